@@ -1,0 +1,1 @@
+"""Files and tables in, a `Corpus` out; and tables back to files."""

@@ -1,0 +1,71 @@
+"""The labels of many documents, as numbers."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain, pairwise
+from typing import Self
+
+import numpy as np
+
+from chronotext._base.arrays import Flags, Ints, gather_runs, starts_of
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """Document `i` has the labels `ids[starts[i]:starts[i + 1]]`, which index `names`."""
+
+    names: tuple[str, ...]
+    starts: Ints
+    ids: Ints
+    multi_label: bool
+
+    @classmethod
+    def from_lists(cls, lists: Iterable[Iterable[str]], multi_label: bool | None = None) -> Self:
+        """Names come sorted. Unless told, any count other than one means several labels."""
+        unique = [dict.fromkeys(labels) for labels in lists]
+        names = tuple(sorted(set(chain.from_iterable(unique))))
+        number = {name: index for index, name in enumerate(names)}
+        sizes = np.array([len(labels) for labels in unique], np.int64)
+        ids = np.array([number[name] for labels in unique for name in labels], np.int32)
+        several = bool((sizes != 1).any()) if multi_label is None else multi_label
+        return cls(names, starts_of(sizes), ids, several)
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @cached_property
+    def rows(self) -> Ints:
+        """The document that each of `ids` belongs to."""
+        return np.repeat(np.arange(len(self)), self.sizes)
+
+    @property
+    def sizes(self) -> Ints:
+        return np.diff(self.starts)
+
+    def counts(self) -> Ints:
+        """Documents per label."""
+        return np.bincount(self.ids, minlength=len(self.names))
+
+    def take(self, rows: Ints | Flags | slice) -> Self:
+        starts, positions = gather_runs(self.starts, np.arange(len(self))[rows])
+        return replace(self, starts=starts, ids=self.ids[positions])
+
+    def numbered_like(self, names: Sequence[str]) -> Self:
+        """The same labels, numbered as in `names`; others that occur come after those."""
+        known = set(names)
+        occurring = (name for name, count in zip(self.names, self.counts(), strict=True) if count)
+        merged = (*names, *(name for name in occurring if name not in known))
+        number = {name: index for index, name in enumerate(merged)}
+        new_ids = np.array([number.get(name, -1) for name in self.names], np.int32)
+        return replace(self, names=merged, ids=new_ids[self.ids])
+
+    def to_lists(self) -> list[list[str]]:
+        flat = [self.names[label] for label in self.ids.tolist()]
+        return [flat[start:end] for start, end in pairwise(self.starts.tolist())]
+
+    def to_indicators(self) -> Flags:
+        """Documents x labels."""
+        matrix = np.zeros((len(self), len(self.names)), np.bool_)
+        matrix[self.rows, self.ids] = True
+        return matrix

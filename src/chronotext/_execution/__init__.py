@@ -1,0 +1,1 @@
+"""Runs independent jobs and compiled loops, and tells how far they are."""

@@ -1,0 +1,1 @@
+"""Ways to learn from dated documents: one file for each, named in `registry`."""

@@ -1,0 +1,1 @@
+"""The classifier, and the file that holds it."""

@@ -1,0 +1,1 @@
+"""Folds by date, scores, the decision rule, calibration and the forecast."""
