@@ -1,0 +1,137 @@
+"""A linear model's weights, kept sparse: features x labels is never held whole."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from chronotext._base.arrays import Floats, Ints, starts_of
+from chronotext._base.matrix import Matrix
+from chronotext._base.state import State, check, stored_array
+from chronotext._execution.compiled import compiled
+from chronotext._execution.jobs import chunks, run_jobs
+
+_ROWS_PER_JOB = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    by_feature: Matrix  # features x labels
+    bias: Floats
+
+    @classmethod
+    def from_dense(cls, dense: Floats, bias: Floats, smallest: float = 0) -> "Weights":
+        """From features x labels, without the weights that are no larger than `smallest`."""
+        dense = np.ascontiguousarray(dense, np.float32)
+        lines = np.arange(len(dense))
+        return cls.from_lines(dense, lines, bias, smallest)
+
+    @classmethod
+    def from_lines(cls, dense: Floats, lines: Ints, bias: Floats, smallest: float) -> "Weights":
+        """Likewise, where feature `f` is row `lines[f]`, and columns past `bias` are padding."""
+        starts = np.zeros(len(lines) + 1, np.int64)
+        room = len(lines) * len(bias) + dense.shape[1]
+        labels, values = np.empty(room, np.int32), np.empty(room, np.float32)
+        _prune(dense, lines, len(bias), np.float32(smallest), starts, labels, values)
+        kept = Matrix(starts, labels[: starts[-1]].copy(), values[: starts[-1]].copy(), len(bias))
+        return cls(kept, bias.astype(np.float32))
+
+    @classmethod
+    def side_by_side(cls, blocks: Sequence["Weights"]) -> "Weights":
+        """One model from those for consecutive blocks of labels."""
+        starts = sum((block.by_feature.starts for block in blocks[1:]), blocks[0].by_feature.starts)
+        labels, values = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.float32)
+        cursors, width = starts[:-1].copy(), 0
+        for block in blocks:
+            part = block.by_feature
+            _append(part.starts, part.columns, part.values, width, cursors, labels, values)
+            width += part.width
+        bias = np.concatenate([block.bias for block in blocks])
+        return cls(Matrix(starts, labels, values, width), bias)
+
+    def scores(self, matrix: Matrix) -> Floats:
+        """Rows x labels."""
+        own = self.by_feature
+        scores = np.tile(self.bias, (len(matrix), 1))
+
+        def multiply(rows: slice) -> None:
+            given = matrix.starts[rows.start :], matrix.columns, matrix.values
+            _add_product(*given, own.starts, own.columns, own.values, scores[rows])
+
+        run_jobs(multiply, chunks(len(matrix), _ROWS_PER_JOB))
+        return scores
+
+    def compact(self, features: Ints, most: int) -> "Weights":
+        """These `features`, with about the `most` largest weights, as precise as when stored."""
+        own = self.by_feature
+        if len(own.values) > most:
+            sample = np.abs(own.values[:: len(own.values) // 100_000 + 1])
+            own = own.keep(np.abs(own.values) > np.quantile(sample, 1 - most / len(own.values)))
+        own = own.take(features)
+        values = own.values.clip(-6e4, 6e4).astype(np.float16).astype(np.float32)
+        return Weights(Matrix(own.starts, own.columns, values, own.width), self.bias)
+
+    def state(self) -> State:
+        own = self.by_feature
+        number = _label_type(own.width)
+        return {
+            "lengths": np.diff(own.starts).astype(number),
+            "labels": own.columns.astype(number),
+            "values": own.values.astype(np.float16),
+            "bias": self.bias,
+        }
+
+    @classmethod
+    def from_state(cls, state: State, feature_count: int, label_count: int) -> "Weights":
+        number = _label_type(label_count)
+        starts = starts_of(stored_array(state, "lengths", number, feature_count))
+        labels = stored_array(state, "labels", number, int(starts[-1]))
+        values = stored_array(state, "values", np.float16, len(labels))
+        check(labels.max(initial=0) < label_count, "labels")
+        by_feature = Matrix(starts, labels.astype(np.int32), values.astype(np.float32), label_count)
+        return cls(by_feature, stored_array(state, "bias", np.float32, label_count))
+
+
+def _label_type(label_count: int) -> type:
+    return np.min_scalar_type(label_count).type
+
+
+@compiled
+def _prune(
+    dense: Floats, lines: Ints, width: int, smallest: np.float32,
+    starts: Ints, labels: Ints, values: Floats,
+) -> None:  # fmt: skip
+    count = 0
+    for feature in range(len(lines)):
+        line = dense[lines[feature]]
+        for label in range(width):
+            # Written always and kept sometimes: a branch here would be guessed wrong too often.
+            labels[np.uint64(count)], values[np.uint64(count)] = label, line[label]
+            count += abs(line[label]) > smallest
+        starts[feature + 1] = count
+
+
+@compiled
+def _append(
+    starts: Ints, labels: Ints, values: Floats, first_label: int,
+    cursors: Ints, all_labels: Ints, all_values: Floats,
+) -> None:  # fmt: skip
+    for feature in range(len(cursors)):
+        for position in range(starts[feature], starts[feature + 1]):
+            all_labels[cursors[feature]] = first_label + labels[position]
+            all_values[cursors[feature]] = values[position]
+            cursors[feature] += 1
+
+
+@compiled
+def _add_product(
+    starts: Ints, features: Ints, strengths: Floats,
+    weight_starts: Ints, labels: Ints, weights: Floats, scores: Floats,
+) -> None:  # fmt: skip
+    for row in range(len(scores)):
+        totals = scores[row]
+        for position in range(starts[row], starts[row + 1]):
+            feature, strength = features[position], strengths[position]
+            # Unsigned indices spare the check for negative ones.
+            for entry in range(np.uint64(weight_starts[feature]), np.uint64(weight_starts[feature + 1])):
+                totals[np.uint32(labels[entry])] += strength * weights[entry]

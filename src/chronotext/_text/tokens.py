@@ -1,0 +1,194 @@
+"""The tokeniser: one compiled pass over the texts' bytes, giving integer ids."""
+
+import unicodedata
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from chronotext._base.arrays import Bytes, Flags, Ints, gather_runs, starts_of
+from chronotext._execution.compiled import compiled
+from chronotext._execution.jobs import run_jobs
+from chronotext._text.characters import FLAG, KINDS, LETTER, MARK, SPACE, UNSPACED, classify, prepare
+from chronotext._text.strings import Strings
+
+_BYTES_PER_JOB = 1 << 20
+_JOINER = 0x200D
+_APOSTROPHE, _HASH, _PLUS = b"'#+"
+
+
+@dataclass(frozen=True, eq=False)
+class Tokens:
+    """Document `i` is the tokens `ids[starts[i]:starts[i + 1]]`, which index `vocabulary`."""
+
+    vocabulary: Strings
+    starts: Ints
+    ids: Ints
+
+    @classmethod
+    def from_lists(cls, documents: list[list[str]]) -> "Tokens":
+        vocabulary, ids = Strings.of(word for words in documents for word in words).distinct()
+        return cls(vocabulary.packed(), starts_of(np.array([*map(len, documents)], np.int64)), ids)
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @cached_property
+    def is_word(self) -> Flags:
+        """For each of the vocabulary, whether it is more than punctuation."""
+        return np.array([is_word(token) for token in self.vocabulary.to_list()], np.bool_)
+
+    def take(self, rows: Ints) -> "Tokens":
+        """These documents. The vocabulary stays whole, so count `ids` to see what they hold."""
+        starts, positions = gather_runs(self.starts, rows)
+        return Tokens(self.vocabulary, starts, self.ids[positions])
+
+    def keep(self, wanted: Flags) -> "Tokens":
+        """Only the tokens whose entry in the vocabulary is `wanted`."""
+        kept = wanted[self.ids]
+        return Tokens(self.vocabulary, starts_of(kept.view(np.int8))[self.starts], self.ids[kept])
+
+    def to_lists(self) -> list[list[str]]:
+        words = np.array(self.vocabulary.to_list(), object)[self.ids].tolist()
+        return [words[start:end] for start, end in pairwise(self.starts.tolist())]
+
+
+def is_word(token: str) -> bool:
+    """Emoji count as words; punctuation does not."""
+    return len(token) > 1 or unicodedata.category(token)[0] != "P"
+
+
+def tokenise(texts: pl.Series) -> Tokens:
+    """Ids follow first appearance, so they do not depend on the number of threads.
+
+    >>> tokenise(pl.Series(["Isn't C++ great? 👍🏽"])).to_lists()
+    [["isn't", 'c++', 'great', '?', '👍🏽']]
+    """
+    if texts.estimated_size() < _BYTES_PER_JOB:
+        return _tokenise_part(texts)
+    places = starts_of(texts.str.len_bytes().to_numpy().astype(np.int64))[:-1]
+    cuts = np.flatnonzero(np.diff(places // _BYTES_PER_JOB)) + 1
+    spans = pairwise([0, *cuts.tolist(), len(texts)])
+    parts = run_jobs(_tokenise_part, [texts[start:end] for start, end in spans], "Tokenising")
+    vocabulary, merged = Strings.concatenate([part.vocabulary for part in parts]).distinct()
+    first_ids = starts_of(np.array([len(part.vocabulary) for part in parts]))
+    ids = [merged[first:].take(part.ids) for first, part in zip(first_ids, parts, strict=False)]
+    lengths = np.concatenate([np.diff(part.starts) for part in parts])
+    return Tokens(vocabulary.packed(), starts_of(lengths), np.concatenate(ids))
+
+
+def _tokenise_part(texts: pl.Series) -> Tokens:
+    encoded: list[bytes] = texts.cast(pl.Binary).to_list()
+    segmented = np.zeros(len(encoded), np.bool_)
+    for row, text in enumerate(encoded):
+        if not text.isascii():
+            prepared, segmented[row] = prepare(text.decode())
+            encoded[row] = prepared.encode()
+    column = Strings.of_bytes(encoded)
+    begins, ends = np.empty((2, len(column.pool)), np.int64)
+    classify(np.unique(begins[: _survey(column.pool, KINDS, begins)]))
+    starts = np.zeros(len(column) + 1, np.int64)
+    _split(column.pool, column.begins, column.ends, segmented, KINDS, starts, begins, ends)
+    vocabulary, ids = Strings(column.pool, begins[: starts[-1]], ends[: starts[-1]]).distinct()
+    return Tokens(vocabulary.packed(), starts, ids)
+
+
+@compiled
+def _decode(text: Bytes, position: int) -> tuple[int, int]:
+    """The code point at `position` of valid UTF-8, and the position after it."""
+    lead = np.int64(text[position])
+    if lead < 0x80:
+        return lead, position + 1  # type: ignore[return-value]
+    length = 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
+    code_point = lead & (0x7F >> length)
+    for offset in range(1, length):
+        code_point = code_point << 6 | text[position + offset] & 0x3F
+    return code_point, position + length  # type: ignore[return-value]
+
+
+@compiled
+def _survey(text: Bytes, kinds: Bytes, unclassed: Ints) -> int:
+    """Put ASCII in lower case, and list the code points that have no kind yet."""
+    all_bits = 0
+    for position in range(len(text)):
+        all_bits |= text[position]
+        text[position] |= 32 * ((text[position] >= 65) & (text[position] <= 90))
+    position = count = 0
+    while all_bits >= 0x80 and position < len(text):
+        code_point, position = _decode(text, position)
+        if not kinds[code_point]:
+            unclassed[count] = code_point
+            count += 1
+    return count
+
+
+@compiled
+def _cluster_end(text: Bytes, position: int, end: int, kinds: Bytes) -> int:
+    """The end of one character with its marks; of a flag's pair; or of a joined emoji."""
+    first, position = _decode(text, position)
+    previous = first
+    pairing = kinds[first] == FLAG
+    while position < end and text[position] >= 0x80:
+        code_point, after = _decode(text, position)
+        kind = kinds[code_point]
+        joined = previous == _JOINER and kind == kinds[first]
+        if not (kind == MARK or joined or (pairing and kind == FLAG)):
+            break
+        previous, position, pairing = code_point, after, False
+    return position
+
+
+@compiled
+def _word_end(text: Bytes, begin: int, end: int, kinds: Bytes, segmented: bool) -> int:
+    position = begin
+    while position < end:
+        code_point, after = _decode(text, position)
+        kind = kinds[code_point]
+        if kind == LETTER or kind == MARK or (segmented and _is_han(code_point, kind)):
+            position = after
+            continue
+        letter_follows = after < end and kinds[_decode(text, after)[0]] == LETTER
+        if code_point == _APOSTROPHE and letter_follows:
+            position = after
+        elif code_point == _PLUS and after < end and text[after] == _PLUS:  # c++
+            return after + 1
+        elif code_point == _HASH and position == begin + 1 and not letter_follows:  # c#
+            return after
+        else:
+            break
+    return position
+
+
+@compiled
+def _is_han(code_point: int, kind: int) -> bool:
+    return kind == UNSPACED and code_point >= 0x3400 and not 0xA000 <= code_point < 0xF900
+
+
+@compiled
+def _split(
+    text: Bytes, text_begins: Ints, text_ends: Ints, segmented: Flags, kinds: Bytes,
+    starts: Ints, begins: Ints, ends: Ints,
+) -> None:  # fmt: skip
+    count = 0
+    for row in range(len(text_begins)):
+        position, end = text_begins[row], text_ends[row]
+        while position < end:
+            code_point, after = _decode(text, position)
+            kind = kinds[code_point]
+            if kind == SPACE or kind == MARK:
+                position = after
+                continue
+            if kind == LETTER or (segmented[row] and _is_han(code_point, kind)):
+                after = token_end = _word_end(text, position, end, kinds, segmented[row])
+            else:
+                after = token_end = _cluster_end(text, position, end, kinds)
+                # Scripts without spaces give overlapping pairs of characters.
+                if kind == UNSPACED and after < end and kinds[_decode(text, after)[0]] == UNSPACED:
+                    token_end = _cluster_end(text, after, end, kinds)
+            if count == 0 or token_end > ends[count - 1]:
+                begins[count], ends[count] = position, token_end
+                count += 1
+            position = after
+        starts[row + 1] = count
