@@ -26,6 +26,14 @@ class Table:
     rows: Sequence[Sequence[object]]
     note: str = ""
 
+    @classmethod
+    def first(
+        cls, most: int, title: str, columns: Sequence[str], rows: Sequence[Sequence[object]]
+    ) -> "Table":
+        """No more rows than can be read at a glance."""
+        note = f"{len(rows) - most:,} more are in --json." if len(rows) > most else ""
+        return cls(title, columns, rows[:most], note)
+
     def is_numeric(self, column: int) -> bool:
         return all(isinstance(row[column], int | float | None) for row in self.rows)
 

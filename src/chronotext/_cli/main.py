@@ -14,7 +14,15 @@ from chronotext._cli.command import as_command
 from chronotext._version import __version__
 
 # Each is the function of that name in the module of that name.
-COMMANDS = ("inspect",)
+COMMANDS = (
+    "demo",
+    "inspect",
+    "train",
+    "predict",
+    "evaluate",
+    "info",
+    "backtest",
+)
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for name in COMMANDS:

@@ -31,6 +31,14 @@ class Labels:
         several = bool((sizes != 1).any()) if multi_label is None else multi_label
         return cls(names, starts_of(sizes), ids, several)
 
+    @classmethod
+    def concatenate(cls, parts: Sequence["Labels"]) -> Self:
+        """The documents of all `parts` in turn, with the labels numbered as in the first."""
+        names = tuple(dict.fromkeys(name for part in parts for name in part.names))
+        ids = np.concatenate([part.numbered_like(names).ids for part in parts])
+        starts = starts_of(np.concatenate([part.sizes for part in parts]))
+        return cls(names, starts, ids, any(part.multi_label for part in parts))
+
     def __len__(self) -> int:
         return len(self.starts) - 1
 

@@ -13,41 +13,55 @@ from chronotext._base.arrays import Flags, Floats, Ints, starts_of
 from chronotext._base.matrix import Matrix
 from chronotext._execution.compiled import compiled
 from chronotext._execution.jobs import chunks, run_jobs, stop_if_cancelled
-from chronotext._learners.lanes import LANES, add_scaled, load, no_lanes, prefetch, store, zero_lines
+from chronotext._learners.lanes import (
+    LANES,
+    add_scaled,
+    load,
+    no_lanes,
+    store,
+    zero_lines,
+)
 from chronotext._learners.weights import Weights
 
 _AHEAD = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Layers:
+    depths: Ints  # how many layers each row lies in
+    strength: float  # of a feature in a layer, beside 1 for the general one
 
 
 @dataclass(frozen=True)
 class Svm:
     c: float = 0.6
     epochs: int = 6
+    seed: int = 0
     smallest_weight: float = 0.01
-    layer_strength: float = 0.7
-    tolerance: float = 0.01
-    slack: float = 0.1
+    tolerance: float = 0.02
+    slack: float = 1
 
     def fit(
         self,
         matrix: Matrix,
         targets: Matrix,
-        seed: int = 0,
         row_weights: Floats | None = None,
-        depths: Ints | None = None,
+        layers: Layers | None = None,
     ) -> Weights:
         count = len(matrix)
-        depths = np.zeros(count, np.int64) if depths is None else depths.astype(np.int64)
+        depths = layers.depths if layers else np.zeros(count, np.int64)
         deepest, squares = np.zeros(matrix.width + 1, np.uint8), np.ones(count, np.float32)
         _survey(matrix.starts, matrix.columns, matrix.values, depths, deepest, squares)
         first_lines = starts_of(deepest + 1)
         lines = np.empty(len(matrix.columns) + _AHEAD, np.int32)
         first_lines.astype(np.int32).take(matrix.columns, out=lines[:-_AHEAD], mode="wrap")
         lines[-_AHEAD:] = 0
-        share = np.float32(self.layer_strength**2)
-        ridge = (0.5 / (self.c * (np.ones(count) if row_weights is None else row_weights))).astype(np.float32)
+        share = np.float32(layers.strength**2 if layers else 0)
+        ridge = (0.5 / (self.c * (np.ones(count) if row_weights is None else row_weights))).astype(
+            np.float32
+        )
         curvature = (squares * (1 + share * depths) + ridge).astype(np.float32)
-        random = np.random.default_rng(seed)
+        random = np.random.default_rng(self.seed)
         orders = [random.permutation(count) for _ in range(self.epochs)]
         target_rows = targets.rows
 
@@ -118,7 +132,11 @@ def _descend(
             duals[row, lane] += scratch[0, lane] * signs[row, lane]
         for layer in range(depth + 1):
             change = add_scaled(no_lanes(), share if layer else one, load(scratch, 0))
-            store(weights, bias_line + layer, add_scaled(load(weights, bias_line + layer), one, change))
+            store(
+                weights,
+                bias_line + layer,
+                add_scaled(load(weights, bias_line + layer), one, change),
+            )
             for position in range(begin, end):
                 line = lines[position] + layer
                 store(weights, line, add_scaled(load(weights, line), values[position], change))
@@ -129,4 +147,6 @@ def _sum_layers(weights: Floats, first_lines: Ints) -> None:
     for feature in range(len(first_lines) - 1):
         first = first_lines[feature]
         for line in range(first + 1, first_lines[feature + 1]):
-            store(weights, first, add_scaled(load(weights, first), np.float32(1), load(weights, line)))
+            store(
+                weights, first, add_scaled(load(weights, first), np.float32(1), load(weights, line))
+            )

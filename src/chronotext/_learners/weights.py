@@ -61,6 +61,19 @@ class Weights:
         run_jobs(multiply, chunks(len(matrix), _ROWS_PER_JOB))
         return scores
 
+    def of_label(self, label: int) -> tuple[Ints, Floats]:
+        """The features that have a weight for `label`, and those weights."""
+        entries = np.flatnonzero(self.by_feature.columns == label)
+        features = np.searchsorted(self.by_feature.starts, entries, side="right") - 1
+        return features, self.by_feature.values[entries]
+
+    def pulls(self, matrix: Matrix, label_starts: Ints, labels: Ints) -> Floats:
+        """For each entry of `matrix`, its feature's total weight for the labels of its row."""
+        own, pulls = self.by_feature, np.zeros(len(matrix.columns), np.float32)
+        given = matrix.starts, matrix.columns, label_starts, labels
+        _add_pulls(*given, own.starts, own.columns, own.values, pulls)
+        return pulls
+
     def compact(self, features: Ints, most: int) -> "Weights":
         """These `features`, with about the `most` largest weights, as precise as when stored."""
         own = self.by_feature
@@ -133,5 +146,20 @@ def _add_product(
         for position in range(starts[row], starts[row + 1]):
             feature, strength = features[position], strengths[position]
             # Unsigned indices spare the check for negative ones.
-            for entry in range(np.uint64(weight_starts[feature]), np.uint64(weight_starts[feature + 1])):
+            for entry in range(
+                np.uint64(weight_starts[feature]), np.uint64(weight_starts[feature + 1])
+            ):
                 totals[np.uint32(labels[entry])] += strength * weights[entry]
+
+
+@compiled
+def _add_pulls(
+    starts: Ints, features: Ints, wanted_starts: Ints, wanted: Ints,
+    weight_starts: Ints, labels: Ints, weights: Floats, pulls: Floats,
+) -> None:  # fmt: skip
+    for row in range(len(starts) - 1):
+        for label in wanted[wanted_starts[row] : wanted_starts[row + 1]]:
+            for position in range(starts[row], starts[row + 1]):
+                feature = features[position]
+                for entry in range(weight_starts[feature], weight_starts[feature + 1]):
+                    pulls[position] += weights[entry] * (labels[entry] == label)

@@ -12,16 +12,18 @@ from chronotext._text.documents import Collection
 @dataclass(frozen=True)
 class Block:
     count: Callable[[Collection], Counts]
-    template: str = "{}"  # how a term is shown to people
-    whole_words: bool = False
+    # For terms that are parts of words: how one occurs in a word that has a space on either side.
+    part_of_word: str = ""
+    # Terms of several words are never kept from a single document, which they could spell out.
+    single_words: bool = False
 
 
 BLOCKS = {
-    "words": Block(lambda all_: count_words(all_.tokens), whole_words=True),
+    "words": Block(lambda all_: count_words(all_.tokens), single_words=True),
     "pairs": Block(lambda all_: count_pairs(all_.tokens)),
-    "stems": Block(lambda all_: count_stems(all_.tokens, 5), "{}…"),
-    "lead": Block(lambda all_: count_words(all_.tokens, first=12), "{} (at the start)"),
-    "chars": Block(lambda all_: count_characters(all_.tokens, 2, 5), "…{}…"),
+    "stems": Block(lambda all_: count_stems(all_.tokens, 5), part_of_word=" {}"),
+    "lead": Block(lambda all_: count_words(all_.tokens, first=12)),
+    "chars": Block(lambda all_: count_characters(all_.tokens, 2, 5), part_of_word="{}"),
 }
 
 

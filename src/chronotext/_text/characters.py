@@ -46,8 +46,9 @@ def _kind(character: str) -> int:
         return FLAG
     if category[0] in "LN" or character == "_":
         return UNSPACED if category[0] == "L" and _UNSPACED.match(character) else LETTER
-    # Unassigned code points are mostly emoji that are newer than this Python.
-    return SYMBOL if category[0] in "PS" or category in ("Cn", "Co") else SPACE
+    # Punctuation made no corpus more accurate. Unassigned code points are mostly new emoji.
+    is_symbol = category in ("Sc", "So", "Cn", "Co") or (category == "Sm" and character > "~")
+    return SYMBOL if is_symbol else SPACE
 
 
 classify(np.arange(128))

@@ -10,7 +10,9 @@ import numpy as np
 import polars as pl
 
 from chronotext._base.arrays import Flags, Ints
+from chronotext._corpus.corpus import Corpus
 from chronotext._corpus.days import NO_DAY
+from chronotext._execution.jobs import chunks
 from chronotext._text.tokens import Tokens, tokenise
 
 Derived = TypeVar("Derived")
@@ -55,11 +57,18 @@ class Documents:
         days = np.full(len(texts), NO_DAY, np.int32) if days is None else days
         return cls(Collection(texts, days, table), np.arange(len(texts)))
 
+    @classmethod
+    def of_corpus(cls, corpus: Corpus) -> Self:
+        return cls.of(corpus.texts, corpus.days, corpus.table)
+
     def __len__(self) -> int:
         return len(self.rows)
 
     def take(self, rows: Ints | Flags | slice) -> "Documents":
         return Documents(self.collection, np.ascontiguousarray(self.rows[rows]))
+
+    def batches(self, size: int) -> list["Documents"]:
+        return [self.take(rows) for rows in chunks(len(self), size)]
 
     @property
     def days(self) -> Ints:

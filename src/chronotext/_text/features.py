@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from chronotext._base.arrays import Bytes, Floats, Ints, starts_of
+from chronotext._base.arrays import Bytes, Flags, Floats, Ints, starts_of
 from chronotext._base.matrix import Matrix
 from chronotext._base.state import State, check, stored_array
 from chronotext._execution.compiled import compiled
@@ -37,7 +37,7 @@ class Vocabulary:
     def fit(cls, block: str, documents: Documents) -> "Vocabulary":
         counts = counts_of(documents.collection, block)
         frequencies = counts.document_frequencies(documents.rows)
-        fewest = 1 if BLOCKS[block].whole_words and len(documents) < _SMALL_CORPUS else 2
+        fewest = 1 if BLOCKS[block].single_words and len(documents) < _SMALL_CORPUS else 2
         kept = np.flatnonzero(frequencies >= fewest)
         vocabulary = cls(block, counts.terms.take(kept), frequencies[kept])
         columns = vocabulary._columns[counts] = np.full(len(frequencies), -1, np.int32)
@@ -71,6 +71,10 @@ class FeatureSpace:
         """Where each block starts, and the last one ends."""
         return starts_of(np.array([len(vocabulary.terms) for vocabulary in self.vocabularies]))
 
+    @property
+    def width(self) -> int:
+        return int(self.first_columns[-1])
+
     @cached_property
     def idf(self) -> Floats:
         frequencies = np.concatenate([vocabulary.frequencies for vocabulary in self.vocabularies])
@@ -86,6 +90,13 @@ class FeatureSpace:
         vocabulary = self.vocabularies[index]
         return vocabulary.block, vocabulary.terms[column - self.first_columns[index]]
 
+    def knows(self, documents: Documents) -> Flags:
+        """Whether each document holds any term of the first block."""
+        counts = counts_of(documents.collection, self.vocabularies[0].block)
+        known, found = self.vocabularies[0].columns_of(counts), np.zeros(len(documents), np.int64)
+        _add_known(counts.starts, counts.ids, known, documents.rows, found)
+        return found > 0
+
     def transform(self, documents: Documents, term_weights: Floats | None = None) -> Matrix:
         """(1 + ln tf) times the IDF, or times other float32 `term_weights`; then scaled."""
         weights = self.idf if term_weights is None else term_weights
@@ -97,7 +108,9 @@ class FeatureSpace:
         parts = chunks(len(documents), _ROWS_PER_JOB)
         _ = documents.collection.tokens
         several = len(parts) > 1
-        blocks = run_jobs(look_up, self.vocabularies) if several else [*map(look_up, self.vocabularies)]
+        blocks = (
+            run_jobs(look_up, self.vocabularies) if several else [*map(look_up, self.vocabularies)]
+        )
         lengths = np.zeros(len(documents), np.int64)
 
         def measure(part: slice) -> None:
@@ -118,7 +131,7 @@ class FeatureSpace:
                 _scale(values, begins, cursors, group.weight / total_weight)
 
         run_jobs(fill, parts)
-        return Matrix(starts, columns, values, int(self.first_columns[-1]))
+        return Matrix(starts, columns, values, self.width)
 
     def alphabetical(self) -> tuple["FeatureSpace", Ints]:
         """The same space with sorted terms, and the old column of each new one.
@@ -131,7 +144,9 @@ class FeatureSpace:
             for old, order in zip(self.vocabularies, orders, strict=True)
         ]
         columns = [first + order for first, order in zip(self.first_columns, orders, strict=False)]
-        return FeatureSpace(self.features, vocabularies, self.document_count), np.concatenate(columns)
+        return FeatureSpace(self.features, vocabularies, self.document_count), np.concatenate(
+            columns
+        )
 
     def state(self) -> State:
         vocabularies = [

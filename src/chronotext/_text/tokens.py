@@ -1,8 +1,6 @@
 """The tokeniser: one compiled pass over the texts' bytes, giving integer ids."""
 
-import unicodedata
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -11,7 +9,16 @@ import polars as pl
 from chronotext._base.arrays import Bytes, Flags, Ints, gather_runs, starts_of
 from chronotext._execution.compiled import compiled
 from chronotext._execution.jobs import run_jobs
-from chronotext._text.characters import FLAG, KINDS, LETTER, MARK, SPACE, UNSPACED, classify, prepare
+from chronotext._text.characters import (
+    FLAG,
+    KINDS,
+    LETTER,
+    MARK,
+    SPACE,
+    UNSPACED,
+    classify,
+    prepare,
+)
 from chronotext._text.strings import Strings
 
 _BYTES_PER_JOB = 1 << 20
@@ -35,11 +42,6 @@ class Tokens:
     def __len__(self) -> int:
         return len(self.starts) - 1
 
-    @cached_property
-    def is_word(self) -> Flags:
-        """For each of the vocabulary, whether it is more than punctuation."""
-        return np.array([is_word(token) for token in self.vocabulary.to_list()], np.bool_)
-
     def take(self, rows: Ints) -> "Tokens":
         """These documents. The vocabulary stays whole, so count `ids` to see what they hold."""
         starts, positions = gather_runs(self.starts, rows)
@@ -55,16 +57,11 @@ class Tokens:
         return [words[start:end] for start, end in pairwise(self.starts.tolist())]
 
 
-def is_word(token: str) -> bool:
-    """Emoji count as words; punctuation does not."""
-    return len(token) > 1 or unicodedata.category(token)[0] != "P"
-
-
 def tokenise(texts: pl.Series) -> Tokens:
     """Ids follow first appearance, so they do not depend on the number of threads.
 
     >>> tokenise(pl.Series(["Isn't C++ great? 👍🏽"])).to_lists()
-    [["isn't", 'c++', 'great', '?', '👍🏽']]
+    [["isn't", 'c++', 'great', '👍🏽']]
     """
     if texts.estimated_size() < _BYTES_PER_JOB:
         return _tokenise_part(texts)

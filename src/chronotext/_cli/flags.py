@@ -1,0 +1,104 @@
+"""Arguments and groups of flags that several commands share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from chronotext._base.errors import ChronotextError
+
+if TYPE_CHECKING:
+    from chronotext._corpus.corpus import Corpus
+    from chronotext._model.plan import Plan
+
+ModelArgument = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="A file that train wrote.", readable=False)
+]
+
+
+def flag(panel: str, metavar: str, text: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel)
+
+
+MetricFlag = Annotated[
+    str | None,
+    flag(
+        "Method",
+        "NAME",
+        "accuracy, micro_f1, macro_f1 or weighted_f1. "
+        "Default: weighted_f1, or micro_f1 for several labels.",
+    ),
+]
+
+
+@dataclass(frozen=True)
+class RangeFlags:
+    since: Annotated[str | None, flag("Time", "DATE", "Use no document before this.")] = None
+    until: Annotated[str | None, flag("Time", "DATE", "Use no document after this.")] = None
+
+    def apply(self, corpus: "Corpus") -> "Corpus":
+        return corpus.between(self.since, self.until)
+
+
+@dataclass(frozen=True)
+class PeriodFlags:
+    period: Annotated[
+        str | None, flag("Time", "LENGTH", "year, quarter, month, week, 5y, ... Default: to suit.")
+    ] = None
+    boundaries: Annotated[
+        str | None, flag("Time", "DATES", "Where periods begin, such as 1971,1986,2001.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class FittingFlags(PeriodFlags):
+    """What any command that fits models takes, whichever methods it fits."""
+
+    settings: Annotated[
+        list[str] | None, flag("Method", "KEY=VALUE", "Change a method's setting.", "--set")
+    ] = None
+    metric: MetricFlag = None
+    seed: Annotated[int, flag("Method", "N", "Fixes all that is random.")] = 0
+    device: Annotated[
+        str | None, flag("Method", "NAME", "For neural methods: cpu, cuda, ... Default: the best.")
+    ] = None
+    gap: Annotated[
+        str | None, flag("Time", "LENGTH", "How long labels take to arrive, such as 18m.")
+    ] = None
+
+    def parsed_settings(self) -> dict[str, str]:
+        pairs = [setting.partition("=") for setting in self.settings or ()]
+        for key, equals, _ in pairs:
+            if not equals:
+                raise ChronotextError(f'--set: "{key}" has no value. Write it like --set c=0.3.')
+        return {key.strip(): value.strip() for key, _, value in pairs}
+
+
+@dataclass(frozen=True)
+class PlanFlags(FittingFlags):
+    method: Annotated[str, flag("Method", "NAME", "auto, plain, layered, ...")] = "auto"
+    horizon: Annotated[
+        str | None,
+        flag(
+            "Time",
+            "LENGTH",
+            "What the forecast covers: a time such as 6m, or a number of documents. "
+            "Default: a quarter as many as were trained on.",
+        ),
+    ] = None
+
+    def to_plan(self) -> "Plan":
+        from chronotext._model.plan import Plan
+
+        return Plan(
+            method=self.method,
+            settings=self.parsed_settings() or None,
+            metric=self.metric,
+            horizon=self.horizon,
+            gap=self.gap,
+            period=self.period,
+            boundaries=self.boundaries,
+            seed=self.seed,
+            device=self.device,
+        )

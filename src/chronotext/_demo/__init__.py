@@ -1,0 +1,1 @@
+"""A generated corpus with planted drift, and the story that it tells."""

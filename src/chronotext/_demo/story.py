@@ -1,0 +1,86 @@
+"""What a random split promises, what the future gives, and what `auto` wins back."""
+
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+from chronotext._base.errors import ChronotextError
+from chronotext._base.results import Result, Section, Table
+from chronotext._corpus.read import read
+from chronotext._corpus.write import writing_table
+from chronotext._demo.tickets import PLANTED, generate_tickets
+from chronotext._execution.progress import Listener, listening, task
+from chronotext._model.model import Model
+from chronotext._model.plan import Plan
+from chronotext._studies.evaluate import evaluate
+from chronotext._studies.rolling import random_split_score
+from chronotext._validation.forecast import Forecast
+
+_FUTURE = "2024"
+
+
+@dataclass(frozen=True, repr=False)
+class Demo(Result):
+    generated: bool
+    folder: str
+    documents: int
+    random_split_score: float
+    plain_score: float
+    auto_score: float
+    chosen: str
+    forecast: Forecast | None
+
+    def sections(self) -> list[Section]:
+        def path(name: str) -> str:
+            return shlex.quote(str(Path(self.folder, name)))
+
+        rows = [
+            ("What a random split promises", "plain", self.random_split_score),
+            (f"What {_FUTURE} really gives", "plain", self.plain_score),
+            (f"What {_FUTURE} gives with chronotext's default", "auto", self.auto_score),
+        ]
+        overstated = 100 * (self.random_split_score - self.plain_score)
+        won = 100 * (self.auto_score - self.plain_score)
+        return [
+            f"These {self.documents:,} help-desk tickets are generated, not real. Planted in them:",
+            *(f"  - {drift}" for drift in PLANTED),
+            Table(f"Trained on the years before {_FUTURE}", ("", "method", "weighted F1"), rows),
+            f"The random split overstates by {overstated:.0f} points, and auto wins back {won:.0f}.",
+            f"auto chose {self.chosen}, and forecast {self.forecast!r}.",
+            "",
+            "Try next:",
+            f"  chronotext predict {path('tickets.model')} {path('future.csv')} --explain",
+            f"  chronotext evaluate {path('tickets.model')} {path('future.csv')}",
+            f"  chronotext backtest {path('tickets.csv')}",
+        ]
+
+
+def run_demo(folder: Path, seed: int) -> Demo:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise ChronotextError(
+            f"{folder}: cannot be made ({error.strerror}). Name another folder with -o."
+        ) from None
+    with listening(Listener()):
+        corpus = read(generate_tickets(seed=seed))
+    past, future = corpus.split(_FUTURE)
+    for name, part in (("tickets", corpus), ("past", past), ("future", future)):
+        with writing_table(folder / f"{name}.csv") as write:
+            write(part.table)
+
+    plain = Plan("plain", seed=seed)
+    with task("Training on generated tickets"):
+        promised = random_split_score(plain.make_method(), *plain.set_up(past))
+        plain_model, model = Model.train(past, plain), Model.train(past, Plan(seed=seed))
+    model.save(folder / "tickets.model")
+    return Demo(
+        generated=True,
+        folder=str(folder),
+        documents=len(corpus),
+        random_split_score=promised,
+        plain_score=evaluate(plain_model, future).score,
+        auto_score=evaluate(model, future).score,
+        chosen=model.history.chosen,
+        forecast=model.history.forecast,
+    )

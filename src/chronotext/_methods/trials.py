@@ -1,0 +1,160 @@
+"""A back-test inside the training data, on which methods can be tried and compared."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from chronotext._base.arrays import Floats
+from chronotext._execution.progress import task
+from chronotext._methods.examples import Examples
+from chronotext._methods.method import Context, Method
+from chronotext._methods.registry import describe_method
+from chronotext._validation.decision import Rule, recent_prior
+from chronotext._validation.folds import FEWEST_TO_TEST, FEWEST_TO_TRAIN
+from chronotext._validation.metrics import jackknife_error
+from chronotext._validation.outcome import Outcome, best_rule, recency_weights, score_rules
+
+Split = tuple[Examples, Examples]
+
+# Test documents that are enough to tell two candidates apart, and to make a forecast.
+_ENOUGH_TO_CHOOSE, _ENOUGH_TO_FORECAST = 7000, 12_000
+_FEWEST_FORECAST_FOLDS = 3
+_MOST_SCORES = 8_000_000
+_STRETCHES = 10
+
+
+@dataclass(frozen=True)
+class Trial:
+    """How a candidate did on the folds that choose, and its `gain` on the best before it."""
+
+    method: str
+    score: float
+    gain: float | None
+    noise: float | None
+    kept: bool
+
+
+class Trials:
+    """Fits each method at most once on each fold."""
+
+    def __init__(self, examples: Examples, context: Context, most_folds: int) -> None:
+        self.examples, self.context = examples, context
+        splits = self._splits_by_date(most_folds)
+        self.by_date = bool(splits)
+        self.splits = splits or _split_regardless_of_date(examples)
+        self.log: list[Trial] = []
+        self.optimism = 0.0
+        self._runs: dict[tuple[Method, int], tuple[Outcome, Floats]] = {}
+
+    @property
+    def choosing_folds(self) -> range:
+        return self._newest_folds(_ENOUGH_TO_CHOOSE, 1)
+
+    @property
+    def forecast_folds(self) -> range:
+        return self._newest_folds(_ENOUGH_TO_FORECAST, _FEWEST_FORECAST_FOLDS)
+
+    def outcome(self, method: Method, fold: int) -> Outcome:
+        return self._run(method, fold)[0]
+
+    def rule(self, method: Method, folds: Sequence[int]) -> Rule:
+        """The decision rule that does best on `folds`."""
+        rules = method.rules(self.examples.labels)
+        return best_rule(rules, [self._run(method, fold)[1] for fold in folds if len(rules) > 1])
+
+    def best(self, candidates: Sequence[Method], caution: float = 1.0) -> Method:
+        """The first candidate, unless a later one gains over `caution` times the noise."""
+        holder = candidates[0]
+        if not self.splits:
+            return holder
+        for challenger in candidates[1:]:
+            if not self.log:
+                self.log.append(
+                    Trial(describe_method(holder), self.score(holder), None, None, True)
+                )
+            gain, noise = self.gain(challenger, holder)
+            kept = gain > caution * noise
+            self.log.append(
+                Trial(describe_method(challenger), self.score(challenger), gain, noise, kept)
+            )
+            if kept:
+                holder = challenger
+                # What luck adds to a gain that had to be large to count: little, if it is clear.
+                self.optimism += noise * min(noise / gain, 1)
+        return holder
+
+    def score(self, method: Method) -> float:
+        folds = self.choosing_folds
+        rule = self.rule(method, folds)
+        scores = [
+            self.outcome(method, fold).tally(rule).score(self.context.metric) for fold in folds
+        ]
+        return float(recency_weights(len(folds)) @ np.nan_to_num(scores))
+
+    def gain(self, challenger: Method, holder: Method) -> tuple[float, float]:
+        """The difference in score, and its standard error between stretches of time."""
+        folds = self.choosing_folds
+
+        def replicates(method: Method, fold: int) -> Floats:
+            tally = self.outcome(method, fold).tally(self.rule(method, folds), _STRETCHES)
+            return tally.leaving_each_out().scores(self.context.metric)
+
+        errors = [jackknife_error(replicates(challenger, f) - replicates(holder, f)) for f in folds]
+        noise = float(np.linalg.norm(recency_weights(len(folds)) * errors))
+        return self.score(challenger) - self.score(holder), noise
+
+    def _run(self, method: Method, fold: int) -> tuple[Outcome, Floats]:
+        """The outcome, and the score of each of the method's rules on it."""
+        if (method, fold) not in self._runs:
+            past, future = self.splits[fold]
+            with task(f"Back-testing {describe_method(method)}, fold {fold + 1}"):
+                outcome = try_method(method, past, future, self.context)
+            rules = method.rules(self.examples.labels)
+            self._runs[method, fold] = outcome, score_rules(outcome, rules, self.context.metric)
+        return self._runs[method, fold]
+
+    def _splits_by_date(self, most: int) -> list[Split]:
+        examples = self.examples
+        if self.context.development is not None:
+            return [(examples, self.context.development)]
+        folds = self.context.horizon.folds(examples.days, most) if examples.dated else []
+        return [
+            (examples.take(fold.train), _few_enough(examples.take(fold.test))) for fold in folds
+        ]
+
+    def _newest_folds(self, documents: int, fewest: int) -> range:
+        sizes = np.cumsum([len(future) for _, future in reversed(self.splits)])
+        count = max(int(np.searchsorted(sizes, documents)) + 1, fewest)
+        return range(max(len(self.splits) - count, 0), len(self.splits))
+
+
+def try_method(method: Method, past: Examples, future: Examples, context: Context) -> Outcome:
+    """Fit on `past` and score `future`."""
+    past = past.narrowed()
+    names = past.labels.names
+    scores = method.fit(past, numbered_like(context, names)).scores(future.documents)
+    prior = recent_prior(past.labels, past.days)
+    return Outcome(names, prior, scores, future.labels.numbered_like(names))
+
+
+def numbered_like(context: Context, names: tuple[str, ...]) -> Context:
+    """`context`, with the development set's labels numbered as the method will number them."""
+    if (development := context.development) is None:
+        return context
+    labels = development.labels.numbered_like(names)
+    return replace(context, development=replace(development, labels=labels))
+
+
+def _few_enough(future: Examples) -> Examples:
+    """Evenly thinned, where documents x labels would take too much memory."""
+    most = _MOST_SCORES // len(future.labels.names)
+    return future if len(future) <= most else future.take(np.arange(most) * len(future) // most)
+
+
+def _split_regardless_of_date(examples: Examples) -> list[Split]:
+    """Good enough to choose a rule and to calibrate, but not to forecast."""
+    held = np.random.default_rng(0).permutation(len(examples)) < len(examples) // 5
+    if held.sum() < FEWEST_TO_TEST or (~held).sum() < FEWEST_TO_TRAIN:
+        return []
+    return [(examples.take(~held), _few_enough(examples.take(held)))]

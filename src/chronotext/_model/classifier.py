@@ -1,0 +1,159 @@
+"""The classifier, in the conventions of scikit-learn."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Self, TypeVar
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+
+from chronotext._base.arrays import Array, Floats
+from chronotext._base.errors import ChronotextError
+from chronotext._base.files import AnyPath
+from chronotext._execution.jobs import using_threads
+from chronotext._methods.method import Terms
+from chronotext._model.coding import Coding
+from chronotext._model.info import ModelInfo, describe_model
+from chronotext._model.inputs import as_corpus, as_documents
+from chronotext._model.model import Model
+from chronotext._model.plan import Plan
+from chronotext._text.documents import Documents
+from chronotext._validation.forecast import Forecast
+from chronotext._validation.metrics import Tally
+
+Part = TypeVar("Part")
+
+
+class _NotFittedError(ChronotextError, NotFittedError):  # type: ignore[misc]
+    pass
+
+
+class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A text classifier for documents that come later than those it is trained on.
+
+    Each argument is the command line's flag of the same name, and `settings` is `--set`.
+    Documents may be a `Corpus`, a table, or a sequence of texts.
+
+    >>> texts = ["toner leaks", "paper jam", "wrong invoice", "refund my invoice"]
+    >>> model = Classifier().fit(texts, ["printer", "printer", "billing", "billing"])
+    >>> model.predict(["a second invoice"]).tolist()
+    ['billing']
+    """
+
+    __metadata_request__fit: ClassVar = {"dates": True}
+
+    def __init__(
+        self,
+        method: str = "auto",
+        *,
+        settings: Mapping[str, object] | None = None,
+        metric: str | None = None,
+        horizon: str | int | None = None,
+        gap: str | None = None,
+        period: str | None = None,
+        boundaries: str | Sequence[object] | None = None,
+        seed: int = 0,
+        threads: int | None = None,
+        device: str | None = None,
+    ) -> None:
+        self.method = method
+        self.settings = settings
+        self.metric = metric
+        self.horizon = horizon
+        self.gap = gap
+        self.period = period
+        self.boundaries = boundaries
+        self.seed = seed
+        self.threads = threads
+        self.device = device
+
+    def fit(self, X: Any, y: Any = None, dates: Any = None) -> Self:
+        """`y` holds a label or a list of labels for each document, or is an indicator matrix.
+
+        A corpus or a table may bring its own labels and dates.
+        """
+        plan = self._plan()
+        with using_threads(self.threads):
+            corpus, coding = as_corpus(X, y, dates)
+            self._fitted = replace(Model.train(corpus, plan), coding=coding or Coding())
+        return self
+
+    def predict(self, X: Any) -> Any:
+        """Labels in the type and shape that `fit` was given."""
+        with using_threads(self.threads):
+            labels = self._model.predictor.labels(as_documents(X, self._model.reading))
+        return self._model.coding.decode(labels)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Calibrated chances, as documents x `classes_`."""
+        predictor = self._model.predictor
+        found = np.concatenate(self._by_batch(X, lambda b: predictor.predict(b).probabilities))
+        chances = np.zeros((len(found), len(self.classes_)))
+        chances[:, self._model.coding.columns(predictor.names)] = found
+        return chances
+
+    def explain(self, X: Any, count: int = 5) -> list[Terms]:
+        """For each document, the terms that spoke most for its predicted labels, with weights."""
+        predictor = self._model.predictor
+        parts = self._by_batch(X, lambda b: predictor.scorer.explain(b, predictor.labels(b), count))
+        return [terms for part in parts for terms in part]
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The model's metric: by default weighted F1, or micro F1 for several labels."""
+        model = self._model
+        with using_threads(self.threads):
+            corpus = as_corpus(X, y, remembered=model.reading)[0]
+            corpus = model.read(corpus).usable(labels=True, dates=False, text=False)
+            predicted = model.predictor.labels(Documents.of_corpus(corpus))
+        truth = corpus.label_sets.numbered_like(predicted.names)
+        return Tally.of(truth, predicted).score(model.history.metric)
+
+    def info(self, terms: int = 6) -> ModelInfo:
+        """What the model was trained on and how, with each label's top `terms`."""
+        return describe_model(self._model, terms)
+
+    def save(self, path: AnyPath) -> None:
+        """Write one file, whole or not at all. `chronotext.load` and the command line read it."""
+        self._model.save(path)
+
+    @property
+    def classes_(self) -> Array:
+        return self._model.coding.classes(self._model.predictor.names)
+
+    @property
+    def forecast_(self) -> Forecast | None:
+        """None if the dates allowed no back-test; `info()` then says why."""
+        return self._model.history.forecast
+
+    @property
+    def _model(self) -> Model:
+        if not self.__sklearn_is_fitted__():
+            raise _NotFittedError("The classifier is not fitted. Call fit, or chronotext.load.")
+        return self._fitted
+
+    def _plan(self) -> Plan:
+        parameters = {name: getattr(self, name) for name in Plan.parameter_names()}
+        return Plan(**parameters, device=self.device)
+
+    def _by_batch(self, X: Any, work: Callable[[Documents], Part]) -> list[Part]:
+        with using_threads(self.threads):
+            documents = as_documents(X, self._model.reading)
+            return [work(batch) for batch in documents.batches(self._model.predictor.batch_size)]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_fitted")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        tags.classifier_tags.multi_label = True
+        return tags
+
+
+def load(path: AnyPath) -> Classifier:
+    """The classifier in a model file. Loading runs no code from the file."""
+    model = Model.load(path)
+    classifier = Classifier(**model.parameters)
+    classifier._fitted = model
+    return classifier

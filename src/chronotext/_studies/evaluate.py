@@ -1,0 +1,97 @@
+"""How a trained model does on labelled documents."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from chronotext._base.errors import warn
+from chronotext._base.results import Result, Section, Table
+from chronotext._corpus.days import day_of
+from chronotext._corpus.periods import PeriodRule
+from chronotext._execution.progress import task
+from chronotext._model.inputs import as_model
+from chronotext._studies.breakdown import (
+    LabelScores,
+    PeriodScores,
+    Scores,
+    by_label,
+    by_period,
+    label_table,
+    period_table,
+    scores_of,
+    unseen_sentences,
+)
+from chronotext._text.documents import Documents
+from chronotext._validation.forecast import Forecast
+from chronotext._validation.metrics import METRICS, Tally, choose_metric
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation(Scores, Result):
+    documents: int
+    metric: str
+    forecast: Forecast | None
+    periods: list[PeriodScores]
+    labels: list[LabelScores]
+    unseen_labels: list[str]
+
+    @property
+    def score(self) -> float:
+        return float(getattr(self, self.metric))
+
+    def records(self) -> Sequence[object]:
+        return self.labels
+
+    def sections(self) -> list[Section]:
+        sections: list[Section] = [
+            f"On {self.documents:,} documents: {METRICS[self.metric]} {self.score:.3f}.",
+            *self._against_forecast(),
+            *unseen_sentences(self.unseen_labels),
+            Table("Overall", list(METRICS.values()), [self.values()]),
+        ]
+        if len(self.periods) > 1:
+            sections.append(period_table(self.periods))
+        return [*sections, label_table(self.labels)]
+
+    def _against_forecast(self) -> list[str]:
+        if (forecast := self.forecast) is None:
+            return []
+        score = getattr(self, forecast.metric)
+        place = "below" if score < forecast.low else "above" if score > forecast.high else "inside"
+        return [f"The forecast was {forecast!r}; the result lies {place} that interval."]
+
+
+def evaluate(
+    model: Any,
+    data: Any,
+    *,
+    metric: str | None = None,
+    period: str | None = None,
+    boundaries: str | Sequence[object] | None = None,
+) -> Evaluation:
+    """Score a `Classifier` or a model file on a corpus, table or file: overall, by period, by label."""
+    periods = PeriodRule.parse(period, boundaries)
+    fitted = as_model(model)
+    history = fitted.history
+    metric = choose_metric(metric or history.metric, history.multi_label)
+    # A document without text is predicted like any other, so it is scored like any other.
+    corpus = fitted.read(data).usable(labels=True, dates=False, text=False)
+    if history.last_date:
+        not_later = int((corpus.days[corpus.dated] <= day_of(history.last_date)).sum())
+        if not_later:
+            warn(
+                f"{corpus.source}: {not_later:,} of the documents are no later than the training "
+                f"data, which ends on {history.last_date}, so the scores may flatter the model."
+            )
+    with task("Predicting"):
+        predicted = fitted.predictor.labels(Documents.of_corpus(corpus))
+    truth = corpus.label_sets.numbered_like(predicted.names)
+    return Evaluation(
+        **scores_of(Tally.of(truth, predicted)),
+        documents=len(corpus),
+        metric=metric,
+        forecast=history.forecast,
+        periods=by_period(truth, predicted, corpus.days, periods),
+        labels=by_label(truth, predicted),
+        unseen_labels=list(truth.names[len(predicted.names) :]),
+    )

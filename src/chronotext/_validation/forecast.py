@@ -1,0 +1,64 @@
+"""The score to expect on the coming documents."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from chronotext._base.results import Result, Section
+from chronotext._corpus.labels import Labels
+from chronotext._validation.metrics import METRICS, Tally, jackknife_error
+from chronotext._validation.outcome import recency_weights, tally_in_stretches
+
+LEVEL = 0.9
+_JACKKNIFE_GROUPS = 20
+
+
+@dataclass(frozen=True, repr=False)
+class Forecast(Result):
+    """The expected `score` over the `horizon`, with a 90 % interval from `low` to `high`."""
+
+    metric: str
+    score: float
+    low: float
+    high: float
+    horizon: str
+
+    def __repr__(self) -> str:
+        return f"{METRICS[self.metric]} {self.score:.2f} ({self.low:.2f} to {self.high:.2f})"
+
+    def sections(self) -> list[Section]:
+        return [
+            f"Forecast for the next {self.horizon}: {METRICS[self.metric]} {self.score:.3f}, "
+            f"with a 90 % interval of {self.low:.3f} to {self.high:.3f}."
+        ]
+
+
+def forecast(
+    folds: Sequence[tuple[Labels, Labels]], metric: str, horizon: str, optimism: float = 0.0
+) -> Forecast:
+    """From the true and the predicted labels of rolling folds, oldest first.
+
+    The next stretch is taken as one more draw like the folds. A handful of folds gives a poor
+    idea of their spread, so it is measured between their halves, and never taken to be less
+    than sampling alone would cause. `optimism` is what choosing on these folds has added.
+    """
+    from scipy.special import stdtrit
+
+    halves = [tally_in_stretches(*fold, 2) for fold in folds]
+    weights = recency_weights(len(folds))
+    score = float(weights @ np.nan_to_num([tally.score(metric) for tally in halves])) - optimism
+    pieces = np.nan_to_num(np.concatenate([tally.scores(metric) for tally in halves]))
+    spread = max(float(pieces.std(ddof=1)), _sampling_error(*folds[-1], metric))
+    margin = float(
+        stdtrit(len(pieces) - 1, (1 + LEVEL) / 2) * spread * np.sqrt(1 + weights @ weights)
+    )
+    low, score, high = np.clip([score - margin, score, score + margin], 0, 1).tolist()
+    return Forecast(metric, score, low, high, horizon)
+
+
+def _sampling_error(truth: Labels, predicted: Labels, metric: str) -> float:
+    groups = np.arange(len(truth)) % _JACKKNIFE_GROUPS
+    tally = Tally.of(truth, predicted, groups, _JACKKNIFE_GROUPS)
+    # A fold without a mistake does not prove that there will be none.
+    return max(jackknife_error(tally.leaving_each_out().scores(metric)), 1 / len(truth))
