@@ -1,28 +1,229 @@
-"""Which columns hold the text, the labels and the date."""
+"""Which columns hold the text, the labels and the date: by name first, then by content."""
 
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
+from functools import cached_property
 
 import polars as pl
 
-from chronotext._corpus.reading import Reading
+from chronotext._base.errors import ChronotextError, warn
+from chronotext._corpus.cells.label_cells import is_indicator
+from chronotext._corpus.cells.values import as_text, has_content
+from chronotext._corpus.column_names import (
+    DATE,
+    ID,
+    LABEL,
+    LATER,
+    TEXT,
+    TITLE,
+    Names,
+    rank,
+    words_of,
+)
+from chronotext._corpus.dates import share_of_dates
+from chronotext._corpus.places import listed, quoted
+from chronotext._corpus.reading import Reading, label_fields
+from chronotext._execution.progress import note
 
-
-def choose_text(
-    table: pl.DataFrame, source: str, reading: Reading, remembered: Reading
-) -> tuple[str, ...]:
-    return reading.text or remembered.text or ("text",)
+_SAMPLE = 500
+_OWN_OUTPUT = ("predicted", "confidence", "explanation")
 
 
 def choose_columns(
     table: pl.DataFrame, source: str, reading: Reading, remembered: Reading
 ) -> Reading:
-    return replace(
-        reading,
-        text=choose_text(table, source, reading, remembered),
-        label=reading.label or ("label" if "label" in table else None),
-        date=reading.date or ("date" if "date" in table else None),
-    )
+    """`reading` with the columns filled in. The label and the date may stay open."""
+    chooser = _Chooser(table, source, reading, remembered)
+    text, date = chooser.text(), chooser.date()
+    return replace(reading, text=text, date=next(iter(date), None), **label_fields(chooser.label()))
+
+
+def choose_text(
+    table: pl.DataFrame, source: str, reading: Reading, remembered: Reading
+) -> tuple[str, ...]:
+    text_only = Reading(text=reading.text)
+    return _Chooser(table, source, text_only, remembered).text()
 
 
 def describe_columns(reading: Reading) -> str:
-    return ", ".join(reading.column_names)
+    roles = {"text": reading.text, "label": reading.label_names, "date": _date_of(reading)}
+    return "; ".join(
+        f"{role} from {listed(names, 4)}" if names else f"no {role} column"
+        for role, names in roles.items()
+    )
+
+
+class _Chooser:
+    def __init__(
+        self, table: pl.DataFrame, source: str, reading: Reading, remembered: Reading
+    ) -> None:
+        self.table, self.source, self.reading = table, source, reading
+        asked = {"text": reading.text, "label": reading.label_names, "date": _date_of(reading)}
+        self.settled = {role: self._asked(role, names) for role, names in asked.items() if names}
+        self.before = {
+            "text": remembered.text,
+            "label": remembered.label_names,
+            "date": _date_of(remembered),
+        }
+        for role, names in self.before.items():
+            found = tuple(filter(None, map(self._called, names)))
+            if names and len(found) == len(names) and set(found) <= set(self._free()):
+                self.settled.setdefault(role, found)
+
+    def text(self) -> tuple[str, ...]:
+        return self._choose("text", self._find_text)
+
+    def date(self) -> tuple[str, ...]:
+        return self._choose("date", self._find_date)
+
+    def label(self) -> tuple[str, ...]:
+        return self._choose("label", self._find_label)
+
+    def _choose(self, role: str, find: Callable[[], tuple[str, ...]]) -> tuple[str, ...]:
+        if role not in self.settled:
+            found = self.settled[role] = find()
+            if found and self.before[role]:
+                note(
+                    f"{self.source}: the model took its {role} from {listed(self.before[role], 4)}"
+                    f", so here it is {listed(found, 4)}. If not, pass --{role}."
+                )
+        return self.settled[role]
+
+    def _find_text(self) -> tuple[str, ...]:
+        free = [name for name in self._free() if rank(name, ID) is None]
+        bodies = self._named(TEXT, free, self._may_be_text)
+        if exact := [name for name in bodies if rank(name, TEXT) == 0]:
+            return self._surest("text", dict.fromkeys(exact, 0))
+        titles = self._named(TITLE, free, self._may_be_text)
+        bodies = {name: sureness for name, sureness in bodies.items() if name not in titles}
+        if bodies:
+            longest_first = sorted(bodies, key=self._length, reverse=True)
+            body = self._surest("text", {name: bodies[name] for name in longest_first})
+            return (*sorted(titles, key=titles.__getitem__)[:1], *body)
+        lengths = {name: self._length(name) for name in self._free() if self._is_wordy(name)}
+        longest = max(lengths.values(), default=0)
+        if titles and not any(name not in titles for name in lengths if lengths[name] == longest):
+            return tuple(titles)[:2]
+        if not longest:
+            raise ChronotextError(
+                f"{self.source}: no column holds text. Name one with --text; "
+                f"there are {listed(self.table.columns)}."
+            )
+        longest_first = sorted(lengths, key=lengths.__getitem__, reverse=True)
+        close = (name for name in longest_first if lengths[name] > 0.7 * longest)
+        return self._surest("text", dict.fromkeys(close, 0))
+
+    def _find_date(self) -> tuple[str, ...]:
+        def is_date(name: str) -> bool:
+            # A column called "date" is the date even if it is faulty: its faults must be told.
+            return rank(name, DATE) == 0 or share_of_dates(self._cells(name), numbers=True) >= 0.5
+
+        ranks = self._named(DATE, self._free(), is_date) or {
+            name: 0
+            for name in self._free()
+            if share_of_dates(self._cells(name), numbers=False) >= 0.7
+        }
+        late = {name: 100 * (rank(name, LATER) is not None) for name in ranks}
+        return self._surest("date", {name: ranks[name] + late[name] for name in ranks})
+
+    def _find_label(self) -> tuple[str, ...]:
+        free = [name for name in self._free() if not name.startswith(_OWN_OUTPUT)]
+        indicators = tuple(name for name in free if is_indicator(self.table[name]))
+        named = self._named(LABEL, free, lambda name: True)
+        if len(indicators) > 1:
+            named = {n: r for n, r in named.items() if n not in indicators or r == 0}
+        if filled := {n: r for n, r in named.items() if r == 0 or len(self._cells(n))}:
+            # Where both "category" and "category_id" would do, people can read the first.
+            coded = {name: words_of(name)[-1] == "id" for name in filled}
+            return self._surest("label", {name: filled[name] + coded[name] for name in filled})
+        if self.before["text"] and self.before["text"] == self.settled["text"]:
+            return ()  # The same export as before, without its labels: nothing else will do.
+        repeating = [name for name in free if name not in indicators and self._repeats(name)]
+        if len(indicators) > 1:
+            if repeating:
+                self._warn_of_tie("label", indicators, repeating)
+            return indicators
+        return self._surest("label", dict.fromkeys([*repeating, *indicators], 0))
+
+    def _asked(self, role: str, names: Sequence[str]) -> tuple[str, ...]:
+        found: list[str] = []
+        for name in names:
+            if column := self._called(name):
+                found.append(column)
+            elif "*" in name and (some := [c for c in self.table.columns if fnmatchcase(c, name)]):
+                found += some
+            elif all(parts := [self._called(part) or "" for part in name.split(",")]):
+                found += parts
+            elif name != "none" or role == "text":
+                raise ChronotextError(
+                    f"{self.source}: has no column {quoted(name)}. "
+                    f"Pass --{role} one of {listed(self.table.columns, 30)}."
+                )
+        return tuple(dict.fromkeys(found))
+
+    def _called(self, name: str) -> str | None:
+        """The column `name`, in whatever case and spacing."""
+        if name in self.table:
+            return name
+        alike = [column for column in self.table.columns if words_of(column) == words_of(name)]
+        return alike[0] if len(alike) == 1 and words_of(name) and "*" not in name else None
+
+    def _free(self) -> list[str]:
+        taken = {name for names in self.settled.values() for name in names}
+        return [name for name in self.table.columns if name not in taken]
+
+    def _named(self, names: Names, among: list[str], fits: Callable[[str], bool]) -> dict[str, int]:
+        ranks = ((name, rank(name, names)) for name in among)
+        return {name: sureness for name, sureness in ranks if sureness is not None and fits(name)}
+
+    def _surest(self, role: str, ranks: Mapping[str, int]) -> tuple[str, ...]:
+        best = min(ranks.values(), default=0)
+        tied = [name for name, sureness in ranks.items() if sureness == best]
+        if len(tied) > 1:
+            self._warn_of_tie(role, tied[:1], tied[1:])
+        return tuple(tied[:1])
+
+    def _warn_of_tie(self, role: str, chosen: Sequence[str], others: Sequence[str]) -> None:
+        warn(
+            f"{self.source}: took the {role} from {listed(chosen, 4)}, but {listed(others, 4)} "
+            f"is as likely. Choose with --{role}."
+        )
+
+    @cached_property
+    def _sample(self) -> pl.DataFrame:
+        return self.table.gather_every(max(len(self.table) // _SAMPLE, 1))
+
+    def _cells(self, name: str) -> pl.Series:
+        """The filled cells of a sample of the rows, as text."""
+        cells = as_text(self._sample[name])
+        return cells.filter(has_content(cells))
+
+    def _length(self, name: str) -> float:
+        return int(self._cells(name).str.len_bytes().sum()) / max(len(self._sample), 1)
+
+    def _may_be_text(self, name: str) -> bool:
+        if rank(name, TEXT) == 0:
+            return True
+        # "Content type" and "Review date" are no texts, though each has a word for one.
+        last_word = words_of(name)[-1]
+        is_other = any(rank(last_word, names) is not None for names in (LABEL, DATE))
+        return not is_other and self._is_wordy(name)
+
+    def _is_wordy(self, name: str) -> bool:
+        cells = self._cells(name)
+        has_words = cells.str.contains(r"\p{L}") & ~cells.str.contains(r"^https?://\S*$")
+        return 2 * has_words.sum() > len(cells) and share_of_dates(cells, numbers=False) < 0.5
+
+    def _repeats(self, name: str) -> bool:
+        cells = self._cells(name)
+        return (
+            rank(name, ID) is None
+            and 1 < cells.n_unique() <= 0.75 * len(cells)
+            and self._length(name) < 100
+            and share_of_dates(cells, numbers=False) < 0.5
+        )
+
+
+def _date_of(reading: Reading) -> tuple[str, ...]:
+    return () if reading.date is None else (reading.date,)

@@ -9,6 +9,7 @@ import polars as pl
 from chronotext._base.arrays import Flags
 from chronotext._corpus.cells.values import as_text
 from chronotext._corpus.places import Places
+from chronotext._corpus.sources.header import distinct_names
 
 PIECE_BYTES = 8 * 2**20
 PIECE_ROWS = 20_000
@@ -37,6 +38,20 @@ def joined(pieces: Sequence[Piece]) -> Piece:
     schema = common_schema(filled_schema(piece.table) for piece in pieces)
     table = pl.concat([conformed(piece.table, schema) for piece in pieces])
     return Piece(table, Places.joined([piece.places for piece in pieces]), pieces[0].decided)
+
+
+def flattened(table: pl.DataFrame, file: str) -> pl.DataFrame:
+    """`table` with each nested field as a column of its own, named by its dotted path."""
+
+    def leaves(column: pl.Series) -> list[pl.Series]:
+        if column.dtype != pl.Struct:
+            return [column]
+        fields = (part.alias(f"{column.name}.{part.name}") for part in column.struct.unnest())
+        return [leaf for part in fields for leaf in leaves(part)]
+
+    columns = [leaf for column in table for leaf in leaves(column)]
+    names = distinct_names([column.name for column in columns], file)
+    return pl.DataFrame(dict(zip(names, columns, strict=True)))
 
 
 def filled_schema(table: pl.DataFrame) -> Schema:

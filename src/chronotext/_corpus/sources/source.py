@@ -1,32 +1,125 @@
-"""Any source as a run of pieces."""
+"""Any source as a run of pieces: the one door through which all data comes in."""
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from importlib import import_module
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from chronotext._base.errors import ChronotextError
-from chronotext._corpus.places import Places
+from chronotext._corpus.cells.values import has_content
 from chronotext._corpus.reading import Reading
+from chronotext._corpus.sources.files import File, open_files
 from chronotext._corpus.sources.pieces import Piece
+from chronotext._execution.progress import task
+
+Reader = Callable[[File, Reading, Reading], Iterator[Piece]]
 
 
 def name_of(source: Any) -> str:
-    return str(source) if isinstance(source, str | os.PathLike) else "the table"
+    """What messages call `source`."""
+    paths = _paths_in(source)
+    if not paths:
+        return "the table"
+    first = "standard input" if paths[0] == "-" else paths[0]
+    return f"{first} and {len(paths) - 1} more" if paths[1:] else first
 
 
 def read_pieces(source: Any, reading: Reading, remembered: Reading) -> Iterator[Piece]:
-    name = name_of(source)
+    """The rows that are not blank, in order. There is at least one."""
+    name, is_empty = name_of(source), True
+    if paths := _paths_in(source):
+        pieces = _file_pieces(paths, reading, remembered)
+    else:
+        pieces = _module("tables").read_table(source, reading)
     try:
-        if not isinstance(source, str | os.PathLike):
-            table = pl.DataFrame(source)
-        elif ".parquet" in name:
-            table = pl.read_parquet(name)
-        elif ".jsonl" in name:
-            table = pl.read_ndjson(name)
-        else:
-            table = pl.read_csv(name, separator="\t" if ".tsv" in name else ",", infer_schema=False)
-    except (OSError, pl.exceptions.PolarsError) as error:
-        raise ChronotextError(f"{name}: cannot be read ({error}).") from error
-    yield Piece(table, Places.counted(name, len(table), 2), schema_is_final=True)
+        with task(f"Reading {name}") as advance:
+            for piece in map(_without_blank_rows, pieces):
+                if len(piece.table):
+                    _check_sizes(piece, reading)
+                    is_empty = False
+                    advance(len(piece.table))
+                    yield piece
+    except OSError as error:
+        raise ChronotextError(
+            f"{error.filename or name}: cannot be read ({error.strerror or error}). "
+            "Check the name and its permissions."
+        ) from error
+    if is_empty:
+        raise ChronotextError(f"{name}: has no rows of data. Check that it is the right one.")
+
+
+def _paths_in(source: Any) -> list[str]:
+    items = source if isinstance(source, list | tuple) else [source]
+    if all(isinstance(item, str | os.PathLike) for item in items):
+        return [os.fspath(item) for item in items]
+    return []
+
+
+def _file_pieces(paths: list[str], reading: Reading, remembered: Reading) -> Iterator[Piece]:
+    patents = None
+    spellings: dict[str, str] = {}
+    for file in open_files(paths, reading.limits):
+        kind = _format_of(file)
+        if kind == "patents":
+            # Publications of one patent lie in different files, so all are read before any is given.
+            patents = patents or _module("patents.table").PatentTable(reading, remembered)
+            patents.add(file)
+            continue
+        reader: Reader = _module(kind).read
+        for piece in reader(file, reading, remembered):
+            yield piece if file.is_alone else _as_one_of_many(piece, spellings)
+    if patents:
+        yield from patents.pieces()
+
+
+def _module(name: str) -> Any:
+    # Imported late: a CSV file should not wait for the libraries of Excel and XML.
+    return import_module(f"{__package__}.{name}")
+
+
+def _format_of(file: File) -> str:
+    """By content where that is sure, since names often lie."""
+    head = file.head(4096)
+    if head.startswith((b"PAR1\x15", b"ARROW1\0", b"\xff\xff\xff\xff")):
+        return "columnar"
+    if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return "excel"
+    if file.suffix in (".parquet", ".pq", ".arrow", ".feather", ".ipc") and head:
+        return "columnar"
+    start = head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
+    if re.match(rb"<(\?xml|!DOCTYPE|us-patent|patent-doc)", start) or file.suffix == ".xml":
+        return "patents"
+    is_json = re.match(rb'\{\s*"[^"\n]*"\s*:|\[\s*\{\s*"', start)
+    if file.suffix in (".json", ".jsonl", ".ndjson") or is_json:
+        return "json_records"
+    return "delimited"
+
+
+def _as_one_of_many(piece: Piece, spellings: dict[str, str]) -> Piece:
+    """Columns are spelt as in the first file that had them, so that "Text" joins "text"."""
+    names = [spellings.setdefault(name.casefold(), name) for name in piece.table.columns]
+    if len(set(names)) < len(names):
+        names = piece.table.columns
+    table = piece.table.rename(dict(zip(piece.table.columns, names, strict=True)))
+    return replace(piece, table=table, schema_is_final=False)
+
+
+def _without_blank_rows(piece: Piece) -> Piece:
+    filled = np.zeros(len(piece.table), np.bool_)
+    for column in piece.table:
+        filled |= has_content(column).to_numpy()
+        if filled.all():
+            break
+    return piece.keep(filled)
+
+
+def _check_sizes(piece: Piece, reading: Reading) -> None:
+    for column in piece.table.select(pl.selectors.string()):
+        too_long = column.str.len_bytes() > reading.limits.document_bytes
+        if too_long.any():
+            raise reading.limits.too_long(piece.places.name(too_long.arg_true()[0], column.name))

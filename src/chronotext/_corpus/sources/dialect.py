@@ -1,0 +1,78 @@
+"""The separator, line end and header of a CSV file, judged from its beginning."""
+
+import re
+from dataclasses import dataclass, replace
+
+from chronotext._corpus.column_names import is_known
+from chronotext._corpus.reading import Reading
+from chronotext._corpus.sources.header import TOP_ROWS, Header, find_header
+from chronotext._corpus.sources.records import Dialect, Parser, Record
+
+_SEPARATORS = "\t,;|"
+
+
+@dataclass(frozen=True)
+class Layout:
+    dialect: Dialect
+    header: Header
+    # The data begins after this many characters.
+    start: int
+    # The share of the rows that are as wide as the header.
+    regularity: float
+
+
+def find_layout(sample: str, suffix: str, reading: Reading, remembered: Reading) -> Layout:
+    newline = _newline_of(sample)
+    hint = re.match(r'"?sep=([ -~\t])"?(?=[\r\n]|\1)', sample)  # A first line that Excel obeys.
+    if separator := reading.separator or (hint and hint[1] != '"' and hint[1]):
+        dialect = Dialect(separator, newline, reading.quotes)
+        return _layout(sample, dialect, reading, remembered, has_hint=bool(hint))
+
+    marks = dict.fromkeys(_SEPARATORS + (remembered.separator or ""))
+    dialects = [Dialect(mark, newline, reading.quotes) for mark in marks if mark in sample]
+    layouts = [_layout(sample, dialect, reading, remembered) for dialect in dialects]
+    tables = [layout for layout in layouts if _is_table(layout, suffix)]
+    lines = _layout(sample, Dialect(None, newline, reading.quotes), reading, remembered)
+    only_name = (lines.header.cells or [""])[0] or ""
+    is_one_column = bool(lines.header.known_names) and not set(only_name) & set(marks)
+    if is_one_column:  # Unless that was a title, such as "Reviews".
+        tables = [t for t in tables if t.header.known_names > 1 and t.regularity > 0.5]
+    if tables:
+        return max(tables, key=_merit)
+    if suffix == ".txt" and not is_one_column and reading.header_row is None:
+        return replace(lines, header=Header(0, None, 1), start=0)
+    return lines
+
+
+def _newline_of(sample: str) -> str:
+    unquoted = re.sub(r'"[^"]*(?:"|\Z)', "", sample[:100_000])
+    return "\r" if len(re.findall(r"\r(?!\r*\n)", unquoted)) > unquoted.count("\n") else "\n"
+
+
+def _layout(
+    sample: str, dialect: Dialect, reading: Reading, remembered: Reading, has_hint: bool = False
+) -> Layout:
+    parser, records, position = Parser(dialect), list[Record](), 0
+    while position < len(sample) and len(records) < TOP_ROWS + (reading.header_row or 0):
+        records.append(parser.record(sample, position))
+        position = records[-1].end
+    top = [[] if has_hint and not index else record.cells for index, record in enumerate(records)]
+    header = find_header(top, reading, remembered)
+    widths = [len(cells) for cells in top[header.rows :] if "".join(cells).strip()]
+    regularity = widths.count(header.width) / len(widths) if widths else 1
+    return Layout(dialect, header, records[header.rows - 1].end if header.rows else 0, regularity)
+
+
+def _is_table(layout: Layout, suffix: str) -> bool:
+    """Whether the separator parts cells, and does not merely occur in lines of prose."""
+    header = layout.header
+    is_expected = (suffix, layout.dialect.separator) in ((".csv", ","), (".tsv", "\t"))
+    has_names = any(is_known(cell or "") for cell in header.cells or ())
+    is_prose = suffix == ".txt" and layout.dialect.separator == "," and header.width == 2
+    is_regular = layout.regularity > 0.8 and header.rows <= 1 and not is_prose
+    return header.width > 1 and (is_expected or has_names or is_regular or header.known_names > 0)
+
+
+def _merit(layout: Layout) -> tuple[float, ...]:
+    header = layout.header
+    return header.known_names > 1, layout.regularity > 0.5, header.known_names, layout.regularity
