@@ -31,7 +31,13 @@ _HOMES = {
     "Corpus": "_corpus.corpus",
     "TimeSplit": "_validation.splitter",
     "backtest": "_studies.backtest",
+    "compare": "_studies.compare",
+    "drift": "_drift.drift",
+    "embed": "_studies.embed",
     "evaluate": "_studies.evaluate",
+    "monitor": "_upkeep.monitor",
+    "report": "_report.report",
+    "select": "_upkeep.select",
     "load": "_model.classifier",
     "read": "_corpus.read",
 }

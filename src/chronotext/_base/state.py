@@ -27,7 +27,8 @@ def stored_array(state: State, name: str, dtype: type, *shape: int | None) -> Ar
     check(isinstance(array, np.ndarray) and array.dtype == dtype and array.ndim == len(shape), name)
     check(all(wanted in (None, got) for wanted, got in zip(shape, array.shape, strict=True)), name)
     check(array.dtype.kind != "f" or np.isfinite(array).all(), name)
-    return np.require(array, requirements=["C", "W", "A"])
+    usable: Array = np.require(array, requirements=["C", "W", "A"])
+    return usable
 
 
 def stored_record(kind: type[Record], state: State) -> Record:

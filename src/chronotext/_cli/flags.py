@@ -1,6 +1,6 @@
 """Arguments and groups of flags that several commands share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -66,6 +66,24 @@ class FittingFlags(PeriodFlags):
     gap: Annotated[
         str | None, flag("Time", "LENGTH", "How long labels take to arrive, such as 18m.")
     ] = None
+    stars: Annotated[
+        bool, flag("Method", "", "Turn ratings into negative, neutral (3) and positive.", "--stars")
+    ] = False
+    min_tokens: Annotated[int, flag("Method", "N", "Leave out documents that are shorter.")] = 0
+
+    def to_plan(self) -> "Plan":
+        from chronotext._model.plan import Plan
+        from chronotext._model.preparation import Preparation
+
+        return Plan(
+            metric=self.metric,
+            gap=self.gap,
+            period=self.period,
+            boundaries=self.boundaries,
+            seed=self.seed,
+            device=self.device,
+            preparation=Preparation(self.stars, self.min_tokens),
+        )
 
     def parsed_settings(self) -> dict[str, str]:
         pairs = [setting.partition("=") for setting in self.settings or ()]
@@ -87,18 +105,16 @@ class PlanFlags(FittingFlags):
             "Default: a quarter as many as were trained on.",
         ),
     ] = None
+    meta: Annotated[
+        list[str] | None,
+        flag("Method", "COL", "Blend in a classifier on this metadata column. Repeatable."),
+    ] = None
 
     def to_plan(self) -> "Plan":
-        from chronotext._model.plan import Plan
-
-        return Plan(
+        return replace(
+            super().to_plan(),
             method=self.method,
             settings=self.parsed_settings() or None,
-            metric=self.metric,
             horizon=self.horizon,
-            gap=self.gap,
-            period=self.period,
-            boundaries=self.boundaries,
-            seed=self.seed,
-            device=self.device,
+            meta=self.meta,
         )

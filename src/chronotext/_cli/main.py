@@ -22,10 +22,21 @@ COMMANDS = (
     "evaluate",
     "info",
     "backtest",
+    "profiles",
+    "compare",
+    "drift",
+    "report",
+    "embed",
+    "monitor",
+    "select",
+    "update",
+    "serve",
 )
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for name in COMMANDS:
+    if not os.path.exists(f"{os.path.dirname(__file__)}/{name}.py"):  # noqa: PTH110, PTH120
+        continue
     app.command(name)(as_command(getattr(import_module(f"chronotext._cli.{name}"), name)))
 
 

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -5,7 +6,7 @@ import typer
 
 from chronotext._base.files import check_output
 from chronotext._base.results import Result
-from chronotext._cli.flags import PlanFlags, RangeFlags
+from chronotext._cli.flags import PlanFlags, RangeFlags, flag
 from chronotext._cli.reading import DataArgument, ReadingFlags
 from chronotext._execution.progress import note
 
@@ -18,14 +19,22 @@ def train(
     planning: PlanFlags,
     dates: RangeFlags,
     reading: ReadingFlags,
+    unlabelled: Annotated[
+        str | None,
+        flag("Method", "FILE", "Newer documents to learn terms from, if a back-test shows a gain."),
+    ] = None,
 ) -> Result:
     """Train a classifier, and forecast its score on the coming documents."""
     from chronotext._corpus.read import read_corpus
+    from chronotext._corpus.reading import Reading
     from chronotext._model.model import Model
 
-    check_output(output, data)
+    check_output(output, data, unlabelled or data)
     plan = planning.to_plan()
-    model = Model.train(dates.apply(read_corpus(data, reading.to_reading())), plan)
+    corpus = dates.apply(read_corpus(data, reading.to_reading()))
+    if unlabelled is not None:
+        plan = replace(plan, unlabelled=read_corpus(unlabelled, Reading(), corpus.reading))
+    model = Model.train(corpus, plan)
     model.save(output)
     note(f"Saved {output} ({output.stat().st_size / 1e6:.1f} MB).")
     return model.history

@@ -45,7 +45,7 @@ class Demo(Result):
             f"These {self.documents:,} help-desk tickets are generated, not real. Planted in them:",
             *(f"  - {drift}" for drift in PLANTED),
             Table(f"Trained on the years before {_FUTURE}", ("", "method", "weighted F1"), rows),
-            f"The random split overstates by {overstated:.0f} points, and auto wins back {won:.0f}.",
+            f"The random split overstates by {overstated:.0f} points; auto wins back {won:.0f}.",
             f"auto chose {self.chosen}, and forecast {self.forecast!r}.",
             "",
             "Try next:",

@@ -72,4 +72,4 @@ def _numbered_by_use(labels: Labels, places: Ints) -> Labels:
 def _scramble(numbers: Ints) -> Floats:
     """Small enough that sums are exact in any order, and mixed enough that they rarely tie."""
     mixed = (numbers.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    return ((mixed ^ mixed >> np.uint64(29)) * mixed >> np.uint64(38)).astype(float)
+    return np.asarray((mixed ^ mixed >> np.uint64(29)) * mixed >> np.uint64(38), float)

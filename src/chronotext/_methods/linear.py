@@ -33,8 +33,8 @@ class LinearScorer(Scorer):
         return scores
 
     def compact(self) -> "LinearScorer":
-        space, columns = self.space.alphabetical()
-        return LinearScorer(space, self.weights.compact(columns, _MOST_WEIGHTS))
+        columns = self.space.alphabetical_order()
+        return LinearScorer(self.space.take(columns), self.weights.compact(columns, _MOST_WEIGHTS))
 
     def state(self) -> State:
         return {"space": self.space.state(), "weights": self.weights.state()}

@@ -17,6 +17,21 @@ METHODS = {
     "auto": "auto.Auto",
     "plain": "plain.Plain",
     "layered": "layered.Layered",
+    "winnow": "winnow.Winnow",
+    "bayes": "bayes.Bayes",
+    "window": "window.Window",
+    "decay": "decay.Decay",
+    "ensemble": "ensemble.Ensemble",
+    "meta": "meta.WithMeta",
+    "unlabelled": "unlabelled.WithUnlabelled",
+    "lr": "lr.Lr",
+    "feda": "feda.Feda",
+    "cnn": "neural.cnn.Cnn",
+    "bilstm": "neural.bilstm.BiLstm",
+    "dann": "neural.dann.Dann",
+    "rcnn": "neural.rcnn.Rcnn",
+    "han": "neural.han.Han",
+    "ntam": "neural.ntam.Ntam",
 }
 
 

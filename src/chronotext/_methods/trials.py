@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from chronotext._validation.folds import FEWEST_TO_TEST, FEWEST_TO_TRAIN
 from chronotext._validation.metrics import jackknife_error
 from chronotext._validation.outcome import Outcome, best_rule, recency_weights, score_rules
 
+Candidate = TypeVar("Candidate", bound=Method)
 Split = tuple[Examples, Examples]
 
 # Test documents that are enough to tell two candidates apart, and to make a forecast.
@@ -63,7 +65,7 @@ class Trials:
         rules = method.rules(self.examples.labels)
         return best_rule(rules, [self._run(method, fold)[1] for fold in folds if len(rules) > 1])
 
-    def best(self, candidates: Sequence[Method], caution: float = 1.0) -> Method:
+    def best(self, candidates: Sequence[Candidate], caution: float = 1.0) -> Candidate:
         """The first candidate, unless a later one gains over `caution` times the noise."""
         holder = candidates[0]
         if not self.splits:

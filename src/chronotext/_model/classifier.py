@@ -1,7 +1,7 @@
 """The classifier, in the conventions of scikit-learn."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -18,6 +18,7 @@ from chronotext._model.info import ModelInfo, describe_model
 from chronotext._model.inputs import as_corpus, as_documents
 from chronotext._model.model import Model
 from chronotext._model.plan import Plan
+from chronotext._model.preparation import Preparation
 from chronotext._text.documents import Documents
 from chronotext._validation.forecast import Forecast
 from chronotext._validation.metrics import Tally
@@ -56,6 +57,9 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         seed: int = 0,
         threads: int | None = None,
         device: str | None = None,
+        meta: str | Sequence[str] | None = None,
+        stars: bool = False,
+        min_tokens: int = 0,
     ) -> None:
         self.method = method
         self.settings = settings
@@ -67,16 +71,24 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.seed = seed
         self.threads = threads
         self.device = device
+        self.meta = meta
+        self.stars = stars
+        self.min_tokens = min_tokens
 
-    def fit(self, X: Any, y: Any = None, dates: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, dates: Any = None, unlabelled: Any = None) -> Self:
         """`y` holds a label or a list of labels for each document, or is an indicator matrix.
 
-        A corpus or a table may bring its own labels and dates.
+        A corpus or a table may bring its own labels and dates. `unlabelled` are newer documents
+        to learn new terms from.
         """
         plan = self._plan()
+        if unlabelled is not None:
+            plan = replace(plan, unlabelled=as_corpus(unlabelled)[0])
         with using_threads(self.threads):
             corpus, coding = as_corpus(X, y, dates)
-            self._fitted = replace(Model.train(corpus, plan), coding=coding or Coding())
+            self._fitted = replace(
+                Model.train(corpus, plan), coding=Coding() if self.stars else coding or Coding()
+            )
         return self
 
     def predict(self, X: Any) -> Any:
@@ -134,7 +146,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _plan(self) -> Plan:
         parameters = {name: getattr(self, name) for name in Plan.parameter_names()}
-        return Plan(**parameters, device=self.device)
+        preparation = Preparation(self.stars, self.min_tokens)
+        return Plan(**parameters, device=self.device, preparation=preparation)
 
     def _by_batch(self, X: Any, work: Callable[[Documents], Part]) -> list[Part]:
         with using_threads(self.threads):
@@ -154,6 +167,6 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 def load(path: AnyPath) -> Classifier:
     """The classifier in a model file. Loading runs no code from the file."""
     model = Model.load(path)
-    classifier = Classifier(**model.parameters)
+    classifier = Classifier(**model.parameters, **asdict(model.preparation))
     classifier._fitted = model
     return classifier

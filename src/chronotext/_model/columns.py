@@ -23,7 +23,7 @@ def _columns(predictor: Predictor, documents: Documents, top: int, explain: bool
         pl.Series("confidence", predictions.confidence.round(4)),
     ]
     chances, names = predictions.probabilities, pl.Series(predictor.names)
-    ranking = np.argsort(-chances, axis=1, kind="stable")[:, :top].T if top else []
+    ranking = np.argsort(-chances, axis=1, kind="stable")[:, :top].T if top else np.empty(0, int)
     for rank, labels in enumerate(ranking, 1):
         chance = chances[np.arange(len(chances)), labels]
         columns.append(names.gather(labels).alias(f"label_{rank}"))

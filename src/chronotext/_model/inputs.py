@@ -59,7 +59,7 @@ def _has_columns(X: Any) -> bool:
 def _texts(X: Any) -> Any:
     if isinstance(X, str):
         raise ChronotextError(
-            f"X: {X!r:.40} is one string. Pass a list of texts, or chronotext.read(path) for a file."
+            f"X: {X!r:.40} is one string. Pass a list of texts, or chronotext.read(path)."
         )
     if len(shape := getattr(X, "shape", ())) < 2:
         return X

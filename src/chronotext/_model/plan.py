@@ -1,7 +1,7 @@
 """What the user asked of a training run, in the words of the command line."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from chronotext._base.errors import ChronotextError
@@ -13,6 +13,7 @@ from chronotext._methods.examples import Examples
 from chronotext._methods.method import Context, Method
 from chronotext._methods.registry import make_method
 from chronotext._model.preparation import Preparation
+from chronotext._text.documents import Documents
 from chronotext._validation.folds import Horizon
 from chronotext._validation.metrics import choose_metric
 
@@ -28,6 +29,8 @@ class Plan:
     boundaries: str | Sequence[object] | None = None
     seed: int = 0
     device: str | None = None
+    meta: str | Sequence[str] | None = None
+    unlabelled: Corpus | None = None
     preparation: Preparation = field(default_factory=Preparation)
 
     def __post_init__(self) -> None:
@@ -40,13 +43,19 @@ class Plan:
     @classmethod
     def parameter_names(cls) -> set[str]:
         """The fields that are also arguments of `Classifier`, and that a model file keeps."""
-        return {"method", "settings", "metric", "horizon", "gap", "period", "boundaries", "seed"}
+        return {each.name for each in fields(cls)} - {"device", "unlabelled", "preparation"}
 
     def parameters(self) -> dict[str, Any]:
         return {name: plain(getattr(self, name)) for name in sorted(self.parameter_names())}
 
     def make_method(self) -> Method:
-        return make_method(self.method, self.settings)
+        method = make_method(self.method, self.settings)
+        if self.unlabelled is not None:
+            method = make_method("unlabelled", {"base": method})
+        if self.meta:
+            columns = [self.meta] if isinstance(self.meta, str) else self.meta
+            method = make_method("meta", {"base": method, "columns": columns})
+        return method
 
     def context(self, multi_label: bool) -> Context:
         return Context(
@@ -54,6 +63,7 @@ class Plan:
             seed=int(self.seed),
             horizon=Horizon.parse(self.horizon, self.gap),
             periods=PeriodRule.parse(self.period, self.boundaries),
+            unlabelled=None if self.unlabelled is None else Documents.of_corpus(self.unlabelled),
             device=self.device,
         )
 

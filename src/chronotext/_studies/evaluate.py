@@ -69,7 +69,7 @@ def evaluate(
     period: str | None = None,
     boundaries: str | Sequence[object] | None = None,
 ) -> Evaluation:
-    """Score a `Classifier` or a model file on a corpus, table or file: overall, by period, by label."""
+    """Score a `Classifier` or a model file on a corpus, table or file, by period and by label."""
     periods = PeriodRule.parse(period, boundaries)
     fitted = as_model(model)
     history = fitted.history

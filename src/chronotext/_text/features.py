@@ -1,8 +1,9 @@
 """TF-IDF features, with a vocabulary and frequencies from the training documents alone."""
 
-import weakref
-from dataclasses import dataclass, field
-from functools import cached_property
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import islice, pairwise
 
 import numpy as np
 
@@ -10,79 +11,48 @@ from chronotext._base.arrays import Bytes, Flags, Floats, Ints, starts_of
 from chronotext._base.matrix import Matrix
 from chronotext._base.state import State, check, stored_array
 from chronotext._execution.compiled import compiled
-from chronotext._execution.jobs import chunks, run_jobs
-from chronotext._text.blocks import BLOCKS, Group, counts_of, parse_features
-from chronotext._text.counts import Counts
+from chronotext._execution.jobs import chunks, run_jobs, using_threads
+from chronotext._text.blocks import counts_of, parse_features
 from chronotext._text.documents import Documents
-from chronotext._text.strings import Strings
+from chronotext._text.vocabulary import Vocabulary
 
 _ROWS_PER_JOB = 2048
 _DAMPED = np.concatenate([[0], 1 + np.log(np.arange(1, 256))]).astype(np.float32)
-# Below this many documents, a word that was seen once is too precious to drop.
-_SMALL_CORPUS = 1000
-
-
-@dataclass(frozen=True, eq=False)
-class Vocabulary:
-    """The terms that were kept of one block, and how many training documents held each."""
-
-    block: str
-    terms: Strings
-    frequencies: Ints
-    _columns: "weakref.WeakKeyDictionary[Counts, Ints]" = field(
-        default_factory=weakref.WeakKeyDictionary
-    )
-
-    @classmethod
-    def fit(cls, block: str, documents: Documents) -> "Vocabulary":
-        counts = counts_of(documents.collection, block)
-        frequencies = counts.document_frequencies(documents.rows)
-        fewest = 1 if BLOCKS[block].single_words and len(documents) < _SMALL_CORPUS else 2
-        kept = np.flatnonzero(frequencies >= fewest)
-        vocabulary = cls(block, counts.terms.take(kept), frequencies[kept])
-        columns = vocabulary._columns[counts] = np.full(len(frequencies), -1, np.int32)
-        columns[kept] = np.arange(len(kept))
-        return vocabulary
-
-    def columns_of(self, counts: Counts) -> Ints:
-        """The index here of each of the counted terms, or -1."""
-        if counts not in self._columns:
-            self._columns[counts] = self.terms.find(counts.terms)
-        return self._columns[counts]
 
 
 @dataclass(frozen=True, eq=False)
 class FeatureSpace:
-    """Turns documents into rows of unit length: one column for each term of each block."""
+    """Turns documents into rows of unit length, with a column for each term of each block.
+
+    Before scaling, a term that occurs tf times has the value (1 + ln tf) times its weight.
+    """
 
     features: str
     vocabularies: list[Vocabulary]
     document_count: int
+    term_weights: Floats
 
     @classmethod
     def fit(cls, features: str, documents: Documents) -> "FeatureSpace":
-        blocks = [block for group in parse_features(features) for block in group.blocks]
+        """With the smoothed inverse document frequency as each term's weight."""
         _ = documents.collection.tokens  # on all threads, before the blocks share them out
-        vocabularies = run_jobs(lambda block: Vocabulary.fit(block, documents), blocks)
-        return cls(features, vocabularies, len(documents))
+        vocabularies = run_jobs(lambda b: Vocabulary.fit(b, documents), _blocks_of(features))
+        frequencies = np.concatenate([vocabulary.frequencies for vocabulary in vocabularies])
+        idf = 1 + np.log((1 + len(documents)) / (1 + frequencies), dtype=np.float32)
+        return cls(features, vocabularies, len(documents), idf)
+
+    @property
+    def width(self) -> int:
+        return len(self.term_weights)
+
+    @property
+    def frequencies(self) -> Ints:
+        return np.concatenate([vocabulary.frequencies for vocabulary in self.vocabularies])
 
     @cached_property
     def first_columns(self) -> Ints:
         """Where each block starts, and the last one ends."""
-        return starts_of(np.array([len(vocabulary.terms) for vocabulary in self.vocabularies]))
-
-    @property
-    def width(self) -> int:
-        return int(self.first_columns[-1])
-
-    @cached_property
-    def idf(self) -> Floats:
-        frequencies = np.concatenate([vocabulary.frequencies for vocabulary in self.vocabularies])
-        return 1 + np.log((1 + self.document_count) / (1 + frequencies), dtype=np.float32)
-
-    @cached_property
-    def _groups(self) -> list[Group]:
-        return parse_features(self.features)
+        return starts_of(np.array([*map(len, self.vocabularies)]))
 
     def term(self, column: int) -> tuple[str, str]:
         """The block and the term of a column."""
@@ -90,27 +60,32 @@ class FeatureSpace:
         vocabulary = self.vocabularies[index]
         return vocabulary.block, vocabulary.terms[column - self.first_columns[index]]
 
+    def weighted(self, term_weights: Floats) -> "FeatureSpace":
+        return replace(self, term_weights=term_weights.astype(np.float32))
+
+    def take(self, columns: Ints) -> "FeatureSpace":
+        """Only these columns, which must come block by block."""
+        spans = zip(self.vocabularies, pairwise(self.first_columns), strict=True)
+        taken = [old.take(columns[(a <= columns) & (columns < b)] - a) for old, (a, b) in spans]
+        return replace(self, vocabularies=taken, term_weights=self.term_weights[columns])
+
+    def alphabetical_order(self) -> Ints:
+        """Terms are numbered as they first appear, an order that could spell out training text."""
+        orders = run_jobs(lambda vocabulary: vocabulary.terms.argsort(), self.vocabularies)
+        return np.concatenate([a + b for a, b in zip(self.first_columns, orders, strict=False)])
+
     def knows(self, documents: Documents) -> Flags:
         """Whether each document holds any term of the first block."""
-        counts = counts_of(documents.collection, self.vocabularies[0].block)
-        known, found = self.vocabularies[0].columns_of(counts), np.zeros(len(documents), np.int64)
-        _add_known(counts.starts, counts.ids, known, documents.rows, found)
+        starts, ids, _, columns = _look_up(documents, self.vocabularies[0])
+        found = np.zeros(len(documents), np.int64)
+        _add_known(starts, ids, columns, documents.rows, found)
         return found > 0
 
-    def transform(self, documents: Documents, term_weights: Floats | None = None) -> Matrix:
-        """(1 + ln tf) times the IDF, or times other float32 `term_weights`; then scaled."""
-        weights = self.idf if term_weights is None else term_weights
-
-        def look_up(vocabulary: Vocabulary) -> tuple[Ints, Ints, Bytes, Ints]:
-            counts = counts_of(documents.collection, vocabulary.block)
-            return counts.starts, counts.ids, counts.repeats, vocabulary.columns_of(counts)
-
+    def transform(self, documents: Documents) -> Matrix:
         parts = chunks(len(documents), _ROWS_PER_JOB)
         _ = documents.collection.tokens
-        several = len(parts) > 1
-        blocks = (
-            run_jobs(look_up, self.vocabularies) if several else [*map(look_up, self.vocabularies)]
-        )
+        with using_threads(1 if len(parts) == 1 else None):
+            blocks = run_jobs(partial(_look_up, documents), self.vocabularies)
         lengths = np.zeros(len(documents), np.int64)
 
         def measure(part: slice) -> None:
@@ -120,56 +95,45 @@ class FeatureSpace:
         run_jobs(measure, parts)
         starts = starts_of(lengths)
         columns, values = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.float32)
-        total_weight = sum(group.weight**2 for group in self._groups) ** 0.5
+        groups = parse_features(self.features)
+        total_weight = math.hypot(*(group.weight for group in groups))
 
         def fill(part: slice) -> None:
-            cursors, placed = starts[part].copy(), zip(blocks, self.first_columns, strict=False)
-            for group in self._groups:
+            rows, cursors = documents.rows[part], starts[part].copy()
+            placed = zip(blocks, self.first_columns, strict=False)
+            for group in groups:
                 begins = cursors.copy()
-                for _, (block, first) in zip(group.blocks, placed, strict=False):
-                    _append(*block, first, weights, documents.rows[part], cursors, columns, values)
+                for block, first in islice(placed, len(group.blocks)):
+                    _append(*block, first, self.term_weights, rows, cursors, columns, values)
                 _scale(values, begins, cursors, group.weight / total_weight)
 
         run_jobs(fill, parts)
         return Matrix(starts, columns, values, self.width)
 
-    def alphabetical(self) -> tuple["FeatureSpace", Ints]:
-        """The same space with sorted terms, and the old column of each new one.
-
-        Terms are numbered as they first appear, and that order could spell out training text.
-        """
-        orders = run_jobs(lambda vocabulary: vocabulary.terms.argsort(), self.vocabularies)
-        vocabularies = [
-            Vocabulary(old.block, old.terms.take(order).packed(), old.frequencies[order])
-            for old, order in zip(self.vocabularies, orders, strict=True)
-        ]
-        columns = [first + order for first, order in zip(self.first_columns, orders, strict=False)]
-        return FeatureSpace(self.features, vocabularies, self.document_count), np.concatenate(
-            columns
-        )
-
     def state(self) -> State:
-        vocabularies = [
-            {"terms": vocabulary.terms.state(), "frequencies": vocabulary.frequencies}
-            for vocabulary in self.vocabularies
-        ]
         return {
             "features": self.features,
-            "vocabularies": vocabularies,
+            "vocabularies": [vocabulary.state() for vocabulary in self.vocabularies],
             "documents": self.document_count,
+            "term_weights": self.term_weights,
         }
 
     @classmethod
     def from_state(cls, state: State) -> "FeatureSpace":
-        blocks = [block for group in parse_features(state["features"]) for block in group.blocks]
-        vocabularies = []
-        for block, stored in zip(blocks, state["vocabularies"], strict=True):
-            terms = Strings.from_state(stored["terms"])
-            frequencies = stored_array(stored, "frequencies", np.int32, len(terms))
-            check(((frequencies > 0) & (frequencies <= state["documents"])).all(), "frequencies")
-            vocabularies.append(Vocabulary(block, terms, frequencies))
-        check(0 < state["documents"] < 2**31, "number of documents")
-        return cls(state["features"], vocabularies, int(state["documents"]))
+        stored = zip(_blocks_of(state["features"]), state["vocabularies"], strict=True)
+        vocabularies = [Vocabulary.from_state(*each) for each in stored]
+        weights = stored_array(state, "term_weights", np.float32, sum(map(len, vocabularies)))
+        check((np.abs(weights) < 1e9).all() and 0 < state["documents"] < 2**31, "term weights")
+        return cls(state["features"], vocabularies, int(state["documents"]), weights)
+
+
+def _blocks_of(features: str) -> list[str]:
+    return [block for group in parse_features(features) for block in group.blocks]
+
+
+def _look_up(documents: Documents, vocabulary: Vocabulary) -> tuple[Ints, Ints, Bytes, Ints]:
+    counts = counts_of(documents.collection, vocabulary.block)
+    return counts.starts, counts.ids, counts.repeats, vocabulary.columns_of(counts)
 
 
 @compiled

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chronotext._base.arrays import Floats, Ints
+from chronotext._base.arrays import Flags, Floats, Ints
 from chronotext._base.errors import ChronotextError
 from chronotext._corpus.labels import Labels
 
@@ -98,12 +98,12 @@ class Tally:
         return float(self.total().scores(metric)[0])
 
 
-def are_right(truth: Labels, predicted: Labels) -> np.typing.NDArray[np.bool_]:
+def are_right(truth: Labels, predicted: Labels) -> Flags:
     """For each of `predicted.ids`, whether its document truly has that label."""
     width = max(len(truth.names), len(predicted.names))
     true_cells = np.append(np.sort(truth.rows * width + truth.ids, kind="stable"), -1)
     cells = predicted.rows * width + predicted.ids
-    return np.equal(true_cells[np.searchsorted(true_cells[:-1], cells)], cells)
+    return np.asarray(true_cells[np.searchsorted(true_cells[:-1], cells)] == cells)
 
 
 def jackknife_error(replicates: Floats) -> float:

@@ -1,0 +1,58 @@
+"""The terms of one block that a model knows."""
+
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from chronotext._base.arrays import Ints
+from chronotext._base.state import State, check, stored_array
+from chronotext._text.blocks import BLOCKS, counts_of
+from chronotext._text.counts import Counts
+from chronotext._text.documents import Documents
+from chronotext._text.strings import Strings
+
+# Below this many documents, a word that was seen once is too precious to drop.
+_SMALL_CORPUS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    block: str
+    terms: Strings
+    frequencies: Ints  # how many training documents held each term
+    _columns: WeakKeyDictionary[Counts, Ints] = field(default_factory=WeakKeyDictionary)
+
+    @classmethod
+    def fit(cls, block: str, documents: Documents) -> "Vocabulary":
+        counts = counts_of(documents.collection, block)
+        frequencies = counts.document_frequencies(documents.rows)
+        fewest = 1 if BLOCKS[block].single_words and len(documents) < _SMALL_CORPUS else 2
+        kept = np.flatnonzero(frequencies >= fewest)
+        vocabulary = cls(block, counts.terms.take(kept), frequencies[kept])
+        # Other rows of the same collection then need no look-up by spelling.
+        columns = vocabulary._columns[counts] = np.full(len(frequencies), -1, np.int32)
+        columns[kept] = np.arange(len(kept))
+        return vocabulary
+
+    def __len__(self) -> int:
+        return len(self.terms)
+
+    def take(self, indices: Ints) -> "Vocabulary":
+        return Vocabulary(self.block, self.terms.take(indices).packed(), self.frequencies[indices])
+
+    def columns_of(self, counts: Counts) -> Ints:
+        """The index here of each of the counted terms, or -1."""
+        if counts not in self._columns:
+            self._columns[counts] = self.terms.find(counts.terms)
+        return self._columns[counts]
+
+    def state(self) -> State:
+        return {"terms": self.terms.state(), "frequencies": self.frequencies}
+
+    @classmethod
+    def from_state(cls, block: str, state: State) -> "Vocabulary":
+        terms = Strings.from_state(state["terms"])
+        frequencies = stored_array(state, "frequencies", np.int32, len(terms))
+        check((frequencies > 0).all(), "frequencies")
+        return cls(block, terms, frequencies)
