@@ -27,6 +27,7 @@ LABEL = _ranked(
     "topic topics tag tags intent sentiment genre genres ipc y",
     "type issuetype queue component components department team rating stars cpc cwe",
 )
+PATENT_CODES = _ranked("ipc ipcr", "cpc")
 DATE = _ranked(
     "date datum fecha 日期 日付 дата",
     "created creation opened submitted received published publication posted filed filing sent"

@@ -15,6 +15,7 @@ from chronotext._corpus.column_names import (
     ID,
     LABEL,
     LATER,
+    PATENT_CODES,
     TEXT,
     TITLE,
     Names,
@@ -130,7 +131,8 @@ class _Chooser:
     def _find_label(self) -> tuple[str, ...]:
         free = [name for name in self._free() if not name.startswith(_OWN_OUTPUT)]
         indicators = tuple(name for name in free if is_indicator(self.table[name]))
-        named = self._named(LABEL, free, lambda name: True)
+        codes = self._named(PATENT_CODES, free, lambda _: self.reading.ipc_level is not None)
+        named = codes or self._named(LABEL, free, lambda _: True)
         if len(indicators) > 1:
             named = {n: r for n, r in named.items() if n not in indicators or r == 0}
         if filled := {n: r for n, r in named.items() if r == 0 or len(self._cells(n))}:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from chronotext._corpus.column_names import words_of
+from chronotext._corpus.column_names import PATENT_CODES, rank
 from chronotext._corpus.places import quoted
 from chronotext._corpus.reading import IPC_LEVELS
 
@@ -12,6 +12,7 @@ _CODE = re.compile(
     (?:[1-8]\s?)?                                # The edition, in older records.
     ([A-HY]) (?:\s?(\d\d|[ ]\d(?=[A-Z])) (?:\s?([A-Z])
         (?: (\d{4})(\d{6})                       # WIPO's fixed width.
+          | \s*(\d{2,3})(\d\d)(?!\s*[\d/:])       # The USPTO's old form, with no slash.
           | \s*(\d{1,4}) (?:\s*[/:]\s*(\d{1,6}?)(?=\d{8}[A-Z]|\D|$))?
         )?
     )?)?
@@ -43,8 +44,8 @@ def full_codes(written: str) -> list[str]:
 
 def is_code_column(name: str | None, cells: Sequence[str]) -> bool:
     """Whether a column is named for patent codes and holds them, finer than a class."""
-    is_named = bool({"ipc", "ipcr", "cpc"} & set(words_of(name or "")))
-    return is_named and any(re.search(r"[A-HY]\d\d[A-Z]\s*\d", cell) for cell in cells[:100])
+    is_named = rank(name or "", PATENT_CODES) is not None
+    return is_named and any(re.search(r"[A-HY]\d\d[A-Z]", cell) for cell in cells[:100])
 
 
 def _codes_in(written: str) -> list[list[str]]:
@@ -53,9 +54,9 @@ def _codes_in(written: str) -> list[list[str]]:
     while position < len(text):
         if not (match := _CODE.match(text, position)):
             raise ValueError(f"{quoted(written.strip())} is not a patent code such as H01J 29/76")
-        section, number, subclass, wide_group, wide_subgroup, group, subgroup = match.groups()
-        if wide_group:
-            group, subgroup = wide_group, wide_subgroup.rstrip("0")
+        section, number, subclass = match.group(1, 2, 3)
+        group = match[4] or match[6] or match[8]
+        subgroup = (match[5] or "").rstrip("0") or match[7] or match[9] or ""
         levels = [section]
         if number:
             levels.append(f"{section}{int(number):02}")
@@ -63,7 +64,7 @@ def _codes_in(written: str) -> list[list[str]]:
             levels.append(levels[-1] + subclass)
         if group:
             stem = f"{levels[-1]} {int(group)}/"
-            levels += [f"{stem}00", stem + (subgroup or "").ljust(2, "0")]
+            levels += [f"{stem}00", stem + subgroup.ljust(2, "0")]
         codes.append(levels)
         position = match.end()
     return codes

@@ -15,7 +15,7 @@ from chronotext._corpus.cells.values import has_content
 from chronotext._corpus.reading import Reading
 from chronotext._corpus.sources.files import File, open_files
 from chronotext._corpus.sources.pieces import Piece
-from chronotext._execution.progress import task
+from chronotext._execution.progress import Advance, task
 
 Reader = Callable[[File, Reading, Reading], Iterator[Piece]]
 
@@ -32,12 +32,12 @@ def name_of(source: Any) -> str:
 def read_pieces(source: Any, reading: Reading, remembered: Reading) -> Iterator[Piece]:
     """The rows that are not blank, in order. There is at least one."""
     name, is_empty = name_of(source), True
-    if paths := _paths_in(source):
-        pieces = _file_pieces(paths, reading, remembered)
-    else:
-        pieces = _module("tables").read_table(source, reading)
     try:
         with task(f"Reading {name}") as advance:
+            if paths := _paths_in(source):
+                pieces = _file_pieces(paths, reading, remembered, advance)
+            else:
+                pieces = _module("tables").read_table(source, reading)
             for piece in map(_without_blank_rows, pieces):
                 if len(piece.table):
                     _check_sizes(piece, reading)
@@ -60,7 +60,9 @@ def _paths_in(source: Any) -> list[str]:
     return []
 
 
-def _file_pieces(paths: list[str], reading: Reading, remembered: Reading) -> Iterator[Piece]:
+def _file_pieces(
+    paths: list[str], reading: Reading, remembered: Reading, advance: Advance
+) -> Iterator[Piece]:
     patents = None
     spellings: dict[str, str] = {}
     for file in open_files(paths, reading.limits):
@@ -68,7 +70,7 @@ def _file_pieces(paths: list[str], reading: Reading, remembered: Reading) -> Ite
         if kind == "patents":
             # Publications of one patent lie in different files, so all are read before any is given.
             patents = patents or _module("patents.table").PatentTable(reading, remembered)
-            patents.add(file)
+            patents.add(file, advance)
             continue
         reader: Reader = _module(kind).read
         for piece in reader(file, reading, remembered):
