@@ -1,0 +1,1 @@
+"""Word vectors by period, from token ids. Knows nothing of classifiers."""
