@@ -19,6 +19,7 @@ from chronotext._corpus.column_names import (
     TEXT,
     TITLE,
     Names,
+    is_known,
     rank,
     words_of,
 )
@@ -85,7 +86,8 @@ class _Chooser:
         if role not in self.settled:
             found = self.settled[role] = find()
             if found and self.before[role]:
-                note(
+                is_usual = all(map(is_known, found))
+                (note if is_usual else warn)(
                     f"{self.source}: the model took its {role} from {listed(self.before[role], 4)}"
                     f", so here it is {listed(found, 4)}. If not, pass --{role}."
                 )
@@ -102,7 +104,7 @@ class _Chooser:
             longest_first = sorted(bodies, key=self._length, reverse=True)
             body = self._surest("text", {name: bodies[name] for name in longest_first})
             return (*sorted(titles, key=titles.__getitem__)[:1], *body)
-        lengths = {name: self._length(name) for name in self._free() if self._is_wordy(name)}
+        lengths = {name: self._length(name) for name in self._free() if self._is_unnamed_text(name)}
         longest = max(lengths.values(), default=0)
         if titles and not any(name not in titles for name in lengths if lengths[name] == longest):
             return tuple(titles)[:2]
@@ -211,6 +213,13 @@ class _Chooser:
         last_word = words_of(name)[-1]
         is_other = any(rank(last_word, names) is not None for names in (LABEL, DATE))
         return not is_other and self._is_wordy(name)
+
+    def _is_unnamed_text(self, name: str) -> bool:
+        """A file that lacks its text must not have its labels or its authors taken for it."""
+        is_other = name in self.before["label"] or any(
+            rank(name, names) is not None for names in (LABEL, DATE, ID)
+        )
+        return self._is_wordy(name) and (not is_other or self._length(name) > 50)
 
     def _is_wordy(self, name: str) -> bool:
         cells = self._cells(name)

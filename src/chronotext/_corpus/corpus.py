@@ -146,7 +146,7 @@ class Corpus(Result):
             facts.append(f"{span[0]} to {span[1]}")
         head = self.take(slice(5))
         rows = [
-            (date, " | ".join(labels), text if len(text) <= 60 else f"{text[:57]}...")
+            (date, " | ".join(labels), _beginning(text))
             for date, labels, text in zip(
                 head.dates, head.label_sets.to_lists(), head.texts, strict=True
             )
@@ -186,6 +186,11 @@ class Corpus(Result):
                 rows = f"{counted(missing, 'row')} with no {thing}"
                 warn(f"{self.source}: left out {rows} ({self.places.first_few(~present)}).")
         return self if kept.all() else self.take(kept)
+
+
+def _beginning(text: str) -> str:
+    line = " ".join(text[:200].split())
+    return line if len(line) <= 60 else f"{line[:57]}..."
 
 
 def no_labels(count: int) -> Labels:

@@ -30,6 +30,7 @@ _GAP = (
     r"|0000-00-00.*|00[./]00[./]0000)$"
 )
 _ISO = r"^([0-9]{4}-[0-9]{2}-[0-9]{2})(?:[T ][0-9]{2}:[0-9:.]+(?:Z|[+-][0-9:]+)?)?$"
+_FIRST_DAY = day_of(datetime.date.min)
 _ORDERS = ("day_first", "month_first", "year_first")
 _ORDER_REMEDY = "Pass --day-first or --month-first"
 
@@ -86,9 +87,6 @@ def read_dates(
     return days, bad, dates.reading
 
 
-_FIRST_DAY = day_of(datetime.date.min)
-
-
 class _DateColumn:
     def __init__(
         self, column: pl.Series, places: Places, reading: Reading, remembered: Reading
@@ -96,7 +94,7 @@ class _DateColumn:
         self.is_typed = column.dtype in (pl.Date, pl.Datetime)
         self.cells = _without_gaps(as_text(column.dt.date() if self.is_typed else column))
         self.places, self.reading, self.remembered = places, reading, remembered
-        self.title = f"{places.files[0]}, column {quoted(column.name)}"
+        self.title = f"{places.source}, column {quoted(column.name)}"
         self.asked_format = reading.date_format
         self.order_evidence = ""
 
@@ -182,10 +180,9 @@ class _DateColumn:
         if before is not None and _ORDERS[not before] in best:
             best = [_ORDERS[not before]]
         order = best[0]
-        if fits[order] == len(spellings):
+        # Otherwise some date contradicts the order, and naming that one helps more.
+        if fits[order] == len(spellings) or self.reading.skip_bad_rows:
             self._refuse_doubt(spellings, best)
-        elif len(best) > 1 and self.reading.skip_bad_rows:
-            self._refuse_doubt(spellings, best)  # Skipping would throw away the only evidence.
         first = order.removesuffix("_first")
         proofs = (v for v, s in spellings.items() if getattr(s, order) and _is_one_sided(s))
         proof = next(proofs, None)

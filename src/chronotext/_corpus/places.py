@@ -41,6 +41,10 @@ class Places:
     def take(self, rows: Ints | Flags | slice) -> Self:
         return replace(self, file_ids=self.file_ids[rows], numbers=self.numbers[rows])
 
+    @property
+    def source(self) -> str:
+        return self.files[0] + (" and others" if self.files[1:] else "")
+
     def name(self, row: int, column: str = "") -> str:
         place = f"{self.files[self.file_ids[row]]}, row {self.numbers[row]}"
         return f"{place}, column {quoted(column)}" if column else place

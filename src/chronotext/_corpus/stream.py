@@ -46,8 +46,8 @@ def stream_rows(
         if not names:
             names = choose_text(table, name_of(source), reading, remembered)
             note(f"{name_of(source)}: text from {listed(names)}.")
-        for rows in table.iter_slices(PIECE_ROWS):
-            yield Batch(rows, joined_texts(rows, names))
+        for part in table.iter_slices(PIECE_ROWS):
+            yield Batch(part, joined_texts(part, names))
 
 
 def _alike(pieces: Iterator[Piece]) -> Iterator[pl.DataFrame]:

@@ -38,10 +38,13 @@ def read_labels(
     distinct = cells.unique(maintain_order=True).to_list()
     numbers = {cell: number for number, cell in enumerate(distinct)}
     kind_of_row = np.array([numbers[cell] for cell in cells.to_list()], np.int64)
-    title = f"{places.files[0]}, column {listed(reading.label_names, 3)}"
+    title = f"{places.source}, column {listed(reading.label_names, 3)}"
 
     reading = _with_rules(reading, remembered, distinct, title)
-    parsed = [_parse(cell, reading) for cell in distinct]
+    separator = _separator(reading, remembered, distinct, title)
+    is_written = [table[name].dtype for name in reading.label_names] == [pl.String]
+    with_lists = not (is_written and reading.label_separator == NO_SEPARATOR)
+    parsed = [_parse(cell, separator, with_lists, reading.ipc_level) for cell in distinct]
     bad = np.array([cell.fault != "" for cell in parsed], np.bool_)[kind_of_row]
     if bad.any() and not reading.skip_bad_rows:
         row = int(bad.argmax())
@@ -90,7 +93,7 @@ def _cells_of(table: pl.DataFrame, names: tuple[str, ...]) -> pl.Series:
     columns = [table[name] for name in names]
     if all(is_indicator(column) or not _lowered(column).count() for column in columns):
         answers = pl.DataFrame([_lowered(column) for column in columns])
-        items = [
+        items: list[pl.Expr] = [
             pl.when(pl.nth(index).is_in(_YES)).then(pl.lit(json.dumps(name)))
             for index, name in enumerate(names)
         ]
@@ -110,15 +113,28 @@ def _with_rules(
 ) -> Reading:
     filled = [cell for cell in cells if cell and cell.strip()]
     separator = reading.label_separator or remembered.label_separator
-    if separator is None and remembered.multi_label is False:
-        separator = NO_SEPARATOR
     level = reading.ipc_level
     if level is None and (remembered.ipc_level or is_code_column(reading.label, filled)):
         level = remembered.ipc_level or "class"
         note(f"{title}: patent codes are cut to their {level}. Change that with --ipc-level.")
-    if separator is None and not level and any("|" in cell for cell in filled):
-        note(f'{title}: "|" parts the labels. To keep them whole, pass --label-separator none.')
     return replace(reading, label_separator=separator, ipc_level=level)
+
+
+def _separator(
+    reading: Reading, remembered: Reading, cells: list[str | None], title: str
+) -> str | None:
+    if reading.label_separator is not None:
+        return None if reading.label_separator == NO_SEPARATOR else reading.label_separator
+    barred = next((cell for cell in cells if cell and "|" in cell), None)
+    if barred and remembered.multi_label is False and not reading.ipc_level:
+        warn(
+            f"{title}: {quoted(barred)} counts as one label, since the model gives one to each "
+            'document. If it is several, pass --label-separator "|".'
+        )
+        return None
+    if barred and not reading.ipc_level and not remembered.multi_label:
+        note(f'{title}: "|" parts the labels. To keep them whole, pass --label-separator none.')
+    return "|"
 
 
 @dataclass(frozen=True)
@@ -127,19 +143,18 @@ class _Cell:
     fault: str = ""
 
 
-def _parse(cell: str | None, reading: Reading) -> _Cell:
+def _parse(cell: str | None, separator: str | None, with_lists: bool, level: str | None) -> _Cell:
     cell = _tidy(cell or "")
     if not cell:
         return _Cell(None)
-    separator = reading.label_separator or "|"
-    items = _list_items(cell)
-    if items is None and re.match(r"\[\s*['\"]", cell):
+    items = _list_items(cell) if with_lists else None
+    if with_lists and items is None and re.match(r"\[\s*['\"]", cell):
         return _Cell(None, f"{quoted(cell)} is a broken list of labels")
-    names = [cell] if separator == NO_SEPARATOR else cell.split(separator)
+    names = cell.split(separator) if separator else [cell]
     names = list(filter(None, map(_tidy, names if items is None else items)))
-    if reading.ipc_level:
+    if level:
         try:
-            names = [code for name in names for code in cut_codes(name, reading.ipc_level)]
+            names = [code for name in names for code in cut_codes(name, level)]
         except ValueError as error:
             return _Cell(None, str(error))
     return _Cell(names if names or items is not None else None)
@@ -191,11 +206,12 @@ def _as_whole_number(name: str) -> str:
 def _warn_of_lookalikes(names: tuple[str, ...], title: str, reading: Reading) -> None:
     spellings = defaultdict(list)
     for name in names:
-        spellings[name.casefold()].append(name)
+        spellings[unicodedata.normalize("NFKC", name).casefold().rstrip(".")].append(name)
     if groups := [group for group in spellings.values() if len(group) > 1]:
         more = f" (and {counted(len(groups) - 1, 'more such group')})" if groups[1:] else ""
+        how = "in letter case" if len(set(map(str.casefold, groups[0]))) == 1 else "slightly"
         warn(
-            f"{title}: {listed(groups[0], 4)} differ only in letter case{more}, and count as "
+            f"{title}: {listed(groups[0], 4)} differ only {how}{more}, and count as "
             "different labels. If they are one, spell them alike."
         )
     known = set(names)

@@ -86,8 +86,11 @@ class _Body:
         rows, numbers, position = [], [], 0
         while position < len(text):
             record = self.parser.record(text, position, self.width)
-            if record.quoting is Quoting.OPEN and not is_last and (position or can_grow):
-                break
+            if record.quoting is Quoting.OPEN and not is_last:
+                if position or can_grow:
+                    break
+                if len(self.parser.record(text, record.end).cells) != self.width:
+                    raise self.limits.too_long(f"{self.file}, row {self.row + 1}")
             self.row += 1
             is_unended = record.end == len(text) and not text.endswith(("\n", "\r"))
             if cells := self._mended(record, is_unended):

@@ -35,6 +35,7 @@ def find_layout(sample: str, suffix: str, reading: Reading, remembered: Reading)
     lines = _layout(sample, Dialect(None, newline, reading.quotes), reading, remembered)
     only_name = (lines.header.cells or [""])[0] or ""
     is_one_column = bool(lines.header.known_names) and not set(only_name) & set(marks)
+    is_one_column &= suffix != ".txt" or len(only_name.split()) == 1
     if is_one_column:  # Unless that was a title, such as "Reviews".
         tables = [t for t in tables if t.header.known_names > 1 and t.regularity > 0.5]
     if tables:

@@ -35,7 +35,7 @@ _ODD = re.compile(
     | (?<=[^\W\d]) [^\w\s\x00-\x7f’‘´–—…·“”«»\u0591-\u0e7f\u3000-\u30ff\uff00-\uff60] (?=[^\W\d])
     | [¹²³¼½¾‚„†‡‰±] (?=[a-z]) | (?<=[a-z]) [¹³¼½¾ºª]
     | (?<=[a-zß-ÿа-яα-ω]) [À-ÞŠŽŒŸĄĆĘŁŃŚŹŻА-ЯΑ-Ω]
-    | (?<=[À-ÿ]{3}) [À-ÿ]
+    | (?<=[À-ÿ]{3}) [À-ÿ] | (?<=[a-zþð]) ý (?=[a-zçþð]) | õ (?!e)
     | (?<=[A-Za-z]) [\u0370-\u0e7f] | [\u0370-\u0e7f] (?=[A-Za-z])
     | (?<=[a-z]) [\u2e80-\ud7ff] (?=[a-z])
     """,
@@ -135,7 +135,9 @@ def _likeliest(sample: bytes, remembered: str | None) -> str:
             continue
         foreign = len(text) - len(text.encode("ascii", "ignore"))
         if not encoding.startswith("utf"):
-            oddness[encoding] = len(_ODD.findall(text)) / max(foreign, 1)
+            # The Chinese standard has Japan's syllables in the very places that Japan's has.
+            kana = re.findall("[ぁ-ヶ]", text) if encoding == "gb18030" else []
+            oddness[encoding] = (len(_ODD.findall(text)) + len(kana)) / max(foreign, 1)
     fitting = [name for name, odd in oddness.items() if odd <= min(oddness.values()) + _NEAR_TIE]
     if fitting[0] == remembered:
         return remembered

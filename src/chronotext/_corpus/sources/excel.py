@@ -1,4 +1,4 @@
-"""Workbooks. Every cell is read as text, so that no column's type is guessed from its first rows."""
+"""Workbooks. Every cell is read as text, so no column's type is guessed from its first rows."""
 
 import re
 import zipfile
@@ -98,6 +98,7 @@ def _choose_sheet(headers: dict[str, Header], file: str) -> str:
     chosen, *tied = [name for name, header in headers.items() if header.known_names == best]
     if others := [name for name in headers if name != chosen]:
         (warn if tied else note)(
-            f"{file}: read the sheet {quoted(chosen)}, not {listed(others, 4)}. Choose with --sheet."
+            f"{file}: read the sheet {quoted(chosen)}, not {listed(others, 4)}. "
+            "Choose with --sheet."
         )
     return chosen

@@ -20,7 +20,7 @@ from chronotext._execution.progress import note
 
 _MOST_FIELDS = 5_000
 _MOST_CELLS = 2_000_000
-_SPACE = re.compile(r"[\s,]*")
+_VALUE_START = re.compile(r"[^\s,]")
 
 # A record's row, its size in bytes if known, and its value.
 Numbered = tuple[int, int, Any]
@@ -166,15 +166,15 @@ def _of_document(content: IO[bytes], bad: BadRows, limits: Limits) -> Iterator[N
     values, position = [], 0
     try:
         text = content.read().decode()
-        while (position := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
-            value, position = _DECODER.raw_decode(text, position)
+        while start := _VALUE_START.search(text, position):
+            value, position = _DECODER.raw_decode(text, start.start())
             values.append(value)
     except RecursionError:
         raise _too_deep(bad.file, limits) from None
     except ValueError as error:
         line = f", line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
         raise ChronotextError(
-            f"{bad.file}{line}: is not valid JSON ({_cause(error)}). Correct it, or export it again."
+            f"{bad.file}{line}: is not valid JSON ({_cause(error)}). Correct it."
         ) from error
     if len(values) == 1 and isinstance(values[0], dict):
         values = _records_in(values[0], bad.file)
@@ -187,9 +187,12 @@ def _of_document(content: IO[bytes], bad: BadRows, limits: Limits) -> Iterator[N
 def _records_in(document: dict[str, Any], file: str) -> list[Any]:
     """The records of one object: as APIs wrap them, as pandas writes them, or the object itself."""
     names, rows = document.get("columns"), document.get("data")
-    if isinstance(names, list) and isinstance(rows, list):
-        if all(isinstance(row, list) and len(row) == len(names) for row in rows):
-            return [dict(zip(map(str, names), row, strict=True)) for row in rows]
+    if (
+        isinstance(names, list)
+        and isinstance(rows, list)
+        and all(isinstance(row, list) and len(row) == len(names) for row in rows)
+    ):
+        return [dict(zip(map(str, names), row, strict=True)) for row in rows]
     parts = list(document.values())
     if parts and all(isinstance(part, dict) and part.keys() == parts[0].keys() for part in parts):
         if all(key.isdigit() for key in parts[0]):

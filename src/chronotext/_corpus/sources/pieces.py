@@ -11,7 +11,7 @@ from chronotext._corpus.cells.values import as_text
 from chronotext._corpus.places import Places
 from chronotext._corpus.sources.header import distinct_names
 
-PIECE_BYTES = 8 * 2**20
+PIECE_BYTES = 4 * 2**20
 PIECE_ROWS = 20_000
 
 Schema = dict[str, pl.DataType]

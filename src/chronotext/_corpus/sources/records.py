@@ -65,10 +65,10 @@ class Parser:
             other = self._cells(text, start, self.backslashed)
             if other.quoting is Quoting.SOUND and width in (None, len(other.cells)):
                 return other
-        if not fits and len(plain) == width and record.quoting is not Quoting.OPEN:
-            # Where cells are seldom quoted, the quotes are likelier to be text than the row wrong.
-            if self.separator == "\t" and not self.dialect.quotes:
-                return Record(plain, end, Quoting.STRAY)
+        # Where cells are seldom quoted, the quotes are likelier to be text than the row wrong.
+        seldom_quoted = self.separator == "\t" and not self.dialect.quotes
+        if seldom_quoted and not fits and len(plain) == width and record.quoting != Quoting.OPEN:
+            return Record(plain, end, Quoting.STRAY)
         return record
 
     def swallows_rows(self, record: str) -> bool:

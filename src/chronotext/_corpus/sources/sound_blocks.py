@@ -26,7 +26,8 @@ def read_sound(block: bytes, parser: Parser, width: int) -> tuple[pl.DataFrame, 
     if not len(record_ends):
         return None
     count = record_ends[-1] + 1
-    marks, kinds, is_quote, is_outside = (a[:count] for a in (marks, kinds, is_quote, is_outside))
+    marks, kinds = marks[:count], kinds[:count]
+    is_quote, is_outside = is_quote[:count], is_outside[:count]
 
     # Each cell's quotes must stand at its ends. A doubled quote closes and opens again.
     opening, closing = marks[is_quote & ~is_outside], marks[is_quote & is_outside]

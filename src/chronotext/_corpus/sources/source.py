@@ -15,9 +15,13 @@ from chronotext._corpus.cells.values import has_content
 from chronotext._corpus.reading import Reading
 from chronotext._corpus.sources.files import File, open_files
 from chronotext._corpus.sources.pieces import Piece
+from chronotext._corpus.sources.text_files import is_document
 from chronotext._execution.progress import Advance, task
 
 Reader = Callable[[File, Reading, Reading], Iterator[Piece]]
+
+# Each format is a module with a `Reader`, but for these, where many files make one table.
+_GATHERED = ("patents.table", "text_files")
 
 
 def name_of(source: Any) -> str:
@@ -63,20 +67,20 @@ def _paths_in(source: Any) -> list[str]:
 def _file_pieces(
     paths: list[str], reading: Reading, remembered: Reading, advance: Advance
 ) -> Iterator[Piece]:
-    patents = None
+    gatherers: dict[str, Any] = {}
     spellings: dict[str, str] = {}
     for file in open_files(paths, reading.limits):
         kind = _format_of(file)
-        if kind == "patents":
-            # Publications of one patent lie in different files, so all are read before any is given.
-            patents = patents or _module("patents.table").PatentTable(reading, remembered)
-            patents.add(file, advance)
+        if kind in _GATHERED:
+            if kind not in gatherers:
+                gatherers[kind] = _module(kind).Gatherer(reading, remembered)
+            gatherers[kind].add(file, advance)
             continue
         reader: Reader = _module(kind).read
         for piece in reader(file, reading, remembered):
             yield piece if file.is_alone else _as_one_of_many(piece, spellings)
-    if patents:
-        yield from patents.pieces()
+    for gatherer in gatherers.values():
+        yield from gatherer.pieces()
 
 
 def _module(name: str) -> Any:
@@ -85,7 +89,7 @@ def _module(name: str) -> Any:
 
 
 def _format_of(file: File) -> str:
-    """By content where that is sure, since names often lie."""
+    """The module that reads `file`. By content where that is sure, since names often lie."""
     head = file.head(4096)
     if head.startswith((b"PAR1\x15", b"ARROW1\0", b"\xff\xff\xff\xff")):
         return "columnar"
@@ -95,11 +99,11 @@ def _format_of(file: File) -> str:
         return "columnar"
     start = head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
     if re.match(rb"<(\?xml|!DOCTYPE|us-patent|patent-doc)", start) or file.suffix == ".xml":
-        return "patents"
+        return "patents.table"
     is_json = re.match(rb'\{\s*"[^"\n]*"\s*:|\[\s*\{\s*"', start)
     if file.suffix in (".json", ".jsonl", ".ndjson") or is_json:
         return "json_records"
-    return "delimited"
+    return "text_files" if is_document(file) else "delimited"
 
 
 def _as_one_of_many(piece: Piece, spellings: dict[str, str]) -> Piece:

@@ -36,7 +36,7 @@ class Document:
         return (match[1] or match[2]).decode() if match else "no number"
 
     def parsed(self) -> tuple[etree._Element, int]:
-        """The root, and the number of entities that were left out. ValueError says what is wrong."""
+        """The root, and how many entities were left out. ValueError says what is wrong."""
         unknown = 0
 
         def character(entity: re.Match[bytes]) -> bytes:

@@ -31,7 +31,9 @@ class _Patent:
     publications: list[Publication] = field(default_factory=list)
 
 
-class PatentTable:
+class Gatherer:
+    """Publications of one patent lie in different files, so all are read before any is given."""
+
     def __init__(self, reading: Reading, remembered: Reading) -> None:
         self.reading = reading
         self.language = (reading.language or remembered.language or "en").lower()
