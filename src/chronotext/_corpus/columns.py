@@ -29,6 +29,8 @@ from chronotext._corpus.reading import Reading, label_fields
 from chronotext._execution.progress import note
 
 _SAMPLE = 500
+# Cells of no more bytes than this, on average, may be names or codes.
+_SHORT = 50
 _OWN_OUTPUT = ("predicted", "confidence", "explanation")
 
 
@@ -106,7 +108,7 @@ class _Chooser:
             return (*sorted(titles, key=titles.__getitem__)[:1], *body)
         lengths = {name: self._length(name) for name in self._free() if self._is_unnamed_text(name)}
         longest = max(lengths.values(), default=0)
-        if titles and not any(name not in titles for name in lengths if lengths[name] == longest):
+        if titles and longest <= max(_SHORT, *map(self._length, titles)):
             return tuple(titles)[:2]
         if not longest:
             raise ChronotextError(
@@ -219,7 +221,7 @@ class _Chooser:
         is_other = name in self.before["label"] or any(
             rank(name, names) is not None for names in (LABEL, DATE, ID)
         )
-        return self._is_wordy(name) and (not is_other or self._length(name) > 50)
+        return self._is_wordy(name) and (not is_other or self._length(name) > _SHORT)
 
     def _is_wordy(self, name: str) -> bool:
         cells = self._cells(name)

@@ -26,7 +26,7 @@ from chronotext._corpus.reading import Reading
 from chronotext._execution.progress import note
 
 _GAP = (
-    r"(?i)^(?:#?n/?a|n\.a\.|nan|nat|<na>|null|none|unknown|n\.?d\.?|\\N|[-–—?.]*|0|0{8}"
+    r"(?i)^(?:#?n/?a|n\.a\.|nan|nat|<na>|null|none|unknown|n\.?d\.?|\\N|[-–—?.]*|0{8}"
     r"|0000-00-00.*|00[./]00[./]0000)$"
 )
 _ISO = r"^([0-9]{4}-[0-9]{2}-[0-9]{2})(?:[T ][0-9]{2}:[0-9:.]+(?:Z|[+-][0-9:]+)?)?$"
@@ -93,6 +93,9 @@ class _DateColumn:
     ) -> None:
         self.is_typed = column.dtype in (pl.Date, pl.Datetime)
         self.cells = _without_gaps(as_text(column.dt.date() if self.is_typed else column))
+        if not self.cells.str.starts_with("-").any():
+            # Only among epoch numbers from before 1970 is 0 a date, and not a gap.
+            self.cells = self.cells.replace("0", None)
         self.places, self.reading, self.remembered = places, reading, remembered
         self.title = f"{places.source}, column {quoted(column.name)}"
         self.asked_format = reading.date_format

@@ -4,12 +4,13 @@ import datetime
 import math
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from io import BytesIO
 from typing import IO, Any
 
 import polars as pl
 import xlsxwriter
+from xlsxwriter.exceptions import FileCreateError
 
 from chronotext._base.errors import ChronotextError
 from chronotext._corpus.cells.values import as_text
@@ -27,8 +28,14 @@ def writing_workbook(file: IO[bytes]) -> Iterator[Callable[[pl.DataFrame], None]
         sheet = _Sheet(book)
         try:
             yield sheet.add
-        finally:
+        except BaseException:
+            with suppress(OSError):
+                sheet.cells.row_data_fh.close()
+            raise
+        try:
             book.close()
+        except FileCreateError as error:
+            raise OSError(str(error)) from error
         file.write(packed.getbuffer())
 
 

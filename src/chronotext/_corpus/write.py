@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
+from io import BytesIO
 from pathlib import Path
 from typing import IO
 
@@ -125,11 +126,15 @@ def _parquet(file: IO[bytes]) -> Iterator[Write]:
 
         def write(frame: pl.DataFrame) -> None:
             parts.append(Path(folder, f"{len(parts)}.parquet"))
-            frame.write_parquet(parts[-1], compression="lz4")
+            frame.write_parquet(packed := BytesIO(), compression="lz4")
+            parts[-1].write_bytes(packed.getbuffer())
 
         yield write
         batches = pl.scan_parquet(parts, glob=False) if parts else pl.LazyFrame()
-        batches.sink_parquet(file, row_group_size=10_000)
+        try:
+            batches.sink_parquet(file, row_group_size=10_000)
+        except pl.exceptions.ComputeError as error:  # How Polars tells of a full disk.
+            raise OSError(str(error).partition("\n")[0]) from error
 
 
 def _workbook(file: IO[bytes]) -> AbstractContextManager[Write]:

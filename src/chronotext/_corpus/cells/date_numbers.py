@@ -75,10 +75,13 @@ def unit_of(cells: pl.Series) -> str | None:
 
 
 def fits_its_unit(cells: pl.Series, unit: str) -> pl.Series:
-    """False for a number far from the size that `unit` was guessed from, such as a 0 for a gap."""
+    """False for a number far from the size that `unit` was guessed from."""
     sizes = _floats(cells).abs()
     if unit.startswith("epoch-"):
-        return (sizes / _PER_SECOND[unit.removeprefix("epoch-")]).is_between(3e6, 2e10)
+        seconds = sizes / _PER_SECOND[unit.removeprefix("epoch-")]
+        # The first weeks of 1970 are believed only beside the years around them.
+        reaches_1970 = seconds.is_between(3e6, 4e8).any()
+        return seconds.is_between(0 if reaches_1970 else 3e6, 2e10)
     return sizes.is_between(2200, 110_000) if unit == "excel" else sizes > 0
 
 

@@ -11,7 +11,7 @@ from chronotext._corpus.days import day_of
 # A day is the calendar day as written, so the time and its offset are only in the way.
 TIME = (
     r"(?i)(?:(?:^|[\s,T_:@-]+|\s(?:at|um|à)\s|\s*[上下]午\s*)\d{1,2}:\d\d(?::\d\d(?:[.,:]\d+)?)?"
-    r"(?:\s*[ap]\.?m\b\.?)?|T\d\d(?:\d\d){0,2}(?:\.\d+)?|\s\d{1,2}\s*[ap]m\b)"
+    r"(?:\s*[ap]\.?m\b\.?)?|T\d\d(?:\d\d){0,2}(?:\.\d+)?|(?:\sat)?\s\d{1,2}\s*[ap]m\b)"
     r"(?:\s*(?:Z\b|(?:UTC|GMT)?\s?[+-]\d{1,2}(?::?\d\d)?\b))?"
     r"(?:\s*(?:UTC|GMT|Uhr|(?-i:[A-Z]{1,4}T)|[a-z]+/[a-z_/]+)\b)?(?:\s*[(\[][^)\]]*[)\]])?"
 )

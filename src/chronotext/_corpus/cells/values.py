@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from chronotext._base.errors import ChronotextError
+from chronotext._corpus.column_names import LABEL, rank
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -43,7 +44,9 @@ def series_of(name: str, values: Sequence[Any]) -> pl.Series:
         dtype: Any = pl.List(pl.Int64 if items == {int} else pl.String)
         is_uniform = items <= {str} or items == {int}
     elif kinds == {int, float}:
-        dtype, is_uniform = pl.Float64, all(abs(value) < 2**53 for value in values if value)
+        # Among labels, 5 beside 4.5 must stay the 5 that it is in an export without any 4.5.
+        is_exact = all(abs(value) < 2**53 for value in values if value)
+        dtype, is_uniform = pl.Float64, is_exact and rank(name, LABEL) is None
     else:
         types = {str: pl.String, int: pl.Int64, float: pl.Float64, bool: pl.Boolean}
         dtype = types.get(next(iter(kinds), str))

@@ -37,7 +37,10 @@ def read(file: File, reading: Reading, remembered: Reading) -> Iterator[Piece]:
 def _tables(file: File) -> Iterator[pl.DataFrame]:
     head = file.head(4)
     if head == b"\xff\xff\xff\xff":
-        yield pl.read_ipc_stream(file.content.read())
+        stream = file.content.read()
+        if not stream.endswith(head + bytes(4)):
+            raise pl.exceptions.ComputeError("its end is missing")
+        yield pl.read_ipc_stream(stream)
         return
     with _on_disk(file) as path:
         scan = (pl.scan_ipc if head == b"ARRO" else pl.scan_parquet)(path, glob=False)

@@ -6,6 +6,7 @@ from typing import IO
 
 import polars as pl
 
+from chronotext._base.errors import ChronotextError
 from chronotext._corpus.formulas import unguard
 from chronotext._corpus.places import BadRows, Places, Tally, counted
 from chronotext._corpus.reading import Reading
@@ -48,7 +49,10 @@ class _Body:
         self.width = layout.header.width
         self.row = layout.header.rows
         if self.width > _MOST_COLUMNS:
-            BadRows(file, skip=False).found(max(self.row, 1), f"has {self.width:,} cells")
+            raise ChronotextError(
+                f"{file}: has {self.width:,} columns, and the limit is {_MOST_COLUMNS:,}. "
+                "Check its line ends and --separator."
+            )
         names = [_UNDECODED.sub("\ufffd", name) for name in column_names(layout.header, file)]
         bare = unguard(pl.Series(names)).to_list()
         self.names = bare if len(set(bare)) == len(bare) else names

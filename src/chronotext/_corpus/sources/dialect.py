@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass, replace
 
-from chronotext._corpus.column_names import is_known
 from chronotext._corpus.reading import Reading
 from chronotext._corpus.sources.header import TOP_ROWS, Header, find_header
 from chronotext._corpus.sources.records import Dialect, Parser, Record
@@ -60,7 +59,7 @@ def _layout(
     top = [[] if has_hint and not index else record.cells for index, record in enumerate(records)]
     header = find_header(top, reading, remembered)
     widths = [len(cells) for cells in top[header.rows :] if "".join(cells).strip()]
-    regularity = widths.count(header.width) / len(widths) if widths else 1
+    regularity = widths.count(header.width) / len(widths) if widths else float(header.rows <= 1)
     return Layout(dialect, header, records[header.rows - 1].end if header.rows else 0, regularity)
 
 
@@ -68,10 +67,9 @@ def _is_table(layout: Layout, suffix: str) -> bool:
     """Whether the separator parts cells, and does not merely occur in lines of prose."""
     header = layout.header
     is_expected = (suffix, layout.dialect.separator) in ((".csv", ","), (".tsv", "\t"))
-    has_names = any(is_known(cell or "") for cell in header.cells or ())
-    is_prose = suffix == ".txt" and layout.dialect.separator == "," and header.width == 2
-    is_regular = layout.regularity > 0.8 and header.rows <= 1 and not is_prose
-    return header.width > 1 and (is_expected or has_names or is_regular or header.known_names > 0)
+    may_be_prose = suffix == ".txt" and layout.dialect.separator in (",", ";")
+    is_regular = layout.regularity > 0.5 and (header.known_names > 0 or not may_be_prose)
+    return header.width > 1 and (is_expected or is_regular or header.known_names > 1)
 
 
 def _merit(layout: Layout) -> tuple[float, ...]:

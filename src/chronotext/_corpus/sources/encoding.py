@@ -58,13 +58,18 @@ def as_utf8(file: File, reading: Reading, remembered: Reading) -> Iterator[tuple
         yield _past_mark(recoded), encoding
 
 
-def _checked(encoding: str) -> str:
+def is_encoding(name: str) -> bool:
     try:
-        "a".encode(encoding)
+        return bool("a".encode(name))
     except (LookupError, ValueError):
+        return False
+
+
+def _checked(encoding: str) -> str:
+    if not is_encoding(encoding):
         raise ChronotextError(
             f'--encoding: "{encoding}" is unknown. Pass one such as utf-8, cp1252 or shift_jis.'
-        ) from None
+        )
     return codecs.lookup(encoding).name
 
 

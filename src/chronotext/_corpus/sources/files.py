@@ -133,7 +133,7 @@ def _data_files(container: str, names: list[str]) -> list[str]:
 
 
 def _is_hidden(name: str) -> bool:
-    return any(part.startswith((".", "_", "~$")) for part in PurePosixPath(name).parts)
+    return any(re.match(r"\.[^.]|~\$|__MACOSX", part) for part in PurePosixPath(name).parts)
 
 
 def _is_data(name: str) -> bool:

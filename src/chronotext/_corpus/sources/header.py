@@ -12,6 +12,7 @@ from chronotext._corpus.reading import Reading
 from chronotext._execution.progress import note
 
 TOP_ROWS = 100
+_CELLS_JUDGED = 200
 _DATE = re.compile(r"\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}\b|\d{8,13}\s*$)")
 
 Row = Sequence[str | None]
@@ -30,7 +31,9 @@ class Header:
 def find_header(top: Sequence[Row], reading: Reading, remembered: Reading) -> Header:
     """`top` is the first rows, blank ones too."""
     expected = {name.casefold() for name in (*reading.column_names, *remembered.column_names)}
-    filled = [[cell.strip() for cell in row if cell and cell.strip()] for row in top]
+    filled = [
+        [cell.strip() for cell in row[:_CELLS_JUDGED] if cell and cell.strip()] for row in top
+    ]
     used = [index for index, cells in enumerate(filled) if cells]
 
     def known(index: int) -> int:

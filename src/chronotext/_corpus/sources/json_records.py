@@ -40,7 +40,7 @@ def tables_of(
 ) -> Iterator[tuple[pl.DataFrame, Places]]:
     columns: dict[str, list[Any]] = {}
     numbers: list[int] = []
-    size = 0
+    size, seen = 0, set[str]()
 
     def table() -> tuple[pl.DataFrame, Places]:
         padded = {
@@ -68,7 +68,8 @@ def tables_of(
             cells = columns.setdefault(name, [])
             cells.extend([None] * (len(numbers) - len(cells)))
             cells.append(value)
-        if len(columns) > _MOST_FIELDS:
+        seen.update(fields)
+        if len(seen) > _MOST_FIELDS:
             raise ChronotextError(
                 f"{bad.file}, row {number}: brings the fields to more than {_MOST_FIELDS:,}. "
                 "Give each document one object, with the same few fields."

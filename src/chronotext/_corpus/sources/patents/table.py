@@ -12,7 +12,7 @@ import polars as pl
 from chronotext._base.errors import ChronotextError, warn
 from chronotext._corpus.places import SHOWN, Places, counted
 from chronotext._corpus.reading import Reading
-from chronotext._corpus.sources.encoding import as_utf8
+from chronotext._corpus.sources.encoding import as_utf8, is_encoding
 from chronotext._corpus.sources.files import File
 from chronotext._corpus.sources.patents.documents import ROOTS, documents_in
 from chronotext._corpus.sources.patents.publication import Publication, publication_of
@@ -44,10 +44,7 @@ class Gatherer:
 
     def add(self, file: File, advance: Advance) -> None:
         position = 0
-        declared = re.match(rb"\s*<\?xml[^>]*encoding=[\"']([\w-]+)", file.head(200))
-        encoding = self.reading.encoding or (declared and declared[1].decode()) or None
-        if encoding and encoding.lower().startswith("utf-16"):
-            encoding = self.reading.encoding  # A declaration that ASCII can read is mistaken.
+        encoding = self.reading.encoding or _declared_encoding(file)
         with as_utf8(file, replace(self.reading, encoding=encoding), Reading()) as (content, _):
             for position, document in enumerate(
                 documents_in(content, file.name, self.reading.limits), 1
@@ -102,6 +99,13 @@ class Gatherer:
             if names:
                 more = ", ..." if len(names) > SHOWN else ""
                 warn(f"{finding}: {counted(len(names), noun)} ({', '.join(names[:SHOWN])}{more}).")
+
+
+def _declared_encoding(file: File) -> str | None:
+    """None for Unicode, which the bytes themselves show more surely, and for unknown names."""
+    declared = re.match(rb"\s*<\?xml[^>]*encoding=[\"']([\w-]+)", file.head(200))
+    name = declared[1].decode().lower() if declared else "utf-8"
+    return name if is_encoding(name) and not name.startswith("utf") else None
 
 
 def _merged(publications: list[Publication]) -> dict[str, Any]:
