@@ -3,10 +3,15 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from chronotext._base.errors import ChronotextError
 from chronotext._text.counts import Counts, count_characters, count_pairs, count_stems, count_words
 from chronotext._text.documents import Collection
+from chronotext._text.skips import count_skips
+
+if TYPE_CHECKING:
+    from chronotext._text.patents.tagged import Tagged
 
 
 @dataclass(frozen=True)
@@ -18,13 +23,41 @@ class Block:
     single_words: bool = False
 
 
-BLOCKS = {
-    "words": Block(lambda all_: count_words(all_.tokens), single_words=True),
-    "pairs": Block(lambda all_: count_pairs(all_.tokens)),
-    "stems": Block(lambda all_: count_stems(all_.tokens, 5), part_of_word=" {}"),
-    "lead": Block(lambda all_: count_words(all_.tokens, first=12)),
-    "chars": Block(lambda all_: count_characters(all_.tokens, 2, 5), part_of_word="{}"),
-}
+def _tagged_blocks(pipeline: str = "") -> dict[str, Block]:
+    """The patent paper's terms, by the built-in tagger or by a spaCy `pipeline`."""
+
+    def tagged(collection: Collection) -> "Tagged":
+        from chronotext._text.patents.tagging import tag
+
+        return collection.derived(("tagged", pipeline), lambda: tag(collection.texts, pipeline))
+
+    return {
+        "lemmas": Block(lambda all_: tagged(all_).count_lemmas(), single_words=True),
+        "skipgrams": Block(lambda all_: tagged(all_).count_skipgrams()),
+    }
+
+
+class _Blocks(dict[str, Block]):
+    """Also knows a tagged block by a name such as `lemmas:en_core_web_sm`."""
+
+    def __missing__(self, name: str) -> Block:
+        block, _, pipeline = name.partition(":")
+        if not pipeline.isidentifier():
+            raise KeyError(name)
+        return _tagged_blocks(pipeline)[block]
+
+
+BLOCKS = _Blocks(
+    {
+        "words": Block(lambda all_: count_words(all_.tokens), single_words=True),
+        "pairs": Block(lambda all_: count_pairs(all_.tokens)),
+        "stems": Block(lambda all_: count_stems(all_.tokens, 5), part_of_word=" {}"),
+        "lead": Block(lambda all_: count_words(all_.tokens, first=12)),
+        "chars": Block(lambda all_: count_characters(all_.tokens, 2, 5), part_of_word="{}"),
+        "skips": Block(lambda all_: count_skips(all_.tokens)),
+        **_tagged_blocks(),
+    }
+)
 
 
 @dataclass(frozen=True)
@@ -47,16 +80,30 @@ def parse_features(features: str) -> list[Group]:
     """
     groups = []
     for part in features.split(","):
-        names, _, weight = part.partition("*")
+        names, _star, weight = part.partition("*")
         blocks = tuple(name.strip() for name in names.split("+"))
         try:
-            group = Group(blocks, float(weight or 1))
-        except ValueError:
+            group, _ = Group(blocks, float(weight or 1)), [BLOCKS[block] for block in blocks]
+        except (ValueError, KeyError):
             group = Group(blocks, 0)
-        if not (BLOCKS.keys() >= set(blocks) and 0 < group.weight < math.inf):
+        if not 0 < group.weight < math.inf:
             raise ChronotextError(
                 f'features: "{part}" is not understood. Combine {", ".join(BLOCKS)}, '
                 'as in "words+pairs,lead*0.5".'
             )
         groups.append(group)
     return groups
+
+
+def words_and_phrases(features: str) -> tuple[str, str]:
+    """Words alone and with skip-grams: tagged if `features` are, and plain otherwise.
+
+    >>> words_and_phrases("words+pairs"), words_and_phrases("skipgrams")
+    (('words', 'words+skips'), ('lemmas', 'lemmas+skipgrams'))
+    """
+    for group in parse_features(features):
+        for block, colon, pipeline in (name.partition(":") for name in group.blocks):
+            if block in _tagged_blocks():
+                words = f"lemmas{colon}{pipeline}"
+                return words, f"{words}+skipgrams{colon}{pipeline}"
+    return "words", "words+skips"
