@@ -1,22 +1,49 @@
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import typer
 
 from chronotext._base.results import Result
-from chronotext._cli.flags import PlanFlags, RangeFlags
+from chronotext._cli.flags import PlanFlags, RangeFlags, flag
 from chronotext._cli.reading import DataArgument, ReadingFlags
+
+
+@dataclass(frozen=True)
+class StudyFlags(PlanFlags):
+    method: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME",
+            help="auto, plain, winnow, ... Default: winnow in the paper's studies, else auto.",
+            show_default=False,
+            rich_help_panel="Method",
+        ),
+    ] = ""
+    per_period: Annotated[
+        int | None,
+        flag("Time", "N", "Sample N documents from each period, keeping the labels' shares."),
+    ] = None
 
 
 def backtest(
     data: DataArgument,
-    planning: PlanFlags,
+    planning: StudyFlags,
     dates: RangeFlags,
     reading: ReadingFlags,
+    study: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="An experiment of the patent paper. ageing: how fast a model goes stale. "
+            "window: how much history to keep.",
+        ),
+    ] = None,
     folds: Annotated[int, typer.Option(min=1, metavar="N", help="The most folds to run.")] = 4,
 ) -> Result:
     """Replay history: train on the past and test on what came next, beside a random split."""
     from chronotext._corpus.read import read_corpus
-    from chronotext._studies.rolling import rolling_backtest
+    from chronotext._studies.backtest import method_for, run_study
 
-    plan = planning.to_plan()
-    return rolling_backtest(dates.apply(read_corpus(data, reading.to_reading())), plan, folds)
+    plan = replace(planning, method=method_for(study, planning.method)).to_plan()
+    corpus = dates.apply(read_corpus(data, reading.to_reading()))
+    return run_study(corpus, plan, study, folds, planning.per_period)
