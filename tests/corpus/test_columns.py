@@ -58,6 +58,11 @@ def test_a_tie_names_the_flag(read, header, kinds, flag):
         read(table(header, kinds))
 
 
+def test_a_less_likely_column_is_mentioned(read, notes):
+    assert read(table("text,priority,category", "tll")).reading.label == "category"
+    assert any('could also be "priority"; see --label' in note for note in notes)
+
+
 def test_named_columns_win_in_any_case(read):
     corpus = read(table("Head,Rest,label,Team,date", "stlld"), text=["rest", "HEAD"], label="team")
     assert chosen(corpus) == ("Rest+Head", "Team", "date")

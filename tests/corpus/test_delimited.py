@@ -97,7 +97,7 @@ def test_missing_last_cells_are_told_of(read):
 
 def test_columns_that_share_a_name_are_all_kept(read):
     with pytest.warns(ChronotextWarning, match='"Labels_2"'):
-        corpus = read("text,Labels,Labels\none,a,b\ntwo,c,\n", label="Labels*")
+        corpus = read("text,Labels,Labels\none,a,b\ntwo,c,\n")
     assert corpus.labels == [["a", "b"], ["c"]]
 
 

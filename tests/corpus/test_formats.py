@@ -99,7 +99,7 @@ def test_a_workbook_as_people_keep_one(workbook, notes):
 
 
 def test_choosing_a_sheet(workbook):
-    for sheet in ("faulty", "3"):
+    for sheet in ("faulty", 3):
         assert chronotext.read(workbook, sheet=sheet).texts.to_list() == ["three"]
     with pytest.raises(ChronotextError, match='--sheet one of "Cover", "Tickets"'):
         chronotext.read(workbook, sheet="Other")
@@ -129,6 +129,18 @@ def test_columnar_files(tmp_path, read, writer):
 )
 def test_tables_in_memory(table):
     assert chronotext.read(table).to_dict() == COLUMNS
+
+
+def test_a_table_in_memory_keeps_its_blank_rows():
+    assert chronotext.read(pd.DataFrame({"text": ["", None, "a"]})).texts.to_list() == ["", "", "a"]
+
+
+def test_a_false_size_in_an_arrow_file_ends_no_process(read):
+    text = "a text that is long enough to lie in a buffer of its own"
+    sound = pl.DataFrame({"text": [text]}).write_ipc(None).getvalue()
+    damaged = sound.replace(len(text).to_bytes(8, "little"), (2**50).to_bytes(8, "little"))
+    with pytest.raises(ChronotextError, match="not valid Arrow"):
+        read(damaged, "data.arrow")
 
 
 @pytest.mark.parametrize("source", [5, None, [], {"text": "one"}, {"text": ["a"], "label": []}])

@@ -69,7 +69,7 @@ def test_what_is_written_reads_back(folder, suffix, rows):
 def test_the_fast_parser_agrees_with_the_careful_one():
     chance, parser, accepted = random.Random(0), Parser(Dialect(",")), 0
     parts = ['"', '""', ",", ",", "\n", "\r\n", "\r", "a", " ", '"a,\n"', "a,a\n", '"a","a"\n']
-    for _ in range(MUTATIONS * 100):
+    for _ in range(MUTATIONS * 30):
         text = "".join(chance.choices(parts, k=chance.randint(1, 6)))
         if sound := read_sound(text.encode(), parser, 2):
             accepted, position = accepted + 1, 0

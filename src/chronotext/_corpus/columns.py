@@ -1,5 +1,6 @@
 """Which columns hold the text, the labels and the date: by name first, then by content."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -31,6 +32,7 @@ from chronotext._execution.progress import note
 _SAMPLE = 500
 # Cells of no more bytes than this, on average, may be names or codes.
 _SHORT = 50
+_LAST_RESORT = 100
 _OWN_OUTPUT = ("predicted", "confidence", "explanation")
 
 
@@ -129,7 +131,7 @@ class _Chooser:
             for name in self._free()
             if share_of_dates(self._cells(name), numbers=False) >= 0.7
         }
-        late = {name: 100 * (rank(name, LATER) is not None) for name in ranks}
+        late = {name: _LAST_RESORT * (rank(name, LATER) is not None) for name in ranks}
         return self._surest("date", {name: ranks[name] + late[name] for name in ranks})
 
     def _find_label(self) -> tuple[str, ...]:
@@ -142,7 +144,11 @@ class _Chooser:
         if filled := {n: r for n, r in named.items() if r == 0 or len(self._cells(n))}:
             # Where both "category" and "category_id" would do, people can read the first.
             coded = {name: words_of(name)[-1] == "id" for name in filled}
-            return self._surest("label", {name: filled[name] + coded[name] for name in filled})
+            ranks = {name: filled[name] + coded[name] for name in filled}
+            if min(ranks.values()) > 0:
+                others = (n for n in free if n not in ranks and self._repeats(n))
+                ranks |= dict.fromkeys(others, _LAST_RESORT)
+            return self._with_namesakes(self._surest("label", ranks)[0])
         if self.before["text"] and self.before["text"] == self.settled["text"]:
             return ()  # The same export as before, without its labels: nothing else will do.
         repeating = [name for name in free if name not in indicators and self._repeats(name)]
@@ -151,6 +157,12 @@ class _Chooser:
                 self._warn_of_tie("label", indicators, repeating)
             return indicators
         return self._surest("label", dict.fromkeys([*repeating, *indicators], 0))
+
+    def _with_namesakes(self, name: str) -> tuple[str, ...]:
+        """Jira gives each of an issue's labels a column, and calls them all "Labels"."""
+        if name.lower() not in ("labels", "tags"):
+            return (name,)
+        return (name, *(c for c in self._free() if re.fullmatch(rf"{name}_\d+", c)))
 
     def _asked(self, role: str, names: Sequence[str]) -> tuple[str, ...]:
         found: list[str] = []
@@ -188,6 +200,8 @@ class _Chooser:
         tied = [name for name, sureness in ranks.items() if sureness == best]
         if len(tied) > 1:
             self._warn_of_tie(role, tied[:1], tied[1:])
+        elif best > 0 and (others := [name for name in ranks if name not in tied]):
+            note(f"{self.source}: the {role} could also be {listed(others, 4)}; see --{role}.")
         return tuple(tied[:1])
 
     def _warn_of_tie(self, role: str, chosen: Sequence[str], others: Sequence[str]) -> None:

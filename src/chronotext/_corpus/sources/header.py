@@ -102,7 +102,7 @@ def distinct_names(cells: Sequence[str], file: str) -> list[str]:
     if renamed := [name for name, cell in zip(names, cells, strict=True) if cell and name != cell]:
         warn(
             f"{file}: some columns share a name, so the later ones are called "
-            f"{listed(renamed, 4)}. To use them too, repeat --text or --label."
+            f"{listed(renamed, 4)}. Choose among them with --text, --label or --date."
         )
     return names
 

@@ -34,15 +34,19 @@ def name_of(source: Any) -> str:
 
 
 def read_pieces(source: Any, reading: Reading, remembered: Reading) -> Iterator[Piece]:
-    """The rows that are not blank, in order. There is at least one."""
+    """The rows, in order. There is at least one.
+
+    A file's blank rows are left out. A table in memory keeps them, so that results line up with it.
+    """
     name, is_empty = name_of(source), True
     try:
         with task(f"Reading {name}") as advance:
             if paths := _paths_in(source):
                 pieces = _file_pieces(paths, reading, remembered, advance)
+                pieces = map(_without_blank_rows, pieces)
             else:
                 pieces = _module("tables").read_table(source, reading)
-            for piece in map(_without_blank_rows, pieces):
+            for piece in pieces:
                 if len(piece.table):
                     _check_sizes(piece, reading)
                     is_empty = False
