@@ -114,6 +114,11 @@ def test_one_column_keeps_its_commas(read, name, header):
     assert read(header + "\n".join(lines), name).texts.to_list() == lines
 
 
+def test_a_quotation_does_not_join_lines_of_prose(read):
+    lines = ['"It began well', 'and it ended badly"', '"Quoted"']
+    assert read("\n".join(lines), "a.txt").texts.to_list() == lines
+
+
 def test_row_numbers_hold_across_blocks(read, monkeypatch):
     monkeypatch.setattr(delimited, "PIECE_BYTES", 64)
     content = HEADER + '2020-01-01,a,"two\nlines"\n\n' * 20 + "2020-02-31,a,text\n"

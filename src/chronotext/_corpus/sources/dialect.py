@@ -1,7 +1,7 @@
 """The separator, line end and header of a CSV file, judged from its beginning."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from chronotext._corpus.reading import Reading
 from chronotext._corpus.sources.header import TOP_ROWS, Header, find_header
@@ -40,7 +40,8 @@ def find_layout(sample: str, suffix: str, reading: Reading, remembered: Reading)
     if tables:
         return max(tables, key=_merit)
     if suffix == ".txt" and not is_one_column and reading.header_row is None:
-        return replace(lines, header=Header(0, None, 1), start=0)
+        # Lines of prose: a quotation that runs over several must not make them one document.
+        return Layout(Dialect(None, newline, bool(reading.quotes)), Header(0, None, 1), 0, 1)
     return lines
 
 
