@@ -1,0 +1,1 @@
+"""Charts as plain data, which a notebook or a page can draw."""

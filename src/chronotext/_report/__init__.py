@@ -1,0 +1,1 @@
+"""Results as one page that needs no network."""
