@@ -12,6 +12,7 @@ from chronotext._demo.tickets import PLANTED, generate_tickets
 from chronotext._execution.progress import Listener, listening, task
 from chronotext._model.model import Model
 from chronotext._model.plan import Plan
+from chronotext._report.report import write_report
 from chronotext._studies.evaluate import evaluate
 from chronotext._studies.rolling import random_split_score
 from chronotext._validation.forecast import Forecast
@@ -29,6 +30,7 @@ class Demo(Result):
     auto_score: float
     chosen: str
     forecast: Forecast | None
+    report: str
 
     def sections(self) -> list[Section]:
         def path(name: str) -> str:
@@ -48,10 +50,13 @@ class Demo(Result):
             f"The random split overstates by {overstated:.0f} points; auto wins back {won:.0f}.",
             f"auto chose {self.chosen}, and forecast {self.forecast!r}.",
             "",
+            f"Open {self.report} in a browser to see what drifted, and what to do about it.",
+            "",
             "Try next:",
             f"  chronotext predict {path('tickets.model')} {path('future.csv')} --explain",
             f"  chronotext evaluate {path('tickets.model')} {path('future.csv')}",
             f"  chronotext backtest {path('tickets.csv')}",
+            f"  chronotext drift {path('tickets.csv')}",
         ]
 
 
@@ -74,6 +79,8 @@ def run_demo(folder: Path, seed: int) -> Demo:
         promised = random_split_score(plain.make_method(), *plain.set_up(past))
         plain_model, model = Model.train(past, plain), Model.train(past, Plan(seed=seed))
     model.save(folder / "tickets.model")
+    page = folder / "report.html"
+    write_report(corpus, plain, page, "Drift in generated help-desk tickets")
     return Demo(
         generated=True,
         folder=str(folder),
@@ -83,4 +90,5 @@ def run_demo(folder: Path, seed: int) -> Demo:
         auto_score=evaluate(model, future).score,
         chosen=model.history.chosen,
         forecast=model.history.forecast,
+        report=str(page),
     )

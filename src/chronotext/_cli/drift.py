@@ -1,0 +1,47 @@
+from typing import Annotated
+
+import typer
+
+from chronotext._base.results import Result
+from chronotext._cli.flags import MetricFlag, PeriodFlags, RangeFlags, flag
+from chronotext._cli.reading import DataArgument, ReadingFlags
+
+EmbeddingsFlag = Annotated[
+    bool, typer.Option("--embeddings", help="Also measure how word vectors move. Takes minutes.")
+]
+SampleFlag = Annotated[
+    int | None,
+    flag("Time", "N", "The most documents in each period's equal sample. Default: 5,000."),
+]
+
+
+def drift(
+    data: DataArgument,
+    periods: PeriodFlags,
+    dates: RangeFlags,
+    reading: ReadingFlags,
+    analysis: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="Run only one, and show it in full: verdict, causes, words, overlaps, semantic, "
+            "correlations, shares, cohorts or similarity.",
+        ),
+    ] = None,
+    of: Annotated[
+        str | None, typer.Option(metavar="LABEL", help="For shares, cohorts and similarity.")
+    ] = None,
+    embeddings: EmbeddingsFlag = False,
+    per_period: SampleFlag = None,
+    metric: MetricFlag = None,
+    seed: Annotated[int, flag("Method", "N", "Fixes all that is random.")] = 0,
+) -> Result:
+    """Say whether the data drifts, in what way, what that costs and what to do."""
+    from chronotext._corpus.read import read_corpus
+    from chronotext._drift.drift import analyse, check_choice
+    from chronotext._model.plan import Plan
+
+    plan = Plan(metric=metric, period=periods.period, boundaries=periods.boundaries, seed=seed)
+    check_choice(analysis, of)
+    corpus = dates.apply(read_corpus(data, reading.to_reading()))
+    return analyse(corpus, plan, analysis, of, per_period, embeddings)

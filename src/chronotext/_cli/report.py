@@ -1,0 +1,34 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from chronotext._base.files import check_output
+from chronotext._base.results import Result
+from chronotext._cli.drift import EmbeddingsFlag, SampleFlag
+from chronotext._cli.flags import PlanFlags, RangeFlags
+from chronotext._cli.reading import DataArgument, ReadingFlags
+
+
+def report(
+    data: DataArgument,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="The HTML page to write.")
+    ],
+    planning: PlanFlags,
+    dates: RangeFlags,
+    reading: ReadingFlags,
+    embeddings: EmbeddingsFlag = False,
+    per_period: SampleFlag = None,
+    title: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="The heading. Default: the file's name.")
+    ] = None,
+) -> Result:
+    """Write one page with the forecast, the drift, and how fast a model ages."""
+    from chronotext._corpus.read import read_corpus
+    from chronotext._report.report import write_report
+
+    check_output(output, data)
+    plan = planning.to_plan()
+    corpus = dates.apply(read_corpus(data, reading.to_reading()))
+    return write_report(corpus, plan, output, title, per_period, embeddings)

@@ -1,0 +1,1 @@
+"""What changes in a corpus over time, beside what shuffled dates would show."""

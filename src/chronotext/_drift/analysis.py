@@ -1,0 +1,52 @@
+"""What the results of all the analyses share."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from chronotext._base.arrays import Floats
+from chronotext._base.errors import ChronotextError
+from chronotext._base.results import Table
+from chronotext._charts.charted import Charted
+from chronotext._charts.charts import SHUFFLED
+from chronotext._corpus.places import listed, quoted
+
+Measure = tuple[str, float, float]  # a name, the value, and the value with shuffled dates
+
+
+class Analysis(Charted):
+    def measures(self) -> list[Measure]:
+        """Its findings in a number or two."""
+        return []
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ByLabel(Analysis):
+    """Shows the whole corpus, or one `label`."""
+
+    periods: list[str]
+    labels: list[str]
+    label: str | None
+
+    def of(self, label: str) -> Self:
+        """The same analysis, shown for `label`."""
+        if label not in self.labels:
+            known = f"Choose from {listed(self.labels)}." if self.labels else "There is none."
+            raise ChronotextError(f"--of: {quoted(label)} is no label that was analysed. {known}")
+        return replace(self, label=label)
+
+
+def measure_table(title: str, measures: list[Measure], note: str = "") -> Table:
+    return Table(title, ("measure", "found", SHUFFLED), measures, note)
+
+
+def pair_table(title: str, periods: list[str], values: Floats, note: str) -> Table:
+    rows = [(name, *row) for name, row in zip(periods, values.tolist(), strict=True)]
+    return Table(title, ("", *periods), rows, note)
+
+
+def farthest(values: Floats) -> float:
+    """Of periods x periods, the value for the first and the last period that have any."""
+    known = np.flatnonzero(np.isfinite(values).any(0))
+    return float(values[known[0], known[-1]]) if len(known) else np.nan

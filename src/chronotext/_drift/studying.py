@@ -1,0 +1,119 @@
+"""Runs each analysis of a corpus when it is first asked for, on the documents that suit it."""
+
+from functools import cached_property
+
+import numpy as np
+
+from chronotext._base.errors import ChronotextError, require_extra
+from chronotext._corpus.corpus import Corpus
+from chronotext._corpus.label_checks import check_labels
+from chronotext._corpus.places import listed
+from chronotext._drift.causes import Causes, loss_causes
+from chronotext._drift.cohorts import Cohorts, term_cohorts
+from chronotext._drift.correlations import Correlations, correlations
+from chronotext._drift.overlap import Overlaps, overlaps
+from chronotext._drift.semantic import SemanticShift, check_sizes, semantic_shift
+from chronotext._drift.shares import LabelShares, label_shares
+from chronotext._drift.similarity import Similarities, label_similarities
+from chronotext._drift.timeline import Timeline
+from chronotext._drift.verdict import Verdict, judge
+from chronotext._drift.words import Words, moving_words
+from chronotext._execution.progress import note
+from chronotext._model.plan import Plan
+from chronotext._validation.folds import FEWEST_TO_TRAIN
+
+ANALYSES = (
+    "verdict",
+    "causes",
+    "words",
+    "overlaps",
+    "semantic",
+    "correlations",
+    "shares",
+    "cohorts",
+    "similarity",
+)
+_PER_PERIOD = 5000
+
+
+class Studying:
+    """Has a property for each of the `ANALYSES`, which is None where it cannot be run."""
+
+    def __init__(
+        self, corpus: Corpus, plan: Plan, per_period: int | None, embeddings: bool
+    ) -> None:
+        if per_period is not None and per_period < FEWEST_TO_TRAIN:
+            raise ChronotextError(
+                f"--per-period: {per_period} is too few. Pass {FEWEST_TO_TRAIN} or more."
+            )
+        if embeddings:
+            require_extra("neural", "--embeddings", "gensim")
+        if len(corpus) and not corpus.dated.any():
+            raise ChronotextError(
+                f"{corpus.source}: no row has a date, and drift is change over time. "
+                f"Name the column with --date; there are {listed(corpus.table.columns)}."
+            )
+        corpus = plan.preparation.relabel(corpus).usable(labels=False, dates=True)
+        self.corpus, self.embeddings = corpus, embeddings
+        self.per_period = per_period or _PER_PERIOD
+        self.context = plan.context(corpus.label_sets.multi_label)
+        self.timeline, self.left_out = Timeline.of(corpus, self.context.periods, plan.seed)
+        self.labelled = self._labelled()
+        if embeddings:
+            check_sizes(self.sample)
+
+    @cached_property
+    def sample(self) -> Timeline:
+        return (self.labelled or self.timeline).equal_samples(self.per_period)
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        return judge(self.timeline, self.labelled, self.context.periods)
+
+    @cached_property
+    def causes(self) -> Causes | None:
+        return loss_causes(self.labelled, self.context) if self.labelled else None
+
+    @cached_property
+    def words(self) -> Words:
+        return moving_words(self.timeline)
+
+    @cached_property
+    def overlaps(self) -> Overlaps:
+        return overlaps(self.sample)
+
+    @cached_property
+    def semantic(self) -> SemanticShift | None:
+        return semantic_shift(self.sample) if self.embeddings else None
+
+    @cached_property
+    def correlations(self) -> Correlations:
+        measures = {"usage": self.overlaps.usage, "context": self.overlaps.context}
+        if self.semantic:
+            measures["distance"] = self.semantic.top.distances
+        return correlations(measures, self.timeline.seed)
+
+    @cached_property
+    def shares(self) -> LabelShares | None:
+        return label_shares(self.labelled) if self.labelled else None
+
+    @cached_property
+    def cohorts(self) -> Cohorts:
+        return term_cohorts(self.sample)
+
+    @cached_property
+    def similarity(self) -> Similarities | None:
+        return label_similarities(self.sample) if self.labelled else None
+
+    def _labelled(self) -> Timeline | None:
+        """Labels that show nothing over time are dropped from the whole timeline."""
+        labelled = self.timeline.only_labelled()
+        if np.count_nonzero(labelled.labels.counts()) > 1 and np.count_nonzero(labelled.sizes) > 1:
+            check_labels(self.corpus)
+            return labelled
+        if self.timeline.labels.names:
+            note(
+                "Analyses of labels need two labels and two labelled periods, so they are left out."
+            )
+        self.timeline = self.timeline.without_labels()
+        return None

@@ -1,0 +1,144 @@
+"""Which findings go where on the page."""
+
+import numpy as np
+
+from chronotext._base.results import Table
+from chronotext._charts.charts import SHUFFLED
+from chronotext._corpus.periods import approximate_time
+from chronotext._drift.analysis import measure_table
+from chronotext._drift.drift import NO_EMBEDDINGS, NO_LABELS, Drift
+from chronotext._report import study_charts
+from chronotext._report.findings import Findings
+from chronotext._report.page import Chooser, Gallery, Item, Part
+from chronotext._studies.ageing import AgeingStudy
+from chronotext._studies.measures import points
+from chronotext._validation.metrics import METRICS
+
+
+def opening(findings: Findings) -> list[str]:
+    """The forecast, the random split, the drift, its cost, and what to do."""
+    drift, sentences = findings.drift, []
+    if backtest := findings.backtest:
+        expected, claimed = backtest.forecast, backtest.random_split_score
+        excess = claimed - expected.score
+        sentences += [
+            f"Expect a {METRICS[expected.metric]} of {expected.score:.2f} ({expected.low:.2f} to "
+            f"{expected.high:.2f}) on the next {expected.horizon}, from the method "
+            f"{backtest.method}.",
+            f"A random test split would claim {claimed:.2f}, which "
+            + (f"is {points(excess)} too high." if excess > 0 else "here is no overstatement."),
+        ]
+    sentences.append(" ".join(drift.verdict.sentences()))
+    if drift.causes and (cause := drift.causes.main_cause):
+        sentences.append(f"The main cause of the loss on later documents is {cause.name}.")
+    if findings.ageing:
+        sentences.append(_on_ageing(findings.ageing))
+    if findings.window:
+        *_, history, retraining = findings.window.advice
+        sentences += [retraining, history]
+    return sentences if drift.shares else [*sentences, NO_LABELS]
+
+
+def _on_ageing(ageing: AgeingStudy) -> str:
+    """From the straight line through the ageing curve."""
+    extra = np.array([age.age - ageing.ages[0].age for age in ageing.ages])
+    weights = extra * [age.models for age in ageing.ages]
+    slope = weights @ [age.over_fresh.size for age in ageing.ages] / (weights @ extra)
+    if slope >= 0 or not any(age.over_fresh.is_loss for age in ageing.ages):
+        return "Models do not age measurably: old ones do as well as fresh ones."
+    row = ageing.rows[0]
+    length = approximate_time((row.train_end - row.train_start).days + 1)
+    return f"A model loses about {points(slope)} of micro F1 for every {length} that it ages."
+
+
+def parts(findings: Findings) -> list[Part]:
+    drift = findings.drift
+    cost = [*drift.causes.sentences(), *drift.causes.charts()] if drift.causes else []
+    semantic = [*drift.semantic.sections(), *drift.semantic.charts()] if drift.semantic else []
+    agreement = drift.correlations.sections() if drift.correlations.rows[0].pairs > 2 else []
+    sections: dict[str, list[Item]] = {
+        "Scores over time": _scores(findings),
+        "The drift": [*drift.verdict.charts(), drift.verdict.table(), *cost],
+        "Ageing and history": _ageing(findings),
+        "Vocabulary": [*drift.overlaps.charts(), *drift.cohorts.charts(), *agreement],
+        "Meaning": [*semantic] or [NO_EMBEDDINGS],
+        "Labels": _labels(drift),
+        "One label at a time": _each_label(findings),
+        "The words": _words(drift),
+        "Signal and noise": [
+            f"Most measures show some change even where there is none. Each is therefore also "
+            f"taken with the {SHUFFLED} among the documents, and only the difference is drift.",
+            measure_table("The measures", drift.measures()),
+        ],
+    }
+    return [Part(heading, items) for heading, items in sections.items() if items]
+
+
+def _why_not(findings: Findings, *studies: str) -> list[Item]:
+    return [f"Not run: {findings.skipped[name]}" for name in studies if name in findings.skipped]
+
+
+def _scores(findings: Findings) -> list[Item]:
+    items = _why_not(findings, "backtest")
+    if backtest := findings.backtest:
+        items.append(study_charts.score_by_period(backtest))
+    if ageing := findings.ageing:
+        items.append(study_charts.train_by_test(ageing, _all_periods(findings, ageing.periods)))
+    return items
+
+
+def _all_periods(findings: Findings, sampled: list[str]) -> list[str]:
+    """With the empty ones, which then show as gaps."""
+    periods = findings.drift.periods
+    return periods if set(sampled) <= set(periods) else sampled
+
+
+def _ageing(findings: Findings) -> list[Item]:
+    items = _why_not(findings, "ageing", "window")
+    if ageing := findings.ageing:
+        sampled = f"Plain linear models, trained on {ageing.per_period:,} documents of each period."
+        items += [sampled, study_charts.ageing_curve(ageing)]
+    if window := findings.window:
+        items.append(study_charts.window_curve(window))
+    return items
+
+
+def _labels(drift: Drift) -> list[Item]:
+    if not (drift.shares and drift.similarity):
+        return []
+    return [*drift.shares.charts(), *drift.similarity.sections()]
+
+
+def _each_label(findings: Findings) -> list[Item]:
+    drift = findings.drift
+    if not (drift.shares and drift.similarity):
+        return []
+    options: dict[str, list[Item]] = {}
+    for label in drift.cohorts.labels:
+        views = (each.of(label) for each in (drift.shares, drift.cohorts, drift.similarity))
+        options[label] = [chart for view in views for chart in view.charts()]
+        options[label] += _profile(findings, label)
+    rest = len(drift.shares.labels) - len(options)
+    note = [f"The {rest:,} rarest labels are not listed."] if rest else []
+    return [Chooser("Label", options), *note, *_why_not(findings, "profiles")]
+
+
+def _profile(findings: Findings, label: str) -> list[Item]:
+    if not findings.profiles or label not in findings.profiles.labels:
+        return []
+    table = findings.profiles._side_by_side(label)
+    note = f"What speaks most for the label in a model of each period. {table.note}"
+    return [Table(table.title, table.columns, table.rows, note)] if table.rows else []
+
+
+def _words(drift: Drift) -> list[Item]:
+    words = drift.words
+    trend = "The share of each period's documents that hold the word, and an example."
+    move = "Of the documents that hold the word, the share with its old and with its new label."
+    readings = trend, trend, move
+    galleries = [
+        Gallery(title, reading, charts)
+        for (title, charts), reading in zip(words.groups().items(), readings, strict=True)
+        if charts
+    ]
+    return [f"{words.late} is compared with {words.early}.", *galleries, *words.absences()]

@@ -1,0 +1,95 @@
+"""The forecast, the drift and the studies of a corpus, as one page."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from chronotext._base.files import AnyPath, check_output
+from chronotext._base.results import Section
+from chronotext._charts.charted import Charted
+from chronotext._charts.charts import Chart
+from chronotext._corpus.corpus import Corpus
+from chronotext._corpus.read import read_corpus
+from chronotext._corpus.reading import Reading
+from chronotext._drift.drift import Drift
+from chronotext._execution.jobs import using_threads
+from chronotext._execution.progress import task
+from chronotext._model.plan import Plan
+from chronotext._report.findings import gather
+from chronotext._report.layout import opening, parts
+from chronotext._report.page import Page
+from chronotext._studies.ageing import AgeingStudy
+from chronotext._studies.rolling import Backtest
+from chronotext._studies.window import WindowStudy
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report(Charted):
+    output: str | None
+    summary: list[str]
+    drift: Drift
+    backtest: Backtest | None
+    ageing: AgeingStudy | None
+    window: WindowStudy | None
+    _page: Page
+
+    def save(self, path: AnyPath) -> None:
+        self._page.save(path)
+
+    def records(self) -> Sequence[object]:
+        return self.drift.records()
+
+    def sections(self) -> list[Section]:
+        return [*self.summary, *(["", f"The report is in {self.output}"] if self.output else [])]
+
+    def charts(self) -> list[Chart]:
+        return [item for part in self._page.parts for item in part.items if isinstance(item, Chart)]
+
+
+def report(
+    data: Any,
+    output: AnyPath | None = None,
+    *,
+    title: str | None = None,
+    method: str = "auto",
+    settings: Mapping[str, object] | None = None,
+    metric: str | None = None,
+    horizon: str | int | None = None,
+    gap: str | None = None,
+    period: str | None = None,
+    boundaries: str | Sequence[object] | None = None,
+    per_period: int | None = None,
+    embeddings: bool = False,
+    seed: int = 0,
+    threads: int | None = None,
+) -> Report:
+    """Study a corpus, table or file, and write one HTML page to `output`, or later with `save`.
+
+    The other arguments are those of `backtest` and `drift`.
+    """
+    plan = Plan(method, settings, metric, horizon, gap, period, boundaries, seed)
+    if output is not None:
+        check_output(output, *([data] if isinstance(data, str | Path) else []))
+    with using_threads(threads):
+        corpus = read_corpus(data, Reading())
+        return write_report(corpus, plan, output, title, per_period, embeddings)
+
+
+def write_report(
+    corpus: Corpus,
+    plan: Plan,
+    output: AnyPath | None,
+    title: str | None = None,
+    per_period: int | None = None,
+    embeddings: bool = False,
+) -> Report:
+    found = gather(corpus, plan, per_period, embeddings)
+    # The page is for sending on, so it names the file but not its folders.
+    title = title or f"Drift in {Path(corpus.source).name or corpus.source}"
+    page = Page(title, found.drift.describe(), opening(found), parts(found))
+    if output is not None:
+        with task("Writing the page"):
+            page.save(output)
+    studies = found.drift, found.backtest, found.ageing, found.window
+    return Report(None if output is None else str(output), list(page.lead), *studies, page)
