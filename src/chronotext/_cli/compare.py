@@ -1,0 +1,65 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from chronotext._base.errors import ChronotextError
+from chronotext._base.results import Result
+from chronotext._cli.flags import FittingFlags, RangeFlags, flag
+from chronotext._cli.reading import DataArgument, ReadingFlags
+
+_PANEL = "Comparison"
+
+
+def compare(
+    data: DataArgument,
+    fitting: FittingFlags,
+    dates: RangeFlags,
+    reading: ReadingFlags,
+    methods: Annotated[
+        str | None, flag(_PANEL, "A,B", "Default: Huang and Paul's eight (their Table 4).")
+    ] = None,
+    embeddings: Annotated[
+        str | None,
+        flag(
+            _PANEL,
+            "A,B",
+            "Run rcnn and ntam with each of static, incremental, linear, procrustes and subword; "
+            "all gives the paper's Table 5.",
+        ),
+    ] = None,
+    seeds: Annotated[int, flag(_PANEL, "N", "Train each method this often, and average.")] = 1,
+    against: Annotated[
+        str | None, flag(_PANEL, "NAME", "Test the others against this one. Default: the best.")
+    ] = None,
+    keep: Annotated[
+        Path | None, flag(_PANEL, "DIR", "Where finished runs are kept. Default: your cache.")
+    ] = None,
+    fresh: Annotated[bool, flag(_PANEL, "", "Neither reuse nor keep any run.", "--fresh")] = False,
+    form: Annotated[
+        Literal["table", "json", "markdown", "csv"],
+        typer.Option("--format", help="How to print the result.", rich_help_panel=_PANEL),
+    ] = "table",
+) -> Result | None:
+    """Train methods on the earlier periods and test them on the last, with significance."""
+    from chronotext._cli.terminal import show
+    from chronotext._corpus.read import read_corpus
+    from chronotext._corpus.write import writing_table
+    from chronotext._studies.compare.entrants import line_up
+    from chronotext._studies.compare.study import Contest
+
+    if fresh and keep:
+        raise ChronotextError("--fresh and --keep contradict each other. Pass one.")
+    entrants = line_up(methods, embeddings, fitting.parsed_settings())
+    contest = Contest(entrants, fitting.to_plan(), seeds, against, keep or not fresh)
+    comparison = contest.hold(dates.apply(read_corpus(data, reading.to_reading())))
+    if form == "table":
+        return comparison
+    if form == "json":
+        show(comparison, as_json=True)
+    elif form == "markdown":
+        print(comparison.to_markdown())
+    else:
+        with writing_table(None) as write:
+            write(comparison.to_table())
+    return None

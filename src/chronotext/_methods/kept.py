@@ -1,0 +1,105 @@
+"""Work kept on disk, so that an interrupted run resumes."""
+
+import hashlib
+import io
+import os
+import sys
+import time
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from chronotext._base.arrays import Floats
+from chronotext._base.errors import ChronotextError, warn
+from chronotext._base.files import replacing
+from chronotext._methods.examples import Examples
+from chronotext._text.documents import Documents
+from chronotext._version import __version__
+
+_DAYS_KEPT = 30
+_SUFFIX = ".kept"
+
+
+class Kept:
+    """A folder of files named by `fingerprint`. Without one, the user's cache."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self.folder = folder or cache_folder()
+        self.used: set[str] = set()
+        self._writable = True
+        if folder is None:
+            self._remove_stale()
+
+    def read(self, name: str) -> bytes | None:
+        """None if it is missing or damaged: the work is then done again."""
+        self.used.add(name)
+        with suppress(OSError):
+            content = self._path(name).read_bytes()
+            if content[4:] and content[:4] == _checksum(content[4:]):
+                return content[4:]
+        return None
+
+    def write(self, name: str, content: bytes) -> None:
+        self.used.add(name)
+        if not self._writable:
+            return
+        try:
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with replacing(self._path(name)) as file:
+                file.writelines([_checksum(content), content])
+        except (OSError, ChronotextError):
+            self._writable = False
+            warn(f"{self.folder}: cannot be written, so this run cannot resume if interrupted.")
+
+    def array(self, name: str, make: Callable[[], Floats]) -> Floats:
+        if content := self.read(name):
+            return np.asarray(np.load(io.BytesIO(content)))
+        array, buffer = make(), io.BytesIO()
+        np.save(buffer, array)
+        self.write(name, buffer.getvalue())
+        return array
+
+    def remove(self, *names: str) -> None:
+        for name in names:
+            with suppress(OSError):
+                self._path(name).unlink()
+
+    def remove_used(self) -> None:
+        self.remove(*self.used)
+
+    def _path(self, name: str) -> Path:
+        return self.folder / f"{name}{_SUFFIX}"
+
+    def _remove_stale(self) -> None:
+        with suppress(OSError):
+            for path in self.folder.glob(f"*{_SUFFIX}"):
+                if time.time() - path.stat().st_mtime > _DAYS_KEPT * 86_400:
+                    path.unlink()
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("CHRONOTEXT_CACHE"):
+        return Path(chosen)
+    usual = {"darwin": "~/Library/Caches", "win32": "~/AppData/Local"}.get(sys.platform, "~/.cache")
+    return Path(os.path.expanduser(os.environ.get("XDG_CACHE_HOME") or usual), "chronotext")  # noqa: PTH111
+
+
+def fingerprint(*parts: object) -> str:
+    """A name that changes with the version, and with any text, date, label or setting given."""
+    digest = hashlib.sha256(__version__.encode())
+    for part in parts:
+        if isinstance(part, Examples):
+            labels = part.labels
+            part = fingerprint(part.documents, labels.starts, labels.ids, labels.multi_label)
+        if isinstance(part, Documents):
+            digest.update("\0".join(part.texts).encode())
+            part = part.days
+        digest.update(part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode())
+    return digest.hexdigest()[:32]
+
+
+def _checksum(content: bytes) -> bytes:
+    return zlib.crc32(content).to_bytes(4)

@@ -1,0 +1,1 @@
+"""The neural methods of Huang and Paul (2019). They need the extra `neural`."""

@@ -1,0 +1,40 @@
+"""The settings that all neural methods have. The defaults are the paper's, but for the rate."""
+
+from dataclasses import dataclass
+
+from chronotext._embeddings.fasttext import FastText
+from chronotext._methods.neural.optimisers import Name
+from chronotext._methods.settings import require, require_positive
+
+
+@dataclass(frozen=True)
+class Settings:
+    words: int = 15_000
+    tokens: int = 60
+    placeholders: bool = False
+    dimensions: int = 200
+    embedding_epochs: int = 20
+    # Apart from --seed, so that runs with several seeds share their embeddings.
+    embedding_seed: int = 0
+    hidden: int = 200  # of both directions together, where there are two
+    dropout: float = 0.2
+    optimiser: Name = "rmsprop"
+    learning_rate: float = 1e-3
+    batch_size: int = 64
+    epochs: int = 15
+    patience: int | None = 3  # None runs every epoch and keeps the last
+    equal_periods: bool = False
+    tune_rule: bool = True
+    bfloat16: bool = True  # in training, on processors that have it
+
+    def __post_init__(self) -> None:
+        require_positive(self, "words", "tokens", "batch_size", "epochs", "patience")
+        require(0 < self.learning_rate <= 1, self, "learning_rate", "a number above 0, up to 1")
+        require(0 < self.dimensions <= 4096, self, "dimensions", "1 to 4096")
+        require(self.hidden in range(2, 4097, 2), self, "hidden", "an even number, 2 to 4096")
+        require(0 <= self.dropout < 1, self, "dropout", "a share from 0 to under 1")
+        _ = self.fasttext
+
+    @property
+    def fasttext(self) -> FastText:
+        return FastText(self.dimensions, self.embedding_epochs, seed=self.embedding_seed)

@@ -1,0 +1,71 @@
+"""Which methods are compared, each with the settings that are meant for it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+
+from chronotext._base.errors import ChronotextError
+from chronotext._embeddings.embeddings import KINDS
+from chronotext._methods.method import Method
+from chronotext._methods.registry import make_method, method_class
+
+TABLE_4 = ("lr", "cnn", "bilstm", "feda", "dann", "han", "rcnn", "ntam")
+TABLE_5 = ("rcnn", "ntam")
+Names = str | Sequence[str] | None
+
+
+@dataclass(frozen=True)
+class Entrant:
+    name: str
+    method: Method
+    embedding: str | None = None  # set where embeddings are compared
+
+    @property
+    def title(self) -> str:
+        return title_of(self.name, self.embedding)
+
+
+def title_of(method: str, embedding: str | None) -> str:
+    return f"{method}+{embedding}" if embedding else method
+
+
+def line_up(methods: Names, embeddings: Names, settings: Mapping[str, object]) -> list[Entrant]:
+    """A setting goes to every method that has it, or as `ntam.epochs` to that one alone."""
+    kinds = list(KINDS) if embeddings == "all" else _listed(embeddings, "--embeddings")
+    if unknown := [kind for kind in kinds if kind not in KINDS]:
+        raise ChronotextError(
+            f'--embeddings: "{unknown[0]}" is unknown. Pass all, or some of {", ".join(KINDS)}.'
+        )
+    names = _listed(methods, "--methods") or list(TABLE_5 if kinds else TABLE_4)
+    for key in settings:
+        if not any(_field(name, key) for name in names):
+            raise ChronotextError(
+                f'--set: "{key}" is a setting of none of {", ".join(names)}. Correct or drop it.'
+            )
+    if kinds and not any(_field(name, "embedding") for name in names):
+        raise ChronotextError(
+            f"--embeddings: none of {', '.join(names)} takes them. Add {' or '.join(TABLE_5)}."
+        )
+    entrants = []
+    for name in names:
+        keys = sorted(settings, key=lambda key: "." in key)  # a method's own setting wins
+        own = {field: settings[key] for key in keys if (field := _field(name, key))}
+        if kinds and _field(name, "embedding"):
+            entrants += [Entrant(name, make_method(name, own | {"embedding": k}), k) for k in kinds]
+        else:
+            entrants.append(Entrant(name, make_method(name, own)))
+    return entrants
+
+
+def _listed(names: Names, flag: str) -> list[str]:
+    items = names.split(",") if isinstance(names, str) else names or []
+    listed = list(dict.fromkeys(filter(None, (item.strip() for item in items))))
+    if names is not None and not listed:
+        raise ChronotextError(f"{flag}: names nothing. List some with commas, or drop it.")
+    return listed
+
+
+def _field(method: str, key: str) -> str | None:
+    """The setting of `method` that `key` means, if any."""
+    owner, _, field = key.lower().replace("-", "_").rpartition(".")
+    known = field in (each.name for each in fields(method_class(method)))
+    return field if known and owner in ("", method) else None
