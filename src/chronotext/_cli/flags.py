@@ -96,6 +96,9 @@ class FittingFlags(PeriodFlags):
 @dataclass(frozen=True)
 class PlanFlags(FittingFlags):
     method: Annotated[str, flag("Method", "NAME", "auto, plain, layered, ...")] = "auto"
+    effort: Annotated[
+        str | None, flag("Method", "LEVEL", "How widely auto searches: quick, normal or thorough.")
+    ] = None
     horizon: Annotated[
         str | None,
         flag(
@@ -111,10 +114,11 @@ class PlanFlags(FittingFlags):
     ] = None
 
     def to_plan(self) -> "Plan":
+        settings = self.parsed_settings() | ({"effort": self.effort} if self.effort else {})
         return replace(
             super().to_plan(),
             method=self.method,
-            settings=self.parsed_settings() or None,
+            settings=settings or None,
             horizon=self.horizon,
             meta=self.meta,
         )

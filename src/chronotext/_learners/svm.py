@@ -18,12 +18,17 @@ from chronotext._learners.lanes import (
     add_scaled,
     load,
     no_lanes,
+    prefetch,
     store,
     zero_lines,
 )
 from chronotext._learners.weights import Weights
 
-_AHEAD = 32
+# Rows are shuffled once, and then visited in short runs: nearly random, yet read in sequence.
+_ROWS_PER_RUN = 32
+_AHEAD = 64  # weights are fetched this many entries before their use
+# Every row has the bias feature, so at full strength it would dominate every step.
+BIAS_FEATURE = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,11 +40,10 @@ class Layers:
 @dataclass(frozen=True)
 class Svm:
     c: float = 0.6
-    epochs: int = 6
+    epochs: int = 3
     seed: int = 0
+    tolerance: float = 0.02  # a row whose dual variables would all move by less is left alone
     smallest_weight: float = 0.01
-    tolerance: float = 0.02
-    slack: float = 1
 
     def fit(
         self,
@@ -48,95 +52,138 @@ class Svm:
         row_weights: Floats | None = None,
         layers: Layers | None = None,
     ) -> Weights:
-        count = len(matrix)
-        depths = layers.depths if layers else np.zeros(count, np.int64)
-        deepest, squares = np.zeros(matrix.width + 1, np.uint8), np.ones(count, np.float32)
-        _survey(matrix.starts, matrix.columns, matrix.values, depths, deepest, squares)
-        first_lines = starts_of(deepest + 1)
-        lines = np.empty(len(matrix.columns) + _AHEAD, np.int32)
-        first_lines.astype(np.int32).take(matrix.columns, out=lines[:-_AHEAD], mode="wrap")
-        lines[-_AHEAD:] = 0
-        share = np.float32(layers.strength**2 if layers else 0)
-        ridge = (0.5 / (self.c * (np.ones(count) if row_weights is None else row_weights))).astype(
-            np.float32
-        )
+        """`targets` is rows x labels, with an entry for each member. The bias is regularised."""
+        count, random = len(matrix), np.random.default_rng(self.seed)
+        layers = layers or Layers(np.zeros(count, np.int64), 0)
+        share, tolerance = np.float32(layers.strength**2), np.float32(self.tolerance)
+        shuffle = random.permutation(count)
+        depths, targets = layers.depths[shuffle], targets.take(shuffle)
+        first_lines, rows = _lay_out(matrix, shuffle, layers.depths)
+        costs = self.c * (np.ones(count) if row_weights is None else row_weights[shuffle])
+        ridge = (0.5 / np.maximum(costs, 1e-12)).astype(np.float32)
+        squares = np.empty(count, np.float32)
+        _add_squares(rows.starts, rows.values, squares)
         curvature = (squares * (1 + share * depths) + ridge).astype(np.float32)
-        random = np.random.default_rng(self.seed)
-        orders = [random.permutation(count) for _ in range(self.epochs)]
+        orders = [_in_runs(count, random) for _ in range(self.epochs)]
         target_rows = targets.rows
 
         def fit_block(labels: slice) -> Weights:
-            members = (targets.columns >= labels.start) & (targets.columns < labels.stop)
-            signs = np.zeros((count, LANES), np.float32)
-            signs[:, : labels.stop - labels.start] = -1
+            width = labels.stop - labels.start
+            members = (labels.start <= targets.columns) & (targets.columns < labels.stop)
+            signs = np.tile(np.where(np.arange(LANES) < width, -1, 0).astype(np.int8), (count, 1))
             signs[target_rows[members], targets.columns[members] - labels.start] = 1
-            weights, duals = zero_lines(first_lines[-1]), zero_lines(count)
-            settled = np.zeros(count, np.bool_)
+            weights, duals = zero_lines(rows.width), zero_lines(count)
+            moving = np.ones(count, np.bool_)
             for epoch, order in enumerate(orders):
                 stop_if_cancelled()
-                if epoch == self.epochs - 1 or epoch == 1:
-                    settled[:] = False
+                # Settled rows are skipped, but not at first, nor in the last pass.
+                last = epoch == self.epochs - 1
+                visited = order if epoch < 2 or last else order[moving[order]]
                 _descend(
-                    matrix.starts, lines, matrix.values, depths, first_lines[-2], share, signs, ridge,
-                    curvature, order[~settled[order]], np.float32(self.tolerance), np.float32(self.slack), settled, duals, weights, zero_lines(1),
+                    rows.starts, rows.columns, rows.values, depths, share, signs, ridge, curvature,
+                    visited, tolerance, last, moving, duals, weights, zero_lines(1),
                 )  # fmt: skip
             _sum_layers(weights, first_lines)
-            bias = weights[first_lines[-2], : labels.stop - labels.start]
+            bias = weights[first_lines[-2], :width] * BIAS_FEATURE
             return Weights.from_lines(weights, first_lines[:-2], bias, self.smallest_weight)
 
         return Weights.side_by_side(run_jobs(fit_block, chunks(targets.width, LANES), "Fitting"))
 
 
+def _lay_out(matrix: Matrix, shuffle: Ints, depths: Ints) -> tuple[Ints, Matrix]:
+    """Each feature's first line of weights, and the shuffled rows with lines for columns.
+
+    The bias is one more feature, which every row has. A feature gets no line for a layer in
+    which it never occurs.
+    """
+    deepest = np.zeros(matrix.width + 1, np.uint8)
+    _find_deepest(matrix.starts, matrix.columns, depths, deepest)
+    first_lines = starts_of(deepest + 1)
+    starts = starts_of(np.diff(matrix.starts)[shuffle] + 1)
+    lines, values = np.zeros(starts[-1] + _AHEAD, np.int32), np.empty(starts[-1], np.float32)
+    source = matrix.starts, matrix.columns, matrix.values, first_lines.astype(np.int32)
+
+    def copy(part: slice) -> None:
+        _copy_rows(*source, shuffle[part], starts[part], lines, values)
+
+    run_jobs(copy, chunks(len(matrix), 8192))
+    return first_lines, Matrix(starts, lines, values, int(first_lines[-1]))
+
+
+def _in_runs(count: int, random: np.random.Generator) -> Ints:
+    run = max(min(_ROWS_PER_RUN, count // 1000), 1)
+    firsts = random.permutation(count // run + 2) * run - random.integers(run)
+    rows = (firsts[:, None] + np.arange(run)).ravel()
+    return rows[(rows >= 0) & (rows < count)]
+
+
 @compiled
-def _survey(
-    starts: Ints, columns: Ints, values: Floats, depths: Ints, deepest: Ints, squares: Floats
-) -> None:
-    """Each feature's deepest row (the bias is the last feature), and each row's squared length."""
+def _find_deepest(starts: Ints, columns: Ints, depths: Ints, deepest: Ints) -> None:
     for row in range(len(depths)):
+        deepest[-1] = max(deepest[-1], depths[row])
+        if depths[row]:
+            for position in range(starts[row], starts[row + 1]):
+                deepest[columns[position]] = max(deepest[columns[position]], depths[row])
+
+
+@compiled
+def _copy_rows(
+    starts: Ints, columns: Ints, values: Floats, first_lines: Ints,
+    rows: Ints, places: Ints, new_lines: Ints, new_values: Floats,
+) -> None:  # fmt: skip
+    for index in range(len(rows)):
+        place = places[index]
+        for position in range(starts[rows[index]], starts[rows[index] + 1]):
+            new_lines[place], new_values[place] = first_lines[columns[position]], values[position]
+            place += 1
+        new_lines[place], new_values[place] = first_lines[-2], BIAS_FEATURE
+
+
+@compiled
+def _add_squares(starts: Ints, values: Floats, squares: Floats) -> None:
+    for row in range(len(squares)):
         total = np.float32(0)
         for position in range(starts[row], starts[row + 1]):
             total += values[position] * values[position]
-            deepest[columns[position]] = max(deepest[columns[position]], depths[row])
-        squares[row] += total
-        deepest[-1] = max(deepest[-1], depths[row])
+        squares[row] = total
 
 
 @compiled
 def _descend(
-    starts: Ints, lines: Ints, values: Floats, depths: Ints, bias_line: int, share: np.float32,
-    signs: Floats, ridge: Floats, curvature: Floats, order: Ints, tolerance: np.float32, slack: np.float32,
-    settled: Flags, duals: Floats, weights: Floats, scratch: Floats,
+    starts: Ints, lines: Ints, values: Floats, depths: Ints, share: np.float32, signs: Ints,
+    ridge: Floats, curvature: Floats, order: Ints, tolerance: np.float32, fading: bool,
+    moving: Flags, duals: Floats, weights: Floats, steps: Floats,
 ) -> None:  # fmt: skip
-    one = np.float32(1)
-    for row in order:
+    """One pass. Layer weights are kept times their strength, so that margins are plain sums."""
+    for turn, row in enumerate(order):
+        # Unsigned positions spare the check for negative ones.
         begin, end, depth = np.uint64(starts[row]), np.uint64(starts[row + 1]), depths[row]
-        total = no_lanes()
+        margins = no_lanes()
         for layer in range(depth + 1):
-            total = add_scaled(total, one, load(weights, bias_line + layer))
             for position in range(begin, end):
-                total = add_scaled(total, values[position], load(weights, lines[position] + layer))
-        store(scratch, 0, total)
+                prefetch(weights, lines[position + np.uint64(_AHEAD)] + layer)
+                line = load(weights, lines[position] + layer)
+                margins = add_scaled(margins, values[position], line)
+        store(steps, 0, margins)
 
-        largest, closest = np.float32(0), np.float32(np.inf)
+        movers, stiffness, reach = 0, ridge[row], np.float32(1) / curvature[row]
         for lane in range(LANES):
-            sign, dual = signs[row, lane], duals[row, lane]
-            gradient = sign * scratch[0, lane] - sign * sign + ridge[row] * dual
-            step = max(-gradient / curvature[row], -dual)
-            scratch[0, lane] = step * sign
-            largest = max(largest, abs(step))
-        settled[row] = largest <= tolerance * slack
-        if largest <= tolerance:
+            sign, dual = np.float32(signs[row, lane]), duals[row, lane]
+            step = max((sign * (sign - steps[0, lane]) - stiffness * dual) * reach, -dual)
+            steps[0, lane] = step * sign
+            movers += abs(step) > tolerance
+        moving[row] = movers > 0
+        if not movers:
             continue
 
+        # Steps that fade to nothing average out the pull of the last few rows. That is worth
+        # more than twice the passes.
+        fade = np.float32(1 - fading * turn / len(order))
         for lane in range(LANES):
-            duals[row, lane] += scratch[0, lane] * signs[row, lane]
+            steps[0, lane] *= fade
+            duals[row, lane] += steps[0, lane] * np.float32(signs[row, lane])
         for layer in range(depth + 1):
-            change = add_scaled(no_lanes(), share if layer else one, load(scratch, 0))
-            store(
-                weights,
-                bias_line + layer,
-                add_scaled(load(weights, bias_line + layer), one, change),
-            )
+            change = add_scaled(no_lanes(), share if layer else np.float32(1), load(steps, 0))
             for position in range(begin, end):
                 line = lines[position] + layer
                 store(weights, line, add_scaled(load(weights, line), values[position], change))

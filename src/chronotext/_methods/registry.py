@@ -49,13 +49,18 @@ def make_method(name: str, settings: Mapping[str, object] | None = None) -> Meth
     """Settings may come as text, as `--set` gives them."""
     kind = method_class(name)
     hints = typing.get_type_hints(kind)
-    known = [field.name for field in dataclasses.fields(kind)]
-    values = {}
-    for key, value in (settings or {}).items():
-        field = key.lower().replace("-", "_")
-        if field not in known:
+    defaults = _defaults(kind)
+    values: dict[str, Any] = {}
+    # Dotted keys come last: `base.c` changes whichever method `base` has been set to.
+    for key, value in sorted((settings or {}).items(), key=lambda item: "." in item[0]):
+        field, _, inner_key = key.lower().replace("-", "_").partition(".")
+        if inner_key and isinstance(inner := values.get(field, defaults.get(field)), Method):
+            stored = method_state(inner)
+            values[field] = make_method(stored["name"], {**stored["settings"], inner_key: value})
+            continue
+        if inner_key or field not in defaults:
             raise ChronotextError(
-                f'--set: {name} has no setting "{key}". It has {", ".join(known) or "none"}.'
+                f'--set: {name} has no setting "{key}". It has {", ".join(defaults) or "none"}.'
             )
         try:
             values[field] = _convert(value, hints[field])
@@ -84,11 +89,18 @@ def method_from_state(state: State) -> Method:
 def describe_method(method: Method) -> str:
     """Its name, and the settings that differ from the defaults."""
     changed = [
-        f"{field.name}={describe_method(value) if isinstance(value, Method) else _spell(value)}"
-        for field in dataclasses.fields(method)
-        if (value := getattr(method, field.name)) != field.default
+        f"{name}={describe_method(value) if isinstance(value, Method) else _spell(value)}"
+        for name, default in _defaults(type(method)).items()
+        if (value := getattr(method, name)) != default
     ]
     return f"{name_of(method)} ({'; '.join(changed)})" if changed else name_of(method)
+
+
+def _defaults(kind: type[Method]) -> dict[str, object]:
+    return {
+        field.name: field.default_factory() if callable(field.default_factory) else field.default
+        for field in dataclasses.fields(kind)
+    }
 
 
 def _spell(value: object) -> str:

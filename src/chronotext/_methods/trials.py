@@ -20,7 +20,7 @@ Candidate = TypeVar("Candidate", bound=Method)
 Split = tuple[Examples, Examples]
 
 # Test documents that are enough to tell two candidates apart, and to make a forecast.
-_ENOUGH_TO_CHOOSE, _ENOUGH_TO_FORECAST = 7000, 12_000
+_ENOUGH_TO_CHOOSE, _ENOUGH_TO_FORECAST = 5000, 12_000
 _FEWEST_FORECAST_FOLDS = 3
 _MOST_SCORES = 8_000_000
 _STRETCHES = 10
@@ -28,9 +28,10 @@ _STRETCHES = 10
 
 @dataclass(frozen=True)
 class Trial:
-    """How a candidate did on the folds that choose, and its `gain` on the best before it."""
+    """How a candidate did on the newest `folds`, and its `gain` on the best before it."""
 
     method: str
+    folds: int
     score: float
     gain: float | None
     noise: float | None
@@ -66,19 +67,23 @@ class Trials:
         return best_rule(rules, [self._run(method, fold)[1] for fold in folds if len(rules) > 1])
 
     def best(self, candidates: Sequence[Candidate], caution: float = 1.0) -> Candidate:
-        """The first candidate, unless a later one gains over `caution` times the noise."""
-        holder = candidates[0]
-        if not self.splits:
-            return holder
-        for challenger in candidates[1:]:
+        """The first candidate, unless a later one gains over `caution` times the noise.
+
+        A challenger must first be ahead on the choosing folds, and is then judged on all the
+        forecast's folds, so that one lucky or misleading stretch cannot decide.
+        """
+        holder, folds = candidates[0], self.forecast_folds
+        for challenger in candidates[1:] if self.splits else ():
             if not self.log:
-                self.log.append(
-                    Trial(describe_method(holder), self.score(holder), None, None, True)
-                )
-            gain, noise = self.gain(challenger, holder)
-            kept = gain > caution * noise
+                score = self.score(holder, folds)
+                self.log.append(Trial(describe_method(holder), len(folds), score, None, None, True))
+            tried = self.choosing_folds
+            if self.gain(challenger, holder, tried)[0] > 0:
+                tried = folds
+            gain, noise = self.gain(challenger, holder, tried)
+            kept, score = gain > caution * noise, self.score(challenger, tried)
             self.log.append(
-                Trial(describe_method(challenger), self.score(challenger), gain, noise, kept)
+                Trial(describe_method(challenger), len(tried), score, gain, noise, kept)
             )
             if kept:
                 holder = challenger
@@ -86,25 +91,27 @@ class Trials:
                 self.optimism += noise * min(noise / gain, 1)
         return holder
 
-    def score(self, method: Method) -> float:
-        folds = self.choosing_folds
-        rule = self.rule(method, folds)
-        scores = [
-            self.outcome(method, fold).tally(rule).score(self.context.metric) for fold in folds
-        ]
-        return float(recency_weights(len(folds)) @ np.nan_to_num(scores))
+    def score(self, method: Method, folds: range) -> float:
+        return float(recency_weights(len(folds)) @ self._scores(method, folds))
 
-    def gain(self, challenger: Method, holder: Method) -> tuple[float, float]:
-        """The difference in score, and its standard error between stretches of time."""
-        folds = self.choosing_folds
+    def gain(self, challenger: Method, holder: Method, folds: range) -> tuple[float, float]:
+        """The difference in score, and its standard error: within the folds, or between them."""
 
         def replicates(method: Method, fold: int) -> Floats:
             tally = self.outcome(method, fold).tally(self.rule(method, folds), _STRETCHES)
             return tally.leaving_each_out().scores(self.context.metric)
 
-        errors = [jackknife_error(replicates(challenger, f) - replicates(holder, f)) for f in folds]
-        noise = float(np.linalg.norm(recency_weights(len(folds)) * errors))
-        return self.score(challenger) - self.score(holder), noise
+        gains = self._scores(challenger, folds) - self._scores(holder, folds)
+        within = [jackknife_error(replicates(challenger, f) - replicates(holder, f)) for f in folds]
+        between = gains.std(ddof=1) if len(folds) > 1 else 0
+        weights = recency_weights(len(folds))
+        noise = max(np.linalg.norm(weights * within), np.linalg.norm(weights * between))
+        return float(weights @ gains), float(noise)
+
+    def _scores(self, method: Method, folds: range) -> Floats:
+        """On each fold, with the rule that does best on them together."""
+        rule = method.rules(self.examples.labels).index(self.rule(method, folds))
+        return np.array([self._run(method, fold)[1][rule] for fold in folds])
 
     def _run(self, method: Method, fold: int) -> tuple[Outcome, Floats]:
         """The outcome, and the score of each of the method's rules on it."""
@@ -135,6 +142,10 @@ def try_method(method: Method, past: Examples, future: Examples, context: Contex
     """Fit on `past` and score `future`."""
     past = past.narrowed()
     names = past.labels.names
+    if context.unlabelled is not None:
+        # The fold's own coming texts stand in for the user's, which lie further ahead.
+        count = min(len(context.unlabelled), len(future))
+        context = replace(context, unlabelled=_evenly(future, count).documents)
     scores = method.fit(past, numbered_like(context, names)).scores(future.documents)
     prior = recent_prior(past.labels, past.days)
     return Outcome(names, prior, scores, future.labels.numbered_like(names))
@@ -150,8 +161,11 @@ def numbered_like(context: Context, names: tuple[str, ...]) -> Context:
 
 def _few_enough(future: Examples) -> Examples:
     """Evenly thinned, where documents x labels would take too much memory."""
-    most = _MOST_SCORES // len(future.labels.names)
-    return future if len(future) <= most else future.take(np.arange(most) * len(future) // most)
+    return _evenly(future, min(_MOST_SCORES // len(future.labels.names), len(future)))
+
+
+def _evenly(examples: Examples, count: int) -> Examples:
+    return examples.take(np.arange(count) * len(examples) // max(count, 1))
 
 
 def _split_regardless_of_date(examples: Examples) -> list[Split]:

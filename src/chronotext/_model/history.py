@@ -33,8 +33,8 @@ class History(Result):
             f"Trained on {self.documents:,} documents{dates}, with {labels}."
         ]
         if self.trials:
-            columns = "candidate", METRICS[self.metric], "gain", "noise", "taken"
-            rows = [(t.method, t.score, t.gain, t.noise, t.kept) for t in self.trials]
+            columns = "candidate", "folds", METRICS[self.metric], "gain", "noise", "taken"
+            rows = [(t.method, t.folds, t.score, t.gain, t.noise, t.kept) for t in self.trials]
             note = (
                 "A candidate replaces the best so far only if its gain stands out from the noise."
             )

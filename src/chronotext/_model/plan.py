@@ -48,13 +48,16 @@ class Plan:
     def parameters(self) -> dict[str, Any]:
         return {name: plain(getattr(self, name)) for name in sorted(self.parameter_names())}
 
+    @property
+    def meta_columns(self) -> Sequence[str]:
+        return [self.meta] if isinstance(self.meta, str) else self.meta or []
+
     def make_method(self) -> Method:
         method = make_method(self.method, self.settings)
         if self.unlabelled is not None:
             method = make_method("unlabelled", {"base": method})
         if self.meta:
-            columns = [self.meta] if isinstance(self.meta, str) else self.meta
-            method = make_method("meta", {"base": method, "columns": columns})
+            method = make_method("meta", {"base": method, "columns": self.meta_columns})
         return method
 
     def context(self, multi_label: bool) -> Context:
@@ -68,6 +71,9 @@ class Plan:
         )
 
     def set_up(self, corpus: Corpus) -> tuple[Examples, Context]:
+        label_columns = {name.casefold() for name in corpus.reading.label_names}
+        if leaks := [name for name in self.meta_columns if name.casefold() in label_columns]:
+            raise ChronotextError(f'--meta: "{leaks[0]}" holds the labels. Name another column.')
         corpus = self.preparation.select(self.preparation.relabel(corpus))
         check_labels(corpus)
         return Examples.of(corpus), self.context(corpus.label_sets.multi_label)

@@ -39,7 +39,12 @@ class Vocabulary:
         return len(self.terms)
 
     def take(self, indices: Ints) -> "Vocabulary":
-        return Vocabulary(self.block, self.terms.take(indices).packed(), self.frequencies[indices])
+        taken = Vocabulary(self.block, self.terms.take(indices).packed(), self.frequencies[indices])
+        renumbered = np.full(len(self) + 1, -1, np.int32)
+        renumbered[indices] = np.arange(len(indices))
+        for counts, columns in list(self._columns.items()):
+            taken._columns[counts] = renumbered[columns]
+        return taken
 
     def columns_of(self, counts: Counts) -> Ints:
         """The index here of each of the counted terms, or -1."""
