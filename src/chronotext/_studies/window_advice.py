@@ -65,7 +65,11 @@ class History:
         if self.harm.is_loss:
             cost = f"all the history costs {points(self.harm.size)} of micro F1"
             return f"Keep only {enough}: {limit}, and {cost}.{rare}"
-        return f"Keep at least {enough}: {limit}, and older ones do no measurable harm.{rare}"
+        change = f"{'adds' if self.harm.size >= 0 else 'costs'} {points(self.harm.size)}"
+        return (
+            f"Keep at least {enough}: {limit}. Older ones do no measurable harm: all the history "
+            f"{change} of micro F1, which may be chance.{rare}"
+        )
 
 
 @dataclass(frozen=True)
@@ -111,7 +115,8 @@ def on_phrases(gains: list[Contrast], samples: Samples) -> str:
         if (place := holds_from(better)) is not None:
             return f"help significantly from {samples.span(place + 1)} of history"
         if holds_from(worse) is not None:
-            return f"do significant harm at {sum(worse)} of {len(worse)} sizes"
+            longest = samples.span(len(worse) - worse[::-1].index(True))
+            return f"do significant harm at {sum(worse)} of {len(worse)} sizes, up to {longest}"
         return "make no significant difference"
 
     micro = verdict([c.micro.is_gain for c in gains], [c.micro.is_loss for c in gains])
