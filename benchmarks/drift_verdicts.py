@@ -15,7 +15,7 @@ from chronotext._corpus.days import day_of
 
 SIZES = (3000, 12_000)
 FIRST_YEAR, YEARS, STEP_YEAR = 2001, 12, 7
-ERA_SHARE, SHUFFLES, SHUFFLED_DOCUMENTS = 0.25, 20, 12_000
+ERA_SHARE, SHUFFLES, SHUFFLED_DOCUMENTS = 0.25, 20, 5000
 # The chance of a document from the late era, by the years since the stream began.
 PATTERNS = {
     "none": lambda years: np.full(len(years), 0.5),

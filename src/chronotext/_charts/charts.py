@@ -128,7 +128,7 @@ class Heat(Chart):
         named = zip(self.y, self.values, strict=True)
         rows = [row for pair in named for row in _rows(self.x, *pair) if row["value"] is not None]
         known = [row["value"] for row in rows] or [0]
-        legend = {"title": self.value_title, "format": self.number_format}
+        legend = {"title": self.value_title}
         colour = {"field": "value", "type": "quantitative", "scale": {"scheme": "blues"}}
         tooltip = self._tooltip(("name", self.y_title or "row"), ("x", self.x_title or "column"))
         cells = {"color": colour | {"legend": legend}, "tooltip": tooltip}
@@ -139,7 +139,8 @@ class Heat(Chart):
                 "text": {"field": "value", "format": self.number_format},
                 "color": {"condition": {"test": dark, "value": "white"}, "value": "#111"},
             }
-            size = {"expr": f"min(12, width / {2.5 * len(self.x)})"}
+            letters = len(format(max(known), self.number_format)) * len(self.x)
+            size = {"expr": f"min(12, 1.6 * width / {letters})"}
             layers.append({"mark": {"type": "text", "fontSize": size}, "encoding": numbers})
         axes = {
             "x": self._named_axis("x", self.x, self.x_title),

@@ -37,6 +37,11 @@ class ByLabel(Analysis):
         return replace(self, label=label)
 
 
+def few(periods: list[str], most: int = 6) -> str:
+    more = f" and {len(periods) - most:,} more" if len(periods) > most else ""
+    return ", ".join(periods[:most]) + more
+
+
 def measure_table(title: str, measures: list[Measure], note: str = "") -> Table:
     return Table(title, ("measure", "found", SHUFFLED), measures, note)
 

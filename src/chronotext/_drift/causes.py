@@ -27,10 +27,11 @@ from chronotext._validation.folds import FEWEST_TO_TRAIN, Horizon
 from chronotext._validation.metrics import METRICS, Tally
 
 _REMEDIES = {
-    "label shares": "Recent labels matter most: keep the model's idea of their shares fresh.",
+    "label shares": "Labels that are hard or were rare have grown: label more documents of those.",
     "new vocabulary": "Add newly labelled documents often; the old ones can stay.",
     "words that changed label": "Old labels now mislead: favour recent documents, as auto does.",
 }
+_REMAINDER = "Changed words get what the other two leave, also where near-copies flatter the past."
 _HELD_SHARE = 0.2
 _UNSEEN_SHARES = (0, 0.02, 0.05, 0.1, 0.2, 0.4)
 # Old documents stand in for new ones of their kind if there are so many, or so many per new one.
@@ -78,9 +79,9 @@ class Causes(Analysis):
         ]
 
     def table(self) -> Table:
-        rows = [(cause.name, cause.loss, cause.shuffled) for cause in (*self.causes, self.total)]
+        rows = [(c.name, round(c.loss, 3) + 0.0, c.shuffled) for c in (*self.causes, self.total)]
         columns = "cause", f"{METRICS[self.metric]} lost", SHUFFLED
-        return Table("The cause of the loss", columns, rows, "A negative loss is a gain.")
+        return Table("The cause of the loss", columns, rows, _REMAINDER)
 
     def sections(self) -> list[Section]:
         return [*self.sentences(), self.table()]
@@ -89,7 +90,7 @@ class Causes(Analysis):
         chart = Bars(
             "The cause of the loss",
             "The bars add up to the loss on later documents; one to the left is a gain. A bar "
-            "that ends near its black mark may be chance.",
+            f"that ends near its black mark may be chance. {_REMAINDER}",
             {cause.name: 100 * cause.loss for cause in self.causes},
             [100 * np.copysign(cause.shuffled, cause.loss) for cause in self.causes],
             x_title=f"points of {METRICS[self.metric]} lost",

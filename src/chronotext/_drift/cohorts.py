@@ -1,13 +1,14 @@
 """Terms by the period in which they first appear: D'hondt et al. (2014), section 4.2."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from itertools import chain
 
 import numpy as np
 
 from chronotext._base.arrays import Floats, Ints
 from chronotext._base.results import Section, Table
-from chronotext._charts.charts import SHUFFLED, Chart, Lines, Stack
+from chronotext._charts.charts import Chart, Lines, Stack
 from chronotext._drift.analysis import ByLabel, Measure, measure_table
 from chronotext._drift.correlations import pearson
 from chronotext._drift.timeline import Sparse, Timeline, mean_of_known, ratio, sums_by
@@ -74,8 +75,12 @@ class Cohorts(ByLabel):
         if self.label or not self.by_label:
             return [summary]
         rows = [
-            (label, c.shares.stable, c.shuffled.stable, c.shares.new, c.shuffled.new)
-            + (c.shares.hapax, c.shuffled.hapax, c.size_r, c.size_p)
+            (
+                label,
+                *chain(*zip(astuple(c.shares), astuple(c.shuffled), strict=True)),
+                c.size_r,
+                c.size_p,
+            )
             for label, c in self.by_label.items()
         ]
         shares = (name for share in ("stable", "new", "hapax") for name in (share, "shuffled"))
@@ -103,8 +108,8 @@ class Cohorts(ByLabel):
         )
         lines = Lines(
             f"New terms of {whose}",
-            f"Terms that no earlier period has. Every sample brings some, as the line for {SHUFFLED}"
-            " shows: only the excess is new language.",
+            "Terms that no earlier period has. Every sample brings some, as the dashed line "
+            "shows: only the excess is new language, or longer documents.",
             self.periods,
             {"new terms": cohort.new},
             cohort.new_shuffled,
@@ -118,17 +123,12 @@ class Cohorts(ByLabel):
 def term_cohorts(sample: Timeline) -> Cohorts:
     count, real, labels = len(sample.names), sample.periods, sample.common_labels
     anyhow, within = sample.shuffles(1)[0], sample.shuffles(1, within_labels=True)[0]
-    overall = _cohort(
-        *(sums_by(each, count, sample.counts) for each in (real, anyhow)), sample.sizes
-    )
+    own, shuffled = sums_by(real, count, sample.counts), sums_by(anyhow, count, sample.counts)
+    overall, by_label = _cohort(own, shuffled, sample.sizes), {}
     own, shuffled = sample.term_counts_by_label(real), sample.term_counts_by_label(within)
-    sizes = sample.label_sizes(real)
-    by_label = {
-        label: _cohort(
-            own[(rows := slice(n * count, (n + 1) * count))], shuffled[rows], sizes[:, n]
-        )
-        for n, label in enumerate(labels)
-    }
+    for index, (label, sizes) in enumerate(zip(labels, sample.label_sizes(real).T, strict=False)):
+        rows = slice(index * count, (index + 1) * count)
+        by_label[label] = _cohort(own[rows], shuffled[rows], sizes)
     return Cohorts(sample.names, labels, None, int(sample.sizes.max()), overall, by_label)
 
 
@@ -154,6 +154,6 @@ def _origins(sparse_counts: Sparse) -> tuple[Floats, Floats, Floats, TermShares]
     for period in filled:
         by_origin[period] = np.bincount(first[present[period] & ~lasting], minlength=len(counts))
     new[filled[1:]] = by_origin.diagonal()[filled[1:]]
-    shares = (mean_of_known(ratio(part, present.sum(1))) for part in (stable, new))
+    stable_share, new_share = (mean_of_known(ratio(n, present.sum(1))) for n in (stable, new))
     hapax = mean_of_known(counts[filled[-1], first == filled[-1]] == 1)
-    return stable, by_origin, new, TermShares(*shares, hapax)  # type: ignore[call-arg]
+    return stable, by_origin, new, TermShares(stable_share, new_share, hapax)

@@ -10,10 +10,10 @@ from chronotext._base.results import Section
 from chronotext._charts.charts import SHUFFLED, Chart
 from chronotext._corpus.corpus import Corpus
 from chronotext._corpus.days import date_of
-from chronotext._corpus.places import counted, listed, quoted
+from chronotext._corpus.places import counted, quoted
 from chronotext._corpus.read import read_corpus
 from chronotext._corpus.reading import Reading
-from chronotext._drift.analysis import Analysis, ByLabel, Measure, measure_table
+from chronotext._drift.analysis import Analysis, ByLabel, Measure, few, measure_table
 from chronotext._drift.causes import Causes
 from chronotext._drift.cohorts import Cohorts
 from chronotext._drift.correlations import Correlations
@@ -40,6 +40,9 @@ _ADVICE = {
     "sudden": "Find out what happened then, and try training only on what came after (--since).",
     "recurring": "Keep the old documents, since their time comes again; try --method ensemble.",
 }
+_HARMLESS = (
+    "So far the drift costs nothing measurable: train on all the history, and check again later."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,6 +60,7 @@ class Drift(Analysis):
     last_date: datetime.date
     periods: list[str]
     left_out: list[str]  # periods with too few documents
+    advice: str
     verdict: Verdict
     causes: Causes | None
     words: Words
@@ -72,7 +76,7 @@ class Drift(Analysis):
             f"{counted(self.documents, 'document')} from {self.first_date} to {self.last_date}, "
             f"in {counted(len(self.periods), 'period')}."
         )
-        thin = f" Left out, with too few documents: {listed(self.left_out)}."
+        thin = f" Left out, with too few documents: {few(self.left_out)}."
         return text + thin * bool(self.left_out)
 
     def measures(self) -> list[Measure]:
@@ -90,7 +94,7 @@ class Drift(Analysis):
             "",
             *self.verdict.sentences(),
             *(self.causes.sentences() if self.causes else []),
-            _ADVICE[self.drift_type],
+            self.advice,
             self.verdict.table(),
             *([self.causes.table()] if self.causes else []),
             *self.words.sections(),
@@ -169,6 +173,8 @@ def analyse_all(studying: Studying) -> Drift:
             found[name] = getattr(studying, name)
             advance(1)
     verdict, words, days = studying.verdict, studying.words, studying.timeline.documents.days
+    costs_nothing = studying.causes is not None and studying.causes.main_cause is None
+    harmless = costs_nothing and verdict.drift_type == "gradual"
     return Drift(
         drift_type=verdict.drift_type,
         change_points=verdict.change_points,
@@ -181,5 +187,6 @@ def analyse_all(studying: Studying) -> Drift:
         last_date=date_of(days[-1]),
         periods=studying.timeline.names,
         left_out=studying.left_out,
+        advice=_HARMLESS if harmless else _ADVICE[verdict.drift_type],
         **found,
     )

@@ -64,8 +64,11 @@ class Overlaps(Analysis):
         return [pair_table(title, self.periods, *rest) for title, *rest in self._parts()]  # type: ignore[arg-type]
 
     def charts(self) -> list[Chart]:
+        digits = ".3f" if self.context_shuffled < 0.1 else ".2f"
         return [
-            Heat(title, reading, self.periods, self.periods, values, "overlap")
+            Heat(
+                title, reading, self.periods, self.periods, values, "overlap", number_format=digits
+            )
             for title, values, reading in self._parts()
         ]
 
@@ -73,11 +76,11 @@ class Overlaps(Analysis):
         usage = (
             f"The share of top words (by {self.ranked_by}) that two periods have in common, in "
             f"{self.per_period:,} documents of each. With {SHUFFLED} it is "
-            f"{self.usage_shuffled:.2f}: only what lies below that is drift."
+            f"{self.usage_shuffled:.3f}: only what lies below that is drift."
         )
         context = (
             "The share of a top word's neighbours that two periods have in common. With "
-            f"{SHUFFLED} it is {self.context_shuffled:.2f}: below that, words keep new company."
+            f"{SHUFFLED} it is {self.context_shuffled:.3f}: below that, words keep new company."
         )
         return [
             ("Word usage overlap", self.usage, usage),

@@ -30,7 +30,8 @@ class Pattern:
     distance: float
     floor: float  # the distance that the same search finds when dates are shuffled
     clarity: float  # in standard deviations of the shuffles
-    course: Floats  # each period's place on the way, from 0 to 1
+    shape: Floats  # the ideal that fits best, from 0 to 1 by period
+    course: Floats  # each period's real place on the way
     cuts: tuple[int, ...] = ()  # the periods that begin a new state
 
 
@@ -61,7 +62,7 @@ def find_pattern(real: Separation, shuffled: list[Separation], times: Floats) ->
     floor = real.distance(shape, chance[:, 0].mean())
     if distance < SMALLEST_DISTANCE or clarity < _CLEAR:
         kind, cuts = "none", ()
-    return Pattern(kind, distance, floor, clarity, _course(real, shape, explained), cuts)
+    return Pattern(kind, distance, floor, clarity, shape, _course(real, shape, explained), cuts)
 
 
 def _steps(count: int) -> Floats:

@@ -66,7 +66,7 @@ class Features:
 
     def separation(self, periods: Ints, count: int) -> Separation:
         sums = sums_by(periods, count, self.rows).toarray()
-        masses = np.bincount(periods, self.masses, count)
+        masses = np.bincount(periods, self.masses, count).astype(float)
         own = np.diag(np.bincount(periods, self.squares, count))
         products = sums @ sums.T - np.outer(masses, masses) - own
         roots = np.sqrt(masses := masses.clip(1e-3))

@@ -54,6 +54,8 @@ class Studying:
                 f"Name the column with --date; there are {listed(corpus.table.columns)}."
             )
         corpus = plan.preparation.relabel(corpus).usable(labels=False, dates=True)
+        if plan.preparation.min_tokens:
+            corpus = plan.preparation.select(corpus)
         self.corpus, self.embeddings = corpus, embeddings
         self.per_period = per_period or _PER_PERIOD
         self.context = plan.context(corpus.label_sets.multi_label)

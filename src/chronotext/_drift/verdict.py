@@ -12,7 +12,7 @@ from chronotext._base.results import Section, Table
 from chronotext._charts.charts import SHUFFLED, Chart, Lines
 from chronotext._corpus.days import date_of
 from chronotext._corpus.periods import PeriodRule, Periods
-from chronotext._drift.analysis import Analysis
+from chronotext._drift.analysis import Analysis, few
 from chronotext._drift.patterns import Kind, Pattern, find_pattern
 from chronotext._drift.separation import Features, words_with_labels
 from chronotext._drift.timeline import Sparse, Timeline
@@ -24,7 +24,6 @@ _FEWEST_PERIODS, _MOST_PERIODS, _DOCUMENTS_PER_PERIOD = 10, 60, 50
 # Beyond this clarity a pattern is certain, and the larger change decides.
 _CERTAIN = 50
 _SIZES = ((0.1, "strong"), (0.02, "moderate"), (0.0, "slight"))
-_NAMED_SPANS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +36,8 @@ class Signal:
     shuffled: float
     change_points: list[datetime.date]
     similar_periods: list[list[str]]
-    periods: list[str]
+    during: str | None  # the stretch that holds most of a gradual change, if it is not all
+    periods: list[str]  # each named by its beginning
     course: Floats
     _clarity: float
 
@@ -48,7 +48,7 @@ class Signal:
     def describe(self) -> str:
         if self.drift_type == "sudden":
             return f"sudden, around {' and '.join(map(str, self.change_points))}"
-        return self.drift_type
+        return f"gradual, mostly in {self.during}" if self.during else self.drift_type
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,9 +66,11 @@ class Verdict(Analysis):
         main, *others = self.signals
         if self.drift_type == "none":
             return ["No drift: no change over time is both clear and large enough to matter."]
-        sentences = [f"The drift is {main.describe()}. It is {main.size}, most so in {main.name}."]
+        sentences = [
+            f"The drift is {main.describe()}. It is {main.size}, and plainest in {main.name}."
+        ]
         if self.similar_periods:
-            one, other = (_few(spans) for spans in self.similar_periods)
+            one, other = (few(spans) for spans in self.similar_periods)
             sentences.append(f"These resemble each other: {one}. Between them: {other}.")
         return sentences + [
             f"In {signal.name} it is {signal.describe()}."
@@ -129,7 +131,8 @@ def _signal(name: str, timeline: Timeline, presence: Sparse, rule: PeriodRule) -
         shuffled=pattern.floor,
         change_points=[date_of(day) for day in firsts if pattern.kind == "sudden"],
         similar_periods=_similar(pattern, periods) if pattern.kind == "recurring" else [],
-        periods=periods.names,
+        during=_during(pattern, periods),
+        periods=[name.partition(" to ")[0] for name in periods.names],
         course=pattern.course,
         _clarity=pattern.clarity,
     )
@@ -145,12 +148,15 @@ def _fine_periods(days: Ints, rule: PeriodRule, edges: tuple[int, ...]) -> Perio
     return max(usual, fine, key=len)
 
 
+def _during(pattern: Pattern, periods: Periods) -> str | None:
+    moving = np.flatnonzero(np.diff(pattern.shape))
+    if pattern.kind != "gradual" or len(moving) > len(periods) / 2:
+        return None
+    return Periods((periods.edges[moving[0]], periods.edges[moving[-1] + 2])).names[0]
+
+
 def _similar(pattern: Pattern, periods: Periods) -> list[list[str]]:
     """The stretches between turns, which take the two states in turn."""
     turns = [periods.edges[cut] for cut in (0, *pattern.cuts, len(periods))]
     spans = [Periods(ends).names[0] for ends in pairwise(turns)]
     return [spans[::2], spans[1::2]]
-
-
-def _few(spans: list[str]) -> str:
-    return ", ".join(spans[:_NAMED_SPANS]) + (", ..." if len(spans) > _NAMED_SPANS else "")

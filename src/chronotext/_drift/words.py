@@ -69,10 +69,14 @@ class Words(Analysis):
     change_shuffled: float | None
 
     def records(self) -> Sequence[object]:
-        kinds = {"rising": self.rising_terms, "falling": self.falling_terms}
+        kinds: dict[str, Sequence[Term | MovedTerm]] = {
+            "rising": self.rising_terms,
+            "falling": self.falling_terms,
+            "changed label": self.changed_terms or [],
+        }
         return [
             {"kind": kind, "term": term.term, "strength": term.strength}
-            for kind, terms in [*kinds.items(), ("changed label", self.changed_terms or [])]
+            for kind, terms in kinds.items()
             for term in terms
         ]
 
@@ -91,9 +95,12 @@ class Words(Analysis):
         return [*(table for table in tables if table.rows), *self.absences()]
 
     def absences(self) -> list[str]:
-        kinds = {"rose": self.rising_terms, "fell": self.falling_terms}
-        found = [*kinds.items(), ("changed label", self.changed_terms)]
-        missing = " or ".join(verb for verb, terms in found if terms == [])
+        kinds = {
+            "rose": self.rising_terms,
+            "fell": self.falling_terms,
+            "changed label": self.changed_terms,
+        }
+        missing = " or ".join(verb for verb, terms in kinds.items() if terms == [])
         return [f"No word {missing} more than some do with {SHUFFLED}."] if missing else []
 
     def groups(self) -> dict[str, list[Chart]]:

@@ -4,7 +4,6 @@ import numpy as np
 
 from chronotext._base.results import Table
 from chronotext._charts.charts import SHUFFLED
-from chronotext._corpus.periods import approximate_time
 from chronotext._drift.analysis import measure_table
 from chronotext._drift.drift import NO_EMBEDDINGS, NO_LABELS, Drift
 from chronotext._report import study_charts
@@ -13,6 +12,8 @@ from chronotext._report.page import Chooser, Gallery, Item, Part
 from chronotext._studies.ageing import AgeingStudy
 from chronotext._studies.measures import points
 from chronotext._validation.metrics import METRICS
+
+_UNITS = {"year": 365, "month": 30, "week": 7, "day": 1}
 
 
 def opening(findings: Findings) -> list[str]:
@@ -35,7 +36,8 @@ def opening(findings: Findings) -> list[str]:
         sentences.append(_on_ageing(findings.ageing))
     if findings.window:
         *_, history, retraining = findings.window.advice
-        sentences += [retraining, history]
+        caveat = " That holds for a plain model: auto can favour recent documents by itself."
+        sentences += [retraining, history + caveat * findings.window.old_data_harms]
     return sentences if drift.shares else [*sentences, NO_LABELS]
 
 
@@ -46,27 +48,32 @@ def _on_ageing(ageing: AgeingStudy) -> str:
     slope = weights @ [age.over_fresh.size for age in ageing.ages] / (weights @ extra)
     if slope >= 0 or not any(age.over_fresh.is_loss for age in ageing.ages):
         return "Models do not age measurably: old ones do as well as fresh ones."
-    row = ageing.rows[0]
-    length = approximate_time((row.train_end - row.train_start).days + 1)
-    return f"A model loses about {points(slope)} of micro F1 for every {length} that it ages."
+    period_days = np.median([(r.train_end - r.train_start).days + 1 for r in ageing.rows if r.age])
+    unit = next(unit for unit, days in _UNITS.items() if days <= period_days * extra[-1])
+    loss = points(slope * _UNITS[unit] / period_days)
+    return f"A model loses about {loss} of micro F1 for each {unit} that it ages."
 
 
 def parts(findings: Findings) -> list[Part]:
     drift = findings.drift
-    cost = [*drift.causes.sentences(), *drift.causes.charts()] if drift.causes else []
-    semantic = [*drift.semantic.sections(), *drift.semantic.charts()] if drift.semantic else []
+    cost: list[Item] = [*drift.causes.sentences(), *drift.causes.charts()] if drift.causes else []
+    meaning: list[Item] = (
+        [*drift.semantic.sections(), *drift.semantic.charts()]
+        if drift.semantic
+        else [NO_EMBEDDINGS]
+    )
     agreement = drift.correlations.sections() if drift.correlations.rows[0].pairs > 2 else []
     sections: dict[str, list[Item]] = {
         "Scores over time": _scores(findings),
         "The drift": [*drift.verdict.charts(), drift.verdict.table(), *cost],
         "Ageing and history": _ageing(findings),
         "Vocabulary": [*drift.overlaps.charts(), *drift.cohorts.charts(), *agreement],
-        "Meaning": [*semantic] or [NO_EMBEDDINGS],
+        "Meaning": meaning,
         "Labels": _labels(drift),
         "One label at a time": _each_label(findings),
         "The words": _words(drift),
         "Signal and noise": [
-            f"Most measures show some change even where there is none. Each is therefore also "
+            "Most measures show some change even where there is none. Each is therefore also "
             f"taken with the {SHUFFLED} among the documents, and only the difference is drift.",
             measure_table("The measures", drift.measures()),
         ],
@@ -117,6 +124,8 @@ def _each_label(findings: Findings) -> list[Item]:
     for label in drift.cohorts.labels:
         views = (each.of(label) for each in (drift.shares, drift.cohorts, drift.similarity))
         options[label] = [chart for view in views for chart in view.charts()]
+        if len(options[label]) == 1:
+            options[label].append("This label has too few documents to show how its words change.")
         options[label] += _profile(findings, label)
     rest = len(drift.shares.labels) - len(options)
     note = [f"The {rest:,} rarest labels are not listed."] if rest else []

@@ -1,7 +1,5 @@
 """Charts of the back-test and of the ageing and window studies."""
 
-import numpy as np
-
 from chronotext._charts.charts import Chart, Heat, Lines
 from chronotext._studies.ageing import AgeingStudy
 from chronotext._studies.rolling import Backtest
@@ -44,20 +42,15 @@ def train_by_test(ageing: AgeingStudy, periods: list[str]) -> Chart:
 def ageing_curve(ageing: AgeingStudy) -> Chart:
     known = {age.age: age for age in ageing.ages}
     ages = range(min(known), max(known) + 1)
-    static, fresh, margin = 100 * np.transpose(
-        [
-            (a.over_static.size, a.over_fresh.size, a.over_fresh.margin) if a else [np.nan] * 3
-            for a in map(known.get, ages)
-        ]
-    )
+    rows = [known.get(age) for age in ages]
+    fresh = [100 * row.over_fresh.size if row else None for row in rows]
+    static = [100 * row.over_static.size if row else None for row in rows]
     return Lines(
         "How a model ages",
         "How far a model of that age is ahead of another with as many training documents. "
         "Below zero, it is behind.",
         [str(age) for age in ages],
         {"against a fresh model": fresh, "against a sample of all earlier periods": static},
-        band=(fresh - margin, fresh + margin),
-        band_name="95 % interval",
         from_zero=True,
         x_title="age, in periods",
         y_title="points of micro F1",
