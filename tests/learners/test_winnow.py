@@ -68,6 +68,14 @@ def test_winnow_is_the_same_on_any_number_of_threads():
     assert np.array_equal(scores(1), scores(3))
 
 
+def test_past_the_limit_only_the_weights_that_moved_most_are_kept():
+    matrix, targets = map(sparse, problem(16))
+    whole = BalancedWinnow().fit(matrix, targets).by_feature.values
+    kept = BalancedWinnow(most_weights=50).fit(matrix, targets).by_feature.values
+    assert 40 < len(kept) <= 50 < len(whole)
+    assert sorted(abs(kept)) == sorted(abs(whole))[-len(kept) :]
+
+
 def test_wild_settings_do_not_overflow():
     matrix, targets = map(sparse, problem(3))
     weights = BalancedWinnow(10, 0.999, 1e9, -1e9, epochs=50).fit(matrix, targets)

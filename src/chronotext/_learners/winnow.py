@@ -28,6 +28,8 @@ class BalancedWinnow:
     theta_minus: float = 0.5
     epochs: int = 10
     seed: int = 0
+    # Mistakes move about two weights in five, so many labels would give an all but dense matrix.
+    most_weights: int = 25_000_000
 
     def fit(
         self, matrix: Matrix, targets: Matrix, row_weights: Floats | None = None
@@ -55,10 +57,18 @@ class BalancedWinnow:
                 if not _correct(*data, order, *thresholds, net, negative, zero_lines(1)):
                     break
             net -= start
-            return Weights.from_lines(net, np.arange(matrix.width), np.zeros(width), 0)
+            least = _least_kept(net[:, :width], self.most_weights * width // targets.width)
+            return Weights.from_lines(net, np.arange(matrix.width), np.zeros(width), least)
 
         moved = Weights.side_by_side(run_jobs(fit_block, chunks(targets.width, LANES), "Fitting"))
         return FilledWeights(moved.by_feature, moved.bias, np.full(targets.width, start))
+
+
+def _least_kept(moves: Floats, most: int) -> float:
+    """The size that no more than `most` of the `moves` exceed."""
+    if moves.size <= most:
+        return 0
+    return float(np.partition(np.abs(moves).ravel(), -most - 1)[-most - 1])
 
 
 @compiled

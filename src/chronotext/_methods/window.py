@@ -56,7 +56,7 @@ class Window(Wrapper):
             return int(np.searchsorted(days, size.before(int(days[-1]) + 1)))
         if isinstance(size, int):
             return day_start(days, max(len(days) - size, 0))
-        return newest_rows(days, size or 1.0).start
+        return int(newest_rows(days, size or 1.0).start)
 
     def _last_drop(self, examples: Examples, context: Context) -> int:
         """Replays the periods. The window starts anew in one where the score falls far."""

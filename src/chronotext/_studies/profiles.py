@@ -153,7 +153,7 @@ class _Reader:
         members = self._members(label)
         used = self._use_by_period(members)[:, columns]
         active = np.array([members[part.all_rows].any() for part in parts])
-        stable, first, now = used[active].all(0), used.argmax(0), parts.index(self.part)
+        stable, first, now = used[active].min(0), used.argmax(0), parts.index(self.part)
         earliest = max(now - self.recent_periods + 1, int(active.argmax()) + 1)
         recent = np.flatnonzero((earliest <= first) & (first <= now)) + 1
         top: dict[str, ProfileTerm] = {}
@@ -164,9 +164,9 @@ class _Reader:
             history = bool(stable[place]), parts[first[place]].name
             row = ProfileTerm(label, period, len(top) + 1, term, weights[place], *history)
             top.setdefault(term, row)
-        ranks = (int(recent[0]), int(np.median(recent))) if len(recent) else (None, None)
+        best, median = (int(recent[0]), int(np.median(recent))) if len(recent) else (None, None)
         sizes = int(members[self.part.rows].sum()), len(columns), len(recent)
-        return Profile(label, period, *sizes, *ranks, f1), list(top.values())
+        return Profile(label, period, *sizes, best, median, f1), list(top.values())
 
     def _ranked(self, label: int) -> tuple[Ints, list[float]]:
         """The columns that speak for `label`, strongest first, without parts of words."""
@@ -215,9 +215,8 @@ def _advice(rows: list[ProfileTerm], profiles: list[Profile]) -> list[str]:
     if not rows:
         return ["No term speaks for these labels in these periods."]
     advice = [f"{sum(row.stable for row in rows)} of these {len(rows)} top terms are stable."]
-    if recent := [p for p in profiles if p.best_recent_rank and p.median_recent_rank]:
-        best = np.median([p.best_recent_rank or 0 for p in recent])
-        typical = np.median([p.median_recent_rank or 0 for p in recent])
+    if ranks := [(p.best_recent_rank, p.median_recent_rank) for p in profiles if p.recent_terms]:
+        best, typical = np.median(np.array(ranks), axis=0)
         advice.append(
             f"In a typical profile the best recent term has rank {best:,.0f}, "
             f"and half of the recent terms rank beyond {typical:,.0f}."

@@ -11,6 +11,7 @@ from chronotext._methods.linear import LinearMethod
 from chronotext._methods.method import Context, Method
 from chronotext._methods.predictor import Predictor
 from chronotext._methods.trials import Trials
+from chronotext._text.blocks import prepare
 from chronotext._validation.calibration import Calibration
 from chronotext._validation.decision import Rule, recent_prior
 
@@ -31,6 +32,8 @@ class Recipe:
         method.check(examples, context)
         trials = Trials(examples, context, method.most_folds)
         chosen = method.choose(trials)
+        if isinstance(chosen, LinearMethod):
+            prepare(examples.documents.collection, chosen.features)
         return cls(chosen, trials.rule(chosen, trials.choosing_folds), context)
 
     def fit(self, examples: Examples) -> Predictor:

@@ -55,7 +55,7 @@ class History:
     def describe(self, samples: Samples) -> str:
         if self.micro == self.available:
             return f"Keep all the history: micro F1 still rises at {samples.span(self.micro)}."
-        enough = f"the newest {samples.span(self.micro)}"
+        enough = f"the newest {samples.span(self.micro).removeprefix('1 ')}"
         limit = f"more stops helping after {self.micro * samples.size:,} sampled documents"
         rare = (
             f" Macro F1, which the small labels decide, gains up to {samples.span(self.macro)}."

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from chronotext._base.errors import ChronotextError
@@ -21,6 +22,8 @@ class Block:
     part_of_word: str = ""
     # Terms of several words are never kept from a single document, which they could spell out.
     single_words: bool = False
+    # What it is counted from, which other blocks may share.
+    source: Callable[[Collection], object] = attrgetter("tokens")
 
 
 def _tagged_blocks(pipeline: str = "") -> dict[str, Block]:
@@ -32,8 +35,8 @@ def _tagged_blocks(pipeline: str = "") -> dict[str, Block]:
         return collection.derived(("tagged", pipeline), lambda: tag(collection.texts, pipeline))
 
     return {
-        "lemmas": Block(lambda all_: tagged(all_).count_lemmas(), single_words=True),
-        "skipgrams": Block(lambda all_: tagged(all_).count_skipgrams()),
+        "lemmas": Block(lambda all_: tagged(all_).count_lemmas(), single_words=True, source=tagged),
+        "skipgrams": Block(lambda all_: tagged(all_).count_skipgrams(), source=tagged),
     }
 
 
@@ -70,6 +73,13 @@ class Group:
 
 def counts_of(collection: Collection, block: str) -> Counts:
     return collection.derived(("counts", block), lambda: BLOCKS[block].count(collection))
+
+
+def prepare(collection: Collection, features: str) -> None:
+    """Tokenise or tag on all threads, before jobs that need the result share them out."""
+    for group in parse_features(features):
+        for block in group.blocks:
+            BLOCKS[block].source(collection)
 
 
 def parse_features(features: str) -> list[Group]:

@@ -29,7 +29,7 @@ def count_skips(tokens: Tokens, paired: Flags | None = None, stops: Flags | None
     ids = ids[: starts[-1]]
     if ord("_") in tokens.vocabulary.pool:  # a_b with c is spelled like a with b_c
         terms, merged = terms.distinct()
-        ids = merged[ids]
+        ids[:] = merged[ids]
     return count_words(Tokens(terms, starts, ids))
 
 
