@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -7,6 +8,19 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+
+OFFLINE = (
+    "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
+    "--disable-component-update --disable-sync"
+)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CHRONOTEXT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("CHRONOTEXT_DEBUG", raising=False)
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -18,6 +32,15 @@ def shared():
     return folder
 
 
+@pytest.fixture(scope="module")
+def browser():
+    api = pytest.importorskip("playwright.sync_api", reason="needs playwright, in the extra test")
+    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("needs Chromium on PATH")
+    with api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=OFFLINE.split())
+
+
 @pytest.fixture
 def cli(capsys, monkeypatch):
     """Runs the command line in this process, which saves starting Python for each call."""
@@ -26,7 +49,6 @@ def cli(capsys, monkeypatch):
     def run(*arguments):
         capsys.readouterr()
         monkeypatch.setattr(sys, "argv", ["chronotext", *map(str, arguments)])
-        monkeypatch.setattr(main, "_discard_output", lambda: None)
         monkeypatch.setattr(main.signal, "signal", lambda *_: None)
         with pytest.raises(SystemExit) as ended:
             main.main()

@@ -9,9 +9,15 @@ from chronotext._version import __version__ as __version__
 if TYPE_CHECKING:
     from chronotext._corpus.corpus import Corpus
     from chronotext._corpus.read import read
+    from chronotext._drift.drift import drift
     from chronotext._model.classifier import Classifier, load
+    from chronotext._report.report import report
     from chronotext._studies.backtest import backtest
+    from chronotext._studies.compare import compare
+    from chronotext._studies.embed import embed
     from chronotext._studies.evaluate import evaluate
+    from chronotext._upkeep.monitor import monitor
+    from chronotext._upkeep.select import select
     from chronotext._validation.splitter import TimeSplit
 
 __all__ = [
@@ -20,9 +26,15 @@ __all__ = [
     "Corpus",
     "TimeSplit",
     "backtest",
+    "compare",
+    "drift",
+    "embed",
     "evaluate",
     "load",
+    "monitor",
     "read",
+    "report",
+    "select",
 ]
 
 # Imported on first use, so that `import chronotext` and `--help` load no heavy library.

@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -9,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from chronotext._base.results import Result
-from chronotext._cli.terminal import reporting, show
+from chronotext._cli.terminal import drop_unwritable_output, reporting, show
 from chronotext._execution.jobs import using_threads
 
 _PANEL = "General"
@@ -42,11 +43,16 @@ def as_command(function: Callable[..., Result | None]) -> Callable[..., None]:
 
         general = gather(GeneralFlags)
         arguments = {name: gather(groups[name]) if name in groups else values[name] for name in own}
-        with reporting(general.quiet), using_threads(general.threads):
-            result = function(**arguments)
-        if result is not None:
-            show(result, general.as_json)
-            raise typer.Exit(getattr(result, "exit_status", 0))
+        result = None
+        try:
+            with reporting(general.quiet), using_threads(general.threads):
+                result = function(**arguments)
+            if result is not None:
+                show(result, general.as_json)
+            sys.stdout.flush()
+        except BrokenPipeError:  # The reader has seen enough, as `head` does.
+            drop_unwritable_output()
+        raise typer.Exit(getattr(result, "exit_status", 0))
 
     parameters = [parameter for name, parameter in own.items() if name not in groups]
     for group in dict.fromkeys([*groups.values(), GeneralFlags]):

@@ -4,13 +4,14 @@ import os
 import signal
 import sys
 from importlib import import_module
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 
 from chronotext._base.errors import ChronotextError
 from chronotext._base.results import visible
 from chronotext._cli.command import as_command
+from chronotext._cli.terminal import drop_unwritable_output
 from chronotext._version import __version__
 
 # Each is the function of that name in the module of that name.
@@ -33,7 +34,7 @@ COMMANDS = (
     "serve",
 )
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 for name in COMMANDS:
     if not os.path.exists(f"{os.path.dirname(__file__)}/{name}.py"):  # noqa: PTH110, PTH120
         continue
@@ -61,29 +62,25 @@ def _root(
 def main() -> None:
     # As with Ctrl-C, unwinding removes the drafts of unfinished files.
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
+    arguments = sys.argv[1:] or ["--help"]
     try:
-        try:
-            app(prog_name="chronotext")
-        finally:
-            sys.stdout.flush()
+        sys.exit(app(arguments, prog_name="chronotext", standalone_mode=False))
     except ChronotextError as error:
         _fail(str(error), 2)
-    except BrokenPipeError:
-        _discard_output()
+    except typer.TyperException as error:
+        usage: Any = error
+        _fail(f"{usage.format_message().rstrip('.')}. See --help.", 2)
     except MemoryError:
         _fail("out of memory. Use fewer documents (--since) or fewer threads (--threads).", 1)
     except Exception as error:
         if os.environ.get("CHRONOTEXT_DEBUG"):
             raise
+        if isinstance(error, OSError) and error.strerror:
+            _fail(f"{error.filename or ''}: {error.strerror}.".removeprefix(": "), 1)
         _fail(f"{type(error).__name__}: {error}. Set CHRONOTEXT_DEBUG=1 to see where.", 1)
-
-
-def _discard_output() -> None:
-    """Keep Python's own last flush from failing again."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _fail(message: str, status: int) -> NoReturn:
     print(f"Error: {visible(message)}", file=sys.stderr)
-    _discard_output()
+    drop_unwritable_output()
     sys.exit(status)

@@ -1,6 +1,7 @@
 """Results go to standard output; progress, notes and warnings to standard error."""
 
 import json
+import os
 import sys
 import time
 import warnings
@@ -27,6 +28,14 @@ def show(result: Result, as_json: bool) -> None:
         print_sections(result.sections(), console)
     lines = "\n".join(line.rstrip() for line in captured.get().splitlines())
     print(lines.encode(console.encoding, "backslashreplace").decode(console.encoding))
+
+
+def drop_unwritable_output() -> None:
+    """After a closed pipe or a full disk, keep Python's own last flush from failing again."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @contextmanager
@@ -62,7 +71,7 @@ class _Log(Listener):
             nonlocal done
             done += amount
             now = time.monotonic()
-            if done and now - self.last_line > _SECONDS_BETWEEN_LOG_LINES:
+            if done and now - max(self.last_line, started) > _SECONDS_BETWEEN_LOG_LINES:
                 self.last_line = now
                 left = (now - started) * max((total or 0) / done - 1, 0)
                 state = f"{done / total:.0%}, {left:.0f} s left" if total else f"{done:,.0f}"

@@ -1,15 +1,19 @@
 """`auto`: the linear recipe that does best in a back-test inside the training data."""
 
+import math
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
+from chronotext._learners.lanes import LANES
 from chronotext._methods.layered import Layered
 from chronotext._methods.method import Method
 from chronotext._methods.plain import Plain
 from chronotext._methods.trials import Trials
 
 _SHORT_LAYERS = (0.5, 0.25, 0.1, 0.03, 0.01)
-_SHORT_TEXT = 40  # tokens
+_SHORT_TEXT = 60  # tokens; character n-grams of longer texts cost much and add nothing
+_RARE_SHARE = 0.05  # with no label rarer than this, the decision rule does all the balancing
+_CHEAP_WORK = 3_000_000  # tokens times blocks of labels
 
 
 @dataclass(frozen=True)
@@ -22,13 +26,19 @@ class Auto(Plain):
     effort: Literal["quick", "normal", "thorough"] = "normal"
 
     def choose(self, trials: Trials) -> Method:
-        best = Plain(**self._settings_of(self))
+        best, labels = Plain(**self._settings_of(self)), trials.examples.labels
+        if labels.counts().min() >= _RARE_SHARE * len(labels):
+            best = replace(best, **{"balance": 0.0} | self._pinned())
+        tokens = len(trials.examples.documents.tokens.ids)
+        cheap = tokens * math.ceil(len(labels.names) / LANES) < _CHEAP_WORK
         if self.effort != "quick":
             best = self._vary(trials, best, {"emphasis": 0.75}, self._settings_of(Plain()))
-        if self.effort == "thorough":
+        if self.effort == "thorough" or (self.effort == "normal" and cheap):
             best = self._vary(trials, best, {"c": 0.3}, {"c": 1.2})
+        if self.effort == "thorough":
             best = self._vary(trials, best, {"balance": 0.0}, {"balance": 0.8})
-            best = self._vary(trials, best, *({"features": f} for f in _richer(best, trials)))
+            if tokens < _SHORT_TEXT * len(labels):
+                best = self._vary(trials, best, {"features": f"{best.features},chars"})
         if not trials.by_date:
             return best
         # Layers add weights that fit the same documents, which a lower cost makes up for.
@@ -52,12 +62,3 @@ class Auto(Plain):
     @staticmethod
     def _settings_of(method: Plain) -> dict[str, Any]:
         return {field.name: getattr(method, field.name) for field in fields(Plain)}
-
-
-def _richer(method: Plain, trials: Trials) -> list[str]:
-    """Skip-grams, and for short texts character n-grams, whose cost grows fast with length."""
-    tokens = trials.examples.documents.collection.tokens
-    extras = (
-        ("skips*0.8", "chars") if len(tokens.ids) < _SHORT_TEXT * len(tokens) else ("skips*0.8",)
-    )
-    return [f"{method.features},{extra}" for extra in extras]

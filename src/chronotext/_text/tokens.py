@@ -23,7 +23,7 @@ from chronotext._text.strings import Strings
 
 _BYTES_PER_JOB = 1 << 20
 _JOINER = 0x200D
-_APOSTROPHE, _HASH, _PLUS = b"'#+"
+_APOSTROPHE, _HASH, _HYPHEN, _NINE, _PLUS = b"'#-9+"
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,7 +147,8 @@ def _word_end(text: Bytes, begin: int, end: int, kinds: Bytes, segmented: bool) 
             position = after
             continue
         letter_follows = after < end and kinds[_decode(text, after)[0]] == LETTER
-        if code_point == _APOSTROPHE and letter_follows:
+        numbered = letter_follows and text[after] <= _NINE < text[begin]  # cve-2021-44228
+        if (code_point == _APOSTROPHE and letter_follows) or (code_point == _HYPHEN and numbered):
             position = after
         elif code_point == _PLUS and after < end and text[after] == _PLUS:  # c++
             return after + 1

@@ -91,10 +91,12 @@ def _fit_sharpness(samples: Sequence[tuple[Floats, Floats, Floats]]) -> float:
 
 
 def _fit_logistic(signals: Floats, right: Floats) -> Floats:
-    """Newton's method, with a ridge that keeps a small or flawless sample from giving certainty.
+    """Newton's method. A ridge and Platt's softened targets keep a small sample from certainty.
 
     Sums go through `einsum`, whose result does not depend on the number of threads.
     """
+    hits, misses = right.sum(), (1 - right).sum()
+    right = np.where(right > 0, (hits + 1) / (hits + 2), 1 / (misses + 2))
     by_signal = np.ascontiguousarray(signals.T)
     ridge = np.diag([*(by_signal[:-1].var(1) + 1e-3), 0.1])
     weights = np.zeros(len(ridge))

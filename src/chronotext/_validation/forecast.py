@@ -12,6 +12,8 @@ from chronotext._validation.outcome import recency_weights, tally_in_stretches
 
 LEVEL = 0.9
 _JACKKNIFE_GROUPS = 20
+# The usual spread between periods of a score near one half, and how many stretches it counts as.
+_USUAL_SPREAD, _USUAL_FREEDOM = 0.028, 6
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,20 +42,23 @@ def forecast(
     """From the true and the predicted labels of rolling folds, oldest first.
 
     The next stretch is taken as one more draw like the folds. A handful of folds gives a poor
-    idea of their spread, so it is measured between their halves, and never taken to be less
-    than sampling alone would cause. `optimism` is what choosing on these folds has added.
+    idea of their spread, so it is measured between their halves, never taken to be less than
+    sampling alone would cause, and pooled with the spread that dated text usually has.
+    `optimism` is what choosing on these folds has added to their scores.
     """
     from scipy.special import stdtrit
 
-    halves = [tally_in_stretches(*fold, 2) for fold in folds]
+    tallies = [tally_in_stretches(*fold, 2) for fold in folds]
     weights = recency_weights(len(folds))
-    score = float(weights @ np.nan_to_num([tally.score(metric) for tally in halves])) - optimism
-    pieces = np.nan_to_num(np.concatenate([tally.scores(metric) for tally in halves]))
-    spread = max(float(pieces.std(ddof=1)), _sampling_error(*folds[-1], metric))
-    margin = float(
-        stdtrit(len(pieces) - 1, (1 + LEVEL) / 2) * spread * np.sqrt(1 + weights @ weights)
-    )
-    low, score, high = np.clip([score - margin, score, score + margin], 0, 1).tolist()
+    mean = float(weights @ np.nan_to_num([tally.score(metric) for tally in tallies]))
+    halves = np.nan_to_num([tally.scores(metric) for tally in tallies])
+    freedom, sampling = halves.size - 1, _sampling_error(*folds[-1], metric) ** 2
+    seen = max(weights @ ((halves - mean) ** 2).mean(1) * halves.size / freedom, sampling)
+    usual = _USUAL_SPREAD**2 * 4 * mean * (1 - mean) + sampling
+    variance = np.average([seen, usual], weights=[freedom, _USUAL_FREEDOM])
+    quantile = stdtrit(freedom + _USUAL_FREEDOM, (1 + LEVEL) / 2)
+    margin = quantile * np.sqrt(variance * (1 + weights @ weights))
+    low, score, high = np.clip(mean - optimism + np.array([-margin, 0, margin]), 0, 1).tolist()
     return Forecast(metric, score, low, high, horizon)
 
 

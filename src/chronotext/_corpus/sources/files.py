@@ -3,6 +3,7 @@
 import glob
 import re
 import shutil
+import signal
 import sys
 import tempfile
 import zlib
@@ -164,8 +165,11 @@ def _opened(path: str) -> Iterator[IO[bytes]]:
 
 @contextmanager
 def _copy_of(pipe: IO[bytes]) -> Iterator[IO[bytes]]:
+    if hasattr(signal, "siginterrupt"):
+        # Importing Polars makes a waiting read resume after Ctrl-C, which could never end it.
+        signal.siginterrupt(signal.SIGINT, True)
     with scratch_file() as copy:
-        shutil.copyfileobj(pipe, copy, 2**20)
+        shutil.copyfileobj(pipe, copy, 2**16)
         yield copy
 
 

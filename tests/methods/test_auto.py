@@ -1,0 +1,102 @@
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+import pytest
+from planted import set_up, stream
+
+from chronotext import ChronotextError, Classifier, read
+from chronotext._methods.auto import Auto
+from chronotext._methods.layered import Layered
+from chronotext._methods.plain import Plain
+from chronotext._methods.registry import make_method
+from chronotext._methods.training import train
+from chronotext._methods.trials import Trials
+
+
+def choice(table, method=None, **plan):
+    examples, context = set_up(table, **plan)
+    return (method or Auto()).choose(Trials(examples, context, Auto.most_folds))
+
+
+def test_layers_follow_a_change_of_meaning_and_auto_finds_that_out():
+    past, future = read(stream(3000, lambda progress: progress > 0.45)).split("2022-03")
+    scores = {m: Classifier(m).fit(past).score(future) for m in ("plain", "layered", "auto")}
+    assert scores["plain"] < 0.7
+    assert min(scores["layered"], scores["auto"]) > 0.85
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_without_drift_the_simpler_method_stays(seed):
+    assert type(choice(stream(1500, seed=seed))) is Plain
+
+
+def test_an_old_pattern_that_keeps_returning_does_not_fool_it():
+    # In the newest fold a spell happens to last, and layers look good. Twice before, the old
+    # pattern came back just as training ended.
+    spells = [(0.25, 0.33), (0.39, 0.51), (0.72, 1)]
+    table = stream(3000, lambda progress: any(a < progress < b for a, b in spells))
+    examples, context = set_up(table)
+    trials = Trials(examples, context, Auto.most_folds)
+    assert trials.gain(Layered(), Plain(), range(4, 5))[0] > 0.05
+    assert type(Auto().choose(trials)) is Plain
+
+
+def test_a_short_window_does_not_fool_it():
+    chosen = [choice(stream(900, noise=0.5, seed=seed), horizon=15) for seed in range(8)]
+    assert sum(isinstance(method, Layered) for method in chosen) <= 1
+
+
+def test_choosing_among_many_does_not_inflate_the_forecast():
+    tables = (stream(400, noise=1, seed=seed) for seed in range(6))
+    trained = [train(Auto(effort="thorough"), *set_up(t, metric="accuracy")) for t in tables]
+    assert np.mean([each.forecast.score for each in trained]) == pytest.approx(1 / 3, abs=0.025)
+
+
+def test_what_the_user_sets_is_kept():
+    table = stream(1500, lambda progress: progress > 0.45)
+    chosen = choice(table, Auto(features="words", c=2.0, effort="thorough"))
+    assert (type(chosen), chosen.features, chosen.c) == (Layered, "words", 2.0)
+
+
+def test_no_fold_is_fitted_on_a_day_that_it_tests():
+    @dataclass(frozen=True)
+    class Spy(Plain):
+        last_days: list = field(default_factory=list, compare=False)
+
+        def fit(self, examples, context):
+            self.last_days.append((examples.days.max(), examples.labels.names))
+            return super().fit(examples, context)
+
+    late = pl.when(pl.int_range(600) > 590).then(pl.lit("late")).otherwise("label")
+    examples, context = set_up(stream().with_columns(label=late), gap="5d")
+    trials, spy = Trials(examples, context, 3), Spy()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("chronotext._methods.trials.describe_method", str)
+        outcomes = [trials.outcome(spy, fold) for fold in range(3)]
+    for (last_day, names), (_, future) in zip(spy.last_days, trials.splits, strict=True):
+        assert last_day + 5 < future.days.min()
+        assert "late" not in names
+    assert outcomes[-1].truth.names[-1] == "late"
+
+
+def test_settings_come_as_text():
+    method = make_method("layered", {"C": "2", "layers": "0.4,0.1", "epochs": "none"})
+    assert method == Layered(c=2.0, layers=(0.4, 0.1))
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "message"),
+    [
+        ("svm", {}, '"svm" is unknown. Choose from auto, plain'),
+        ("plain", {"depth": 1}, 'plain has no setting "depth". It has features, c'),
+        ("plain", {"c": "high"}, '"high" does not fit. Pass a number'),
+        ("plain", {"c": "nan"}, "does not fit"),
+        ("plain", {"c": "-1"}, "Pass a number above 0"),
+        ("layered", {"layers": "2"}, "shares between 0 and 1"),
+        ("auto", {"effort": "huge"}, "one of quick, normal, thorough"),
+    ],
+)
+def test_a_bad_setting_is_named_with_its_remedy(name, settings, message):
+    with pytest.raises(ChronotextError, match=message):
+        make_method(name, settings)

@@ -1,0 +1,36 @@
+"""Small generated corpora whose right answers are known."""
+
+import datetime
+import random
+
+import polars as pl
+
+from chronotext._corpus.read import read
+from chronotext._model.plan import Plan
+
+FIRST_DAY = datetime.date(2020, 1, 1)
+
+
+def stream(count=600, flipped=lambda progress: False, *, several=False, noise=0.1, seed=0):
+    """Three topics with words of their own, three documents a day.
+
+    Where `flipped` of the progress from 0 to 1 is true, topics a and b trade labels.
+    """
+    chance, rows = random.Random(seed), []
+    for index in range(count):
+        topics = chance.sample("abc", chance.choice([1, 2]) if several else 1)
+        words = [f"{topic}word{chance.randrange(20)}" for topic in topics for _ in range(3)]
+        words += [f"filler{chance.randrange(60)}" for _ in range(5)]
+        chance.shuffle(words)
+        if flipped(index / count):
+            topics = [{"a": "b", "b": "a"}.get(topic, topic) for topic in topics]
+        if chance.random() < noise:
+            topics = [chance.choice("abc")]
+        date = FIRST_DAY + datetime.timedelta(index // 3)
+        rows.append((date, "|".join(topics), " ".join(words)))
+    return pl.DataFrame(rows, schema=["date", "label", "text"], orient="row")
+
+
+def set_up(table, **plan):
+    """The examples and the context of a table."""
+    return Plan(**plan).set_up(read(table))
