@@ -1,7 +1,7 @@
 """fastText's CBOW, by gensim: the one trainer behind every kind of embedding."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -18,6 +18,7 @@ from chronotext._text.tokens import Tokens
 # gensim's own two million would take 1.6 GB, whatever the size of the corpus.
 _BUCKETS_PER_WORD, _MOST_BUCKETS = 10, 2_000_000
 _DOCUMENTS_AT_ONCE = 10_000
+_RANGES = {"seed": (0, 2**32 - 1), "learning_rate": (1e-6, 0.5)}
 
 # Documents, and what is appended to each of their words.
 Marked = tuple[Tokens, str]
@@ -38,11 +39,30 @@ class FastText:
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if not (0 <= value < 2**32 if name == "seed" else value > 0):
+            lowest = self.shortest_gram if name == "longest_gram" else 1
+            low, high = _RANGES.get(name, (lowest, 4096))
+            if not low <= value <= high:
                 raise ChronotextError(
                     f"--set: {value} is out of range for the embeddings' {name}. "
-                    "Pass a number above 0."
+                    f"Pass {low} to {high}."
                 )
+
+    @classmethod
+    def with_settings(cls, settings: Mapping[str, object]) -> "FastText":
+        """Values may come as text, as `--set` gives them."""
+        defaults, values = vars(cls()), {}
+        for key, value in settings.items():
+            if (name := key.lower().replace("-", "_")) not in defaults:
+                raise ChronotextError(
+                    f'--set: embeddings have no setting "{key}". They have {", ".join(defaults)}.'
+                )
+            try:
+                values[name] = type(defaults[name])(str(value))
+            except ValueError:
+                raise ChronotextError(
+                    f'--set {key}: "{value}" does not fit. Pass a number like {defaults[name]}.'
+                ) from None
+        return cls(**values)
 
     def train(
         self, stages: Sequence[Sequence[Marked]], wanted: Sequence[str], description: str
@@ -72,6 +92,7 @@ class FastText:
             min_n=self.shortest_gram,
             max_n=self.longest_gram,
             bucket=min(_BUCKETS_PER_WORD * (known + 1), _MOST_BUCKETS),
+            alpha=self.learning_rate,
             seed=self.seed,
             workers=thread_count(),
         )
@@ -100,7 +121,6 @@ class FastText:
                 corpus_file=str(path),
                 total_words=size,
                 epochs=self.epochs,
-                start_alpha=self.learning_rate,
                 callbacks=[Progress()],
             )
 

@@ -40,7 +40,7 @@ class Domains:
         """Refuse periods that will not do for `user`, and name those that are merged."""
         days, enough = documents.days, self._enough(documents)
         if days[0] == NO_DAY:
-            raise ChronotextError(f"{user}: needs dates. Name a date column with --date.")
+            raise ChronotextError(f"{user} needs dates. Name a date column with --date.")
         asked = _as_asked(days, rule, enough)
         sizes, count = asked.sizes(days), len(asked.merging_thin(days, enough))
         small = (sizes > 0) & (sizes < enough)
@@ -48,8 +48,8 @@ class Domains:
         if self.tokens and small.any() and (rule.boundaries or 2 * sizes[small].sum() > len(days)):
             first = int(small.argmax())
             fault = (
-                f"the period {asked.names[first]} is too small for embeddings: it has "
-                f"{sizes[first]:,} of the {enough:,} documents that make {self.tokens:,} tokens"
+                f"needs {self.tokens:,} tokens in each period for embeddings, or about {enough:,} "
+                f"documents, and {asked.names[first]} is too small, with {sizes[first]:,}"
             )
         elif count < self.fewest:
             fault = f"needs {self.fewest} periods of {enough:,} documents or more, and has {count}"
@@ -59,7 +59,7 @@ class Domains:
             if thin := [asked.names[index] for index in asked.thin(days, enough) if sizes[index]]:
                 note(f"Too few documents, so merged with a neighbour: {listed(thin)}.")
             return
-        raise ChronotextError(f"{user}: {fault}. {advise_period(days, self.fewest, enough)}")
+        raise ChronotextError(f"{user} {fault}. {advise_period(days, self.fewest, enough)}")
 
     def _enough(self, documents: Documents) -> int:
         """The documents that a period needs."""

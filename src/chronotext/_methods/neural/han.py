@@ -5,9 +5,10 @@ from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from chronotext._methods.neural.inputs import PADDING, Batch
-from chronotext._methods.neural.layers import Words, is_real, reverse
+from chronotext._methods.neural.layers import Words
 from chronotext._methods.neural.network import Shape
 from chronotext._methods.neural.propagation import Propagated
 
@@ -27,42 +28,62 @@ class _Hierarchy(nn.Module):
     def __init__(self, settings: Han, shape: Shape) -> None:
         super().__init__()
         self.words = Words(shape.words, settings.dimensions, settings.dropout)
-        self.over_words = _Attention(settings.dimensions, settings.hidden)
-        self.over_sentences = _Attention(settings.hidden, settings.hidden)
+        self.over_words = Attention(settings.dimensions, settings.hidden)
+        self.over_sentences = Attention(settings.hidden, settings.hidden)
 
     def forward(self, batch: Batch) -> Tensor:
-        real = batch.words.T != PADDING
-        words = self.words(batch.words).transpose(0, 1)[real]
-        sentence_lengths = (batch.opens.T[real].cumsum(0) - 1).bincount()
+        real = (batch.words.T != PADDING).flatten().nonzero()[:, 0]
+        words = self.words(batch.words).transpose(0, 1).flatten(0, 1).index_select(0, real)
+        sentence_lengths = (batch.opens.T.flatten()[real].cumsum(0) - 1).bincount()
         sentences = self.over_words(words, sentence_lengths)
         documents: Tensor = self.over_sentences(sentences, batch.opens.sum(0))
         return documents
 
 
-class _Attention(nn.Module):
-    """A Bi-GRU over each run of items, and the mean of its outputs by their learned relevance."""
+class Attention(nn.Module):
+    """For runs of items laid end to end: the mean of a Bi-GRU's outputs, by learned relevance."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.forwards, self.backwards = (nn.GRU(inputs, outputs // 2) for _ in range(2))
+        self.gru = nn.GRU(inputs, outputs // 2, bidirectional=True)
         self.relevance = nn.Sequential(
             nn.Linear(outputs, outputs), nn.Tanh(), nn.Linear(outputs, 1, bias=False)
         )
 
     def forward(self, items: Tensor, lengths: Tensor) -> Tensor:
-        """`items` holds the runs end to end. Short and long runs go apart, to spare padding."""
-        starts = lengths.cumsum(0) - lengths
-        short = lengths <= lengths.max() // 3
-        groups = [group for side in (short, ~short) if len(group := side.nonzero()[:, 0])]
-        summaries = [self._summarise(items, starts[group], lengths[group]) for group in groups]
-        return torch.cat(summaries)[torch.cat(groups).argsort()]
+        outputs = _run_gru(self.gru, items, lengths)
+        relevance, runs = self.relevance(outputs)[:, 0].float(), torch.repeat_interleave(lengths)
+        zeros = relevance.new_zeros(len(lengths))
+        highest = zeros.scatter_reduce(0, runs, relevance.detach(), "amax", include_self=False)
+        weights = (relevance - highest[runs]).exp()
+        shares = weights / zeros.index_add(0, runs, weights)[runs]
+        means = outputs.new_zeros(len(lengths), outputs.shape[1])
+        return means.index_add(0, runs, shares[:, None] * outputs)
 
-    def _summarise(self, items: Tensor, starts: Tensor, lengths: Tensor) -> Tensor:
-        steps = torch.arange(int(lengths.max()), device=items.device)[:, None]
-        places = starts + steps.minimum(lengths - 1)
-        runs = items.index_select(0, places.flatten()).unflatten(0, places.shape)  # type: ignore[no-untyped-call]
-        backwards = reverse(self.backwards(reverse(runs, lengths))[0], lengths)
-        outputs = torch.cat([self.forwards(runs)[0], backwards], 2)
-        relevance = self.relevance(outputs).masked_fill(~is_real(len(runs), lengths), -torch.inf)
-        summary: Tensor = (relevance.softmax(0) * outputs).sum(0)
-        return summary
+
+def _run_gru(gru: nn.GRU, items: Tensor, lengths: Tensor) -> Tensor:
+    """What `gru` gives for each item, several times as fast on a processor.
+
+    PyTorch has no fused GRU there, so the number of steps sets the cost. Here both directions
+    share each step, and runs go longest first, so that those which have ended drop off the end.
+    """
+    starts = lengths.cumsum(0) - lengths
+    lengths, order = lengths.sort(descending=True, stable=True)
+    steps = torch.arange(int(lengths[0]), device=items.device)[:, None]
+    going = steps < lengths
+    places = [(starts[order] + offsets)[going] for offsets in (steps, lengths - 1 - steps)]
+    of_item, of_state, item_bias, state_bias = map(torch.stack, zip(*gru.all_weights, strict=True))  # type: ignore[arg-type]
+    sides = zip(places, of_item, item_bias, strict=True)
+    given = torch.stack([functional.linear(items.index_select(0, p), w, b) for p, w, b in sides])
+    of_state, state_bias, size = of_state.mT.contiguous(), state_bias[:, None], gru.hidden_size
+    state, states = of_state.new_zeros(2, len(lengths), size), []
+    with torch.autocast("cpu", enabled=False):
+        for step in given.float().split(going.sum(1).tolist(), 1):  # type: ignore[no-untyped-call]
+            state = state[:, : step.shape[1]]
+            gates, candidate = step.split([2 * size, size], 2)
+            more, recalled = state_bias.baddbmm(state, of_state).split([2 * size, size], 2)  # type: ignore[no-untyped-call]
+            reset, keep = (gates + more).sigmoid().chunk(2, 2)
+            state = candidate.addcmul(reset, recalled).tanh().lerp(state, keep)
+            states.append(state)
+    sides_read = zip(torch.cat(states, 1), places, strict=True)
+    return torch.cat([outputs.index_select(0, p.argsort()) for outputs, p in sides_read], 1)

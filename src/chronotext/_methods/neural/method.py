@@ -77,12 +77,11 @@ class NeuralMethod(Settings, Method):
             network = self.started(shape, self.tables(embeddings), context.seed).to(device)
             circumstances = context.development, context.metric, context.seed, device.type
             checkpoint = fingerprint(self, examples, periods, *circumstances)
-            prior, name = recent_prior(labels, examples.days), name_of(self)
-            trainer = Trainer(
-                network, self, name, context.metric, prior, context.seed, kept, checkpoint
-            )
-            lessons, judges = self._lessons(examples, periods, words, context)
-            shifts = trainer.train(lessons, judges, context.development is None)
+            lessons = self._lessons(examples, periods, words, context)
+            name, prior = name_of(self), recent_prior(labels, examples.days)
+            shifts = Trainer(
+                name, network, self, context, *lessons, prior, kept, checkpoint
+            ).train()
         if context.checkpoints:
             kept.remove(checkpoint)
         # Rounded as it will be stored, so that a saved model predicts exactly the same.
@@ -126,7 +125,7 @@ class NeuralMethod(Settings, Method):
         embeddings = Embeddings(tokens, self.fasttext, self.words, keep)
         if not embeddings.words:
             raise ChronotextError(
-                f"{name_of(self)}: no word occurs twice, so there is none to embed. Add documents."
+                f"{name_of(self)}: no word occurs {self.embedding_min_count} times. Add documents."
             )
         return embeddings
 

@@ -6,14 +6,21 @@ from chronotext._embeddings.fasttext import FastText
 from chronotext._methods.neural.optimisers import Name
 from chronotext._methods.settings import require, require_positive
 
+_PREFIX = "embedding_"
+
 
 @dataclass(frozen=True)
 class Settings:
     words: int = 15_000
     tokens: int = 60
     placeholders: bool = False
-    dimensions: int = 200
-    embedding_epochs: int = 20
+    dimensions: int = FastText.dimensions
+    embedding_epochs: int = FastText.epochs
+    embedding_window: int = FastText.window
+    embedding_min_count: int = FastText.min_count
+    embedding_shortest_gram: int = FastText.shortest_gram
+    embedding_longest_gram: int = FastText.longest_gram
+    embedding_learning_rate: float = FastText.learning_rate
     # Apart from --seed, so that runs with several seeds share their embeddings.
     embedding_seed: int = 0
     hidden: int = 200  # of both directions together, where there are two
@@ -30,11 +37,11 @@ class Settings:
     def __post_init__(self) -> None:
         require_positive(self, "words", "tokens", "batch_size", "epochs", "patience")
         require(0 < self.learning_rate <= 1, self, "learning_rate", "a number above 0, up to 1")
-        require(0 < self.dimensions <= 4096, self, "dimensions", "1 to 4096")
         require(self.hidden in range(2, 4097, 2), self, "hidden", "an even number, 2 to 4096")
         require(0 <= self.dropout < 1, self, "dropout", "a share from 0 to under 1")
         _ = self.fasttext
 
     @property
     def fasttext(self) -> FastText:
-        return FastText(self.dimensions, self.embedding_epochs, seed=self.embedding_seed)
+        own = {k.removeprefix(_PREFIX): v for k, v in vars(self).items() if k.startswith(_PREFIX)}
+        return FastText(self.dimensions, **own)

@@ -1,8 +1,9 @@
-"""The training loop: stages, epochs, early stopping and checkpoints."""
+"""Training from start to end: stages, early stopping and checkpoints."""
 
 import io
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,14 +12,12 @@ import torch
 from torch import Tensor, optim
 
 from chronotext._base.arrays import Floats
-from chronotext._base.errors import ChronotextError
-from chronotext._execution.jobs import stop_if_cancelled
 from chronotext._execution.progress import note, task
 from chronotext._methods.kept import Kept
-from chronotext._methods.neural.devices import has_bfloat16
+from chronotext._methods.method import Context
+from chronotext._methods.neural.epochs import Epochs
 from chronotext._methods.neural.lessons import Lessons, label_loss
 from chronotext._methods.neural.network import Network
-from chronotext._methods.neural.optimisers import make_optimisers
 from chronotext._methods.neural.settings import Settings
 from chronotext._methods.odds import odds_rules
 from chronotext._validation.outcome import Outcome, score_rules
@@ -27,7 +26,7 @@ _SECONDS_BETWEEN_CHECKPOINTS = 10
 
 
 @dataclass
-class Progress:
+class _Progress:
     """With the weights and the optimisers, all that resuming needs."""
 
     stage: int = 0
@@ -41,107 +40,72 @@ class Progress:
 
 @dataclass
 class Trainer:
+    name: str
     network: Network
     settings: Settings
-    name: str
-    metric: str
+    context: Context
+    lessons: Lessons
+    judges: Lessons  # they choose the epoch and the decision rule
     prior: Floats
-    seed: int
     kept: Kept
     checkpoint: str
 
     def __post_init__(self) -> None:
-        self.progress = Progress()
-        self.optimisers: list[optim.Optimizer] = []
-        self._saved_at = time.monotonic()
+        self._rules = odds_rules(self.lessons.labels, self.settings.tune_rule)
+        self._progress, self._saved_at = _Progress(), time.monotonic()
 
-    def train(self, lessons: Lessons, judges: Lessons, learn_from_judges: bool) -> Floats:
-        """Gives what to add to each label's log-odds for the rule that suited `judges` best."""
-        resumed = self._resume()
-        for stage in range(min(self.progress.stage, self.network.stages - 1), self.network.stages):
-            own = lessons.take(self.network.begin(stage, lessons.periods))
-            if stage < self.progress.stage:
-                break
-            if stage > self.progress.stage:
-                self.progress = Progress(stage)
-            self._start_optimisers(resumed)
-            resumed = []
-            self._train_stage(own, judges)
-        if self.progress.stage < self.network.stages:
-            if learn_from_judges and len(judges):
-                self.epoch(judges, self.settings.epochs, f"{self.name}, the newest documents")
-            self.progress = Progress(self.network.stages, best_rule=self.progress.best_rule)
-            self.optimisers = []
-            self._save()
-        rule = odds_rules(lessons.labels, self.settings.tune_rule)[self.progress.best_rule]
+    def train(self) -> Floats:
+        """Gives the decision rule, as what to add to each label's log-odds."""
+        optimiser_states = self._resume()
+        while (stage := self._progress.stage) < self.network.stages:
+            lessons = self.lessons.take(self.network.begin(stage, self.lessons.periods))
+            epochs = Epochs(self.network, self.settings, self.context.seed, stage)
+            for optimiser, state in zip(epochs.optimisers, optimiser_states, strict=False):
+                optimiser.load_state_dict(state)
+            self._until_stale(epochs, lessons)
+            is_last = stage + 1 == self.network.stages
+            # Judges taken from the training data are its newest part: too precious to leave out.
+            if is_last and len(self.judges) and self.context.development is None:
+                epochs.run(self.judges, self.settings.epochs, f"{self.name}, the newest documents")
+            self._progress = _Progress(stage + 1, best_rule=self._progress.best_rule)
+            optimiser_states = []
+            self._save([])
+        rule = self._rules[self._progress.best_rule]
         return rule.shifts(self.prior) - np.float32(rule.threshold)
 
-    def epoch(self, lessons: Lessons, number: int, description: str) -> None:
-        """Seeded afresh, so that a resumed run goes on exactly as an unbroken one."""
-        network, device = self.network, self.network.device
-        random = np.random.default_rng([self.seed, self.progress.stage, number])
-        torch.manual_seed(int(random.integers(2**62)))
-        batches = lessons.sequences.shuffled(self.settings.batch_size, random)
-        halved = self.settings.bfloat16 and has_bfloat16(device)
-        network.train()
-        with task(description, len(batches)) as advance:
-            for index, rows in enumerate(batches):
-                stop_if_cancelled()
-                batch = lessons.sequences.batch(rows, device)
-                periods = torch.from_numpy(lessons.periods[rows]).to(device)
-                progress = (number + index / len(batches)) / self.settings.epochs
-                with torch.autocast("cpu", torch.bfloat16, enabled=halved):
-                    odds, other_loss = network.in_training(batch, periods, progress)
-                loss = label_loss(odds.float(), lessons.labels.take(rows)) + other_loss
-                loss.backward()  # type: ignore[no-untyped-call]
-                for optimiser in self.optimisers:
-                    optimiser.step()
-                    optimiser.zero_grad()
-                network.constrain()
-                advance(1)
-        if not loss.isfinite():
-            raise ChronotextError(f"{self.name}: training diverged. Lower --set learning_rate.")
-
-    def _train_stage(self, lessons: Lessons, judges: Lessons) -> None:
-        progress, most, stages = self.progress, self.settings.epochs, self.network.stages
+    def _until_stale(self, epochs: Epochs, lessons: Lessons) -> None:
+        """Leaves the network with its best weights."""
+        progress, most, stages = self._progress, self.settings.epochs, self.network.stages
         name = f"{self.name}, period {progress.stage + 1} of {stages}" if stages > 1 else self.name
-        while progress.epoch < most and progress.stale < (self.settings.patience or math.inf):
-            self.epoch(
-                lessons, progress.epoch, f"{name}, epoch {progress.epoch + 1} of up to {most}"
-            )
-            progress.epoch += 1
-            if len(judges):
-                self._judge(judges, lessons)
-            if time.monotonic() - self._saved_at >= _SECONDS_BETWEEN_CHECKPOINTS:
-                self._save()
+        with task(f"{name}, unless it stops early", most - progress.epoch) as advance:
+            while progress.epoch < most and progress.stale < (self.settings.patience or math.inf):
+                epochs.run(lessons, progress.epoch, f"{name}, epoch {progress.epoch + 1}")
+                progress.epoch += 1
+                if len(self.judges):
+                    self._judge()
+                if time.monotonic() - self._saved_at >= _SECONDS_BETWEEN_CHECKPOINTS:
+                    self._save(epochs.optimisers)
+                advance(1)
         if progress.best_weights:
             self.network.load_state_dict(progress.best_weights)
 
-    def _judge(self, judges: Lessons, lessons: Lessons) -> None:
-        progress, odds = self.progress, self.network.odds(judges.sequences)
-        outcome = Outcome(lessons.labels.names, self.prior, odds, judges.labels)
-        scores = score_rules(
-            outcome, odds_rules(lessons.labels, self.settings.tune_rule), self.metric
-        )
-        score, loss = float(scores.max()), float(label_loss(torch.from_numpy(odds), judges.labels))
+    def _judge(self) -> None:
+        progress, truth = self._progress, self.judges.labels
+        odds = self.network.odds(self.judges.sequences)
+        outcome = Outcome(self.lessons.labels.names, self.prior, odds, truth)
+        scores = score_rules(outcome, self._rules, self.context.metric)
+        score, loss = float(scores.max()), float(label_loss(torch.from_numpy(odds), truth))
         # Early on the score can sit at the majority's, while the loss shows that learning goes on.
         improved = score > progress.best_score or loss < progress.best_loss
         progress.stale = 0 if improved else progress.stale + 1
         progress.best_loss = min(loss, progress.best_loss)
-        tied = score == progress.best_score and improved
-        if score > progress.best_score or tied or not self.settings.patience:
+        if (improved and score >= progress.best_score) or not self.settings.patience:
             progress.best_score, progress.best_rule = score, int(scores.argmax())
             progress.best_weights = {k: v.clone() for k, v in self.network.state_dict().items()}
 
-    def _start_optimisers(self, states: list[dict[str, Any]]) -> None:
-        settings = self.settings
-        self.optimisers = make_optimisers(self.network, settings.optimiser, settings.learning_rate)
-        for optimiser, state in zip(self.optimisers, states, strict=False):
-            optimiser.load_state_dict(state)
-
-    def _save(self) -> None:
-        optimisers, buffer = [each.state_dict() for each in self.optimisers], io.BytesIO()
-        torch.save((vars(self.progress), self.network.state_dict(), optimisers), buffer)
+    def _save(self, optimisers: Sequence[optim.Optimizer]) -> None:
+        states, buffer = [each.state_dict() for each in optimisers], io.BytesIO()
+        torch.save((vars(self._progress), self.network.state_dict(), states), buffer)
         self.kept.write(self.checkpoint, buffer.getvalue())
         self._saved_at = time.monotonic()
 
@@ -149,8 +113,8 @@ class Trainer:
         """Gives the optimisers' states."""
         if not (content := self.kept.read(self.checkpoint)):
             return []
-        progress, weights, optimisers = torch.load(io.BytesIO(content), "cpu", weights_only=True)
-        self.progress = Progress(**progress)
+        progress, weights, states = torch.load(io.BytesIO(content), "cpu", weights_only=True)
+        self._progress = _Progress(**progress)
         self.network.load_state_dict(weights)
         note(f"Resuming {self.name} from a checkpoint.")
-        return list(optimisers)
+        return list(states)

@@ -1,0 +1,107 @@
+"""Seconds per epoch of NTAM, beside a straightforward padded PyTorch version of it.
+
+    python benchmarks/ntam_speed.py [CORPUS ...] [--documents N] [--threads N]
+
+Both have the paper's sizes and three periods, and learn from the same word numbers. Embeddings
+start at random, which changes no step's cost. The versions take turns; the best epoch counts.
+"""
+
+import argparse
+import time
+from dataclasses import replace
+
+import numpy as np
+import torch
+from harness import corpus_file, print_table
+from torch import nn
+
+import chronotext
+from chronotext._embeddings.embeddings import Embeddings
+from chronotext._execution.jobs import thread_count, using_threads
+from chronotext._methods.examples import Examples
+from chronotext._methods.neural.devices import has_bfloat16, using_torch
+from chronotext._methods.neural.epochs import Epochs
+from chronotext._methods.neural.inputs import FIRST_WORD
+from chronotext._methods.neural.lessons import Lessons
+from chronotext._methods.neural.network import Shape
+from chronotext._methods.neural.ntam import Ntam
+from chronotext._text.strings import Strings
+
+PERIODS, ROUNDS, CPU = 3, 3, torch.device("cpu")
+
+
+class Straightforward(nn.Module):
+    def __init__(self, shape):
+        super().__init__()
+        views = range(shape.periods + 1)
+        self.tables = nn.ModuleList(nn.Embedding(FIRST_WORD + shape.words, 200, 0) for _ in views)
+        self.lstms = nn.ModuleList(nn.LSTM(200, 100, bidirectional=True) for _ in views)
+        self.dropout = nn.Dropout(0.2)
+        self.head = nn.Sequential(
+            nn.Linear(200, 200), nn.ReLU(), nn.Dropout(0.2), nn.Linear(200, shape.labels)
+        )
+
+    def forward(self, words):
+        state = None
+        for table, lstm in zip(self.tables, self.lstms, strict=True):
+            _, state = lstm(self.dropout(table(words.T)), state)
+        return self.head(torch.cat([*state[0]], 1))
+
+
+def straightforward_epoch(shape, lessons):
+    network = Straightforward(shape)
+    optimiser = torch.optim.RMSprop(network.parameters(), 1e-3, 0.9, 1e-7)
+    words = torch.from_numpy(lessons.sequences.words).long()
+    labels = torch.from_numpy(lessons.labels.ids).long()
+
+    def epoch(_number):
+        for rows in torch.randperm(len(words)).split(64):
+            optimiser.zero_grad()
+            nn.functional.cross_entropy(network(words[rows]), labels[rows]).backward()
+            optimiser.step()
+
+    return epoch
+
+
+def our_epoch(method, shape, lessons):
+    tables = np.random.default_rng(0).normal(size=(PERIODS + 1, shape.words, method.dimensions))
+    epochs = Epochs(method.started(shape, list(tables), 0), method, seed=0, stage=0)
+    return lambda number: epochs.run(lessons, number, "")
+
+
+def measure(name, count):
+    examples, method = Examples.of(chronotext.read(corpus_file(name))), Ntam()
+    known = Strings.of(Embeddings([examples.documents.tokens], method.fasttext, method.words).words)
+    examples = examples.take(np.arange(count) * len(examples) // count)
+    lessons = Lessons(method.read(examples.documents, known), examples.labels, np.zeros(count, int))
+    shape = Shape(len(known), len(examples.labels.names), PERIODS)
+    versions = [
+        straightforward_epoch(shape, lessons),
+        our_epoch(method, shape, lessons),
+        our_epoch(replace(method, bfloat16=False), shape, lessons),
+    ]
+    seconds = np.zeros((ROUNDS, len(versions)))
+    clock = time.process_time if thread_count() == 1 else time.perf_counter
+    for number, version in np.ndindex(seconds.shape):
+        started = clock()
+        versions[version](number)
+        seconds[number, version] = clock() - started
+    theirs, *ours = seconds.min(0)
+    return name, f"{theirs:.1f}", *(f"{each:.1f} ({theirs / each:.2f} x)" for each in ours)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpora", nargs="*", default=["econ_news", "douban_movies"])
+    parser.add_argument("--documents", type=int, default=2560)
+    parser.add_argument("--threads", type=int)
+    options = parser.parse_args()
+    # The straightforward version is spared denormal numbers too.
+    with using_threads(options.threads), using_torch(CPU):
+        print(f"Threads: {thread_count()}. Native bfloat16: {has_bfloat16(CPU)}. Target: 1.5 x.\n")
+        rows = [measure(name, options.documents) for name in options.corpora]
+    print_table(("corpus", "straightforward, s", "ntam, s", "ntam with bfloat16=false, s"), rows)
+
+
+if __name__ == "__main__":
+    main()
