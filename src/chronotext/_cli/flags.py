@@ -11,6 +11,7 @@ from chronotext._base.errors import ChronotextError
 if TYPE_CHECKING:
     from chronotext._corpus.corpus import Corpus
     from chronotext._model.plan import Plan
+    from chronotext._model.preparation import Preparation
 
 ModelArgument = Annotated[
     Path, typer.Argument(metavar="MODEL", help="A file that train wrote.", readable=False)
@@ -28,6 +29,14 @@ MetricFlag = Annotated[
         "NAME",
         "accuracy, micro_f1, macro_f1 or weighted_f1. "
         "Default: weighted_f1, or micro_f1 for several labels.",
+    ),
+]
+
+
+MinPrecisionFlag = Annotated[
+    float | None,
+    typer.Option(
+        metavar="SHARE", help="Add needs_review, so that the other rows are this precise."
     ),
 ]
 
@@ -52,7 +61,25 @@ class PeriodFlags:
 
 
 @dataclass(frozen=True)
-class FittingFlags(PeriodFlags):
+class LabelFlags:
+    label_map: Annotated[
+        str | None,
+        flag("Labels", "FILE", "Rename or merge labels: an old and a new one in each row."),
+    ] = None
+    retire: Annotated[
+        list[str] | None, flag("Labels", "LABEL", "Never give this label again. Repeatable.")
+    ] = None
+
+    def to_preparation(self) -> "Preparation":
+        from chronotext._model.label_map import read_label_map
+        from chronotext._model.preparation import Preparation
+
+        label_map = None if self.label_map is None else read_label_map(self.label_map)
+        return Preparation().changing(label_map, self.retire)
+
+
+@dataclass(frozen=True)
+class FittingFlags(LabelFlags, PeriodFlags):
     """What any command that fits models takes, whichever methods it fits."""
 
     settings: Annotated[
@@ -73,7 +100,6 @@ class FittingFlags(PeriodFlags):
 
     def to_plan(self) -> "Plan":
         from chronotext._model.plan import Plan
-        from chronotext._model.preparation import Preparation
 
         return Plan(
             metric=self.metric,
@@ -82,7 +108,9 @@ class FittingFlags(PeriodFlags):
             boundaries=self.boundaries,
             seed=self.seed,
             device=self.device,
-            preparation=Preparation(self.stars, self.min_tokens),
+            preparation=replace(
+                self.to_preparation(), stars=self.stars, min_tokens=self.min_tokens
+            ),
         )
 
     def parsed_settings(self) -> dict[str, str]:

@@ -6,7 +6,7 @@ import typer
 from chronotext._base.files import check_output
 from chronotext._base.results import Result, Section
 from chronotext._cli.command import GeneralFlags
-from chronotext._cli.flags import ModelArgument
+from chronotext._cli.flags import MinPrecisionFlag, ModelArgument
 from chronotext._cli.reading import DataArgument, ReadingFlags
 from chronotext._execution.progress import task
 
@@ -15,9 +15,12 @@ from chronotext._execution.progress import task
 class Written(Result):
     documents: int
     output: str
+    needs_review: int | None
 
     def sections(self) -> list[Section]:
-        return [f"Wrote {self.documents:,} row{'s' * (self.documents != 1)} to {self.output}."]
+        review = "" if self.needs_review is None else f" To review: {self.needs_review:,}."
+        rows = f"{self.documents:,} row{'s' * (self.documents != 1)}"
+        return [f"Wrote {rows} to {self.output}.{review}"]
 
 
 def predict(
@@ -40,6 +43,7 @@ def predict(
         typer.Option(min=1, metavar="K", help="Add the K likeliest labels, with their chances."),
     ] = None,
     explain: Annotated[bool, typer.Option("--explain", help="Add the words that decided.")] = False,
+    min_precision: MinPrecisionFlag = None,
 ) -> Result | None:
     """Add a predicted label and a confidence to every row."""
     from chronotext._corpus.stream import stream_rows
@@ -50,12 +54,14 @@ def predict(
 
     if output != "-":
         check_output(output, data, model)
-    loaded, rows = Model.load(model), 0
+    loaded, rows, doubtful = Model.load(model), 0, 0
+    lowest = None if min_precision is None else loaded.baseline.curve.min_confidence(min_precision)
     with writing_table(output) as write, task("Predicting") as advance:
         for batch in stream_rows(data, reading.to_reading(), loaded.reading):
             documents = Documents.of(batch.texts, table=batch.table)
-            columns = prediction_columns(loaded.predictor, documents, top or 0, explain)
+            columns = prediction_columns(loaded.predictor, documents, top or 0, explain, lowest)
             write(with_new_columns(batch.table, columns))
             rows += len(documents)
+            doubtful += 0 if lowest is None else int(columns["needs_review"].sum())
             advance(len(documents))
-    return None if output == "-" else Written(rows, output)
+    return None if output == "-" else Written(rows, output, None if lowest is None else doubtful)

@@ -29,7 +29,7 @@ def train(
     from chronotext._corpus.reading import Reading
     from chronotext._model.model import Model
 
-    check_output(output, data, unlabelled or data)
+    check_output(output, data, *filter(None, [unlabelled, planning.label_map]))
     plan = planning.to_plan()
     corpus = dates.apply(read_corpus(data, reading.to_reading()))
     if unlabelled is not None:

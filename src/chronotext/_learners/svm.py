@@ -44,6 +44,7 @@ class Svm:
     seed: int = 0
     tolerance: float = 0.02  # a row whose dual variables would all move by less is left alone
     smallest_weight: float = 0.01
+    bias_feature: float = BIAS_FEATURE
 
     def fit(
         self,
@@ -51,14 +52,18 @@ class Svm:
         targets: Matrix,
         row_weights: Floats | None = None,
         layers: Layers | None = None,
+        start: Weights | None = None,
     ) -> Weights:
-        """`targets` is rows x labels, with an entry for each member. The bias is regularised."""
+        """`targets` is rows x labels, with an entry for each member. The bias is regularised.
+
+        Weights are drawn towards `start` in place of zero, if it is given.
+        """
         count, random = len(matrix), np.random.default_rng(self.seed)
         layers = layers or Layers(np.zeros(count, np.int64), 0)
         share, tolerance = np.float32(layers.strength**2), np.float32(self.tolerance)
         shuffle = random.permutation(count)
         depths, targets = layers.depths[shuffle], targets.take(shuffle)
-        first_lines, rows = _lay_out(matrix, shuffle, layers.depths)
+        first_lines, rows = _lay_out(matrix, shuffle, layers.depths, self.bias_feature)
         costs = self.c * (np.ones(count) if row_weights is None else row_weights[shuffle])
         ridge = (0.5 / np.maximum(costs, 1e-12)).astype(np.float32)
         squares = np.empty(count, np.float32)
@@ -73,6 +78,9 @@ class Svm:
             signs = np.tile(np.where(np.arange(LANES) < width, -1, 0).astype(np.int8), (count, 1))
             signs[target_rows[members], targets.columns[members] - labels.start] = 1
             weights, duals = zero_lines(rows.width), zero_lines(count)
+            if start is not None:
+                start.put_in_lines(labels, weights, first_lines)
+                weights[first_lines[-2], :width] = start.bias[labels] / self.bias_feature
             moving = np.ones(count, np.bool_)
             for epoch, order in enumerate(orders):
                 stop_if_cancelled()
@@ -84,13 +92,13 @@ class Svm:
                     visited, tolerance, last, moving, duals, weights, zero_lines(1),
                 )  # fmt: skip
             _sum_layers(weights, first_lines)
-            bias = weights[first_lines[-2], :width] * BIAS_FEATURE
+            bias = weights[first_lines[-2], :width] * self.bias_feature
             return Weights.from_lines(weights, first_lines[:-2], bias, self.smallest_weight)
 
         return Weights.side_by_side(run_jobs(fit_block, chunks(targets.width, LANES), "Fitting"))
 
 
-def _lay_out(matrix: Matrix, shuffle: Ints, depths: Ints) -> tuple[Ints, Matrix]:
+def _lay_out(matrix: Matrix, shuffle: Ints, depths: Ints, bias: float) -> tuple[Ints, Matrix]:
     """Each feature's first line of weights, and the shuffled rows with lines for columns.
 
     The bias is one more feature, which every row has. A feature gets no line for a layer in
@@ -104,7 +112,7 @@ def _lay_out(matrix: Matrix, shuffle: Ints, depths: Ints) -> tuple[Ints, Matrix]
     source = matrix.starts, matrix.columns, matrix.values, first_lines.astype(np.int32)
 
     def copy(part: slice) -> None:
-        _copy_rows(*source, shuffle[part], starts[part], lines, values)
+        _copy_rows(*source, bias, shuffle[part], starts[part], lines, values)
 
     run_jobs(copy, chunks(len(matrix), 8192))
     return first_lines, Matrix(starts, lines, values, int(first_lines[-1]))
@@ -128,7 +136,7 @@ def _find_deepest(starts: Ints, columns: Ints, depths: Ints, deepest: Ints) -> N
 
 @compiled
 def _copy_rows(
-    starts: Ints, columns: Ints, values: Floats, first_lines: Ints,
+    starts: Ints, columns: Ints, values: Floats, first_lines: Ints, bias: float,
     rows: Ints, places: Ints, new_lines: Ints, new_values: Floats,
 ) -> None:  # fmt: skip
     for index in range(len(rows)):
@@ -136,7 +144,7 @@ def _copy_rows(
         for position in range(starts[rows[index]], starts[rows[index] + 1]):
             new_lines[place], new_values[place] = first_lines[columns[position]], values[position]
             place += 1
-        new_lines[place], new_values[place] = first_lines[-2], BIAS_FEATURE
+        new_lines[place], new_values[place] = first_lines[-2], bias
 
 
 @compiled

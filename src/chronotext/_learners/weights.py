@@ -1,7 +1,7 @@
 """A linear model's weights, kept sparse: features x labels is never held whole."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -49,6 +49,41 @@ class Weights:
         bias = np.concatenate([block.bias for block in blocks])
         return cls(Matrix(starts, labels, values, width), bias)
 
+    @classmethod
+    def stacked(cls, upper: "Weights", lower: "Weights") -> "Weights":
+        """The features of one and then of the other, whose bias it has."""
+        a, b = upper.by_feature, lower.by_feature
+        starts = np.concatenate([a.starts, b.starts[1:] + a.starts[-1]])
+        entries = np.concatenate([a.columns, b.columns]), np.concatenate([a.values, b.values])
+        return cls(Matrix(starts, *entries, a.width), lower.bias)
+
+    def take(self, features: Ints) -> "Weights":
+        """These `features`, where -1 is one without weights."""
+        own = self.by_feature
+        padded = replace(own, starts=np.append(own.starts, own.starts[-1]))
+        return Weights(padded.take(features % len(padded)), self.bias)
+
+    def scaled(self, factors: Floats) -> "Weights":
+        """Each feature's weights times its factor."""
+        own = self.by_feature
+        values = own.values * np.repeat(factors, np.diff(own.starts))
+        return Weights(replace(own, values=values), self.bias)
+
+    def regrouped(self, targets: Ints, label_count: int, floor: float) -> "Weights":
+        """With label `i` added to label `targets[i]`, or gone where that is -1.
+
+        What adds up is how far a score lies above `floor`, which is all that a new label scores.
+        """
+        own, kept = self.by_feature, targets >= 0
+        bias = floor + np.bincount(targets[kept], self.bias[kept] - floor, label_count)
+        own = own if kept.all() else own.keep(kept[own.columns])
+        own = Matrix(own.starts, targets.astype(np.int32)[own.columns], own.values, label_count)
+        if np.bincount(targets[kept]).max() > 1:
+            merged = own.to_scipy()
+            merged.sum_duplicates()
+            own = Matrix.from_scipy(merged)
+        return Weights(own, bias.astype(np.float32))
+
     def scores(self, matrix: Matrix) -> Floats:
         """Rows x labels."""
         own = self.by_feature
@@ -60,6 +95,11 @@ class Weights:
 
         run_jobs(multiply, chunks(len(matrix), _ROWS_PER_JOB))
         return scores
+
+    def put_in_lines(self, labels: slice, dense: Floats, lines: Ints) -> None:
+        """The reverse of `from_lines`, for some `labels`."""
+        own = self.by_feature
+        _spread(own.starts, own.columns, own.values, labels.start, labels.stop, lines, dense)
 
     def of_label(self, label: int) -> tuple[Ints, Floats]:
         """The features that have a weight for `label`, and those weights."""
@@ -122,6 +162,16 @@ def _prune(
             labels[np.uint64(count)], values[np.uint64(count)] = label, line[label]
             count += abs(line[label]) > smallest
         starts[feature + 1] = count
+
+
+@compiled
+def _spread(
+    starts: Ints, labels: Ints, values: Floats, first: int, end: int, lines: Ints, dense: Floats
+) -> None:
+    for feature in range(len(starts) - 1):
+        for position in range(starts[feature], starts[feature + 1]):
+            if first <= labels[position] < end:
+                dense[lines[feature], labels[position] - first] += values[position]
 
 
 @compiled

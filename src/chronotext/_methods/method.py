@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
-from chronotext._base.arrays import Floats
+from chronotext._base.arrays import Floats, Ints
 from chronotext._base.errors import ChronotextError
 from chronotext._base.state import State
 from chronotext._corpus.labels import Labels
@@ -60,6 +60,18 @@ class Scorer(ABC):
         return []
 
 
+class Updater(ABC):
+    """Changes a method's scorer without the documents that it was fitted on."""
+
+    @abstractmethod
+    def regroup(self, scorer: Scorer, targets: Ints, label_count: int) -> Scorer:
+        """With label `i` as label `targets[i]`, or gone where that is -1. Others are new."""
+
+    @abstractmethod
+    def update(self, scorer: Scorer, examples: Examples, context: Context) -> Scorer:
+        """A scorer that has also learned `examples`, whose labels are numbered like its own."""
+
+
 @dataclass(frozen=True)
 class Method(ABC):
     """A frozen dataclass whose fields are its settings, each open to `--set key=value`."""
@@ -81,6 +93,10 @@ class Method(ABC):
     def choose(self, trials: "Trials") -> "Method":
         """The method to fit in place of this one, which may have left choices to a back-test."""
         return self
+
+    def updater(self) -> Updater | None:
+        """None if the method must train again to learn more."""
+        return None
 
     def rules(self, labels: Labels) -> list[Rule]:
         """The decision rules to choose from by back-test, the safest first."""

@@ -6,9 +6,10 @@ import numpy as np
 
 from chronotext._base.arrays import Floats
 from chronotext._learners.svm import Layers, Svm
+from chronotext._methods.continued import ContinuedSvm
 from chronotext._methods.examples import Examples
 from chronotext._methods.linear import LinearMethod, LinearScorer
-from chronotext._methods.method import Context
+from chronotext._methods.method import Context, Updater
 from chronotext._methods.settings import require, require_positive
 from chronotext._text.features import FeatureSpace
 from chronotext._text.information import emphasised
@@ -34,14 +35,20 @@ class Plain(LinearMethod):
         documents = examples.documents
         space = FeatureSpace.fit(self.features, documents)
         space = emphasised(space, documents, examples.labels, self.emphasis)
-        epochs = self.epochs or min(max(_VISITS // len(examples), _FEWEST_EPOCHS), _MOST_EPOCHS)
-        weights = Svm(self.c, epochs, context.seed).fit(
+        weights = self.svm_for(examples, context).fit(
             space.transform(documents),
             examples.targets,
             self.costs_of(examples),
             self.layers_of(examples),
         )
         return LinearScorer(space, weights)
+
+    def updater(self) -> Updater:
+        return ContinuedSvm(self)
+
+    def svm_for(self, examples: Examples, context: Context) -> Svm:
+        epochs = self.epochs or min(max(_VISITS // len(examples), _FEWEST_EPOCHS), _MOST_EPOCHS)
+        return Svm(self.c, epochs, context.seed)
 
     def costs_of(self, examples: Examples) -> Floats:
         """How much each document's errors count."""

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from chronotext._base.arrays import Array, Floats
+from chronotext._base.arrays import Array, Flags, Floats
 from chronotext._base.errors import ChronotextError
 from chronotext._base.files import AnyPath
 from chronotext._execution.jobs import using_threads
@@ -19,6 +19,7 @@ from chronotext._model.inputs import as_corpus, as_documents
 from chronotext._model.model import Model
 from chronotext._model.plan import Plan
 from chronotext._model.preparation import Preparation
+from chronotext._model.updating import update_model
 from chronotext._text.documents import Documents
 from chronotext._validation.forecast import Forecast
 from chronotext._validation.metrics import Tally
@@ -43,6 +44,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """
 
     __metadata_request__fit: ClassVar = {"dates": True}
+    __metadata_request__partial_fit: ClassVar = {"dates": True}
 
     def __init__(
         self,
@@ -60,6 +62,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         meta: str | Sequence[str] | None = None,
         stars: bool = False,
         min_tokens: int = 0,
+        label_map: Mapping[Any, Any] | None = None,
+        retire: Any = None,
     ) -> None:
         self.method = method
         self.settings = settings
@@ -74,6 +78,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.meta = meta
         self.stars = stars
         self.min_tokens = min_tokens
+        self.label_map = label_map
+        self.retire = retire
 
     def fit(self, X: Any, y: Any = None, dates: Any = None, unlabelled: Any = None) -> Self:
         """`y` holds a label or a list of labels for each document, or is an indicator matrix.
@@ -86,9 +92,32 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             plan = replace(plan, unlabelled=as_corpus(unlabelled)[0])
         with using_threads(self.threads):
             corpus, coding = as_corpus(X, y, dates)
-            self._fitted = replace(
-                Model.train(corpus, plan), coding=Coding() if self.stars else coding or Coding()
-            )
+            model = Model.train(corpus, plan)
+        self._fitted = replace(model, coding=(coding or Coding()).fitting(model.predictor.names))
+        return self
+
+    def partial_fit(
+        self,
+        X: Any,
+        y: Any = None,
+        classes: Any = None,
+        dates: Any = None,
+        hand_picked: bool = False,
+    ) -> Self:
+        """Learn from new documents alone, new words and new labels too; if unfitted, `fit`.
+
+        Unless they are `hand_picked`, they also refresh the calibration and the forecast. Any
+        change to `label_map` or `retire` takes effect. `classes` is accepted but never needed.
+        """
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X, y, dates)
+        model = self._fitted
+        with using_threads(self.threads):
+            corpus, coding = as_corpus(X, y, dates, model.reading)
+            if coding and model.coding.indicator_columns:  # The matrix may have grown.
+                widths = coding.indicator_columns, model.coding.indicator_columns
+                model = replace(model, coding=Coding("int", max(widths)))
+            self._fitted = update_model(model, corpus, self._preparation(), hand_picked)
         return self
 
     def predict(self, X: Any) -> Any:
@@ -104,6 +133,14 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         chances = np.zeros((len(found), len(self.classes_)))
         chances[:, self._model.coding.columns(predictor.names)] = found
         return chances
+
+    def needs_review(self, X: Any, min_precision: float) -> Flags:
+        """The documents to check by hand, so that the others' labels are this precise."""
+        predictor, lowest = (
+            self._model.predictor,
+            self._model.baseline.curve.min_confidence(min_precision),
+        )
+        return np.concatenate(self._by_batch(X, lambda b: predictor.predict(b).confidence)) < lowest
 
     def explain(self, X: Any, count: int = 5) -> list[Terms]:
         """For each document, the terms that spoke most for its predicted labels, with weights."""
@@ -146,8 +183,10 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _plan(self) -> Plan:
         parameters = {name: getattr(self, name) for name in Plan.parameter_names()}
-        preparation = Preparation(self.stars, self.min_tokens)
-        return Plan(**parameters, device=self.device, preparation=preparation)
+        return Plan(**parameters, device=self.device, preparation=self._preparation())
+
+    def _preparation(self) -> Preparation:
+        return Preparation(self.stars, self.min_tokens).changing(self.label_map, self.retire)
 
     def _by_batch(self, X: Any, work: Callable[[Documents], Part]) -> list[Part]:
         with using_threads(self.threads):
@@ -167,6 +206,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 def load(path: AnyPath) -> Classifier:
     """The classifier in a model file. Loading runs no code from the file."""
     model = Model.load(path)
-    classifier = Classifier(**model.parameters, **asdict(model.preparation))
+    prepared = {name: value for name, value in asdict(model.preparation).items() if value}
+    classifier = Classifier(**model.parameters, **prepared)
     classifier._fitted = model
     return classifier

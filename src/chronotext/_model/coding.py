@@ -1,5 +1,6 @@
 """Labels in the caller's type and shape, to the library's and back."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,6 +59,15 @@ class Coding:
         starts = starts_of(np.bincount(rows, minlength=len(matrix)))
         names = tuple(map(str, range(matrix.shape[1])))
         return cls("int", matrix.shape[1]), Labels(names, starts, columns.astype(np.int32), True)
+
+    def fitting(self, names: tuple[str, ...]) -> "Coding":
+        """This coding if it can give back each of `names`, and otherwise text."""
+        with suppress(ValueError):
+            values = self._values(names).tolist()
+            in_matrix = not self.indicator_columns or {*values} <= {*range(self.indicator_columns)}
+            if tuple(map(str, values)) == names and in_matrix:
+                return self
+        return Coding()
 
     def classes(self, names: tuple[str, ...]) -> Array:
         """Sorted, as scikit-learn has them."""

@@ -10,18 +10,31 @@ _TERMS_PER_EXPLANATION = 5
 
 
 def prediction_columns(
-    predictor: Predictor, documents: Documents, top: int = 0, explain: bool = False
+    predictor: Predictor,
+    documents: Documents,
+    top: int = 0,
+    explain: bool = False,
+    min_confidence: float | None = None,
 ) -> dict[str, pl.Series]:
     batches = documents.batches(predictor.batch_size)
-    return pl.concat(_columns(predictor, batch, top, explain) for batch in batches).to_dict()
+    parts = (_columns(predictor, batch, top, explain, min_confidence) for batch in batches)
+    return pl.concat(parts).to_dict()
 
 
-def _columns(predictor: Predictor, documents: Documents, top: int, explain: bool) -> pl.DataFrame:
+def _columns(
+    predictor: Predictor,
+    documents: Documents,
+    top: int,
+    explain: bool,
+    min_confidence: float | None,
+) -> pl.DataFrame:
     predictions = predictor.predict(documents)
     columns = [
         pl.Series("predicted", [*map("|".join, predictions.labels.to_lists())], pl.String),
         pl.Series("confidence", predictions.confidence.round(4)),
     ]
+    if min_confidence is not None:
+        columns.append(pl.Series("needs_review", predictions.confidence < min_confidence))
     chances, names = predictions.probabilities, pl.Series(predictor.names)
     ranking = np.argsort(-chances, axis=1, kind="stable")[:, :top].T if top else np.empty(0, int)
     for rank, labels in enumerate(ranking, 1):

@@ -4,9 +4,70 @@ import datetime
 from dataclasses import dataclass
 
 from chronotext._base.results import Result, Section, Table
+from chronotext._corpus.places import counted, listed, quoted
 from chronotext._methods.trials import Trial
 from chronotext._validation.forecast import Forecast
 from chronotext._validation.metrics import METRICS
+
+_RENAMED_SHOWN = 8
+
+
+@dataclass(frozen=True, repr=False)
+class Update:
+    """One step of a model's lineage. Scores are the `parent`'s, in the model's metric."""
+
+    parent: str
+    version: str
+    renamed: dict[str, str]
+    retired: list[str]
+    source: str | None
+    documents: int
+    first_date: datetime.date | None
+    last_date: datetime.date | None
+    old_score: float | None
+    random_rows: int
+    old_score_on_random: float | None
+    refreshed: bool  # the calibration and the forecast
+    new_labels: list[str]
+    new_words: int
+
+    @classmethod
+    def of_labels(
+        cls, parent: str, version: str, renamed: dict[str, str], retired: list[str]
+    ) -> "Update":
+        """One that has learned from no document yet."""
+        return cls(
+            parent, version, renamed, retired, None, 0, None, None, None, 0, None, False, [], 0
+        )
+
+    def sentences(self, metric: str) -> list[str]:
+        sentences = describe_changes(self.renamed, self.retired)
+        if not self.documents:
+            return sentences
+        dates = f" from {self.first_date} to {self.last_date}" if self.first_date else ""
+        labels = f" New labels: {listed(self.new_labels)}." if self.new_labels else ""
+        on_random = ""
+        if 0 < self.random_rows < self.documents:
+            on_random = (
+                f", and {self.old_score_on_random:.3f} on the {self.random_rows:,} drawn at random"
+            )
+        return [
+            *sentences,
+            f"Learned from {counted(self.documents, 'document')}{dates}, "
+            f"with {counted(self.new_words, 'new word')}.{labels}",
+            f"The old model's {METRICS[metric]} was {self.old_score:.3f} on them{on_random}.",
+            f"The calibration and the forecast are refreshed from {self.random_rows:,} rows, "
+            "taken to be a random sample."
+            if self.refreshed
+            else "The calibration and the forecast stay: too few rows are a random sample.",
+        ]
+
+
+def describe_changes(renamed: dict[str, str], retired: list[str]) -> list[str]:
+    pairs = [f"{quoted(old)} to {quoted(new)}" for old, new in renamed.items()]
+    more = f", and {len(pairs) - _RENAMED_SHOWN:,} more" if pairs[_RENAMED_SHOWN:] else ""
+    sentences = [f"Renamed: {', '.join(pairs[:_RENAMED_SHOWN])}{more}."] if pairs else []
+    return [*sentences, f"Retired: {listed(retired)}."] if retired else sentences
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,6 +85,7 @@ class History(Result):
     trials: list[Trial]
     seed: int
     version: str
+    updates: list[Update]
 
     def sections(self) -> list[Section]:
         several = ", several to a document" if self.multi_label else ""
@@ -40,6 +102,24 @@ class History(Result):
             )
             sections.append(Table("Back-test on the newest documents", columns, rows, note))
         sections.append(f"Method: {self.chosen}.")
+        if self.updates:
+            sections.append(self._lineage())
         if self.forecast is None:
             return [*sections, f"Cannot forecast: {self.why_no_forecast}."]
         return sections + self.forecast.sections()
+
+    def _lineage(self) -> Table:
+        columns = "from model", "data", "documents", "until", "its score", "new words", "new labels"
+        rows = [
+            (
+                u.parent,
+                u.source,
+                u.documents,
+                u.last_date,
+                u.old_score,
+                u.new_words,
+                len(u.new_labels),
+            )
+            for u in self.updates
+        ]
+        return Table("Updates, oldest first", columns, rows)

@@ -1,20 +1,25 @@
 """A model described for people."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import astuple, dataclass, fields
 from typing import Any
 
 from chronotext._base.results import Section, Table
 from chronotext._methods.registry import method_state
-from chronotext._model.history import History
+from chronotext._model.history import History, describe_changes
 from chronotext._model.model import Model
+from chronotext._model.precision import Trade
 
 _LABELS_SHOWN = 20
 
 
 @dataclass(frozen=True, repr=False)
 class ModelInfo(History):
+    id: str
     settings: dict[str, Any]
+    label_map: dict[str, str]
+    retired: list[str]
+    precision: list[Trade]
     decision_rule: str
     columns: list[str]
     recent_shares: dict[str, float]
@@ -35,6 +40,13 @@ class ModelInfo(History):
         sections = [*super().sections(), f"It predicts {self.decision_rule}."]
         if self.columns:
             sections.append(f"It was read from the columns {', '.join(self.columns)}.")
+        sections += [*describe_changes(self.label_map, self.retired), f"Its id is {self.id}."]
+        if self.precision:
+            heads = "--min-precision", "lowest confidence", "precision", "coverage"
+            note = "In the back-test. The rows that are not covered need review."
+            sections.append(
+                Table("Precision and coverage", heads, [*map(astuple, self.precision)], note)
+            )
         rows = [
             (label, self.labels[label], share, ", ".join(self.top_terms[label]) or None)
             for label, share in self.recent_shares.items()
@@ -48,6 +60,10 @@ def describe_model(model: Model, terms: int) -> ModelInfo:
     return ModelInfo(
         **{field.name: getattr(model.history, field.name) for field in fields(History)},
         settings=method_state(predictor.method)["settings"],
+        id=model.id,
+        label_map=model.preparation.label_map,
+        retired=model.preparation.retire,
+        precision=model.baseline.curve.trades(),
         decision_rule=predictor.rule.describe(),
         columns=list(model.reading.column_names),
         recent_shares=dict(zip(predictor.names, predictor.prior.tolist(), strict=True)),

@@ -1,11 +1,17 @@
 """A trained model: all that its file holds. `Classifier` dresses it for scikit-learn."""
 
+import hashlib
+import json
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
+import numpy as np
+
+from chronotext._base.arrays import Ints
 from chronotext._base.files import AnyPath
 from chronotext._base.results import plain
-from chronotext._base.state import State, check, stored_record
+from chronotext._base.state import State, check, stored_array, stored_record
 from chronotext._corpus.corpus import Corpus
 from chronotext._corpus.days import date_of
 from chronotext._corpus.read import read_corpus
@@ -14,8 +20,11 @@ from chronotext._methods.predictor import Predictor
 from chronotext._methods.registry import describe_method
 from chronotext._methods.training import train
 from chronotext._model import storage
+from chronotext._model.baseline import Baseline
+from chronotext._model.batch import fingerprints
 from chronotext._model.coding import Coding
 from chronotext._model.history import History
+from chronotext._model.lexicon import Lexicon
 from chronotext._model.plan import Plan
 from chronotext._model.preparation import Preparation
 from chronotext._validation.metrics import METRICS
@@ -30,6 +39,9 @@ class Model:
     preparation: Preparation
     # The arguments of the `Classifier` that would train this model again.
     parameters: dict[str, Any]
+    baseline: Baseline
+    lexicon: Lexicon
+    seen: Ints  # the sorted fingerprints of the rows that it has learned from
     coding: Coding = field(default_factory=Coding)
 
     @classmethod
@@ -51,8 +63,25 @@ class Model:
             trials=trained.trials,
             seed=context.seed,
             version=__version__,
+            updates=[],
         )
-        return cls(trained.predictor, history, corpus.reading, plan.preparation, plan.parameters())
+        return cls(
+            trained.predictor,
+            history,
+            corpus.reading,
+            plan.preparation,
+            plan.parameters(),
+            Baseline.of(trained.predictor, trained.outcomes),
+            Lexicon.of(examples.documents),
+            np.sort(fingerprints(corpus)[corpus.labelled]),
+        )
+
+    @cached_property
+    def id(self) -> str:
+        """Short, and the same whenever the same rows were learned in the same steps."""
+        steps = [self.parameters, plain(self.preparation), [u.parent for u in self.history.updates]]
+        told = json.dumps([*steps, self.history.version], sort_keys=True).encode()
+        return hashlib.sha256(told + self.seen.astype("<i8").tobytes()).hexdigest()[:12]
 
     def read(self, source: Any, reading: Reading | None = None) -> Corpus:
         """Later data, read and labelled as the training data was."""
@@ -72,6 +101,9 @@ class Model:
             "reading": self.reading.to_dict(),
             "preparation": plain(self.preparation),
             "parameters": self.parameters,
+            "baseline": self.baseline.state(),
+            "lexicon": self.lexicon.state(),
+            "seen": self.seen,
             "coding": plain(self.coding),
         }
 
@@ -87,9 +119,17 @@ class Model:
             coding.columns(predictor.names).max() < len(coding.classes(predictor.names)), "labels"
         )
         check(Plan.parameter_names() >= state["parameters"].keys(), "parameters")
-        reading = Reading.from_dict(state["reading"])
-        preparation = stored_record(Preparation, state["preparation"])
-        return cls(predictor, history, reading, preparation, state["parameters"], coding)
+        return cls(
+            predictor,
+            history,
+            Reading.from_dict(state["reading"]),
+            stored_record(Preparation, state["preparation"]),
+            state["parameters"],
+            Baseline.from_state(state["baseline"], len(predictor.names)),
+            Lexicon.from_state(state["lexicon"]),
+            stored_array(state, "seen", np.int64, None),
+            coding,
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (storage.encode(self.state()),)

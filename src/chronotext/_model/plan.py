@@ -74,6 +74,7 @@ class Plan:
         label_columns = {name.casefold() for name in corpus.reading.label_names}
         if leaks := [name for name in self.meta_columns if name.casefold() in label_columns]:
             raise ChronotextError(f'--meta: "{leaks[0]}" holds the labels. Name another column.')
+        self.preparation.warn_of_strangers(corpus.label_sets.names)
         corpus = self.preparation.select(self.preparation.relabel(corpus))
         check_labels(corpus)
         return Examples.of(corpus), self.context(corpus.label_sets.multi_label)

@@ -33,13 +33,17 @@ class FeatureSpace:
     term_weights: Floats
 
     @classmethod
-    def fit(cls, features: str, documents: Documents) -> "FeatureSpace":
-        """With the smoothed inverse document frequency as each term's weight."""
+    def fit(cls, features: str, documents: Documents, earlier: int = 0) -> "FeatureSpace":
+        """With the smoothed inverse document frequency as each term's weight.
+
+        `earlier` documents count as holding none of the terms.
+        """
         _ = documents.collection.tokens  # on all threads, before the blocks share them out
         vocabularies = run_jobs(lambda b: Vocabulary.fit(b, documents), _blocks_of(features))
         frequencies = np.concatenate([vocabulary.frequencies for vocabulary in vocabularies])
-        idf = 1 + np.log((1 + len(documents)) / (1 + frequencies), dtype=np.float32)
-        return cls(features, vocabularies, len(documents), idf)
+        count = earlier + len(documents)
+        idf = 1 + np.log((1 + count) / (1 + frequencies), dtype=np.float32)
+        return cls(features, vocabularies, count, idf)
 
     @property
     def width(self) -> int:
@@ -68,6 +72,23 @@ class FeatureSpace:
         spans = zip(self.vocabularies, pairwise(self.first_columns), strict=True)
         taken = [old.take(columns[(a <= columns) & (columns < b)] - a) for old, (a, b) in spans]
         return replace(self, vocabularies=taken, term_weights=self.term_weights[columns])
+
+    def grown(self, later: "FeatureSpace") -> tuple["FeatureSpace", Ints]:
+        """With the terms that only `later` has, and the column that each of the old ones gets.
+
+        Old terms keep their weights, on which the weights of a model rest.
+        """
+        vocabularies, weights, columns = [], [], []
+        for block, (old, new) in enumerate(zip(self.vocabularies, later.vocabularies, strict=True)):
+            vocabulary, added = old.grown(new)
+            columns.append(sum(map(len, vocabularies)) + np.arange(len(old)))
+            vocabularies.append(vocabulary)
+            weights.append(self.term_weights[self.first_columns[block] :][: len(old)])
+            weights.append(later.term_weights[later.first_columns[block] + added])
+        grown = FeatureSpace(
+            self.features, vocabularies, later.document_count, np.concatenate(weights)
+        )
+        return grown, np.concatenate(columns)
 
     def alphabetical_order(self) -> Ints:
         """Terms are numbered as they first appear, an order that could spell out training text."""

@@ -46,6 +46,21 @@ class Vocabulary:
             taken._columns[counts] = renumbered[columns]
         return taken
 
+    def grown(self, later: "Vocabulary") -> tuple["Vocabulary", Ints]:
+        """With the terms that only `later` has at the end, and which of its terms those are."""
+        places = self.terms.find(later.terms)
+        known, added = places >= 0, np.flatnonzero(places < 0)
+        frequencies = np.concatenate([self.frequencies, later.frequencies[added]])
+        frequencies[places[known]] += later.frequencies[known]
+        terms = Strings.concatenate([self.terms, later.terms.take(added)])
+        grown = Vocabulary(self.block, terms, frequencies)
+        places[added] = len(self) + np.arange(len(added))
+        for counts, columns in list(later._columns.items()):
+            grown._columns[counts] = np.maximum(
+                self.columns_of(counts), np.append(places, np.int32(-1))[columns]
+            )
+        return grown, added
+
     def columns_of(self, counts: Counts) -> Ints:
         """The index here of each of the counted terms, or -1."""
         if counts not in self._columns:

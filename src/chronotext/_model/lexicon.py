@@ -1,0 +1,70 @@
+"""The words that a model has met, whatever its method made of them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from chronotext._base.arrays import Flags, Ints
+from chronotext._base.matrix import Matrix
+from chronotext._base.state import State, check
+from chronotext._methods.updating import towards
+from chronotext._text.blocks import counts_of
+from chronotext._text.documents import Documents
+from chronotext._text.strings import Strings
+from chronotext._text.vocabulary import Vocabulary
+from chronotext._validation.folds import newest_rows
+
+_BLOCK, _RECENT_SHARE = "words", 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Usage:
+    """Which words some documents hold. A word counts once in a document."""
+
+    words: Strings
+    matrix: Matrix  # documents x words
+    met: Ints  # for each word, how many training documents held it; 0 if it is unseen
+
+    def frequencies(self, rows: Ints | None = None) -> Ints:
+        matrix = self.matrix if rows is None else self.matrix.take(rows)
+        return np.bincount(matrix.columns, minlength=len(self.words))
+
+
+@dataclass(frozen=True, eq=False)
+class Lexicon:
+    words: Vocabulary
+    usual_unseen: float  # the share of unseen words in one more document like the newest
+
+    @classmethod
+    def of(cls, documents: Documents) -> "Lexicon":
+        blank = cls(Vocabulary(_BLOCK, Strings.of([]), np.zeros(0, np.int32)), 0.0)
+        return blank.grown(documents, newest_rows(documents.days, _RECENT_SHARE), 1.0)
+
+    def grown(self, documents: Documents, typical: Flags | slice, say: float) -> "Lexicon":
+        """With the words of `documents`, whose `typical` rows have a `say` in what is usual."""
+        later, counts = Vocabulary.fit(_BLOCK, documents), counts_of(documents.collection, _BLOCK)
+        # Words that would be unseen if any one of their documents were left out.
+        barely = counts.document_frequencies(documents.rows) <= later.frequencies.min(initial=2)
+        unseen = barely & (self.words.columns_of(counts) < 0)
+        held = counts.document_frequencies(documents.take(typical).rows)
+        share = held[unseen].sum() / max(held.sum(), 1)
+        words = self.words.grown(later)[0]
+        # In the order of first appearance, words could spell out training text.
+        return Lexicon(
+            words.take(words.terms.argsort()), float(towards(self.usual_unseen, share, say))
+        )
+
+    def usage(self, documents: Documents) -> Usage:
+        counts = counts_of(documents.collection, _BLOCK)
+        ones = np.ones(len(counts.ids), np.float32)
+        matrix = Matrix(counts.starts, counts.ids, ones, len(counts.terms)).take(documents.rows)
+        met = np.append(self.words.frequencies, 0)[self.words.columns_of(counts)]
+        return Usage(counts.terms, matrix, met)
+
+    def state(self) -> State:
+        return {"words": self.words.state(), "usual_unseen": self.usual_unseen}
+
+    @classmethod
+    def from_state(cls, state: State) -> "Lexicon":
+        check(0 <= state["usual_unseen"] <= 1, "share of unseen words")
+        return cls(Vocabulary.from_state(_BLOCK, state["words"]), float(state["usual_unseen"]))
