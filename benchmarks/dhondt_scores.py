@@ -13,11 +13,11 @@ RUNS = (
     "--method winnow --set features=words+skips",
     "--method winnow --set features=lemmas",
     "--method winnow --set features=lemmas+skipgrams",
+    "--method auto",
     "--method bayes --set features=lemmas",
     "--method window --set base=winnow --set base.features=lemmas",
     "--method decay --set base=winnow --set base.features=lemmas",
     "--method ensemble --set base=winnow --set base.features=lemmas",
-    "--method auto",
 )
 
 
@@ -27,9 +27,10 @@ def row(options):
     chronotext("predict", model, folder / "unlabelled.csv", "-o", predictions)
     scores = score(CORPUS, predictions)
     found = f"{scores['micro_f1']:.3f}", f"{scores['macro_f1']:.3f}"
+    print(options, *found, file=sys.stderr, flush=True)
     return f"`{options}`", *found, trained.json["chosen"]
 
 
 if __name__ == "__main__":
     wanted = [run for run in RUNS if any(word in run for word in sys.argv[1:] or [""])]
-    print_table(("options", "micro F1", "macro F1", "fitted"), map(row, wanted))
+    print_table(("options", "micro F1", "macro F1", "fitted"), [*map(row, wanted)])

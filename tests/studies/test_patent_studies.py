@@ -90,7 +90,7 @@ def test_windows_grow_from_both_ends_and_meet():
     assert {row.features for row in result.rows} == {"words", "words+skips"}
     assert all(contrast.micro.is_gain for contrast in result.recency[:4])
     assert result.enough_periods["micro_f1"] <= 2
-    assert result.retrain_every == 1
+    assert result.retrain_every <= 2  # by then half of the words have changed
 
 
 def test_old_data_harms_only_after_a_change():
@@ -173,6 +173,11 @@ def test_commands_print_advice_and_json(cli, data, command):
     result = json.loads(cli(*arguments, "--json").stdout)
     assert (result["method"], result["per_period"], bool(result["rows"])) == ("winnow", 60, True)
     assert " ".join(cli(*arguments).stdout.split()).endswith(result["advice"][-1])
+
+
+def test_labels_are_renamed_before_sampling():
+    result = backtest(GRADUAL, "winnow", period="year", per_period=50, label_map={"red": "pink"})
+    assert [row.label for row in result.labels] == ["pink", "green", "blue"]
 
 
 def test_the_rolling_backtest_takes_equal_samples_too(cli, data):

@@ -37,6 +37,8 @@ def backtest(
     meta: str | Sequence[str] | None = None,
     stars: bool = False,
     min_tokens: int = 0,
+    label_map: Mapping[Any, Any] | None = None,
+    retire: Any = None,
 ) -> Backtest | AgeingStudy | WindowStudy:
     """Train on the past of a corpus, table or file, and test on what came next, `folds` times.
 
@@ -48,7 +50,7 @@ def backtest(
         raise ChronotextError(f"folds: {folds} is too few. Pass 1 or more.")
     plan = Plan(
         method_for(study, method), settings, metric, horizon, gap, period, boundaries, seed, device,
-        meta=meta, preparation=Preparation(stars, min_tokens),
+        meta=meta, preparation=Preparation(stars, min_tokens).changing(label_map, retire),
     )  # fmt: skip
     with using_threads(threads):
         return run_study(read_corpus(data, Reading()), plan, study, folds, per_period)
@@ -69,5 +71,5 @@ def run_study(
     if study == "window":
         return window_study(*plan.set_up(corpus), plan.make_method(), per_period)
     if per_period is not None:
-        corpus = sampled_corpus(corpus, plan, per_period)
+        corpus, plan = sampled_corpus(corpus, plan, per_period)
     return rolling_backtest(corpus, plan, folds)

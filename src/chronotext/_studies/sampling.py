@@ -1,7 +1,7 @@
 """Equal samples of each period, so that no period outweighs another."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from chronotext._execution.progress import note
 from chronotext._methods.examples import Examples
 from chronotext._methods.method import Context
 from chronotext._model.plan import Plan
+from chronotext._model.preparation import Preparation
 from chronotext._validation.folds import FEWEST_TO_TRAIN
 
 _UNITS = {"day": 1, "week": 7, "month": 30.4, "quarter": 91.3, "year": 365.25}
@@ -120,12 +121,14 @@ def sample_periods(
     return Samples(examples, parts, left_out, context.horizon.gap or Duration())
 
 
-def sampled_corpus(corpus: Corpus, plan: Plan, per_period: int) -> Corpus:
-    """The samples as a corpus, for any command that takes `--per-period`."""
-    corpus = plan.preparation.select(plan.preparation.relabel(corpus))
+def sampled_corpus(corpus: Corpus, plan: Plan, per_period: int) -> tuple[Corpus, Plan]:
+    """The samples as a corpus that is already prepared, and a plan that will not do so again."""
+    preparation, plan = plan.preparation, replace(plan, preparation=Preparation())
+    preparation.warn_of_strangers(corpus.label_sets.names)
+    corpus = preparation.select(preparation.relabel(corpus))
     samples = sample_periods(*plan.set_up(corpus), per_period, 2, "--per-period")
     note(samples.describe())
-    return corpus.take(np.sort(samples.joined().documents.rows))
+    return corpus.take(np.sort(samples.joined().documents.rows)), plan
 
 
 def stratified_rows(labels: Labels, count: int, random: np.random.Generator) -> Ints:
