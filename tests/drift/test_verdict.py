@@ -57,6 +57,10 @@ def test_recurring_drift_names_the_periods_that_resemble_each_other():
     assert found.change_points == []
 
 
+def test_a_state_that_has_only_just_come_back_recurs():
+    assert verdict(stream(mixture(lambda years: 5.5 <= years < 11))).drift_type == "recurring"
+
+
 def test_seasons_are_seen_though_the_periods_are_years():
     assert verdict(stream(mixture(lambda years: years % 1 >= 0.5))).drift_type == "recurring"
 

@@ -10,6 +10,7 @@ from chronotext._base.errors import ChronotextError
 from chronotext._base.results import Table
 from chronotext._charts.charted import Charted
 from chronotext._charts.charts import SHUFFLED
+from chronotext._corpus.periods import Periods
 from chronotext._corpus.places import listed, quoted
 
 Measure = tuple[str, float, float]  # a name, the value, and the value with shuffled dates
@@ -35,6 +36,11 @@ class ByLabel(Analysis):
             known = f"Choose from {listed(self.labels)}." if self.labels else "There is none."
             raise ChronotextError(f"--of: {quoted(label)} is no label that was analysed. {known}")
         return replace(self, label=label)
+
+
+def span_name(edges: tuple[int, ...], first: int, end: int) -> str:
+    """Of the periods from `first` to the one before `end`."""
+    return Periods((edges[first], edges[end])).names[0]
 
 
 def few(periods: list[str], most: int = 6) -> str:

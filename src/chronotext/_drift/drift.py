@@ -23,8 +23,9 @@ from chronotext._drift.semantic import SemanticShift
 from chronotext._drift.shares import LabelShares
 from chronotext._drift.similarity import Similarities
 from chronotext._drift.studying import ANALYSES, Studying
+from chronotext._drift.terms import MovedTerm, Term
 from chronotext._drift.verdict import Verdict
-from chronotext._drift.words import MovedTerm, Term, Words
+from chronotext._drift.words import Words
 from chronotext._execution.jobs import stop_if_cancelled, using_threads
 from chronotext._execution.progress import task
 from chronotext._model.plan import Plan

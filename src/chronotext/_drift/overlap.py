@@ -61,7 +61,9 @@ class Overlaps(Analysis):
         ]
 
     def sections(self) -> list[Section]:
-        return [pair_table(title, self.periods, *rest) for title, *rest in self._parts()]  # type: ignore[arg-type]
+        return [
+            pair_table(title, self.periods, values, note) for title, values, note in self._parts()
+        ]
 
     def charts(self) -> list[Chart]:
         digits = ".3f" if self.context_shuffled < 0.1 else ".2f"

@@ -14,7 +14,7 @@ Kind = Literal["none", "gradual", "sudden", "recurring"]
 # A change must be this large, and this many standard deviations above shuffled dates.
 SMALLEST_DISTANCE, _CLEAR = 0.002, 6.0
 # Drift recurs if no one-way course explains this share of what the best course of any shape does.
-_ONE_WAY_SHARE = 0.6
+_ONE_WAY_SHARE = 0.8
 # A gradual change takes at least this share of the time.
 _SLOPE_SHARE = 1 / 3
 _MOST_STEPS, _STEP_GAIN, _NEARLY_ALL = 3, 1.15, 0.85
@@ -48,7 +48,7 @@ def find_pattern(real: Separation, shuffled: list[Separation], times: Floats) ->
     sure = (most + np.sqrt(max(most**2 - chance[:, 1].mean() ** 2, 0))) / 2
     sure -= len(times) * noise**2 / 2 / real.sampling
 
-    returns = clarities[1] > _CLEAR and fits.max() < _ONE_WAY_SHARE * sure
+    returns = clarities[1] > _CLEAR and fits.max() + 3 * noise < _ONE_WAY_SHARE * sure
     if returns and len(cuts := _turns(free, real.masses)) > 1:
         is_episode = len(cuts) == 2 and cuts[1] - cuts[0] < _EPISODE_SHARE * len(times)
         kind: Kind = "sudden" if is_episode else "recurring"
@@ -107,12 +107,10 @@ def _turns(values: Floats, masses: Floats) -> tuple[int, ...]:
     """Where `values` change between high and low. Those near the middle change nothing."""
     middle = np.average(values, weights=masses)
     for _ in range(5):
-        high, low = (
-            np.average(values, weights=masses * s) for s in (values >= middle, values < middle)
-        )
+        above = values > middle
+        high, low = (np.average(values, weights=masses * side) for side in (above, ~above))
         middle = (high + low) / 2
     clear = np.flatnonzero(np.abs(values - middle) > (high - low) / 4)
-    above = values > middle
     return tuple(
         int(a + 1 + (above[a + 1 : b] == above[a]).sum())
         for a, b in pairwise(clear)
@@ -124,6 +122,5 @@ def _course(real: Separation, shape: Floats, explained: float) -> Floats:
     """What the periods show along the direction of the change, on the scale of `shape`."""
     direction, roots = real.directions(shape), np.sqrt(real.masses)
     scale = np.ptp(direction / roots) * max(explained, 1e-9)
-    return np.asarray(
-        real.gram @ direction / roots / scale + np.average(shape, weights=real.masses)
-    )
+    middle = np.average(shape, weights=real.masses)
+    return np.asarray(middle + real.gram @ direction / roots / scale)

@@ -18,6 +18,9 @@ from chronotext._drift.timeline import Timeline, mean_of_known
 from chronotext._embeddings.embeddings import FEWEST_TOKENS, Embeddings
 from chronotext._embeddings.fasttext import FastText
 from chronotext._execution.progress import task
+from chronotext._validation.folds import FEWEST_TO_TRAIN
+
+_TOKENS = 500_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,12 +32,13 @@ class Shift:
     mean: float
     shuffled: float
     p: float  # the paper's two-tailed t-test of the distances against 0
-    p_beyond_shuffled: float  # the same test, against the distances with shuffled dates
+    p_beyond_shuffled: float  # one-tailed, against the distances with shuffled dates
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SemanticShift(Analysis):
     periods: list[str]
+    per_period: int
     top: Shift
     frequent: Shift  # the commonest of the other words
     shared: float  # of the top words, those that are also among as many of the commonest
@@ -55,9 +59,9 @@ class SemanticShift(Analysis):
             (name, s.words, s.mean, s.shuffled, s.p, s.p_beyond_shuffled)
             for name, s in self._shifts().items()
         ]
-        columns = "", "words", "mean distance", SHUFFLED, "p, against 0", "p, against shuffled"
+        columns = "", "words", "mean distance", SHUFFLED, "p, against 0", "p, above shuffled"
         note = (
-            f"Top against frequent words: p = {self.p_top_against_frequent:.3f}. {self.shared:.0%} "
+            f"Top against frequent words: p = {self.p_top_against_frequent:.2g}. {self.shared:.0%} "
             "of the top words are among the commonest, so the frequent words are the next ones."
         )
         return [Table("Wasserstein distance between periods' word vectors", columns, rows, note)]
@@ -80,13 +84,19 @@ class SemanticShift(Analysis):
         return {"top words": self.top, "frequent words": self.frequent}
 
 
-def check_sizes(sample: Timeline) -> None:
+def sample_for_embeddings(sample: Timeline, per_period: int | None) -> Timeline:
+    """Unless the user sets its size, one that trains in minutes."""
+    if per_period is None:
+        budget = max(_TOKENS / np.count_nonzero(sample.sizes), 5 * FEWEST_TOKENS)
+        length = max(len(sample.documents.tokens.ids) / len(sample), 1)
+        sample = sample.equal_samples(max(int(budget / length), FEWEST_TO_TRAIN))
     tokens = np.bincount(sample.periods, np.diff(sample.documents.tokens.starts))
     if (fewest := int(tokens[np.unique(sample.periods)].min())) < FEWEST_TOKENS:
         raise ChronotextError(
             f"--embeddings: a period's sample has {fewest:,} tokens, and word vectors need "
             f"{FEWEST_TOKENS:,}. Pass a longer --period."
         )
+    return sample
 
 
 def semantic_shift(sample: Timeline, trainer: FastText | None = None) -> SemanticShift:
@@ -99,7 +109,7 @@ def semantic_shift(sample: Timeline, trainer: FastText | None = None) -> Semanti
 
     def distances(periods: Ints) -> list[Floats]:
         tokens = [sample.documents.take(periods == period).tokens for period in filled]
-        embeddings = Embeddings(tokens, trainer or FastText(seed=sample.seed), None)
+        embeddings = Embeddings(tokens, trainer or FastText(seed=sample.seed))
         wanted = [sample.vocabulary.take(ids).to_list() for ids in lists]
         found = np.full((len(lists), len(sample.names), len(sample.names)), np.nan)
         for values, vectors in zip(found, _vectors(embeddings, wanted), strict=True):
@@ -115,12 +125,13 @@ def semantic_shift(sample: Timeline, trainer: FastText | None = None) -> Semanti
             mean_of_known(own),
             mean_of_known(floor),
             t_test(own),
-            t_test(own - floor),
+            t_test(own - floor, "greater"),
         )
         for ids, own, floor in zip(lists, real, shuffled, strict=True)
     ]
     shared = mean_of_known(np.isin(top, common[: len(top)]))
-    return SemanticShift(sample.names, shifts[0], shifts[1], shared, t_test(real[0] - real[1]))
+    size, p = int(sample.sizes.max()), t_test(real[0] - real[1])
+    return SemanticShift(sample.names, size, shifts[0], shifts[1], shared, p)
 
 
 def wasserstein(one: Floats, other: Floats) -> float:
@@ -133,18 +144,18 @@ def wasserstein(one: Floats, other: Floats) -> float:
     return float(costs[linear_sum_assignment(costs)].mean())
 
 
-def t_test(differences: Floats) -> float:
-    """Two-tailed, of each pair of periods against 0."""
+def t_test(differences: Floats, alternative: str = "two-sided") -> float:
+    """Of the values for each pair of periods, against 0."""
     values = differences[np.triu_indices(len(differences), 1)]
     values = values[np.isfinite(values)]
-    return float(stats.ttest_1samp(values, 0).pvalue) if len(set(values)) > 1 else np.nan
+    if len(set(values)) < 2:
+        return np.nan
+    return float(stats.ttest_1samp(values, 0, alternative=alternative).pvalue)
 
 
 def _vectors(embeddings: Embeddings, lists: list[list[str]]) -> list[Floats]:
     """For each list, periods x words x dimensions; zeros where a period lacks the word."""
-    vectors, places = (
-        embeddings.by_period("subword"),
-        {w: n for n, w in enumerate(embeddings.words)},
-    )
+    vectors = embeddings.by_period("subword")
+    places = {word: place for place, word in enumerate(embeddings.words)}
     columns = [np.array([places[word] for word in words], int) for words in lists]
     return [vectors[:, each] * (embeddings.counts[:, each, None] > 0) for each in columns]

@@ -12,7 +12,7 @@ from chronotext._drift.causes import Causes, loss_causes
 from chronotext._drift.cohorts import Cohorts, term_cohorts
 from chronotext._drift.correlations import Correlations, correlations
 from chronotext._drift.overlap import Overlaps, overlaps
-from chronotext._drift.semantic import SemanticShift, check_sizes, semantic_shift
+from chronotext._drift.semantic import SemanticShift, sample_for_embeddings, semantic_shift
 from chronotext._drift.shares import LabelShares, label_shares
 from chronotext._drift.similarity import Similarities, label_similarities
 from chronotext._drift.timeline import Timeline
@@ -56,13 +56,13 @@ class Studying:
         corpus = plan.preparation.relabel(corpus).usable(labels=False, dates=True)
         if plan.preparation.min_tokens:
             corpus = plan.preparation.select(corpus)
-        self.corpus, self.embeddings = corpus, embeddings
+        self.corpus = corpus
         self.per_period = per_period or _PER_PERIOD
         self.context = plan.context(corpus.label_sets.multi_label)
         self.timeline, self.left_out = Timeline.of(corpus, self.context.periods, plan.seed)
         self.labelled = self._labelled()
-        if embeddings:
-            check_sizes(self.sample)
+        # Made now, so that one that is too small is refused before any long work.
+        self._embedded = sample_for_embeddings(self.sample, per_period) if embeddings else None
 
     @cached_property
     def sample(self) -> Timeline:
@@ -86,7 +86,7 @@ class Studying:
 
     @cached_property
     def semantic(self) -> SemanticShift | None:
-        return semantic_shift(self.sample) if self.embeddings else None
+        return semantic_shift(self._embedded) if self._embedded else None
 
     @cached_property
     def correlations(self) -> Correlations:

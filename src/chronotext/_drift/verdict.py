@@ -12,7 +12,7 @@ from chronotext._base.results import Section, Table
 from chronotext._charts.charts import SHUFFLED, Chart, Lines
 from chronotext._corpus.days import date_of
 from chronotext._corpus.periods import PeriodRule, Periods
-from chronotext._drift.analysis import Analysis, few
+from chronotext._drift.analysis import Analysis, few, span_name
 from chronotext._drift.patterns import Kind, Pattern, find_pattern
 from chronotext._drift.separation import Features, words_with_labels
 from chronotext._drift.timeline import Sparse, Timeline
@@ -152,11 +152,11 @@ def _during(pattern: Pattern, periods: Periods) -> str | None:
     moving = np.flatnonzero(np.diff(pattern.shape))
     if pattern.kind != "gradual" or len(moving) > len(periods) / 2:
         return None
-    return Periods((periods.edges[moving[0]], periods.edges[moving[-1] + 2])).names[0]
+    return span_name(periods.edges, moving[0], moving[-1] + 2)
 
 
 def _similar(pattern: Pattern, periods: Periods) -> list[list[str]]:
     """The stretches between turns, which take the two states in turn."""
-    turns = [periods.edges[cut] for cut in (0, *pattern.cuts, len(periods))]
-    spans = [Periods(ends).names[0] for ends in pairwise(turns)]
+    turns = pairwise((0, *pattern.cuts, len(periods)))
+    spans = [span_name(periods.edges, *ends) for ends in turns]
     return [spans[::2], spans[1::2]]
