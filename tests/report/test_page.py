@@ -1,7 +1,5 @@
 """The report in a real browser."""
 
-import shutil
-
 import pytest
 from drifting import corpus_of, stream, tickets
 
@@ -9,21 +7,8 @@ import chronotext
 
 MARKUP = "</script><img src=x onerror='window.ran=1'>\"&amp;"
 NAMES = {"hardware": MARKUP, "accounts": "账户", "billing": "constructor"}
-OFFLINE = (
-    "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync"
-)
 ALL_DRAWN = """() => [...document.querySelectorAll(".chart")].every(
     (chart) => chart.dataset.drawn == chart.clientWidth)"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    api = pytest.importorskip("playwright.sync_api", reason="needs playwright, in the extra test")
-    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("needs Chromium on PATH")
-    with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=OFFLINE.split())
 
 
 @pytest.fixture(scope="module")

@@ -2,8 +2,6 @@
 
 import hashlib
 import io
-import os
-import sys
 import time
 import zlib
 from collections.abc import Callable
@@ -13,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from chronotext._base.arrays import Floats
+from chronotext._base.cache import cache_folder
 from chronotext._base.errors import ChronotextError, warn
 from chronotext._base.files import replacing
 from chronotext._methods.examples import Examples
@@ -78,13 +77,6 @@ class Kept:
             for path in self.folder.glob(f"*{_SUFFIX}"):
                 if time.time() - path.stat().st_mtime > _DAYS_KEPT * 86_400:
                     path.unlink()
-
-
-def cache_folder() -> Path:
-    if chosen := os.environ.get("CHRONOTEXT_CACHE"):
-        return Path(chosen)
-    usual = {"darwin": "~/Library/Caches", "win32": "~/AppData/Local"}.get(sys.platform, "~/.cache")
-    return Path(os.path.expanduser(os.environ.get("XDG_CACHE_HOME") or usual), "chronotext")  # noqa: PTH111
 
 
 def fingerprint(*parts: object) -> str:
