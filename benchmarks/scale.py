@@ -50,15 +50,11 @@ def rows():
     chronotext("train", corpus(2000, 50), "-o", model)  # fills the compile cache
     trained = [chronotext("train", data, "-o", model) for data in (large, small)][::-1]
     predicted = [chronotext("predict", model, d, "-o", WORK / "scale.csv") for d in (small, large)]
-    table = [
-        [
-            f"`{name}`",
-            f"{a.seconds:.1f} s, {a.peak_mb:.0f} MB",
-            f"{b.seconds:.1f} s, {b.peak_mb:.0f} MB",
-        ]
-        + [f"{b.seconds / a.seconds:.1f}", f"{b.peak_mb / a.peak_mb:.2f}"]
-        for name, (a, b) in (("train", trained), ("predict", predicted))
-    ]
+    table = []
+    for name, (few, many) in (("train", trained), ("predict", predicted)):
+        costs = [f"{each.seconds:.1f} s, {each.peak_mb:.0f} MB" for each in (few, many)]
+        growth = f"{many.seconds / few.seconds:.1f}", f"{many.peak_mb / few.peak_mb:.2f}"
+        table.append([f"`{name}`", *costs, *growth])
     print_table(["", "100,000", "1,000,000", "times the time", "times the memory"], table)
 
 

@@ -136,6 +136,10 @@ class PlanFlags(FittingFlags):
             "Default: a quarter as many as were trained on.",
         ),
     ] = None
+    encoder: Annotated[
+        str | None,
+        flag("Method", "NAME", "Add a pretrained encoder's vectors: a hub's model, or a folder."),
+    ] = None
     meta: Annotated[
         list[str] | None,
         flag("Method", "COL", "Blend in a classifier on this metadata column. Repeatable."),
@@ -148,5 +152,6 @@ class PlanFlags(FittingFlags):
             method=self.method,
             settings=settings or None,
             horizon=self.horizon,
+            encoder=self.encoder,
             meta=self.meta,
         )

@@ -47,6 +47,7 @@ class LinearScorer(Scorer):
     def explain(self, documents: Documents, labels: Labels, count: int) -> list[Terms]:
         matrix = self.space.transform(documents)
         pulls = matrix.values * self.weights.pulls(matrix, labels.starts, labels.ids)
+        pulls *= self.space.readable[matrix.columns]
         known, words = self.space.knows(documents), documents.tokens.to_lists()
         return [
             self._strongest(matrix.columns[a:b], pulls[a:b], words[row])[:count]
@@ -67,6 +68,7 @@ class LinearScorer(Scorer):
 
     def top_terms(self, label: int, count: int) -> Terms:
         columns, values = self.weights.of_label(label)
+        values = values * self.space.readable[columns]
         strongest: dict[str, float] = {}
         for entry in np.argsort(-values, kind="stable"):
             if len(strongest) == count or values[entry] <= 0:

@@ -22,6 +22,7 @@ METHODS = {
     "window": "window.Window",
     "decay": "decay.Decay",
     "ensemble": "ensemble.Ensemble",
+    "encoder": "encoder.WithEncoder",
     "meta": "meta.WithMeta",
     "unlabelled": "unlabelled.WithUnlabelled",
     "lr": "lr.Lr",

@@ -59,6 +59,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         seed: int = 0,
         threads: int | None = None,
         device: str | None = None,
+        encoder: str | None = None,
         meta: str | Sequence[str] | None = None,
         stars: bool = False,
         min_tokens: int = 0,
@@ -75,6 +76,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.seed = seed
         self.threads = threads
         self.device = device
+        self.encoder = encoder
         self.meta = meta
         self.stars = stars
         self.min_tokens = min_tokens

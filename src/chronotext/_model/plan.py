@@ -29,6 +29,7 @@ class Plan:
     boundaries: str | Sequence[object] | None = None
     seed: int = 0
     device: str | None = None
+    encoder: str | None = None
     meta: str | Sequence[str] | None = None
     unlabelled: Corpus | None = None
     preparation: Preparation = field(default_factory=Preparation)
@@ -54,6 +55,8 @@ class Plan:
 
     def make_method(self) -> Method:
         method = make_method(self.method, self.settings)
+        if self.encoder is not None:
+            method = make_method("encoder", {"base": method, "name": self.encoder})
         if self.unlabelled is not None:
             method = make_method("unlabelled", {"base": method})
         if self.meta:

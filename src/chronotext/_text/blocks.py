@@ -24,6 +24,7 @@ class Block:
     single_words: bool = False
     # What it is counted from, which other blocks may share.
     source: Callable[[Collection], object] = attrgetter("tokens")
+    readable: bool = True  # an encoder's dimensions mean nothing to a person
 
 
 def _tagged_blocks(pipeline: str = "") -> dict[str, Block]:
@@ -40,14 +41,25 @@ def _tagged_blocks(pipeline: str = "") -> dict[str, Block]:
     }
 
 
+def _encoder_block(encoder: str) -> Block:
+    def dimensions(collection: Collection) -> Counts:
+        from chronotext._text.encoders.vectors import count_dimensions
+
+        return collection.derived(encoder, lambda: count_dimensions(collection.texts, encoder))
+
+    return Block(dimensions, source=dimensions, readable=False)
+
+
 class _Blocks(dict[str, Block]):
-    """Also knows a tagged block by a name such as `lemmas:en_core_web_sm`."""
+    """Also knows blocks by names such as `lemmas:en_core_web_sm` and `encoder:name@revision`."""
 
     def __missing__(self, name: str) -> Block:
-        block, _, pipeline = name.partition(":")
-        if not pipeline.isidentifier():
+        block, _, model = name.partition(":")
+        if block == "encoder" and "@" in model:
+            return _encoder_block(model)
+        if not model.isidentifier():
             raise KeyError(name)
-        return _tagged_blocks(pipeline)[block]
+        return _tagged_blocks(model)[block]
 
 
 BLOCKS = _Blocks(
@@ -76,7 +88,7 @@ def counts_of(collection: Collection, block: str) -> Counts:
 
 
 def prepare(collection: Collection, features: str) -> None:
-    """Tokenise or tag on all threads, before jobs that need the result share them out."""
+    """Tokenise, tag or encode on all threads, before jobs that need the result share them out."""
     for group in parse_features(features):
         for block in group.blocks:
             BLOCKS[block].source(collection)

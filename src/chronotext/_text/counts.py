@@ -1,16 +1,17 @@
 """How often each document holds each term. All kinds of term come from the token ids."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from chronotext._base.arrays import Bytes, Ints
+from chronotext._base.arrays import Bytes, Floats, Ints
 from chronotext._execution.compiled import compiled
 from chronotext._text.strings import Strings
 from chronotext._text.tokens import Tokens
 
 _WHOLE_DOCUMENT = 1 << 40
 _MOST_REPEATS = 255
+_DAMPED = np.concatenate([[0], 1 + np.log(np.arange(1, _MOST_REPEATS + 1))]).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +22,8 @@ class Counts:
     starts: Ints
     ids: Ints
     repeats: Bytes
+    # What each number of repeats is worth in a feature: 1 + ln tf, for ordinary terms.
+    strengths: Floats = field(default_factory=lambda: _DAMPED)
 
     def document_frequencies(self, rows: Ints) -> Ints:
         """For each term, how many of the documents `rows` hold it."""

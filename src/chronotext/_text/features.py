@@ -12,12 +12,11 @@ from chronotext._base.matrix import Matrix
 from chronotext._base.state import State, check, stored_array
 from chronotext._execution.compiled import compiled
 from chronotext._execution.jobs import chunks, run_jobs, using_threads
-from chronotext._text.blocks import counts_of, parse_features
+from chronotext._text.blocks import BLOCKS, counts_of, parse_features, prepare
 from chronotext._text.documents import Documents
 from chronotext._text.vocabulary import Vocabulary
 
 _ROWS_PER_JOB = 2048
-_DAMPED = np.concatenate([[0], 1 + np.log(np.arange(1, 256))]).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +37,7 @@ class FeatureSpace:
 
         `earlier` documents count as holding none of the terms.
         """
-        _ = documents.collection.tokens  # on all threads, before the blocks share them out
+        prepare(documents.collection, features)
         vocabularies = run_jobs(lambda b: Vocabulary.fit(b, documents), _blocks_of(features))
         frequencies = np.concatenate([vocabulary.frequencies for vocabulary in vocabularies])
         count = earlier + len(documents)
@@ -57,6 +56,12 @@ class FeatureSpace:
     def first_columns(self) -> Ints:
         """Where each block starts, and the last one ends."""
         return starts_of(np.array([*map(len, self.vocabularies)]))
+
+    @cached_property
+    def readable(self) -> Flags:
+        """Whether each column is a term that a person can read."""
+        blocks = [BLOCKS[vocabulary.block].readable for vocabulary in self.vocabularies]
+        return np.repeat(blocks, np.diff(self.first_columns))
 
     def term(self, column: int) -> tuple[str, str]:
         """The block and the term of a column."""
@@ -97,20 +102,20 @@ class FeatureSpace:
 
     def knows(self, documents: Documents) -> Flags:
         """Whether each document holds any term of the first block."""
-        starts, ids, _, columns = _look_up(documents, self.vocabularies[0])
+        starts, ids, *_, columns = _look_up(documents, self.vocabularies[0])
         found = np.zeros(len(documents), np.int64)
         _add_known(starts, ids, columns, documents.rows, found)
         return found > 0
 
     def transform(self, documents: Documents) -> Matrix:
         parts = chunks(len(documents), _ROWS_PER_JOB)
-        _ = documents.collection.tokens
+        prepare(documents.collection, self.features)
         with using_threads(1 if len(parts) == 1 else None):
             blocks = run_jobs(partial(_look_up, documents), self.vocabularies)
         lengths = np.zeros(len(documents), np.int64)
 
         def measure(part: slice) -> None:
-            for starts, ids, _, columns in blocks:
+            for starts, ids, *_, columns in blocks:
                 _add_known(starts, ids, columns, documents.rows[part], lengths[part])
 
         run_jobs(measure, parts)
@@ -152,9 +157,9 @@ def _blocks_of(features: str) -> list[str]:
     return [block for group in parse_features(features) for block in group.blocks]
 
 
-def _look_up(documents: Documents, vocabulary: Vocabulary) -> tuple[Ints, Ints, Bytes, Ints]:
-    counts = counts_of(documents.collection, vocabulary.block)
-    return counts.starts, counts.ids, counts.repeats, vocabulary.columns_of(counts)
+def _look_up(documents: Documents, known: Vocabulary) -> tuple[Ints, Ints, Bytes, Floats, Ints]:
+    counts = counts_of(documents.collection, known.block)
+    return counts.starts, counts.ids, counts.repeats, counts.strengths, known.columns_of(counts)
 
 
 @compiled
@@ -168,15 +173,15 @@ def _add_known(starts: Ints, ids: Ints, known: Ints, rows: Ints, lengths: Ints) 
 
 @compiled
 def _append(
-    starts: Ints, ids: Ints, repeats: Bytes, known: Ints, first_column: int, weights: Floats,
-    rows: Ints, cursors: Ints, columns: Ints, values: Floats,
+    starts: Ints, ids: Ints, repeats: Bytes, strengths: Floats, known: Ints, first_column: int,
+    weights: Floats, rows: Ints, cursors: Ints, columns: Ints, values: Floats,
 ) -> None:  # fmt: skip
     for index in range(len(rows)):
         cursor = cursors[index]
         for position in range(starts[rows[index]], starts[rows[index] + 1]):
             if known[ids[position]] >= 0:
                 column = columns[cursor] = first_column + known[ids[position]]
-                values[cursor] = _DAMPED[repeats[position]] * weights[column]
+                values[cursor] = strengths[repeats[position]] * weights[column]
                 cursor += 1
         cursors[index] = cursor
 

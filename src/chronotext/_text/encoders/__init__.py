@@ -1,0 +1,1 @@
+"""Pretrained sentence encoders, as one more block of features."""
