@@ -18,7 +18,7 @@ _ENOUGH_DOCUMENTS, _MOST_CELLS = 2000, 300_000  # in each fold
 _STRETCHES = 3
 # The standard error of an estimate is never taken to be less than the first, however well a
 # back-test went, and is the second without one.
-_LEAST_ERROR, _UNTESTED_ERROR = 0.015, 0.15
+_LEAST_ERROR, _UNTESTED_ERROR = 0.02, 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,16 +38,18 @@ class Baseline:
         expected = [Hits.expected(predictions) for predictions, _ in folds]
         counted = [hits for _, hits in folds]
         score = float(weights @ [hits.score for hits in counted])
-        overconfidence = float(weights @ [hits.score for hits in expected]) - score
+        # It creeps up from one fold to the next, so a mean over all of them would lag.
+        sizes = np.cumsum([len(hits) for hits in reversed(counted)])
+        recent = slice(-1 - int(np.searchsorted(sizes, _ENOUGH_DOCUMENTS)), None)
+        promised = Hits.concatenate(expected[recent])
+        overconfidence = promised.score - Hits.concatenate(counted[recent]).score
         excess = [
             (hoped.take(rows).score - overconfidence - got.take(rows).score) ** 2
             - hoped.take(rows).luck ** 2
             for hoped, got in zip(expected, counted, strict=True)
             for rows in chunks(len(got), -(-len(got) // _STRETCHES))
         ]
-        # The correction is itself uncertain, by as much as a mean of so many folds is.
-        luck = np.linalg.norm(weights * [hits.luck for hits in expected])
-        variance = max(np.mean(excess) * (1 + weights @ weights), _LEAST_ERROR**2) + luck**2
+        variance = max(np.mean(excess), _LEAST_ERROR**2) + promised.luck**2
         newest = folds[-1][0].labels.numbered_like(predictor.names)
         confidence = np.concatenate([predictions.confidence for predictions, _ in folds])
         curve = PrecisionCurve.of(confidence, Hits.concatenate(counted))

@@ -7,7 +7,7 @@ from hashlib import blake2b
 import numpy as np
 import polars as pl
 
-from chronotext._base.arrays import Flags, Ints
+from chronotext._base.arrays import Array, Flags, Ints
 from chronotext._base.errors import ChronotextError, warn
 from chronotext._corpus.cells.values import as_text
 from chronotext._corpus.corpus import Corpus
@@ -80,11 +80,15 @@ class Batch:
 
 def fair_rows(table: pl.DataFrame) -> Flags:
     """All but the rows that `select` took for being hard."""
+    return np.asarray(reasons_for_picking(table) != INFORMATIVE)
+
+
+def reasons_for_picking(table: pl.DataFrame) -> Array:
+    """What `select` said of each row; "" for the rows that it did not write."""
     marks = [name for name in table.columns if re.fullmatch(rf"{PICKED_AS}(_\d+)?", name)]
     if not marks:
-        return np.ones(len(table), np.bool_)
-    reasons = as_text(table[marks[-1]]).fill_null("").str.strip_chars().str.to_lowercase()
-    return np.asarray((reasons != INFORMATIVE).to_numpy())
+        return np.full(len(table), "")
+    return as_text(table[marks[-1]]).fill_null("").str.strip_chars().str.to_lowercase().to_numpy()
 
 
 def fingerprints(corpus: Corpus) -> Ints:

@@ -1,10 +1,12 @@
 """The words that a model has met, whatever its method made of them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from heapq import nsmallest
 
 import numpy as np
 
-from chronotext._base.arrays import Flags, Ints
+from chronotext._base.arrays import Flags, Floats, Ints, starts_of
 from chronotext._base.matrix import Matrix
 from chronotext._base.state import State, check
 from chronotext._methods.updating import towards
@@ -25,9 +27,27 @@ class Usage:
     matrix: Matrix  # documents x words
     met: Ints  # for each word, how many training documents held it; 0 if it is unseen
 
+    @classmethod
+    def concatenate(cls, parts: Sequence["Usage"]) -> "Usage":
+        words, merged = Strings.concatenate([part.words for part in parts]).distinct()
+        met = np.zeros(len(words), np.int32)
+        met[merged] = np.concatenate([part.met for part in parts])
+        numbers = np.split(merged, np.cumsum([len(part.words) for part in parts])[:-1])
+        matrices = [part.matrix for part in parts]
+        columns = np.concatenate([n[m.columns] for n, m in zip(numbers, matrices, strict=True)])
+        starts = starts_of(np.concatenate([np.diff(matrix.starts) for matrix in matrices]))
+        matrix = Matrix(starts, columns, np.ones(len(columns), np.float32), len(words))
+        return cls(words, matrix, met)
+
     def frequencies(self, rows: Ints | None = None) -> Ints:
         matrix = self.matrix if rows is None else self.matrix.take(rows)
         return np.bincount(matrix.columns, minlength=len(self.words))
+
+    def commonest(self, among: Ints, sizes: Floats | Ints, most: int) -> list[int]:
+        """The `most` largest of the words `among`, but no numbers. Ties go by spelling."""
+        spellings = self.words.take(among).to_list()
+        ranked = zip((-sizes[among]).tolist(), spellings, among.tolist(), strict=True)
+        return [word for _, _, word in nsmallest(most, (r for r in ranked if not r[1].isdigit()))]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,47 @@
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from chronotext._base.files import check_output
+from chronotext._base.results import Result
+from chronotext._cli.flags import ModelArgument, PeriodFlags, RangeFlags
+from chronotext._cli.reading import DataArgument, ReadingFlags
+from chronotext._execution.progress import note
+
+_TRIPPED = 3
+
+
+def monitor(
+    model: ModelArgument,
+    data: DataArgument,
+    periods: PeriodFlags,
+    dates: RangeFlags,
+    reading: ReadingFlags,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="An HTML page to write.")
+    ] = None,
+    fail_on: Annotated[
+        Literal["watch", "retrain"] | None,
+        typer.Option(help=f"Exit with status {_TRIPPED} on this verdict, or a worse one."),
+    ] = None,
+) -> Result:
+    """Estimate a model's score on new documents without labels, and say whether to retrain."""
+    from chronotext._corpus.read import read_corpus
+    from chronotext._model.model import Model
+    from chronotext._upkeep.monitor import monitor
+
+    if output is not None:
+        check_output(output, data, model)
+    loaded = Model.load(model)
+    corpus = dates.apply(read_corpus(data, reading.to_reading(), loaded.reading))
+    health = monitor(loaded, corpus, period=periods.period, boundaries=periods.boundaries)
+    if output is not None:
+        from chronotext._report.monitoring import health_page
+
+        # The page is for sending on, so it names the files but not their folders.
+        health_page(health, model.name, Path(corpus.source).name).save(output)
+        note(f"The page is in {output}.")
+    tripped = fail_on is not None and health.verdict in (fail_on, "retrain")
+    return replace(health, exit_status=_TRIPPED * tripped)

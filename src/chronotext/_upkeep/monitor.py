@@ -1,0 +1,125 @@
+"""Whether a model is still good, judged on documents that need no labels."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from chronotext._base.arrays import Ints
+from chronotext._base.errors import warn
+from chronotext._corpus.corpus import Corpus
+from chronotext._corpus.days import NO_DAY
+from chronotext._corpus.periods import PeriodRule
+from chronotext._corpus.places import counted, listed
+from chronotext._execution.jobs import using_threads
+from chronotext._execution.progress import note
+from chronotext._model.batch import INFORMATIVE, RANDOM, reasons_for_picking
+from chronotext._model.inputs import as_model
+from chronotext._model.model import Model
+from chronotext._upkeep.estimate import Estimator
+from chronotext._upkeep.health import Health, LabelShare, UnseenWord
+from chronotext._upkeep.observed import Observed
+from chronotext._upkeep.signals import VERDICTS, Signals, Signs
+from chronotext._upkeep.topics import first_date, new_topics
+
+_WORDS_KEPT = 30
+
+
+def monitor(
+    model: Any,
+    data: Any,
+    *,
+    period: str | None = None,
+    boundaries: str | Sequence[object] | None = None,
+    threads: int | None = None,
+) -> Health:
+    """Judge a `Classifier` or a model file on a corpus, table or file of new documents.
+
+    Rows that have labels correct the estimate, and are taken to be a random sample.
+    """
+    rule, fitted = PeriodRule.parse(period, boundaries), as_model(model)
+    with using_threads(threads):
+        return judge(fitted, Observed.of(fitted, _representative(fitted.read(data))), rule)
+
+
+def judge(model: Model, observed: Observed, rule: PeriodRule) -> Health:
+    _warn_if_learned(model, observed)
+    estimator = Estimator(model.baseline, observed.expected, observed.counted, observed.checked)
+    topics, in_topic = new_topics(observed, model.history.documents)
+    signs, periods = Signs(model, observed, in_topic), _periods(observed.days, rule)
+    by_period = [signs.of(name, rows, estimator.estimate(rows)) for name, rows in periods.items()]
+    whole = signs.of("", np.arange(len(observed)), estimator.overall([*periods.values()]))
+    # A sudden fall must not hide behind a long, sound past.
+    worst = max([whole, *by_period[-1:]], key=lambda each: VERDICTS.index(each.verdict))
+    return Health(
+        verdict=worst.verdict,
+        reason=_reason(worst),
+        metric="micro F1" if model.history.multi_label else "accuracy",
+        estimate=whole.estimate,
+        usual_score=model.baseline.score,
+        documents=len(observed),
+        labelled=whole.labelled,
+        corrected=estimator.corrects,
+        unseen_share=whole.unseen_share,
+        usual_unseen_share=model.lexicon.usual_unseen,
+        label_shift=whole.label_shift,
+        periods=by_period,
+        unseen_words=_unseen_words(observed),
+        label_shares=_label_shares(model, observed),
+        new_topics=topics,
+    )
+
+
+def _representative(corpus: Corpus) -> Corpus:
+    # A document without text is predicted like any other, so it is judged like any other.
+    corpus = corpus.usable(labels=False, dates=False, text=False)
+    reasons = reasons_for_picking(corpus.table)
+    if {*reasons} != {RANDOM, INFORMATIVE}:
+        return corpus
+    note(f"{corpus.source}: `select` wrote it, so only its random rows stand for new documents.")
+    return corpus.take(reasons == RANDOM)
+
+
+def _warn_if_learned(model: Model, observed: Observed) -> None:
+    first, last = first_date(observed.days), model.history.last_date
+    if first and last and first < last:
+        warn(
+            f"{observed.places.source}: begins on {first}, before the training data ends on "
+            f"{last}. Documents that the model has learned flatter the estimate; see --since."
+        )
+
+
+def _periods(all_days: Ints, rule: PeriodRule) -> dict[str, Ints]:
+    rows = np.flatnonzero(all_days != NO_DAY)
+    if not len(rows):
+        return {}
+    if undated := len(all_days) - len(rows):
+        note(f"{counted(undated, 'row')} without a date: in the totals, but in no period.")
+    days = all_days[rows]
+    asked = rule.divide(days)
+    if thin := [asked.names[index] for index in asked.thin(days)] * (len(asked) > 1):
+        note(f"Too thin to judge alone, and so joined to a neighbour: {listed(thin, 5)}.")
+    periods = asked.merging_thin(days)
+    numbers = periods.of(days)
+    return {name: rows[numbers == index] for index, name in enumerate(periods.names)}
+
+
+def _reason(signals: Signals) -> str:
+    if not signals.reasons:
+        return "No sign of decay stands out from chance."
+    sentence = f"In {signals.period}, " * bool(signals.period) + "; ".join(signals.reasons)
+    return f"{sentence[0].upper()}{sentence[1:]}."
+
+
+def _unseen_words(observed: Observed) -> list[UnseenWord]:
+    usage = observed.usage
+    held = usage.frequencies()
+    words = usage.commonest(np.flatnonzero((usage.met == 0) & (held > 0)), held, _WORDS_KEPT)
+    return [UnseenWord(usage.words[word], int(held[word])) for word in words]
+
+
+def _label_shares(model: Model, observed: Observed) -> list[LabelShare]:
+    labels = observed.predicted
+    shares = model.baseline.shares.tolist(), (labels.counts() / len(labels)).tolist()
+    rows = [LabelShare(*row) for row in zip(labels.names, *shares, strict=True) if any(row[1:])]
+    return sorted(rows, key=lambda row: -abs(row.now - row.usual))
