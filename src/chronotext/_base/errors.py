@@ -1,6 +1,7 @@
 """The one error and the one warning that users see."""
 
 import warnings
+from contextvars import ContextVar
 from importlib.util import find_spec
 
 
@@ -12,8 +13,15 @@ class ChronotextWarning(UserWarning):
     """Something that the user should know, though the work went on."""
 
 
+# Where a cluster's task keeps its warnings, for the client to give.
+held_warnings: ContextVar[list[str] | None] = ContextVar("held_warnings", default=None)
+
+
 def warn(message: str) -> None:
-    warnings.warn(message, ChronotextWarning, stacklevel=3)
+    if (held := held_warnings.get()) is not None:
+        held.append(message)
+    else:
+        warnings.warn(message, ChronotextWarning, stacklevel=3)
 
 
 def require_extra(extra: str, purpose: str, *modules: str) -> None:

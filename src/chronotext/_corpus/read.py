@@ -14,7 +14,7 @@ from chronotext._corpus.corpus import Corpus
 from chronotext._corpus.dates import read_dates
 from chronotext._corpus.days import NO_DAY
 from chronotext._corpus.reading import Reading, label_fields
-from chronotext._corpus.sources.pieces import joined
+from chronotext._corpus.sources.pieces import Piece, joined
 from chronotext._corpus.sources.source import name_of, read_pieces
 from chronotext._execution.progress import note
 
@@ -72,8 +72,11 @@ def read_corpus(source: Any, reading: Reading, remembered: Reading | None = None
     if isinstance(source, Corpus):
         return source
     remembered = remembered or Reading()
-    name = name_of(source)
     whole = joined(list(read_pieces(source, reading, remembered)))
+    return corpus_of(whole, name_of(source), reading, remembered)
+
+
+def corpus_of(whole: Piece, name: str, reading: Reading, remembered: Reading) -> Corpus:
     table, places = whole.table, whole.places
     reading = replace(reading, **whole.decided)
     reading = choose_columns(table, name, reading, remembered)

@@ -37,6 +37,29 @@ class Layers:
     strength: float  # of a feature in a layer, beside 1 for the general one
 
 
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Shuffled, with lines of weights for columns, and with all else that a pass needs of them."""
+
+    matrix: Matrix
+    targets: Matrix
+    depths: Ints
+    share: np.float32
+    ridge: Floats
+    curvature: Floats
+
+    def signs(self, labels: slice) -> Ints:
+        """Rows x lanes: 1 for a member of the label, -1 for any other, and 0 in a spare lane."""
+        targets, used = self.targets, np.arange(LANES) < labels.stop - labels.start
+        members = np.flatnonzero(
+            (labels.start <= targets.columns) & (targets.columns < labels.stop)
+        )
+        signs = np.tile(-used.astype(np.int8), (len(targets), 1))
+        rows = np.searchsorted(targets.starts, members, side="right") - 1
+        signs[rows, targets.columns[members] - labels.start] = 1
+        return signs
+
+
 @dataclass(frozen=True)
 class Svm:
     c: float = 0.6
@@ -60,24 +83,13 @@ class Svm:
         """
         count, random = len(matrix), np.random.default_rng(self.seed)
         layers = layers or Layers(np.zeros(count, np.int64), 0)
-        share, tolerance = np.float32(layers.strength**2), np.float32(self.tolerance)
-        shuffle = random.permutation(count)
-        depths, targets = layers.depths[shuffle], targets.take(shuffle)
-        first_lines, rows = _lay_out(matrix, shuffle, layers.depths, self.bias_feature)
-        costs = self.c * (np.ones(count) if row_weights is None else row_weights[shuffle])
-        ridge = (0.5 / np.maximum(costs, 1e-12)).astype(np.float32)
-        squares = np.empty(count, np.float32)
-        _add_squares(rows.starts, rows.values, squares)
-        curvature = (squares * (1 + share * depths) + ridge).astype(np.float32)
-        orders = [_in_runs(count, random) for _ in range(self.epochs)]
-        target_rows = targets.rows
+        first_lines = _first_lines(matrix, layers.depths)
+        rows = self.lay_out(matrix, targets, row_weights, layers, first_lines, random)
+        orders = [in_runs(count, random) for _ in range(self.epochs)]
 
         def fit_block(labels: slice) -> Weights:
-            width = labels.stop - labels.start
-            members = (labels.start <= targets.columns) & (targets.columns < labels.stop)
-            signs = np.tile(np.where(np.arange(LANES) < width, -1, 0).astype(np.int8), (count, 1))
-            signs[target_rows[members], targets.columns[members] - labels.start] = 1
-            weights, duals = zero_lines(rows.width), zero_lines(count)
+            width, signs = labels.stop - labels.start, rows.signs(labels)
+            weights, duals = zero_lines(first_lines[-1]), zero_lines(count)
             if start is not None:
                 start.put_in_lines(labels, weights, first_lines)
                 weights[first_lines[-2], :width] = start.bias[labels] / self.bias_feature
@@ -87,26 +99,58 @@ class Svm:
                 # Settled rows are skipped, but not at first, nor in the last pass.
                 last = epoch == self.epochs - 1
                 visited = order if epoch < 2 or last else order[moving[order]]
-                _descend(
-                    rows.starts, rows.columns, rows.values, depths, share, signs, ridge, curvature,
-                    visited, tolerance, last, moving, duals, weights, zero_lines(1),
-                )  # fmt: skip
-            _sum_layers(weights, first_lines)
-            bias = weights[first_lines[-2], :width] * self.bias_feature
-            return Weights.from_lines(weights, first_lines[:-2], bias, self.smallest_weight)
+                self.descend(rows, signs, visited, (1, 1 - last), moving, duals, weights)
+            return self.summed(weights, first_lines, width)
 
         return Weights.side_by_side(run_jobs(fit_block, chunks(targets.width, LANES), "Fitting"))
 
+    # The steps of `fit`, which training on a cluster takes for one shard of the rows at a time.
 
-def _lay_out(matrix: Matrix, shuffle: Ints, depths: Ints, bias: float) -> tuple[Ints, Matrix]:
-    """Each feature's first line of weights, and the shuffled rows with lines for columns.
+    def lay_out(
+        self, matrix: Matrix, targets: Matrix, row_weights: Floats | None, layers: Layers,
+        first_lines: Ints, random: np.random.Generator,
+    ) -> Rows:  # fmt: skip
+        count, share = len(matrix), np.float32(layers.strength**2)
+        shuffle = random.permutation(count)
+        depths = layers.depths[shuffle]
+        rows = _in_lines(matrix, shuffle, first_lines, self.bias_feature)
+        costs = self.c * (np.ones(count) if row_weights is None else row_weights[shuffle])
+        ridge = (0.5 / np.maximum(costs, 1e-12)).astype(np.float32)
+        squares = np.empty(count, np.float32)
+        _add_squares(rows.starts, rows.values, squares)
+        curvature = (squares * (1 + share * depths) + ridge).astype(np.float32)
+        return Rows(rows, targets.take(shuffle), depths, share, ridge, curvature)
+
+    def descend(
+        self, rows: Rows, signs: Ints, order: Ints, paces: tuple[float, float], moving: Flags,
+        duals: Floats, weights: Floats,
+    ) -> None:  # fmt: skip
+        """One pass, in place. The share of each step that is taken goes evenly between `paces`."""
+        _descend(
+            rows.matrix.starts, rows.matrix.columns, rows.matrix.values, rows.depths, rows.share,
+            signs, rows.ridge, rows.curvature, order, np.float32(self.tolerance), float(paces[0]),
+            float(paces[0] - paces[1]), moving, duals, weights, zero_lines(1),
+        )  # fmt: skip
+
+    def summed(self, weights: Floats, first_lines: Ints, width: int) -> Weights:
+        """The model in the first `width` lanes of `weights`, which are used up."""
+        _sum_layers(weights, first_lines)
+        bias = weights[first_lines[-2], :width] * self.bias_feature
+        return Weights.from_lines(weights, first_lines[:-2], bias, self.smallest_weight)
+
+
+def _first_lines(matrix: Matrix, depths: Ints) -> Ints:
+    """Each feature's first line of weights.
 
     The bias is one more feature, which every row has. A feature gets no line for a layer in
     which it never occurs.
     """
     deepest = np.zeros(matrix.width + 1, np.uint8)
     _find_deepest(matrix.starts, matrix.columns, depths, deepest)
-    first_lines = starts_of(deepest + 1)
+    return starts_of(deepest + 1)
+
+
+def _in_lines(matrix: Matrix, shuffle: Ints, first_lines: Ints, bias: float) -> Matrix:
     starts = starts_of(np.diff(matrix.starts)[shuffle] + 1)
     lines, values = np.zeros(starts[-1] + _AHEAD, np.int32), np.empty(starts[-1], np.float32)
     source = matrix.starts, matrix.columns, matrix.values, first_lines.astype(np.int32)
@@ -115,10 +159,10 @@ def _lay_out(matrix: Matrix, shuffle: Ints, depths: Ints, bias: float) -> tuple[
         _copy_rows(*source, bias, shuffle[part], starts[part], lines, values)
 
     run_jobs(copy, chunks(len(matrix), 8192))
-    return first_lines, Matrix(starts, lines, values, int(first_lines[-1]))
+    return Matrix(starts, lines, values, int(first_lines[-1]))
 
 
-def _in_runs(count: int, random: np.random.Generator) -> Ints:
+def in_runs(count: int, random: np.random.Generator) -> Ints:
     run = max(min(_ROWS_PER_RUN, count // 1000), 1)
     firsts = random.permutation(count // run + 2) * run - random.integers(run)
     rows = (firsts[:, None] + np.arange(run)).ravel()
@@ -159,8 +203,8 @@ def _add_squares(starts: Ints, values: Floats, squares: Floats) -> None:
 @compiled
 def _descend(
     starts: Ints, lines: Ints, values: Floats, depths: Ints, share: np.float32, signs: Ints,
-    ridge: Floats, curvature: Floats, order: Ints, tolerance: np.float32, fading: bool,
-    moving: Flags, duals: Floats, weights: Floats, steps: Floats,
+    ridge: Floats, curvature: Floats, order: Ints, tolerance: np.float32, pace: float,
+    fading: float, moving: Flags, duals: Floats, weights: Floats, steps: Floats,
 ) -> None:  # fmt: skip
     """One pass. Layer weights are kept times their strength, so that margins are plain sums."""
     for turn, row in enumerate(order):
@@ -186,7 +230,7 @@ def _descend(
 
         # Steps that fade to nothing average out the pull of the last few rows. That is worth
         # more than twice the passes.
-        fade = np.float32(1 - fading * turn / len(order))
+        fade = np.float32(pace - fading * turn / len(order))
         for lane in range(LANES):
             steps[0, lane] *= fade
             duals[row, lane] += steps[0, lane] * np.float32(signs[row, lane])

@@ -33,8 +33,11 @@ def fit_predictor(method: Method, examples: Examples, context: Context) -> Predi
 def train(method: Method, examples: Examples, context: Context) -> Trained:
     """Choose by back-test, forecast, calibrate, and then fit on everything."""
     trials = _start(method, examples, context)
-    chosen = method.choose(trials)
-    folds = trials.forecast_folds
+    return train_chosen(method.choose(trials), trials)
+
+
+def train_chosen(chosen: Method, trials: Trials) -> Trained:
+    examples, context, folds = trials.examples, trials.context, trials.forecast_folds
     outcomes = [trials.outcome(chosen, fold) for fold in folds]
     predictor = _fit(chosen, trials, trials.rule(chosen, folds))
     calibration = Calibration.fit(outcomes, predictor.rule, examples.labels.multi_label)
@@ -69,6 +72,6 @@ def _start(method: Method, examples: Examples, context: Context) -> Trials:
 def _fit(method: Method, trials: Trials, rule: Rule) -> Predictor:
     examples, labels = trials.examples, trials.examples.labels
     with task(f"Training on {len(examples):,} documents"):
-        scorer = method.fit(examples, trials.context)
+        scorer = trials.fit(method, examples, trials.context)
     prior = recent_prior(labels, examples.days)
     return Predictor(method, scorer, labels.names, prior, rule, Calibration(labels.multi_label))

@@ -1,6 +1,6 @@
 """A back-test inside the training data, on which methods can be tried and compared."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -9,7 +9,7 @@ import numpy as np
 from chronotext._base.arrays import Floats
 from chronotext._execution.progress import task
 from chronotext._methods.examples import Examples
-from chronotext._methods.method import Context, Method
+from chronotext._methods.method import Context, Method, Scorer
 from chronotext._methods.registry import describe_method
 from chronotext._validation.decision import Rule, recent_prior
 from chronotext._validation.folds import FEWEST_TO_TEST, FEWEST_TO_TRAIN
@@ -18,6 +18,7 @@ from chronotext._validation.outcome import Outcome, best_rule, recency_weights, 
 
 Candidate = TypeVar("Candidate", bound=Method)
 Split = tuple[Examples, Examples]
+Fit = Callable[[Method, Examples, Context], Scorer]  # in this process, or on a cluster
 
 # Test documents that are enough to tell two candidates apart, and to make a forecast.
 _ENOUGH_TO_CHOOSE, _ENOUGH_TO_FORECAST = 5000, 12_000
@@ -38,11 +39,17 @@ class Trial:
     kept: bool
 
 
+def fit_here(method: Method, examples: Examples, context: Context) -> Scorer:
+    return method.fit(examples, context)
+
+
 class Trials:
     """Fits each method at most once on each fold."""
 
-    def __init__(self, examples: Examples, context: Context, most_folds: int) -> None:
-        self.examples, self.context = examples, context
+    def __init__(
+        self, examples: Examples, context: Context, most_folds: int, fit: Fit = fit_here
+    ) -> None:
+        self.examples, self.context, self.fit = examples, context, fit
         splits = self._splits_by_date(most_folds)
         self.by_date = bool(splits)
         self.splits = splits or _split_regardless_of_date(examples)
@@ -118,7 +125,7 @@ class Trials:
         if (method, fold) not in self._runs:
             past, future = self.splits[fold]
             with task(f"Back-testing {describe_method(method)}, fold {fold + 1}"):
-                outcome = try_method(method, past, future, self.context)
+                outcome = try_method(method, past, future, self.context, self.fit)
             rules = method.rules(self.examples.labels)
             self._runs[method, fold] = outcome, score_rules(outcome, rules, self.context.metric)
         return self._runs[method, fold]
@@ -138,7 +145,9 @@ class Trials:
         return range(max(len(self.splits) - count, 0), len(self.splits))
 
 
-def try_method(method: Method, past: Examples, future: Examples, context: Context) -> Outcome:
+def try_method(
+    method: Method, past: Examples, future: Examples, context: Context, fit: Fit = fit_here
+) -> Outcome:
     """Fit on `past` and score `future`."""
     past = past.narrowed()
     names = past.labels.names
@@ -146,7 +155,7 @@ def try_method(method: Method, past: Examples, future: Examples, context: Contex
         # The fold's own coming texts stand in for the user's, which lie further ahead.
         count = min(len(context.unlabelled), len(future))
         context = replace(context, unlabelled=_evenly(future, count).documents)
-    scores = method.fit(past, numbered_like(context, names)).scores(future.documents)
+    scores = fit(method, past, numbered_like(context, names)).scores(future.documents)
     prior = recent_prior(past.labels, past.days)
     return Outcome(names, prior, scores, future.labels.numbered_like(names))
 

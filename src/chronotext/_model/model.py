@@ -16,9 +16,11 @@ from chronotext._corpus.corpus import Corpus
 from chronotext._corpus.days import date_of
 from chronotext._corpus.read import read_corpus
 from chronotext._corpus.reading import Reading
+from chronotext._methods.examples import Examples
+from chronotext._methods.method import Context
 from chronotext._methods.predictor import Predictor
 from chronotext._methods.registry import describe_method
-from chronotext._methods.training import train
+from chronotext._methods.training import Trained, train
 from chronotext._model import storage
 from chronotext._model.baseline import Baseline
 from chronotext._model.batch import fingerprints
@@ -48,6 +50,14 @@ class Model:
     def train(cls, corpus: Corpus, plan: Plan) -> "Model":
         examples, context = plan.set_up(corpus)
         trained = train(plan.make_method(), examples, context)
+        lexicon, seen = Lexicon.of(examples.documents), fingerprints(corpus)[corpus.labelled]
+        return cls.of(trained, plan, examples, context, corpus.reading, lexicon, seen)
+
+    @classmethod
+    def of(
+        cls, trained: Trained, plan: Plan, examples: Examples, context: Context, reading: Reading,
+        lexicon: Lexicon, seen: Ints,
+    ) -> "Model":  # fmt: skip
         labels = examples.labels
         history = History(
             method=plan.method,
@@ -68,12 +78,12 @@ class Model:
         return cls(
             trained.predictor,
             history,
-            corpus.reading,
+            reading,
             plan.preparation,
             plan.parameters(),
             Baseline.of(trained.predictor, trained.outcomes),
-            Lexicon.of(examples.documents),
-            np.sort(fingerprints(corpus)[corpus.labelled]),
+            lexicon,
+            np.sort(seen),
         )
 
     @cached_property

@@ -38,9 +38,13 @@ class FeatureSpace:
         `earlier` documents count as holding none of the terms.
         """
         prepare(documents.collection, features)
-        vocabularies = run_jobs(lambda b: Vocabulary.fit(b, documents), _blocks_of(features))
+        vocabularies = run_jobs(lambda b: Vocabulary.fit(b, documents), blocks_of(features))
+        return cls.of(features, vocabularies, earlier + len(documents))
+
+    @classmethod
+    def of(cls, features: str, vocabularies: list[Vocabulary], count: int) -> "FeatureSpace":
+        """From the vocabularies of `count` documents."""
         frequencies = np.concatenate([vocabulary.frequencies for vocabulary in vocabularies])
-        count = earlier + len(documents)
         idf = 1 + np.log((1 + count) / (1 + frequencies), dtype=np.float32)
         return cls(features, vocabularies, count, idf)
 
@@ -146,14 +150,14 @@ class FeatureSpace:
 
     @classmethod
     def from_state(cls, state: State) -> "FeatureSpace":
-        stored = zip(_blocks_of(state["features"]), state["vocabularies"], strict=True)
+        stored = zip(blocks_of(state["features"]), state["vocabularies"], strict=True)
         vocabularies = [Vocabulary.from_state(*each) for each in stored]
         weights = stored_array(state, "term_weights", np.float32, sum(map(len, vocabularies)))
         check((np.abs(weights) < 1e9).all() and 0 < state["documents"] < 2**31, "term weights")
         return cls(state["features"], vocabularies, int(state["documents"]), weights)
 
 
-def _blocks_of(features: str) -> list[str]:
+def blocks_of(features: str) -> list[str]:
     return [block for group in parse_features(features) for block in group.blocks]
 
 

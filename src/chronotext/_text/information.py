@@ -19,7 +19,13 @@ def emphasised(
     space: FeatureSpace, documents: Documents, labels: Labels, emphasis: float
 ) -> FeatureSpace:
     """`space`, with half of each term's IDF traded for its information to the power `emphasis`."""
-    if not emphasis or not (information := label_information(space, documents, labels)).any():
+    if not emphasis:
+        return space
+    return emphasised_by(space, label_information(space, documents, labels), emphasis)
+
+
+def emphasised_by(space: FeatureSpace, information: Floats, emphasis: float) -> FeatureSpace:
+    if not information.any():
         return space
     relative = information / information.mean() + _FLOOR
     return space.weighted(relative**emphasis * np.sqrt(space.term_weights))

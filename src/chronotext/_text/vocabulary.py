@@ -16,6 +16,11 @@ from chronotext._text.strings import Strings
 _SMALL_CORPUS = 1000
 
 
+def fewest_holders(block: str, document_count: int) -> int:
+    """How many of so many documents must hold a term for it to be kept."""
+    return 1 if BLOCKS[block].single_words and document_count < _SMALL_CORPUS else 2
+
+
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
     block: str
@@ -27,8 +32,7 @@ class Vocabulary:
     def fit(cls, block: str, documents: Documents) -> "Vocabulary":
         counts = counts_of(documents.collection, block)
         frequencies = counts.document_frequencies(documents.rows)
-        fewest = 1 if BLOCKS[block].single_words and len(documents) < _SMALL_CORPUS else 2
-        kept = np.flatnonzero(frequencies >= fewest)
+        kept = np.flatnonzero(frequencies >= fewest_holders(block, len(documents)))
         vocabulary = cls(block, counts.terms.take(kept), frequencies[kept])
         # Other rows of the same collection then need no look-up by spelling.
         columns = vocabulary._columns[counts] = np.full(len(frequencies), -1, np.int32)
@@ -37,6 +41,9 @@ class Vocabulary:
 
     def __len__(self) -> int:
         return len(self.terms)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Vocabulary, (self.block, self.terms, self.frequencies)
 
     def take(self, indices: Ints) -> "Vocabulary":
         taken = Vocabulary(self.block, self.terms.take(indices).packed(), self.frequencies[indices])

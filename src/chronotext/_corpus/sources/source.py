@@ -24,9 +24,17 @@ Reader = Callable[[File, Reading, Reading], Iterator[Piece]]
 _GATHERED = ("patents.table", "text_files")
 
 
+class NoRowsError(ChronotextError):
+    """No fault in one part of a folder, if others have rows."""
+
+    @classmethod
+    def of(cls, name: str) -> "NoRowsError":
+        return cls(f"{name}: has no rows of data. Check that it is the right one.")
+
+
 def name_of(source: Any) -> str:
     """What messages call `source`."""
-    paths = _paths_in(source)
+    paths = paths_in(source)
     if not paths:
         return "the table"
     first = "standard input" if paths[0] == "-" else paths[0]
@@ -41,7 +49,7 @@ def read_pieces(source: Any, reading: Reading, remembered: Reading) -> Iterator[
     name, is_empty = name_of(source), True
     try:
         with task(f"Reading {name}") as advance:
-            if paths := _paths_in(source):
+            if paths := paths_in(source):
                 pieces = _file_pieces(paths, reading, remembered, advance)
                 pieces = map(_without_blank_rows, pieces)
             else:
@@ -58,10 +66,10 @@ def read_pieces(source: Any, reading: Reading, remembered: Reading) -> Iterator[
             "Check the name and its permissions."
         ) from error
     if is_empty:
-        raise ChronotextError(f"{name}: has no rows of data. Check that it is the right one.")
+        raise NoRowsError.of(name)
 
 
-def _paths_in(source: Any) -> list[str]:
+def paths_in(source: Any) -> list[str]:
     items = source if isinstance(source, list | tuple) else [source]
     if all(isinstance(item, str | os.PathLike) for item in items):
         return [os.fspath(item) for item in items]
