@@ -96,9 +96,9 @@ class Svm:
             moving = np.ones(count, np.bool_)
             for epoch, order in enumerate(orders):
                 stop_if_cancelled()
-                # Settled rows are skipped, but not at first, nor in the last pass.
+                # Settled rows are skipped, but looked at again now and then, and at the end.
                 last = epoch == self.epochs - 1
-                visited = order if epoch < 2 or last else order[moving[order]]
+                visited = order if epoch < 2 or epoch % 4 == 0 or last else order[moving[order]]
                 self.descend(rows, signs, visited, (1, 1 - last), moving, duals, weights)
             return self.summed(weights, first_lines, width)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -87,14 +88,27 @@ class Weights:
     def scores(self, matrix: Matrix) -> Floats:
         """Rows x labels."""
         own = self.by_feature
-        scores = np.tile(self.bias, (len(matrix), 1))
+        scores, dense = np.tile(self.bias, (len(matrix), 1)), self._dense_rows
 
         def multiply(rows: slice) -> None:
             given = matrix.starts[rows.start :], matrix.columns, matrix.values
-            _add_product(*given, own.starts, own.columns, own.values, scores[rows])
+            _add_product(*given, own.starts, own.columns, own.values, *dense, scores[rows])
 
         run_jobs(multiply, chunks(len(matrix), _ROWS_PER_JOB))
         return scores
+
+    @cached_property
+    def _dense_rows(self) -> tuple[Ints, Floats]:
+        """Common features weigh for most labels, and add up fastest as whole rows.
+
+        For each feature, its row or -1; and the rows.
+        """
+        own = self.by_feature
+        full = np.diff(own.starts) >= max(own.width // 4, 8)
+        places = np.where(full, np.cumsum(full, dtype=np.int32) - 1, -1)
+        rows = np.zeros((full.sum(), own.width), np.float32)
+        _spread(own.starts, own.columns, own.values, 0, own.width, places, rows)
+        return places, rows
 
     def put_in_lines(self, labels: slice, dense: Floats, lines: Ints) -> None:
         """The reverse of `from_lines`, for some `labels`."""
@@ -169,7 +183,7 @@ def _spread(
     starts: Ints, labels: Ints, values: Floats, first: int, end: int, lines: Ints, dense: Floats
 ) -> None:
     for feature in range(len(starts) - 1):
-        for position in range(starts[feature], starts[feature + 1]):
+        for position in range(starts[feature], starts[feature + 1] * (lines[feature] >= 0)):
             if first <= labels[position] < end:
                 dense[lines[feature], labels[position] - first] += values[position]
 
@@ -189,12 +203,17 @@ def _append(
 @compiled
 def _add_product(
     starts: Ints, features: Ints, strengths: Floats,
-    weight_starts: Ints, labels: Ints, weights: Floats, scores: Floats,
+    weight_starts: Ints, labels: Ints, weights: Floats, places: Ints, dense: Floats, scores: Floats,
 ) -> None:  # fmt: skip
     for row in range(len(scores)):
         totals = scores[row]
         for position in range(starts[row], starts[row + 1]):
             feature, strength = features[position], strengths[position]
+            if places[feature] >= 0:
+                whole = dense[places[feature]]
+                for label in range(len(totals)):
+                    totals[label] += strength * whole[label]
+                continue
             # Unsigned indices spare the check for negative ones.
             for entry in range(
                 np.uint64(weight_starts[feature]), np.uint64(weight_starts[feature + 1])

@@ -5,15 +5,20 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
 from chronotext._learners.lanes import LANES
+from chronotext._methods.examples import Examples
 from chronotext._methods.layered import Layered
 from chronotext._methods.method import Method
 from chronotext._methods.plain import Plain
 from chronotext._methods.trials import Trials
 
 _SHORT_LAYERS = (0.5, 0.25, 0.1, 0.03, 0.01)
-_SHORT_TEXT = 60  # tokens; character n-grams of longer texts cost much and add nothing
+_SPANS = "bytes4*1.1,bytes6*1.1"
 _RARE_SHARE = 0.05  # with no label rarer than this, the decision rule does all the balancing
 _CHEAP_WORK = 3_000_000  # tokens times blocks of labels
+_MOST_SPANS = 20_000_000  # bytes of text; each takes about 80 bytes of memory as spans
+# Layers cost little where nothing drifts, and save much where drift begins after the back-test.
+# Spans seldom hurt. So both are taken where the back-test shows that they lose less than this.
+_HARMLESS = 0.003
 
 
 @dataclass(frozen=True)
@@ -26,34 +31,37 @@ class Auto(Plain):
     effort: Literal["quick", "normal", "thorough"] = "normal"
 
     def choose(self, trials: Trials) -> Method:
-        best, labels = Plain(**self._settings_of(self)), trials.examples.labels
-        if labels.counts().min() >= _RARE_SHARE * len(labels):
+        best, examples = Plain(**self._settings_of(self)), trials.examples
+        if examples.labels.counts().min() >= _RARE_SHARE * len(examples):
             best = replace(best, **{"balance": 0.0} | self._pinned())
-        tokens = len(trials.examples.documents.tokens.ids)
-        cheap = tokens * math.ceil(len(labels.names) / LANES) < _CHEAP_WORK
+        thorough = self.effort == "thorough"
+        at_length = thorough or (self.effort == "normal" and _is_cheap(examples))
         if self.effort != "quick":
             best = self._vary(trials, best, {"emphasis": 0.75}, self._settings_of(Plain()))
-        if self.effort == "thorough" or (self.effort == "normal" and cheap):
-            best = self._vary(trials, best, {"c": 0.3}, {"c": 1.2})
-        if self.effort == "thorough":
+        if at_length:
+            best = self._vary(trials, best, {"c": 0.2}, {"c": 1.2})
+        if thorough:
             best = self._vary(trials, best, {"balance": 0.0}, {"balance": 0.8})
-            if tokens < _SHORT_TEXT * len(labels):
-                best = self._vary(trials, best, {"features": f"{best.features},chars"})
-        if not trials.by_date:
-            return best
-        # Layers add weights that fit the same documents, which a lower cost makes up for.
-        cost = best.c if "c" in self._pinned() else round(0.75 * best.c, 3)
-        layered = Layered(**self._settings_of(best) | {"c": cost}, strength=0.6)
-        if trials.best([best, layered]) is best:
-            return best
-        if self.effort == "thorough":
-            return self._vary(trials, layered, {"layers": _SHORT_LAYERS}, {"strength": 1.0})
-        return layered
+        if trials.by_date:
+            # Layers add weights that fit the same documents, which a lower cost makes up for.
+            cost = best.c if "c" in self._pinned() else round(0.75 * best.c, 3)
+            layered = Layered(**self._settings_of(best) | {"c": cost}, strength=0.6)
+            best = trials.best([best, layered], credit=_HARMLESS)
+        if thorough and isinstance(best, Layered):
+            best = self._vary(trials, best, {"layers": _SHORT_LAYERS}, {"strength": 1.0})
+        if at_length and examples.documents.texts.str.len_bytes().sum() < _MOST_SPANS * (
+            1 + thorough
+        ):
+            spans = {"features": f"{best.features},{_SPANS}"}
+            best = self._vary(trials, best, spans, credit=_HARMLESS)
+        return best
 
-    def _vary(self, trials: Trials, best: Plain, *changes: dict[str, Any]) -> Plain:
+    def _vary(
+        self, trials: Trials, best: Plain, *changes: dict[str, Any], credit: float = 0
+    ) -> Plain:
         pinned = self._pinned()
         varied = [replace(best, **change | pinned) for change in changes]
-        return trials.best(list(dict.fromkeys([best, *varied])))
+        return trials.best(list(dict.fromkeys([best, *varied])), credit=credit)
 
     def _pinned(self) -> dict[str, Any]:
         usual = self._settings_of(Auto())
@@ -62,3 +70,8 @@ class Auto(Plain):
     @staticmethod
     def _settings_of(method: Plain) -> dict[str, Any]:
         return {field.name: getattr(method, field.name) for field in fields(Plain)}
+
+
+def _is_cheap(examples: Examples) -> bool:
+    blocks = math.ceil(len(examples.labels.names) / LANES)
+    return len(examples.documents.tokens.ids) * blocks < _CHEAP_WORK

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import re
 import types
 import typing
 from collections.abc import Mapping
@@ -90,11 +91,27 @@ def method_from_state(state: State) -> Method:
 def describe_method(method: Method) -> str:
     """Its name, and the settings that differ from the defaults."""
     changed = [
-        f"{name}={describe_method(value) if isinstance(value, Method) else _spell(value)}"
+        f"{name}={_spell(value)}"
         for name, default in _defaults(type(method)).items()
         if (value := getattr(method, name)) != default
     ]
     return f"{name_of(method)} ({'; '.join(changed)})" if changed else name_of(method)
+
+
+def describe_change(old: Method, new: Method) -> str:
+    """What sets `new` apart from `old`: its name if that differs, and the settings that do."""
+    changed = []
+    for name, default in _defaults(type(new)).items():
+        value, before = getattr(new, name), getattr(old, name, default)
+        if isinstance(value, str) and value.startswith(f"{before},"):
+            changed.append(f"{name}+={value.removeprefix(f'{before},')}")
+        elif value not in (before, old):
+            changed.append(f"{name}={_spell(value)}")
+    # A revision's first digits are enough for a table.
+    told = re.sub(r"(@[0-9a-f]{7})[0-9a-f]+", r"\1", "; ".join(changed))
+    if type(new) is type(old):
+        return told
+    return f"{name_of(new)} ({told})" if told else name_of(new)
 
 
 def _defaults(kind: type[Method]) -> dict[str, object]:
@@ -105,6 +122,8 @@ def _defaults(kind: type[Method]) -> dict[str, object]:
 
 
 def _spell(value: object) -> str:
+    if isinstance(value, Method):
+        return describe_method(value)
     return ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
 
 

@@ -10,7 +10,7 @@ from chronotext._base.arrays import Floats
 from chronotext._execution.progress import task
 from chronotext._methods.examples import Examples
 from chronotext._methods.method import Context, Method, Scorer
-from chronotext._methods.registry import describe_method
+from chronotext._methods.registry import describe_change, describe_method
 from chronotext._validation.decision import Rule, recent_prior
 from chronotext._validation.folds import FEWEST_TO_TEST, FEWEST_TO_TRAIN
 from chronotext._validation.metrics import jackknife_error
@@ -73,11 +73,14 @@ class Trials:
         rules = method.rules(self.examples.labels)
         return best_rule(rules, [self._run(method, fold)[1] for fold in folds if len(rules) > 1])
 
-    def best(self, candidates: Sequence[Candidate], caution: float = 1.0) -> Candidate:
+    def best(
+        self, candidates: Sequence[Candidate], caution: float = 1.0, credit: float = 0.0
+    ) -> Candidate:
         """The first candidate, unless a later one gains over `caution` times the noise.
 
         A challenger must first be ahead on the choosing folds, and is then judged on all the
-        forecast's folds, so that one lucky or misleading stretch cannot decide.
+        forecast's folds, so that one lucky or misleading stretch cannot decide. It starts with
+        a lead of `credit`, for what it is worth beyond the back-test.
         """
         holder, folds = candidates[0], self.forecast_folds
         for challenger in candidates[1:] if self.splits else ():
@@ -85,17 +88,17 @@ class Trials:
                 score = self.score(holder, folds)
                 self.log.append(Trial(describe_method(holder), len(folds), score, None, None, True))
             tried = self.choosing_folds
-            if self.gain(challenger, holder, tried)[0] > 0:
-                tried = folds
             gain, noise = self.gain(challenger, holder, tried)
-            kept, score = gain > caution * noise, self.score(challenger, tried)
-            self.log.append(
-                Trial(describe_method(challenger), len(tried), score, gain, noise, kept)
-            )
+            if gain + credit > 0:
+                tried = folds
+                gain, noise = self.gain(challenger, holder, tried)
+            kept, score = gain + credit > caution * noise, self.score(challenger, tried)
+            change = describe_change(holder, challenger)
+            self.log.append(Trial(change, len(tried), score, gain, noise, kept))
             if kept:
                 holder = challenger
                 # What luck adds to a gain that had to be large to count: little, if it is clear.
-                self.optimism += noise * min(noise / gain, 1)
+                self.optimism += noise * min(noise / (gain + credit), 1)
         return holder
 
     def score(self, method: Method, folds: range) -> float:

@@ -1,5 +1,6 @@
 """The classifier, in the conventions of scikit-learn."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any, ClassVar, Self, TypeVar
@@ -10,7 +11,9 @@ from sklearn.exceptions import NotFittedError
 
 from chronotext._base.arrays import Array, Flags, Floats
 from chronotext._base.errors import ChronotextError
-from chronotext._base.files import AnyPath
+from chronotext._base.files import AnyPath, check_output
+from chronotext._corpus.reading import Reading
+from chronotext._execution.executor import using_cluster
 from chronotext._execution.jobs import using_threads
 from chronotext._methods.method import Terms
 from chronotext._model.coding import Coding
@@ -18,7 +21,10 @@ from chronotext._model.info import ModelInfo, describe_model
 from chronotext._model.inputs import as_corpus, as_documents
 from chronotext._model.model import Model
 from chronotext._model.plan import Plan
+from chronotext._model.predicting import Predicting, Written
+from chronotext._model.predicting_parts import predict_parts
 from chronotext._model.preparation import Preparation
+from chronotext._model.sharded import train_sharded
 from chronotext._model.updating import update_model
 from chronotext._text.documents import Documents
 from chronotext._validation.forecast import Forecast
@@ -83,18 +89,26 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.label_map = label_map
         self.retire = retire
 
-    def fit(self, X: Any, y: Any = None, dates: Any = None, unlabelled: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any = None, dates: Any = None, unlabelled: Any = None, cluster: Any = None
+    ) -> Self:
         """`y` holds a label or a list of labels for each document, or is an indicator matrix.
 
         A corpus or a table may bring its own labels and dates. `unlabelled` are newer documents
-        to learn new terms from.
+        to learn new terms from. With a Dask `Client` as `cluster`, its workers train; and if `X`
+        is a path, only they read it.
         """
         plan = self._plan()
         if unlabelled is not None:
             plan = replace(plan, unlabelled=as_corpus(unlabelled)[0])
-        with using_threads(self.threads):
-            corpus, coding = as_corpus(X, y, dates)
-            model = Model.train(corpus, plan)
+        with using_threads(self.threads), using_cluster(cluster):
+            if cluster is None:
+                corpus, coding = as_corpus(X, y, dates)
+                model = Model.train(corpus, plan)
+            else:
+                is_path = isinstance(X, str | os.PathLike) and y is None and dates is None
+                source, coding = (X, None) if is_path else as_corpus(X, y, dates)
+                model = train_sharded(source, Reading(), plan)
         self._fitted = replace(model, coding=(coding or Coding()).fitting(model.predictor.names))
         return self
 
@@ -136,6 +150,27 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         chances[:, self._model.coding.columns(predictor.names)] = found
         return chances
 
+    def predict_files(
+        self,
+        data: AnyPath,
+        output: AnyPath,
+        *,
+        top: int = 0,
+        explain: bool = False,
+        min_precision: float | None = None,
+        cluster: Any = None,
+    ) -> Written:
+        """Write every row of a file or folder with its prediction, as the command `predict` does.
+
+        With a Dask `Client` as `cluster`, `output` may be a folder, and a second call resumes.
+        """
+        predicting = Predicting.of(self._model, Reading(), top, explain, min_precision)
+        with using_threads(self.threads), using_cluster(cluster):
+            if cluster is not None:
+                return predict_parts(predicting, data, output)
+            check_output(output, data)
+            return predicting.write(data, output)
+
     def needs_review(self, X: Any, min_precision: float) -> Flags:
         """The documents to check by hand, so that the others' labels are this precise."""
         predictor, lowest = (
@@ -150,8 +185,10 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         parts = self._by_batch(X, lambda b: predictor.scorer.explain(b, predictor.labels(b), count))
         return [terms for part in parts for terms in part]
 
-    def score(self, X: Any, y: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: None = None) -> float:
         """The model's metric: by default weighted F1, or micro F1 for several labels."""
+        if sample_weight is not None:  # Pipelines pass it on even when there is none.
+            raise ChronotextError("sample_weight: score counts all documents alike. Pass none.")
         model = self._model
         with using_threads(self.threads):
             corpus = as_corpus(X, y, remembered=model.reading)[0]

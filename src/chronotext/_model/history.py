@@ -98,7 +98,8 @@ class History(Result):
             columns = "candidate", "folds", METRICS[self.metric], "gain", "noise", "taken"
             rows = [(t.method, t.folds, t.score, t.gain, t.noise, t.kept) for t in self.trials]
             note = (
-                "A candidate replaces the best so far only if its gain stands out from the noise."
+                "Each row changes the best so far. It is taken if its gain stands out from the "
+                "noise; layers and spans of bytes, also if they clearly do no harm."
             )
             sections.append(Table("Back-test on the newest documents", columns, rows, note))
         sections.append(f"Method: {self.chosen}.")

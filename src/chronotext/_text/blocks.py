@@ -10,6 +10,7 @@ from chronotext._base.errors import ChronotextError
 from chronotext._text.counts import Counts, count_characters, count_pairs, count_stems, count_words
 from chronotext._text.documents import Collection
 from chronotext._text.skips import count_skips
+from chronotext._text.spans import count_spans
 
 if TYPE_CHECKING:
     from chronotext._text.patents.tagged import Tagged
@@ -24,7 +25,7 @@ class Block:
     single_words: bool = False
     # What it is counted from, which other blocks may share.
     source: Callable[[Collection], object] = attrgetter("tokens")
-    readable: bool = True  # an encoder's dimensions mean nothing to a person
+    readable: bool = True  # spans of bytes and an encoder's dimensions mean nothing to a person
 
 
 def _tagged_blocks(pipeline: str = "") -> dict[str, Block]:
@@ -70,6 +71,8 @@ BLOCKS = _Blocks(
         "lead": Block(lambda all_: count_words(all_.tokens, first=12)),
         "chars": Block(lambda all_: count_characters(all_.tokens, 2, 5), part_of_word="{}"),
         "skips": Block(lambda all_: count_skips(all_.tokens)),
+        "bytes4": Block(lambda all_: count_spans(all_.texts, 4), readable=False),
+        "bytes6": Block(lambda all_: count_spans(all_.texts, 6), readable=False),
         **_tagged_blocks(),
     }
 )

@@ -1,10 +1,10 @@
-"""How often each document holds each term. All kinds of term come from the token ids."""
+"""How often each document holds each term. These kinds of term come from the token ids."""
 
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from chronotext._base.arrays import Bytes, Floats, Ints
+from chronotext._base.arrays import Bytes, Floats, Ints, starts_of
 from chronotext._execution.compiled import compiled
 from chronotext._text.strings import Strings
 from chronotext._text.tokens import Tokens
@@ -59,14 +59,20 @@ def count_characters(tokens: Tokens, shortest: int, longest: int) -> Counts:
 
 def count_pairs(tokens: Tokens) -> Counts:
     """Each two neighbouring tokens."""
-    lengths = np.diff(tokens.starts)
-    starts = np.concatenate([[0], np.cumsum(np.maximum(lengths - 1, 0))])
-    ids, keys = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.int64)
-    slots = np.zeros(2 << (len(ids) // 2).bit_length(), np.int32)
-    keys = keys[: _number_pairs(tokens.starts, tokens.ids, slots, ids, keys)]
+    starts = starts_of(np.maximum(np.diff(tokens.starts) - 1, 0))
+    keys = np.empty(starts[-1], np.int64)
+    _pair_keys(tokens.starts, tokens.ids, keys)
+    keys, ids = distinct_keys(keys)
     words = tokens.vocabulary
     pairs = words.take(keys >> 32).joined_with(words.take(keys & 0xFFFFFFFF))
     return count_words(Tokens(pairs, starts, ids))
+
+
+def distinct_keys(keys: Ints) -> tuple[Ints, Ints]:
+    """Those of `keys`, which are used up, in order of first appearance; and each one's index."""
+    ids = np.empty(len(keys), np.int32)
+    slots = np.zeros(2 << (len(keys) * 5 // 8).bit_length(), np.int32)
+    return keys[: _number_keys(keys, slots, ids)].copy(), ids
 
 
 def _count(
@@ -103,20 +109,27 @@ def _tally(
 
 
 @compiled
-def _number_pairs(starts: Ints, tokens: Ints, slots: Ints, ids: Ints, keys: Ints) -> int:
-    mask, count, done = len(slots) - 1, 0, 0
+def _pair_keys(starts: Ints, tokens: Ints, keys: Ints) -> None:
+    count = 0
     for row in range(len(starts) - 1):
         for position in range(starts[row] + 1, starts[row + 1]):
-            key = np.int64(tokens[position - 1]) << 32 | tokens[position]
-            slot = (key * 0x5851F42D4C957F2D >> 32) & mask
-            while slots[slot] and keys[slots[slot] - 1] != key:
-                slot = (slot + 1) & mask
-            if not slots[slot]:
-                keys[count] = key
-                count += 1
-                slots[slot] = count
-            ids[done] = slots[slot] - 1
-            done += 1
+            keys[count] = np.int64(tokens[position - 1]) << 32 | tokens[position]
+            count += 1
+
+
+@compiled
+def _number_keys(keys: Ints, slots: Ints, ids: Ints) -> int:
+    mask, count = len(slots) - 1, 0
+    for index in range(len(keys)):
+        key = keys[index]
+        slot = (key * 0x5851F42D4C957F2D >> 32) & mask
+        while slots[slot] and keys[slots[slot] - 1] != key:
+            slot = (slot + 1) & mask
+        if not slots[slot]:
+            keys[count] = key
+            count += 1
+            slots[slot] = count
+        ids[index] = slots[slot] - 1
     return count
 
 

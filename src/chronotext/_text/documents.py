@@ -12,6 +12,7 @@ import polars as pl
 from chronotext._base.arrays import Flags, Ints
 from chronotext._corpus.corpus import Corpus
 from chronotext._corpus.days import NO_DAY
+from chronotext._execution.executor import Resident
 from chronotext._execution.jobs import chunks
 from chronotext._text.tokens import Tokens, tokenise
 
@@ -19,7 +20,7 @@ Derived = TypeVar("Derived")
 
 
 @dataclass(eq=False)
-class Collection:
+class Collection(Resident):
     """All the documents of a run, shared by every fold and method."""
 
     texts: pl.Series
@@ -41,6 +42,17 @@ class Collection:
     @property
     def tokens(self) -> Tokens:
         return self.derived("tokens", lambda: tokenise(self.texts))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Without what is derived, and without a second copy of texts that are a column."""
+        table, name = self.table, self.texts.name
+        if table is not None and name in table and self.texts.equals(table[name]):
+            return _of_column, (name, self.days, table)
+        return Collection, (self.texts, self.days, table)
+
+
+def _of_column(name: str, days: Ints, table: pl.DataFrame) -> Collection:
+    return Collection(table[name], days, table)
 
 
 @dataclass(frozen=True, eq=False)
