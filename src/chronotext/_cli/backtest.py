@@ -4,8 +4,9 @@ from typing import Annotated
 import typer
 
 from chronotext._base.results import Result
-from chronotext._cli.flags import PlanFlags, RangeFlags, flag
+from chronotext._cli.flags import ClusterFlag, PlanFlags, RangeFlags, flag
 from chronotext._cli.reading import DataArgument, ReadingFlags
+from chronotext._execution.executor import using_cluster
 
 
 @dataclass(frozen=True)
@@ -39,11 +40,13 @@ def backtest(
         ),
     ] = None,
     folds: Annotated[int, typer.Option(min=1, metavar="N", help="The most folds to run.")] = 4,
+    cluster: ClusterFlag = None,
 ) -> Result:
     """Replay history: train on the past and test on what came next, beside a random split."""
     from chronotext._corpus.read import read_corpus
     from chronotext._studies.backtest import method_for, run_study
 
     plan = replace(planning, method=method_for(study, planning.method)).to_plan()
-    corpus = dates.apply(read_corpus(data, reading.to_reading()))
-    return run_study(corpus, plan, study, folds, planning.per_period)
+    with using_cluster(cluster):
+        corpus = dates.apply(read_corpus(data, reading.to_reading()))
+        return run_study(corpus, plan, study, folds, planning.per_period)

@@ -5,8 +5,9 @@ import typer
 
 from chronotext._base.errors import ChronotextError
 from chronotext._base.results import Result
-from chronotext._cli.flags import FittingFlags, RangeFlags, flag
+from chronotext._cli.flags import ClusterFlag, FittingFlags, RangeFlags, flag
 from chronotext._cli.reading import DataArgument, ReadingFlags
+from chronotext._execution.executor import using_cluster
 
 _PANEL = "Comparison"
 
@@ -40,6 +41,7 @@ def compare(
         Literal["table", "json", "markdown", "csv"],
         typer.Option("--format", help="How to print the result.", rich_help_panel=_PANEL),
     ] = "table",
+    cluster: ClusterFlag = None,
 ) -> Result | None:
     """Train methods on the earlier periods and test them on the last, with significance."""
     from chronotext._cli.terminal import show
@@ -52,7 +54,8 @@ def compare(
         raise ChronotextError("--fresh and --keep contradict each other. Pass one.")
     entrants = line_up(methods, embeddings, fitting.parsed_settings())
     contest = Contest(entrants, fitting.to_plan(), seeds, against, keep or not fresh)
-    comparison = contest.hold(dates.apply(read_corpus(data, reading.to_reading())))
+    with using_cluster(cluster):
+        comparison = contest.hold(dates.apply(read_corpus(data, reading.to_reading())))
     if form == "table":
         return comparison
     if form == "json":

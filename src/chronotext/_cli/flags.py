@@ -33,6 +33,12 @@ MetricFlag = Annotated[
 ]
 
 
+ClusterFlag = Annotated[
+    str | None,
+    flag("General", "ADDRESS", "Work on Dask: a scheduler such as tcp://host:8786, or local."),
+]
+
+
 MinPrecisionFlag = Annotated[
     float | None,
     typer.Option(

@@ -6,8 +6,9 @@ import typer
 
 from chronotext._base.files import check_output
 from chronotext._base.results import Result
-from chronotext._cli.flags import ModelArgument, PeriodFlags, RangeFlags
+from chronotext._cli.flags import ClusterFlag, ModelArgument, PeriodFlags, RangeFlags
 from chronotext._cli.reading import DataArgument, ReadingFlags
+from chronotext._execution.executor import using_cluster
 from chronotext._execution.progress import note
 
 _TRIPPED = 3
@@ -26,22 +27,32 @@ def monitor(
         Literal["watch", "retrain"] | None,
         typer.Option(help=f"Exit with status {_TRIPPED} on this verdict, or a worse one."),
     ] = None,
+    cluster: ClusterFlag = None,
 ) -> Result:
     """Estimate a model's score on new documents without labels, and say whether to retrain."""
+    from chronotext._corpus.periods import PeriodRule
     from chronotext._corpus.read import read_corpus
+    from chronotext._corpus.sources.source import name_of
     from chronotext._model.model import Model
-    from chronotext._upkeep.monitor import monitor
+    from chronotext._upkeep.monitor import judge, monitor
+    from chronotext._upkeep.parts import observe_parts
 
     if output is not None:
         check_output(output, data, model)
     loaded = Model.load(model)
-    corpus = dates.apply(read_corpus(data, reading.to_reading(), loaded.reading))
-    health = monitor(loaded, corpus, period=periods.period, boundaries=periods.boundaries)
+    if cluster is None:
+        corpus = dates.apply(read_corpus(data, reading.to_reading(), loaded.reading))
+        health = monitor(loaded, corpus, period=periods.period, boundaries=periods.boundaries)
+    else:
+        rule = PeriodRule.parse(periods.period, periods.boundaries)
+        with using_cluster(cluster):
+            observed = observe_parts(loaded, data, reading.to_reading(), dates.since, dates.until)
+        health = judge(loaded, observed, rule)
     if output is not None:
         from chronotext._report.monitoring import health_page
 
         # The page is for sending on, so it names the files but not their folders.
-        health_page(health, model.name, Path(corpus.source).name).save(output)
+        health_page(health, model.name, Path(name_of(data)).name).save(output)
         note(f"The page is in {output}.")
     tripped = fail_on is not None and health.verdict in (fail_on, "retrain")
     return replace(health, exit_status=_TRIPPED * tripped)

@@ -16,7 +16,6 @@ from chronotext._corpus.places import listed
 from chronotext._corpus.reading import Reading
 from chronotext._corpus.sources.pieces import (
     PIECE_ROWS,
-    Piece,
     common_schema,
     conformed,
     filled_schema,
@@ -42,7 +41,7 @@ def stream_rows(
         return
     remembered = remembered or Reading()
     names: tuple[str, ...] = ()
-    for table in _alike(read_pieces(source, reading, remembered)):
+    for table in stream_tables(source, reading, remembered):
         if not names:
             names = choose_text(table, name_of(source), reading, remembered)
             note(f"{name_of(source)}: text from {listed(names)}.")
@@ -50,8 +49,11 @@ def stream_rows(
             yield Batch(part, joined_texts(part, names))
 
 
-def _alike(pieces: Iterator[Piece]) -> Iterator[pl.DataFrame]:
-    """The tables of `pieces`, all with the same columns and types."""
+def stream_tables(
+    source: Any, reading: Reading, remembered: Reading | None = None
+) -> Iterator[pl.DataFrame]:
+    """All have the same columns and types."""
+    pieces = read_pieces(source, reading, remembered or Reading())
     first = next(pieces)
     is_final = first.schema_is_final
     tables = (piece.table for piece in chain([first], pieces))

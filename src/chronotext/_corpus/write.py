@@ -47,6 +47,11 @@ def writing_table(path: AnyPath | None) -> Iterator[Write]:
         yield write
 
 
+def names_a_table(path: Path) -> bool:
+    """Whether the name says which format to write."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix in _FORMATS
+
+
 def with_new_columns(table: pl.DataFrame, new: dict[str, pl.Series]) -> pl.DataFrame:
     """`table` and then `new`. No column of `table` is replaced."""
     taken = {name.casefold() for name in table.columns}

@@ -16,7 +16,7 @@ from chronotext._text.strings import Strings
 from chronotext._text.vocabulary import Vocabulary
 from chronotext._validation.folds import newest_rows
 
-_BLOCK, _RECENT_SHARE = "words", 0.2
+_BLOCK, RECENT_SHARE = "words", 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,7 @@ class Lexicon:
     @classmethod
     def of(cls, documents: Documents) -> "Lexicon":
         blank = cls(Vocabulary(_BLOCK, Strings.of([]), np.zeros(0, np.int32)), 0.0)
-        return blank.grown(documents, newest_rows(documents.days, _RECENT_SHARE), 1.0)
+        return blank.grown(documents, newest_rows(documents.days, RECENT_SHARE), 1.0)
 
     def grown(self, documents: Documents, typical: Flags | slice, say: float) -> "Lexicon":
         """With the words of `documents`, whose `typical` rows have a `say` in what is usual."""

@@ -93,6 +93,11 @@ class Model:
         told = json.dumps([*steps, self.history.version], sort_keys=True).encode()
         return hashlib.sha256(told + self.seen.astype("<i8").tobytes()).hexdigest()[:12]
 
+    @cached_property
+    def digest(self) -> str:
+        """Of all that its file holds."""
+        return hashlib.sha256(storage.encode(self.state())).hexdigest()
+
     def read(self, source: Any, reading: Reading | None = None) -> Corpus:
         """Later data, read and labelled as the training data was."""
         return self.preparation.relabel(read_corpus(source, reading or Reading(), self.reading))

@@ -161,9 +161,12 @@ def _measure(samples: Samples, known: dict[Sample, list[Sample]], recipe: Recipe
     large = large_labels(samples.joined().labels)
     tests = {test: samples.joined([test]) for test in known}
 
-    def of_period(train: Sample) -> dict[Sample, Measured]:
+    def tested_on(train: Sample) -> list[Sample]:
+        return [test for test in known if train in known[test]]
+
+    def of_period(train: Sample) -> list[Measured]:
         predictor = recipe.fit(samples.joined([train]))
-        return {t: Measured.of(predictor, tests[t], large) for t in known if train in known[t]}
+        return [Measured.of(predictor, tests[test], large) for test in tested_on(train)]
 
     def static_for(test: Sample) -> Measured:
         past = samples.joined(known[test])
@@ -172,7 +175,8 @@ def _measure(samples: Samples, known: dict[Sample, list[Sample]], recipe: Recipe
         return Measured.of(predictor, tests[test], large)
 
     trains = known[samples.parts[-1]]
-    own = dict(zip(trains, recipe.each(of_period, trains, "Models of one period"), strict=True))
+    measured = zip(trains, recipe.each(of_period, trains, "Models of one period"), strict=True)
+    own = {train: dict(zip(tested_on(train), each, strict=True)) for train, each in measured}
     static = dict(zip(known, recipe.each(static_for, [*known], "Static models"), strict=True))
     return [
         _Cell(train, test, found, static[test], own[known[test][-1]][test])

@@ -7,6 +7,7 @@ from chronotext._base.errors import ChronotextError
 from chronotext._corpus.corpus import Corpus
 from chronotext._corpus.read import read_corpus
 from chronotext._corpus.reading import Reading
+from chronotext._execution.executor import using_cluster
 from chronotext._execution.jobs import using_threads
 from chronotext._model.plan import Plan
 from chronotext._model.preparation import Preparation
@@ -33,6 +34,7 @@ def backtest(
     boundaries: str | Sequence[object] | None = None,
     seed: int = 0,
     threads: int | None = None,
+    cluster: Any = None,
     device: str | None = None,
     meta: str | Sequence[str] | None = None,
     stars: bool = False,
@@ -44,7 +46,7 @@ def backtest(
 
     `study="ageing"` and `study="window"` run the experiments of D'hondt et al. (2014) instead,
     by default with their method, `winnow`. `per_period` takes that many documents from each
-    period. The other arguments are those of `Classifier`.
+    period. `cluster` is a Dask `Client`. The other arguments are those of `Classifier`.
     """
     if folds < 1:
         raise ChronotextError(f"folds: {folds} is too few. Pass 1 or more.")
@@ -52,7 +54,7 @@ def backtest(
         method_for(study, method), settings, metric, horizon, gap, period, boundaries, seed, device,
         meta=meta, preparation=Preparation(stars, min_tokens).changing(label_map, retire),
     )  # fmt: skip
-    with using_threads(threads):
+    with using_threads(threads), using_cluster(cluster):
         return run_study(read_corpus(data, Reading()), plan, study, folds, per_period)
 
 

@@ -4,8 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from chronotext._execution.jobs import run_jobs
-from chronotext._execution.progress import task
+from chronotext._execution.executor import spread
 from chronotext._methods.examples import Examples
 from chronotext._methods.linear import LinearMethod
 from chronotext._methods.method import Context, Method
@@ -44,11 +43,4 @@ class Recipe:
 
     def each(self, job: Callable[[Item], Found], items: Sequence[Item], title: str) -> list[Found]:
         """Jobs that fit. Only linear methods give the same models when they run side by side."""
-        if isinstance(self.method, LinearMethod):
-            return run_jobs(job, items, title)
-        found = []
-        with task(title, len(items)) as advance:
-            for item in items:
-                found.append(job(item))
-                advance(1)
-        return found
+        return spread(job, items, title, threaded=isinstance(self.method, LinearMethod))

@@ -13,7 +13,8 @@ from chronotext._corpus.days import date_of
 from chronotext._corpus.labels import Labels
 from chronotext._corpus.periods import advise_period
 from chronotext._corpus.places import listed
-from chronotext._execution.progress import note, task
+from chronotext._execution.executor import spread
+from chronotext._execution.progress import note
 from chronotext._methods.examples import Examples
 from chronotext._methods.method import Context, Method
 from chronotext._methods.registry import describe_method
@@ -106,9 +107,13 @@ def fit_and_test(method: Method, past: Examples, future: Examples, context: Cont
 
 
 def random_split_score(method: Method, examples: Examples, context: Context) -> float:
-    held = np.random.default_rng(context.seed).permutation(len(examples)) < len(examples) // 5
-    tested = fit_and_test(method, examples.take(~held), examples.take(held), context)
+    tested = fit_and_test(method, *_random_split(examples, context.seed), context)
     return tested.tally.score(context.metric)
+
+
+def _random_split(examples: Examples, seed: int) -> tuple[Examples, Examples]:
+    held = np.random.default_rng(seed).permutation(len(examples)) < len(examples) // 5
+    return examples.take(~held), examples.take(held)
 
 
 def rolling_backtest(corpus: Corpus, plan: Plan, most_folds: int) -> Backtest:
@@ -118,12 +123,11 @@ def rolling_backtest(corpus: Corpus, plan: Plan, most_folds: int) -> Backtest:
     splits = [(examples.take(fold.train), examples.take(fold.test)) for fold in folds]
     for past, _ in splits:
         method.check(past, context)
-    with task("Back-testing", len(folds) + 1) as advance:
-        tests = []
-        for past, future in splits:
-            tests.append(fit_and_test(method, past, future, context))
-            advance(1)
-        claimed = random_split_score(method, examples, context)
+    *tests, at_random = spread(
+        lambda split: fit_and_test(method, split[0], split[1], context),
+        [*splits, _random_split(examples, context.seed)],
+        "Back-testing",
+    )
 
     predicted = Labels.concatenate([test.predicted for test in tests])
     truth = Labels.concatenate([test.truth for test in tests]).numbered_like(predicted.names)
@@ -135,7 +139,7 @@ def rolling_backtest(corpus: Corpus, plan: Plan, most_folds: int) -> Backtest:
         forecast=forecast(
             [(test.truth, test.predicted) for test in tests], context.metric, horizon
         ),
-        random_split_score=claimed,
+        random_split_score=at_random.tally.score(context.metric),
         duplicate_share=sum(_duplicates(*split) for split in splits) / len(days),
         folds=[
             _row(*split, test, context.metric) for split, test in zip(splits, tests, strict=True)

@@ -11,6 +11,8 @@ from chronotext._corpus.corpus import Corpus
 from chronotext._corpus.days import NO_DAY
 from chronotext._corpus.periods import PeriodRule
 from chronotext._corpus.places import counted, listed
+from chronotext._corpus.reading import Reading
+from chronotext._execution.executor import using_cluster
 from chronotext._execution.jobs import using_threads
 from chronotext._execution.progress import note
 from chronotext._model.batch import INFORMATIVE, RANDOM, reasons_for_picking
@@ -19,6 +21,7 @@ from chronotext._model.model import Model
 from chronotext._upkeep.estimate import Estimator
 from chronotext._upkeep.health import Health, LabelShare, UnseenWord
 from chronotext._upkeep.observed import Observed
+from chronotext._upkeep.parts import observe_parts
 from chronotext._upkeep.signals import VERDICTS, Signals, Signs
 from chronotext._upkeep.topics import first_date, new_topics
 
@@ -32,13 +35,17 @@ def monitor(
     period: str | None = None,
     boundaries: str | Sequence[object] | None = None,
     threads: int | None = None,
+    cluster: Any = None,
 ) -> Health:
     """Judge a `Classifier` or a model file on a corpus, table or file of new documents.
 
-    Rows that have labels correct the estimate, and are taken to be a random sample.
+    Rows that have labels correct the estimate, and are taken to be a random sample. With a
+    Dask `Client` as `cluster`, `data` names files, which its workers read.
     """
     rule, fitted = PeriodRule.parse(period, boundaries), as_model(model)
-    with using_threads(threads):
+    with using_threads(threads), using_cluster(cluster):
+        if cluster is not None:
+            return judge(fitted, observe_parts(fitted, data, Reading()), rule)
         return judge(fitted, Observed.of(fitted, _representative(fitted.read(data))), rule)
 
 

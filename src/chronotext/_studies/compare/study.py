@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +17,9 @@ from chronotext._corpus.labels import Labels
 from chronotext._corpus.places import counted
 from chronotext._corpus.read import read_corpus
 from chronotext._corpus.reading import Reading
+from chronotext._execution.executor import spread, using_cluster
 from chronotext._execution.jobs import using_threads
-from chronotext._execution.progress import note, task
+from chronotext._execution.progress import note
 from chronotext._methods.kept import Kept
 from chronotext._methods.method import Context
 from chronotext._model.plan import Plan
@@ -46,6 +48,7 @@ def compare(
     boundaries: str | Sequence[object] | None = None,
     seed: int = 0,
     threads: int | None = None,
+    cluster: Any = None,
     device: str | None = None,
     stars: bool = False,
     min_tokens: int = 0,
@@ -55,13 +58,13 @@ def compare(
     By default they are Huang and Paul's eight. Those that take `embeddings` run with each that is
     named, or with "all". Differences are taken `against` a method, by default the best. Finished
     runs are kept in the user's cache, or in the folder `keep`; False keeps and reuses nothing.
-    The other arguments are those of `Classifier`.
+    `cluster` is a Dask `Client`. The other arguments are those of `Classifier`.
     """
     preparation = Preparation(stars, min_tokens)
     plan = Plan(metric=metric, gap=gap, period=period, boundaries=boundaries, seed=seed)
     plan = replace(plan, device=device, preparation=preparation)
     contest = Contest(line_up(methods, embeddings, settings or {}), plan, seeds, against, keep)
-    with using_threads(threads):
+    with using_threads(threads), using_cluster(cluster):
         return contest.hold(read_corpus(data, Reading()))
 
 
@@ -99,18 +102,18 @@ class Contest:
     def _run(
         self, split: Split, context: Context, seeds: list[int], kept: Kept
     ) -> dict[Entrant, list[Run]]:
-        runs: dict[Entrant, list[Run]] = {entrant: [] for entrant in self.entrants}
-        # No method is to be charged for the tokens that all of them use.
-        _ = split.train.documents.collection.tokens
-        with task("Comparing", len(seeds) * len(runs)) as advance:
-            for seed in seeds:
-                for entrant, own in runs.items():
-                    run = run_once(entrant.method, split, replace(context, seed=seed), kept)
-                    own.append(run)
-                    if not run.reused:
-                        score = Tally.of(split.test.labels, run.predicted).score(context.metric)
-                        note(f"{entrant.title}, seed {seed}: {score:.3f} in {run.seconds:.0f} s")
-                    advance(1)
+        def run_of(entry: tuple[int, Entrant]) -> Run:
+            seed, entrant = entry
+            # No method is to be charged for the tokens that all of them use.
+            _ = split.train.documents.collection.tokens
+            run = run_once(entrant.method, split, replace(context, seed=seed), kept)
+            if not run.reused:
+                score = Tally.of(split.test.labels, run.predicted).score(context.metric)
+                note(f"{entrant.title}, seed {seed}: {score:.3f} in {run.seconds:.0f} s")
+            return run
+
+        found = spread(run_of, list(product(seeds, self.entrants)), "Comparing")
+        runs = {e: found[place :: len(self.entrants)] for place, e in enumerate(self.entrants)}
         if reused := sum(run.reused for own in runs.values() for run in own):
             note(f"Took {counted(reused, 'finished run')} from {kept.folder}; --fresh would not.")
         return runs

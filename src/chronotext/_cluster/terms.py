@@ -1,0 +1,102 @@
+"""A feature space from shards: each counts its own terms, and the counts are merged in pairs."""
+
+from collections.abc import Callable, Iterable, Sequence
+from operator import add
+from typing import Any
+
+import numpy as np
+
+from chronotext._base.arrays import Floats
+from chronotext._base.matrix import Matrix
+from chronotext._cluster.shards import Share
+from chronotext._execution.executor import Remote, Submit, current_cluster
+from chronotext._text.blocks import counts_of
+from chronotext._text.features import FeatureSpace, blocks_of
+from chronotext._text.information import emphasised_by
+from chronotext._text.strings import Strings
+from chronotext._text.vocabulary import Vocabulary, fewest_holders
+
+# Terms never stop coming, so only the commonest are kept: in a model, and of a block while merging.
+MOST_FEATURES, MOST_TERMS = 1_500_000, 3_000_000
+
+
+def fit_space(features: str, shares: Sequence[Share]) -> Remote:
+    """What `FeatureSpace.fit` would give, but for the order of the terms and the limits."""
+    with current_cluster().stage("Counting terms", 2 * len(shares)) as submit:
+        counted = (submit(_count, features, share) for share in shares)
+        documents = sum(len(share.places) for share in shares)
+        return submit(_space, features, _reduce(submit, _merge, counted), documents)
+
+
+def emphasise(
+    space: Remote, shares: Sequence[Share], targets: Iterable[Matrix], label_counts: Floats,
+    emphasis: float,
+) -> Remote:  # fmt: skip
+    """What `emphasised` would give. `targets` are those of each share."""
+    with current_cluster().stage("Weighing terms", 2 * len(shares)) as submit:
+        tallies = (submit(_tally, space, *each) for each in zip(shares, targets, strict=True))
+        return submit(_weigh, space, _reduce(submit, add, tallies), label_counts, emphasis)
+
+
+def _reduce(submit: Submit, merge: Callable[..., Any], values: Iterable[Remote]) -> Remote:
+    """As a balanced tree, and each pair as soon as it is there, so that few wait in memory."""
+    waiting: list[Remote] = []
+    for count, value in enumerate(values, 1):
+        while count % 2 == 0:
+            value, count = submit(merge, waiting.pop(), value), count // 2
+        waiting.append(value)
+    while len(waiting) > 1:
+        waiting[-2:] = [submit(merge, *waiting[-2:])]
+    return waiting[0]
+
+
+def _count(features: str, share: Share) -> list[Vocabulary]:
+    """Terms of one document too, since other shards may hold them."""
+    documents, found = share.documents(), []
+    for block in blocks_of(features):
+        counts = counts_of(documents.collection, block)
+        frequencies = counts.document_frequencies(documents.rows)
+        found.append(Vocabulary(block, counts.terms, frequencies).take(frequencies.nonzero()[0]))
+    return found
+
+
+def _merge(left: list[Vocabulary], right: list[Vocabulary]) -> list[Vocabulary]:
+    merged = []
+    for one, other in zip(left, right, strict=True):
+        terms, ids = Strings.concatenate([one.terms, other.terms]).distinct()
+        sums = np.bincount(ids, np.concatenate([one.frequencies, other.frequencies]))
+        kept = np.sort(np.argsort(-sums, kind="stable")[:MOST_TERMS])
+        merged.append(Vocabulary(one.block, terms, sums.astype(np.int32)).take(kept))
+    return merged
+
+
+def _space(features: str, vocabularies: list[Vocabulary], documents: int) -> FeatureSpace:
+    frequencies = np.sort(np.concatenate([vocabulary.frequencies for vocabulary in vocabularies]))
+    too_few = frequencies[-MOST_FEATURES - 1] if len(frequencies) > MOST_FEATURES else 0
+    kept = [
+        each.take(
+            np.flatnonzero(
+                each.frequencies >= max(fewest_holders(each.block, documents), too_few + 1)
+            )
+        )
+        for each in vocabularies
+    ]
+    return FeatureSpace.of(features, kept, documents)
+
+
+def _tally(space: FeatureSpace, share: Share, targets: Matrix) -> Any:
+    """Labels x terms: how many documents have both."""
+    held = space.transform(share.documents())
+    held.values[:] = 1
+    return (targets.to_scipy().T.tocsr() @ held.to_scipy()).astype(np.int32)
+
+
+def _weigh(space: FeatureSpace, tally: Any, label_counts: Floats, emphasis: float) -> FeatureSpace:
+    """By the measure of `label_information`."""
+    totals, sums = np.ones(space.width), np.zeros(space.width)
+    for label, share in enumerate(label_counts / label_counts.sum()):
+        entries = slice(*tally.indptr[label : label + 2])
+        terms, held = tally.indices[entries], tally.data[entries]
+        totals[terms] += held
+        sums[terms] += (held + share) * np.log(held / share + 1)
+    return emphasised_by(space, (sums / totals - np.log(totals)).clip(0), emphasis)

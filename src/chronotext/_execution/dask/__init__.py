@@ -1,0 +1,1 @@
+"""The executor on Dask distributed. Nothing else imports Dask, nor this without `--cluster`."""

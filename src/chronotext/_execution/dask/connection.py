@@ -1,0 +1,96 @@
+"""Joins a cluster or starts one, and makes sure that it can do the work."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+from dask import config
+from distributed import Client, LocalCluster
+
+from chronotext._base.errors import ChronotextError
+from chronotext._execution.dask.cluster import Cluster
+from chronotext._execution.dask.worker import check_version
+from chronotext._execution.jobs import thread_count
+from chronotext._execution.progress import note
+from chronotext._version import __version__
+
+_SECONDS_TO_ANSWER = 5
+_LOOPBACK = "127.0.0.1"
+
+
+@contextmanager
+def connected(where: Any) -> Iterator[Cluster]:
+    """A caller's own `Client` is left open, with nothing of this work on its workers."""
+    with ExitStack() as stack:
+        # Calls hold whole arrays of labels on purpose.
+        stack.enter_context(config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}))
+        client = where
+        if isinstance(where, str):
+            stack.enter_context(_without_logs())
+            address = stack.enter_context(_local()).scheduler_address if where == "local" else where
+            client = stack.enter_context(_join(address))
+        if not isinstance(client, Client) or client.status != "running":
+            raise ChronotextError(
+                f"cluster: {where!r:.60} is no open Client. Pass one, an address, or local."
+            )
+        _check_workers(client)
+        cluster = Cluster(client)
+        stack.callback(cluster.close)
+        yield cluster
+
+
+def _local() -> Any:
+    return LocalCluster(
+        n_workers=thread_count(),
+        threads_per_worker=1,
+        host=_LOOPBACK,
+        scheduler_port=0,
+        # Even without a dashboard the scheduler serves HTTP, by default on every interface.
+        scheduler_kwargs={"dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"},
+        silence_logs=logging.CRITICAL + 1,
+        env={"POLARS_MAX_THREADS": "1"},
+    )
+
+
+def _join(address: str) -> Any:
+    try:
+        # With no address at all, Dask would start a cluster of its own.
+        return Client(address or "://", timeout=_SECONDS_TO_ANSWER, set_as_default=False)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise ChronotextError(
+            f'--cluster: no Dask scheduler answers at "{address}". '
+            "Pass the address that `dask scheduler` prints, such as tcp://host:8786, or local."
+        ) from error
+
+
+def _check_workers(client: Any) -> None:
+    def version() -> str | None:  # Sent as code, since the worker may lack this package.
+        return find_spec("chronotext") and import_module("chronotext._version").__version__  # type: ignore[return-value]
+
+    try:
+        client.wait_for_workers(1, timeout=_SECONDS_TO_ANSWER)
+    except TimeoutError:
+        address = client.scheduler.address
+        raise ChronotextError(
+            f"--cluster: the scheduler at {address} has no worker. "
+            f"Start some with: dask worker {address}"
+        ) from None
+    versions = client.run(version, on_error="ignore")
+    for worker, found in versions.items():
+        check_version(worker, found, __version__)
+    note(f"Workers in the cluster: {len(versions):,}.")
+
+
+@contextmanager
+def _without_logs() -> Iterator[None]:
+    """Dask would log a traceback for faults that are mended, or that are told of in one line."""
+    logger = logging.getLogger("distributed")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL + 1)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)

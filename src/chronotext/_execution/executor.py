@@ -1,0 +1,67 @@
+"""Where large independent jobs run: in this process, or on the workers of a Dask cluster."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from chronotext._base.errors import require_extra
+from chronotext._execution.jobs import run_jobs
+from chronotext._execution.progress import task
+
+if TYPE_CHECKING:
+    from chronotext._execution.dask.cluster import Cluster
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+# A value on a cluster's workers. Among a call's arguments, at any depth, it stands for that value.
+Remote = Any
+Submit = Callable[..., Remote]
+
+_cluster: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
+
+
+class Resident:
+    """Large and unchanging: it goes to each worker once, however many jobs refer to it."""
+
+
+@contextmanager
+def using_cluster(where: Any) -> Iterator[None]:
+    """Work on a Dask `Client`, a scheduler's address or "local" inside the block, if not None."""
+    if where is None:
+        yield
+        return
+    require_extra("cluster", "--cluster", "distributed")
+    from chronotext._execution.dask.connection import connected
+
+    with connected(where) as cluster:
+        token = _cluster.set(cluster)
+        try:
+            yield
+        finally:
+            _cluster.reset(token)
+
+
+def current_cluster() -> "Cluster":
+    cluster = _cluster.get()
+    assert cluster is not None, "needs `using_cluster`"
+    return cluster
+
+
+def spread(
+    job: Callable[[Item], Outcome], items: Sequence[Item], description: str, threaded: bool = False
+) -> list[Outcome]:
+    """`job` of each item, in order. In one process, only `threaded` jobs run side by side.
+
+    On a cluster, jobs and outcomes are copies: nothing may rest on their identity.
+    """
+    if (cluster := _cluster.get()) is not None:
+        return cluster.map(job, items, description, alone=not threaded)
+    if threaded:
+        return run_jobs(job, items, description)
+    outcomes = []
+    with task(description, len(items)) as advance:
+        for item in items:
+            outcomes.append(job(item))
+            advance(1)
+    return outcomes

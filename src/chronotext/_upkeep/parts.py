@@ -1,0 +1,73 @@
+"""New documents observed on a cluster. Each finished part is kept, so that a second run resumes."""
+
+import dataclasses
+import typing
+from typing import Any
+
+import numpy as np
+
+from chronotext._base.errors import ChronotextError, warn
+from chronotext._corpus.corpus import Corpus
+from chronotext._corpus.dates import parse_span
+from chronotext._corpus.parts import Part, settled_parts
+from chronotext._corpus.places import counted
+from chronotext._corpus.reading import Reading
+from chronotext._execution.executor import current_cluster
+from chronotext._execution.progress import note
+from chronotext._methods.kept import Kept, fingerprint
+from chronotext._model import storage
+from chronotext._model.model import Model
+from chronotext._upkeep.observed import Observed
+
+
+def observe_parts(
+    model: Model, source: Any, reading: Reading, since: object = None, until: object = None
+) -> Observed:
+    first = -np.inf if since is None else parse_span(since)[0]
+    last = np.inf if until is None else parse_span(until)[1]
+
+    def within(corpus: Corpus) -> Corpus:
+        if since is None and until is None:
+            return corpus
+        if (undated := ~corpus.dated).any():
+            rows = f"{counted(undated.sum(), 'row')} with no date"
+            warn(f"{corpus.places.source}: left out {rows} ({corpus.places.first_few(undated)}).")
+        return corpus.take(~undated & (first <= corpus.days) & (corpus.days <= last))
+
+    def observe(part: Part) -> bytes:
+        corpora = (within(model.preparation.relabel(corpus)) for corpus in part.corpora())
+        pieces = [Observed.of(model, corpus) for corpus in corpora if len(corpus)]
+        joined = [dataclasses.asdict(Observed.joined(pieces))] if pieces else []
+        return storage.encode({"observed": joined})
+
+    cluster, kept, parts = current_cluster(), Kept(), settled_parts(source, reading, model.reading)
+    names = {part: fingerprint(part.identity, model.digest, first, last) for part in parts}
+    found = {part: content for part in parts if (content := kept.read(names[part]))}
+    if found:
+        note(f"An earlier run finished {len(found):,} of {counted(len(parts), 'part')}.")
+
+    left = [part for part in parts if part not in found]
+
+    def keep(place: int, content: bytes) -> None:
+        found[left[place]] = content
+        kept.write(names[left[place]], content)
+
+    cluster.share(model)
+    cluster.each(observe, left, "Predicting", keep)
+    states = (storage.decode(found[part], part.paths[0], dict)["observed"] for part in parts)
+    observed = [_rebuilt(Observed, state) for own in states for state in own]
+    kept.remove_used()
+    if not observed:
+        raise ChronotextError(
+            f"{parts[0].source}: no document is dated from {since or 'the start'} to "
+            f"{until or 'the end'}. Change --since or --until."
+        )
+    return Observed.joined(observed)
+
+
+def _rebuilt(kind: Any, state: Any) -> Any:
+    """The reverse of `dataclasses.asdict`."""
+    if not dataclasses.is_dataclass(kind):
+        return tuple(state) if isinstance(state, list) else state
+    hints = typing.get_type_hints(kind)
+    return kind(**{name: _rebuilt(hints[name], value) for name, value in state.items()})  # type: ignore[operator]
