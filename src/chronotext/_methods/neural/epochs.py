@@ -8,6 +8,7 @@ from chronotext._execution.jobs import stop_if_cancelled
 from chronotext._execution.progress import task
 from chronotext._methods.neural.devices import has_bfloat16
 from chronotext._methods.neural.lessons import Lessons, label_loss
+from chronotext._methods.neural.memory import retaining_memory
 from chronotext._methods.neural.network import Network
 from chronotext._methods.neural.optimisers import make_optimisers
 from chronotext._methods.neural.settings import Settings
@@ -28,7 +29,7 @@ class Epochs:
         batches = lessons.sequences.shuffled(self.settings.batch_size, random)
         halved = self.settings.bfloat16 and has_bfloat16(device)
         network.train()
-        with task(description, len(batches)) as advance:
+        with task(description, len(batches)) as advance, retaining_memory():
             for index, rows in enumerate(batches):
                 stop_if_cancelled()
                 batch = lessons.sequences.batch(rows, device)
