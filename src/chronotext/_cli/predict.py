@@ -16,17 +16,7 @@ def predict(
     data: DataArgument,
     reading: ReadingFlags,
     general: GeneralFlags,
-    output: Annotated[
-        str,
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help="A .csv, .tsv, .jsonl, .parquet or .xlsx file; with --cluster also a folder. "
-            "Default: standard output.",
-            show_default=False,
-        ),
-    ] = "-",
+    output: TableOutput = "-",
     top: Annotated[
         int | None,
         typer.Option(min=1, metavar="K", help="Add the K likeliest labels, with their chances."),
