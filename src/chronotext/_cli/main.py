@@ -1,5 +1,7 @@
 """The entry point: the list of commands, and how each kind of failure ends."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -34,11 +36,13 @@ COMMANDS = (
     "serve",
 )
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-for name in COMMANDS:
-    if not os.path.exists(f"{os.path.dirname(__file__)}/{name}.py"):  # noqa: PTH110, PTH120
-        continue
-    app.command(name)(as_command(getattr(import_module(f"chronotext._cli.{name}"), name)))
+
+def _app(asked: str) -> typer.Typer:
+    """With only the command that is `asked` for, if that is one: each takes time to build."""
+    app = typer.Typer(callback=_root, add_completion=False, pretty_exceptions_enable=False)
+    for name in [asked] if asked in COMMANDS else COMMANDS:
+        app.command(name)(as_command(getattr(import_module(f"chronotext._cli.{name}"), name)))
+    return app
 
 
 def _show_version(wanted: bool) -> None:
@@ -47,7 +51,6 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _root(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
@@ -60,11 +63,14 @@ def _root(
 
 
 def main() -> None:
+    # Searching the libraries' objects for garbage, while they load and at exit, takes 0.3 s.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     # As with Ctrl-C, unwinding removes the drafts of unfinished files.
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
     arguments = sys.argv[1:] or ["--help"]
     try:
-        sys.exit(app(arguments, prog_name="chronotext", standalone_mode=False))
+        sys.exit(_app(arguments[0])(arguments, prog_name="chronotext", standalone_mode=False))
     except ChronotextError as error:
         _fail(str(error), 2)
     except typer.TyperException as error:

@@ -47,8 +47,9 @@ class Auto(Plain):
             cost = best.c if "c" in self._pinned() else round(0.75 * best.c, 3)
             layered = Layered(**self._settings_of(best) | {"c": cost}, strength=0.6)
             best = trials.best([best, layered], credit=_HARMLESS)
-        if thorough and isinstance(best, Layered):
-            best = self._vary(trials, best, {"layers": _SHORT_LAYERS}, {"strength": 1.0})
+        if self.effort != "quick" and isinstance(best, Layered):
+            stronger = {"strength": 0.85, "c": round(0.55 * best.c, 3)}
+            best = self._vary(trials, best, stronger, *[{"layers": _SHORT_LAYERS}] * thorough)
         if at_length and examples.documents.texts.str.len_bytes().sum() < _MOST_SPANS * (
             1 + thorough
         ):
