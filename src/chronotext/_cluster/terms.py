@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from chronotext._base.arrays import Floats
+from chronotext._base.arrays import Floats, Ints
 from chronotext._base.matrix import Matrix
 from chronotext._cluster.shards import Share
 from chronotext._execution.executor import Remote, Submit, current_cluster
 from chronotext._text.blocks import counts_of
 from chronotext._text.features import FeatureSpace, blocks_of
 from chronotext._text.information import emphasised_by
-from chronotext._text.strings import Strings
 from chronotext._text.vocabulary import Vocabulary, fewest_holders
 
 # Terms never stop coming, so only the commonest are kept: in a model, and of a block while merging.
@@ -56,32 +55,34 @@ def _count(features: str, share: Share) -> list[Vocabulary]:
     for block in blocks_of(features):
         counts = counts_of(documents.collection, block)
         frequencies = counts.document_frequencies(documents.rows)
-        found.append(Vocabulary(block, counts.terms, frequencies).take(frequencies.nonzero()[0]))
+        found.append(_held_by(1, Vocabulary(block, counts.terms, frequencies)))
     return found
 
 
 def _merge(left: list[Vocabulary], right: list[Vocabulary]) -> list[Vocabulary]:
-    merged = []
-    for one, other in zip(left, right, strict=True):
-        terms, ids = Strings.concatenate([one.terms, other.terms]).distinct()
-        sums = np.bincount(ids, np.concatenate([one.frequencies, other.frequencies]))
-        kept = np.sort(np.argsort(-sums, kind="stable")[:MOST_TERMS])
-        merged.append(Vocabulary(one.block, terms, sums.astype(np.int32)).take(kept))
-    return merged
+    merged = (one.grown(other)[0] for one, other in zip(left, right, strict=True))
+    return [_held_by(_fewest(each.frequencies, MOST_TERMS), each) for each in merged]
 
 
 def _space(features: str, vocabularies: list[Vocabulary], documents: int) -> FeatureSpace:
-    frequencies = np.sort(np.concatenate([vocabulary.frequencies for vocabulary in vocabularies]))
-    too_few = frequencies[-MOST_FEATURES - 1] if len(frequencies) > MOST_FEATURES else 0
-    kept = [
-        each.take(
-            np.flatnonzero(
-                each.frequencies >= max(fewest_holders(each.block, documents), too_few + 1)
-            )
-        )
-        for each in vocabularies
-    ]
+    fewest = _fewest(np.concatenate([each.frequencies for each in vocabularies]), MOST_FEATURES)
+    kept = [_held_by(max(fewest, fewest_holders(v.block, documents)), v) for v in vocabularies]
     return FeatureSpace.of(features, kept, documents)
+
+
+def _fewest(frequencies: Ints, most: int) -> int:
+    """The lowest frequency that no more than `most` terms reach.
+
+    >>> _fewest(np.array([5, 2, 2, 1]), 2), _fewest(np.array([5, 2, 2, 1]), 4)
+    (3, 1)
+    """
+    return (
+        int(np.partition(frequencies, -most - 1)[-most - 1]) + 1 if len(frequencies) > most else 1
+    )
+
+
+def _held_by(fewest: int, vocabulary: Vocabulary) -> Vocabulary:
+    return vocabulary.take(np.flatnonzero(vocabulary.frequencies >= fewest))
 
 
 def _tally(space: FeatureSpace, share: Share, targets: Matrix) -> Any:

@@ -105,7 +105,7 @@ def _choose(
         context = replace(context, horizon=horizon)
     shares, rows = zip(*shards.shares(sample.documents), strict=True)
     texts, order = [cluster.submit(_texts, share) for share in shares], np.concatenate(rows)
-    given = texts, sample.labels.take(order), sample.days[order]
+    given = texts, sample.labels.take(order), sample.days[order], share < 1
     with task("Comparing candidates"):
         chosen: tuple[Method, list[Trial], float] = cluster.fetch(
             cluster.submit(_choose_here, method, context, *given, alone=True)
@@ -118,8 +118,10 @@ def _texts(share: Share) -> pl.Series:
 
 
 def _choose_here(
-    method: Method, context: Context, texts: list[pl.Series], labels: Labels, days: Ints
-) -> tuple[Method, list[Trial], float]:
+    method: Method, context: Context, texts: list[pl.Series], labels: Labels, days: Ints,
+    sampled: bool,
+) -> tuple[Method, list[Trial], float]:  # fmt: skip
     corpus = replace(Corpus.from_values(pl.concat(texts), labels), days=days.astype(np.int32))
     trials = Trials(Examples.of(corpus), context, method.most_folds)
+    trials.sampled = sampled
     return method.choose(trials), trials.log, trials.optimism

@@ -50,9 +50,8 @@ class Auto(Plain):
         if self.effort != "quick" and isinstance(best, Layered):
             stronger = {"strength": 0.85, "c": round(0.55 * best.c, 3)}
             best = self._vary(trials, best, stronger, *[{"layers": _SHORT_LAYERS}] * thorough)
-        if at_length and examples.documents.texts.str.len_bytes().sum() < _MOST_SPANS * (
-            1 + thorough
-        ):
+        size = math.inf if trials.sampled else examples.documents.texts.str.len_bytes().sum()
+        if at_length and size < _MOST_SPANS * (1 + thorough):
             spans = {"features": f"{best.features},{_SPANS}"}
             best = self._vary(trials, best, spans, credit=_HARMLESS)
         return best

@@ -55,6 +55,7 @@ class Trials:
         self.splits = splits or _split_regardless_of_date(examples)
         self.log: list[Trial] = []
         self.optimism = 0.0
+        self.sampled = False  # whether the examples stand for many more
         self._runs: dict[tuple[Method, int], tuple[Outcome, Floats]] = {}
 
     @property

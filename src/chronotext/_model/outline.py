@@ -67,7 +67,7 @@ class Outline:
         sizes, first = pl.concat([each.texts for each in corpora]), corpora[0]
         labels = Labels.concatenate([each.label_sets for each in corpora])
         # Dates may show their format, and rows their several labels, only in a later piece.
-        decided = {
+        decided: dict[str, Any] = {
             name: next((v for c in corpora if (v := getattr(c.reading, name)) is not None), None)
             for name in ("date_format", "day_first", "whole_number_labels")
         }
@@ -102,7 +102,7 @@ def _reader(
     """`origins` has each piece's part and its place in it, and `starts` its first document."""
     cuts = np.searchsorted(numbers, starts)
     wanted = []
-    for part, own in groupby(np.flatnonzero(np.diff(cuts)), lambda piece: origins[piece][0]):
+    for part, own in groupby(np.flatnonzero(np.diff(cuts)).tolist(), lambda p: origins[p][0]):
         rows = {origins[p][1]: numbers[cuts[p] : cuts[p + 1]] - starts[p] for p in own}
         wanted.append((part, rows))
     return partial(_read, wanted)
