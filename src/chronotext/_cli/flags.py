@@ -16,6 +16,16 @@ if TYPE_CHECKING:
 ModelArgument = Annotated[
     Path, typer.Argument(metavar="MODEL", help="A file that train wrote.", readable=False)
 ]
+TableOutput = Annotated[
+    str,
+    typer.Option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="A .csv, .tsv, .jsonl, .parquet or .xlsx file. Default: standard output.",
+        show_default=False,
+    ),
+]
 
 
 def flag(panel: str, metavar: str, text: str, *names: str) -> Any:

@@ -6,7 +6,7 @@ import typer
 from chronotext._base.files import check_output
 from chronotext._base.results import Result
 from chronotext._cli.command import GeneralFlags
-from chronotext._cli.flags import ClusterFlag, MinPrecisionFlag, ModelArgument
+from chronotext._cli.flags import ClusterFlag, MinPrecisionFlag, ModelArgument, TableOutput
 from chronotext._cli.reading import DataArgument, ReadingFlags
 from chronotext._execution.executor import using_cluster
 

@@ -43,7 +43,9 @@ class Predictor:
 
     def predict(self, documents: Documents) -> Predictions:
         """With probabilities. To bound memory, pass no more than `batch_size` documents."""
-        scores = self.scorer.scores(documents)
+        return self.decide(self.scorer.scores(documents))
+
+    def decide(self, scores: Floats) -> Predictions:
         labels = self.rule.decide(scores, self.prior, self.names)
         return Predictions(labels, self.calibration.probabilities(scores, self.rule, self.prior))
 

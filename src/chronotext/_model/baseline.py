@@ -57,10 +57,6 @@ class Baseline:
             score, overconfidence, float(variance**0.5), newest.counts() / len(newest), curve
         )
 
-    def estimate(self, expected: Hits) -> float:
-        """The score to expect of documents without labels."""
-        return min(max(expected.score - self.overconfidence, 0.0), 1.0)
-
     def followed_by(self, later: "Baseline", say: float) -> "Baseline":
         if later.score is None or self.score is None:
             return self if later.score is None else later

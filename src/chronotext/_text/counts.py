@@ -11,7 +11,7 @@ from chronotext._text.tokens import Tokens
 
 _WHOLE_DOCUMENT = 1 << 40
 _MOST_REPEATS = 255
-_DAMPED = np.concatenate([[0], 1 + np.log(np.arange(1, _MOST_REPEATS + 1))]).astype(np.float32)
+DAMPED = np.concatenate([[0], 1 + np.log(np.arange(1, _MOST_REPEATS + 1))]).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +23,7 @@ class Counts:
     ids: Ints
     repeats: Bytes
     # What each number of repeats is worth in a feature: 1 + ln tf, for ordinary terms.
-    strengths: Floats = field(default_factory=lambda: _DAMPED)
+    strengths: Floats = field(default_factory=lambda: DAMPED)
 
     def document_frequencies(self, rows: Ints) -> Ints:
         """For each term, how many of the documents `rows` hold it."""

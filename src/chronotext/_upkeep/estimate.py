@@ -52,21 +52,21 @@ class Estimator:
 
     def estimate(self, rows: Ints) -> Estimate:
         hoped = self.expected.take(rows)
-        noise = standard_error(hoped.right, hoped.sizes)
         if self._stands_alone(rows):
             score, error = self._corrected(rows)
             labelled = self.counted.take(rows[self.checked[rows]])
             luck = standard_error(labelled.right, labelled.sizes)
             return Estimate.around(score, error, luck)
-        error = math.hypot(self.baseline.error, hoped.luck)
+        blind = without_labels(self.baseline, hoped)
         if not self.corrects:
-            return Estimate.around(self.baseline.estimate(hoped), error, noise)
+            return blind
         # Too few labels of its own: the chances are taken to be as far off as on all labelled rows.
         sample = np.flatnonzero(self.checked)
         hoped_there, got = self.expected.take(sample), self.counted.take(sample)
         doubt = standard_error(got.right - hoped_there.right, got.sizes)
         score = hoped.score + got.score - hoped_there.score
-        return Estimate.around(score, math.hypot(error, doubt), math.hypot(noise, doubt))
+        error, noise = math.hypot(blind._error, doubt), math.hypot(blind._noise, doubt)
+        return Estimate.around(score, error, noise)
 
     def overall(self, periods: Sequence[Ints]) -> Estimate:
         """Labels come late, so periods that have their own are not mixed with those that do not."""
@@ -104,6 +104,12 @@ class Estimator:
         # A sample without a mistake does not prove that there is none.
         variance = max(np.var(extra_right - score * extra_size), 1 / len(sample))
         return float(score), math.sqrt(variance * unlabelled_share / len(sample)) / size
+
+
+def without_labels(baseline: Baseline, expected: Hits) -> Estimate:
+    error = math.hypot(baseline.error, expected.luck)
+    noise = standard_error(expected.right, expected.sizes)
+    return Estimate.around(expected.score - baseline.overconfidence, error, noise)
 
 
 def standard_error(parts: Floats, wholes: Floats) -> float:

@@ -42,7 +42,7 @@ class Signs:
     in_topic: Flags
 
     def of(self, period: str, rows: Ints, estimate: Estimate) -> Signals:
-        usual_score, usual_unseen = self.model.baseline.score, self.model.lexicon.usual_unseen
+        usual_unseen = self.model.lexicon.usual_unseen
         unseen, unseen_chance = self._unseen(rows)
         shift, shift_chance = self._shift(rows)
         topics, topics_chance = _share(self.in_topic[rows].astype(float), np.ones(len(rows)))
@@ -61,16 +61,24 @@ class Signs:
                 f"{topics:.0%} of the documents lie in new topics",
             ),
         ]
-        if usual_score is not None:
-            fall = usual_score - estimate.score - _ERRORS_OF_CHANCE * estimate._noise
-            reason = f"the estimated score is {estimate.score:.3f}, down from {usual_score:.3f}"
-            signs.insert(0, (_level(fall, _FALL), reason))
         signs.sort(key=lambda sign: -sign[0])
-        verdict, reasons = VERDICTS[signs[0][0]], [reason for level, reason in signs if level]
+        # The text can move while the score holds, so one such sign alone never asks to retrain.
+        level, borne_out = signs[0][0], signs[1][0] > 0
+        fallen = self._fall(estimate)
+        level = max(fallen, level if borne_out or fallen else min(level, 1))
+        reasons = [reason for strength, reason in signs if strength]
+        if fallen:
+            usual = self.model.baseline.score
+            reasons.insert(0, f"the estimated score is {estimate.score:.3f}, down from {usual:.3f}")
         labelled = int(self.observed.checked[rows].sum())
         return Signals(
-            period, len(rows), labelled, estimate, unseen, shift, topics, verdict, reasons
+            period, len(rows), labelled, estimate, unseen, shift, topics, VERDICTS[level], reasons
         )
+
+    def _fall(self, estimate: Estimate) -> int:
+        if (usual := self.model.baseline.score) is None:
+            return 0
+        return _level(usual - estimate.score - _ERRORS_OF_CHANCE * estimate._noise, _FALL)
 
     def _unseen(self, rows: Ints) -> tuple[float, float]:
         usage = self.observed.usage

@@ -1,0 +1,150 @@
+"""The routes."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from importlib.resources import files
+from typing import Any, get_type_hints
+
+from fastapi import FastAPI, HTTPException, Request, Response, Security
+from fastapi.responses import HTMLResponse, PlainTextResponse
+from fastapi.routing import APIRoute
+from fastapi.security import HTTPBearer
+from prometheus_client import CONTENT_TYPE_LATEST
+from pydantic import ValidationError
+from pydantic_core import to_json
+from starlette.types import ASGIApp
+
+from chronotext._base.errors import ChronotextError
+from chronotext._corpus.places import quoted
+from chronotext._execution.jobs import thread_count
+from chronotext._server.gate import OPEN_PATHS, Gate
+from chronotext._server.metrics import Metrics
+from chronotext._server.schemas import (
+    Answer,
+    Answers,
+    Document,
+    Options,
+    Problem,
+    Question,
+    Questions,
+    Status,
+)
+from chronotext._server.served import Reply
+from chronotext._server.settings import Settings
+from chronotext._server.watch import Watch
+from chronotext._version import __version__
+
+_SHORT_TEXT = 5000  # characters; for fewer, handing over to a thread takes longer than answering
+_PROBLEMS = {
+    400: "The body is no JSON.",
+    401: "The token is missing or wrong.",
+    408: "The body stopped halfway.",
+    413: "The body or the batch is too large.",
+    422: "A field is missing or wrong.",
+}
+
+
+class _JsonRoute(APIRoute):
+    """For an endpoint that takes one `body`, and returns plain values.
+
+    FastAPI's own parsing is slower, and quotes the faulty input back, which fails for half a
+    surrogate pair or a NaN.
+    """
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        schema = get_type_hints(self.endpoint)["body"]
+
+        async def handle(request: Request) -> Response:
+            try:
+                reply = await self.endpoint(schema.model_validate_json(request.scope["body"]))
+            except ValidationError as error:
+                raise _refusal(error) from None
+            except ChronotextError as error:
+                raise HTTPException(422, str(error)) from None
+            return Response(to_json(reply), media_type="application/json")
+
+        return handle
+
+
+def _refusal(error: ValidationError) -> HTTPException:
+    faults = error.errors(include_url=False, include_input=False)
+    fault = max(faults[:2], key=lambda fault: len(fault["loc"]))  # of a union, the closer match
+    if fault["type"] == "json_invalid":
+        return HTTPException(400, f'{fault["msg"]}. Send UTF-8 like {{"text": "..."}}.')
+    steps = (str(step) for step in fault["loc"] if step not in ("str", "Document"))
+    place = quoted(".".join(steps)) if fault["loc"] else "The body"
+    return HTTPException(422, f"{place}: {fault['msg']}. See /openapi.json.")
+
+
+def create_app(watch: Watch, settings: Settings) -> ASGIApp:
+    # Swagger's page would load scripts from the internet.
+    app = FastAPI(title="chronotext", version=__version__, docs_url=None, redoc_url=None)
+    app.router.redirect_slashes = False
+    metrics, workers = Metrics(watch), ThreadPoolExecutor(thread_count())
+    page = files("chronotext._server").joinpath("page.html").read_text("utf-8")
+    # Only described here. `Gate` is what checks the token.
+    guarded: dict[str, Any] = {
+        "dependencies": [Security(HTTPBearer(auto_error=False))] if settings.token else [],
+        "responses": {
+            status: {"description": meaning, "model": Problem}
+            for status, meaning in _PROBLEMS.items()
+        },
+    }
+
+    async def in_thread(work: Callable[..., Any], *arguments: object) -> Any:
+        return await asyncio.wrap_future(workers.submit(copy_context().run, work, *arguments))
+
+    async def answer(documents: Sequence[Document], options: Options) -> tuple[str, list[Reply]]:
+        served = watch.served
+        options.min_precision = options.min_precision or settings.min_precision
+        if served.shortcut and len(documents) == 1 and len(documents[0].text) < _SHORT_TEXT:
+            replies = served.answer(documents, options)
+        else:
+            replies = await in_thread(served.answer, documents, options)
+        metrics.documents += len(replies)
+        return served.model.id, replies
+
+    async def predict(body: Question) -> Reply:
+        """Label one text."""
+        model, (reply,) = await answer([body], body)
+        return reply | {"model": model}
+
+    async def predict_batch(body: Questions) -> Reply:
+        """Label many texts, all by the same model."""
+        if len(body.texts) > settings.max_batch:
+            raise HTTPException(
+                413,
+                f"The batch has {len(body.texts):,} texts, and the limit is "
+                f"{settings.max_batch:,}. Send fewer, or raise --max-batch.",
+            )
+        documents = [Document(text=each) if isinstance(each, str) else each for each in body.texts]
+        model, replies = await answer(documents, body)
+        return {"model": model, "predictions": replies}
+
+    posted = guarded | {"methods": ["POST"], "route_class_override": _JsonRoute}
+    app.router.add_api_route("/predict", predict, response_model=Answer, **posted)
+    app.router.add_api_route("/predict/batch", predict_batch, response_model=Answers, **posted)
+
+    @app.get("/info", **guarded)
+    async def info() -> dict[str, Any]:
+        """What `chronotext info --json` prints, and whether the model `explains`."""
+        described: dict[str, Any] = await in_thread(getattr, watch.served, "info")
+        return described
+
+    @app.get("/metrics", response_class=PlainTextResponse, **guarded)
+    async def prometheus() -> Response:
+        """For Prometheus, with the running estimate of the model's score."""
+        return Response(metrics.text(), media_type=CONTENT_TYPE_LATEST)
+
+    @app.get("/health")
+    async def health() -> Status:
+        """Answers whenever predictions can be made."""
+        return Status(model=watch.served.model.id, stale=watch.stale)
+
+    @app.get("/", include_in_schema=False)
+    async def try_it() -> Response:
+        return HTMLResponse(page)
+
+    return Gate(app, {*OPEN_PATHS, *app.openapi()["paths"]}, settings, metrics)

@@ -1,0 +1,71 @@
+"""The bodies of requests and of replies. OpenAPI is made from these."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+_EXAMPLE = "My token has not worked since Monday."
+
+
+class _Strict(BaseModel):
+    # A misspelt option must not be ignored in silence.
+    model_config = ConfigDict(extra="forbid")
+
+
+class Document(_Strict):
+    text: str = Field(examples=[_EXAMPLE])
+    metadata: dict[str, str] | None = Field(None, description="For a model trained with --meta.")
+
+
+class Options(_Strict):
+    explain: bool = Field(False, strict=True, description="Add the terms that decided.")
+    top: int = Field(0, ge=0, le=100, strict=True, description="Add so many likeliest labels.")
+    min_precision: Annotated[float, Field(gt=0, lt=1, strict=True)] | None = Field(
+        None, description="Add needs_review, so that the other predictions are this precise."
+    )
+
+
+class Question(Options, Document):
+    pass
+
+
+class Questions(Options):
+    texts: list[str | Document] = Field(examples=[[_EXAMPLE]])
+
+
+class Chance(BaseModel):
+    label: str
+    probability: float
+
+
+class Term(BaseModel):
+    term: str
+    weight: float
+
+
+class Prediction(BaseModel):
+    predicted: str = Field(description="The labels joined by |, as `predict` writes them.")
+    labels: list[str] = Field(description="The best first.")
+    confidence: float = Field(description="The chance that a label is right.")
+    needs_review: bool | None = None
+    top: list[Chance] | None = None
+    explanation: list[Term] | None = None
+
+
+class Answer(Prediction):
+    model: str = Field(description="The id of the model that answered.")
+
+
+class Answers(BaseModel):
+    model: str = Field(description="The id of the model that answered.")
+    predictions: list[Prediction]
+
+
+class Status(BaseModel):
+    status: Literal["ok"] = "ok"
+    model: str
+    stale: bool = Field(description="The file has been replaced, but by one that cannot be used.")
+
+
+class Problem(BaseModel):
+    detail: str = Field(description="What is wrong, and what to do.")
