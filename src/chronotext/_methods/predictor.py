@@ -43,9 +43,7 @@ class Predictor:
 
     def predict(self, documents: Documents) -> Predictions:
         """With probabilities. To bound memory, pass no more than `batch_size` documents."""
-        return self.decide(self.scorer.scores(documents))
-
-    def decide(self, scores: Floats) -> Predictions:
+        scores = self.scorer.scores(documents)
         labels = self.rule.decide(scores, self.prior, self.names)
         return Predictions(labels, self.calibration.probabilities(scores, self.rule, self.prior))
 

@@ -31,7 +31,7 @@ _FIRST_TEXT = (
 class Served:
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.shortcut = Shortcut.of(model.predictor.scorer)
+        self.shortcut = Shortcut.of(model.predictor)
         self._columns = Plan(meta=model.parameters.get("meta")).meta_columns
         self._recent: deque[list[float]] = deque(maxlen=_RECENT_DOCUMENTS)
         self.explains = self._warm_up()
@@ -44,9 +44,9 @@ class Served:
         predictor, replies = self.model.predictor, []
         if options.explain and not self.explains:
             raise ChronotextError("explain: this model has no term weights. Leave it out.")
-        text = documents[0].text if len(documents) == 1 and not options.explain else None
-        if self.shortcut and text is not None and self.shortcut.covers(text):
-            return self._replies(predictor.decide(self.shortcut.scores(text)), options)
+        shortcut = self.shortcut if len(documents) == 1 and not options.explain else None
+        if shortcut and (predictions := shortcut.predict(documents[0].text)):
+            return self._replies(predictions, options)
         for batch in self._tabulated(documents).batches(predictor.batch_size) if documents else ():
             predictions = predictor.predict(batch)
             replies += (part := self._replies(predictions, options))
@@ -97,7 +97,7 @@ class Served:
         first, predictor = self._tabulated([Document(text=_FIRST_TEXT)]), self.model.predictor
         labels = predictor.predict(first).labels
         if self.shortcut:
-            self.shortcut.scores("first")
+            self.shortcut.warm_up()
         try:
             predictor.scorer.explain(first, labels, 1)
         except ChronotextError:

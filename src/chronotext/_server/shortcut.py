@@ -1,21 +1,25 @@
-"""A linear model's scores for one text, in a fraction of the calls that suit a whole corpus."""
+"""A linear model's answer to one text, in a fraction of the calls that suit a whole corpus.
+
+For so little work, each call of NumPy costs more than its arithmetic. So this restates, in two
+compiled loops, what `FeatureSpace.transform` and `Calibration.probabilities` do.
+"""
 
 import re
 from collections.abc import Callable
-from itertools import pairwise
+from itertools import accumulate, chain, pairwise
 
 import numpy as np
-import polars as pl
 
 from chronotext._base.arrays import Floats, Ints
 from chronotext._base.matrix import Matrix
 from chronotext._execution.compiled import compiled
 from chronotext._methods.linear import LinearScorer
-from chronotext._methods.method import Scorer
+from chronotext._methods.predictor import Predictions, Predictor
 from chronotext._text.blocks import parse_features
 from chronotext._text.counts import DAMPED
 from chronotext._text.strings import Strings
-from chronotext._text.tokens import tokenise
+from chronotext._text.tokens import tokens_of
+from chronotext._validation.calibration import SUREST
 
 # What the blocks of these names count. A model with any other block has no shortcut.
 _OF_WORDS: dict[str, Callable[[list[str]], list[str]]] = {
@@ -29,42 +33,61 @@ _SPACES = re.compile(rb"\s+")
 
 
 class Shortcut:
-    def __init__(self, scorer: LinearScorer) -> None:
-        self._space, self._weights = scorer.space, scorer.weights
+    def __init__(self, predictor: Predictor, scorer: LinearScorer) -> None:
+        self._predictor, self._space, self._weights = predictor, scorer.space, scorer.weights
+        self._blocks = [vocabulary.block for vocabulary in scorer.space.vocabularies]
         groups = parse_features(scorer.space.features)
-        self._has_spans = any(block in _SPAN_SIZES for group in groups for block in group.blocks)
-        self._group_ends = np.cumsum([len(group.blocks) for group in groups])
-        weights = np.array([group.weight for group in groups])
-        self._group_lengths = weights / np.linalg.norm(weights)
+        lengths = np.array([group.weight for group in groups])
+        ends = np.cumsum([len(group.blocks) for group in groups])
+        self._layout = scorer.space.first_columns, ends, lengths / np.linalg.norm(lengths)
+        calibration, prior = predictor.calibration, predictor.prior
+        curve = np.array([*calibration.curve, calibration.sharpness], float)
+        self._calibration = predictor.rule.shifts(prior), prior, curve, calibration.multi_label
 
     @classmethod
-    def of(cls, scorer: Scorer) -> "Shortcut | None":
-        if type(scorer) is not LinearScorer:
+    def of(cls, predictor: Predictor) -> "Shortcut | None":
+        if type(scorer := predictor.scorer) is not LinearScorer or len(predictor.names) < 2:
             return None
         blocks = {vocabulary.block for vocabulary in scorer.space.vocabularies}
-        return cls(scorer) if blocks <= {*_OF_WORDS, *_SPAN_SIZES} else None
+        return cls(predictor, scorer) if blocks <= {*_OF_WORDS, *_SPAN_SIZES} else None
 
-    def covers(self, text: str) -> bool:
-        return text.isascii() or not self._has_spans
-
-    def scores(self, text: str) -> Floats:
-        space, tokens = self._space, tokenise(pl.Series([text]))
-        words = [*map(tokens.vocabulary.to_list().__getitem__, tokens.ids.tolist())]
-        found = [each.terms.find(_terms(each.block, text, words)) for each in space.vocabularies]
+    def predict(self, text: str) -> Predictions | None:
+        """None for the rare text that has to take the general way."""
+        if not text.isascii() and _SPAN_SIZES.keys() & self._blocks:
+            return None
+        space, predictor = self._space, self._predictor
+        terms = zip(space.vocabularies, self._terms(text), strict=True)
+        found = [vocabulary.terms.find(own) for vocabulary, own in terms]
         columns, sizes = np.concatenate(found), np.array([*map(len, found)])
         values, starts = np.empty(len(columns), np.float32), np.zeros(2, np.int64)
-        layout = space.first_columns, self._group_ends, self._group_lengths
-        known = _weigh(columns, sizes, *layout, DAMPED, space.term_weights, values, starts)
+        if not _weigh(columns, sizes, *self._layout, DAMPED, space.term_weights, values, starts):
+            return None
         scores = self._weights.scores(Matrix(starts, columns, values, space.width))
-        return scores if known else scores * np.float32(np.nan)
+        chances = np.empty(scores.shape)
+        _calibrate(scores[0], *self._calibration, chances[0])
+        return Predictions(predictor.rule.decide(scores, predictor.prior, predictor.names), chances)
+
+    def warm_up(self) -> None:
+        """Loads the compiled loops, which only a text with a known term reaches."""
+        terms = self._space.vocabularies[0].terms
+        self.predict(" ".join(terms.take(np.arange(min(len(terms), 9))).to_list()))
+
+    def _terms(self, text: str) -> list[Strings]:
+        words = tokens_of(text)
+        lists = [_OF_WORDS[block](words) if block in _OF_WORDS else [] for block in self._blocks]
+        spelled, bounds = Strings.of(chain(*lists)), pairwise([0, *accumulate(map(len, lists))])
+        return [
+            _spans(text, _SPAN_SIZES[block])
+            if block in _SPAN_SIZES
+            else Strings(spelled.pool, spelled.begins[first:end], spelled.ends[first:end])
+            for block, (first, end) in zip(self._blocks, bounds, strict=True)
+        ]
 
 
-def _terms(block: str, text: str, words: list[str]) -> Strings:
-    if block in _OF_WORDS:
-        return Strings.of(_OF_WORDS[block](words))
+def _spans(text: str, size: int) -> Strings:
     pool = np.frombuffer(bytearray(_SPACES.sub(b" ", text.lower().encode()).strip()), np.uint8)
     begins = np.arange(len(pool))
-    return Strings(pool, begins, np.minimum(begins + _SPAN_SIZES[block], len(pool)))
+    return Strings(pool, begins, np.minimum(begins + size, len(pool)))
 
 
 @compiled
@@ -94,3 +117,35 @@ def _weigh(
             values[entry] *= group_lengths[group] / np.sqrt(squares) if squares else 0
     starts[1] = count
     return known
+
+
+@compiled
+def _calibrate(
+    scores: Floats, shifts: Floats, prior: Floats, curve: Floats, multi_label: bool, chances: Floats
+) -> None:
+    best, sharpness = 0, curve[4]
+    for label in range(len(scores)):
+        chances[label] = scores[label] + shifts[label]
+        best = label if chances[label] > chances[best] else best
+    top = chances[best]
+    if multi_label:
+        for label in range(len(scores)):
+            odds = curve[0] * sharpness * chances[label] + curve[1] * (chances[label] - top)
+            chances[label] = _chance(odds + curve[2] * np.log(prior[label]) + curve[3])
+        return
+    second, others = -np.inf, 0.0
+    for label in range(len(scores)):
+        second = second if label == best else max(second, chances[label])
+    for label in range(len(scores)):
+        chances[label] = 0 if label == best else np.exp(sharpness * (chances[label] - second))
+        others += chances[label]
+    odds = min(sharpness * (top - second) - np.log(others), np.log(1 / SUREST - 1))
+    chance = _chance(curve[0] * odds + curve[1] * top + curve[2] * np.log(prior[best]) + curve[3])
+    chance = max(chance, 1 / (others + 1) + SUREST)
+    for label in range(len(scores)):
+        chances[label] = chance if label == best else chances[label] * (1 - chance) / others
+
+
+@compiled
+def _chance(odds: float) -> float:
+    return float(1 / (1 + np.exp(-min(max(odds, -30), 30))))

@@ -76,6 +76,18 @@ def tokenise(texts: pl.Series) -> Tokens:
     return Tokens(vocabulary.packed(), starts_of(lengths), np.concatenate(ids))
 
 
+def tokens_of(text: str) -> list[str]:
+    """As `tokenise`, for one text that someone is waiting for."""
+    prepared, segmented = (text, False) if text.isascii() else prepare(text)
+    encoded = bytearray(prepared.encode())
+    pool, spans = np.frombuffer(encoded, np.uint8), np.empty((2, len(encoded)), np.int64)
+    if unclassed := _survey(pool, KINDS, spans[0]):
+        classify(spans[0, :unclassed])
+    whole, starts = np.array([[0], [len(pool)]]), np.zeros(2, np.int64)
+    _split(pool, whole[0], whole[1], np.array([segmented]), KINDS, starts, spans[0], spans[1])
+    return [encoded[begin:end].decode() for begin, end in spans[:, : starts[1]].T.tolist()]
+
+
 def _tokenise_part(texts: pl.Series) -> Tokens:
     encoded: list[bytes] = texts.cast(pl.Binary).to_list()
     segmented = np.zeros(len(encoded), np.bool_)

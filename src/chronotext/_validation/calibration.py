@@ -14,7 +14,7 @@ from chronotext._validation.decision import Rule
 from chronotext._validation.outcome import Outcome
 
 _ENOUGH_DOCUMENTS, _MOST_CELLS = 3000, 400_000
-_SUREST = 1e-6
+SUREST = 1e-6
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Calibration:
         if self.multi_label:
             signals = self.sharpness * scores, scores - top, np.log(prior), np.ones(1)
         else:
-            chance = _softmax(scores * self.sharpness).max(1).clip(_SUREST, 1 - _SUREST)
+            chance = _softmax(scores * self.sharpness).max(1).clip(SUREST, 1 - SUREST)
             odds = np.log(chance / (1 - chance))
             signals = odds, top[:, 0], np.log(prior)[scores.argmax(1)], np.ones(1)
         return np.stack(np.broadcast_arrays(*signals), axis=-1)
@@ -120,7 +120,7 @@ def _share_out(best_chance: Floats, logits: Floats) -> Floats:
     others[best] = -np.inf
     chances = _softmax(others)
     second = chances.max(1)
-    best_chance = np.maximum(best_chance, second / (1 + second) + _SUREST)
+    best_chance = np.maximum(best_chance, second / (1 + second) + SUREST)
     chances *= 1 - best_chance[:, None]
     chances[best] = best_chance
     return chances
