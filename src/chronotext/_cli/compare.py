@@ -52,7 +52,7 @@ def compare(
 
     if fresh and keep:
         raise ChronotextError("--fresh and --keep contradict each other. Pass one.")
-    entrants = line_up(methods, embeddings, fitting.parsed_settings())
+    entrants = line_up(methods, embeddings, fitting.parsed_settings(), fitting.encoder)
     contest = Contest(entrants, fitting.to_plan(), seeds, against, keep or not fresh)
     with using_cluster(cluster):
         comparison = contest.hold(dates.apply(read_corpus(data, reading.to_reading())))

@@ -5,7 +5,9 @@ from dataclasses import dataclass, fields
 
 from chronotext._base.errors import ChronotextError
 from chronotext._embeddings.embeddings import KINDS
+from chronotext._methods.encoder import WithEncoder
 from chronotext._methods.method import Method
+from chronotext._methods.plain import Plain
 from chronotext._methods.registry import make_method, method_class
 
 TABLE_4 = ("lr", "cnn", "bilstm", "feda", "dann", "han", "rcnn", "ntam")
@@ -28,8 +30,13 @@ def title_of(method: str, embedding: str | None) -> str:
     return f"{method}+{embedding}" if embedding else method
 
 
-def line_up(methods: Names, embeddings: Names, settings: Mapping[str, object]) -> list[Entrant]:
-    """A setting goes to every method that has it, or as `ntam.epochs` to that one alone."""
+def line_up(
+    methods: Names, embeddings: Names, settings: Mapping[str, object], encoder: str | None = None
+) -> list[Entrant]:
+    """A setting goes to every method that has it, or as `ntam.epochs` to that one alone.
+
+    Each method that can use the `encoder` runs both without it and with it.
+    """
     kinds = list(KINDS) if embeddings == "all" else _listed(embeddings, "--embeddings")
     if unknown := [kind for kind in kinds if kind not in KINDS]:
         raise ChronotextError(
@@ -53,7 +60,13 @@ def line_up(methods: Names, embeddings: Names, settings: Mapping[str, object]) -
             entrants += [Entrant(name, make_method(name, own | {"embedding": k}), k) for k in kinds]
         else:
             entrants.append(Entrant(name, make_method(name, own)))
-    return entrants
+    if encoder is None:
+        return entrants
+    # With none that can, the first says why not.
+    able = [each for each in entrants if isinstance(each.method, Plain)] or entrants[:1]
+    return entrants + [
+        Entrant(f"{each.name}+encoder", WithEncoder(each.method, encoder)) for each in able
+    ]
 
 
 def _listed(names: Names, flag: str) -> list[str]:

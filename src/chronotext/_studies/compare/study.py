@@ -50,6 +50,7 @@ def compare(
     threads: int | None = None,
     cluster: Any = None,
     device: str | None = None,
+    encoder: str | None = None,
     stars: bool = False,
     min_tokens: int = 0,
 ) -> Comparison:
@@ -63,7 +64,8 @@ def compare(
     preparation = Preparation(stars, min_tokens)
     plan = Plan(metric=metric, gap=gap, period=period, boundaries=boundaries, seed=seed)
     plan = replace(plan, device=device, preparation=preparation)
-    contest = Contest(line_up(methods, embeddings, settings or {}), plan, seeds, against, keep)
+    entrants = line_up(methods, embeddings, settings or {}, encoder)
+    contest = Contest(entrants, plan, seeds, against, keep)
     with using_threads(threads), using_cluster(cluster):
         return contest.hold(read_corpus(data, Reading()))
 
