@@ -28,7 +28,14 @@ def test_layers_follow_a_change_of_meaning_and_auto_finds_that_out():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_without_drift_the_simpler_method_stays(seed):
-    assert type(choice(stream(1500, seed=seed))) is Plain
+    assert type(choice(stream(1200, seed=seed))) is Plain
+
+
+def test_harmless_layers_are_taken_and_pay_when_drift_begins_after_the_back_test():
+    past, future = read(stream(3000, lambda progress: progress > 0.77, noise=0)).split("2022-03")
+    before = past.split("2022-02")[0]
+    assert isinstance(choice(before.table), Layered)
+    assert Classifier().fit(past).score(future) > Classifier("plain").fit(past).score(future)
 
 
 def test_an_old_pattern_that_keeps_returning_does_not_fool_it():
@@ -48,9 +55,14 @@ def test_a_short_window_does_not_fool_it():
 
 
 def test_choosing_among_many_does_not_inflate_the_forecast():
-    tables = (stream(400, noise=1, seed=seed) for seed in range(6))
-    trained = [train(Auto(effort="thorough"), *set_up(t, metric="accuracy")) for t in tables]
-    assert np.mean([each.forecast.score for each in trained]) == pytest.approx(1 / 3, abs=0.025)
+    # The labels are random, so every method's true score is the same.
+    problems = [set_up(stream(400, noise=1, seed=seed), metric="accuracy") for seed in range(12)]
+    plain, choosy = (
+        np.mean([train(method, *problem).forecast.score for problem in problems])
+        for method in (Plain(), Auto(effort="thorough"))
+    )
+    assert choosy < plain + 0.005
+    assert choosy == pytest.approx(1 / 3, abs=0.03)
 
 
 def test_what_the_user_sets_is_kept():

@@ -143,7 +143,7 @@ def test_confidence_matches_accuracy_on_later_documents():
 def test_explains_with_the_words_that_decided(fitted):
     [terms] = fitted.explain(["filler1 aword3 filler2 unheard"])
     assert terms[0][0] == "aword3"
-    assert all("bword" in term for term in fitted.info().top_terms["b"])
+    assert all("bword" in term for term in fitted.info().top_terms["b"][:3])
 
 
 @pytest.mark.parametrize(

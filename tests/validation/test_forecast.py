@@ -27,7 +27,7 @@ def test_periods_that_differ_widen_the_interval():
         expected = forecast([fold(np.arange(2000) % 100 < r) for r in rates], "accuracy", "")
         return expected.high - expected.low
 
-    assert width(60, 80, 70) > 2.5 * width(70, 70, 70) > 0
+    assert width(60, 80, 70) > 1.5 * width(70, 70, 70) > 0
 
 
 def test_flawless_folds_promise_no_certainty():

@@ -30,6 +30,10 @@ def compare(
         ),
     ] = None,
     seeds: Annotated[int, flag(_PANEL, "N", "Train each method this often, and average.")] = 1,
+    per_period: Annotated[
+        int | None,
+        flag("Time", "N", "Sample N documents from each period, keeping the labels' shares."),
+    ] = None,
     against: Annotated[
         str | None, flag(_PANEL, "NAME", "Test the others against this one. Default: the best.")
     ] = None,
@@ -53,7 +57,7 @@ def compare(
     if fresh and keep:
         raise ChronotextError("--fresh and --keep contradict each other. Pass one.")
     entrants = line_up(methods, embeddings, fitting.parsed_settings(), fitting.encoder)
-    contest = Contest(entrants, fitting.to_plan(), seeds, against, keep or not fresh)
+    contest = Contest(entrants, fitting.to_plan(), seeds, against, keep or not fresh, per_period)
     with using_cluster(cluster):
         comparison = contest.hold(dates.apply(read_corpus(data, reading.to_reading())))
     if form == "table":

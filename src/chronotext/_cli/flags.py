@@ -106,6 +106,10 @@ class FittingFlags(LabelFlags, PeriodFlags):
     device: Annotated[
         str | None, flag("Method", "NAME", "For neural methods: cpu, cuda, ... Default: the best.")
     ] = None
+    encoder: Annotated[
+        str | None,
+        flag("Method", "NAME", "Add a pretrained encoder's vectors: a hub's model, or a folder."),
+    ] = None
     gap: Annotated[
         str | None, flag("Time", "LENGTH", "How long labels take to arrive, such as 18m.")
     ] = None
@@ -124,6 +128,7 @@ class FittingFlags(LabelFlags, PeriodFlags):
             boundaries=self.boundaries,
             seed=self.seed,
             device=self.device,
+            encoder=self.encoder,
             preparation=replace(
                 self.to_preparation(), stars=self.stars, min_tokens=self.min_tokens
             ),
@@ -152,10 +157,6 @@ class PlanFlags(FittingFlags):
             "Default: a quarter as many as were trained on.",
         ),
     ] = None
-    encoder: Annotated[
-        str | None,
-        flag("Method", "NAME", "Add a pretrained encoder's vectors: a hub's model, or a folder."),
-    ] = None
     meta: Annotated[
         list[str] | None,
         flag("Method", "COL", "Blend in a classifier on this metadata column. Repeatable."),
@@ -168,6 +169,5 @@ class PlanFlags(FittingFlags):
             method=self.method,
             settings=settings or None,
             horizon=self.horizon,
-            encoder=self.encoder,
             meta=self.meta,
         )

@@ -12,7 +12,7 @@ from chronotext._base.state import State, check, stored_array
 from chronotext._execution.compiled import compiled
 from chronotext._execution.jobs import chunks, run_jobs
 
-_ROWS_PER_JOB = 1024
+_ROWS_PER_JOB, _FEATURES_PER_JOB = 1024, 16_384
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,13 +42,17 @@ class Weights:
         """One model from those for consecutive blocks of labels."""
         starts = sum((block.by_feature.starts for block in blocks[1:]), blocks[0].by_feature.starts)
         labels, values = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.float32)
-        cursors, width = starts[:-1].copy(), 0
-        for block in blocks:
-            part = block.by_feature
-            _append(part.starts, part.columns, part.values, width, cursors, labels, values)
-            width += part.width
+
+        def join(features: slice) -> None:
+            cursors, first = starts[features].copy(), 0
+            for part in (block.by_feature for block in blocks):
+                given = part.starts[features.start :], part.columns, part.values
+                _append(*given, first, cursors, labels, values)
+                first += part.width
+
+        run_jobs(join, chunks(len(starts) - 1, _FEATURES_PER_JOB))
         bias = np.concatenate([block.bias for block in blocks])
-        return cls(Matrix(starts, labels, values, width), bias)
+        return cls(Matrix(starts, labels, values, len(bias)), bias)
 
     @classmethod
     def stacked(cls, upper: "Weights", lower: "Weights") -> "Weights":

@@ -12,7 +12,7 @@ from chronotext._methods.plain import Plain
 from chronotext._methods.trials import Trials
 
 _SHORT_LAYERS = (0.5, 0.25, 0.1, 0.03, 0.01)
-_SPANS = "bytes4*1.1,bytes6*1.1"
+SPANS = "bytes4*1.1,bytes6*1.1"
 _RARE_SHARE = 0.05  # with no label rarer than this, the decision rule does all the balancing
 _CHEAP_WORK = 3_000_000  # tokens times blocks of labels
 _MOST_SPANS = 20_000_000  # bytes of text; each takes about 80 bytes of memory as spans
@@ -52,7 +52,7 @@ class Auto(Plain):
             best = self._vary(trials, best, stronger, *[{"layers": _SHORT_LAYERS}] * thorough)
         size = math.inf if trials.sampled else examples.documents.texts.str.len_bytes().sum()
         if at_length and size < _MOST_SPANS * (1 + thorough):
-            spans = {"features": f"{best.features},{_SPANS}"}
+            spans = {"features": f"{best.features},{SPANS}"}
             best = self._vary(trials, best, spans, credit=_HARMLESS)
         return best
 

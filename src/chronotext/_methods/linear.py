@@ -68,7 +68,9 @@ class LinearScorer(Scorer):
 
     def top_terms(self, label: int, count: int) -> Terms:
         columns, values = self.weights.of_label(label)
-        values = values * self.space.readable[columns]
+        # By weight alone, the list would be of rare terms that each mend one odd document.
+        reach = self.space.term_weights[columns] * self.space.frequencies[columns] ** 0.25
+        values = values * reach * self.space.readable[columns]
         strongest: dict[str, float] = {}
         for entry in np.argsort(-values, kind="stable"):
             if len(strongest) == count or values[entry] <= 0:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from statistics import NormalDist
 from typing import TypeVar
 
 import numpy as np
@@ -84,6 +85,9 @@ class Trials:
         a lead of `credit`, for what it is worth beyond the back-test.
         """
         holder, folds = candidates[0], self.forecast_folds
+        # That n documents show no harm only proves it to be under 3 / n.
+        if credit * sum(len(self.splits[fold][1]) for fold in folds) < 3:
+            credit = 0
         for challenger in candidates[1:] if self.splits else ():
             if not self.log:
                 score = self.score(holder, folds)
@@ -98,8 +102,9 @@ class Trials:
             self.log.append(Trial(change, len(tried), score, gain, noise, kept))
             if kept:
                 holder = challenger
-                # What luck adds to a gain that had to be large to count: little, if it is clear.
-                self.optimism += noise * min(noise / (gain + credit), 1)
+            # Whichever way a close call goes, luck has flattered the winner (Stein's lemma).
+            closeness = NormalDist().pdf((gain + credit) / max(noise, 1e-12) - caution)
+            self.optimism += noise * closeness
         return holder
 
     def score(self, method: Method, folds: range) -> float:

@@ -59,6 +59,7 @@ def report(
     gap: str | None = None,
     period: str | None = None,
     boundaries: str | Sequence[object] | None = None,
+    encoder: str | None = None,
     per_period: int | None = None,
     embeddings: bool = False,
     seed: int = 0,
@@ -68,7 +69,7 @@ def report(
 
     The other arguments are those of `backtest` and `drift`.
     """
-    plan = Plan(method, settings, metric, horizon, gap, period, boundaries, seed)
+    plan = Plan(method, settings, metric, horizon, gap, period, boundaries, seed, encoder=encoder)
     if output is not None:
         check_output(output, *([data] if isinstance(data, str | Path) else []))
     with using_threads(threads):

@@ -36,6 +36,7 @@ def backtest(
     threads: int | None = None,
     cluster: Any = None,
     device: str | None = None,
+    encoder: str | None = None,
     meta: str | Sequence[str] | None = None,
     stars: bool = False,
     min_tokens: int = 0,
@@ -52,7 +53,7 @@ def backtest(
         raise ChronotextError(f"folds: {folds} is too few. Pass 1 or more.")
     plan = Plan(
         method_for(study, method), settings, metric, horizon, gap, period, boundaries, seed, device,
-        meta=meta, preparation=Preparation(stars, min_tokens).changing(label_map, retire),
+        encoder, meta, preparation=Preparation(stars, min_tokens).changing(label_map, retire),
     )  # fmt: skip
     with using_threads(threads), using_cluster(cluster):
         return run_study(read_corpus(data, Reading()), plan, study, folds, per_period)

@@ -30,6 +30,7 @@ from chronotext._studies.compare.result import Comparison, MethodScores
 from chronotext._studies.compare.runs import Run, run_once
 from chronotext._studies.compare.significance import Bootstrap, Difference, interval
 from chronotext._studies.compare.split import Split
+from chronotext._studies.sampling import sampled_corpus
 from chronotext._validation.metrics import METRICS, Tally
 
 
@@ -41,6 +42,7 @@ def compare(
     seeds: int = 1,
     against: str | None = None,
     keep: AnyPath | bool = True,
+    per_period: int | None = None,
     settings: Mapping[str, object] | None = None,
     metric: str | None = None,
     gap: str | None = None,
@@ -59,13 +61,14 @@ def compare(
     By default they are Huang and Paul's eight. Those that take `embeddings` run with each that is
     named, or with "all". Differences are taken `against` a method, by default the best. Finished
     runs are kept in the user's cache, or in the folder `keep`; False keeps and reuses nothing.
-    `cluster` is a Dask `Client`. The other arguments are those of `Classifier`.
+    `per_period` samples that many documents of each period. `cluster` is a Dask `Client`. The
+    other arguments are those of `Classifier`.
     """
     preparation = Preparation(stars, min_tokens)
     plan = Plan(metric=metric, gap=gap, period=period, boundaries=boundaries, seed=seed)
     plan = replace(plan, device=device, preparation=preparation)
     entrants = line_up(methods, embeddings, settings or {}, encoder)
-    contest = Contest(entrants, plan, seeds, against, keep)
+    contest = Contest(entrants, plan, seeds, against, keep, per_period)
     with using_threads(threads), using_cluster(cluster):
         return contest.hold(read_corpus(data, Reading()))
 
@@ -77,6 +80,7 @@ class Contest:
     seeds: int
     against: str | None
     keep: AnyPath | bool
+    per_period: int | None = None
 
     def __post_init__(self) -> None:
         if type(self.seeds) is not int or not 1 <= self.seeds <= 1000:
@@ -88,7 +92,10 @@ class Contest:
             )
 
     def hold(self, corpus: Corpus) -> Comparison:
-        examples, context = self.plan.set_up(corpus)
+        plan = self.plan
+        if self.per_period is not None:
+            corpus, plan = sampled_corpus(corpus, plan, self.per_period)
+        examples, context = plan.set_up(corpus)
         methods = [entrant.method for entrant in self.entrants]
         split = Split.of(examples, context, methods, corpus.source)
         context = split.told_to_methods(context)

@@ -1,4 +1,4 @@
-"""Texts to vectors: by ONNX Runtime where the encoder has such a file, else sentence-transformers."""
+"""Texts to vectors: by ONNX Runtime if the encoder has such a file, else sentence-transformers."""
 
 import json
 import threading

@@ -1,6 +1,7 @@
 """Finding an encoder's files. Only `Source.fetch`, which a user's request calls, downloads."""
 
 import hashlib
+import os
 import sys
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -41,11 +42,13 @@ class Source:
     def folder(self) -> Path:
         """The very files that this names, from this machine alone."""
         require_extra("encoder", "This model", "onnxruntime", "tokenizers", "huggingface_hub")
-        if (path := Path(self.name)).is_absolute():
+        if Path(self.name).is_absolute():
+            path = Path(os.environ.get("CHRONOTEXT_ENCODER", self.name))
             if not path.is_dir() or _digest(path) != self.revision:
+                fault = "has changed" if path.is_dir() else "is missing"
                 raise ChronotextError(
-                    f"the model's encoder, {path}, {'has changed' if path.is_dir() else 'is missing'}. "
-                    "Put back the folder that it was trained with, or train again."
+                    f"the model's encoder, {path}, {fault}. Put back the folder that it was "
+                    "trained with, or name a copy in CHRONOTEXT_ENCODER."
                 )
             return path
         from huggingface_hub import try_to_load_from_cache

@@ -22,10 +22,9 @@ class Store:
 
     def read(self, digests: Sequence[bytes]) -> dict[bytes, bytes]:
         query = "SELECT digest, vector FROM vectors WHERE digest = ?"
-        found: dict[bytes, bytes] = {}
         with self._forgiving(), closing(self._connect()) as database:
-            found = dict(row for each in digests for row in database.execute(query, (each,)))
-        return found
+            return dict(row for each in digests for row in database.execute(query, (each,)))
+        return {}
 
     def write(self, vectors: Mapping[bytes, bytes]) -> None:
         with self._forgiving(), closing(self._connect()) as database, database:

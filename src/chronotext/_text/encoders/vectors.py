@@ -48,6 +48,6 @@ def encode(texts: list[str], source: Source) -> Bytes:
 
 
 def _to_levels(vectors: Floats) -> Bytes:
-    """A byte for each dimension. Only the direction matters, so the largest takes the last level."""
+    """A byte for each dimension. Only the direction matters, so the largest is at the limit."""
     largest = np.maximum(np.abs(vectors).max(1, keepdims=True), 1e-12)
     return np.asarray(np.rint(np.nan_to_num(vectors / largest) * 127) + 128, np.uint8)
