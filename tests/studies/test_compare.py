@@ -35,6 +35,12 @@ def test_earlier_periods_train_and_the_last_is_halved():
     assert split.test.days[0] < np.median(split.development.days) < split.test.days[-1]
 
 
+def test_periods_can_be_sampled_first():
+    found = chronotext.compare(topics.table(), "lr", period="year", per_period=60, keep=False)
+    sizes = found.train_documents, found.development_documents, found.test_documents
+    assert sizes == (120, 30, 30)
+
+
 @pytest.mark.parametrize("several", [False, True])
 def test_tells_a_poor_method_from_good_ones(several):
     found = chronotext.compare(topics.table(several=several), "lr,feda", seeds=2, **UNEQUAL)
