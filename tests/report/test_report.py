@@ -1,4 +1,5 @@
 import json
+import random
 
 import pytest
 from drifting import corpus_of, stream, tickets
@@ -41,3 +42,17 @@ def test_without_labels():
     assert found.backtest is None
     assert found.summary[0].startswith("The drift is sudden")
     assert "Context overlap" in [chart.title for chart in found.charts()]
+
+
+def test_a_sparse_start_does_not_set_the_size_of_the_studies_samples():
+    rows = [row for place, row in enumerate(ROWS) if row[0].year > 2004 or place % 3 == 0]
+    found = chronotext.report(corpus_of(rows), method="plain", period="2y")
+    assert found.ageing.per_period == sum(date.year >= 2012 for date, _, _ in rows)
+    assert "2002–2003" in found.ageing.left_out
+
+
+def test_models_that_learnt_nothing_are_not_said_to_keep_well():
+    chance = random.Random(0)
+    rows = [(date, "rare" if chance.random() < 0.1 else "usual", text) for date, _, text in ROWS]
+    found = chronotext.report(corpus_of(rows), method="plain", period="2y")
+    assert any("barely beat always giving the commonest label" in s for s in found.summary)

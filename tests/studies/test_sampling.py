@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from chronotext import ChronotextError
 from chronotext._corpus.labels import Labels
-from chronotext._studies.sampling import sample_periods, stratified_rows
+from chronotext._studies.sampling import Sample, Samples, sample_periods, stratified_rows
 
 
 def samples_of(sizes, per_period=None, needed=2, **plan):
@@ -63,3 +63,12 @@ def test_the_seed_decides_the_sample():
 def test_too_few_periods_get_a_remedy(per_period, needed, message):
     with pytest.raises(ChronotextError, match=message):
         samples_of((100, 200), per_period, needed)
+
+
+@pytest.mark.parametrize(
+    ("days", "words"),
+    [(1826, "15 years"), (365, "3 years"), (91, "3 quarters"), (7, "3 weeks"), (1, "3 days")],
+)
+def test_periods_are_told_in_units_of_time(days, words):
+    part = Sample("", 0, 0, days, None, slice(0))
+    assert Samples(None, [part], [], None).span(3) == words

@@ -31,7 +31,9 @@ def as_svg(chart: Chart) -> Markup:
 
 def figure(chart: Chart, drawing: Markup) -> Markup:
     """The `drawing` with the chart's title, its legend, and the line on how to read it."""
-    key = Markup('<span><span style="color: {1}">{2}</span>&nbsp;{0}</span>&ensp; ')
+    key = Markup(
+        '<span style="display: inline-block"><span style="color: {1}">{2}</span> {0}&ensp;</span> '
+    )
     keys = Markup().join(key.format(visible(name), *look) for name, *look in chart.legend())
     return Markup(
         '<figure><h3>{}</h3><div class="legend">{}</div>{}<figcaption>{}</figcaption></figure>'

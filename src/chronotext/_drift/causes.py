@@ -31,7 +31,10 @@ _REMEDIES = {
     "new vocabulary": "Add newly labelled documents often; the old ones can stay.",
     "words that changed label": "Old labels now mislead: favour recent documents, as auto does.",
 }
-_REMAINDER = "Changed words get what the other two leave, also where near-copies flatter the past."
+_REMAINDER = (
+    "The third cause is what the other two leave. It includes the help that near-copies of "
+    "training documents give to a random test set."
+)
 _HELD_SHARE = 0.2
 _UNSEEN_SHARES = (0, 0.02, 0.05, 0.1, 0.2, 0.4)
 # Old documents stand in for new ones of their kind if there are so many, or so many per new one.

@@ -38,7 +38,7 @@ class Correlations(Analysis):
             "pairs of periods",
             "Pearson's r",
             "p",
-            "size when shuffled",
+            "r by chance",
             "Mantel p",
         )
         note = "Pairs share periods, which makes p too small. The Mantel test allows for that."

@@ -66,13 +66,12 @@ class Overlaps(Analysis):
         ]
 
     def charts(self) -> list[Chart]:
-        digits = ".3f" if self.context_shuffled < 0.1 else ".2f"
-        return [
-            Heat(
-                title, reading, self.periods, self.periods, values, "overlap", number_format=digits
-            )
-            for title, values, reading in self._parts()
-        ]
+        charts: list[Chart] = []
+        for title, values, reading in self._parts():
+            digits = ".3f" if mean_of_known(values) < 0.1 else ".2f"
+            axes = self.periods, self.periods
+            charts.append(Heat(title, reading, *axes, values, "overlap", number_format=digits))
+        return charts
 
     def _parts(self) -> list[tuple[str, Floats, str]]:
         usage = (

@@ -67,7 +67,7 @@ class Verdict(Analysis):
         if self.drift_type == "none":
             return ["No drift: no change over time is both clear and large enough to matter."]
         sentences = [
-            f"The drift is {main.describe()}. It is {main.size}, and plainest in {main.name}."
+            f"The drift is {main.describe()}. It is {main.size}, and shows most in {main.name}."
         ]
         if self.similar_periods:
             one, other = (few(spans) for spans in self.similar_periods)

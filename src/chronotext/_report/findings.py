@@ -13,6 +13,7 @@ from chronotext._model.plan import Plan
 from chronotext._studies.ageing import AgeingStudy, ageing_study
 from chronotext._studies.profiles import ClassProfiles, class_profiles
 from chronotext._studies.rolling import Backtest, rolling_backtest
+from chronotext._studies.sampling import fullest_size
 from chronotext._studies.window import WindowStudy, window_study
 
 Study = TypeVar("Study")
@@ -49,8 +50,8 @@ def gather(corpus: Corpus, plan: Plan, per_period: int | None, embeddings: bool)
             warn(f"The report has no {name} section. {error}")
             return None
 
-    given = *plan.set_up(labelled), Plain()
-    size = studying.per_period if drift.overlaps.per_period == studying.per_period else None
+    examples, context = plan.set_up(labelled)
+    given, size = (examples, context, Plain()), fullest_size(examples, context, studying.per_period)
     labels = drift.cohorts.labels
     return Findings(
         drift,

@@ -4,7 +4,7 @@ import numpy as np
 
 from chronotext._base.results import Table
 from chronotext._charts.charts import SHUFFLED
-from chronotext._drift.analysis import measure_table
+from chronotext._drift.analysis import few, measure_table
 from chronotext._drift.drift import NO_EMBEDDINGS, NO_LABELS, Drift
 from chronotext._report import study_charts
 from chronotext._report.findings import Findings
@@ -14,6 +14,7 @@ from chronotext._studies.measures import points
 from chronotext._validation.metrics import METRICS
 
 _UNITS = {"year": 365, "month": 30, "week": 7, "day": 1}
+_LITTLE = 0.02
 
 
 def opening(findings: Findings) -> list[str]:
@@ -24,7 +25,7 @@ def opening(findings: Findings) -> list[str]:
         excess = claimed - expected.score
         sentences += [
             f"Expect a {METRICS[expected.metric]} of {expected.score:.2f} ({expected.low:.2f} to "
-            f"{expected.high:.2f}) on the next {expected.horizon}, from the method "
+            f"{expected.high:.2f}) on the next {expected.horizon}, with --method "
             f"{backtest.method}.",
             f"A random test split would claim {claimed:.2f}, which "
             + (f"is {points(excess)} too high." if excess > 0 else "here is no overstatement."),
@@ -33,7 +34,7 @@ def opening(findings: Findings) -> list[str]:
     if drift.causes and (cause := drift.causes.main_cause):
         sentences.append(f"The main cause of the loss on later documents is {cause.name}.")
     if findings.ageing:
-        sentences.append(_on_ageing(findings.ageing))
+        sentences.append(_on_ageing(findings.ageing, drift))
     if findings.window:
         *_, history, retraining = findings.window.advice
         caveat = " That holds for a plain model: auto can favour recent documents by itself."
@@ -41,17 +42,31 @@ def opening(findings: Findings) -> list[str]:
     return sentences if drift.shares else [*sentences, NO_LABELS]
 
 
-def _on_ageing(ageing: AgeingStudy) -> str:
+def _on_ageing(ageing: AgeingStudy, drift: Drift) -> str:
     """From the straight line through the ageing curve."""
     extra = np.array([age.age - ageing.ages[0].age for age in ageing.ages])
     weights = extra * [age.models for age in ageing.ages]
     slope = weights @ [age.over_fresh.size for age in ageing.ages] / (weights @ extra)
     if slope >= 0 or not any(age.over_fresh.is_loss for age in ageing.ages):
+        if _learnt_little(ageing, drift):
+            return (
+                f"No ageing shows, but some may be hidden: models of {ageing.per_period:,} "
+                "documents barely beat always giving the commonest label."
+            )
         return "Models do not age measurably: old ones do as well as fresh ones."
     period_days = np.median([(r.train_end - r.train_start).days + 1 for r in ageing.rows if r.age])
     unit = next(unit for unit, days in _UNITS.items() if days <= period_days * extra[-1])
     loss = points(slope * _UNITS[unit] / period_days)
     return f"A model loses about {loss} of micro F1 for each {unit} that it ages."
+
+
+def _learnt_little(ageing: AgeingStudy, drift: Drift) -> bool:
+    if not drift.shares:
+        return False
+    commonest = np.nan_to_num(drift.shares.mix.shares[drift.shares.labels[0]])
+    floors = dict(zip(drift.shares.periods, commonest, strict=True))
+    fresh = [row for row in ageing.rows if row.age == ageing.ages[0].age]
+    return bool(np.mean([r.micro_f1 - floors.get(r.test_period, 0) for r in fresh]) < _LITTLE)
 
 
 def parts(findings: Findings) -> list[Part]:
@@ -97,14 +112,17 @@ def _scores(findings: Findings) -> list[Item]:
 def _all_periods(findings: Findings, sampled: list[str]) -> list[str]:
     """With the empty ones, which then show as gaps."""
     periods = findings.drift.periods
-    return periods if set(sampled) <= set(periods) else sampled
+    if not set(sampled) <= set(periods):
+        return sampled
+    return periods[periods.index(sampled[0]) : periods.index(sampled[-1]) + 1]
 
 
 def _ageing(findings: Findings) -> list[Item]:
     items = _why_not(findings, "ageing", "window")
     if ageing := findings.ageing:
         sampled = f"Plain linear models, trained on {ageing.per_period:,} documents of each period."
-        items += [sampled, study_charts.ageing_curve(ageing)]
+        smaller = f" Left out, with fewer: {few(ageing.left_out)}." * bool(ageing.left_out)
+        items += [sampled + smaller, study_charts.ageing_curve(ageing)]
     if window := findings.window:
         items.append(study_charts.window_curve(window))
     return items

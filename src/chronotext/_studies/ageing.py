@@ -216,7 +216,7 @@ def _on_static(samples: Samples, below: dict[str, int | None], significant: int 
         return "A model of one period does not fall below a static sample of all earlier ones."
     gap = f"is significant after {samples.span(significant)}" if significant else "may be chance"
     others = ", ".join(
-        f"{name} {f'after {below[score]}' if below[score] else 'never'}"
+        f"{name} {f'after {samples.span(age)}' if (age := below[score]) else 'never'}"
         for score, name in list(_SCORES.items())[1:]
     )
     return (

@@ -18,7 +18,7 @@ from chronotext._model.plan import Plan
 from chronotext._model.preparation import Preparation
 from chronotext._validation.folds import FEWEST_TO_TRAIN
 
-_UNITS = {"day": 1, "week": 7, "month": 30.4, "quarter": 91.3, "year": 365.25}
+_UNITS = {"year": 365.25, "quarter": 91.3, "month": 30.4, "week": 7}
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,10 +63,13 @@ class Samples:
         return [part for part in self.parts if part.end <= known_until]
 
     def span(self, periods: int) -> str:
-        """A number of periods, as "3 years" or "3 periods (15 years)"."""
+        """A number of periods, as "15 years" or, if they are irregular, "3 periods (20 months)"."""
         for unit, days in _UNITS.items():
-            if abs(self.period_days / days - 1) < 0.03:
-                return counted(periods, unit)
+            whole = round(self.period_days / days)
+            if whole and abs(self.period_days / days - whole) < 0.03:
+                return counted(periods * whole, unit)
+        if self.period_days < _UNITS["month"]:
+            return counted(round(periods * self.period_days), "day")
         return f"{counted(periods, 'period')} ({approximate_time(periods * self.period_days)})"
 
     def every(self, periods: int) -> str:
@@ -119,6 +122,18 @@ def sample_periods(
     parts = [sample(index) for index in np.flatnonzero(sizes >= size).tolist()]
     left_out = [name for name, count in zip(names, sizes, strict=True) if 0 < count < size]
     return Samples(examples, parts, left_out, context.horizon.gap or Duration())
+
+
+def fullest_size(examples: Examples, context: Context, most: int) -> int | None:
+    """The size of sample that uses most documents, but keeps the newest period and half of all.
+
+    A corpus that began small would otherwise be judged by models of a few dozen documents.
+    """
+    periods = context.periods.divide(examples.days)
+    sizes = np.delete(periods.sizes(examples.days), periods.thin(examples.days)).clip(max=most)
+    kept = {int(size): int((sizes >= size).sum()) for size in sizes if size <= sizes[-1]}
+    used = {size: size * count for size, count in kept.items() if count >= max(len(sizes) / 2, 3)}
+    return max(used, key=used.__getitem__, default=None)
 
 
 def sampled_corpus(corpus: Corpus, plan: Plan, per_period: int) -> tuple[Corpus, Plan]:

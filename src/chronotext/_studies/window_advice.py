@@ -56,19 +56,17 @@ class History:
         if self.micro == self.available:
             return f"Keep all the history: micro F1 still rises at {samples.span(self.micro)}."
         enough = f"the newest {samples.span(self.micro).removeprefix('1 ')}"
-        limit = f"more stops helping after {self.micro * samples.size:,} sampled documents"
         rare = (
-            f" Macro F1, which the small labels decide, gains up to {samples.span(self.macro)}."
+            f" Macro F1, which the small labels decide, needs {samples.span(self.macro)}."
             if self.macro > self.micro
             else ""
         )
+        change = f"{points(self.harm.size)} of micro F1"
         if self.harm.is_loss:
-            cost = f"all the history costs {points(self.harm.size)} of micro F1"
-            return f"Keep only {enough}: {limit}, and {cost}.{rare}"
-        change = f"{'adds' if self.harm.size >= 0 else 'costs'} {points(self.harm.size)}"
+            return f"Keep only {enough}: training on all the history costs {change}.{rare}"
         return (
-            f"Keep at least {enough}: {limit}. Older ones do no measurable harm: all the history "
-            f"{change} of micro F1, which may be chance.{rare}"
+            f"Keep the history, since it does no measurable harm. Going back beyond {enough} "
+            f"{'adds' if self.harm.size >= 0 else 'costs'} {change}, which may be chance.{rare}"
         )
 
 
@@ -92,12 +90,12 @@ class Retraining:
     def describe(self, samples: Samples) -> str:
         if self.every is None:
             return (
-                f"Retraining is not urgent: a model that missed the last "
-                f"{samples.span(self.longest)} is not significantly worse."
+                f"Retraining is not urgent: a model left alone for "
+                f"{samples.span(self.longest)} is not significantly worse than a fresh one."
             )
         return (
-            f"Retrain at least {samples.every(self.every)}: a model that has missed that "
-            f"much is {points(self.loss)} of micro F1 behind."
+            f"Retrain at least {samples.every(self.every)}: a model left alone for that long "
+            f"is {points(self.loss)} of micro F1 behind a fresh one."
         )
 
 
