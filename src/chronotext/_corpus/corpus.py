@@ -23,7 +23,9 @@ from chronotext._corpus.reading import Reading
 class Corpus(Result):
     """Documents in the order of their source, each with any labels and date that it has.
 
-    >>> corpus = Corpus.from_values(["old", "new"], dates=["2019-05-01", "2021-02-03"])
+    >>> import chronotext
+    >>> table = pl.DataFrame({"text": ["old", "new"], "date": ["2019-05-01", "2021-02-03"]})
+    >>> corpus = chronotext.read(table)
     >>> past, future = corpus.split("2020")
     >>> future.texts.to_list()
     ['new']

@@ -51,7 +51,7 @@ class Auto(Plain):
             stronger = {"strength": 0.85, "c": round(0.55 * best.c, 3)}
             best = self._vary(trials, best, stronger, *[{"layers": _SHORT_LAYERS}] * thorough)
         size = math.inf if trials.sampled else examples.documents.texts.str.len_bytes().sum()
-        if at_length and size < _MOST_SPANS * (1 + thorough):
+        if at_length and size < _MOST_SPANS:
             spans = {"features": f"{best.features},{SPANS}"}
             best = self._vary(trials, best, spans, credit=_HARMLESS)
         return best

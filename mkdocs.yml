@@ -1,0 +1,31 @@
+site_name: chronotext
+theme: readthedocs
+strict: true
+validation:
+  anchors: warn
+  omitted_files: warn
+nav:
+  - index.md
+  - tutorial.md
+  - Using it:
+      - input.md
+      - forecasts.md
+      - methods.md
+      - encoders.md
+      - drift.md
+      - upkeep.md
+      - serving.md
+      - scaling.md
+  - The two studies:
+      - neural.md
+      - huang-paul.md
+      - patent-files.md
+      - patents.md
+      - dhondt.md
+      - drift-findings.md
+  - Reference:
+      - benchmarks.md
+      - command-line.md
+      - python.md
+      - model-format.md
+      - architecture.md
