@@ -23,8 +23,7 @@ from chronotext._text.information import emphasised
 if TYPE_CHECKING:
     from chronotext._methods.plain import Plain
 
-_MEMORY = 0.03  # about the share of the old documents that lie on one label's margin
-_EAGERNESS = 1.5  # times the method's cost
+_MEMORY = 0.06  # about the share of the old documents that lie on one label's margin
 _NON_MEMBER = -1.0
 
 
@@ -50,7 +49,7 @@ class ContinuedSvm(Updater):
         scales = _pliancy(held * squares)
         bias_scale = _pliancy(np.array(scorer.space.document_count * BIAS_FEATURE**2))
         svm = self.method.svm_for(examples, context)
-        svm = replace(svm, c=svm.c * _EAGERNESS, bias_feature=BIAS_FEATURE * float(bias_scale))
+        svm = replace(svm, bias_feature=BIAS_FEATURE * float(bias_scale))
         learned = svm.fit(
             replace(matrix, values=matrix.values * scales[matrix.columns]),
             examples.targets,

@@ -8,7 +8,7 @@ from importlib.resources import files
 from typing import Any, get_type_hints
 
 from fastapi import FastAPI, HTTPException, Request, Response, Security
-from fastapi.responses import HTMLResponse, PlainTextResponse
+from fastapi.responses import HTMLResponse
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST
@@ -38,12 +38,13 @@ from chronotext._version import __version__
 
 _SHORT_TEXT = 5000  # characters; for fewer, handing over to a thread takes longer than answering
 _PROBLEMS = {
-    400: "The body is no JSON.",
-    401: "The token is missing or wrong.",
-    408: "The body stopped halfway.",
-    413: "The body or the batch is too large.",
-    422: "A field is missing or wrong.",
+    400: {"model": Problem, "description": "The body is no JSON."},
+    408: {"model": Problem, "description": "The body stopped halfway."},
+    413: {"model": Problem, "description": "The body or the batch is too large."},
+    422: {"model": Problem, "description": "A field is missing or wrong."},
 }
+_NO_TOKEN = {401: {"model": Problem, "description": "The token is missing or wrong."}}
+_PLAIN_TEXT = {200: {"content": {"text/plain": {}}}}
 
 
 class _JsonRoute(APIRoute):
@@ -84,14 +85,13 @@ def create_app(watch: Watch, settings: Settings) -> ASGIApp:
     app.router.redirect_slashes = False
     metrics, workers = Metrics(watch), ThreadPoolExecutor(thread_count())
     page = files("chronotext._server").joinpath("page.html").read_text("utf-8")
-    # Only described here. `Gate` is what checks the token.
-    guarded: dict[str, Any] = {
-        "dependencies": [Security(HTTPBearer(auto_error=False))] if settings.token else [],
-        "responses": {
-            status: {"description": meaning, "model": Problem}
-            for status, meaning in _PROBLEMS.items()
-        },
-    }
+
+    def guarded(responses: dict[int, Any]) -> dict[str, Any]:
+        """For OpenAPI alone. `Gate` is what checks the token."""
+        if not settings.token:
+            return {"responses": responses}
+        scheme = Security(HTTPBearer(auto_error=False))
+        return {"responses": responses | _NO_TOKEN, "dependencies": [scheme]}
 
     async def in_thread(work: Callable[..., Any], *arguments: object) -> Any:
         return await asyncio.wrap_future(workers.submit(copy_context().run, work, *arguments))
@@ -123,17 +123,17 @@ def create_app(watch: Watch, settings: Settings) -> ASGIApp:
         model, replies = await answer(documents, body)
         return {"model": model, "predictions": replies}
 
-    posted = guarded | {"methods": ["POST"], "route_class_override": _JsonRoute}
+    posted: Any = guarded(_PROBLEMS) | {"methods": ["POST"], "route_class_override": _JsonRoute}
     app.router.add_api_route("/predict", predict, response_model=Answer, **posted)
     app.router.add_api_route("/predict/batch", predict_batch, response_model=Answers, **posted)
 
-    @app.get("/info", **guarded)
+    @app.get("/info", **guarded({}))
     async def info() -> dict[str, Any]:
         """What `chronotext info --json` prints, and whether the model `explains`."""
         described: dict[str, Any] = await in_thread(getattr, watch.served, "info")
         return described
 
-    @app.get("/metrics", response_class=PlainTextResponse, **guarded)
+    @app.get("/metrics", response_class=Response, **guarded(_PLAIN_TEXT))
     async def prometheus() -> Response:
         """For Prometheus, with the running estimate of the model's score."""
         return Response(metrics.text(), media_type=CONTENT_TYPE_LATEST)

@@ -2,9 +2,14 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 _EXAMPLE = "My token has not worked since Monday."
+
+
+def _whole(value: object) -> object:
+    """In JSON, 3.0 is as good an integer as 3."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 class _Strict(BaseModel):
@@ -19,7 +24,9 @@ class Document(_Strict):
 
 class Options(_Strict):
     explain: bool = Field(False, strict=True, description="Add the terms that decided.")
-    top: int = Field(0, ge=0, le=100, strict=True, description="Add so many likeliest labels.")
+    top: Annotated[int, Field(ge=0, le=100, strict=True), BeforeValidator(_whole)] = Field(
+        0, description="Add so many of the likeliest labels."
+    )
     min_precision: Annotated[float, Field(gt=0, lt=1, strict=True)] | None = Field(
         None, description="Add needs_review, so that the other predictions are this precise."
     )

@@ -1,9 +1,10 @@
 """The model file, and the newest sound model that it has held."""
 
+import ctypes
 import datetime
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from pathlib import Path
 
@@ -53,6 +54,7 @@ class Watch:
         else:
             self.swaps, self.stale = self.swaps + 1, False
             note(f"Since {time}, model {self.served.model.id} is serving.")
+        _give_back_memory()
 
     def _stamp_now(self) -> tuple[int, ...]:
         try:
@@ -60,3 +62,9 @@ class Watch:
         except OSError:
             return ()
         return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _give_back_memory() -> None:
+    """The GNU C library would keep what the old model and the loading took."""
+    with suppress(AttributeError, OSError, TypeError):  # Other systems have no such call.
+        ctypes.CDLL(None).malloc_trim(0)

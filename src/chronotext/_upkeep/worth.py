@@ -14,7 +14,7 @@ import numpy as np
 from chronotext._base.arrays import Floats, Ints
 from chronotext._upkeep.observed import Observed
 
-_RECENCY = 3  # the newest document counts e to this power times as much as the oldest
+_RECENCY = 2  # the newest document counts e to this power times as much as the oldest
 _MEMORY = 0.03  # what a training document has taught of a word, beside 1 for a picked one
 
 
