@@ -121,6 +121,7 @@ def test_an_explanation_names_the_telling_words(server):
         ("/predict/batch", b'{"texts": ["a", null]}', 422, '"texts.1"'),
         ("/predict/batch", b'{"texts": [{"text": 1}]}', 422, '"texts.0.text"'),
         ("/predict/batch", json.dumps({"texts": ["a"] * 301}), 413, "--max-batch"),
+        ("/predict", json.dumps(dict.fromkeys(range(2000))), 422, "2,001 faults"),
         ("/health", b"", 405, "Method"),
         ("/nowhere", b"", 404, "Not Found"),
     ],
@@ -236,8 +237,8 @@ def test_models_are_swapped_under_load_and_a_damaged_one_is_not(model_file, tmp_
         assert metrics_of(server.client)["chronotext_model_swaps_total"] == 2
         assert "cut short" in server.log.read_text()
         if os.name == "posix":
-            server.process.send_signal(signal.SIGINT)
-            assert server.process.wait(60) == 130
+            server.process.send_signal(signal.SIGTERM)
+            assert server.process.wait(60) == 143
             assert "Traceback" not in server.log.read_text()
 
 

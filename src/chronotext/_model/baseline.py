@@ -49,7 +49,7 @@ class Baseline:
             for hoped, got in zip(expected, counted, strict=True)
             for rows in chunks(len(got), -(-len(got) // _STRETCHES))
         ]
-        variance = max(np.mean(excess), _LEAST_ERROR**2) + promised.luck**2
+        variance = max(float(np.mean(excess)), _LEAST_ERROR**2) + promised.luck**2
         newest = folds[-1][0].labels.numbered_like(predictor.names)
         confidence = np.concatenate([predictions.confidence for predictions, _ in folds])
         curve = PrecisionCurve.of(confidence, Hits.concatenate(counted))

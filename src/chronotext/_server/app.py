@@ -30,6 +30,7 @@ from chronotext._server.schemas import (
     Question,
     Questions,
     Status,
+    questions_up_to,
 )
 from chronotext._server.served import Reply
 from chronotext._server.settings import Settings
@@ -37,6 +38,7 @@ from chronotext._server.watch import Watch
 from chronotext._version import __version__
 
 _SHORT_TEXT = 5000  # characters; for fewer, handing over to a thread takes longer than answering
+_MOST_FAULTS = 1000  # to spell out more would hold up other callers
 _PROBLEMS = {
     400: {"model": Problem, "description": "The body is no JSON."},
     408: {"model": Problem, "description": "The body stopped halfway."},
@@ -44,7 +46,7 @@ _PROBLEMS = {
     422: {"model": Problem, "description": "A field is missing or wrong."},
 }
 _NO_TOKEN = {401: {"model": Problem, "description": "The token is missing or wrong."}}
-_PLAIN_TEXT = {200: {"content": {"text/plain": {}}}}
+_PLAIN_TEXT: dict[int, Any] = {200: {"content": {"text/plain": {}}}}
 
 
 class _JsonRoute(APIRoute):
@@ -70,10 +72,17 @@ class _JsonRoute(APIRoute):
 
 
 def _refusal(error: ValidationError) -> HTTPException:
+    if (count := error.error_count()) > _MOST_FAULTS:
+        return HTTPException(422, f"The body has {count:,} faults. See /openapi.json.")
     faults = error.errors(include_url=False, include_input=False)
     fault = max(faults[:2], key=lambda fault: len(fault["loc"]))  # of a union, the closer match
     if fault["type"] == "json_invalid":
         return HTTPException(400, f'{fault["msg"]}. Send UTF-8 like {{"text": "..."}}.')
+    if fault["type"] == "too_long":
+        limit = f"{fault['ctx']['max_length']:,}"
+        return HTTPException(
+            413, f"The batch has over {limit} texts. Send fewer, or raise --max-batch."
+        )
     steps = (str(step) for step in fault["loc"] if step not in ("str", "Document"))
     place = quoted(".".join(steps)) if fault["loc"] else "The body"
     return HTTPException(422, f"{place}: {fault['msg']}. See /openapi.json.")
@@ -113,16 +122,11 @@ def create_app(watch: Watch, settings: Settings) -> ASGIApp:
 
     async def predict_batch(body: Questions) -> Reply:
         """Label many texts, all by the same model."""
-        if len(body.texts) > settings.max_batch:
-            raise HTTPException(
-                413,
-                f"The batch has {len(body.texts):,} texts, and the limit is "
-                f"{settings.max_batch:,}. Send fewer, or raise --max-batch.",
-            )
         documents = [Document(text=each) if isinstance(each, str) else each for each in body.texts]
         model, replies = await answer(documents, body)
         return {"model": model, "predictions": replies}
 
+    predict_batch.__annotations__["body"] = questions_up_to(settings.max_batch)
     posted: Any = guarded(_PROBLEMS) | {"methods": ["POST"], "route_class_override": _JsonRoute}
     app.router.add_api_route("/predict", predict, response_model=Answer, **posted)
     app.router.add_api_route("/predict/batch", predict_batch, response_model=Answers, **posted)

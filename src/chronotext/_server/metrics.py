@@ -1,6 +1,7 @@
 """What the server tells Prometheus."""
 
 from collections.abc import Iterator
+from dataclasses import astuple
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily, Metric
@@ -41,12 +42,13 @@ class Metrics(Collector):
             ("model_refusals", "Replaced model files that could not be used.", watch.refusals),
         ):
             yield CounterMetricFamily(f"chronotext_{name}", meaning, count)
+        score, low, high = astuple(estimate)[:3] if estimate else (None, None, None)
         for name, meaning, value in (
             ("model_stale", "1 if the file holds no usable model.", watch.stale),
             ("backtest_score", "Micro F1 in the model's back-test.", served.model.baseline.score),
-            ("estimate", "Micro F1 on the newest documents.", estimate and estimate.score),
-            ("estimate_low", "The low end of its 90 % interval.", estimate and estimate.low),
-            ("estimate_high", "The high end of its 90 % interval.", estimate and estimate.high),
+            ("estimate", "Micro F1 on the newest documents.", score),
+            ("estimate_low", "The low end of its 90 % interval.", low),
+            ("estimate_high", "The high end of its 90 % interval.", high),
             ("estimate_documents", "The documents that it rests on.", recent),
         ):
             if value is not None:

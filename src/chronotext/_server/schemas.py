@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model
 
 _EXAMPLE = "My token has not worked since Monday."
 
@@ -19,7 +19,9 @@ class _Strict(BaseModel):
 
 class Document(_Strict):
     text: str = Field(examples=[_EXAMPLE])
-    metadata: dict[str, str] | None = Field(None, description="For a model trained with --meta.")
+    metadata: dict[str, str] | None = Field(
+        default=None, description="For a model trained with --meta."
+    )
 
 
 class Options(_Strict):
@@ -37,7 +39,13 @@ class Question(Options, Document):
 
 
 class Questions(Options):
-    texts: list[str | Document] = Field(examples=[[_EXAMPLE]])
+    texts: list[str | Document]
+
+
+def questions_up_to(most: int) -> type[Questions]:
+    """With the limit in the schema, a longer batch is refused before the rest of it is checked."""
+    limit = Field(max_length=most, fail_fast=True, examples=[[_EXAMPLE]])
+    return create_model("Questions", __base__=Questions, texts=(list[str | Document], limit))
 
 
 class Chance(BaseModel):

@@ -84,7 +84,7 @@ class Signs:
         usage = self.observed.usage
         matrix = usage.matrix.take(rows)
         unseen = np.bincount(matrix.rows, usage.met[matrix.columns] == 0, len(rows))
-        return _share(unseen, np.diff(matrix.starts).astype(float))
+        return _share(unseen.astype(float), np.diff(matrix.starts).astype(float))
 
     def _shift(self, rows: Ints) -> tuple[float, float]:
         """The total variation distance, and what sampling alone would seldom exceed."""

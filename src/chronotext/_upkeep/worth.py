@@ -25,7 +25,7 @@ def by_worth(observed: Observed, trained_on: int, picked: Ints, among: Ints) -> 
     need = doubt * np.exp(_RECENCY * _newness(observed.days))
     demand = np.bincount(matrix.columns, values * need[rows], matrix.width)
     stakes = values * demand[matrix.columns] * np.sqrt(need)[rows]
-    taught = 1 + _MEMORY * observed.usage.met + observed.usage.frequencies(picked)
+    taught = 1 + _MEMORY * observed.usage.met.astype(float) + observed.usage.frequencies(picked)
 
     worths = np.bincount(rows, stakes * _left_to_learn(taught)[matrix.columns], len(observed))
     queue = list(zip((-worths[among]).tolist(), among.tolist(), strict=True))
