@@ -1,6 +1,7 @@
 """Training whose texts stay on the workers. The client has the days and labels, and steers."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -22,10 +23,11 @@ from chronotext._methods.method import Context, Method, Scorer
 from chronotext._methods.plain import Plain
 from chronotext._methods.registry import name_of
 from chronotext._methods.training import Trained, train_chosen
-from chronotext._methods.trials import Trial, Trials
+from chronotext._methods.trials import Trial, Trials, evenly
 from chronotext._text.documents import Documents
 
 SAMPLE_BYTES = 32 * 2**20
+_MOST_TESTED = 100_000  # in a fold, whose scores come to the client
 
 
 def shardable(method: Method) -> Plain:
@@ -42,7 +44,10 @@ def train_on_shards(
     method: Method, examples: Examples, context: Context, shards: Shards
 ) -> Trained:
     """The steps of `train`. Only the method's choices are made on a sample."""
-    trials = Trials(examples, context, method.most_folds, lambda *given: _fit(shards, *given))
+    trials = Trials(examples, context, method.most_folds, partial(fit_on_shards, shards))
+    trials.splits = [
+        (past, evenly(new, min(len(new), _MOST_TESTED))) for past, new in trials.splits
+    ]
     if type(method).choose is not Method.choose:
         method, trials.log, trials.optimism = _choose(shards, method, examples, context)
     return train_chosen(method, trials)
@@ -68,7 +73,7 @@ class _RemoteScorer(Scorer):
         return self.compact().state()
 
 
-def _fit(shards: Shards, method: Method, examples: Examples, context: Context) -> Scorer:
+def fit_on_shards(shards: Shards, method: Method, examples: Examples, context: Context) -> Scorer:
     """`Plain.fit`, with terms counted on these examples alone."""
     cluster, plain, targets = current_cluster(), shardable(method), examples.targets
     shares, rows = zip(*shards.shares(examples.documents), strict=True)
@@ -97,7 +102,7 @@ def _choose(
     """On one worker, and on as many documents as it can hold, spaced evenly by date."""
     cluster, share = current_cluster(), min(SAMPLE_BYTES / shards.total_bytes, 1)
     count = max(int(len(examples) * share), 1)
-    sample = examples.take(np.arange(count) * len(examples) // count)
+    sample = evenly(examples, count)
     if share < 1:
         note(f"The candidates are compared on a sample of {count:,} documents.")
     if documents := context.horizon.documents:

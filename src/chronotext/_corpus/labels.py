@@ -56,6 +56,9 @@ class Labels:
         return np.bincount(self.ids, minlength=len(self.names))
 
     def take(self, rows: Ints | Flags | slice) -> Self:
+        if isinstance(rows, slice) and not rows.start and rows.step is None:
+            starts = self.starts[: rows.indices(len(self))[1] + 1]  # A fold's past needs no copy.
+            return replace(self, starts=starts, ids=self.ids[: starts[-1]])
         starts, positions = gather_runs(self.starts, np.arange(len(self))[rows])
         return replace(self, starts=starts, ids=self.ids[positions])
 

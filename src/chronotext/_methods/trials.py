@@ -163,7 +163,7 @@ def try_method(
     if context.unlabelled is not None:
         # The fold's own coming texts stand in for the user's, which lie further ahead.
         count = min(len(context.unlabelled), len(future))
-        context = replace(context, unlabelled=_evenly(future, count).documents)
+        context = replace(context, unlabelled=evenly(future, count).documents)
     scores = fit(method, past, numbered_like(context, names)).scores(future.documents)
     prior = recent_prior(past.labels, past.days)
     return Outcome(names, prior, scores, future.labels.numbered_like(names))
@@ -179,10 +179,10 @@ def numbered_like(context: Context, names: tuple[str, ...]) -> Context:
 
 def _few_enough(future: Examples) -> Examples:
     """Evenly thinned, where documents x labels would take too much memory."""
-    return _evenly(future, min(_MOST_SCORES // len(future.labels.names), len(future)))
+    return evenly(future, min(_MOST_SCORES // len(future.labels.names), len(future)))
 
 
-def _evenly(examples: Examples, count: int) -> Examples:
+def evenly(examples: Examples, count: int) -> Examples:
     return examples.take(np.arange(count) * len(examples) // max(count, 1))
 
 

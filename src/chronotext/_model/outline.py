@@ -72,7 +72,7 @@ class Outline:
             for name in ("date_format", "day_first", "whole_number_labels")
         }
         corpus = Corpus(
-            pl.int_range(len(sizes), eager=True).set(sizes.is_null(), None),
+            pl.int_range(len(sizes), dtype=pl.UInt32, eager=True).set(sizes.is_null(), None),
             labels,
             np.concatenate([each.labelled for each in corpora]),
             np.concatenate([each.days for each in corpora]),

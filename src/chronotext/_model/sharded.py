@@ -61,5 +61,5 @@ def _unseen(space: FeatureSpace, share: Share) -> tuple[int, int]:
     """The words that would be unseen if their document were left out, and all words."""
     words = space.vocabularies[0]
     usage = Lexicon(words, 0).usage(share.documents())
-    held, fewest = usage.frequencies(), words.frequencies.min() if len(words) else 2
+    held, fewest = usage.frequencies(), words.frequencies.min(initial=2)
     return int(held[usage.met <= fewest].sum()), int(held.sum())

@@ -1,14 +1,17 @@
 """Joins a cluster or starts one, and makes sure that it can do the work."""
 
+import asyncio
 import logging
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
 from dask import config
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, Security
+from distributed.comm import connect
 
 from chronotext._base.errors import ChronotextError
 from chronotext._execution.dask.cluster import Cluster
@@ -30,8 +33,9 @@ def connected(where: Any) -> Iterator[Cluster]:
         client = where
         if isinstance(where, str):
             stack.enter_context(_without_logs())
-            address = stack.enter_context(_local()).scheduler_address if where == "local" else where
-            client = stack.enter_context(_join(address))
+            if where == "local":
+                where = stack.enter_context(local_cluster(thread_count())).scheduler_address
+            client = stack.enter_context(_join(where))
         if not isinstance(client, Client) or client.status != "running":
             raise ChronotextError(
                 f"cluster: {where!r:.60} is no open Client. Pass one, an address, or local."
@@ -42,9 +46,9 @@ def connected(where: Any) -> Iterator[Cluster]:
         yield cluster
 
 
-def _local() -> Any:
+def local_cluster(workers: int) -> Any:
     return LocalCluster(
-        n_workers=thread_count(),
+        n_workers=workers,
         threads_per_worker=1,
         host=_LOOPBACK,
         scheduler_port=0,
@@ -56,10 +60,16 @@ def _local() -> Any:
 
 
 def _join(address: str) -> Any:
+    async def greet() -> None:
+        # A `Client` would wait for ever on a port where something else listens in silence.
+        connecting = connect(address, **Security().get_connection_args("client"))
+        await (await asyncio.wait_for(connecting, _SECONDS_TO_ANSWER)).close()
+
     try:
-        # With no address at all, Dask would start a cluster of its own.
-        return Client(address or "://", timeout=_SECONDS_TO_ANSWER, set_as_default=False)
-    except (OSError, ValueError, RuntimeError) as error:
+        with ThreadPoolExecutor(1) as apart:  # A notebook's thread already runs an event loop.
+            apart.submit(asyncio.run, greet()).result()
+        return Client(address, timeout=_SECONDS_TO_ANSWER, set_as_default=False)
+    except Exception as error:  # Each kind of wrong address and wrong server has its own.
         raise ChronotextError(
             f'--cluster: no Dask scheduler answers at "{address}". '
             "Pass the address that `dask scheduler` prints, such as tcp://host:8786, or local."

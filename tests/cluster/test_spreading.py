@@ -1,0 +1,54 @@
+import os
+import time
+
+import pytest
+
+import chronotext
+from chronotext._base.errors import ChronotextWarning, warn
+from chronotext._execution.executor import spread, using_cluster
+from chronotext._text.documents import Documents
+
+
+@pytest.mark.parametrize("study", ["rolling", "ageing", "window"])
+def test_studies_equal_the_local_ones(client, table, study):
+    def run(cluster):
+        options = {"study": study, "period": "quarter", "cluster": cluster}
+        return chronotext.backtest(table, "plain", **options).to_dict()
+
+    assert run(client) == run(None)
+
+
+def test_compare_equals_the_local_one(client, table):
+    def run(cluster):
+        options = {"seeds": 2, "keep": False, "period": "quarter", "cluster": cluster}
+        results = chronotext.compare(table, "plain,bayes", **options).results
+        return [(result.method, result.by_seed, result.low) for result in results]
+
+    assert run(client) == run(None)
+
+
+def test_jobs_reach_every_worker_and_the_corpus_reaches_each_once(client, table):
+    documents = Documents.of(table["text"])
+
+    def copy_in_use(row):
+        time.sleep(0.05)
+        return os.getpid(), documents.collection.derived("first to see it", lambda: row)
+
+    with using_cluster(client):
+        found = [pair for _ in range(2) for pair in spread(copy_in_use, range(6), "Looking")]
+    assert len(set(found)) == 2
+    assert {process for process, _ in found} == set(client.run(os.getpid).values())
+    plugins = client.run(lambda dask_worker: [*dask_worker.plugins]).values()
+    assert not [name for names in plugins for name in names if name.startswith("chronotext")]
+
+
+def test_a_workers_warnings_and_errors_reach_the_caller(client):
+    def refuse(_item):
+        raise chronotext.ChronotextError("refused")
+
+    with using_cluster(client):
+        with pytest.warns(ChronotextWarning, match="odd") as caught:
+            spread(warn, ["odd", "odd"], "Warning")
+        with pytest.raises(chronotext.ChronotextError, match="refused"):
+            spread(refuse, [1], "Refusing")
+    assert len(caught) == 1
