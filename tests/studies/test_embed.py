@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -82,3 +83,10 @@ def test_slips_are_refused_before_any_training(cli, data, monkeypatch, flags, wo
 def test_static_vectors_need_no_dates():
     found = chronotext.embed(pl.DataFrame({"text": topics.table()["text"]}), "static", **QUICK)
     assert (found.periods, found.moved, found.vector("crane").shape) == ([], [], (16,))
+
+
+def test_vectors_of_format_1_still_open():
+    found = chronotext.embed(Path(__file__).parents[1] / "model" / "saved" / "format-1-vectors")
+    assert (found.periods, found.words) == (["2020", "2021", "2022"], 46)
+    expected = [1.5329, -1.8672, -0.877, 3.3372]
+    assert found.vector(topics.MOVER, "2022") == pytest.approx(expected, abs=1e-4)

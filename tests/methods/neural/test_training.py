@@ -2,6 +2,7 @@ import gc
 import json
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -167,3 +168,10 @@ def test_backtests(cli, tmp_path):
     flags = "--method", "ntam", "--set", "embedding=procrustes", "--period", "year", "--folds", 2
     ended = cli("backtest", data, *flags, *settings, "--json")
     assert [fold["train_documents"] for fold in json.loads(ended.stdout)["folds"]] == [300, 450]
+
+
+def test_a_model_of_format_1_still_predicts_the_same():
+    saved = Path(__file__).parents[2] / "model" / "saved"
+    expected = json.loads((saved / "format-1-ntam.json").read_text())
+    found = chronotext.load(saved / "format-1-ntam.model").predict_proba(expected["texts"])
+    assert found == pytest.approx(np.array(expected["probabilities"]), abs=1e-4)
