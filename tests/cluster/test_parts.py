@@ -3,8 +3,10 @@ from contextlib import suppress
 
 import polars as pl
 import pytest
+from planted import stream
 
 import chronotext
+from chronotext._upkeep import parts as monitoring
 
 FLAGS = "--top", 2, "--explain", "--min-precision", 0.8
 
@@ -92,3 +94,19 @@ def test_monitor_resumes(cli, client, address, model_file, parts, partway, inter
     ran = cli("monitor", model_file, parts, "--json", "--cluster", address)
     assert "An earlier run finished 4 of 10 parts." in ran.stderr
     assert json.loads(ran.stdout) == chronotext.monitor(model_file, parts).to_dict()
+
+
+@pytest.mark.filterwarnings("ignore:.*before the training data ends")
+def test_words_of_a_large_source_are_judged_on_a_sample(client, model_file, tmp_path, monkeypatch):
+    text, path = pl.col("text"), tmp_path / "new.csv"
+    novel = pl.when(pl.row_index() % 4 == 0).then(text + " zebra quagga").otherwise(text)
+    stream(8000).with_columns(text=novel).write_csv(path)
+    monkeypatch.setattr(monitoring, "WORD_BYTES", path.stat().st_size // 4)
+    sampled, whole = (chronotext.monitor(model_file, path, cluster=c) for c in (client, None))
+    assert sampled.estimate == whole.estimate
+    assert sampled.unseen_share != whole.unseen_share
+    assert sampled.unseen_share == pytest.approx(whole.unseen_share, rel=0.15)
+    assert set(sampled.new_topics[0].words) == {"zebra", "quagga"}
+    for found in (sampled.new_topics[0], sampled.unseen_words[0]):
+        assert found.documents == pytest.approx(2000, rel=0.15)
+    assert sampled.periods[0].new_topic_share == pytest.approx(0.25, abs=0.1)

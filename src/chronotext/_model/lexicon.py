@@ -39,6 +39,16 @@ class Usage:
         matrix = Matrix(starts, columns, np.ones(len(columns), np.float32), len(words))
         return cls(words, matrix, met)
 
+    def thinned(self, share: float) -> "Usage":
+        """With the words of only a random `share` of the documents. The others have none."""
+        if share == 1:
+            return self
+        drawn = np.random.default_rng(len(self.matrix.columns)).random(len(self.matrix)) < share
+        matrix = self.matrix.keep(drawn[self.matrix.rows])
+        used, columns = np.unique(matrix.columns, return_inverse=True)
+        matrix = Matrix(matrix.starts, columns.astype(np.int32), matrix.values, len(used))
+        return Usage(self.words.take(used).packed(), matrix, self.met[used])
+
     def frequencies(self, rows: Ints | None = None) -> Ints:
         matrix = self.matrix if rows is None else self.matrix.take(rows)
         return np.bincount(matrix.columns, minlength=len(self.words))

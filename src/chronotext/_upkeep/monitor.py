@@ -122,7 +122,7 @@ def _unseen_words(observed: Observed) -> list[UnseenWord]:
     usage = observed.usage
     held = usage.frequencies()
     words = usage.commonest(np.flatnonzero((usage.met == 0) & (held > 0)), held, _WORDS_KEPT)
-    return [UnseenWord(usage.words[word], int(held[word])) for word in words]
+    return [UnseenWord(usage.words[w], round(int(held[w]) / observed.word_share)) for w in words]
 
 
 def _label_shares(model: Model, observed: Observed) -> list[LabelShare]:

@@ -31,9 +31,10 @@ class Observed:
     counted: Hits  # meaningless where a row is not `checked`
     checked: Flags  # the labelled rows, taken to be a random sample
     usage: Usage
+    word_share: float  # of the documents, at random, that have their words in `usage`
 
     @classmethod
-    def of(cls, model: Model, corpus: Corpus) -> "Observed":
+    def of(cls, model: Model, corpus: Corpus, word_share: float = 1.0) -> "Observed":
         """`corpus` must be labelled as the model's training data was: see `Model.read`."""
         documents, labels, confidence, expected = Documents.of_corpus(corpus), [], [], []
         with task("Predicting", len(corpus)) as advance:
@@ -52,7 +53,8 @@ class Observed:
             Hits.concatenate(expected),
             Hits.counted(corpus.label_sets.numbered_like(predicted.names), predicted),
             corpus.labelled & fair_rows(corpus.table),
-            model.lexicon.usage(documents),
+            model.lexicon.usage(documents).thinned(word_share),
+            word_share,
         )
 
     @classmethod
@@ -66,6 +68,7 @@ class Observed:
             Hits.concatenate([part.counted for part in parts]),
             np.concatenate([part.checked for part in parts]),
             Usage.concatenate([part.usage for part in parts]),
+            parts[0].word_share,
         )
 
     def __len__(self) -> int:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import typing
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,9 @@ from chronotext._methods.kept import Kept, fingerprint
 from chronotext._model import storage
 from chronotext._model.model import Model
 from chronotext._upkeep.observed import Observed
+
+WORD_BYTES = 50 * 2**20  # The client holds the words of about this much of the files.
+_NO_ROWS = b"no rows"
 
 
 def observe_parts(
@@ -36,12 +40,15 @@ def observe_parts(
 
     def observe(part: Part) -> bytes:
         corpora = (within(model.preparation.relabel(corpus)) for corpus in part.corpora())
-        pieces = [Observed.of(model, corpus) for corpus in corpora if len(corpus)]
-        joined = [dataclasses.asdict(Observed.joined(pieces))] if pieces else []
-        return storage.encode({"observed": joined})
+        pieces = [Observed.of(model, corpus, word_share) for corpus in corpora if len(corpus)]
+        return storage.encode(dataclasses.asdict(Observed.joined(pieces))) if pieces else _NO_ROWS
 
     cluster, kept, parts = current_cluster(), Kept(), settled_parts(source, reading, model.reading)
-    names = {part: fingerprint(part.identity, model.digest, first, last) for part in parts}
+    word_share = min(WORD_BYTES / sum(size for part in parts for size, _ in part.stamps), 1.0)
+    if word_share < 1:
+        note(f"Unseen words and new topics are judged on a random {word_share:.2%} of the rows.")
+    options = model.digest, first, last, word_share
+    names = {part: fingerprint(part.identity, *options) for part in parts}
     found = {part: content for part in parts if (content := kept.read(names[part]))}
     if found:
         note(f"An earlier run finished {len(found):,} of {counted(len(parts), 'part')}.")
@@ -54,8 +61,11 @@ def observe_parts(
 
     cluster.share(model)
     cluster.each(observe, left, "Predicting", keep)
-    states = (storage.decode(found[part], part.paths[0], dict)["observed"] for part in parts)
-    observed = [_rebuilt(Observed, state) for own in states for state in own]
+    observed = [
+        storage.decode(content, part.paths[0], partial(_rebuilt, Observed))
+        for part in parts
+        if (content := found.pop(part)) != _NO_ROWS
+    ]
     kept.remove_used()
     if not observed:
         raise ChronotextError(

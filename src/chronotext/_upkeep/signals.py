@@ -45,7 +45,9 @@ class Signs:
         usual_unseen = self.model.lexicon.usual_unseen
         unseen, unseen_chance = self._unseen(rows)
         shift, shift_chance = self._shift(rows)
-        topics, topics_chance = _share(self.in_topic[rows].astype(float), np.ones(len(rows)))
+        topics, topics_chance = _share(
+            self.in_topic[rows] / self.observed.word_share, np.ones(len(rows))
+        )
         signs = [
             (
                 # Where many words are always new, their share also varies more.

@@ -29,9 +29,10 @@ def new_topics(observed: Observed, trained_on: int) -> tuple[list[Topic], Flags]
     """The largest first, and which documents lie in any. A document lies in at most one."""
     usage, taken = observed.usage, np.zeros(len(observed), np.bool_)
     held, entry_rows = usage.frequencies(), usage.matrix.rows
-    fewest = max(_FEWEST_DOCUMENTS, _SMALLEST_SHARE * len(taken))
+    count = len(observed) * observed.word_share
+    fewest = max(_FEWEST_DOCUMENTS, _SMALLEST_SHARE * count)
     # A word that is unseen may yet have been in one training document.
-    surge = held / len(taken) / ((usage.met + 2) / trained_on)
+    surge = held / count / ((usage.met + 2) / trained_on)
     seeds = np.flatnonzero((held >= fewest) & (held > usage.met) & (surge >= _SURGE))
     topics: list[Topic] = []
     for seed in usage.commonest(seeds, held, _MOST_SEEDS):
@@ -67,7 +68,7 @@ def _describe(observed: Observed, rows: Ints, words: list[int]) -> Topic:
     places, example = observed.places, rows[matches.argmax()]
     return Topic(
         words=[observed.usage.words[word] for word in words],
-        documents=len(rows),
+        documents=round(len(rows) / observed.word_share),
         first_date=first_date(observed.days[rows]),
         predicted=labels.names[labels.counts().argmax()] if len(labels.ids) else None,
         confidence=float(observed.confidence[rows].mean()),
