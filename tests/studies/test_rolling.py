@@ -16,6 +16,14 @@ def test_a_random_split_hides_what_the_future_shows():
     assert result.random_split_score > result.forecast.high
 
 
+def test_the_random_split_is_blind_to_time_even_for_a_method_that_is_not():
+    table = stream(1500, lambda progress: progress > 0.7)
+    plain, layered = (
+        chronotext.backtest(table, m).random_split_score for m in ("plain", "layered")
+    )
+    assert layered == pytest.approx(plain, abs=0.05)
+
+
 def test_folds_periods_and_labels_cover_the_same_documents():
     result = chronotext.backtest(stream(900), "plain", folds=3, gap="1w", settings={"c": 1})
     tested = sum(fold.test_documents for fold in result.folds)

@@ -3,6 +3,8 @@
 import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from operator import call
 
 import numpy as np
 
@@ -107,13 +109,16 @@ def fit_and_test(method: Method, past: Examples, future: Examples, context: Cont
 
 
 def random_split_score(method: Method, examples: Examples, context: Context) -> float:
-    tested = fit_and_test(method, *_random_split(examples, context.seed), context)
-    return tested.tally.score(context.metric)
+    return _test_at_random(method, examples, context).tally.score(context.metric)
 
 
-def _random_split(examples: Examples, seed: int) -> tuple[Examples, Examples]:
-    held = np.random.default_rng(seed).permutation(len(examples)) < len(examples) // 5
-    return examples.take(~held), examples.take(held)
+def _test_at_random(method: Method, examples: Examples, context: Context) -> Tested:
+    """As someone blind to time would: the dates are dealt out anew, so no method can use them."""
+    order = np.random.default_rng(context.seed).permutation(len(examples))
+    documents = examples.documents.take(order).redated(examples.days)
+    shuffled = Examples(documents, examples.labels.take(order))
+    held = np.arange(len(examples)) % 5 == 4
+    return fit_and_test(method, shuffled.take(~held), shuffled.take(held), context)
 
 
 def rolling_backtest(corpus: Corpus, plan: Plan, most_folds: int) -> Backtest:
@@ -123,11 +128,9 @@ def rolling_backtest(corpus: Corpus, plan: Plan, most_folds: int) -> Backtest:
     splits = [(examples.take(fold.train), examples.take(fold.test)) for fold in folds]
     for past, _ in splits:
         method.check(past, context)
-    *tests, at_random = spread(
-        lambda split: fit_and_test(method, split[0], split[1], context),
-        [*splits, _random_split(examples, context.seed)],
-        "Back-testing",
-    )
+    jobs = [partial(fit_and_test, method, *split, context) for split in splits]
+    jobs.append(partial(_test_at_random, method, examples, context))
+    *tests, at_random = spread(call, jobs, "Back-testing")
 
     predicted = Labels.concatenate([test.predicted for test in tests])
     truth = Labels.concatenate([test.truth for test in tests]).numbered_like(predicted.names)

@@ -3,7 +3,7 @@
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -78,6 +78,12 @@ class Documents:
 
     def take(self, rows: Ints | Flags | slice) -> "Documents":
         return Documents(self.collection, np.ascontiguousarray(self.rows[rows]))
+
+    def redated(self, days: Ints) -> "Documents":
+        """With these days in place of their own. All that is derived from the texts is shared."""
+        all_days = self.collection.days.copy()
+        all_days[self.rows] = days
+        return Documents(replace(self.collection, days=all_days), self.rows)
 
     def batches(self, size: int) -> list["Documents"]:
         return [self.take(rows) for rows in chunks(len(self), size)]
