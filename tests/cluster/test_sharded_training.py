@@ -93,8 +93,9 @@ def test_train_over_parts_gives_an_ordinary_model_like_the_local_one(cli, addres
     assert (there.reading, there.id) == (here.reading, here.id)
     assert there.lexicon.words.terms.to_list() == here.lexicon.words.terms.to_list()
     assert there.lexicon.usual_unseen == here.lexicon.usual_unseen
-    future = stream(300, lambda _: True, noise=0, seed=1)
-    assert chronotext.load(tmp_path / "there").score(future) > 0.95
+    future = stream(300, seed=1)
+    predicted = [chronotext.load(tmp_path / name).predict(future) for name in ("here", "there")]
+    assert np.mean(predicted[0] == predicted[1]) > 0.93
 
 
 def test_a_killed_worker_changes_no_byte_of_the_model(client, parts, partway, kill_a_worker):

@@ -48,23 +48,22 @@ def observe_parts(
     if word_share < 1:
         note(f"Unseen words and new topics are judged on a random {word_share:.2%} of the rows.")
     options = model.digest, first, last, word_share
-    names = {part: fingerprint(part.identity, *options) for part in parts}
-    found = {part: content for part in parts if (content := kept.read(names[part]))}
+    names = [fingerprint(part.identity, *options) for part in parts]
+    found = {place: content for place, name in enumerate(names) if (content := kept.read(name))}
+    left = [place for place in range(len(parts)) if place not in found]
     if found:
         note(f"An earlier run finished {len(found):,} of {counted(len(parts), 'part')}.")
 
-    left = [part for part in parts if part not in found]
-
-    def keep(place: int, content: bytes) -> None:
-        found[left[place]] = content
-        kept.write(names[left[place]], content)
+    def keep(turn: int, content: bytes) -> None:
+        found[left[turn]] = content
+        kept.write(names[left[turn]], content)
 
     cluster.share(model)
-    cluster.each(observe, left, "Predicting", keep)
+    cluster.each(observe, [parts[place] for place in left], "Predicting", keep)
     observed = [
         storage.decode(content, part.paths[0], partial(_rebuilt, Observed))
-        for part in parts
-        if (content := found.pop(part)) != _NO_ROWS
+        for place, part in enumerate(parts)
+        if (content := found.pop(place)) != _NO_ROWS
     ]
     kept.remove_used()
     if not observed:

@@ -4,6 +4,7 @@ Calls must not change their arguments. Dask can then make any lost value again, 
 """
 
 import io
+import os
 import pickle
 import time
 import uuid
@@ -68,9 +69,10 @@ class Cluster:
         Packer(call := io.BytesIO(), protocol=5).dump((function, arguments))
         key = f"{getattr(function, '__name__', 'job').strip('_<>')}-{uuid.uuid4().hex}"
         try:
-            return self.client.submit(
-                perform, __version__, call.getvalue(), alone, *inputs, key=key, fifo_timeout=0
-            )
+            with self._explained():
+                return self.client.submit(
+                    perform, __version__, call.getvalue(), alone, *inputs, key=key, fifo_timeout=0
+                )
         finally:
             inputs.clear()  # The class is in a cycle, and would keep them on the workers.
 
@@ -78,13 +80,14 @@ class Cluster:
         """The value. Its call's notes and warnings are given here, each text once."""
         while not remote.done():
             self._pause()
-        with _explained():
+        with self._explained():
             done = remote.result()
-        for tell, messages in ((note, done.notes), (warn, done.warnings)):
-            for message in messages:
-                if message not in self._told:
-                    self._told.add(message)
-                    tell(message)
+        for message in done.notes:
+            # What is noted of one file, such as its text column, would be noted of a thousand.
+            if self._is_new(message.partition(": ")[2] if os.path.isabs(message) else message):  # noqa: PTH117
+                note(message)
+        for message in filter(self._is_new, done.warnings):
+            warn(message)
         return done.value
 
     def map(
@@ -146,14 +149,17 @@ class Cluster:
             if running and self.client.status == "running":
                 self.client.cancel(running)
 
+    def _is_new(self, message: str) -> bool:
+        is_new = message not in self._told
+        self._told.add(message)
+        return is_new
+
     def _pause(self) -> None:
         """Workers come and go. Without any, Dask would wait for ever."""
         time.sleep(_SECONDS_BETWEEN_LOOKS)
         if (now := time.monotonic()) - self._counted < _SECONDS_BETWEEN_COUNTS:
             return
-        with _explained():
-            if self.client.status != "running":
-                raise CancelledError
+        with self._explained():
             threads = list(self.client.nthreads().values())
         if threads or now - self._counted > _SECONDS_WITHOUT_WORKERS:
             self._threads, self._staffed = threads or self._threads, now
@@ -161,17 +167,20 @@ class Cluster:
         if now - self._staffed > _SECONDS_WITHOUT_WORKERS:
             raise ChronotextError("--cluster: every worker is gone. Start some, and run again.")
 
-
-@contextmanager
-def _explained() -> Iterator[None]:
-    try:
-        yield
-    except KilledWorker as error:
-        raise ChronotextError(
-            "--cluster: one task ended several workers, most likely for want of memory. "
-            "Give each worker more (--memory-limit) or fewer threads (--nthreads)."
-        ) from error
-    except (CancelledError, CommClosedError, ConnectionError) as error:
-        raise ChronotextError(
-            "--cluster: the scheduler is gone, or has cancelled the work. Check it, and run again."
-        ) from error
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except KilledWorker as error:
+            raise ChronotextError(
+                "--cluster: one task ended several workers, most likely for want of memory. "
+                "Give each worker more (--memory-limit) or fewer threads (--nthreads)."
+            ) from error
+        except Exception as error:
+            lost = isinstance(error, CancelledError | CommClosedError)
+            if not lost and self.client.status == "running":
+                raise
+            raise ChronotextError(
+                "--cluster: the scheduler is gone, or has cancelled the work. "
+                "Check it, and run again."
+            ) from error

@@ -97,10 +97,8 @@ def _check_workers(client: Any) -> None:
 @contextmanager
 def _without_logs() -> Iterator[None]:
     """Dask would log a traceback for faults that are mended, or that are told of in one line."""
-    logger = logging.getLogger("distributed")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL + 1)
-    try:
+    with ExitStack() as stack:
+        for logger in map(logging.getLogger, ("distributed", "distributed.client")):
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL + 1)
         yield
-    finally:
-        logger.setLevel(level)
