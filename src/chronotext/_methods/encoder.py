@@ -43,7 +43,9 @@ class WithEncoder(Wrapper):
         base = self.base.choose(trials)
         if not trials.splits:
             return self._added_to(base, _WEIGHTS[0])
-        return trials.best([base, *(self._added_to(base, weight) for weight in _WEIGHTS)])
+        light, heavy = (self._added_to(base, weight) for weight in _WEIGHTS)
+        # The user has asked for it and paid for it, so any gain will do.
+        return trials.best([trials.best([base, light], caution=0), heavy])
 
     def fit(self, examples: Examples, context: Context) -> Scorer:
         return self._added_to(self.base, _WEIGHTS[0]).fit(examples, context)

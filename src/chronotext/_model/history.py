@@ -99,7 +99,8 @@ class History(Result):
             rows = [(t.method, t.folds, t.score, t.gain, t.noise, t.kept) for t in self.trials]
             note = (
                 "Each row changes the best so far. It is taken if its gain stands out from the "
-                "noise; layers and spans of bytes, also if they clearly do no harm."
+                "noise; layers and spans of bytes, also if they clearly do no harm; an encoder, "
+                "for any gain."
             )
             sections.append(Table("Back-test on the newest documents", columns, rows, note))
         sections.append(f"Method: {self.chosen}.")
