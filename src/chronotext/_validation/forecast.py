@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
@@ -46,8 +47,6 @@ def forecast(
     sampling alone would cause, and pooled with the spread that dated text usually has.
     `optimism` is what choosing on these folds has added to their scores.
     """
-    from scipy.special import stdtrit
-
     tallies = [tally_in_stretches(*fold, 2) for fold in folds]
     weights = recency_weights(len(folds))
     mean = float(weights @ np.nan_to_num([tally.score(metric) for tally in tallies]))
@@ -56,10 +55,23 @@ def forecast(
     seen = max(weights @ ((halves - mean) ** 2).mean(1) * halves.size / freedom, sampling)
     usual = _USUAL_SPREAD**2 * 4 * mean * (1 - mean) + sampling
     variance = np.average([seen, usual], weights=[freedom, _USUAL_FREEDOM])
-    quantile = stdtrit(freedom + _USUAL_FREEDOM, (1 + LEVEL) / 2)
+    quantile = _student_quantile(freedom + _USUAL_FREEDOM)
     margin = quantile * np.sqrt(variance * (1 + weights @ weights))
     low, score, high = np.clip(mean - optimism + np.array([-margin, 0, margin]), 0, 1).tolist()
     return Forecast(metric, score, low, high, horizon)
+
+
+def _student_quantile(freedom: int) -> float:
+    """By Fisher's expansion, since importing SciPy would take a sixth of a small update.
+
+    >>> from scipy.special import stdtrit
+    >>> max(abs(_student_quantile(n) - stdtrit(n, 0.95)) for n in range(7, 40)).item() < 2e-4
+    True
+    """
+    z = NormalDist().inv_cdf((1 + LEVEL) / 2)
+    first, second = (z**3 + z) / 4, (5 * z**5 + 16 * z**3 + 3 * z) / 96
+    third = (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384
+    return z + first / freedom + second / freedom**2 + third / freedom**3
 
 
 def _sampling_error(truth: Labels, predicted: Labels, metric: str) -> float:
