@@ -38,11 +38,13 @@ class Baseline:
         expected = [Hits.expected(predictions) for predictions, _ in folds]
         counted = [hits for _, hits in folds]
         score = float(weights @ [hits.score for hits in counted])
-        # It creeps up from one fold to the next, so a mean over all of them would lag.
         sizes = np.cumsum([len(hits) for hits in reversed(counted)])
         recent = slice(-1 - int(np.searchsorted(sizes, _ENOUGH_DOCUMENTS)), None)
         promised = Hits.concatenate(expected[recent])
-        overconfidence = promised.score - Hits.concatenate(counted[recent]).score
+        # A mean over the folds lags behind a trend, and the newest alone may be a freak.
+        usually = float(weights @ [hits.score for hits in expected]) - score
+        lately = promised.score - Hits.concatenate(counted[recent]).score
+        overconfidence = (usually + lately) / 2
         excess = [
             (hoped.take(rows).score - overconfidence - got.take(rows).score) ** 2
             - hoped.take(rows).luck ** 2

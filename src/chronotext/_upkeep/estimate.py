@@ -16,6 +16,8 @@ from chronotext._model.expectation import Hits
 
 FEWEST_LABELS = 30
 _FEWEST_FOR_A_PERIOD = 50
+# Confidence also rises when documents fill with words whose meaning has moved.
+_DOUBT_OF_A_RISE = 0.3
 _ERRORS_IN_A_MARGIN = 1.645  # of a 90 % interval
 
 
@@ -109,7 +111,10 @@ class Estimator:
 def without_labels(baseline: Baseline, expected: Hits) -> Estimate:
     error = math.hypot(baseline.error, expected.luck)
     noise = standard_error(expected.right, expected.sizes)
-    return Estimate.around(expected.score - baseline.overconfidence, error, noise)
+    score = expected.score - baseline.overconfidence
+    if baseline.score is not None and score > baseline.score:
+        score -= _DOUBT_OF_A_RISE * (score - baseline.score)
+    return Estimate.around(score, error, noise)
 
 
 def standard_error(parts: Floats, wholes: Floats) -> float:
