@@ -1,5 +1,7 @@
 import os
+import re
 import time
+from pathlib import Path
 
 import pytest
 
@@ -52,3 +54,16 @@ def test_a_workers_warnings_and_errors_reach_the_caller(client):
         with pytest.raises(chronotext.ChronotextError, match="refused"):
             spread(refuse, [1], "Refusing")
     assert len(caught) == 1
+
+
+@pytest.mark.filterwarnings("ignore:.*before the training data ends")
+def test_the_manuals_example_runs(address, table, tmp_path, monkeypatch):
+    monkeypatch.setattr("chronotext._cluster.shards.SHARD_BYTES", 2**20)
+    monkeypatch.setattr("chronotext._methods.plain._MOST_EPOCHS", 3)
+    for name, rows in (("past", table[:600]), ("new", table[600:])):
+        (tmp_path / name).mkdir()
+        rows.write_csv(tmp_path / name / "part.csv")
+    page = (Path(__file__).parents[2] / "docs/scaling.md").read_text()
+    example, names = re.findall(r"```python\n(.*?)```", page, re.S)[0], {}
+    exec(example.replace("tcp://host:8786", address).replace("/data", tmp_path.as_posix()), names)
+    assert names["health"].documents == len(chronotext.read(tmp_path / "labelled")) == 300
