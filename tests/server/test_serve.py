@@ -97,6 +97,23 @@ def test_one_text_and_a_batch_get_what_the_library_gives(server, model_file):
     assert server.client.post("/predict/batch", json={"texts": []}).json()["predictions"] == []
 
 
+def test_several_labels_or_none_get_the_confidence_that_predict_writes(cli, tmp_path):
+    from chronotext._server.schemas import Document, Options
+    from chronotext._server.served import Served
+
+    table = stream(several=True, noise=0).with_columns(pl.col("label").replace("c", "[]"))
+    table.write_csv(data := tmp_path / "data.csv")
+    (model := Classifier("plain").fit(table)).save(tmp_path / "my.model")
+    cli("predict", tmp_path / "my.model", data, "-o", tmp_path / "out.parquet")
+    written = pl.read_parquet(tmp_path / "out.parquet")
+    replies = Served(model._model).answer([Document(text=t) for t in table["text"]], Options())
+    assert {len(reply["labels"]) for reply in replies} >= {0, 1, 2}
+    assert [reply["predicted"] for reply in replies] == written["predicted"].to_list()
+    assert [reply["confidence"] for reply in replies] == pytest.approx(
+        written["confidence"].to_list(), abs=2e-4
+    )
+
+
 def test_an_explanation_names_the_telling_words(server):
     answer = server.client.post("/predict", json={"text": TEXTS[0], "explain": True}).json()
     assert {each["term"] for each in answer["explanation"][:2]} == {"aword1", "aword2"}

@@ -41,13 +41,14 @@ def predictors():
     ]
 
 
-@given(st.lists(WORDS, max_size=20).map(" ".join))
+@given(st.lists(WORDS | st.text(max_size=3), max_size=20).map(" ".join))
+@example("aword1 好看的电影，\u3000ΟΔΟΣ İ ｆｕｌｌ\x85👍🏽")
 @example(" aword1\r\n" * 300 + "bword2")
 def test_it_gives_what_the_general_way_gives(predictors, text):
     for predictor in predictors:
         slow = predictor.predict(Documents.of(pl.Series([text])))
         quick = Shortcut.of(predictor).predict(text)
-        assert quick or not text.isascii() or "word" not in text
+        assert quick or not text.isprintable() or "aword1" not in text.split(" ")
         if quick:
             assert quick.labels.to_lists() == slow.labels.to_lists()
             np.testing.assert_allclose(quick.probabilities, slow.probabilities, atol=1e-5)

@@ -95,6 +95,7 @@ def test_of_a_selected_sheet_only_the_random_rows_count(model, future):
     sheet = picked.to_table().with_columns(future["label"][picked.rows])
     health, drawn = chronotext.monitor(model, sheet), sheet.filter(picked_as="random")
     assert health.documents == 40
+    assert health.estimate.low < health.estimate.score - 0.03
     assert health.estimate.score == pytest.approx(chronotext.evaluate(model, drawn).accuracy)
 
 

@@ -1,20 +1,19 @@
 """The routes."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from importlib.resources import files
-from typing import Any, get_type_hints
+from typing import Any
 
-from fastapi import FastAPI, HTTPException, Request, Response, Security
+from fastapi import FastAPI, HTTPException, Response, Security
 from fastapi.responses import HTMLResponse
-from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from chronotext._base.errors import ChronotextError
 from chronotext._corpus.places import quoted
@@ -37,6 +36,8 @@ from chronotext._server.settings import Settings
 from chronotext._server.watch import Watch
 from chronotext._version import __version__
 
+Work = Callable[[Any], Awaitable[Reply]]
+
 _SHORT_TEXT = 5000  # characters; for fewer, handing over to a thread takes longer than answering
 _MOST_FAULTS = 1000  # to spell out more would hold up other callers
 _PROBLEMS = {
@@ -49,26 +50,14 @@ _NO_TOKEN = {401: {"model": Problem, "description": "The token is missing or wro
 _PLAIN_TEXT: dict[int, Any] = {200: {"content": {"text/plain": {}}}}
 
 
-class _JsonRoute(APIRoute):
-    """For an endpoint that takes one `body`, and returns plain values.
-
-    FastAPI's own parsing is slower, and quotes the faulty input back, which fails for half a
-    surrogate pair or a NaN.
-    """
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        schema = get_type_hints(self.endpoint)["body"]
-
-        async def handle(request: Request) -> Response:
-            try:
-                reply = await self.endpoint(schema.model_validate_json(request.scope["body"]))
-            except ValidationError as error:
-                raise _refusal(error) from None
-            except ChronotextError as error:
-                raise HTTPException(422, str(error)) from None
-            return Response(to_json(reply), media_type="application/json")
-
-        return handle
+async def _posted(work: Work, schema: type[BaseModel], body: bytes) -> Response:
+    try:
+        reply = await work(schema.model_validate_json(body))
+    except ValidationError as error:
+        raise _refusal(error) from None
+    except ChronotextError as error:
+        raise HTTPException(422, str(error)) from None
+    return Response(to_json(reply), media_type="application/json")
 
 
 def _refusal(error: ValidationError) -> HTTPException:
@@ -127,9 +116,17 @@ def create_app(watch: Watch, settings: Settings) -> ASGIApp:
         return {"model": model, "predictions": replies}
 
     predict_batch.__annotations__["body"] = questions_up_to(settings.max_batch)
-    posted: Any = guarded(_PROBLEMS) | {"methods": ["POST"], "route_class_override": _JsonRoute}
-    app.router.add_api_route("/predict", predict, response_model=Answer, **posted)
-    app.router.add_api_route("/predict/batch", predict_batch, response_model=Answers, **posted)
+    posts: dict[str, Work] = {"/predict": predict, "/predict/batch": predict_batch}
+    for (path, work), reply in zip(posts.items(), (Answer, Answers), strict=True):
+        app.post(path, response_model=reply, **guarded(_PROBLEMS))(work)
+
+    async def route(scope: Scope, receive: Receive, send: Send) -> None:
+        """FastAPI only describes the predictions. Its way to them takes as long as they do, and
+        quotes faulty input back, which fails for half a surrogate pair or a NaN."""
+        responder: ASGIApp = app
+        if scope["method"] == "POST" and (work := posts.get(scope["path"])):
+            responder = await _posted(work, work.__annotations__["body"], scope["body"])
+        await responder(scope, receive, send)
 
     @app.get("/info", **guarded({}))
     async def info() -> dict[str, Any]:
@@ -151,4 +148,4 @@ def create_app(watch: Watch, settings: Settings) -> ASGIApp:
     async def try_it() -> Response:
         return HTMLResponse(page)
 
-    return Gate(app, {*OPEN_PATHS, *app.openapi()["paths"]}, settings, metrics)
+    return Gate(route, {*OPEN_PATHS, *app.openapi()["paths"]}, settings, metrics)

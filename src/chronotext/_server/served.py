@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ class Served:
         self.model = model
         self.shortcut = Shortcut.of(model.predictor)
         self._columns = Plan(meta=model.parameters.get("meta")).meta_columns
-        self._recent: deque[list[float]] = deque(maxlen=_RECENT_DOCUMENTS)
+        self._recent: deque[tuple[float, float, float]] = deque(maxlen=_RECENT_DOCUMENTS)
         self.explains = self._warm_up()
 
     @cached_property
@@ -64,23 +65,26 @@ class Served:
         return without_labels(self.model.baseline, Hits(*np.transpose(recent))), len(recent)
 
     def _replies(self, predictions: Predictions, options: Options) -> list[Reply]:
-        hits, confidences = Hits.expected(predictions), predictions.confidence.tolist()
-        self._recent.extend(np.array((hits.right, hits.given, hits.true)).T.tolist())
-        replies: list[Reply] = [
-            {"predicted": "|".join(labels), "labels": labels, "confidence": round(confidence, 4)}
-            for labels, confidence in zip(predictions.labels.to_lists(), confidences, strict=True)
-        ]
+        labels, trade = predictions.labels, None
         if options.min_precision is not None:
             trade = self.model.baseline.curve.trade(options.min_precision)
-            for reply, confidence in zip(replies, confidences, strict=True):
+        replies, ids = [], labels.ids.tolist()
+        for row, (start, end) in enumerate(pairwise(labels.starts.tolist())):
+            chances, given = predictions.probabilities[row], ids[start:end]
+            right = sum(map(chances.item, given))
+            self._recent.append((right, len(given), float(chances.sum())))
+            confidence = right / len(given) if given else float((1 - chances).prod())
+            names = [labels.names[label] for label in given]
+            reply: Reply = {"predicted": "|".join(names), "labels": names}
+            reply["confidence"] = round(confidence, 4)
+            if options.min_precision is not None:
                 reply["needs_review"] = trade is None or confidence < trade.min_confidence
-        if options.top:
-            names = predictions.labels.names
-            for reply, chances in zip(replies, predictions.probabilities, strict=True):
+            if options.top:
                 reply["top"] = [
-                    {"label": names[label], "probability": round(float(chances[label]), 4)}
+                    {"label": labels.names[label], "probability": round(chances.item(label), 4)}
                     for label in np.argsort(-chances, kind="stable")[: options.top]
                 ]
+            replies.append(reply)
         return replies
 
     def _tabulated(self, documents: Sequence[Document]) -> Documents:

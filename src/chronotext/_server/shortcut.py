@@ -1,16 +1,17 @@
 """A linear model's answer to one text, in a fraction of the calls that suit a whole corpus.
 
-For so little work, each call of NumPy costs more than its arithmetic. So this restates, in two
+For so little work, each call of NumPy costs more than its arithmetic. So this restates, in a few
 compiled loops, what `FeatureSpace.transform` and `Calibration.probabilities` do.
 """
 
 import re
+import unicodedata
 from collections.abc import Callable
 from itertools import accumulate, chain, pairwise
 
 import numpy as np
 
-from chronotext._base.arrays import Floats, Ints
+from chronotext._base.arrays import Bytes, Floats, Ints
 from chronotext._base.matrix import Matrix
 from chronotext._execution.compiled import compiled
 from chronotext._methods.linear import LinearScorer
@@ -29,13 +30,14 @@ _OF_WORDS: dict[str, Callable[[list[str]], list[str]]] = {
     "lead": lambda words: words[:12],
 }
 _SPAN_SIZES = {"bytes4": 4, "bytes6": 6}
-_SPACES = re.compile(rb"\s+")
+_SPACES = re.compile(r"[^\S\x1c-\x1f]+")  # as Polars counts them
 
 
 class Shortcut:
     def __init__(self, predictor: Predictor, scorer: LinearScorer) -> None:
         self._predictor, self._space, self._weights = predictor, scorer.space, scorer.weights
         self._blocks = [vocabulary.block for vocabulary in scorer.space.vocabularies]
+        self._has_spans = bool(_SPAN_SIZES.keys() & self._blocks)
         groups = parse_features(scorer.space.features)
         lengths = np.array([group.weight for group in groups])
         ends = np.cumsum([len(group.blocks) for group in groups])
@@ -53,11 +55,11 @@ class Shortcut:
 
     def predict(self, text: str) -> Predictions | None:
         """None for the rare text that has to take the general way."""
-        if not text.isascii() and _SPAN_SIZES.keys() & self._blocks:
-            return None
         space, predictor = self._space, self._predictor
-        terms = zip(space.vocabularies, self._terms(text), strict=True)
-        found = [vocabulary.terms.find(own) for vocabulary, own in terms]
+        terms = self._of_words(text) | (_spans(text) if self._has_spans else {})
+        if not terms.keys() >= {*self._blocks}:
+            return None
+        found = [each.terms.find(terms[each.block]) for each in space.vocabularies]
         columns, sizes = np.concatenate(found), np.array([*map(len, found)])
         values, starts = np.empty(len(columns), np.float32), np.zeros(2, np.int64)
         if not _weigh(columns, sizes, *self._layout, DAMPED, space.term_weights, values, starts):
@@ -72,22 +74,39 @@ class Shortcut:
         terms = self._space.vocabularies[0].terms
         self.predict(" ".join(terms.take(np.arange(min(len(terms), 9))).to_list()))
 
-    def _terms(self, text: str) -> list[Strings]:
+    def _of_words(self, text: str) -> dict[str, Strings]:
         words = tokens_of(text)
-        lists = [_OF_WORDS[block](words) if block in _OF_WORDS else [] for block in self._blocks]
-        spelled, bounds = Strings.of(chain(*lists)), pairwise([0, *accumulate(map(len, lists))])
-        return [
-            _spans(text, _SPAN_SIZES[block])
-            if block in _SPAN_SIZES
-            else Strings(spelled.pool, spelled.begins[first:end], spelled.ends[first:end])
-            for block, (first, end) in zip(self._blocks, bounds, strict=True)
-        ]
+        lists = {block: _OF_WORDS[block](words) for block in self._blocks if block in _OF_WORDS}
+        spelled = Strings.of(chain(*lists.values()))
+        bounds = pairwise([0, *accumulate(map(len, lists.values()))])
+        return {
+            block: Strings(spelled.pool, spelled.begins[first:end], spelled.ends[first:end])
+            for block, (first, end) in zip(lists, bounds, strict=True)
+        }
 
 
-def _spans(text: str, size: int) -> Strings:
-    pool = np.frombuffer(bytearray(_SPACES.sub(b" ", text.lower().encode()).strip()), np.uint8)
-    begins = np.arange(len(pool))
-    return Strings(pool, begins, np.minimum(begins + size, len(pool)))
+def _spans(text: str) -> dict[str, Strings]:
+    """There are none for a text with characters that Python does not know, and Polars may."""
+    text = _SPACES.sub(" ", unicodedata.normalize("NFKC", text).lower()).strip(" ")
+    if not (text.isascii() or text.isprintable()):
+        return {}
+    pool, spans = np.frombuffer(bytearray(text.encode()), np.uint8), {}
+    for block, size in _SPAN_SIZES.items():
+        spans[block] = Strings(pool, np.empty(len(text), np.int64), np.empty(len(text), np.int64))
+        _cut(pool, size, spans[block].begins, spans[block].ends)
+    return spans
+
+
+@compiled
+def _cut(text: Bytes, size: int, begins: Ints, ends: Ints) -> None:
+    count = 0
+    for begin in range(len(text)):
+        if text[begin] & 0xC0 != 0x80:
+            end = min(begin + size, len(text))
+            while end < len(text) and text[end] & 0xC0 == 0x80:
+                end -= 1
+            begins[count], ends[count] = begin, end
+            count += 1
 
 
 @compiled

@@ -58,7 +58,8 @@ class Estimator:
             score, error = self._corrected(rows)
             labelled = self.counted.take(rows[self.checked[rows]])
             luck = standard_error(labelled.right, labelled.sizes)
-            return Estimate.around(score, error, luck)
+            # With every row labelled, what is left to doubt is how others like them would fare.
+            return Estimate.around(score, error or luck, luck)
         blind = without_labels(self.baseline, hoped)
         if not self.corrects:
             return blind

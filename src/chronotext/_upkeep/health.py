@@ -80,7 +80,9 @@ class Health(Charted):
     def _on_labels(self) -> str:
         rows = counted(self.labelled, "labelled row")
         if self.labelled == self.documents:
-            return "Every row has a label, so that score is measured, not estimated."
+            return (
+                "Every row has a label: the score is exact, and the interval is for more like them."
+            )
         if self.corrected:
             return f"It is corrected by {rows}, which assumes that they are a random sample."
         too_few = f" With {rows} it cannot be corrected: that takes {FEWEST_LABELS}."
