@@ -16,7 +16,7 @@ from chronotext._text.information import emphasised_by
 from chronotext._text.vocabulary import Vocabulary, fewest_holders
 
 # Terms never stop coming, so only the commonest are kept: in a model, and of a block while merging.
-MOST_FEATURES, MOST_TERMS = 1_500_000, 3_000_000
+MOST_FEATURES, MOST_TERMS = 1_000_000, 3_000_000
 
 
 def fit_space(features: str, shares: Sequence[Share]) -> Remote:

@@ -8,6 +8,7 @@ import polars as pl
 
 from chronotext._base.arrays import Floats, Ints
 from chronotext._base.errors import ChronotextError
+from chronotext._base.memory import release_memory
 from chronotext._base.state import State
 from chronotext._cluster.shards import Shards, Share
 from chronotext._cluster.solver import ShardedSvm
@@ -65,6 +66,7 @@ class _RemoteScorer(Scorer):
         return np.concatenate(found)[np.argsort(np.concatenate(rows))]
 
     def compact(self) -> Scorer:
+        release_memory()
         cluster = current_cluster()
         fetched: Scorer = cluster.fetch(cluster.submit(LinearScorer.compact, self.scorer))
         return fetched

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from chronotext._base.memory import release_memory
 from chronotext._cluster.shards import Shards, Share
 from chronotext._cluster.terms import fit_space
 from chronotext._cluster.training import shardable, train_on_shards
 from chronotext._corpus.corpus import Corpus
+from chronotext._corpus.places import Places
 from chronotext._corpus.reading import Reading
 from chronotext._execution.executor import current_cluster
 from chronotext._model.lexicon import RECENT_SHARE, Lexicon
@@ -30,14 +32,15 @@ def train_sharded(
         outline = Outline.of_corpus(source, plan.preparation)
     else:
         outline = Outline.of_files(source, reading, plan.preparation)
-    corpus, loader = (
-        outline.corpus.between(since, until).usable(labels=True, dates=True),
-        outline.loader,
-    )
-    numbers, reading = corpus.texts.to_numpy(), corpus.reading
-    examples, context = replace(plan, preparation=Preparation()).set_up(corpus)
+    corpus = outline.corpus.between(since, until).usable(labels=True, dates=True)
+    numbers, reading, loader = corpus.texts.to_numpy(), corpus.reading, outline.loader
     sizes, seen = outline.sizes[numbers], outline.fingerprints[numbers]
-    del outline, corpus
+    # The client's memory peaks while the rows are sorted, and no message needs their places now.
+    corpus = replace(corpus, places=Places.counted(corpus.source, 0))
+    del outline
+    release_memory()
+    examples, context = replace(plan, preparation=Preparation()).set_up(corpus)
+    del corpus
     shards = Shards.deal(sizes, lambda rows: loader(numbers[rows]), context.seed)
     lexicon = _lexicon(shards, examples.documents)
     trained = train_on_shards(method, examples, context, shards)

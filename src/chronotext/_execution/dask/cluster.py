@@ -17,6 +17,7 @@ from distributed import CancelledError, Future, KilledWorker
 from distributed.comm import CommClosedError
 
 from chronotext._base.errors import ChronotextError, warn
+from chronotext._base.memory import release_memory
 from chronotext._execution.dask.worker import Shared, perform
 from chronotext._execution.executor import Remote, Resident, Submit
 from chronotext._execution.progress import note, task
@@ -145,6 +146,7 @@ class Cluster:
             with task(title, total) as advance:
                 yield submit
                 wait_until_fewer(lambda: 1)
+            release_memory()
         finally:
             if running and self.client.status == "running":
                 self.client.cancel(running)
