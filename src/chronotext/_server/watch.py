@@ -1,14 +1,14 @@
 """The model file, and the newest sound model that it has held."""
 
-import ctypes
 import datetime
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import copy_context
 from pathlib import Path
 
 from chronotext._base.errors import ChronotextError, warn
+from chronotext._base.memory import release_memory
 from chronotext._execution.progress import note
 from chronotext._model.model import Model
 from chronotext._server.served import Served
@@ -54,7 +54,7 @@ class Watch:
         else:
             self.swaps, self.stale = self.swaps + 1, False
             note(f"Since {time}, model {self.served.model.id} is serving.")
-        _give_back_memory()
+        release_memory()
 
     def _stamp_now(self) -> tuple[int, ...]:
         try:
@@ -62,9 +62,3 @@ class Watch:
         except OSError:
             return ()
         return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-def _give_back_memory() -> None:
-    """The GNU C library would keep what the old model and the loading took."""
-    with suppress(AttributeError, OSError, TypeError):  # Other systems have no such call.
-        ctypes.CDLL(None).malloc_trim(0)
