@@ -38,7 +38,7 @@ NO_LABELS = "The analyses of labels need labelled documents in two periods. See 
 _ADVICE = {
     "none": "Train on all the history, and retrain when there is much more of it.",
     "gradual": "Retrain on a schedule; chronotext report says how often, and on how much history.",
-    "sudden": "Find out what caused the change, and try training only on what came after (--since).",
+    "sudden": "Find out what caused the change, and try training only on what followed (--since).",
     "recurring": "Keep the old documents, since their time comes again; try --method ensemble.",
 }
 _HARMLESS = (

@@ -133,6 +133,6 @@ def _moves(own: WordVectors, top: int) -> list[Move]:
     for word in np.argsort(-surprises, kind="stable")[: np.clip(top, 0, (surprises > 0).sum())]:
         old, new = (_near(own, view, word, _NEIGHBOURS_OF_A_MOVE) for view in between[word])
         sizes = float(surprises[word]), float(distances[word])
-        sides = old.period, new.period, list(old.neighbours), list(new.neighbours)
-        moves.append(Move(own.words[word], *sizes, *sides))
+        near = list(old.neighbours), list(new.neighbours)
+        moves.append(Move(own.words[word], *sizes, old.period, new.period, *near))
     return moves

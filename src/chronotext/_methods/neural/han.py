@@ -72,7 +72,7 @@ def _run_gru(gru: nn.GRU, items: Tensor, lengths: Tensor) -> Tensor:
     steps = torch.arange(int(lengths[0]), device=items.device)[:, None]
     going = steps < lengths
     places = [(starts[order] + offsets)[going] for offsets in (steps, lengths - 1 - steps)]
-    of_item, of_state, item_bias, state_bias = map(torch.stack, zip(*gru.all_weights, strict=True))  # type: ignore[arg-type]
+    of_item, of_state, item_bias, state_bias = map(torch.stack, zip(*gru.all_weights, strict=True))
     sides = zip(places, of_item, item_bias, strict=True)
     given = torch.stack([functional.linear(items.index_select(0, p), w, b) for p, w, b in sides])
     of_state, state_bias, size = of_state.mT.contiguous(), state_bias[:, None], gru.hidden_size

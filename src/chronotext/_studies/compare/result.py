@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from typing import Any
 
 from chronotext._base.results import Result, Section, Table, cell_text
 from chronotext._corpus.places import counted
@@ -33,7 +34,7 @@ class MethodScores(Scores):
         return title_of(self.method, self.embedding)
 
     def flat(self) -> dict[str, object]:
-        row = {"method": self.method} | asdict(self)
+        row: dict[str, Any] = {"method": self.method} | asdict(self)
         versus, gain = row.pop("versus"), row.pop("gain")
         for name in Difference.__dataclass_fields__:
             row[f"versus_{name}"] = versus and versus[name]
