@@ -61,8 +61,8 @@ def rows():
 def labels():
     model = WORK / "scale.model"
     trained = chronotext("train", corpus(200_000, 2000), "-o", model)
-    cost = f"{trained.seconds:.0f}", f"{trained.peak_mb:.0f}", f"{model.stat().st_size / 1e6:.0f}"
-    print_table(["seconds", "peak MB", "model MB"], [cost])
+    costs = trained.seconds, trained.cpu_seconds, trained.peak_mb, model.stat().st_size / 1e6
+    print_table(["seconds", "CPU seconds", "peak MB", "model MB"], [[*map(round, costs)]])
 
 
 if __name__ == "__main__":
