@@ -46,17 +46,23 @@ def connected(where: Any) -> Iterator[Cluster]:
         yield cluster
 
 
-def local_cluster(workers: int) -> Any:
-    return LocalCluster(
-        n_workers=workers,
-        threads_per_worker=1,
-        host=_LOOPBACK,
-        scheduler_port=0,
-        # Even without a dashboard the scheduler serves HTTP, by default on every interface.
-        scheduler_kwargs={"dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"},
-        silence_logs=logging.CRITICAL + 1,
-        env={"POLARS_MAX_THREADS": "1"},
-    )
+@contextmanager
+def local_cluster(workers: int) -> Iterator[Any]:
+    with (
+        # A busy machine may need more than Dask's 15 seconds to replace a worker that has died.
+        config.set({"distributed.deploy.lost-worker-timeout": "10 minutes"}),
+        LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host=_LOOPBACK,
+            scheduler_port=0,
+            # Even without a dashboard the scheduler serves HTTP, by default on a fixed port.
+            scheduler_kwargs={"dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"},
+            silence_logs=logging.CRITICAL + 1,
+            env={"POLARS_MAX_THREADS": "1"},
+        ) as cluster,
+    ):
+        yield cluster
 
 
 def _join(address: str) -> Any:

@@ -30,13 +30,10 @@ class Done(Listener):
         self.notes.append(message)
 
     def __sizeof__(self) -> int:
-        """By this Dask chooses what to spill to disk, and which of a task's inputs to move.
-
-        It is overstated by half, so that a full worker has room for what its next task makes.
-        """
+        """By this Dask chooses what to spill to disk, and which of a task's inputs to move."""
         arrays: list[pickle.PickleBuffer] = []
         rest = pickle.dumps(self.value, protocol=5, buffer_callback=arrays.append)
-        return (len(rest) + sum(array.raw().nbytes for array in arrays)) * 3 // 2
+        return len(rest) + sum(array.raw().nbytes for array in arrays)
 
 
 class Shared(WorkerPlugin):  # type: ignore[misc]
