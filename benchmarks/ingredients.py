@@ -12,9 +12,9 @@ from dataclasses import asdict, replace
 from harness import CORPORA, print_table, split
 
 import chronotext
-from chronotext._methods.auto import SPANS, Auto
-from chronotext._methods.layered import Layered
-from chronotext._methods.plain import Plain
+from chronotext._methods.svm.auto import SPANS, Auto
+from chronotext._methods.svm.layered import Layered
+from chronotext._methods.svm.plain import Plain
 from chronotext._methods.trials import Trials
 from chronotext._model.plan import Plan
 from chronotext._validation.decision import Rule

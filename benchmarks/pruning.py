@@ -23,7 +23,7 @@ def main():
         past, future = (chronotext.read(split(name) / f"{part}.csv") for part in ("train", "test"))
         examples, context = Plan().set_up(past)
         stored = Model.train(past, Plan()).predictor
-        with patch("chronotext._methods.plain.Svm", partial(Svm, smallest_weight=0)):
+        with patch("chronotext._methods.svm.plain.Svm", partial(Svm, smallest_weight=0)):
             whole = replace(stored, scorer=stored.method.fit(examples, context))
         truth, documents = (
             future.label_sets.numbered_like(stored.names),

@@ -16,7 +16,7 @@ from harness import CORPORA, print_table, split
 import chronotext
 from chronotext._execution.jobs import thread_count, using_threads
 from chronotext._learners import svm
-from chronotext._methods.plain import Plain
+from chronotext._methods.svm.plain import Plain
 from chronotext._model.plan import Plan
 from chronotext._text.tokens import tokenise
 

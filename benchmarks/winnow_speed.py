@@ -9,9 +9,9 @@ import time
 from harness import peer, print_table, split
 
 import chronotext
+from chronotext._methods.dhondt.winnow import Winnow
 from chronotext._methods.examples import Examples
 from chronotext._methods.method import Context
-from chronotext._methods.winnow import Winnow
 from chronotext._text.blocks import counts_of
 
 CORPUS = "ep_abstracts"

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from chronotext._report.report import report
     from chronotext._studies.backtest import backtest
     from chronotext._studies.compare import compare
-    from chronotext._studies.embed import embed
+    from chronotext._studies.embeddings.embed import embed
     from chronotext._studies.evaluate import evaluate
     from chronotext._upkeep.monitor import monitor
     from chronotext._upkeep.select import select
@@ -45,7 +45,7 @@ _HOMES = {
     "backtest": "_studies.backtest",
     "compare": "_studies.compare",
     "drift": "_drift.drift",
-    "embed": "_studies.embed",
+    "embed": "_studies.embeddings.embed",
     "evaluate": "_studies.evaluate",
     "monitor": "_upkeep.monitor",
     "report": "_report.report",

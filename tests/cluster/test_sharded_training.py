@@ -11,9 +11,9 @@ from chronotext._cluster import shards as dealing
 from chronotext._cluster import terms, training
 from chronotext._cluster.shards import Shards
 from chronotext._execution.executor import current_cluster, using_cluster
-from chronotext._methods.layered import Layered
+from chronotext._methods.svm.layered import Layered
+from chronotext._model.cluster.outline import Outline
 from chronotext._model.model import Model
-from chronotext._model.outline import Outline
 from chronotext._model.plan import Plan
 from chronotext._text.documents import Documents
 from chronotext._text.vocabulary import Vocabulary

@@ -6,10 +6,10 @@ import pytest
 from planted import set_up, stream
 
 from chronotext import ChronotextError, Classifier, read
-from chronotext._methods.auto import Auto
-from chronotext._methods.layered import Layered
-from chronotext._methods.plain import Plain
 from chronotext._methods.registry import make_method
+from chronotext._methods.svm.auto import Auto
+from chronotext._methods.svm.layered import Layered
+from chronotext._methods.svm.plain import Plain
 from chronotext._methods.training import train
 from chronotext._methods.trials import Trials
 
@@ -63,6 +63,24 @@ def test_choosing_among_many_does_not_inflate_the_forecast():
     )
     assert choosy < plain + 0.005
     assert choosy == pytest.approx(1 / 3, abs=0.03)
+
+
+def test_huge_work_is_compared_on_a_sample_but_forecast_from_whole_folds(monkeypatch):
+    examples, context = set_up(stream(3000, lambda progress: progress > 0.45))
+    quarter = len(examples.documents.tokens.ids) // 4
+    monkeypatch.setattr("chronotext._methods.svm.auto._MOST_WORK_TO_CHOOSE", quarter)
+    sizes = []
+
+    def fit(method, past, context):
+        sizes.append(len(past))
+        return method.fit(past, context)
+
+    trials = Trials(examples, context, Auto.most_folds, fit)
+    chosen = Auto().choose(trials)
+    assert isinstance(chosen, Layered)
+    assert max(sizes) == pytest.approx(600, abs=2)
+    trials.outcome(chosen, trials.forecast_folds[-1])
+    assert sizes[-1] == pytest.approx(2400, abs=5)
 
 
 def test_what_the_user_sets_is_kept():

@@ -9,8 +9,8 @@ import yearly
 
 import chronotext
 from chronotext import ChronotextError, Classifier
+from chronotext._methods.dhondt.winnow import Winnow
 from chronotext._methods.examples import Examples
-from chronotext._methods.winnow import Winnow
 
 METHODS = "winnow", "bayes", "window", "decay", "ensemble"
 

@@ -10,7 +10,7 @@ from scipy import stats
 import chronotext
 from chronotext._corpus.labels import Labels
 from chronotext._embeddings.fasttext import FastText
-from chronotext._methods.lr import Lr
+from chronotext._methods.baselines.lr import Lr
 from chronotext._studies.compare.entrants import line_up
 from chronotext._studies.compare.significance import Bootstrap, Difference, interval
 from chronotext._studies.compare.split import Split

@@ -10,9 +10,9 @@ from scipy.stats import wilcoxon
 from sklearn.metrics import f1_score
 
 from chronotext import ChronotextError, Classifier, backtest
-from chronotext._methods.winnow import Winnow
-from chronotext._studies.measures import wilcoxon_p
-from chronotext._studies.profiles import class_profiles
+from chronotext._methods.dhondt.winnow import Winnow
+from chronotext._studies.dhondt.measures import wilcoxon_p
+from chronotext._studies.dhondt.profiles import class_profiles
 
 GRADUAL = yearly.table(yearly.gradual, (200,) * 8)
 STABLE = yearly.table(yearly.stable, (200,) * 8, telling=0.2)

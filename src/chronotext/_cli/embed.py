@@ -43,9 +43,9 @@ def embed(
     """Train word vectors for each period, and list the words whose meaning moved."""
     from chronotext._corpus.periods import PeriodRule
     from chronotext._corpus.read import read_corpus
-    from chronotext._studies.embed import Recipe, is_saved
-    from chronotext._studies.word_history import WordHistory
-    from chronotext._studies.word_vectors import OWN_FILE, WordVectors
+    from chronotext._studies.embeddings.embed import Recipe, is_saved
+    from chronotext._studies.embeddings.word_history import WordHistory
+    from chronotext._studies.embeddings.word_vectors import OWN_FILE, WordVectors
 
     if output is not None:
         if output.exists() and not output.is_dir():

@@ -37,7 +37,7 @@ def predict(
     if cluster is None:
         written = predicting.write(data, output)
     else:
-        from chronotext._model.predicting_parts import predict_parts
+        from chronotext._model.cluster.predicting_parts import predict_parts
 
         with using_cluster(cluster):
             written = predict_parts(predicting, data, output)

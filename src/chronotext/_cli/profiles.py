@@ -28,7 +28,7 @@ def profiles(
 ) -> Result:
     """Show a label's top terms in models of different periods, side by side."""
     from chronotext._corpus.read import read_corpus
-    from chronotext._studies.profiles import class_profiles
+    from chronotext._studies.dhondt.profiles import class_profiles
 
     plan = replace(planning, method=planning.method or "winnow").to_plan()
     examples, context = plan.set_up(dates.apply(read_corpus(data, reading.to_reading())))

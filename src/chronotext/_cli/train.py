@@ -40,7 +40,7 @@ def train(
             plan = replace(plan, unlabelled=read_corpus(unlabelled, Reading(), corpus.reading))
         model = Model.train(corpus, plan)
     else:
-        from chronotext._model.sharded import train_sharded
+        from chronotext._model.cluster.sharded import train_sharded
 
         if unlabelled is not None:
             raise ChronotextError("--cluster: cannot train with --unlabelled. Drop one of the two.")

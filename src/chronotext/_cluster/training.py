@@ -21,8 +21,8 @@ from chronotext._learners.svm import Layers
 from chronotext._methods.examples import Examples
 from chronotext._methods.linear import LinearScorer
 from chronotext._methods.method import Context, Method, Scorer
-from chronotext._methods.plain import Plain
 from chronotext._methods.registry import name_of
+from chronotext._methods.svm.plain import Plain
 from chronotext._methods.training import Trained, train_chosen
 from chronotext._methods.trials import Trial, Trials, evenly
 from chronotext._text.documents import Documents

@@ -20,9 +20,9 @@ from chronotext._drift.analysis import Analysis
 from chronotext._drift.timeline import MOST_LABELS, SHUFFLES, Timeline, rarest_labels
 from chronotext._methods.examples import Examples
 from chronotext._methods.method import Context
-from chronotext._methods.plain import Plain
-from chronotext._studies.measures import points
-from chronotext._studies.recipe import Recipe
+from chronotext._methods.svm.plain import Plain
+from chronotext._studies.dhondt.measures import points
+from chronotext._studies.dhondt.recipe import Recipe
 from chronotext._validation.folds import FEWEST_TO_TRAIN, Horizon
 from chronotext._validation.metrics import METRICS, Tally
 

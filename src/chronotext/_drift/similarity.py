@@ -12,7 +12,7 @@ from chronotext._charts.charts import SHUFFLED, Chart, Lines
 from chronotext._corpus.places import counted
 from chronotext._drift.analysis import ByLabel, Measure
 from chronotext._drift.timeline import Timeline, ratio
-from chronotext._studies.measures import SIGNIFICANCE
+from chronotext._studies.dhondt.measures import SIGNIFICANCE
 
 _FEWEST_PERIODS, _NEAREST, _LISTED = 3, 4, 10
 

@@ -1,6 +1,8 @@
 """A back-test inside the training data, on which methods can be tried and compared."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import TypeVar
@@ -66,6 +68,17 @@ class Trials:
     @property
     def forecast_folds(self) -> range:
         return self._newest_folds(_ENOUGH_TO_FORECAST, _FEWEST_FORECAST_FOLDS)
+
+    @contextmanager
+    def on_sample(self, share: float) -> Iterator[None]:
+        """Inside the block, each fold trains on a `share` of its past, spaced evenly by date."""
+        whole = self.splits, self._runs, self.sampled
+        thinned = [(evenly(past, math.ceil(len(past) * share)), new) for past, new in self.splits]
+        self.splits, self._runs, self.sampled = thinned, {}, True
+        try:
+            yield
+        finally:
+            self.splits, self._runs, self.sampled = whole
 
     def outcome(self, method: Method, fold: int) -> Outcome:
         return self._run(method, fold)[0]

@@ -73,7 +73,7 @@ def update(predictor: Predictor, examples: Examples, fair: Flags, context: Conte
 def towards(
     old: Floats | Sequence[float] | float, new: Floats | Sequence[float] | float, say: float
 ) -> Floats:
-    return (1 - say) * np.asarray(old) + say * np.asarray(new)
+    return np.asarray((1 - say) * np.asarray(old) + say * np.asarray(new))
 
 
 def _back_test(

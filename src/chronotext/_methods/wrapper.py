@@ -7,7 +7,7 @@ from chronotext._base.state import State
 from chronotext._corpus.labels import Labels
 from chronotext._methods.examples import Examples
 from chronotext._methods.method import Context, Method, Scorer
-from chronotext._methods.plain import Plain
+from chronotext._methods.svm.plain import Plain
 from chronotext._methods.trials import Trials
 from chronotext._validation.decision import Rule
 

@@ -16,15 +16,15 @@ from chronotext._corpus.reading import Reading
 from chronotext._execution.executor import using_cluster
 from chronotext._execution.jobs import using_threads
 from chronotext._methods.method import Terms
+from chronotext._model.cluster.predicting_parts import predict_parts
+from chronotext._model.cluster.sharded import train_sharded
 from chronotext._model.coding import Coding
 from chronotext._model.info import ModelInfo, describe_model
 from chronotext._model.inputs import as_corpus, as_documents
 from chronotext._model.model import Model
 from chronotext._model.plan import Plan
 from chronotext._model.predicting import Predicting, Written
-from chronotext._model.predicting_parts import predict_parts
 from chronotext._model.preparation import Preparation
-from chronotext._model.sharded import train_sharded
 from chronotext._model.updating import update_model
 from chronotext._text.documents import Documents
 from chronotext._validation.forecast import Forecast

@@ -6,9 +6,9 @@ from typing import Any
 
 from chronotext._base.results import Section, Table
 from chronotext._methods.registry import method_state
-from chronotext._model.history import History, describe_changes
 from chronotext._model.model import Model
-from chronotext._model.precision import Trade
+from chronotext._model.records.history import History, describe_changes
+from chronotext._model.records.precision import Trade
 
 _LABELS_SHOWN = 20
 

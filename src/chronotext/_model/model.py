@@ -22,13 +22,13 @@ from chronotext._methods.predictor import Predictor
 from chronotext._methods.registry import describe_method
 from chronotext._methods.training import Trained, train
 from chronotext._model import storage
-from chronotext._model.baseline import Baseline
 from chronotext._model.batch import fingerprints
 from chronotext._model.coding import Coding
-from chronotext._model.history import History
-from chronotext._model.lexicon import Lexicon
 from chronotext._model.plan import Plan
 from chronotext._model.preparation import Preparation
+from chronotext._model.records.baseline import Baseline
+from chronotext._model.records.history import History
+from chronotext._model.records.lexicon import Lexicon
 from chronotext._validation.metrics import METRICS
 from chronotext._version import __version__
 

@@ -14,11 +14,11 @@ from chronotext._corpus.periods import approximate_time
 from chronotext._methods.examples import Examples
 from chronotext._methods.method import Context
 from chronotext._methods.updating import Updated, regroup, regrouped, towards, update, updater_of
-from chronotext._model.baseline import Baseline
 from chronotext._model.batch import Batch
-from chronotext._model.history import History, Update
 from chronotext._model.model import Model
 from chronotext._model.preparation import Preparation
+from chronotext._model.records.baseline import Baseline
+from chronotext._model.records.history import History, Update
 from chronotext._validation.forecast import Forecast, forecast
 from chronotext._validation.metrics import Tally
 from chronotext._version import __version__

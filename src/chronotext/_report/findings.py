@@ -8,13 +8,13 @@ from chronotext._base.errors import ChronotextError, warn
 from chronotext._corpus.corpus import Corpus
 from chronotext._drift.drift import Drift, analyse_all
 from chronotext._drift.studying import Studying
-from chronotext._methods.plain import Plain
+from chronotext._methods.svm.plain import Plain
 from chronotext._model.plan import Plan
-from chronotext._studies.ageing import AgeingStudy, ageing_study
-from chronotext._studies.profiles import ClassProfiles, class_profiles
+from chronotext._studies.dhondt.ageing import AgeingStudy, ageing_study
+from chronotext._studies.dhondt.profiles import ClassProfiles, class_profiles
+from chronotext._studies.dhondt.window import WindowStudy, window_study
 from chronotext._studies.rolling import Backtest, rolling_backtest
 from chronotext._studies.sampling import fullest_size
-from chronotext._studies.window import WindowStudy, window_study
 
 Study = TypeVar("Study")
 

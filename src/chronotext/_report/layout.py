@@ -9,8 +9,8 @@ from chronotext._drift.drift import NO_EMBEDDINGS, NO_LABELS, Drift
 from chronotext._report import study_charts
 from chronotext._report.findings import Findings
 from chronotext._report.page import Chooser, Gallery, Item, Part
-from chronotext._studies.ageing import AgeingStudy
-from chronotext._studies.measures import points
+from chronotext._studies.dhondt.ageing import AgeingStudy
+from chronotext._studies.dhondt.measures import points
 from chronotext._validation.metrics import METRICS
 
 _UNITS = {"year": 365, "month": 30, "week": 7, "day": 1}

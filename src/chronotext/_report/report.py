@@ -19,9 +19,9 @@ from chronotext._model.plan import Plan
 from chronotext._report.findings import gather
 from chronotext._report.layout import opening, parts
 from chronotext._report.page import Page
-from chronotext._studies.ageing import AgeingStudy
+from chronotext._studies.dhondt.ageing import AgeingStudy
+from chronotext._studies.dhondt.window import WindowStudy
 from chronotext._studies.rolling import Backtest
-from chronotext._studies.window import WindowStudy
 
 
 @dataclass(frozen=True, eq=False, repr=False)

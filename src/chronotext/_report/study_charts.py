@@ -1,9 +1,9 @@
 """Charts of the back-test and of the ageing and window studies."""
 
 from chronotext._charts.charts import Chart, Heat, Lines
-from chronotext._studies.ageing import AgeingStudy
+from chronotext._studies.dhondt.ageing import AgeingStudy
+from chronotext._studies.dhondt.window import OLD_FIRST, RECENT_FIRST, WindowStudy
 from chronotext._studies.rolling import Backtest
-from chronotext._studies.window import OLD_FIRST, RECENT_FIRST, WindowStudy
 from chronotext._validation.metrics import METRICS
 
 

@@ -11,10 +11,10 @@ import polars as pl
 
 from chronotext._base.errors import ChronotextError
 from chronotext._methods.predictor import Predictions
-from chronotext._model.expectation import Hits
 from chronotext._model.info import describe_model
 from chronotext._model.model import Model
 from chronotext._model.plan import Plan
+from chronotext._model.records.expectation import Hits
 from chronotext._server.schemas import Document, Options
 from chronotext._server.shortcut import Shortcut
 from chronotext._text.documents import Documents

@@ -11,10 +11,10 @@ from chronotext._execution.executor import using_cluster
 from chronotext._execution.jobs import using_threads
 from chronotext._model.plan import Plan
 from chronotext._model.preparation import Preparation
-from chronotext._studies.ageing import AgeingStudy, ageing_study
+from chronotext._studies.dhondt.ageing import AgeingStudy, ageing_study
+from chronotext._studies.dhondt.window import WindowStudy, window_study
 from chronotext._studies.rolling import Backtest, rolling_backtest
 from chronotext._studies.sampling import sampled_corpus
-from chronotext._studies.window import WindowStudy, window_study
 
 STUDIES = "rolling", "ageing", "window"
 

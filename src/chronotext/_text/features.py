@@ -87,7 +87,8 @@ class FeatureSpace:
 
         Old terms keep their weights, on which the weights of a model rest.
         """
-        vocabularies, weights, columns = [], [], []
+        vocabularies: list[Vocabulary] = []
+        weights, columns = [], []
         for block, (old, new) in enumerate(zip(self.vocabularies, later.vocabularies, strict=True)):
             vocabulary, added = old.grown(new)
             columns.append(sum(map(len, vocabularies)) + np.arange(len(old)))

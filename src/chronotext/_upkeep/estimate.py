@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from chronotext._base.arrays import Flags, Floats, Ints
-from chronotext._model.baseline import Baseline
-from chronotext._model.expectation import Hits
+from chronotext._model.records.baseline import Baseline
+from chronotext._model.records.expectation import Hits
 
 FEWEST_LABELS = 30
 _FEWEST_FOR_A_PERIOD = 50

@@ -15,9 +15,9 @@ from chronotext._corpus.labels import Labels
 from chronotext._corpus.places import Places
 from chronotext._execution.progress import task
 from chronotext._model.batch import fair_rows
-from chronotext._model.expectation import Hits
-from chronotext._model.lexicon import Usage
 from chronotext._model.model import Model
+from chronotext._model.records.expectation import Hits
+from chronotext._model.records.lexicon import Usage
 from chronotext._text.documents import Documents
 
 

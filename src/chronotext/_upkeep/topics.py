@@ -7,7 +7,7 @@ import numpy as np
 
 from chronotext._base.arrays import Flags, Ints
 from chronotext._corpus.days import NO_DAY, date_of
-from chronotext._model.lexicon import Usage
+from chronotext._model.records.lexicon import Usage
 from chronotext._upkeep.observed import Observed
 
 _MOST_TOPICS, _WORDS_SHOWN, _MOST_SEEDS = 8, 5, 200

@@ -5,10 +5,10 @@ from dataclasses import dataclass, fields
 
 from chronotext._base.errors import ChronotextError
 from chronotext._embeddings.embeddings import KINDS
-from chronotext._methods.encoder import WithEncoder
+from chronotext._methods.aids.encoder import WithEncoder
 from chronotext._methods.method import Method
-from chronotext._methods.plain import Plain
 from chronotext._methods.registry import make_method, method_class
+from chronotext._methods.svm.plain import Plain
 
 TABLE_4 = ("lr", "cnn", "bilstm", "feda", "dann", "han", "rcnn", "ntam")
 TABLE_5 = ("rcnn", "ntam")

@@ -17,8 +17,8 @@ from chronotext._methods.blend import merged
 from chronotext._methods.examples import Examples
 from chronotext._methods.linear import LinearScorer
 from chronotext._methods.method import Context, Method, Scorer, Terms
-from chronotext._methods.plain import Plain
 from chronotext._methods.settings import require
+from chronotext._methods.svm.plain import Plain
 from chronotext._methods.trials import Trials
 from chronotext._methods.wrapper import Wrapper
 from chronotext._text.documents import Documents

@@ -6,11 +6,11 @@ import numpy as np
 
 from chronotext._base.arrays import Floats
 from chronotext._learners.svm import Layers, Svm
-from chronotext._methods.continued import ContinuedSvm
 from chronotext._methods.examples import Examples
 from chronotext._methods.linear import LinearMethod, LinearScorer
 from chronotext._methods.method import Context, Updater
 from chronotext._methods.settings import require, require_positive
+from chronotext._methods.svm.continued import ContinuedSvm
 from chronotext._text.features import FeatureSpace
 from chronotext._text.information import emphasised
 

@@ -15,8 +15,8 @@ from chronotext._methods.examples import Examples
 from chronotext._methods.linear import LinearScorer
 from chronotext._methods.method import Context, Method
 from chronotext._methods.registry import describe_method
-from chronotext._studies.measures import Measured, large_labels
-from chronotext._studies.recipe import Recipe
+from chronotext._studies.dhondt.measures import Measured, large_labels
+from chronotext._studies.dhondt.recipe import Recipe
 from chronotext._studies.sampling import Sample, Samples, sample_periods
 from chronotext._text.blocks import BLOCKS
 

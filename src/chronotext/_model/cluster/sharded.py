@@ -13,11 +13,11 @@ from chronotext._corpus.corpus import Corpus
 from chronotext._corpus.places import Places
 from chronotext._corpus.reading import Reading
 from chronotext._execution.executor import current_cluster
-from chronotext._model.lexicon import RECENT_SHARE, Lexicon
+from chronotext._model.cluster.outline import Outline
 from chronotext._model.model import Model
-from chronotext._model.outline import Outline
 from chronotext._model.plan import Plan
 from chronotext._model.preparation import Preparation
+from chronotext._model.records.lexicon import RECENT_SHARE, Lexicon
 from chronotext._text.documents import Documents
 from chronotext._text.features import FeatureSpace
 from chronotext._validation.folds import newest_rows

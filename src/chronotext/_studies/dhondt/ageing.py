@@ -16,8 +16,15 @@ from chronotext._base.results import Result, Section, Table
 from chronotext._methods.examples import Examples
 from chronotext._methods.method import Context, Method
 from chronotext._methods.registry import describe_method
-from chronotext._studies.measures import Gap, Measured, StudyRow, holds_from, large_labels, points
-from chronotext._studies.recipe import Recipe
+from chronotext._studies.dhondt.measures import (
+    Gap,
+    Measured,
+    StudyRow,
+    holds_from,
+    large_labels,
+    points,
+)
+from chronotext._studies.dhondt.recipe import Recipe
 from chronotext._studies.sampling import Sample, Samples, sample_periods, stratified_rows
 
 _SCORES = {

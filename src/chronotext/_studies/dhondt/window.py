@@ -14,11 +14,11 @@ from chronotext._methods.examples import Examples
 from chronotext._methods.linear import LinearMethod
 from chronotext._methods.method import Context, Method
 from chronotext._methods.registry import describe_method
-from chronotext._studies import window_advice
-from chronotext._studies.measures import Measured, StudyRow, large_labels
-from chronotext._studies.recipe import Recipe
+from chronotext._studies.dhondt import window_advice
+from chronotext._studies.dhondt.measures import Measured, StudyRow, large_labels
+from chronotext._studies.dhondt.recipe import Recipe
+from chronotext._studies.dhondt.window_advice import Contrast, Curve, contrasts
 from chronotext._studies.sampling import Sample, Samples, sample_periods
-from chronotext._studies.window_advice import Contrast, Curve, contrasts
 from chronotext._text.blocks import words_and_phrases
 
 RECENT_FIRST, OLD_FIRST = ORDERS = "Recent2Old", "Old2Recent"

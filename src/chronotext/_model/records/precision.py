@@ -7,7 +7,7 @@ import numpy as np
 from chronotext._base.arrays import Floats
 from chronotext._base.errors import ChronotextError, warn
 from chronotext._base.state import State, check, stored_array
-from chronotext._model.expectation import Hits
+from chronotext._model.records.expectation import Hits
 
 _STEPS = 200
 _TARGETS = 0.7, 0.8, 0.9, 0.95, 0.99

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from chronotext._base.state import State
 from chronotext._corpus.labels import Labels
 from chronotext._learners.bayes import Posteriors, fit_bayes
+from chronotext._methods.dhondt.selected import SelectingMethod
 from chronotext._methods.examples import Examples
 from chronotext._methods.linear import LinearScorer
 from chronotext._methods.method import Context
-from chronotext._methods.selected import SelectingMethod
 from chronotext._methods.settings import require
 from chronotext._text.features import FeatureSpace
 from chronotext._validation.decision import Rule

@@ -7,8 +7,8 @@ from functools import cached_property
 from chronotext._base.errors import ChronotextError
 from chronotext._methods.examples import Examples
 from chronotext._methods.method import Context, Method, Scorer
-from chronotext._methods.plain import Plain
 from chronotext._methods.registry import name_of
+from chronotext._methods.svm.plain import Plain
 from chronotext._methods.trials import Trials
 from chronotext._methods.wrapper import Wrapper
 from chronotext._text.blocks import parse_features

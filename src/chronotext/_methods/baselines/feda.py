@@ -6,9 +6,9 @@ Each feature has a general copy and one for each period. Prediction uses the gen
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from chronotext._methods.baselines.lr import Lr
 from chronotext._methods.domains import Domains
 from chronotext._methods.examples import Examples
-from chronotext._methods.lr import Lr
 from chronotext._methods.method import Context
 
 

@@ -12,7 +12,7 @@ from chronotext._base.errors import ChronotextError
 from chronotext._base.files import AnyPath
 from chronotext._base.results import Result, Section, Table
 from chronotext._embeddings.meaning import FEWEST_USES, movements, neighbours
-from chronotext._studies.word_vectors import GENERAL, WordVectors
+from chronotext._studies.embeddings.word_vectors import GENERAL, WordVectors
 from chronotext._text.tokens import tokenise
 
 _NEIGHBOURS, _NEIGHBOURS_OF_A_MOVE = 8, 3

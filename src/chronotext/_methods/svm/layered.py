@@ -10,8 +10,8 @@ import numpy as np
 
 from chronotext._learners.svm import Layers
 from chronotext._methods.examples import Examples
-from chronotext._methods.plain import Plain
 from chronotext._methods.settings import require, require_positive
+from chronotext._methods.svm.plain import Plain
 from chronotext._validation.folds import newest_rows
 
 

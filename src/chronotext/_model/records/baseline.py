@@ -10,8 +10,8 @@ from chronotext._base.state import State, check, stored_array
 from chronotext._execution.jobs import chunks
 from chronotext._methods.predictor import Predictions, Predictor
 from chronotext._methods.updating import towards
-from chronotext._model.expectation import Hits
-from chronotext._model.precision import PrecisionCurve
+from chronotext._model.records.expectation import Hits
+from chronotext._model.records.precision import PrecisionCurve
 from chronotext._validation.outcome import Outcome, recency_weights
 
 _ENOUGH_DOCUMENTS, _MOST_CELLS = 2000, 300_000  # in each fold

@@ -18,8 +18,8 @@ from chronotext._embeddings.embeddings import FEWEST_TOKENS, KINDS, Embeddings, 
 from chronotext._embeddings.fasttext import FastText
 from chronotext._execution.jobs import using_threads
 from chronotext._methods.domains import Domains
-from chronotext._studies.word_history import WordHistory, find_word
-from chronotext._studies.word_vectors import GENERAL, OWN_FILE, WordVectors
+from chronotext._studies.embeddings.word_history import WordHistory, find_word
+from chronotext._studies.embeddings.word_vectors import GENERAL, OWN_FILE, WordVectors
 from chronotext._text.documents import Documents
 from chronotext._text.placeholders import with_placeholders
 

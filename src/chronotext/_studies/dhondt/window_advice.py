@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from chronotext._studies.measures import SIGNIFICANCE, Gap, Measured, holds_from, points
+from chronotext._studies.dhondt.measures import SIGNIFICANCE, Gap, Measured, holds_from, points
 from chronotext._studies.sampling import Samples
 
 Curve = list[Measured]  # models of one period, of two, and so on

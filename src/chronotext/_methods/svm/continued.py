@@ -21,7 +21,7 @@ from chronotext._text.features import FeatureSpace
 from chronotext._text.information import emphasised
 
 if TYPE_CHECKING:
-    from chronotext._methods.plain import Plain
+    from chronotext._methods.svm.plain import Plain
 
 _MEMORY = 0.06  # about the share of the old documents that lie on one label's margin
 _NON_MEMBER = -1.0

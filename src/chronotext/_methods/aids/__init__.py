@@ -1,0 +1,1 @@
+"""What a flag adds to any method: an encoder, metadata, or unlabelled texts."""

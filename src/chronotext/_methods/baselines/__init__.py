@@ -1,0 +1,1 @@
+"""Huang and Paul's two baselines that need no network."""

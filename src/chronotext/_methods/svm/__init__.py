@@ -1,0 +1,1 @@
+"""The default method `auto`, and the SVMs among which it chooses."""

@@ -1,0 +1,1 @@
+"""Training and prediction whose texts stay on a cluster's workers."""

@@ -1,0 +1,1 @@
+"""`embed`: word vectors by period, and the words that moved."""
