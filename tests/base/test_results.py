@@ -3,8 +3,10 @@ import json
 from dataclasses import dataclass
 
 import numpy as np
+import pytest
+from rich.console import Console
 
-from chronotext._base.results import Result, Table
+from chronotext._base.results import Result, Table, print_sections
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,6 +44,18 @@ def test_users_text_stays_text():
     assert "\x1b" not in repr(hostile)
     assert "<script>" not in hostile._repr_html_()
     assert "&lt;script&gt;" in hostile._repr_html_()
+
+
+@pytest.mark.parametrize("width", [30, 80, 120, 400])
+@pytest.mark.parametrize("label", ["H01", "a label that takes very many words to say"])
+def test_a_wide_table_breaks_no_number_and_loses_no_column(width, label):
+    years, shares = [str(year) for year in range(1981, 2011)], [n / 1000 for n in range(30)]
+    console = Console(width=width, color_system=None)
+    with console.capture() as captured:
+        print_sections([Table("Shares", ["label", *years], [[label, *shares]])], console)
+    words = captured.get().split()
+    assert [word for word in words if word in years] == years
+    assert [float(word) for word in words if word.startswith("0.")] == shares
 
 
 def test_a_long_table_says_how_much_is_left_out():

@@ -117,8 +117,9 @@ def cell_text(value: object) -> str:
 
 
 def print_sections(sections: Sequence[Section], console: "Console") -> None:
-    from rich import box, table
     from rich.text import Text
+
+    from chronotext._base.grids import Column, grids
 
     for index, section in enumerate(sections):
         if index and Table in (type(section), type(sections[index - 1])):
@@ -126,13 +127,15 @@ def print_sections(sections: Sequence[Section], console: "Console") -> None:
         if isinstance(section, str):
             console.print(Text(visible(section)))
             continue
-        grid = table.Table(box=box.SIMPLE_HEAD, show_edge=False, show_header=any(section.columns))
-        for column, name in enumerate(section.columns):
-            justify: Any = "right" if section.is_numeric(column) else "left"
-            grid.add_column(Text(visible(name)), justify=justify, overflow="fold")
-        for row in section.rows:
-            grid.add_row(*(Text(cell_text(value)) for value in row))
-        console.print(Text(visible(section.title), style="bold"), grid)
+        columns = [
+            Column(
+                visible(name), [cell_text(row[at]) for row in section.rows], section.is_numeric(at)
+            )
+            for at, name in enumerate(section.columns)
+        ]
+        console.print(Text(visible(section.title), style="bold"))
+        for part, grid in enumerate(grids(columns, console.width)):
+            console.print(*[""] * bool(part), grid)
         if section.note:
             console.print(Text(visible(section.note), style="dim"))
 
