@@ -65,10 +65,11 @@ def test_choosing_among_many_does_not_inflate_the_forecast():
     assert choosy == pytest.approx(1 / 3, abs=0.03)
 
 
-def test_huge_work_is_compared_on_a_sample_but_forecast_from_whole_folds(monkeypatch):
+@pytest.mark.parametrize("limit", ["WORK", "DOCUMENTS"])
+def test_a_huge_corpus_is_compared_on_a_sample_but_forecast_from_whole_folds(monkeypatch, limit):
     examples, context = set_up(stream(3000, lambda progress: progress > 0.45))
-    quarter = len(examples.documents.tokens.ids) // 4
-    monkeypatch.setattr("chronotext._methods.svm.auto._MOST_WORK_TO_CHOOSE", quarter)
+    size = len(examples.documents.tokens.ids if limit == "WORK" else examples)
+    monkeypatch.setattr(f"chronotext._methods.svm.auto._MOST_{limit}_TO_CHOOSE", size // 4)
     sizes = []
 
     def fit(method, past, context):

@@ -17,6 +17,7 @@ SPANS = "bytes4*1.1,bytes6*1.1"
 _RARE_SHARE = 0.05  # with no label rarer than this, the decision rule does all the balancing
 # Work is tokens times blocks of labels.
 _CHEAP_WORK, _MOST_WORK_TO_CHOOSE = 3_000_000, 250_000_000
+_MOST_DOCUMENTS_TO_CHOOSE = 250_000  # with few labels, making features costs more than that work
 _MOST_SPANS = 20_000_000  # bytes of text; each takes about 80 bytes of memory as spans
 # Layers cost little where nothing drifts, and save much where drift begins after the back-test.
 # Spans seldom hurt. So both are taken where the back-test shows that they lose less than this.
@@ -33,7 +34,10 @@ class Auto(Plain):
     effort: Literal["quick", "normal", "thorough"] = "normal"
 
     def choose(self, trials: Trials) -> Method:
-        share = _MOST_WORK_TO_CHOOSE / max(_work(trials.examples), 1)
+        share = min(
+            _MOST_WORK_TO_CHOOSE / max(_work(trials.examples), 1),
+            _MOST_DOCUMENTS_TO_CHOOSE / len(trials.examples),
+        )
         # The winner is fitted again on whole folds, so only a much smaller sample saves time.
         if share > 0.5 or self.effort == "thorough":
             return self._compare(trials)
