@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import ClassVar
 
 import numpy as np
 
@@ -40,9 +41,11 @@ class LinearScorer(Scorer):
         return {"space": self.space.state(), "weights": self.weights.state()}
 
     @classmethod
-    def from_state(cls, state: State, label_count: int) -> "LinearScorer":
+    def from_state(
+        cls, state: State, label_count: int, weights_class: type[Weights] = Weights
+    ) -> "LinearScorer":
         space = FeatureSpace.from_state(state["space"])
-        return cls(space, Weights.from_state(state["weights"], space.width, label_count))
+        return cls(space, weights_class.from_state(state["weights"], space.width, label_count))
 
     def explain(self, documents: Documents, labels: Labels, count: int) -> list[Terms]:
         matrix = self.space.transform(documents)
@@ -85,6 +88,7 @@ class LinearScorer(Scorer):
 class LinearMethod(Method):
     """A method whose scorer is a `LinearScorer`, and which obeys `Examples.weights`."""
 
+    weights_class: ClassVar[type[Weights]] = Weights
     features: str = "words+pairs"
 
     def __post_init__(self) -> None:
@@ -94,4 +98,4 @@ class LinearMethod(Method):
     def fit(self, examples: Examples, context: Context) -> LinearScorer: ...
 
     def restore(self, state: State, label_count: int) -> LinearScorer:
-        return LinearScorer.from_state(state, label_count)
+        return LinearScorer.from_state(state, label_count, self.weights_class)

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 
-from chronotext._base.state import State
 from chronotext._corpus.labels import Labels
 from chronotext._learners.bayes import Posteriors, fit_bayes
 from chronotext._methods.dhondt.selected import SelectingMethod
@@ -11,7 +10,6 @@ from chronotext._methods.examples import Examples
 from chronotext._methods.linear import LinearScorer
 from chronotext._methods.method import Context
 from chronotext._methods.settings import require
-from chronotext._text.features import FeatureSpace
 from chronotext._validation.decision import Rule
 
 _OFFSETS = (0.0, 0.25, 0.5, 0.75, 1.0)  # at 1, the prior has no say
@@ -20,6 +18,7 @@ _CHANCES = (0.2, 0.15, 0.3, 0.1, 0.05, 0.4)
 
 @dataclass(frozen=True)
 class Bayes(SelectingMethod):
+    weights_class = Posteriors
     alpha: float = 0.03  # added to every count; strengths are far smaller than word counts
 
     def __post_init__(self) -> None:
@@ -30,11 +29,6 @@ class Bayes(SelectingMethod):
         space = self.space_for(examples)
         matrix = space.transform(examples.documents)
         weights = fit_bayes(matrix, examples.targets, self.alpha, examples.weights)
-        return LinearScorer(space, weights)
-
-    def restore(self, state: State, label_count: int) -> LinearScorer:
-        space = FeatureSpace.from_state(state["space"])
-        weights = Posteriors.from_state(state["weights"], space.width, label_count)
         return LinearScorer(space, weights)
 
     def rules(self, labels: Labels) -> list[Rule]:

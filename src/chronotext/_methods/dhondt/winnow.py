@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from chronotext._base.state import State
 from chronotext._corpus.labels import Labels
 from chronotext._learners.filled import FilledWeights
 from chronotext._learners.winnow import BalancedWinnow
@@ -11,17 +10,17 @@ from chronotext._methods.examples import Examples
 from chronotext._methods.linear import LinearScorer
 from chronotext._methods.method import Context
 from chronotext._methods.settings import require, require_positive
-from chronotext._text.features import FeatureSpace
 from chronotext._validation.decision import Rule
 
 
 @dataclass(frozen=True)
 class Winnow(SelectingMethod):
-    alpha: float = 1.02
-    beta: float = 0.98
-    theta_plus: float = 2.0
-    theta_minus: float = 0.5
-    epochs: int = 10
+    weights_class = FilledWeights
+    alpha: float = BalancedWinnow.alpha
+    beta: float = BalancedWinnow.beta
+    theta_plus: float = BalancedWinnow.theta_plus
+    theta_minus: float = BalancedWinnow.theta_minus
+    epochs: int = BalancedWinnow.epochs
     # Where documents have several labels: those that score over the threshold, within these counts.
     threshold: float = 1.0
     min_labels: int = 1
@@ -43,11 +42,6 @@ class Winnow(SelectingMethod):
         winnow = BalancedWinnow(self.alpha, self.beta, *thresholds, self.epochs, context.seed)
         matrix = space.transform(examples.documents)
         return LinearScorer(space, winnow.fit(matrix, examples.targets, examples.weights))
-
-    def restore(self, state: State, label_count: int) -> LinearScorer:
-        space = FeatureSpace.from_state(state["space"])
-        weights = FilledWeights.from_state(state["weights"], space.width, label_count)
-        return LinearScorer(space, weights)
 
     def rules(self, labels: Labels) -> list[Rule]:
         if not labels.multi_label:
