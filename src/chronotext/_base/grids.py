@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from rich import box
 from rich.cells import cell_len
@@ -17,11 +18,11 @@ class Column:
     cells: Sequence[str]
     numeric: bool
 
-    @property
+    @cached_property
     def widest(self) -> int:
         return max(map(cell_len, [self.heading, *self.cells]))
 
-    @property
+    @cached_property
     def narrowest(self) -> int:
         if not self.numeric:
             return min(self.widest, _NARROWEST_TEXT)

@@ -135,7 +135,9 @@ def print_sections(sections: Sequence[Section], console: "Console") -> None:
         ]
         console.print(Text(visible(section.title), style="bold"))
         for part, grid in enumerate(grids(columns, console.width)):
-            console.print(*[""] * bool(part), grid)
+            if part:
+                console.print()
+            console.print(grid)
         if section.note:
             console.print(Text(visible(section.note), style="dim"))
 
