@@ -84,8 +84,8 @@ def usage(client):
 def train(address, data, model, shards):
     """The client's process. Prints what each stage of the work cost, each time that it ran."""
     from chronotext import Classifier
-    from chronotext._cluster import shards as dealing
-    from chronotext._execution.progress import Listener, listening
+    from chronotext._distributed import shards as dealing
+    from chronotext._utils.progress import Listener, listening
 
     class Meter(Listener):
         @contextmanager

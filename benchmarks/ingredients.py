@@ -12,13 +12,12 @@ from dataclasses import asdict, replace
 from harness import CORPORA, print_table, split
 
 import chronotext
-from chronotext._methods.svm.auto import SPANS, Auto
-from chronotext._methods.svm.layered import Layered
-from chronotext._methods.svm.plain import Plain
-from chronotext._methods.trials import Trials
-from chronotext._model.plan import Plan
-from chronotext._validation.decision import Rule
-from chronotext._validation.outcome import recency_weights
+from chronotext._evaluation.decision import DecisionRule
+from chronotext._evaluation.predictions import recency_weights
+from chronotext._methods.auto import Auto
+from chronotext._methods.layered import Layered
+from chronotext._methods.plain import Plain
+from chronotext._model.config import TrainConfig
 
 STEPS = {
     "stems, lead": lambda method: replace(method, features=Auto.features),
@@ -31,9 +30,9 @@ FEW_LABELS = 16  # with more, spans take too long for `auto` to try on corpora o
 
 
 def gains(corpus):
-    examples, context = Plan().set_up(chronotext.read(split(corpus) / "train.csv"))
-    trials, method = Trials(examples, context, Plain.most_folds), Plain()
-    folds, bare = trials.forecast_folds, Rule.above(0, examples.labels)
+    examples, context = TrainConfig().set_up(chronotext.read(split(corpus) / "train.csv"))
+    trials, method = Trials(examples, context, Plain.max_folds), Plain()
+    folds, bare = trials.forecast_folds, DecisionRule.above(0, examples.labels)
     scores = [trials.outcome(method, fold).tally(bare).score(context.metric) for fold in folds]
     scores = [recency_weights(len(folds)) @ scores, trials.score(method, folds)]
     for name, step in STEPS.items():

@@ -16,16 +16,16 @@ from harness import corpus_file, print_table
 from torch import nn
 
 import chronotext
-from chronotext._embeddings.embeddings import Embeddings
-from chronotext._execution.jobs import thread_count, using_threads
-from chronotext._methods.examples import Examples
+from chronotext._features.dataset import Dataset
+from chronotext._features.embeddings import Embeddings
+from chronotext._features.strings import StringArray
 from chronotext._methods.neural.devices import has_bfloat16, using_torch
 from chronotext._methods.neural.epochs import Epochs
 from chronotext._methods.neural.inputs import FIRST_WORD
-from chronotext._methods.neural.lessons import Lessons
+from chronotext._methods.neural.lessons import SequenceDataset
 from chronotext._methods.neural.network import Shape
 from chronotext._methods.neural.ntam import Ntam
-from chronotext._text.strings import Strings
+from chronotext._utils.parallel import thread_count, using_threads
 
 PERIODS, ROUNDS, CPU = 3, 3, torch.device("cpu")
 
@@ -70,10 +70,10 @@ def our_epoch(method, shape, lessons):
 
 
 def measure(name, count):
-    examples, method = Examples.of(chronotext.read(corpus_file(name))), Ntam()
-    known = Strings.of(Embeddings([examples.documents.tokens], method.fasttext, method.words).words)
+    examples, method = Dataset.from_corpus(chronotext.read(corpus_file(name))), Ntam()
+    known = StringArray.of(Embeddings([examples.tokens], method.fasttext, method.words).words)
     examples = examples.take(np.arange(count) * len(examples) // count)
-    lessons = Lessons(method.read(examples.documents, known), examples.labels, np.zeros(count, int))
+    lessons = SequenceDataset(method.read(examples, known), examples.labels, np.zeros(count, int))
     shape = Shape(len(known), len(examples.labels.names), PERIODS)
     versions = [
         straightforward_epoch(shape, lessons),

@@ -14,11 +14,11 @@ import numpy as np
 from harness import CORPORA, print_table, split
 
 import chronotext
-from chronotext._execution.jobs import thread_count, using_threads
-from chronotext._learners import svm
-from chronotext._methods.svm.plain import Plain
-from chronotext._model.plan import Plan
-from chronotext._text.tokens import tokenise
+from chronotext._features.tokens import tokenise
+from chronotext._methods.plain import Plain
+from chronotext._model.config import TrainConfig
+from chronotext._solvers import svm
+from chronotext._utils.parallel import thread_count, using_threads
 
 LINE = 64  # bytes: the weights of one feature for sixteen labels
 
@@ -47,11 +47,11 @@ def solver_bandwidth(corpus):
         start = time.perf_counter()
         descend(self, rows, signs, order, paces, moving, *arrays)
         spent.append(time.perf_counter() - start)
-        entries = np.diff(rows.matrix.starts)[order]
+        entries = np.diff(rows.matrix.indptr)[order]
         moved.append(entries.sum() * (8 + LINE) + entries[moving[order]].sum() * LINE)
 
     with patch.object(svm.Svm, "descend", timed), using_threads(1):
-        Plain().fit(*Plan().set_up(corpus))
+        Plain().fit(*TrainConfig().set_up(corpus))
     return sum(moved[1:]) / sum(spent[1:])  # the first also loads the compiled loop
 
 

@@ -9,10 +9,10 @@ import time
 from harness import peer, print_table, split
 
 import chronotext
-from chronotext._methods.dhondt.winnow import Winnow
-from chronotext._methods.examples import Examples
-from chronotext._methods.method import Context
-from chronotext._text.blocks import counts_of
+from chronotext._features.blocks import term_counts
+from chronotext._features.dataset import Dataset
+from chronotext._methods.base import FitContext
+from chronotext._methods.winnow import Winnow
 
 CORPUS = "ep_abstracts"
 
@@ -24,15 +24,17 @@ def seconds_of(work, *arguments):
 
 
 def main():
-    corpus, context = chronotext.read(split(CORPUS) / "train.csv"), Context("micro_f1")
+    corpus, context = chronotext.read(split(CORPUS) / "train.csv"), FitContext("micro_f1")
     svm = peer(CORPUS, "svm").json["seconds"]
     rows = [("peer `svm`", "–", f"{svm:.1f}", "1")]
     for features in ("words", "lemmas", "lemmas+skipgrams"):
-        method, examples = Winnow(features), Examples.of(corpus)
-        method.fit(Examples.of(corpus.take(slice(500))), context)  # loads the compiled loops
+        method, examples = Winnow(features), Dataset.from_corpus(corpus)
+        method.fit(
+            Dataset.from_corpus(corpus.take(slice(500))), context
+        )  # loads the compiled loops
         tagging = "–"
         if features != "words":
-            tagging = f"{seconds_of(counts_of, examples.documents.collection, 'lemmas'):.1f}"
+            tagging = f"{seconds_of(term_counts, examples.store, 'lemmas'):.1f}"
         seconds = seconds_of(method.fit, examples, context)
         rows.append((f"`winnow`, {features}", tagging, f"{seconds:.1f}", f"{svm / seconds:.1f}"))
     print(f"{len(corpus):,} documents, {len(corpus.label_sets.names)} labels\n")

@@ -5,8 +5,8 @@ import datetime
 import numpy as np
 
 import chronotext
-from chronotext._corpus.periods import PeriodRule
-from chronotext._drift.timeline import Timeline
+from chronotext._analysis.drift.timeline import Timeline
+from chronotext._data.periods import PeriodSpec
 
 FIRST_YEAR, YEARS = 2001, 12
 _FILLER = [f"w{number}" for number in range(300)]
@@ -22,7 +22,7 @@ def corpus_of(rows):
 
 def timeline_of(rows, repeats=20):
     """Repeated, so that no year is thin."""
-    return Timeline.of(corpus_of(rows * repeats), PeriodRule.parse("year", None))[0]
+    return Timeline.of(corpus_of(rows * repeats), PeriodSpec.parse("year", None))[0]
 
 
 def stream(document, count=2400, seed=0):

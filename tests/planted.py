@@ -5,8 +5,9 @@ import random
 
 import polars as pl
 
-from chronotext._corpus.read import read
-from chronotext._model.plan import Plan
+from chronotext._io.read import read
+from chronotext._model.backtester import Backtester
+from chronotext._model.config import TrainConfig
 
 FIRST_DAY = datetime.date(2020, 1, 1)
 
@@ -31,6 +32,13 @@ def stream(count=600, flipped=lambda progress: False, *, several=False, noise=0.
     return pl.DataFrame(rows, schema=["date", "label", "text"], orient="row")
 
 
-def set_up(table, **plan):
-    """The examples and the context of a table."""
-    return Plan(**plan).set_up(read(table))
+def set_up(table, **options):
+    """The dataset of a table, and the context to fit it in."""
+    config = TrainConfig.from_options(**options)
+    dataset = config.make_dataset(read(table))
+    return dataset, config.fit_context(dataset.labels.multi_label)
+
+
+def backtester(table, method=None, **options):
+    config = TrainConfig.from_options(**options)
+    return Backtester(config.make_dataset(read(table)), config, method)

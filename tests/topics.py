@@ -3,9 +3,7 @@
 import random
 
 import polars as pl
-
-from chronotext._corpus.read import read
-from chronotext._model.plan import Plan
+from planted import set_up
 
 TOPICS = ("farm", "sea", "town")
 MOVER = "crane"  # on the farm, until it goes to sea in the last year
@@ -33,4 +31,4 @@ def table(per_year=150, years=3, several=False):
 
 
 def examples_and_context(**options):
-    return Plan(period="year").set_up(read(table(**options)))
+    return set_up(table(**options), period="year")

@@ -5,7 +5,7 @@ import random
 import polars as pl
 
 import chronotext
-from chronotext._model.plan import Plan
+from chronotext._model.config import TrainConfig
 
 LABELS = "red", "green", "blue"
 
@@ -43,7 +43,8 @@ def table(word=stable, sizes=(150,) * 6, seed=0, telling=0.4):
 
 def set_up(data, **plan):
     """Examples and a context."""
-    return Plan(**{"period": "year", **plan}).set_up(chronotext.read(data))
+    config = TrainConfig.from_options(**{"period": "year", **plan})
+    return config.make_dataset(chronotext.read(data)), config
 
 
 def past_and_future(word, years=6, size=150, **options):

@@ -3,22 +3,22 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from chronotext._base.errors import ChronotextError
+from chronotext._utils.errors import ChronotextError
 from chronotext._version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from chronotext._corpus.corpus import Corpus
-    from chronotext._corpus.read import read
-    from chronotext._drift.drift import drift
+    from chronotext._analysis.backtest import backtest
+    from chronotext._analysis.compare.study import compare
+    from chronotext._analysis.drift.drift import drift
+    from chronotext._analysis.embeddings.embed import embed
+    from chronotext._analysis.evaluate import evaluate
+    from chronotext._data.corpus import Corpus
+    from chronotext._io.read import read
     from chronotext._model.classifier import Classifier, load
+    from chronotext._model.time_split import TimeSplit
+    from chronotext._monitoring.monitor import monitor
+    from chronotext._monitoring.select import select
     from chronotext._report.report import report
-    from chronotext._studies.backtest import backtest
-    from chronotext._studies.compare import compare
-    from chronotext._studies.embeddings.embed import embed
-    from chronotext._studies.evaluate import evaluate
-    from chronotext._upkeep.monitor import monitor
-    from chronotext._upkeep.select import select
-    from chronotext._validation.splitter import TimeSplit
 
 __all__ = [
     "ChronotextError",
@@ -40,18 +40,18 @@ __all__ = [
 # Imported on first use, so that `import chronotext` and `--help` load no heavy library.
 _HOMES = {
     "Classifier": "_model.classifier",
-    "Corpus": "_corpus.corpus",
-    "TimeSplit": "_validation.splitter",
-    "backtest": "_studies.backtest",
-    "compare": "_studies.compare",
-    "drift": "_drift.drift",
-    "embed": "_studies.embeddings.embed",
-    "evaluate": "_studies.evaluate",
-    "monitor": "_upkeep.monitor",
+    "Corpus": "_data.corpus",
+    "TimeSplit": "_model.time_split",
+    "backtest": "_analysis.backtest",
+    "compare": "_analysis.compare.study",
+    "drift": "_analysis.drift.drift",
+    "embed": "_analysis.embeddings.embed",
+    "evaluate": "_analysis.evaluate",
+    "monitor": "_monitoring.monitor",
     "report": "_report.report",
-    "select": "_upkeep.select",
+    "select": "_monitoring.select",
     "load": "_model.classifier",
-    "read": "_corpus.read",
+    "read": "_io.read",
 }
 
 

@@ -99,7 +99,9 @@ def test_works_where_no_cache_can_be_written(tmp_path):
         (inner / "__pycache__").touch()
     nowhere = str(package / "__pycache__" / "nowhere")
     places = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], nowhere)
-    program = "from chronotext._text.strings import *; print(Strings.of('aba').distinct()[1])"
+    program = (
+        "from chronotext._features.strings import *; print(StringArray.of('aba').distinct()[1])"
+    )
     ran = subprocess.run(
         [sys.executable, "-c", program],
         cwd=tmp_path,

@@ -3,20 +3,17 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 import pytest
-from planted import set_up, stream
+from planted import backtester, stream
 
 from chronotext import ChronotextError, Classifier, read
+from chronotext._methods.auto import Auto
+from chronotext._methods.layered import Layered
+from chronotext._methods.plain import Plain
 from chronotext._methods.registry import make_method
-from chronotext._methods.svm.auto import Auto
-from chronotext._methods.svm.layered import Layered
-from chronotext._methods.svm.plain import Plain
-from chronotext._methods.training import train
-from chronotext._methods.trials import Trials
 
 
 def choice(table, method=None, **plan):
-    examples, context = set_up(table, **plan)
-    return (method or Auto()).choose(Trials(examples, context, Auto.most_folds))
+    return backtester(table, method, **plan).tune()
 
 
 def test_layers_follow_a_change_of_meaning_and_auto_finds_that_out():
@@ -43,10 +40,9 @@ def test_an_old_pattern_that_keeps_returning_does_not_fool_it():
     # pattern came back just as training ended.
     spells = [(0.25, 0.33), (0.39, 0.51), (0.72, 1)]
     table = stream(3000, lambda progress: any(a < progress < b for a, b in spells))
-    examples, context = set_up(table)
-    trials = Trials(examples, context, Auto.most_folds)
-    assert trials.gain(Layered(), Plain(), range(4, 5))[0] > 0.05
-    assert type(Auto().choose(trials)) is Plain
+    search = backtester(table)
+    assert search.gain(Layered(), Plain(), search.splits[4:])[0] > 0.05
+    assert type(search.tune()) is Plain
 
 
 def test_a_short_window_does_not_fool_it():
@@ -56,10 +52,13 @@ def test_a_short_window_does_not_fool_it():
 
 def test_choosing_among_many_does_not_inflate_the_forecast():
     # The labels are random, so every method's true score is the same.
-    problems = [set_up(stream(400, noise=1, seed=seed), metric="accuracy") for seed in range(12)]
+    tables = [stream(400, noise=1, seed=seed) for seed in range(12)]
     plain, choosy = (
-        np.mean([train(method, *problem).forecast.score for problem in problems])
-        for method in (Plain(), Auto(effort="thorough"))
+        np.mean([model.fit(table).forecast_.score for table in tables])
+        for model in (
+            Classifier("plain", metric="accuracy"),
+            Classifier(settings={"effort": "thorough"}, metric="accuracy"),
+        )
     )
     assert choosy < plain + 0.005
     assert choosy == pytest.approx(1 / 3, abs=0.03)
@@ -67,20 +66,21 @@ def test_choosing_among_many_does_not_inflate_the_forecast():
 
 @pytest.mark.parametrize("limit", ["WORK", "DOCUMENTS"])
 def test_a_huge_corpus_is_compared_on_a_sample_but_forecast_from_whole_folds(monkeypatch, limit):
-    examples, context = set_up(stream(3000, lambda progress: progress > 0.45))
-    size = len(examples.documents.tokens.ids if limit == "WORK" else examples)
-    monkeypatch.setattr(f"chronotext._methods.svm.auto._MOST_{limit}_TO_CHOOSE", size // 4)
+    search = backtester(stream(3000, lambda progress: progress > 0.45))
+    examples = search.dataset
+    size = len(examples.tokens.ids if limit == "WORK" else examples)
+    monkeypatch.setattr(f"chronotext._methods.auto._MAX_SEARCH_{limit}", size // 4)
     sizes = []
 
     def fit(method, past, context):
         sizes.append(len(past))
         return method.fit(past, context)
 
-    trials = Trials(examples, context, Auto.most_folds, fit)
-    chosen = Auto().choose(trials)
+    search.fit = fit
+    chosen = search.tune()
     assert isinstance(chosen, Layered)
     assert max(sizes) == pytest.approx(600, abs=2)
-    trials.outcome(chosen, trials.forecast_folds[-1])
+    search.predict(chosen, search.forecast_splits[-1])
     assert sizes[-1] == pytest.approx(2400, abs=5)
 
 
@@ -100,12 +100,12 @@ def test_no_fold_is_fitted_on_a_day_that_it_tests():
             return super().fit(examples, context)
 
     late = pl.when(pl.int_range(600) > 590).then(pl.lit("late")).otherwise("label")
-    examples, context = set_up(stream().with_columns(label=late), gap="5d")
-    trials, spy = Trials(examples, context, 3), Spy()
+    spy = Spy()
+    search = backtester(stream().with_columns(label=late), spy, gap="5d")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("chronotext._methods.trials.describe_method", str)
-        outcomes = [trials.outcome(spy, fold) for fold in range(3)]
-    for (last_day, names), (_, future) in zip(spy.last_days, trials.splits, strict=True):
+        patch.setattr("chronotext._model.backtester.describe_method", str)
+        outcomes = [search.predict(spy, split) for split in search.splits]
+    for (last_day, names), (_, future) in zip(spy.last_days, search.splits, strict=True):
         assert last_day + 5 < future.days.min()
         assert "late" not in names
     assert outcomes[-1].truth.names[-1] == "late"

@@ -9,9 +9,9 @@ from planted import stream
 
 import chronotext
 from chronotext import ChronotextError, Classifier
-from chronotext._text.encoders import runners
-from chronotext._text.encoders.source import Source
-from chronotext._text.encoders.vectors import encode
+from chronotext._features import encoder_runners as runners
+from chronotext._features.encoder_source import Source
+from chronotext._features.encoder_vectors import encode
 
 onnx = pytest.importorskip("onnx", reason="needs onnx, in the extra test")
 tokenizers = pytest.importorskip("tokenizers", reason="needs the extra encoder")

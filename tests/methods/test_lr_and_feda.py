@@ -5,8 +5,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 
 import chronotext
-from chronotext._execution.jobs import using_threads
 from chronotext._methods.registry import make_method
+from chronotext._utils.parallel import using_threads
 
 
 @pytest.mark.parametrize("name", ["lr", "feda"])

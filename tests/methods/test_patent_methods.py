@@ -9,8 +9,8 @@ import yearly
 
 import chronotext
 from chronotext import ChronotextError, Classifier
-from chronotext._methods.dhondt.winnow import Winnow
-from chronotext._methods.examples import Examples
+from chronotext._features.dataset import Dataset
+from chronotext._methods.winnow import Winnow
 
 METHODS = "winnow", "bayes", "window", "decay", "ensemble"
 
@@ -21,12 +21,12 @@ def fitted(method, data, **settings):
 
 def test_terms_are_selected_and_weighted_as_in_the_paper():
     texts = ["pump pump lid twice", "pump lid twice", "lid solo solo solo", "fan fan", "fan"]
-    examples = Examples.of(chronotext.read({"text": texts, "label": [*"aaabb"]}))
+    examples = Dataset.from_corpus(chronotext.read({"text": texts, "label": [*"aaabb"]}))
     space = Winnow().space_for(examples)
     names = [space.term(column)[1] for column in range(space.width)]
     assert sorted(names) == ["fan", "lid", "pump"]
-    row = examples.documents.texts.to_list().index(texts[0])
-    strengths = space.transform(examples.documents).to_scipy().toarray()[row]
+    row = examples.texts.to_list().index(texts[0])
+    strengths = space.transform(examples).to_scipy().toarray()[row]
     ltc = {"pump": (1 + math.log(2)) * math.log(5 / 2), "lid": math.log(5 / 3), "fan": 0}
     assert strengths == pytest.approx([ltc[name] / math.hypot(*ltc.values()) for name in names])
     assert Winnow(terms_per_label=1).space_for(examples).width == 2

@@ -11,10 +11,10 @@ from safetensors import safe_open
 
 import chronotext
 from chronotext import ChronotextError, Classifier
-from chronotext._model import storage
+from chronotext._features.dataset import Dataset
 from chronotext._model.info import describe_model
 from chronotext._model.model import Model
-from chronotext._text.documents import Documents
+from chronotext._utils import storage
 
 TABLE = stream(150)
 SAVED = Path(__file__).parent / "saved"
@@ -32,10 +32,10 @@ def content(model):
 
 def open_and_use(content):
     loaded = storage.decode(content, "my.model", Model.from_state)
-    documents = Documents.of(TABLE["text"][:5])
-    labels = loaded.predictor.predict(documents).labels
-    loaded.predictor.scorer.explain(documents, labels, 3)
-    loaded.coding.decode(labels)
+    documents = Dataset.from_texts(TABLE["text"][:5])
+    labels = loaded.predict(documents).labels
+    loaded.scorer.explain(documents, labels, 3)
+    loaded.label_encoder.decode(labels)
     repr(describe_model(loaded, 3))
 
 

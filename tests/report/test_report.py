@@ -5,7 +5,7 @@ import pytest
 from drifting import corpus_of, stream, tickets
 
 import chronotext
-from chronotext._base.errors import ChronotextWarning
+from chronotext._utils.errors import ChronotextWarning
 
 ROWS = stream(tickets, 900)
 

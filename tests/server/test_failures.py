@@ -6,9 +6,9 @@ import pytest
 from planted import stream
 
 from chronotext import Classifier
-from chronotext._base.errors import ChronotextWarning
+from chronotext._methods.base import Scorer
 from chronotext._methods.linear import LinearScorer
-from chronotext._methods.method import Scorer
+from chronotext._utils.errors import ChronotextWarning
 
 pytest.importorskip("fastapi", reason="needs the extra serve")
 httpx = pytest.importorskip("httpx", reason="needs the extra test")
@@ -18,12 +18,14 @@ httpx = pytest.importorskip("httpx", reason="needs the extra test")
 def post(tmp_path):
     from chronotext._server.app import create_app
     from chronotext._server.settings import Settings
-    from chronotext._server.watch import Watch
+    from chronotext._server.watch import ModelReloader
 
     Classifier("plain").fit(stream()).save(tmp_path / "my.model")
 
     async def send(**request):
-        transport = httpx.ASGITransport(create_app(Watch(tmp_path / "my.model"), Settings()))
+        transport = httpx.ASGITransport(
+            create_app(ModelReloader(tmp_path / "my.model"), Settings())
+        )
         async with httpx.AsyncClient(transport=transport, base_url="http://in-process") as client:
             return await client.post("/predict", **request)
 

@@ -99,14 +99,14 @@ def test_one_text_and_a_batch_get_what_the_library_gives(server, model_file):
 
 def test_several_labels_or_none_get_the_confidence_that_predict_writes(cli, tmp_path):
     from chronotext._server.schemas import Document, Options
-    from chronotext._server.served import Served
+    from chronotext._server.served import LoadedModel
 
     table = stream(several=True, noise=0).with_columns(pl.col("label").replace("c", "[]"))
     table.write_csv(data := tmp_path / "data.csv")
     (model := Classifier("plain").fit(table)).save(tmp_path / "my.model")
     cli("predict", tmp_path / "my.model", data, "-o", tmp_path / "out.parquet")
     written = pl.read_parquet(tmp_path / "out.parquet")
-    replies = Served(model._model).answer([Document(text=t) for t in table["text"]], Options())
+    replies = LoadedModel(model._model).answer([Document(text=t) for t in table["text"]], Options())
     assert {len(reply["labels"]) for reply in replies} >= {0, 1, 2}
     assert [reply["predicted"] for reply in replies] == written["predicted"].to_list()
     assert [reply["confidence"] for reply in replies] == pytest.approx(

@@ -3,10 +3,10 @@ from typing import Annotated
 
 import typer
 
-from chronotext._base.results import Result
 from chronotext._cli.flags import ClusterFlag, PlanFlags, RangeFlags, flag
 from chronotext._cli.reading import DataArgument, ReadingFlags
-from chronotext._execution.executor import using_cluster
+from chronotext._distributed.executor import using_cluster
+from chronotext._utils.results import Result
 
 
 @dataclass(frozen=True)
@@ -43,10 +43,10 @@ def backtest(
     cluster: ClusterFlag = None,
 ) -> Result:
     """Replay history: train on the past and test on what came next, beside a random split."""
-    from chronotext._corpus.read import read_corpus
-    from chronotext._studies.backtest import method_for, run_study
+    from chronotext._analysis.backtest import method_for, run_study
+    from chronotext._io.read import read_corpus
 
-    plan = replace(planning, method=method_for(study, planning.method)).to_plan()
+    config = replace(planning, method=method_for(study, planning.method)).to_config()
     with using_cluster(cluster):
         corpus = dates.apply(read_corpus(data, reading.to_reading()))
-        return run_study(corpus, plan, study, folds, planning.per_period)
+        return run_study(corpus, config, study, folds, planning.per_period)

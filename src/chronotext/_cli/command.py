@@ -9,9 +9,9 @@ from typing import Annotated, Any
 
 import typer
 
-from chronotext._base.results import Result
 from chronotext._cli.terminal import drop_unwritable_output, reporting, show
-from chronotext._execution.jobs import using_threads
+from chronotext._utils.parallel import using_threads
+from chronotext._utils.results import Result
 
 _PANEL = "General"
 

@@ -3,11 +3,11 @@ from typing import Annotated, Literal
 
 import typer
 
-from chronotext._base.errors import ChronotextError
-from chronotext._base.results import Result
 from chronotext._cli.flags import ClusterFlag, FittingFlags, RangeFlags, flag
 from chronotext._cli.reading import DataArgument, ReadingFlags
-from chronotext._execution.executor import using_cluster
+from chronotext._distributed.executor import using_cluster
+from chronotext._utils.errors import ChronotextError
+from chronotext._utils.results import Result
 
 _PANEL = "Comparison"
 
@@ -48,16 +48,23 @@ def compare(
     cluster: ClusterFlag = None,
 ) -> Result | None:
     """Train methods on the earlier periods and test them on the last, with significance."""
+    from chronotext._analysis.compare.candidates import line_up
+    from chronotext._analysis.compare.study import Contest
     from chronotext._cli.terminal import show
-    from chronotext._corpus.read import read_corpus
-    from chronotext._corpus.write import writing_table
-    from chronotext._studies.compare.entrants import line_up
-    from chronotext._studies.compare.study import Contest
+    from chronotext._io.read import read_corpus
+    from chronotext._io.write import writing_table
 
     if fresh and keep:
         raise ChronotextError("--fresh and --keep contradict each other. Pass one.")
     entrants = line_up(methods, embeddings, fitting.parsed_settings(), fitting.encoder)
-    contest = Contest(entrants, fitting.to_plan(), seeds, against, keep or not fresh, per_period)
+    contest = Contest(
+        entrants,
+        fitting.to_config(settings=None, encoder=None),
+        seeds,
+        against,
+        keep or not fresh,
+        per_period,
+    )
     with using_cluster(cluster):
         comparison = contest.hold(dates.apply(read_corpus(data, reading.to_reading())))
     if form == "table":

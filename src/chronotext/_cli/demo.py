@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from chronotext._base.results import Result
+from chronotext._utils.results import Result
 
 
 def demo(

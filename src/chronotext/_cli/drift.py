@@ -2,9 +2,9 @@ from typing import Annotated
 
 import typer
 
-from chronotext._base.results import Result
 from chronotext._cli.flags import MetricFlag, PeriodFlags, RangeFlags, flag
 from chronotext._cli.reading import DataArgument, ReadingFlags
+from chronotext._utils.results import Result
 
 EmbeddingsFlag = Annotated[
     bool, typer.Option("--embeddings", help="Also measure how word vectors move. Takes minutes.")
@@ -37,11 +37,13 @@ def drift(
     seed: Annotated[int, flag("Method", "N", "Fixes all that is random.")] = 0,
 ) -> Result:
     """Say whether the data drifts, in what way, what that costs and what to do."""
-    from chronotext._corpus.read import read_corpus
-    from chronotext._drift.drift import analyse, check_choice
-    from chronotext._model.plan import Plan
+    from chronotext._analysis.drift.drift import analyse, check_choice
+    from chronotext._io.read import read_corpus
+    from chronotext._model.config import TrainConfig
 
-    plan = Plan(metric=metric, period=periods.period, boundaries=periods.boundaries, seed=seed)
+    config = TrainConfig.from_options(
+        metric=metric, period=periods.period, boundaries=periods.boundaries, seed=seed
+    )
     check_choice(analysis, of)
     corpus = dates.apply(read_corpus(data, reading.to_reading()))
-    return analyse(corpus, plan, analysis, of, per_period, embeddings)
+    return analyse(corpus, config, analysis, of, per_period, embeddings)

@@ -3,12 +3,12 @@ from typing import Annotated
 
 import typer
 
-from chronotext._base.errors import ChronotextError
-from chronotext._base.files import check_output
-from chronotext._base.results import Result
 from chronotext._cli.flags import FittingFlags, PeriodFlags, RangeFlags, flag
 from chronotext._cli.reading import DataArgument, ReadingFlags
-from chronotext._execution.progress import note
+from chronotext._utils.errors import ChronotextError
+from chronotext._utils.files import check_output
+from chronotext._utils.progress import note
+from chronotext._utils.results import Result
 
 _PANEL = "Embeddings"
 
@@ -41,11 +41,11 @@ def embed(
     seed: Annotated[int, flag(_PANEL, "N", "Fixes all that is random, with --threads 1.")] = 0,
 ) -> Result:
     """Train word vectors for each period, and list the words whose meaning moved."""
-    from chronotext._corpus.periods import PeriodRule
-    from chronotext._corpus.read import read_corpus
-    from chronotext._studies.embeddings.embed import Recipe, is_saved
-    from chronotext._studies.embeddings.word_history import WordHistory
-    from chronotext._studies.embeddings.word_vectors import OWN_FILE, WordVectors
+    from chronotext._analysis.embeddings.embed import Recipe, is_saved
+    from chronotext._analysis.embeddings.word_history import WordHistory
+    from chronotext._analysis.embeddings.word_vectors import OWN_FILE, WordVectors
+    from chronotext._data.periods import PeriodSpec
+    from chronotext._io.read import read_corpus
 
     if output is not None:
         if output.exists() and not output.is_dir():
@@ -55,7 +55,7 @@ def embed(
         note(f"Reading the vectors in {data}; nothing is trained.")
         vectors = WordVectors.load(data)
     else:
-        rule = PeriodRule.parse(periods.period, periods.boundaries)
+        rule = PeriodSpec.parse(periods.period, periods.boundaries)
         changes = FittingFlags(settings=settings).parsed_settings()
         recipe = Recipe.of(embedding, changes, seed, rule, most_words, placeholders)
         vectors = recipe.train(dates.apply(read_corpus(data, reading.to_reading())), word or ())

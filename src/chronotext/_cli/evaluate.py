@@ -1,6 +1,6 @@
-from chronotext._base.results import Result
 from chronotext._cli.flags import MetricFlag, ModelArgument, PeriodFlags, RangeFlags
 from chronotext._cli.reading import DataArgument, ReadingFlags
+from chronotext._utils.results import Result
 
 
 def evaluate(
@@ -12,12 +12,12 @@ def evaluate(
     metric: MetricFlag = None,
 ) -> Result:
     """Score a model on labelled documents: overall, by period and by label."""
-    from chronotext._corpus.read import read_corpus
+    from chronotext._analysis.evaluate import evaluate
+    from chronotext._io.read import read_corpus
     from chronotext._model.model import Model
-    from chronotext._studies.evaluate import evaluate
 
     loaded = Model.load(model)
-    corpus = dates.apply(read_corpus(data, reading.to_reading(), loaded.reading))
+    corpus = dates.apply(read_corpus(data, reading.to_reading(), loaded.read_options))
     return evaluate(
         loaded, corpus, metric=metric, period=periods.period, boundaries=periods.boundaries
     )

@@ -1,17 +1,18 @@
 """Arguments and groups of flags that several commands share."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from chronotext._base.errors import ChronotextError
+from chronotext._utils.errors import ChronotextError
 
 if TYPE_CHECKING:
-    from chronotext._corpus.corpus import Corpus
-    from chronotext._model.plan import Plan
-    from chronotext._model.preparation import Preparation
+    from chronotext._data.corpus import Corpus
+    from chronotext._model.config import TrainConfig
+
+    pass
 
 ModelArgument = Annotated[
     Path, typer.Argument(metavar="MODEL", help="A file that train wrote.", readable=False)
@@ -86,13 +87,6 @@ class LabelFlags:
         list[str] | None, flag("Labels", "LABEL", "Never give this label again. Repeatable.")
     ] = None
 
-    def to_preparation(self) -> "Preparation":
-        from chronotext._model.label_map import read_label_map
-        from chronotext._model.preparation import Preparation
-
-        label_map = None if self.label_map is None else read_label_map(self.label_map)
-        return Preparation().changing(label_map, self.retire)
-
 
 @dataclass(frozen=True)
 class FittingFlags(LabelFlags, PeriodFlags):
@@ -118,21 +112,14 @@ class FittingFlags(LabelFlags, PeriodFlags):
     ] = False
     min_tokens: Annotated[int, flag("Method", "N", "Leave out documents that are shorter.")] = 0
 
-    def to_plan(self) -> "Plan":
-        from chronotext._model.plan import Plan
+    def to_config(self, **changes: Any) -> "TrainConfig":
+        from chronotext._model.config import TrainConfig
 
-        return Plan(
-            metric=self.metric,
-            gap=self.gap,
-            period=self.period,
-            boundaries=self.boundaries,
-            seed=self.seed,
-            device=self.device,
-            encoder=self.encoder,
-            preparation=replace(
-                self.to_preparation(), stars=self.stars, min_tokens=self.min_tokens
-            ),
+        options: dict[str, Any] = (
+            vars(self) | {"settings": self.parsed_settings() or None} | changes
         )
+        options.pop("per_period", None)
+        return TrainConfig.from_options(**options)
 
     def parsed_settings(self) -> dict[str, str]:
         pairs = [setting.partition("=") for setting in self.settings or ()]
@@ -161,13 +148,3 @@ class PlanFlags(FittingFlags):
         list[str] | None,
         flag("Method", "COL", "Blend in a classifier on this metadata column. Repeatable."),
     ] = None
-
-    def to_plan(self) -> "Plan":
-        settings = self.parsed_settings() | ({"effort": self.effort} if self.effort else {})
-        return replace(
-            super().to_plan(),
-            method=self.method,
-            settings=settings or None,
-            horizon=self.horizon,
-            meta=self.meta,
-        )

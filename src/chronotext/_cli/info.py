@@ -2,8 +2,8 @@ from typing import Annotated
 
 import typer
 
-from chronotext._base.results import Result
 from chronotext._cli.flags import ModelArgument
+from chronotext._utils.results import Result
 
 
 def info(

@@ -10,10 +10,10 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from chronotext._base.errors import ChronotextError
-from chronotext._base.results import visible
 from chronotext._cli.command import as_command
 from chronotext._cli.terminal import drop_unwritable_output
+from chronotext._utils.errors import ChronotextError
+from chronotext._utils.messages import escape_controls, naming_flags
 from chronotext._version import __version__
 
 # Each is the function of that name in the module of that name.
@@ -70,7 +70,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
     arguments = sys.argv[1:] or ["--help"]
     try:
-        sys.exit(_app(arguments[0])(arguments, prog_name="chronotext", standalone_mode=False))
+        with naming_flags():
+            sys.exit(_app(arguments[0])(arguments, prog_name="chronotext", standalone_mode=False))
     except ChronotextError as error:
         _fail(str(error), 2)
     except typer.TyperException as error:
@@ -87,6 +88,6 @@ def main() -> None:
 
 
 def _fail(message: str, status: int) -> NoReturn:
-    print(f"Error: {visible(message)}", file=sys.stderr)
+    print(f"Error: {escape_controls(message)}", file=sys.stderr)
     drop_unwritable_output()
     sys.exit(status)

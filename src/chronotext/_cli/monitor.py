@@ -4,12 +4,12 @@ from typing import Annotated, Literal
 
 import typer
 
-from chronotext._base.files import check_output
-from chronotext._base.results import Result
 from chronotext._cli.flags import ClusterFlag, ModelArgument, PeriodFlags, RangeFlags
 from chronotext._cli.reading import DataArgument, ReadingFlags
-from chronotext._execution.executor import using_cluster
-from chronotext._execution.progress import note
+from chronotext._distributed.executor import using_cluster
+from chronotext._utils.files import check_output
+from chronotext._utils.progress import note
+from chronotext._utils.results import Result
 
 _TRIPPED = 3
 
@@ -30,21 +30,21 @@ def monitor(
     cluster: ClusterFlag = None,
 ) -> Result:
     """Estimate a model's score on new documents without labels, and say whether to retrain."""
-    from chronotext._corpus.periods import PeriodRule
-    from chronotext._corpus.read import read_corpus
-    from chronotext._corpus.sources.source import name_of
+    from chronotext._data.periods import PeriodSpec
+    from chronotext._io.read import read_corpus
+    from chronotext._io.source import name_of
     from chronotext._model.model import Model
-    from chronotext._upkeep.monitor import judge, monitor
-    from chronotext._upkeep.parts import observe_parts
+    from chronotext._monitoring.monitor import judge, monitor
+    from chronotext._monitoring.parts import observe_parts
 
     if output is not None:
         check_output(output, data, model)
     loaded = Model.load(model)
     if cluster is None:
-        corpus = dates.apply(read_corpus(data, reading.to_reading(), loaded.reading))
+        corpus = dates.apply(read_corpus(data, reading.to_reading(), loaded.read_options))
         health = monitor(loaded, corpus, period=periods.period, boundaries=periods.boundaries)
     else:
-        rule = PeriodRule.parse(periods.period, periods.boundaries)
+        rule = PeriodSpec.parse(periods.period, periods.boundaries)
         with using_cluster(cluster):
             observed = observe_parts(loaded, data, reading.to_reading(), dates.since, dates.until)
         health = judge(loaded, observed, rule)

@@ -3,12 +3,12 @@ from typing import Annotated
 
 import typer
 
-from chronotext._base.files import check_output
-from chronotext._base.results import Result
 from chronotext._cli.command import GeneralFlags
 from chronotext._cli.flags import ClusterFlag, MinPrecisionFlag, ModelArgument, TableOutput
 from chronotext._cli.reading import DataArgument, ReadingFlags
-from chronotext._execution.executor import using_cluster
+from chronotext._distributed.executor import using_cluster
+from chronotext._utils.files import check_output
+from chronotext._utils.results import Result
 
 
 def predict(
@@ -27,18 +27,17 @@ def predict(
 ) -> Result | None:
     """Add a predicted label and a confidence to every row."""
     from chronotext._model.model import Model
-    from chronotext._model.predicting import Predicting
+    from chronotext._model.prediction import (
+        ExtraColumns,
+        write_predictions,
+        write_predictions_on_cluster,
+    )
 
     if output != "-" and not (cluster and Path(output).is_dir()):
         check_output(output, data, model)
-    predicting = Predicting.of(
-        Model.load(model), reading.to_reading(), top or 0, explain, min_precision
-    )
-    if cluster is None:
-        written = predicting.write(data, output)
-    else:
-        from chronotext._model.cluster.predicting_parts import predict_parts
-
-        with using_cluster(cluster):
-            written = predict_parts(predicting, data, output)
+    loaded, options = Model.load(model), reading.to_reading()
+    extra = ExtraColumns.for_model(loaded, top or 0, explain, min_precision)
+    write = write_predictions if cluster is None else write_predictions_on_cluster
+    with using_cluster(cluster):
+        written = write(loaded, options, extra, data, output)
     return None if output == "-" else written

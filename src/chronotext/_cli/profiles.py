@@ -3,10 +3,10 @@ from typing import Annotated
 
 import typer
 
-from chronotext._base.results import Result
 from chronotext._cli.backtest import StudyFlags
 from chronotext._cli.flags import RangeFlags
 from chronotext._cli.reading import DataArgument, ReadingFlags
+from chronotext._utils.results import Result
 
 
 def profiles(
@@ -27,11 +27,11 @@ def profiles(
     top: Annotated[int, typer.Option(min=1, metavar="N", help="Terms to show.")] = 10,
 ) -> Result:
     """Show a label's top terms in models of different periods, side by side."""
-    from chronotext._corpus.read import read_corpus
-    from chronotext._studies.dhondt.profiles import class_profiles
+    from chronotext._analysis.studies.profiles import class_profiles
+    from chronotext._io.read import read_corpus
 
-    plan = replace(planning, method=planning.method or "winnow").to_plan()
-    examples, context = plan.set_up(dates.apply(read_corpus(data, reading.to_reading())))
+    config = replace(planning, method=planning.method or "winnow").to_config()
+    dataset = config.make_dataset(dates.apply(read_corpus(data, reading.to_reading())))
     periods = [period.strip() for period in at.split(",")] if at else []
-    method = plan.make_method()
-    return class_profiles(examples, context, method, of or (), periods, top, planning.per_period)
+    method = config.make_method()
+    return class_profiles(dataset, config, method, of or (), periods, top, planning.per_period)

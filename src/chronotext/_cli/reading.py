@@ -5,9 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from chronotext._base.errors import ChronotextError
-from chronotext._base.limits import Limits
-from chronotext._corpus.reading import IPC_LEVELS, Reading, label_fields
+from chronotext._data.read_options import IPC_LEVELS, Limits, ReadOptions, label_fields
+from chronotext._utils.errors import ChronotextError
 
 DataArgument = Annotated[
     str, typer.Argument(metavar="DATA", help="A file, a folder, a glob, or - for standard input.")
@@ -65,10 +64,10 @@ class ReadingFlags:
     max_nesting: Annotated[int, _limit("Levels of JSON.")] = Limits.max_nesting
     max_expansion: Annotated[int, _limit("Times an archive may grow.")] = Limits.max_expansion
 
-    def to_reading(self) -> Reading:
+    def to_reading(self) -> ReadOptions:
         if self.day_first and self.month_first:
             raise ChronotextError("--day-first and --month-first contradict each other. Pass one.")
-        return Reading(
+        return ReadOptions(
             text=tuple(self.text or ()),
             **label_fields(tuple(self.label or ())),
             date=self.date,

@@ -3,11 +3,11 @@ from typing import Annotated
 
 import typer
 
-from chronotext._base.files import check_output
-from chronotext._base.results import Result
 from chronotext._cli.drift import EmbeddingsFlag, SampleFlag
 from chronotext._cli.flags import PlanFlags, RangeFlags
 from chronotext._cli.reading import DataArgument, ReadingFlags
+from chronotext._utils.files import check_output
+from chronotext._utils.results import Result
 
 
 def report(
@@ -25,10 +25,10 @@ def report(
     ] = None,
 ) -> Result:
     """Write one page with the forecast, the drift, and how fast a model ages."""
-    from chronotext._corpus.read import read_corpus
+    from chronotext._io.read import read_corpus
     from chronotext._report.report import write_report
 
     check_output(output, data)
-    plan = planning.to_plan()
+    config = planning.to_config()
     corpus = dates.apply(read_corpus(data, reading.to_reading()))
-    return write_report(corpus, plan, output, title, per_period, embeddings)
+    return write_report(corpus, config, output, title, per_period, embeddings)

@@ -2,10 +2,10 @@ from typing import Annotated
 
 import typer
 
-from chronotext._base.files import check_output
-from chronotext._base.results import Result
 from chronotext._cli.flags import ModelArgument, RangeFlags, TableOutput
 from chronotext._cli.reading import DataArgument, ReadingFlags
+from chronotext._utils.files import check_output
+from chronotext._utils.results import Result
 
 
 def select(
@@ -23,13 +23,13 @@ def select(
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="Fixes that draw.")] = 0,
 ) -> Result | None:
     """Write the rows that are most worth labelling, as a sheet to fill in."""
-    from chronotext._corpus.read import read_corpus
+    from chronotext._io.read import read_corpus
     from chronotext._model.model import Model
-    from chronotext._upkeep.select import select
+    from chronotext._monitoring.select import select
 
     check_output(output, data, model)
     loaded = Model.load(model)
-    corpus = dates.apply(read_corpus(data, reading.to_reading(), loaded.reading))
+    corpus = dates.apply(read_corpus(data, reading.to_reading(), loaded.read_options))
     selection = select(loaded, corpus, count, random_share=random_share, seed=seed)
     selection.save(output)
     return None if output == "-" else selection

@@ -3,12 +3,12 @@ from typing import Annotated
 
 import typer
 
-from chronotext._base.errors import require_extra
-from chronotext._base.results import Result
 from chronotext._cli.command import GeneralFlags
 from chronotext._cli.flags import MinPrecisionFlag, ModelArgument
 from chronotext._cli.terminal import show
 from chronotext._server.settings import Settings
+from chronotext._utils.errors import require_extra
+from chronotext._utils.results import Result
 
 
 def serve(

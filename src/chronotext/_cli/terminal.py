@@ -12,9 +12,10 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.text import Text
 
-from chronotext._base.errors import ChronotextWarning
-from chronotext._base.results import Result, print_sections, visible
-from chronotext._execution.progress import Advance, Listener, listening
+from chronotext._utils.errors import ChronotextWarning
+from chronotext._utils.messages import escape_controls
+from chronotext._utils.progress import Advance, Listener, listening
+from chronotext._utils.results import Result, print_sections
 
 _SECONDS_BETWEEN_LOG_LINES = 10
 
@@ -44,7 +45,7 @@ def reporting(quiet: bool) -> Iterator[None]:
     console = Console(stderr=True, soft_wrap=True)
 
     def show_warning(message: object, *_details: object, **_more: object) -> None:
-        console.print(Text(f"Warning: {visible(str(message))}", style="yellow"))
+        console.print(Text(f"Warning: {escape_controls(str(message))}", style="yellow"))
 
     listener = Listener() if quiet else _Bars(console) if console.is_terminal else _Log(console)
     with warnings.catch_warnings(), listening(listener):
@@ -61,7 +62,7 @@ class _Log(Listener):
         self.last_line = time.monotonic()
 
     def note(self, message: str) -> None:
-        self.console.print(Text(visible(message), style="dim"))
+        self.console.print(Text(escape_controls(message), style="dim"))
 
     @contextmanager
     def task(self, description: str, total: float | None) -> Iterator[Advance]:
@@ -91,7 +92,7 @@ class _Bars(_Log):
 
     @contextmanager
     def task(self, description: str, total: float | None) -> Iterator[Advance]:
-        bar = self.bars.add_task(visible(description), total=total)
+        bar = self.bars.add_task(escape_controls(description), total=total)
         self.bars.start()
         try:
             yield lambda amount: self.bars.advance(bar, amount)

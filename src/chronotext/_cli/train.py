@@ -4,13 +4,13 @@ from typing import Annotated
 
 import typer
 
-from chronotext._base.errors import ChronotextError
-from chronotext._base.files import check_output
-from chronotext._base.results import Result
 from chronotext._cli.flags import ClusterFlag, PlanFlags, RangeFlags, flag
 from chronotext._cli.reading import DataArgument, ReadingFlags
-from chronotext._execution.executor import using_cluster
-from chronotext._execution.progress import note
+from chronotext._distributed.executor import using_cluster
+from chronotext._utils.errors import ChronotextError
+from chronotext._utils.files import check_output
+from chronotext._utils.progress import note
+from chronotext._utils.results import Result
 
 
 def train(
@@ -28,24 +28,26 @@ def train(
     cluster: ClusterFlag = None,
 ) -> Result:
     """Train a classifier, and forecast its score on the coming documents."""
-    from chronotext._corpus.read import read_corpus
-    from chronotext._corpus.reading import Reading
-    from chronotext._model.model import Model
+    from chronotext._data.read_options import ReadOptions
+    from chronotext._io.read import read_corpus
+    from chronotext._model.training import train_model
 
     check_output(output, data, *filter(None, [unlabelled, planning.label_map]))
-    plan = planning.to_plan()
+    config = planning.to_config()
     if cluster is None:
         corpus = dates.apply(read_corpus(data, reading.to_reading()))
         if unlabelled is not None:
-            plan = replace(plan, unlabelled=read_corpus(unlabelled, Reading(), corpus.reading))
-        model = Model.train(corpus, plan)
+            config = replace(
+                config, unlabelled=read_corpus(unlabelled, ReadOptions(), corpus.read_options)
+            )
+        model = train_model(corpus, config)
     else:
-        from chronotext._model.cluster.sharded import train_sharded
+        from chronotext._model.sharded import train_sharded
 
         if unlabelled is not None:
             raise ChronotextError("--cluster: cannot train with --unlabelled. Drop one of the two.")
         with using_cluster(cluster):
-            model = train_sharded(data, reading.to_reading(), plan, dates.since, dates.until)
+            model = train_sharded(data, reading.to_reading(), config, dates.since, dates.until)
     model.save(output)
     note(f"Saved {output} ({output.stat().st_size / 1e6:.1f} MB).")
     return model.history

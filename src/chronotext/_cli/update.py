@@ -3,11 +3,11 @@ from typing import Annotated
 
 import typer
 
-from chronotext._base.files import check_output
-from chronotext._base.results import Result
 from chronotext._cli.flags import LabelFlags, ModelArgument, RangeFlags
 from chronotext._cli.reading import ReadingFlags
-from chronotext._execution.progress import note
+from chronotext._utils.files import check_output
+from chronotext._utils.progress import note
+from chronotext._utils.results import Result
 
 
 def update(
@@ -31,17 +31,21 @@ def update(
     ] = False,
 ) -> Result:
     """Learn from newly labelled documents, without the old ones."""
-    from chronotext._corpus.read import read_corpus
-    from chronotext._methods.updating import updater_of
+    from chronotext._io.read import read_corpus
+    from chronotext._model.config import TrainConfig
     from chronotext._model.model import Model
-    from chronotext._model.updating import report_update, update_model
+    from chronotext._model.updating import UpdateReport, require_updatable, update_model
 
     check_output(output, *filter(None, [data, labels.label_map]))
-    changes, old, corpus = labels.to_preparation(), Model.load(model), None
-    updater_of(old.predictor.method)
+    changes, old, corpus = (
+        TrainConfig.from_options(**vars(labels)).label_map,
+        Model.load(model),
+        None,
+    )
+    require_updatable(old)
     if data is not None:
-        corpus = dates.apply(read_corpus(data, reading.to_reading(), old.reading))
+        corpus = dates.apply(read_corpus(data, reading.to_reading(), old.read_options))
     new = update_model(old, corpus, changes, hand_picked)
     new.save(output)
     note(f"Saved {output} ({output.stat().st_size / 1e6:.1f} MB).")
-    return report_update(new)
+    return UpdateReport.of(new)

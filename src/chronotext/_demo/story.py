@@ -4,22 +4,34 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-from chronotext._base.errors import ChronotextError
-from chronotext._base.results import Result, Section, Table
-from chronotext._corpus.read import read
-from chronotext._corpus.write import writing_table
+from chronotext._analysis.backtest import random_split_score
+from chronotext._analysis.evaluate import evaluate
 from chronotext._demo.tickets import PLANTED, generate_tickets
-from chronotext._execution.progress import Listener, listening, task
-from chronotext._model.model import Model
-from chronotext._model.plan import Plan
+from chronotext._evaluation.forecast import Forecast
+from chronotext._io.read import read
+from chronotext._io.write import writing_table
+from chronotext._model.config import TrainConfig
+from chronotext._model.training import train_model
 from chronotext._report.report import write_report
-from chronotext._studies.evaluate import evaluate
-from chronotext._studies.rolling import random_split_score
-from chronotext._validation.forecast import Forecast
+from chronotext._utils.errors import ChronotextError
+from chronotext._utils.progress import Listener, listening, task
+from chronotext._utils.results import Result, Section, Table
+from chronotext._utils.serialisation import json_keys
 
 _FUTURE = "2024"
 
 
+@json_keys(
+    "generated",
+    "folder",
+    "documents",
+    "random_split_score",
+    "plain_score",
+    "auto_score",
+    "chosen",
+    "forecast",
+    "report",
+)
 @dataclass(frozen=True, repr=False)
 class Demo(Result):
     generated: bool
@@ -74,10 +86,10 @@ def run_demo(folder: Path, seed: int) -> Demo:
         with writing_table(folder / f"{name}.csv") as write:
             write(part.table)
 
-    plain = Plan("plain", seed=seed)
+    plain = TrainConfig("plain", seed=seed)
     with task("Training on generated tickets"):
-        promised = random_split_score(plain.make_method(), *plain.set_up(past))
-        plain_model, model = Model.train(past, plain), Model.train(past, Plan(seed=seed))
+        promised = random_split_score(plain.make_dataset(past), plain)
+        plain_model, model = train_model(past, plain), train_model(past, TrainConfig(seed=seed))
     model.save(folder / "tickets.model")
     page = folder / "report.html"
     write_report(corpus, plain, page, "Drift in generated help-desk tickets")

@@ -8,18 +8,17 @@ from typing import ClassVar
 
 import numpy as np
 
-from chronotext._base.arrays import Floats, Ints
-from chronotext._base.state import State
-from chronotext._corpus.labels import Labels
-from chronotext._learners.weights import Weights
-from chronotext._methods.examples import Examples
-from chronotext._methods.method import Context, Method, Scorer, Terms
-from chronotext._text.blocks import BLOCKS, parse_features
-from chronotext._text.documents import Documents
-from chronotext._text.features import FeatureSpace
+from chronotext._data.labels import Labels
+from chronotext._features.blocks import BLOCKS, parse_features
+from chronotext._features.dataset import Dataset
+from chronotext._features.space import FeatureSpace
+from chronotext._methods.base import FitContext, Method, Scorer, WeightedTerms
+from chronotext._solvers.weights import Weights
+from chronotext._utils.arrays import Floats, Ints
+from chronotext._utils.serialisation import State
 
 # At three or four bytes a weight, this keeps a model file under 50 MB.
-_MOST_WEIGHTS = 7_000_000
+_MAX_WEIGHTS = 7_000_000
 _FEATURES_PER_EXPLANATION = 40
 
 
@@ -28,14 +27,14 @@ class LinearScorer(Scorer):
     space: FeatureSpace
     weights: Weights
 
-    def scores(self, documents: Documents) -> Floats:
+    def scores(self, documents: Dataset) -> Floats:
         scores = self.weights.scores(self.space.transform(documents))
-        scores[~self.space.knows(documents)] = np.nan
+        scores[~self.space.has_known_terms(documents)] = np.nan
         return scores
 
     def compact(self) -> "LinearScorer":
         columns = self.space.alphabetical_order()
-        return LinearScorer(self.space.take(columns), self.weights.compact(columns, _MOST_WEIGHTS))
+        return type(self)(self.space.take(columns), self.weights.compact(columns, _MAX_WEIGHTS))
 
     def state(self) -> State:
         return {"space": self.space.state(), "weights": self.weights.state()}
@@ -47,55 +46,59 @@ class LinearScorer(Scorer):
         space = FeatureSpace.from_state(state["space"])
         return cls(space, weights_class.from_state(state["weights"], space.width, label_count))
 
-    def explain(self, documents: Documents, labels: Labels, count: int) -> list[Terms]:
+    def explain(self, documents: Dataset, labels: Labels, count: int) -> list[WeightedTerms]:
         matrix = self.space.transform(documents)
-        pulls = matrix.values * self.weights.pulls(matrix, labels.starts, labels.ids)
-        pulls *= self.space.readable[matrix.columns]
-        known, words = self.space.knows(documents), documents.tokens.to_lists()
-        return [
-            self._strongest(matrix.columns[a:b], pulls[a:b], words[row])[:count]
-            if known[row]
-            else []
-            for row, (a, b) in enumerate(pairwise(matrix.starts.tolist()))
-        ]
+        contributions = matrix.data * self.weights.contributions(matrix, labels.indptr, labels.ids)
+        contributions *= self.space.readable[matrix.indices]
+        known, words = self.space.has_known_terms(documents), documents.tokens.to_lists()
+        explanations = []
+        for row, (start, end) in enumerate(pairwise(matrix.indptr.tolist())):
+            terms = self._by_word(matrix.indices[start:end], contributions[start:end], words[row])
+            explanations.append(terms[:count] if known[row] else [])
+        return explanations
 
-    def _strongest(self, columns: Ints, pulls: Floats, words: list[str]) -> Terms:
-        """A part of a word is credited to the word, which is what a person can read."""
-        totals: dict[str, float] = defaultdict(float)
-        for entry in np.argsort(-np.abs(pulls), kind="stable")[:_FEATURES_PER_EXPLANATION]:
-            block, term = self.space.term(columns[entry])
-            if mark := BLOCKS[block].part_of_word:
-                term = next((word for word in words if mark.format(term) in f" {word} "), term)
-            totals[term] += float(pulls[entry])
-        return sorted(((t, pull) for t, pull in totals.items() if pull > 0), key=lambda p: -p[1])
-
-    def top_terms(self, label: int, count: int) -> Terms:
-        columns, values = self.weights.of_label(label)
+    def top_terms(self, label: int, count: int) -> WeightedTerms:
+        columns, weights = self.weights.of_label(label)
         # By weight alone, the list would be of rare terms that each mend one odd document.
         reach = self.space.term_weights[columns] * self.space.frequencies[columns] ** 0.25
-        values = values * reach * self.space.readable[columns]
-        strongest: dict[str, float] = {}
-        for entry in np.argsort(-values, kind="stable"):
-            if len(strongest) == count or values[entry] <= 0:
+        importances = weights * reach * self.space.readable[columns]
+        top: dict[str, float] = {}
+        for entry in np.argsort(-importances, kind="stable"):
+            if len(top) == count or importances[entry] <= 0:
                 break
             block, term = self.space.term(columns[entry])
             if not BLOCKS[block].part_of_word or len(self.space.vocabularies) == 1:
-                strongest.setdefault(term, float(values[entry]))
-        return list(strongest.items())
+                top.setdefault(term, float(importances[entry]))
+        return list(top.items())
+
+    def _by_word(self, columns: Ints, contributions: Floats, words: list[str]) -> WeightedTerms:
+        """Rank one document's terms. A part of a word is credited to the word, which is readable."""
+        totals: dict[str, float] = defaultdict(float)
+        for entry in np.argsort(-np.abs(contributions), kind="stable")[:_FEATURES_PER_EXPLANATION]:
+            block, term = self.space.term(columns[entry])
+            if pattern := BLOCKS[block].part_of_word:
+                term = next((word for word in words if pattern.format(term) in f" {word} "), term)
+            totals[term] += float(contributions[entry])
+        positive = [(term, total) for term, total in totals.items() if total > 0]
+        return sorted(positive, key=lambda pair: -pair[1])
 
 
 @dataclass(frozen=True)
 class LinearMethod(Method):
-    """A method whose scorer is a `LinearScorer`, and which obeys `Examples.weights`."""
+    """A method whose scorer is a `LinearScorer`, and which obeys `Dataset.weights`.
+
+    It gives the same model on any number of threads, so its fits may run side by side.
+    """
 
     weights_class: ClassVar[type[Weights]] = Weights
+
     features: str = "words+pairs"
 
     def __post_init__(self) -> None:
         parse_features(self.features)
 
     @abstractmethod
-    def fit(self, examples: Examples, context: Context) -> LinearScorer: ...
+    def fit(self, dataset: Dataset, context: FitContext) -> LinearScorer: ...
 
     def restore(self, state: State, label_count: int) -> LinearScorer:
         return LinearScorer.from_state(state, label_count, self.weights_class)

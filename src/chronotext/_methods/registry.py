@@ -1,33 +1,36 @@
-"""Every method by name. Its module is imported only when it is asked for."""
+"""Every method by name, and its settings from and to text."""
 
 import dataclasses
 import math
 import re
-import types
 import typing
 from collections.abc import Mapping
+from contextlib import suppress
 from importlib import import_module
-from typing import Any, Literal
+from typing import Any
 
-from chronotext._base.errors import ChronotextError, require_extra
-from chronotext._base.state import State
-from chronotext._methods.method import Method
+import msgspec
 
-# name: "module.Class", below this package
+from chronotext._methods.base import Method
+from chronotext._utils.errors import ChronotextError, require_extra
+from chronotext._utils.messages import option, setting
+from chronotext._utils.serialisation import State
+
+# name: "module.Class", below this package. A module is imported only when it is asked for.
 METHODS = {
-    "auto": "svm.auto.Auto",
-    "plain": "svm.plain.Plain",
-    "layered": "svm.layered.Layered",
-    "winnow": "dhondt.winnow.Winnow",
-    "bayes": "dhondt.bayes.Bayes",
-    "window": "dhondt.window.Window",
-    "decay": "dhondt.decay.Decay",
-    "ensemble": "dhondt.ensemble.Ensemble",
-    "encoder": "aids.encoder.WithEncoder",
-    "meta": "aids.meta.WithMeta",
-    "unlabelled": "aids.unlabelled.WithUnlabelled",
-    "lr": "baselines.lr.Lr",
-    "feda": "baselines.feda.Feda",
+    "auto": "auto.Auto",
+    "plain": "plain.Plain",
+    "layered": "layered.Layered",
+    "winnow": "winnow.Winnow",
+    "bayes": "bayes.Bayes",
+    "window": "wrappers.window.Window",
+    "decay": "wrappers.decay.Decay",
+    "ensemble": "wrappers.ensemble.Ensemble",
+    "encoder": "wrappers.encoder.WithEncoder",
+    "meta": "wrappers.meta.WithMeta",
+    "unlabelled": "wrappers.unlabelled.WithUnlabelled",
+    "lr": "lr.Lr",
+    "feda": "feda.Feda",
     "cnn": "neural.cnn.Cnn",
     "bilstm": "neural.bilstm.BiLstm",
     "dann": "neural.dann.Dann",
@@ -36,10 +39,26 @@ METHODS = {
     "ntam": "neural.ntam.Ntam",
 }
 
+_WORDS = {"none": None, "true": True, "yes": True, "false": False, "no": False}
+# What to pass for a setting of each type. One with fixed choices lists them.
+_EXPECTED: dict[object, str] = {
+    bool: "true or false",
+    int: "a whole number",
+    float: "a number",
+    int | None: "a whole number, or none",
+    float | None: "a number, or none",
+    tuple[int, ...]: "whole numbers with commas between them",
+    tuple[float, ...]: "numbers with commas between them",
+    tuple[str, ...]: "names with commas between them",
+    Method: "a method's name",
+}
+
 
 def method_class(name: str) -> type[Method]:
     if name not in METHODS:
-        raise ChronotextError(f'--method: "{name}" is unknown. Choose from {", ".join(METHODS)}.')
+        raise ChronotextError(
+            f'{option("method")}: "{name}" is unknown. Choose from {", ".join(METHODS)}.'
+        )
     module, _, class_name = METHODS[name].rpartition(".")
     if module.startswith("neural."):
         require_extra("neural", f"The method {name}", "torch", "gensim")
@@ -48,28 +67,43 @@ def method_class(name: str) -> type[Method]:
 
 
 def make_method(name: str, settings: Mapping[str, object] | None = None) -> Method:
-    """Settings may come as text, as `--set` gives them."""
-    kind = method_class(name)
-    hints = typing.get_type_hints(kind)
-    defaults = _defaults(kind)
+    """Build a method. Its settings may come as text, as they do from the command line."""
+    method_type = method_class(name)
+    hints, defaults = typing.get_type_hints(method_type), _defaults(method_type)
     values: dict[str, Any] = {}
     # Dotted keys come last: `base.c` changes whichever method `base` has been set to.
     for key, value in sorted((settings or {}).items(), key=lambda item: "." in item[0]):
         field, _, inner_key = key.lower().replace("-", "_").partition(".")
-        if inner_key and isinstance(inner := values.get(field, defaults.get(field)), Method):
-            stored = method_state(inner)
-            values[field] = make_method(stored["name"], {**stored["settings"], inner_key: value})
-            continue
-        if inner_key or field not in defaults:
+        inner = values.get(field, defaults.get(field))
+        if inner_key and isinstance(inner, Method):
+            inner_settings = {**method_state(inner)["settings"], inner_key: value}
+            values[field] = make_method(name_of(inner), inner_settings)
+        elif field in defaults and not inner_key:
+            values[field] = parse_setting(key, value, hints[field])
+        else:
             raise ChronotextError(
-                f'--set: {name} has no setting "{key}". It has {", ".join(defaults) or "none"}.'
+                f'{option("settings")}: {name} has no setting "{key}". '
+                f"It has {', '.join(defaults) or 'none'}."
             )
-        try:
-            values[field] = _convert(value, hints[field])
-        except (ValueError, TypeError, KeyError, OverflowError):
-            wanted = _describe(hints[field])
-            raise ChronotextError(f'--set {key}: "{value}" does not fit. Pass {wanted}.') from None
-    return kind(**values)
+    return method_type(**values)
+
+
+def parse_setting(key: str, value: Any, hint: Any) -> Any:
+    """Convert a setting, given as text or as a value, to the type `hint`."""
+    try:
+        if hint is Method:
+            if isinstance(value, Method):
+                return value
+            return make_method(value) if isinstance(value, str) else method_from_state(value)
+        if typing.get_origin(hint) is tuple:
+            items = filter(None, value.split(",")) if isinstance(value, str) else value
+            literal: object = [*map(str if hint == tuple[str, ...] else _literal, items)]
+        else:
+            literal = str(value) if hint is str else _literal(value)
+        return msgspec.convert(literal, hint, strict=False)
+    except (msgspec.ValidationError, ValueError, TypeError, KeyError):
+        expected = _EXPECTED.get(hint) or f"one of {', '.join(typing.get_args(hint))}"
+        raise ChronotextError(f'{setting(key)}: "{value}" does not fit. Pass {expected}.') from None
 
 
 def name_of(method: Method) -> str:
@@ -78,10 +112,12 @@ def name_of(method: Method) -> str:
 
 
 def method_state(method: Method) -> State:
-    """A method's name and settings. A setting may itself be a method."""
-    settings = {field.name: getattr(method, field.name) for field in dataclasses.fields(method)}
-    stored = {k: method_state(v) if isinstance(v, Method) else v for k, v in settings.items()}
-    return {"name": name_of(method), "settings": stored}
+    """Return a method's name and settings, as stored. A setting may itself be a method."""
+    settings = {}
+    for field in dataclasses.fields(method):
+        value = getattr(method, field.name)
+        settings[field.name] = method_state(value) if isinstance(value, Method) else value
+    return {"name": name_of(method), "settings": settings}
 
 
 def method_from_state(state: State) -> Method:
@@ -89,9 +125,9 @@ def method_from_state(state: State) -> Method:
 
 
 def describe_method(method: Method) -> str:
-    """Its name, and the settings that differ from the defaults."""
+    """Return a method's name, with the settings that differ from its defaults."""
     changed = [
-        f"{name}={_spell(value)}"
+        f"{name}={_format(value)}"
         for name, default in _defaults(type(method)).items()
         if (value := getattr(method, name)) != default
     ]
@@ -99,64 +135,43 @@ def describe_method(method: Method) -> str:
 
 
 def describe_change(old: Method, new: Method) -> str:
-    """What sets `new` apart from `old`: its name if that differs, and the settings that do."""
+    """Return what sets `new` apart from `old`: its name if that differs, and its settings."""
     changed = []
     for name, default in _defaults(type(new)).items():
         value, before = getattr(new, name), getattr(old, name, default)
         if isinstance(value, str) and value.startswith(f"{before},"):
             changed.append(f"{name}+={value.removeprefix(f'{before},')}")
         elif value not in (before, old):
-            changed.append(f"{name}={_spell(value)}")
-    # A revision's first digits are enough for a table.
-    told = re.sub(r"(@[0-9a-f]{7})[0-9a-f]+", r"\1", "; ".join(changed))
+            changed.append(f"{name}={_format(value)}")
+    # The first digits of an encoder's revision are enough for a table.
+    changes = re.sub(r"(@[0-9a-f]{7})[0-9a-f]+", r"\1", "; ".join(changed))
     if type(new) is type(old):
-        return told
-    return f"{name_of(new)} ({told})" if told else name_of(new)
+        return changes
+    return f"{name_of(new)} ({changes})" if changes else name_of(new)
 
 
-def _defaults(kind: type[Method]) -> dict[str, object]:
+def _defaults(method_type: type[Method]) -> dict[str, object]:
     return {
         field.name: field.default_factory() if callable(field.default_factory) else field.default
-        for field in dataclasses.fields(kind)
+        for field in dataclasses.fields(method_type)
     }
 
 
-def _spell(value: object) -> str:
+def _format(value: object) -> str:
     if isinstance(value, Method):
         return describe_method(value)
     return ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
 
 
-def _convert(value: Any, kind: Any) -> Any:
-    origin, options = typing.get_origin(kind), typing.get_args(kind)
-    if origin in (types.UnionType, typing.Union):  # `X | None`
-        return None if value in (None, "none") else _convert(value, options[0])
-    if origin is tuple:
-        items = filter(None, value.split(",")) if isinstance(value, str) else value
-        return tuple(_convert(item, options[0]) for item in items)
-    if origin is Literal:
-        return options[options.index(value)]
-    if kind is bool:
-        return {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}[
-            str(value).lower()
-        ]
-    if issubclass(kind, Method):
-        if isinstance(value, Method):
-            return value
-        return make_method(value) if isinstance(value, str) else method_from_state(value)
-    converted = kind(str(value))
-    if kind is float and not math.isfinite(converted):
-        raise ValueError(value)
-    return converted
-
-
-def _describe(kind: Any) -> str:
-    origin, options = typing.get_origin(kind), typing.get_args(kind)
-    if origin is Literal:
-        return f"one of {', '.join(map(str, options))}"
-    if origin is tuple:
-        return f"a list with commas, each {_describe(options[0])}"
-    if options:
-        return f"{_describe(options[0])}, or none"
-    names = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
-    return names.get(kind, "a method's name")
+def _literal(value: object) -> Any:
+    """Return the finite number, truth value or None that `value` spells, or else its text."""
+    text = str(value)
+    with suppress(ValueError):
+        return int(text)
+    try:
+        number = float(text)
+    except ValueError:
+        return _WORDS.get(text.lower(), text)
+    if not math.isfinite(number):
+        raise ValueError(text)
+    return number

@@ -1,1 +1,1 @@
-"""The classifier, and the file that holds it."""
+"""Back-testing, training and updating a `Model`, its file, and `Classifier`."""

@@ -2,33 +2,36 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from chronotext._base.arrays import Array, Flags, Floats
-from chronotext._base.errors import ChronotextError
-from chronotext._base.files import AnyPath, check_output
-from chronotext._corpus.reading import Reading
-from chronotext._execution.executor import using_cluster
-from chronotext._execution.jobs import using_threads
-from chronotext._methods.method import Terms
-from chronotext._model.cluster.predicting_parts import predict_parts
-from chronotext._model.cluster.sharded import train_sharded
-from chronotext._model.coding import Coding
+from chronotext._data.read_options import ReadOptions
+from chronotext._distributed.executor import using_cluster
+from chronotext._evaluation.forecast import Forecast
+from chronotext._features.dataset import Dataset
+from chronotext._methods.base import WeightedTerms
+from chronotext._model.config import TrainConfig
 from chronotext._model.info import ModelInfo, describe_model
 from chronotext._model.inputs import as_corpus, as_documents
+from chronotext._model.label_encoder import LabelEncoder
 from chronotext._model.model import Model
-from chronotext._model.plan import Plan
-from chronotext._model.predicting import Predicting, Written
-from chronotext._model.preparation import Preparation
+from chronotext._model.prediction import (
+    ExtraColumns,
+    PredictionSummary,
+    write_predictions,
+    write_predictions_on_cluster,
+)
+from chronotext._model.sharded import train_sharded
+from chronotext._model.training import train_model
 from chronotext._model.updating import update_model
-from chronotext._text.documents import Documents
-from chronotext._validation.forecast import Forecast
-from chronotext._validation.metrics import Tally
+from chronotext._utils.arrays import Array, Floats, Mask
+from chronotext._utils.errors import ChronotextError
+from chronotext._utils.files import StrPath, check_output
+from chronotext._utils.parallel import using_threads
 
 Part = TypeVar("Part")
 
@@ -98,18 +101,20 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         to learn new terms from. With a Dask `Client` as `cluster`, its workers train; and if `X`
         is a path, only they read it.
         """
-        plan = self._plan()
+        config = self._config()
         if unlabelled is not None:
-            plan = replace(plan, unlabelled=as_corpus(unlabelled)[0])
+            config = replace(config, unlabelled=as_corpus(unlabelled)[0])
         with using_threads(self.threads), using_cluster(cluster):
             if cluster is None:
                 corpus, coding = as_corpus(X, y, dates)
-                model = Model.train(corpus, plan)
+                model = train_model(corpus, config)
             else:
                 is_path = isinstance(X, str | os.PathLike) and y is None and dates is None
                 source, coding = (X, None) if is_path else as_corpus(X, y, dates)
-                model = train_sharded(source, Reading(), plan)
-        self._fitted = replace(model, coding=(coding or Coding()).fitting(model.predictor.names))
+                model = train_sharded(source, ReadOptions(), config)
+        self._fitted = replace(
+            model, label_encoder=(coding or LabelEncoder()).fitting(model.labels)
+        )
         return self
 
     def partial_fit(
@@ -129,60 +134,58 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             return self.fit(X, y, dates)
         model = self._fitted
         with using_threads(self.threads):
-            corpus, coding = as_corpus(X, y, dates, model.reading)
-            if coding and model.coding.indicator_columns:  # The matrix may have grown.
-                widths = coding.indicator_columns, model.coding.indicator_columns
-                model = replace(model, coding=Coding("int", max(widths)))
-            self._fitted = update_model(model, corpus, self._preparation(), hand_picked)
+            corpus, coding = as_corpus(X, y, dates, model.read_options)
+            if coding and model.label_encoder.indicator_columns:  # The matrix may have grown.
+                widths = coding.indicator_columns, model.label_encoder.indicator_columns
+                model = replace(model, label_encoder=LabelEncoder("int", max(widths)))
+            self._fitted = update_model(model, corpus, self._config().label_map, hand_picked)
         return self
 
     def predict(self, X: Any) -> Any:
         """Labels in the type and shape that `fit` was given."""
         with using_threads(self.threads):
-            labels = self._model.predictor.labels(as_documents(X, self._model.reading))
-        return self._model.coding.decode(labels)
+            labels = self._model.predict_labels(as_documents(X, self._model.read_options))
+        return self._model.label_encoder.decode(labels)
 
     def predict_proba(self, X: Any) -> Floats:
         """Calibrated chances, as documents x `classes_`."""
-        predictor = self._model.predictor
-        found = np.concatenate(self._by_batch(X, lambda b: predictor.predict(b).probabilities))
+        model = self._model
+        found = np.concatenate(self._by_batch(X, lambda b: model.predict(b).probabilities))
         chances = np.zeros((len(found), len(self.classes_)))
-        chances[:, self._model.coding.columns(predictor.names)] = found
+        chances[:, self._model.label_encoder.columns(model.labels)] = found
         return chances
 
     def predict_files(
         self,
-        data: AnyPath,
-        output: AnyPath,
+        data: StrPath,
+        output: StrPath,
         *,
         top: int = 0,
         explain: bool = False,
         min_precision: float | None = None,
         cluster: Any = None,
-    ) -> Written:
+    ) -> PredictionSummary:
         """Write every row of a file or folder with its prediction, as the command `predict` does.
 
         With a Dask `Client` as `cluster`, `output` may be a folder, and a second call resumes.
         """
-        predicting = Predicting.of(self._model, Reading(), top, explain, min_precision)
+        extra = ExtraColumns.for_model(self._model, top, explain, min_precision)
         with using_threads(self.threads), using_cluster(cluster):
             if cluster is not None:
-                return predict_parts(predicting, data, output)
+                return write_predictions_on_cluster(self._model, ReadOptions(), extra, data, output)
             check_output(output, data)
-            return predicting.write(data, output)
+            return write_predictions(self._model, ReadOptions(), extra, data, output)
 
-    def needs_review(self, X: Any, min_precision: float) -> Flags:
+    def needs_review(self, X: Any, min_precision: float) -> Mask:
         """The documents to check by hand, so that the others' labels are this precise."""
-        predictor, lowest = (
-            self._model.predictor,
-            self._model.baseline.curve.min_confidence(min_precision),
-        )
-        return np.concatenate(self._by_batch(X, lambda b: predictor.predict(b).confidence)) < lowest
+        model = self._model
+        lowest = model.reference.precision_curve.min_confidence(min_precision)
+        return np.concatenate(self._by_batch(X, lambda b: model.predict(b).confidence)) < lowest
 
-    def explain(self, X: Any, count: int = 5) -> list[Terms]:
+    def explain(self, X: Any, count: int = 5) -> list[WeightedTerms]:
         """For each document, the terms that spoke most for its predicted labels, with weights."""
-        predictor = self._model.predictor
-        parts = self._by_batch(X, lambda b: predictor.scorer.explain(b, predictor.labels(b), count))
+        model = self._model
+        parts = self._by_batch(X, lambda b: model.scorer.explain(b, model.predict_labels(b), count))
         return [terms for part in parts for terms in part]
 
     def score(self, X: Any, y: Any = None, sample_weight: None = None) -> float:
@@ -191,23 +194,21 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise ChronotextError("sample_weight: score counts all documents alike. Pass none.")
         model = self._model
         with using_threads(self.threads):
-            corpus = as_corpus(X, y, remembered=model.reading)[0]
+            corpus = as_corpus(X, y, remembered=model.read_options)[0]
             corpus = model.read(corpus).usable(labels=True, dates=False, text=False)
-            predicted = model.predictor.labels(Documents.of_corpus(corpus))
-        truth = corpus.label_sets.numbered_like(predicted.names)
-        return Tally.of(truth, predicted).score(model.history.metric)
+            return model.test(Dataset.in_file_order(corpus)).score(model.history.metric)
 
     def info(self, terms: int = 6) -> ModelInfo:
         """What the model was trained on and how, with each label's top `terms`."""
         return describe_model(self._model, terms)
 
-    def save(self, path: AnyPath) -> None:
+    def save(self, path: StrPath) -> None:
         """Write one file, whole or not at all. `chronotext.load` and the command line read it."""
         self._model.save(path)
 
     @property
     def classes_(self) -> Array:
-        return self._model.coding.classes(self._model.predictor.names)
+        return self._model.label_encoder.classes(self._model.labels)
 
     @property
     def forecast_(self) -> Forecast | None:
@@ -220,17 +221,15 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise _NotFittedError("The classifier is not fitted. Call fit, or chronotext.load.")
         return self._fitted
 
-    def _plan(self) -> Plan:
-        parameters = {name: getattr(self, name) for name in Plan.parameter_names()}
-        return Plan(**parameters, device=self.device, preparation=self._preparation())
+    def _config(self) -> TrainConfig:
+        options = self.get_params(deep=False)
+        del options["threads"]
+        return TrainConfig.from_options(**options)
 
-    def _preparation(self) -> Preparation:
-        return Preparation(self.stars, self.min_tokens).changing(self.label_map, self.retire)
-
-    def _by_batch(self, X: Any, work: Callable[[Documents], Part]) -> list[Part]:
+    def _by_batch(self, X: Any, work: Callable[[Dataset], Part]) -> list[Part]:
         with using_threads(self.threads):
-            documents = as_documents(X, self._model.reading)
-            return [work(batch) for batch in documents.batches(self._model.predictor.batch_size)]
+            documents = as_documents(X, self._model.read_options)
+            return [work(batch) for batch in self._model.batches(documents)]
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_fitted")
@@ -242,10 +241,9 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
 
-def load(path: AnyPath) -> Classifier:
+def load(path: StrPath) -> Classifier:
     """The classifier in a model file. Loading runs no code from the file."""
     model = Model.load(path)
-    prepared = {name: value for name, value in asdict(model.preparation).items() if value}
-    classifier = Classifier(**model.parameters, **prepared)
+    classifier = Classifier(**model.config.to_options())
     classifier._fitted = model
     return classifier

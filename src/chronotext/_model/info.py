@@ -4,22 +4,34 @@ from collections.abc import Sequence
 from dataclasses import astuple, dataclass, fields
 from typing import Any
 
-from chronotext._base.results import Section, Table
+from chronotext._evaluation.routing import OperatingPoint
 from chronotext._methods.registry import method_state
+from chronotext._model.history import History, describe_changes
 from chronotext._model.model import Model
-from chronotext._model.records.history import History, describe_changes
-from chronotext._model.records.precision import Trade
+from chronotext._utils.results import Section, Table
+from chronotext._utils.serialisation import json_keys
 
 _LABELS_SHOWN = 20
 
 
+@json_keys(
+    "id",
+    "settings",
+    "label_map",
+    "retired",
+    "precision",
+    "decision_rule",
+    "columns",
+    "recent_shares",
+    "top_terms",
+)
 @dataclass(frozen=True, repr=False)
 class ModelInfo(History):
     id: str
     settings: dict[str, Any]
     label_map: dict[str, str]
     retired: list[str]
-    precision: list[Trade]
+    precision: list[OperatingPoint]
     decision_rule: str
     columns: list[str]
     recent_shares: dict[str, float]
@@ -56,19 +68,18 @@ class ModelInfo(History):
 
 
 def describe_model(model: Model, terms: int) -> ModelInfo:
-    predictor = model.predictor
     return ModelInfo(
         **{field.name: getattr(model.history, field.name) for field in fields(History)},
-        settings=method_state(predictor.method)["settings"],
+        settings=method_state(model.method)["settings"],
         id=model.id,
-        label_map=model.preparation.label_map,
-        retired=model.preparation.retire,
-        precision=model.baseline.curve.trades(),
-        decision_rule=predictor.rule.describe(),
-        columns=list(model.reading.column_names),
-        recent_shares=dict(zip(predictor.names, predictor.prior.tolist(), strict=True)),
+        label_map=model.config.label_map.renamed,
+        retired=model.config.label_map.retired,
+        precision=model.reference.precision_curve.operating_points(),
+        decision_rule=model.rule.describe(),
+        columns=list(model.read_options.column_names),
+        recent_shares=dict(zip(model.labels, model.prior.tolist(), strict=True)),
         top_terms={
-            name: [term for term, _ in predictor.scorer.top_terms(label, terms)]
-            for label, name in enumerate(predictor.names)
+            name: [term for term, _ in model.scorer.top_terms(label, terms)]
+            for label, name in enumerate(model.labels)
         },
     )

@@ -6,39 +6,39 @@ from typing import Any
 
 import numpy as np
 
-from chronotext._base.errors import ChronotextError
-from chronotext._corpus.corpus import Corpus
-from chronotext._corpus.read import read_corpus
-from chronotext._corpus.reading import Reading
-from chronotext._corpus.stream import stream_rows
-from chronotext._model.coding import Coding
+from chronotext._data.corpus import Corpus
+from chronotext._data.read_options import ReadOptions
+from chronotext._features.dataset import Dataset
+from chronotext._io.read import read_corpus
+from chronotext._io.stream import stream_rows
+from chronotext._model.label_encoder import LabelEncoder
 from chronotext._model.model import Model
-from chronotext._text.documents import Documents
+from chronotext._utils.errors import ChronotextError
 
 
 def as_corpus(
-    X: Any, y: Any = None, dates: Any = None, remembered: Reading | None = None
-) -> tuple[Corpus, Coding | None]:
+    X: Any, y: Any = None, dates: Any = None, remembered: ReadOptions | None = None
+) -> tuple[Corpus, LabelEncoder | None]:
     """`y` and `dates`, where given, take the place of any that `X` has."""
-    coding, labels = (None, None) if y is None else Coding.encode(y)
+    coding, labels = (None, None) if y is None else LabelEncoder.encode(y)
     if not _has_columns(X):
         return Corpus.from_values(_texts(X), labels, dates), coding
-    corpus = read_corpus(X, Reading(), remembered)
+    corpus = read_corpus(X, ReadOptions(), remembered)
     given = Corpus.from_values(corpus.texts, labels, dates)
     if labels is not None:
         corpus = replace(corpus, label_sets=given.label_sets, labelled=given.labelled)
     return corpus if dates is None else replace(corpus, days=given.days), coding
 
 
-def as_documents(X: Any, remembered: Reading) -> Documents:
+def as_documents(X: Any, remembered: ReadOptions) -> Dataset:
     """For prediction, which needs neither labels nor dates, and so cannot trip over them."""
     if isinstance(X, Corpus) or not _has_columns(X):
-        return Documents.of_corpus(as_corpus(X)[0])
+        return Dataset.in_file_order(as_corpus(X)[0])
     import polars as pl
 
-    batches = list(stream_rows(X, Reading(), remembered))
+    batches = list(stream_rows(X, ReadOptions(), remembered))
     texts, table = pl.concat([b.texts for b in batches]), pl.concat([b.table for b in batches])
-    return Documents.of(texts, table=table)
+    return Dataset.from_texts(texts, table=table)
 
 
 def as_model(model: Any) -> Model:

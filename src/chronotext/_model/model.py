@@ -1,4 +1,4 @@
-"""A trained model: all that its file holds. `Classifier` dresses it for scikit-learn."""
+"""A trained model: all that its file holds. `Classifier` adapts it to scikit-learn."""
 
 import hashlib
 import json
@@ -8,147 +8,161 @@ from typing import Any
 
 import numpy as np
 
-from chronotext._base.arrays import Ints
-from chronotext._base.files import AnyPath
-from chronotext._base.results import plain
-from chronotext._base.state import State, check, stored_array, stored_record
-from chronotext._corpus.corpus import Corpus
-from chronotext._corpus.days import date_of
-from chronotext._corpus.read import read_corpus
-from chronotext._corpus.reading import Reading
-from chronotext._methods.examples import Examples
-from chronotext._methods.method import Context
-from chronotext._methods.predictor import Predictor
-from chronotext._methods.registry import describe_method
-from chronotext._methods.training import Trained, train
-from chronotext._model import storage
-from chronotext._model.batch import fingerprints
-from chronotext._model.coding import Coding
-from chronotext._model.plan import Plan
-from chronotext._model.preparation import Preparation
-from chronotext._model.records.baseline import Baseline
-from chronotext._model.records.history import History
-from chronotext._model.records.lexicon import Lexicon
-from chronotext._validation.metrics import METRICS
-from chronotext._version import __version__
+from chronotext._data.corpus import Corpus
+from chronotext._data.days import NO_DAY, day_of
+from chronotext._data.labels import Labels
+from chronotext._data.read_options import ReadOptions
+from chronotext._evaluation.calibration import Calibration
+from chronotext._evaluation.decision import DecisionRule
+from chronotext._evaluation.metrics import METRICS
+from chronotext._evaluation.predictions import OutOfTimePredictions, Predictions
+from chronotext._evaluation.reference import ReferenceStats
+from chronotext._features.dataset import Dataset
+from chronotext._io.read import read_corpus
+from chronotext._methods.base import Method, Scorer, batch_size
+from chronotext._methods.registry import method_from_state, method_state
+from chronotext._model.config import TrainConfig
+from chronotext._model.history import History
+from chronotext._model.label_encoder import LabelEncoder
+from chronotext._model.lexicon import Lexicon
+from chronotext._utils import storage
+from chronotext._utils.arrays import Floats, Ints
+from chronotext._utils.files import StrPath
+from chronotext._utils.serialisation import State, check_stored, from_json, stored_array, to_json
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    predictor: Predictor
-    history: History
-    reading: Reading
-    preparation: Preparation
-    # The arguments of the `Classifier` that would train this model again.
-    parameters: dict[str, Any]
-    baseline: Baseline
+    """A scorer with its decision rule, calibration, reference statistics and history."""
+
+    method: Method  # as fitted, with every setting chosen
+    scorer: Scorer
+    labels: tuple[str, ...]
+    prior: Floats  # each label's share of the newest documents
+    rule: DecisionRule
+    calibration: Calibration
+    reference: ReferenceStats
     lexicon: Lexicon
-    seen: Ints  # the sorted fingerprints of the rows that it has learned from
-    coding: Coding = field(default_factory=Coding)
+    fingerprints: Ints  # of the rows that it has learned from, sorted
+    history: History
+    config: TrainConfig
+    read_options: ReadOptions
+    label_encoder: LabelEncoder = field(default_factory=LabelEncoder)
 
-    @classmethod
-    def train(cls, corpus: Corpus, plan: Plan) -> "Model":
-        examples, context = plan.set_up(corpus)
-        trained = train(plan.make_method(), examples, context)
-        lexicon, seen = Lexicon.of(examples.documents), fingerprints(corpus)[corpus.labelled]
-        return cls.of(trained, plan, examples, context, corpus.reading, lexicon, seen)
+    def predict(self, documents: Dataset) -> Predictions:
+        """Return labels with probabilities. To bound memory, pass one of `batches`."""
+        scores = self.scorer.scores(documents)
+        labels = self.rule.apply(scores, self.prior, self.labels)
+        return Predictions(labels, self.calibration.probabilities(scores, self.rule, self.prior))
 
-    @classmethod
-    def of(
-        cls, trained: Trained, plan: Plan, examples: Examples, context: Context, reading: Reading,
-        lexicon: Lexicon, seen: Ints,
-    ) -> "Model":  # fmt: skip
-        labels = examples.labels
-        history = History(
-            method=plan.method,
-            chosen=describe_method(trained.predictor.method),
-            metric=context.metric,
-            documents=len(examples),
-            labels=dict(zip(labels.names, labels.counts().tolist(), strict=True)),
-            multi_label=labels.multi_label,
-            first_date=date_of(examples.days[0]) if examples.dated else None,
-            last_date=date_of(examples.days[-1]) if examples.dated else None,
-            forecast=trained.forecast,
-            why_no_forecast=trained.why_no_forecast,
-            trials=trained.trials,
-            seed=context.seed,
-            version=__version__,
-            updates=[],
-        )
-        return cls(
-            trained.predictor,
-            history,
-            reading,
-            plan.preparation,
-            plan.parameters(),
-            Baseline.of(trained.predictor, trained.outcomes),
-            lexicon,
-            np.sort(seen),
-        )
+    def predict_labels(self, documents: Dataset) -> Labels:
+        """Return only the labels, for any number of documents."""
+        return self.scorer.predict(documents, self.rule, self.prior, self.labels)
+
+    def batches(self, documents: Dataset) -> list[Dataset]:
+        return documents.batches(batch_size(len(self.labels)))
+
+    def test(self, dataset: Dataset, keep_scores: bool = False) -> OutOfTimePredictions:
+        """Predict labelled documents, for scoring."""
+        last_date = self.history.last_date
+        trained_until = day_of(last_date) if last_date else NO_DAY
+        if not keep_scores:
+            predicted = self.predict_labels(dataset)
+            return OutOfTimePredictions.of(dataset, predicted, trained_until, self.prior)
+        scores = self.scorer.scores(dataset)
+        predicted = self.rule.apply(scores, self.prior, self.labels)
+        return OutOfTimePredictions.of(dataset, predicted, trained_until, self.prior, scores)
+
+    def read(self, source: Any, options: ReadOptions | None = None) -> Corpus:
+        """Read later data as the training data was read, and map its labels to the model's."""
+        corpus = read_corpus(source, options or ReadOptions(), self.read_options)
+        return self.config.label_map.apply(corpus)
 
     @cached_property
     def id(self) -> str:
-        """Short, and the same whenever the same rows were learned in the same steps."""
-        steps = [self.parameters, plain(self.preparation), [u.parent for u in self.history.updates]]
-        told = json.dumps([*steps, self.history.version], sort_keys=True).encode()
-        return hashlib.sha256(told + self.seen.astype("<i8").tobytes()).hexdigest()[:12]
+        """A short name, the same whenever the same rows were learned in the same steps."""
+        config, parents = self.config.state(), [update.parent for update in self.history.updates]
+        steps = [config["parameters"], config["preparation"], parents, self.history.version]
+        content = json.dumps(steps, sort_keys=True).encode()
+        return hashlib.sha256(content + self.fingerprints.astype("<i8").tobytes()).hexdigest()[:12]
 
     @cached_property
     def digest(self) -> str:
-        """Of all that its file holds."""
+        """The SHA-256 of the model's arrays and metadata."""
         return hashlib.sha256(storage.encode(self.state())).hexdigest()
 
-    def read(self, source: Any, reading: Reading | None = None) -> Corpus:
-        """Later data, read and labelled as the training data was."""
-        return self.preparation.relabel(read_corpus(source, reading or Reading(), self.reading))
-
-    def save(self, path: AnyPath) -> None:
+    def save(self, path: StrPath) -> None:
         storage.write_state(path, self.state())
 
     @classmethod
-    def load(cls, path: AnyPath) -> "Model":
+    def load(cls, path: StrPath) -> "Model":
         return storage.read_state(path, cls.from_state)
 
     def state(self) -> State:
+        """Return what the file holds. These keys are the format: see docs/model-format.md."""
         return {
-            "predictor": self.predictor.state(),
-            "history": plain(self.history),
-            "reading": self.reading.to_dict(),
-            "preparation": plain(self.preparation),
-            "parameters": self.parameters,
-            "baseline": self.baseline.state(),
+            "predictor": {
+                "method": method_state(self.method),
+                "scorer": self.scorer.state(),
+                "labels": self.labels,
+                "prior": self.prior,
+                "rule": to_json(self.rule),
+                "calibration": to_json(self.calibration),
+            },
+            "history": to_json(self.history),
+            "reading": self.read_options.to_dict(),
+            **self.config.state(),
+            "baseline": self.reference.state(),
             "lexicon": self.lexicon.state(),
-            "seen": self.seen,
-            "coding": plain(self.coding),
+            "seen": self.fingerprints,
+            "coding": to_json(self.label_encoder),
         }
 
     @classmethod
     def from_state(cls, state: State) -> "Model":
-        predictor = Predictor.from_state(state["predictor"])
-        history = stored_record(History, state["history"])
-        forecast_metric = (history.forecast or history).metric
-        check(forecast_metric == history.metric and history.metric in METRICS, "metric")
-        check(history.labels.keys() >= set(predictor.names), "label counts")
-        coding = stored_record(Coding, state["coding"])
-        check(
-            coding.columns(predictor.names).max() < len(coding.classes(predictor.names)), "labels"
+        predictor = state["predictor"]
+        labels, method = tuple(predictor["labels"]), method_from_state(predictor["method"])
+        check_stored(all(isinstance(label, str) for label in labels), "labels")
+        check_stored(0 < len(labels) == len(set(labels)), "labels")
+        model = cls(
+            method=method,
+            scorer=method.restore(predictor["scorer"], len(labels)),
+            labels=labels,
+            prior=stored_array(predictor, "prior", np.float64, len(labels)),
+            rule=from_json(DecisionRule, predictor["rule"]),
+            calibration=from_json(Calibration, predictor["calibration"]),
+            reference=ReferenceStats.from_state(state["baseline"], len(labels)),
+            lexicon=Lexicon.from_state(state["lexicon"]),
+            fingerprints=stored_array(state, "seen", np.int64, None),
+            history=from_json(History, state["history"]),
+            config=TrainConfig.from_state(state),
+            read_options=ReadOptions.from_dict(state["reading"]),
+            label_encoder=from_json(LabelEncoder, state["coding"]),
         )
-        check(Plan.parameter_names() >= state["parameters"].keys(), "parameters")
-        return cls(
-            predictor,
-            history,
-            Reading.from_dict(state["reading"]),
-            stored_record(Preparation, state["preparation"]),
-            state["parameters"],
-            Baseline.from_state(state["baseline"], len(predictor.names)),
-            Lexicon.from_state(state["lexicon"]),
-            stored_array(state, "seen", np.int64, None),
-            coding,
+        model._check_stored()
+        return model
+
+    def _check_stored(self) -> None:
+        rule, history, encoder = self.rule, self.history, self.label_encoder
+        check_stored(((self.prior > 0) & (self.prior <= 1)).all(), "prior")
+        check_stored(0 <= rule.min_labels <= rule.max_labels, "decision rule")
+        check_stored(rule.min_labels + rule.max_labels > 1, "decision rule")
+        check_stored(0 <= rule.offset < 1e6, "offset")
+        coefficients = len(self.calibration.coefficients)
+        check_stored(coefficients == len(Calibration.coefficients), "calibration")
+        check_stored(history.metric in METRICS, "metric")
+        check_stored(
+            history.forecast is None or history.forecast.metric == history.metric, "metric"
+        )
+        check_stored(history.labels.keys() >= set(self.labels), "label counts")
+        check_stored(
+            encoder.columns(self.labels).max() < len(encoder.classes(self.labels)), "labels"
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (storage.encode(self.state()),)
 
 
+# Pickled classifiers refer to this function by its module and name.
 def _unpickle(content: bytes) -> Model:
     return storage.decode(content, "the pickled model", Model.from_state)

@@ -4,17 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from chronotext._base.errors import ChronotextError, warn
-from chronotext._corpus.corpus import Corpus
-from chronotext._drift.drift import Drift, analyse_all
-from chronotext._drift.studying import Studying
-from chronotext._methods.svm.plain import Plain
-from chronotext._model.plan import Plan
-from chronotext._studies.dhondt.ageing import AgeingStudy, ageing_study
-from chronotext._studies.dhondt.profiles import ClassProfiles, class_profiles
-from chronotext._studies.dhondt.window import WindowStudy, window_study
-from chronotext._studies.rolling import Backtest, rolling_backtest
-from chronotext._studies.sampling import fullest_size
+from chronotext._analysis.backtest import Backtest, rolling_backtest
+from chronotext._analysis.drift.drift import Drift, analyse_all
+from chronotext._analysis.drift.studying import DriftAnalyzer
+from chronotext._analysis.studies.ageing import AgeingStudy, ageing_study
+from chronotext._analysis.studies.profiles import ClassProfiles, class_profiles
+from chronotext._analysis.studies.sampling import fullest_size
+from chronotext._analysis.studies.window import WindowStudy, window_study
+from chronotext._data.corpus import Corpus
+from chronotext._methods.plain import Plain
+from chronotext._model.config import TrainConfig
+from chronotext._utils.errors import ChronotextError, warn
 
 Study = TypeVar("Study")
 
@@ -33,9 +33,11 @@ class Findings:
     skipped: dict[str, str] = field(default_factory=dict)
 
 
-def gather(corpus: Corpus, plan: Plan, per_period: int | None, embeddings: bool) -> Findings:
+def gather(
+    corpus: Corpus, config: TrainConfig, per_period: int | None, embeddings: bool
+) -> Findings:
     """The back-test runs the plan's method. The studies, which fit many models, run `plain`."""
-    studying = Studying(corpus, plan, per_period, embeddings)
+    studying = DriftAnalyzer(corpus, config, per_period, embeddings)
     drift = analyse_all(studying)
     if not studying.labelled:
         return Findings(drift)
@@ -50,12 +52,12 @@ def gather(corpus: Corpus, plan: Plan, per_period: int | None, embeddings: bool)
             warn(f"The report has no {name} section. {error}")
             return None
 
-    examples, context = plan.set_up(labelled)
-    given, size = (examples, context, Plain()), fullest_size(examples, context, studying.per_period)
+    examples = config.make_dataset(labelled)
+    given, size = (examples, config, Plain()), fullest_size(examples, config, studying.per_period)
     labels = drift.cohorts.labels
     return Findings(
         drift,
-        attempt("backtest", lambda: rolling_backtest(labelled, plan, _FOLDS)),
+        attempt("backtest", lambda: rolling_backtest(labelled, config, _FOLDS)),
         attempt("ageing", lambda: ageing_study(*given, size)),
         attempt("window", lambda: window_study(*given, size, phrases=False)),
         attempt("profiles", lambda: class_profiles(*given, labels, per_period=size)),

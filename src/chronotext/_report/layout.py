@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from chronotext._base.results import Table
-from chronotext._charts.charts import SHUFFLED
-from chronotext._drift.analysis import few, measure_table
-from chronotext._drift.drift import NO_EMBEDDINGS, NO_LABELS, Drift
+from chronotext._analysis.drift.analysis import few, measure_table
+from chronotext._analysis.drift.drift import NO_EMBEDDINGS, NO_LABELS, Drift
+from chronotext._analysis.studies.ageing import AgeingStudy
+from chronotext._evaluation.metrics import METRICS
 from chronotext._report import study_charts
 from chronotext._report.findings import Findings
 from chronotext._report.page import Chooser, Gallery, Item, Part
-from chronotext._studies.dhondt.ageing import AgeingStudy
-from chronotext._studies.dhondt.measures import points
-from chronotext._validation.metrics import METRICS
+from chronotext._utils.charts import SHUFFLED
+from chronotext._utils.messages import format_points
+from chronotext._utils.results import Table
 
 _UNITS = {"year": 365, "month": 30, "week": 7, "day": 1}
 _LITTLE = 0.02
@@ -28,7 +28,11 @@ def opening(findings: Findings) -> list[str]:
             f"{expected.high:.2f}) on the next {expected.horizon}, with --method "
             f"{backtest.method}.",
             f"A random test split would claim {claimed:.2f}, which "
-            + (f"is {points(excess)} too high." if excess > 0 else "here is no overstatement."),
+            + (
+                f"is {format_points(excess)} too high."
+                if excess > 0
+                else "here is no overstatement."
+            ),
         ]
     sentences.append(" ".join(drift.verdict.sentences()))
     if drift.causes and (cause := drift.causes.main_cause):
@@ -56,7 +60,7 @@ def _on_ageing(ageing: AgeingStudy, drift: Drift) -> str:
         return "Models do not age measurably: old ones do as well as fresh ones."
     period_days = np.median([(r.train_end - r.train_start).days + 1 for r in ageing.rows if r.age])
     unit = next(unit for unit, days in _UNITS.items() if days <= period_days * extra[-1])
-    loss = points(slope * _UNITS[unit] / period_days)
+    loss = format_points(slope * _UNITS[unit] / period_days)
     return f"A model loses about {loss} of micro F1 for each {unit} that it ages."
 
 

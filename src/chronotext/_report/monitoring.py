@@ -1,8 +1,8 @@
 """What `monitor` found, as a page."""
 
-from chronotext._base.results import Table
+from chronotext._monitoring.health import Health
 from chronotext._report.page import Item, Page, Part
-from chronotext._upkeep.health import Health
+from chronotext._utils.results import Table
 
 
 def health_page(health: Health, model: str, data: str) -> Page:

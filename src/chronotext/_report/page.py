@@ -10,11 +10,11 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from chronotext._base.files import AnyPath, replacing
-from chronotext._base.results import Table, cell_text, visible
-from chronotext._charts.charted import figure
-from chronotext._charts.charts import Chart
-from chronotext._charts.style import CONFIG
+from chronotext._utils.chart_style import CONFIG
+from chronotext._utils.charts import Chart, figure
+from chronotext._utils.files import StrPath, atomic_write
+from chronotext._utils.messages import escape_controls
+from chronotext._utils.results import Table, cell_text
 from chronotext._version import __version__
 
 
@@ -55,9 +55,9 @@ class Page:
         template = _templates().get_template("page.html")
         return template.render(page=self, vega=_vega(), config=CONFIG, version=__version__)
 
-    def save(self, path: AnyPath) -> None:
+    def save(self, path: StrPath) -> None:
         html = self.to_html().encode()
-        with replacing(path) as file:
+        with atomic_write(path) as file:
             file.write(html)
 
 
@@ -70,7 +70,12 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"text": visible, "cell": cell_text, "figure": _figure, "packed": _packed}
+    templates.filters |= {
+        "text": escape_controls,
+        "cell": cell_text,
+        "figure": _figure,
+        "packed": _packed,
+    }
     templates.tests["kind"] = lambda item, name: type(item).__name__ == name
     return templates
 

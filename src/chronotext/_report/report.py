@@ -5,25 +5,26 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from chronotext._base.files import AnyPath, check_output
-from chronotext._base.results import Section
-from chronotext._charts.charted import Charted
-from chronotext._charts.charts import Chart
-from chronotext._corpus.corpus import Corpus
-from chronotext._corpus.read import read_corpus
-from chronotext._corpus.reading import Reading
-from chronotext._drift.drift import Drift
-from chronotext._execution.jobs import using_threads
-from chronotext._execution.progress import task
-from chronotext._model.plan import Plan
+from chronotext._analysis.backtest import Backtest
+from chronotext._analysis.drift.drift import Drift
+from chronotext._analysis.studies.ageing import AgeingStudy
+from chronotext._analysis.studies.window import WindowStudy
+from chronotext._data.corpus import Corpus
+from chronotext._data.read_options import ReadOptions
+from chronotext._io.read import read_corpus
+from chronotext._model.config import TrainConfig
 from chronotext._report.findings import gather
 from chronotext._report.layout import opening, parts
 from chronotext._report.page import Page
-from chronotext._studies.dhondt.ageing import AgeingStudy
-from chronotext._studies.dhondt.window import WindowStudy
-from chronotext._studies.rolling import Backtest
+from chronotext._utils.charts import Chart, Charted
+from chronotext._utils.files import StrPath, check_output
+from chronotext._utils.parallel import using_threads
+from chronotext._utils.progress import task
+from chronotext._utils.results import Section
+from chronotext._utils.serialisation import json_keys
 
 
+@json_keys("output", "summary", "drift", "backtest", "ageing", "window")
 @dataclass(frozen=True, eq=False, repr=False)
 class Report(Charted):
     output: str | None
@@ -34,7 +35,7 @@ class Report(Charted):
     window: WindowStudy | None
     _page: Page
 
-    def save(self, path: AnyPath) -> None:
+    def save(self, path: StrPath) -> None:
         self._page.save(path)
 
     def records(self) -> Sequence[object]:
@@ -49,7 +50,7 @@ class Report(Charted):
 
 def report(
     data: Any,
-    output: AnyPath | None = None,
+    output: StrPath | None = None,
     *,
     title: str | None = None,
     method: str = "auto",
@@ -69,23 +70,33 @@ def report(
 
     The other arguments are those of `backtest` and `drift`.
     """
-    plan = Plan(method, settings, metric, horizon, gap, period, boundaries, seed, encoder=encoder)
+    config = TrainConfig.from_options(
+        method=method,
+        settings=settings,
+        metric=metric,
+        horizon=horizon,
+        gap=gap,
+        period=period,
+        boundaries=boundaries,
+        seed=seed,
+        encoder=encoder,
+    )
     if output is not None:
         check_output(output, *([data] if isinstance(data, str | Path) else []))
     with using_threads(threads):
-        corpus = read_corpus(data, Reading())
-        return write_report(corpus, plan, output, title, per_period, embeddings)
+        corpus = read_corpus(data, ReadOptions())
+        return write_report(corpus, config, output, title, per_period, embeddings)
 
 
 def write_report(
     corpus: Corpus,
-    plan: Plan,
-    output: AnyPath | None,
+    config: TrainConfig,
+    output: StrPath | None,
     title: str | None = None,
     per_period: int | None = None,
     embeddings: bool = False,
 ) -> Report:
-    found = gather(corpus, plan, per_period, embeddings)
+    found = gather(corpus, config, per_period, embeddings)
     # The page is for sending on, so it names the file but not its folders.
     title = title or f"Drift in {Path(corpus.source).name or corpus.source}"
     page = Page(title, found.drift.describe(), opening(found), parts(found))

@@ -1,10 +1,10 @@
 """Charts of the back-test and of the ageing and window studies."""
 
-from chronotext._charts.charts import Chart, Heat, Lines
-from chronotext._studies.dhondt.ageing import AgeingStudy
-from chronotext._studies.dhondt.window import OLD_FIRST, RECENT_FIRST, WindowStudy
-from chronotext._studies.rolling import Backtest
-from chronotext._validation.metrics import METRICS
+from chronotext._analysis.backtest import Backtest
+from chronotext._analysis.studies.ageing import AgeingStudy
+from chronotext._analysis.studies.window import OLD_FIRST, RECENT_FIRST, WindowStudy
+from chronotext._evaluation.metrics import METRICS
+from chronotext._utils.charts import Chart, Heat, Lines
 
 
 def score_by_period(backtest: Backtest) -> Chart:

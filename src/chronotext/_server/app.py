@@ -15,9 +15,6 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from chronotext._base.errors import ChronotextError
-from chronotext._corpus.places import quoted
-from chronotext._execution.jobs import thread_count
 from chronotext._server.gate import OPEN_PATHS, Gate
 from chronotext._server.metrics import Metrics
 from chronotext._server.schemas import (
@@ -33,7 +30,10 @@ from chronotext._server.schemas import (
 )
 from chronotext._server.served import Reply
 from chronotext._server.settings import Settings
-from chronotext._server.watch import Watch
+from chronotext._server.watch import ModelReloader
+from chronotext._utils.errors import ChronotextError
+from chronotext._utils.messages import quoted
+from chronotext._utils.parallel import thread_count
 from chronotext._version import __version__
 
 Work = Callable[[Any], Awaitable[Reply]]
@@ -77,7 +77,7 @@ def _refusal(error: ValidationError) -> HTTPException:
     return HTTPException(422, f"{place}: {fault['msg']}. See /openapi.json.")
 
 
-def create_app(watch: Watch, settings: Settings) -> ASGIApp:
+def create_app(watch: ModelReloader, settings: Settings) -> ASGIApp:
     # Swagger's page would load scripts from the internet.
     app = FastAPI(title="chronotext", version=__version__, docs_url=None, redoc_url=None)
     app.router.redirect_slashes = False
@@ -97,7 +97,7 @@ def create_app(watch: Watch, settings: Settings) -> ASGIApp:
     async def answer(documents: Sequence[Document], options: Options) -> tuple[str, list[Reply]]:
         served = watch.served
         options.min_precision = options.min_precision or settings.min_precision
-        if served.shortcut and len(documents) == 1 and len(documents[0].text) < _SHORT_TEXT:
+        if len(documents) == 1 and len(documents[0].text) < _SHORT_TEXT:
             replies = served.answer(documents, options)
         else:
             replies = await in_thread(served.answer, documents, options)

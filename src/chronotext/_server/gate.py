@@ -10,10 +10,10 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from chronotext._base.errors import warn
-from chronotext._base.limits import MEGABYTE
+from chronotext._data.read_options import MEGABYTE
 from chronotext._server.metrics import Metrics
 from chronotext._server.settings import Settings
+from chronotext._utils.errors import warn
 
 # Probes and browsers send no token, and these tell nothing of the model but its id.
 OPEN_PATHS = "/", "/health", "/openapi.json"

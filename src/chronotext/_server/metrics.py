@@ -7,13 +7,13 @@ from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, ge
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from chronotext._server.watch import Watch
+from chronotext._server.watch import ModelReloader
 
 _SECONDS = 0.0005, 0.001, 0.0025, 0.01, 0.05, 0.25, 1, 5
 
 
 class Metrics(Collector):
-    def __init__(self, watch: Watch) -> None:
+    def __init__(self, watch: ModelReloader) -> None:
         self._watch, self._registry = watch, CollectorRegistry()
         self._requests = Histogram(
             "chronotext_request_seconds",
@@ -45,7 +45,7 @@ class Metrics(Collector):
         score, low, high = astuple(estimate)[:3] if estimate else (None, None, None)
         for name, meaning, value in (
             ("model_stale", "1 if the file holds no usable model.", watch.stale),
-            ("backtest_score", "Micro F1 in the model's back-test.", served.model.baseline.score),
+            ("backtest_score", "Micro F1 in the model's back-test.", served.model.reference.score),
             ("estimate", "Micro F1 on the newest documents.", score),
             ("estimate_low", "The low end of its 90 % interval.", low),
             ("estimate_high", "The high end of its 90 % interval.", high),

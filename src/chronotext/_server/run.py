@@ -9,16 +9,18 @@ from pathlib import Path
 
 import uvicorn
 
-from chronotext._base.errors import ChronotextError, warn
-from chronotext._base.results import Result, Section
-from chronotext._corpus.places import quoted
 from chronotext._server.app import create_app
 from chronotext._server.settings import Settings
-from chronotext._server.watch import Watch
+from chronotext._server.watch import ModelReloader
+from chronotext._utils.errors import ChronotextError, warn
+from chronotext._utils.messages import quoted
+from chronotext._utils.results import Result, Section
+from chronotext._utils.serialisation import json_keys
 
 _SECONDS_TO_FINISH = 10  # for the requests that are under way at Ctrl-C or SIGTERM
 
 
+@json_keys("url", "model")
 @dataclass(frozen=True, repr=False)
 class Listening(Result):
     url: str
@@ -32,9 +34,9 @@ def run_server(path: Path, settings: Settings, announce: Callable[[Listening], N
     if settings.token is not None and not re.fullmatch(r"[!-~]+", settings.token):
         raise ChronotextError("--token: is empty or unfit for a header. Use ASCII without spaces.")
     with _bound(settings) as listener:
-        watch = Watch(path)
+        watch = ModelReloader(path)
         if settings.min_precision is not None:
-            watch.served.model.baseline.curve.min_confidence(settings.min_precision)
+            watch.served.model.reference.precision_curve.min_confidence(settings.min_precision)
         config = uvicorn.Config(
             create_app(watch, settings),
             # An access log would hold whatever a caller puts in an address.

@@ -9,16 +9,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from chronotext._base.errors import ChronotextError
-from chronotext._methods.predictor import Predictions
+from chronotext._evaluation.metrics import DocumentCounts
+from chronotext._evaluation.predictions import Predictions
+from chronotext._features.dataset import Dataset
 from chronotext._model.info import describe_model
 from chronotext._model.model import Model
-from chronotext._model.plan import Plan
-from chronotext._model.records.expectation import Hits
+from chronotext._monitoring.estimate import Estimate, without_labels
 from chronotext._server.schemas import Document, Options
-from chronotext._server.shortcut import Shortcut
-from chronotext._text.documents import Documents
-from chronotext._upkeep.estimate import Estimate, without_labels
+from chronotext._utils.errors import ChronotextError
 
 Reply = dict[str, Any]
 
@@ -29,11 +27,10 @@ _FIRST_TEXT = (
 )
 
 
-class Served:
+class LoadedModel:
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.shortcut = Shortcut.of(model.predictor)
-        self._columns = Plan(meta=model.parameters.get("meta")).meta_columns
+        self._columns = model.config.meta_columns
         self._recent: deque[tuple[float, float, float]] = deque(maxlen=_RECENT_DOCUMENTS)
         self.explains = self._warm_up()
 
@@ -42,17 +39,14 @@ class Served:
         return describe_model(self.model, _TOP_TERMS).to_dict() | {"explains": self.explains}
 
     def answer(self, documents: Sequence[Document], options: Options) -> list[Reply]:
-        predictor, replies = self.model.predictor, []
+        model, replies = self.model, []
         if options.explain and not self.explains:
             raise ChronotextError("explain: this model has no term weights. Leave it out.")
-        shortcut = self.shortcut if len(documents) == 1 and not options.explain else None
-        if shortcut and (predictions := shortcut.predict(documents[0].text)):
-            return self._replies(predictions, options)
-        for batch in self._tabulated(documents).batches(predictor.batch_size) if documents else ():
-            predictions = predictor.predict(batch)
+        for batch in model.batches(self._tabulated(documents)) if documents else ():
+            predictions = model.predict(batch)
             replies += (part := self._replies(predictions, options))
             if options.explain:
-                found = predictor.scorer.explain(batch, predictions.labels, _TERMS_PER_EXPLANATION)
+                found = model.scorer.explain(batch, predictions.labels, _TERMS_PER_EXPLANATION)
                 for reply, terms in zip(part, found, strict=True):
                     reply["explanation"] = [{"term": t, "weight": round(w, 4)} for t, w in terms]
         return replies
@@ -62,14 +56,16 @@ class Served:
         recent = self._recent.copy()
         if not recent:
             return None, 0
-        return without_labels(self.model.baseline, Hits(*np.transpose(recent))), len(recent)
+        return without_labels(self.model.reference, DocumentCounts(*np.transpose(recent))), len(
+            recent
+        )
 
     def _replies(self, predictions: Predictions, options: Options) -> list[Reply]:
         labels, trade = predictions.labels, None
         if options.min_precision is not None:
-            trade = self.model.baseline.curve.trade(options.min_precision)
+            trade = self.model.reference.precision_curve.operating_point(options.min_precision)
         replies, ids = [], labels.ids.tolist()
-        for row, (start, end) in enumerate(pairwise(labels.starts.tolist())):
+        for row, (start, end) in enumerate(pairwise(labels.indptr.tolist())):
             chances, given = predictions.probabilities[row], ids[start:end]
             right = sum(map(chances.item, given))
             self._recent.append((right, len(given), float(chances.sum())))
@@ -87,23 +83,21 @@ class Served:
             replies.append(reply)
         return replies
 
-    def _tabulated(self, documents: Sequence[Document]) -> Documents:
+    def _tabulated(self, documents: Sequence[Document]) -> Dataset:
         """A value of metadata that is not sent counts as an empty cell."""
         texts = pl.Series([document.text for document in documents], dtype=pl.String)
         cells = {
             name: [(document.metadata or {}).get(name, "") for document in documents]
             for name in self._columns
         }
-        return Documents.of(texts, table=pl.DataFrame(cells) if cells else None)
+        return Dataset.from_texts(texts, table=pl.DataFrame(cells) if cells else None)
 
     def _warm_up(self) -> bool:
         """Raises if the model cannot answer. Says whether it can also explain."""
-        first, predictor = self._tabulated([Document(text=_FIRST_TEXT)]), self.model.predictor
-        labels = predictor.predict(first).labels
-        if self.shortcut:
-            self.shortcut.warm_up()
+        first, model = self._tabulated([Document(text=_FIRST_TEXT)]), self.model
+        labels = model.predict(first).labels
         try:
-            predictor.scorer.explain(first, labels, 1)
+            model.scorer.explain(first, labels, 1)
         except ChronotextError:
             return False
         return True

@@ -7,22 +7,22 @@ from contextlib import contextmanager
 from contextvars import copy_context
 from pathlib import Path
 
-from chronotext._base.errors import ChronotextError, warn
-from chronotext._base.memory import release_memory
-from chronotext._execution.progress import note
 from chronotext._model.model import Model
-from chronotext._server.served import Served
+from chronotext._server.served import LoadedModel
+from chronotext._utils.errors import ChronotextError, warn
+from chronotext._utils.memory import release_memory
+from chronotext._utils.progress import note
 
 _SECONDS_BETWEEN_LOOKS = 0.25
 
 
-class Watch:
+class ModelReloader:
     """A request takes `served` once, and keeps that model to its end: a swap needs no lock."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self._stamp = self._stamp_now()
-        self.served = Served(Model.load(path))
+        self.served = LoadedModel(Model.load(path))
         self.swaps = self.refusals = 0
         self.stale = False
 
@@ -46,7 +46,7 @@ class Watch:
             return
         self._stamp, time = stamp, f"{datetime.datetime.now():%Y-%m-%d %H:%M:%S}"
         try:
-            self.served = Served(Model.load(self.path))
+            self.served = LoadedModel(Model.load(self.path))
         except Exception as error:  # Whatever is wrong with the new model, the old one still works.
             cause = error if isinstance(error, ChronotextError) else f"{self.path}: {error!r}."
             self.refusals, self.stale = self.refusals + 1, True

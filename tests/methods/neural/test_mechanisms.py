@@ -9,15 +9,15 @@ torch = pytest.importorskip("torch", reason="needs the extra neural")
 
 from torch import nn
 
+from chronotext._features.dataset import Dataset
+from chronotext._features.strings import StringArray
 from chronotext._methods.neural import dann, han, layers
 from chronotext._methods.neural.inputs import Sequences
 from chronotext._methods.neural.network import Shape
 from chronotext._methods.neural.optimisers import RowRmsprop
 from chronotext._methods.registry import make_method
-from chronotext._text.documents import Documents
-from chronotext._text.strings import Strings
 
-KNOWN = Strings.of("abcdef")
+KNOWN = StringArray.of("abcdef")
 TEXTS = ["a b c. d e f a b c d", "b", "c d. e. f z", "f e d c b a"]
 
 
@@ -32,7 +32,7 @@ def network_of(name, **settings):
 
 
 def sequences_of(texts, most_tokens=60):
-    return Sequences.of(Documents.of(pl.Series(texts)), KNOWN, most_tokens, sentences=True)
+    return Sequences.of(Dataset.from_texts(pl.Series(texts)), KNOWN, most_tokens, sentences=True)
 
 
 def batch_of(texts):

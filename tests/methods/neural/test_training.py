@@ -9,11 +9,11 @@ import pytest
 import topics
 
 import chronotext
-from chronotext._base import errors
-from chronotext._embeddings.fasttext import FastText
-from chronotext._execution.jobs import using_threads
-from chronotext._execution.progress import Listener, listening
+from chronotext._features.fasttext import FastText
 from chronotext._methods.registry import make_method
+from chronotext._utils import errors
+from chronotext._utils.parallel import using_threads
+from chronotext._utils.progress import Listener, listening
 
 pytest.importorskip("torch", reason="needs the extra neural")
 pytest.importorskip("gensim", reason="needs the extra neural")
@@ -112,7 +112,7 @@ def test_development_documents_stop_training_and_never_teach():
 
 def test_the_vocabulary_is_the_training_documents_commonest_words():
     examples, context = topics.examples_and_context()
-    farm = examples.take(np.array(examples.labels.to_lists())[:, 0] == "farm").narrowed()
+    farm = examples.take(np.array(examples.labels.to_lists())[:, 0] == "farm").drop_unused_labels()
     words = small("cnn", words=10, epochs=1).fit(farm, context).words.to_list()
     assert len(words) == 10
     assert set(words) < {*topics.WORDS["farm"], topics.MOVER}

@@ -10,7 +10,6 @@ from chronotext._methods.neural.layers import Words, max_pool
 from chronotext._methods.neural.method import NeuralMethod
 from chronotext._methods.neural.network import Network, Shape
 from chronotext._methods.neural.optimisers import Name
-from chronotext._methods.settings import require
 
 _LONGEST_OUTPUT_WEIGHTS = 3.0
 
@@ -25,7 +24,7 @@ class Cnn(NeuralMethod):
     def __post_init__(self) -> None:
         super().__post_init__()
         fitting = 0 < len(self.widths) <= 16 and all(0 < width <= 64 for width in self.widths)
-        require(fitting, self, "widths", "up to 16 widths from 1 to 64")
+        self.require(fitting, "widths", "up to 16 widths from 1 to 64")
 
     def network(self, shape: Shape) -> Network:
         return _CnnNetwork(self, shape)

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 import torch
 
-from chronotext._base.errors import ChronotextError
-from chronotext._execution.jobs import thread_count
+from chronotext._utils.errors import ChronotextError
+from chronotext._utils.parallel import thread_count
 
 # PyTorch has one random generator and one thread pool for the whole process.
 _TORCH = threading.RLock()

@@ -3,15 +3,15 @@
 import numpy as np
 import torch
 
-from chronotext._base.errors import ChronotextError
-from chronotext._execution.jobs import stop_if_cancelled
-from chronotext._execution.progress import task
 from chronotext._methods.neural.devices import has_bfloat16
-from chronotext._methods.neural.lessons import Lessons, label_loss
-from chronotext._methods.neural.memory import retaining_memory
+from chronotext._methods.neural.lessons import SequenceDataset, label_loss
 from chronotext._methods.neural.network import Network
 from chronotext._methods.neural.optimisers import make_optimisers
 from chronotext._methods.neural.settings import Settings
+from chronotext._utils.errors import ChronotextError
+from chronotext._utils.memory import retaining_memory
+from chronotext._utils.parallel import raise_if_cancelled
+from chronotext._utils.progress import task
 
 
 class Epochs:
@@ -21,7 +21,7 @@ class Epochs:
         self.network, self.settings, self.seeds = network, settings, (seed, stage)
         self.optimisers = make_optimisers(network, settings.optimiser, settings.learning_rate)
 
-    def run(self, lessons: Lessons, number: int, description: str) -> None:
+    def run(self, lessons: SequenceDataset, number: int, description: str) -> None:
         """Seeded afresh, so that a resumed run goes on exactly as an unbroken one."""
         network, device = self.network, self.network.device
         random = np.random.default_rng([*self.seeds, number])
@@ -31,7 +31,7 @@ class Epochs:
         network.train()
         with task(description, len(batches)) as advance, retaining_memory():
             for index, rows in enumerate(batches):
-                stop_if_cancelled()
+                raise_if_cancelled()
                 batch = lessons.sequences.batch(rows, device)
                 periods = torch.from_numpy(lessons.periods[rows]).to(device)
                 progress = (number + index / len(batches)) / self.settings.epochs

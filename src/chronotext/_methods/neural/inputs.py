@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from chronotext._base.arrays import Flags, Ints
-from chronotext._text.documents import Documents
-from chronotext._text.sentences import tokenise_sentences
-from chronotext._text.strings import Strings
+from chronotext._features.dataset import Dataset
+from chronotext._features.sentences import tokenise_sentences
+from chronotext._features.strings import StringArray
+from chronotext._utils.arrays import Ints, Mask
 
 PADDING, UNKNOWN, FIRST_WORD = range(3)
 # Sorting all documents by length would make the same batches in every epoch.
@@ -27,22 +27,22 @@ class Batch:
 class Sequences:
     words: Ints  # documents x positions
     lengths: Ints
-    opens: Flags
+    opens: Mask
 
     @classmethod
     def of(
-        cls, documents: Documents, known: Strings, most_tokens: int, sentences: bool
+        cls, documents: Dataset, known: StringArray, most_tokens: int, sentences: bool
     ) -> "Sequences":
         """The first `most_tokens` of each document. An empty one is one unknown word."""
-        own = documents.collection
+        own = documents.store
         if sentences:
-            tokens, opens = own.derived("sentences", lambda: tokenise_sentences(own.texts))
+            tokens, opens = own.cached("sentences", lambda: tokenise_sentences(own.texts))
         else:
             tokens, opens = own.tokens, np.zeros(len(own.tokens.ids), np.bool_)
-        lengths = np.minimum(np.diff(tokens.starts)[documents.rows], min(most_tokens, 2**31))
+        lengths = np.minimum(np.diff(tokens.indptr)[documents.rows], min(most_tokens, 2**31))
         steps = np.arange(lengths.max(initial=1))
         real = steps < lengths[:, None]
-        places = (tokens.starts[documents.rows, None] + steps)[real]
+        places = (tokens.indptr[documents.rows, None] + steps)[real]
         words, marks = np.full(real.shape, PADDING, np.int32), np.zeros_like(real)
         words[:, 0] = UNKNOWN
         # `find` gives -1 for a word that it lacks, which makes UNKNOWN.
@@ -54,7 +54,7 @@ class Sequences:
     def __len__(self) -> int:
         return len(self.lengths)
 
-    def take(self, rows: Ints | Flags) -> "Sequences":
+    def take(self, rows: Ints | Mask) -> "Sequences":
         return Sequences(self.words[rows], self.lengths[rows], self.opens[rows])
 
     def batch(self, rows: Ints, device: torch.device) -> Batch:

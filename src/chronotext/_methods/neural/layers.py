@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from chronotext._base.arrays import Floats
 from chronotext._methods.neural.inputs import FIRST_WORD, PADDING
+from chronotext._utils.arrays import Floats
 
 # fastText's vectors grow with the corpus; a network wants inputs of one size.
 _SPREAD = 0.4

@@ -7,16 +7,16 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from chronotext._base.arrays import Flags, Ints
-from chronotext._corpus.labels import Labels
+from chronotext._data.labels import Labels
+from chronotext._data.splits import MIN_TEST_SIZE
 from chronotext._methods.neural.inputs import Sequences
-from chronotext._validation.folds import FEWEST_TO_TEST
+from chronotext._utils.arrays import Ints, Mask
 
 _HELD_SHARE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
-class Lessons:
+class SequenceDataset:
     sequences: Sequences
     labels: Labels
     periods: Ints
@@ -24,21 +24,23 @@ class Lessons:
     def __len__(self) -> int:
         return len(self.periods)
 
-    def take(self, rows: Ints | Flags) -> "Lessons":
-        return Lessons(self.sequences.take(rows), self.labels.take(rows), self.periods[rows])
+    def take(self, rows: Ints | Mask) -> "SequenceDataset":
+        return SequenceDataset(
+            self.sequences.take(rows), self.labels.take(rows), self.periods[rows]
+        )
 
-    def of_equal_periods(self, random: np.random.Generator) -> "Lessons":
+    def of_equal_periods(self, random: np.random.Generator) -> "SequenceDataset":
         """Each period cut at random to the size of the smallest."""
         sizes = np.bincount(self.periods)
         rows = (np.flatnonzero(self.periods == period) for period in range(len(sizes)))
         return self.take(np.concatenate([random.permutation(r)[: sizes.min()] for r in rows]))
 
 
-def newest_tenth(days: Ints, periods: Ints, random: np.random.Generator) -> Flags:
+def newest_tenth(days: Ints, periods: Ints, random: np.random.Generator) -> Mask:
     """Which documents to hold out: at most half of the last period, and none if that is too few."""
     count = min(int(len(days) * _HELD_SHARE), int((periods == periods[-1]).sum()) // 2)
     held = np.zeros(len(days), np.bool_)
-    if count >= FEWEST_TO_TEST:
+    if count >= MIN_TEST_SIZE:
         held[np.lexsort((random.random(len(days)), days))[-count:]] = True
     return held
 

@@ -1,4 +1,4 @@
-"""What the neural methods share: from examples, by way of embeddings, to a trained network."""
+"""What the neural methods share: from dataset, by way of embeddings, to a trained network."""
 
 import weakref
 from abc import abstractmethod
@@ -10,34 +10,32 @@ from typing import ClassVar
 import numpy as np
 import torch
 
-from chronotext._base.arrays import Floats, Ints
-from chronotext._base.errors import ChronotextError
-from chronotext._base.state import State
-from chronotext._corpus.labels import Labels
-from chronotext._embeddings.embeddings import FEWEST_TOKENS, Embeddings, Kind
-from chronotext._methods.domains import Domains
-from chronotext._methods.examples import Examples
-from chronotext._methods.kept import Kept, fingerprint
-from chronotext._methods.method import Context, Method
+from chronotext._data.labels import Labels
+from chronotext._evaluation.decision import DecisionRule, logit_rules, recent_prior
+from chronotext._features.dataset import Dataset, DocumentStore
+from chronotext._features.embeddings import MIN_TOKENS_PER_PERIOD, EmbeddingKind, Embeddings
+from chronotext._features.placeholders import with_placeholders
+from chronotext._features.strings import StringArray
+from chronotext._methods.base import FitContext
+from chronotext._methods.domains import PeriodRequirements
 from chronotext._methods.neural.devices import choose_device, using_torch
 from chronotext._methods.neural.inputs import Sequences
 from chronotext._methods.neural.layers import Words
-from chronotext._methods.neural.lessons import Lessons, newest_tenth
+from chronotext._methods.neural.lessons import SequenceDataset, newest_tenth
 from chronotext._methods.neural.network import Network, Shape
 from chronotext._methods.neural.scorer import NeuralScorer
 from chronotext._methods.neural.settings import Settings
 from chronotext._methods.neural.trainer import Trainer
-from chronotext._methods.odds import odds_rules
 from chronotext._methods.registry import name_of
-from chronotext._text.documents import Collection, Documents
-from chronotext._text.placeholders import with_placeholders
-from chronotext._text.strings import Strings
-from chronotext._validation.decision import Rule, recent_prior
+from chronotext._utils.arrays import Floats, Ints
+from chronotext._utils.cache import DiskCache, fingerprint
+from chronotext._utils.errors import ChronotextError
+from chronotext._utils.serialisation import State
 
 
 @dataclass(frozen=True)
-class NeuralMethod(Settings, Method):
-    most_folds: ClassVar[int] = 1
+class NeuralMethod(Settings):
+    max_folds: ClassVar[int] = 1
     adapts: ClassVar[bool] = False  # whether the network learns from the documents' periods
     reads_sentences: ClassVar[bool] = False
 
@@ -45,40 +43,41 @@ class NeuralMethod(Settings, Method):
     def network(self, shape: Shape) -> Network: ...
 
     @property
-    def kind(self) -> Kind:
+    def kind(self) -> EmbeddingKind:
         return "static"
 
     @property
-    def domains(self) -> Domains | None:
+    def domains(self) -> PeriodRequirements | None:
         if not (self.adapts or self.equal_periods):
             return None
-        return Domains(tokens=0 if self.kind == "static" else FEWEST_TOKENS)
+        return PeriodRequirements(min_tokens=0 if self.kind == "static" else MIN_TOKENS_PER_PERIOD)
 
     def tables(self, embeddings: Embeddings) -> list[Floats]:
         """What the network's tables of words start from, in their order."""
         return [embeddings.general(self.kind)]
 
-    def check(self, examples: Examples, context: Context) -> None:
+    def validate(self, dataset: Dataset, context: FitContext) -> None:
         choose_device(context.device)
         if self.domains:
-            self.domains.check(examples.documents, context.periods, name_of(self))
+            self.domains.validate(dataset, context.periods, name_of(self))
 
-    def prepare(self, examples: Examples, context: Context) -> None:
+    def prepare(self, dataset: Dataset, context: FitContext) -> None:
         """Train the embeddings, which other methods and seeds may share."""
-        with _keeping(examples.documents.collection, context) as kept:
-            self.tables(self._embeddings(examples, self._periods(examples, context), kept))
+        with _keeping(dataset.store, context) as kept:
+            self.tables(self._embeddings(dataset, self._periods(dataset, context), kept))
 
-    def fit(self, examples: Examples, context: Context) -> NeuralScorer:
-        device, periods = choose_device(context.device), self._periods(examples, context)
-        with _keeping(examples.documents.collection, context) as kept, using_torch(device):
-            embeddings = self._embeddings(examples, periods, kept)
-            words, labels = Strings.of(embeddings.words), examples.labels
+    def fit(self, dataset: Dataset, context: FitContext) -> NeuralScorer:
+        device, periods = choose_device(context.device), self._periods(dataset, context)
+        with _keeping(dataset.store, context) as kept, using_torch(device):
+            embeddings = self._embeddings(dataset, periods, kept)
+            words, labels = StringArray.of(embeddings.words), dataset.labels
             shape = Shape(len(words), len(labels.names), int(periods[-1]) + 1)
             network = self.started(shape, self.tables(embeddings), context.seed).to(device)
-            circumstances = context.development, context.metric, context.seed, device.type
-            checkpoint = fingerprint(self, examples, periods, *circumstances)
-            lessons = self._lessons(examples, periods, words, context)
-            name, prior = name_of(self), recent_prior(labels, examples.days)
+            validation = context.validation_set and context.validation_set.digest
+            circumstances = validation, context.metric, context.seed, device.type
+            checkpoint = fingerprint(self, dataset.digest, periods, *circumstances)
+            lessons = self._lessons(dataset, periods, words, context)
+            name, prior = name_of(self), recent_prior(labels, dataset.days)
             shifts = Trainer(
                 name, network, self, context, *lessons, prior, kept, checkpoint
             ).train()
@@ -90,11 +89,11 @@ class NeuralMethod(Settings, Method):
     def restore(self, state: State, label_count: int) -> NeuralScorer:
         return NeuralScorer.from_state(state, label_count, self.read, self.network)
 
-    def rules(self, labels: Labels) -> list[Rule]:
+    def decision_rules(self, labels: Labels) -> list[DecisionRule]:
         """A back-test would cost a second training, so the rule is chosen with the epoch."""
-        return odds_rules(labels, tuned=False)
+        return logit_rules(labels, tuned=False)
 
-    def read(self, documents: Documents, words: Strings) -> Sequences:
+    def read(self, documents: Dataset, words: StringArray) -> Sequences:
         return Sequences.of(self._masked(documents), words, self.tokens, self.reads_sentences)
 
     def started(self, shape: Shape, tables: list[Floats], seed: int) -> Network:
@@ -105,21 +104,21 @@ class NeuralMethod(Settings, Method):
             table.start_from(vectors)
         return network
 
-    def _masked(self, documents: Documents) -> Documents:
+    def _masked(self, documents: Dataset) -> Dataset:
         return with_placeholders(documents) if self.placeholders else documents
 
-    def _periods(self, examples: Examples, context: Context) -> Ints:
+    def _periods(self, dataset: Dataset, context: FitContext) -> Ints:
         if not self.domains:
-            return np.zeros(len(examples), np.int64)
-        return self.domains.of(examples.documents, context.periods)
+            return np.zeros(len(dataset), np.int64)
+        return self.domains.index_of(dataset, context.periods)
 
-    def _embeddings(self, examples: Examples, periods: Ints, kept: Kept) -> Embeddings:
-        documents = self._masked(examples.documents)
-        source = fingerprint(documents, self.fasttext, self.words)
+    def _embeddings(self, dataset: Dataset, periods: Ints, kept: DiskCache) -> Embeddings:
+        documents = self._masked(dataset)
+        source = fingerprint(documents.digest, self.fasttext, self.words)
 
         def keep(name: str, make: Callable[[], Floats]) -> Floats:
             key = fingerprint(source, name, None if name == "static" else periods)
-            return documents.collection.derived(key, lambda: kept.array(key, make))
+            return documents.store.cached(key, lambda: kept.array(key, make))
 
         tokens = [documents.take(periods == period).tokens for period in range(periods[-1] + 1)]
         embeddings = Embeddings(tokens, self.fasttext, self.words, keep)
@@ -130,36 +129,36 @@ class NeuralMethod(Settings, Method):
         return embeddings
 
     def _lessons(
-        self, examples: Examples, periods: Ints, words: Strings, context: Context
-    ) -> tuple[Lessons, Lessons]:
+        self, dataset: Dataset, periods: Ints, words: StringArray, context: FitContext
+    ) -> tuple[SequenceDataset, SequenceDataset]:
         """Those to learn from, and those that choose the epoch and the decision rule."""
         random = np.random.default_rng(context.seed)
-        lessons = Lessons(self.read(examples.documents, words), examples.labels, periods)
-        if (given := context.development) is None:
-            held = newest_tenth(examples.days, periods, random)
+        lessons = SequenceDataset(self.read(dataset, words), dataset.labels, periods)
+        if (given := context.validation_set) is None:
+            held = newest_tenth(dataset.days, periods, random)
             lessons, judges = lessons.take(~held), lessons.take(held)
         else:
             last = np.full(len(given), periods[-1])
-            judges = Lessons(self.read(given.documents, words), given.labels, last)
+            judges = SequenceDataset(self.read(given, words), given.labels, last)
         return lessons.of_equal_periods(random) if self.equal_periods else lessons, judges
 
 
 @contextmanager
-def _keeping(collection: Collection, context: Context) -> Iterator[Kept]:
+def _keeping(collection: DocumentStore, context: FitContext) -> Iterator[DiskCache]:
     """The command's folder, or else the user's cache.
 
     A run fits several times on one collection, so the cache is cleared when the collection goes,
     and only if no fit was interrupted.
     """
     if context.checkpoints:
-        yield Kept(context.checkpoints)
+        yield DiskCache(context.checkpoints)
         return
 
-    def start() -> tuple[Kept, Callable[[], object]]:
-        kept = Kept()
+    def start() -> tuple[DiskCache, Callable[[], object]]:
+        kept = DiskCache()
         return kept, weakref.finalize(collection, kept.remove_used).detach
 
-    kept, spare = collection.derived("checkpoints", start)
+    kept, spare = collection.cached("checkpoints", start)
     try:
         yield kept
     except BaseException:

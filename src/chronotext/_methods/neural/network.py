@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from chronotext._base.arrays import Flags, Floats, Ints
-from chronotext._execution.jobs import stop_if_cancelled
 from chronotext._methods.neural.inputs import Batch, Sequences
+from chronotext._utils.arrays import Floats, Ints, Mask
+from chronotext._utils.parallel import raise_if_cancelled
 
 _SCORED_AT_ONCE = 128
 
@@ -27,7 +27,7 @@ class Network(nn.Module):
 
     stages = 1
 
-    def begin(self, stage: int, periods: Ints) -> Flags:
+    def begin(self, stage: int, periods: Ints) -> Mask:
         """Get ready for a stage of training, and say which documents it learns from."""
         return np.ones(len(periods), np.bool_)
 
@@ -48,6 +48,6 @@ class Network(nn.Module):
         self.eval()
         batches, parts = sequences.by_length(np.arange(len(sequences)), _SCORED_AT_ONCE), []
         for rows in batches:
-            stop_if_cancelled()
+            raise_if_cancelled()
             parts.append(self(sequences.batch(rows, self.device)).float().cpu().numpy())
         return np.asarray(np.concatenate(parts)[np.argsort(np.concatenate(batches))])

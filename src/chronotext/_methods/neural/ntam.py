@@ -9,22 +9,22 @@ from typing import ClassVar
 
 from torch import Tensor, nn
 
-from chronotext._base.arrays import Floats
-from chronotext._embeddings.embeddings import Embeddings, Kind
+from chronotext._features.embeddings import EmbeddingKind, Embeddings
 from chronotext._methods.neural.inputs import Batch
 from chronotext._methods.neural.layers import BiLstm, States, Words, dense_head, final_vector
 from chronotext._methods.neural.method import NeuralMethod
 from chronotext._methods.neural.network import Network, Shape
 from chronotext._methods.neural.settings import Settings
+from chronotext._utils.arrays import Floats
 
 
 @dataclass(frozen=True)
 class Ntam(NeuralMethod):
     adapts: ClassVar[bool] = True
-    embedding: Kind = "subword"
+    embedding: EmbeddingKind = "subword"
 
     @property
-    def kind(self) -> Kind:
+    def kind(self) -> EmbeddingKind:
         return self.embedding
 
     def network(self, shape: Shape) -> Network:

@@ -11,24 +11,24 @@ from typing import ClassVar, Self
 import torch
 from torch import Tensor, nn
 
-from chronotext._base.arrays import Flags, Floats, Ints
-from chronotext._embeddings.embeddings import Embeddings, Kind
+from chronotext._features.embeddings import EmbeddingKind, Embeddings
 from chronotext._methods.neural.inputs import Batch
 from chronotext._methods.neural.method import NeuralMethod
 from chronotext._methods.neural.network import Network, Shape
+from chronotext._utils.arrays import Floats, Ints, Mask
 
 
 @dataclass(frozen=True)
 class Propagated(NeuralMethod):
     adapts: ClassVar[bool] = True
-    embedding: Kind = "static"
+    embedding: EmbeddingKind = "static"
 
     @abstractmethod
     def encoder(self, shape: Shape) -> nn.Module:
         """Turns a `Batch` into documents x `hidden`."""
 
     @property
-    def kind(self) -> Kind:
+    def kind(self) -> EmbeddingKind:
         return self.embedding
 
     def network(self, shape: Shape) -> Network:
@@ -48,13 +48,13 @@ class _Succession(Network):
         self.dropout = nn.Dropout(method.dropout)
         self.output = nn.Linear(method.hidden, shape.labels)
 
-    def begin(self, stage: int, periods: Ints) -> Flags:
+    def begin(self, stage: int, periods: Ints) -> Mask:
         self.current = stage
         for period, encoder in enumerate(self.encoders):
             encoder.requires_grad_(period == stage)
         for period, share in enumerate(self.shares, 1):
             share.requires_grad_(period == stage)
-        own: Flags = periods == stage
+        own: Mask = periods == stage
         return own
 
     def train(self, mode: bool = True) -> Self:

@@ -6,28 +6,28 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from chronotext._base.arrays import Floats
-from chronotext._base.state import State, check, stored_array
-from chronotext._methods.domains import MOST_DOMAINS
-from chronotext._methods.method import Scorer
+from chronotext._features.dataset import Dataset
+from chronotext._features.strings import StringArray
+from chronotext._methods.base import Scorer
+from chronotext._methods.domains import MAX_PERIODS
 from chronotext._methods.neural.devices import using_torch
 from chronotext._methods.neural.inputs import FIRST_WORD, Sequences
 from chronotext._methods.neural.network import Network, Shape
-from chronotext._text.documents import Documents
-from chronotext._text.strings import Strings
+from chronotext._utils.arrays import Floats
+from chronotext._utils.serialisation import State, check_stored, stored_array
 
-Read = Callable[[Documents, Strings], Sequences]
+Read = Callable[[Dataset, StringArray], Sequences]
 
 
 @dataclass(frozen=True, eq=False)
 class NeuralScorer(Scorer):
     read: Read
-    words: Strings
+    words: StringArray
     periods: int
     network: Network
     shifts: Floats  # the decision rule that was chosen with the epoch
 
-    def scores(self, documents: Documents) -> Floats:
+    def scores(self, documents: Dataset) -> Floats:
         if not len(documents):
             return np.empty((0, len(self.shifts)), np.float32)
         sequences = self.read(documents, self.words)
@@ -45,9 +45,9 @@ class NeuralScorer(Scorer):
     def from_state(
         cls, state: State, label_count: int, read: Read, build: Callable[[Shape], Network]
     ) -> "NeuralScorer":
-        words, periods = Strings.from_state(state["words"]), state["periods"]
-        check(type(periods) is int and 0 < periods <= MOST_DOMAINS, "periods")
-        check(len(words.distinct()[0]) == len(words), "words")
+        words, periods = StringArray.from_state(state["words"]), state["periods"]
+        check_stored(type(periods) is int and 0 < periods <= MAX_PERIODS, "periods")
+        check_stored(len(words.distinct()[0]) == len(words), "words")
         # Without memory, until the file has shown that it holds weights of these sizes.
         with torch.device("meta"):
             network = build(Shape(len(words), label_count, periods))

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass
 
-from chronotext._embeddings.fasttext import FastText
+from chronotext._features.fasttext import FastText
+from chronotext._methods.base import Method
 from chronotext._methods.neural.optimisers import Name
-from chronotext._methods.settings import require, require_positive
 
 _PREFIX = "embedding_"
 
 
 @dataclass(frozen=True)
-class Settings:
+class Settings(Method):
     words: int = 15_000
     tokens: int = 60
     placeholders: bool = False
@@ -35,10 +35,10 @@ class Settings:
     bfloat16: bool = True  # in training, on processors that have it
 
     def __post_init__(self) -> None:
-        require_positive(self, "words", "tokens", "batch_size", "epochs", "patience")
-        require(0 < self.learning_rate <= 1, self, "learning_rate", "a number above 0, up to 1")
-        require(self.hidden in range(2, 4097, 2), self, "hidden", "an even number, 2 to 4096")
-        require(0 <= self.dropout < 1, self, "dropout", "a share from 0 to under 1")
+        self.require_positive("words", "tokens", "batch_size", "epochs", "patience")
+        self.require(0 < self.learning_rate <= 1, "learning_rate", "a number above 0, up to 1")
+        self.require(self.hidden in range(2, 4097, 2), "hidden", "an even number, 2 to 4096")
+        self.require(0 <= self.dropout < 1, "dropout", "a share from 0 to under 1")
         _ = self.fasttext
 
     @property

@@ -11,16 +11,16 @@ import numpy as np
 import torch
 from torch import Tensor, optim
 
-from chronotext._base.arrays import Floats
-from chronotext._execution.progress import note, task
-from chronotext._methods.kept import Kept
-from chronotext._methods.method import Context
+from chronotext._evaluation.decision import logit_rules
+from chronotext._evaluation.metrics import ConfusionCounts
+from chronotext._methods.base import FitContext
 from chronotext._methods.neural.epochs import Epochs
-from chronotext._methods.neural.lessons import Lessons, label_loss
+from chronotext._methods.neural.lessons import SequenceDataset, label_loss
 from chronotext._methods.neural.network import Network
 from chronotext._methods.neural.settings import Settings
-from chronotext._methods.odds import odds_rules
-from chronotext._validation.outcome import Outcome, score_rules
+from chronotext._utils.arrays import Floats
+from chronotext._utils.cache import DiskCache
+from chronotext._utils.progress import note, task
 
 _SECONDS_BETWEEN_CHECKPOINTS = 10
 
@@ -43,15 +43,15 @@ class Trainer:
     name: str
     network: Network
     settings: Settings
-    context: Context
-    lessons: Lessons
-    judges: Lessons  # they choose the epoch and the decision rule
+    context: FitContext
+    lessons: SequenceDataset
+    judges: SequenceDataset  # they choose the epoch and the decision rule
     prior: Floats
-    kept: Kept
+    kept: DiskCache
     checkpoint: str
 
     def __post_init__(self) -> None:
-        self._rules = odds_rules(self.lessons.labels, self.settings.tune_rule)
+        self._rules = logit_rules(self.lessons.labels, self.settings.tune_rule)
         self._progress, self._saved_at = _Progress(), time.monotonic()
 
     def train(self) -> Floats:
@@ -65,15 +65,15 @@ class Trainer:
             self._until_stale(epochs, lessons)
             is_last = stage + 1 == self.network.stages
             # Judges taken from the training data are its newest part: too precious to leave out.
-            if is_last and len(self.judges) and self.context.development is None:
+            if is_last and len(self.judges) and self.context.validation_set is None:
                 epochs.run(self.judges, self.settings.epochs, f"{self.name}, the newest documents")
             self._progress = _Progress(stage + 1, best_rule=self._progress.best_rule)
             optimiser_states = []
             self._save([])
         rule = self._rules[self._progress.best_rule]
-        return rule.shifts(self.prior) - np.float32(rule.threshold)
+        return rule.label_offsets(self.prior) - np.float32(rule.threshold)
 
-    def _until_stale(self, epochs: Epochs, lessons: Lessons) -> None:
+    def _until_stale(self, epochs: Epochs, lessons: SequenceDataset) -> None:
         """Leaves the network with its best weights."""
         progress, most, stages = self._progress, self.settings.epochs, self.network.stages
         name = f"{self.name}, period {progress.stage + 1} of {stages}" if stages > 1 else self.name
@@ -92,8 +92,11 @@ class Trainer:
     def _judge(self) -> None:
         progress, truth = self._progress, self.judges.labels
         odds = self.network.odds(self.judges.sequences)
-        outcome = Outcome(self.lessons.labels.names, self.prior, odds, truth)
-        scores = score_rules(outcome, self._rules, self.context.metric)
+        names, metric = self.lessons.labels.names, self.context.metric
+        by_rule = (rule.apply(odds, self.prior, names) for rule in self._rules)
+        scores = np.nan_to_num(
+            [ConfusionCounts.from_labels(truth, p).score(metric) for p in by_rule]
+        )
         score, loss = float(scores.max()), float(label_loss(torch.from_numpy(odds), truth))
         # Early on the score can sit at the majority's, while the loss shows that learning goes on.
         improved = score > progress.best_score or loss < progress.best_loss

@@ -1,0 +1,1 @@
+"""Experiments on a corpus or a model, each giving a result."""

@@ -1,0 +1,294 @@
+"""The rolling-origin back-test, beside what a random split would have claimed."""
+
+import datetime
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from operator import call
+from typing import Any
+
+import numpy as np
+
+from chronotext._analysis.studies.ageing import AgeingStudy, ageing_study
+from chronotext._analysis.studies.sampling import sampled_corpus
+from chronotext._analysis.studies.window import WindowStudy, window_study
+from chronotext._data.corpus import Corpus
+from chronotext._data.days import date_of
+from chronotext._data.labels import Labels
+from chronotext._data.read_options import ReadOptions
+from chronotext._data.splits import (
+    Fold,
+    advise_period,
+    interleaved_fold,
+    merge_thin,
+    note_merged,
+    period_folds,
+    rolling_folds,
+    thin_periods,
+    why_no_folds,
+)
+from chronotext._distributed.executor import distribute, using_cluster
+from chronotext._evaluation.forecast import Forecast, forecast
+from chronotext._evaluation.metrics import METRICS
+from chronotext._evaluation.predictions import OutOfTimePredictions
+from chronotext._evaluation.scores import (
+    LabelScores,
+    PeriodScores,
+    Scores,
+    label_table,
+    period_table,
+    scores_by_label,
+    scores_by_period,
+    scores_of,
+    unseen_sentences,
+)
+from chronotext._features.dataset import Dataset
+from chronotext._io.read import read_corpus
+from chronotext._methods.base import Split
+from chronotext._model.backtester import Backtester
+from chronotext._model.config import TrainConfig
+from chronotext._utils.arrays import Ints
+from chronotext._utils.errors import ChronotextError
+from chronotext._utils.parallel import using_threads
+from chronotext._utils.results import Result, Section, Table
+from chronotext._utils.serialisation import json_keys
+
+
+@json_keys(
+    "score",
+    "chosen",
+    "train_documents",
+    "train_start",
+    "train_end",
+    "test_documents",
+    "test_start",
+    "test_end",
+)
+@dataclass(frozen=True)
+class FoldScores(Scores):
+    score: float
+    chosen: str
+    train_documents: int
+    train_start: datetime.date
+    train_end: datetime.date
+    test_documents: int
+    test_start: datetime.date
+    test_end: datetime.date
+
+
+@json_keys(
+    "method",
+    "metric",
+    "forecast",
+    "random_split_score",
+    "duplicate_share",
+    "folds",
+    "periods",
+    "labels",
+    "unseen_labels",
+)
+@dataclass(frozen=True, repr=False)
+class Backtest(Result):
+    method: str
+    metric: str
+    forecast: Forecast
+    random_split_score: float
+    duplicate_share: float  # of the test documents, those whose text their fold trained on
+    folds: list[FoldScores]
+    periods: list[PeriodScores]
+    labels: list[LabelScores]
+    unseen_labels: list[str]
+
+    def records(self) -> Sequence[object]:
+        return self.folds
+
+    def sections(self) -> list[Section]:
+        excess = 100 * (self.random_split_score - self.forecast.score)
+        rows = [
+            (
+                f.train_end,
+                f.train_documents,
+                f"{f.test_start} to {f.test_end}",
+                f.test_documents,
+                f.score,
+            )
+            for f in self.folds
+        ]
+        columns = "trained until", "documents", "tested on", "documents", METRICS[self.metric]
+        return [
+            *self.forecast.sections(),
+            f"A random split would have claimed {self.random_split_score:.3f}: "
+            f"{abs(excess):.1f} points {'more' if excess >= 0 else 'less'}.",
+            f"{self.duplicate_share:.1%} of the test documents are duplicates of earlier ones.",
+            *unseen_sentences(self.unseen_labels),
+            Table(f"Folds of {self.method}", columns, rows),
+            period_table(self.periods),
+            label_table(self.labels),
+        ]
+
+
+def rolling_backtest(corpus: Corpus, config: TrainConfig, max_folds: int) -> Backtest:
+    """Test the whole of training, with all its choices, on each of the newest folds."""
+    backtester = Backtester(config.make_dataset(corpus), config)
+    dataset, metric = backtester.dataset, backtester.context.metric
+    by_period = backtester.context.periods and not config.parse_horizon().is_given
+    if by_period and dataset.dated:
+        folds = _period_folds(dataset.days, config, max_folds, corpus.source)
+    elif not (folds := rolling_folds(dataset.days, config.parse_horizon(), max_folds)):
+        raise ChronotextError(
+            f"{corpus.source}: cannot be back-tested, as {why_no_folds(dataset.days)}."
+        )
+    splits = [Split(dataset.take(fold.train), dataset.take(fold.test)) for fold in folds]
+    for split in splits:
+        backtester.method.validate(split.train, backtester.context)
+
+    jobs: list[Callable[[], Any]] = [partial(_test_nested, backtester, split) for split in splits]
+    jobs.append(partial(random_split_score, dataset, config))
+    if not by_period:
+        jobs.append(partial(_forecast_of_training, backtester))
+    results = distribute(call, jobs, "Back-testing")
+    tested, random_score = results[: len(splits)], results[len(splits)]
+    if by_period:
+        typical = int(np.median([len(fold) for fold in tested]))
+        expected = forecast(tested, metric, f"period (about {typical:,} documents)")
+    else:
+        expected = results[-1]
+
+    predicted = Labels.concatenate([fold.predicted for fold in tested])
+    truth = Labels.concatenate([fold.truth for fold in tested]).reindex(predicted.names)
+    days = np.concatenate([fold.days for fold in tested])
+    return Backtest(
+        method=config.method,
+        metric=metric,
+        forecast=expected,
+        random_split_score=random_score,
+        duplicate_share=sum(map(_count_duplicates, splits)) / len(days),
+        folds=[_fold_scores(s.train, fold, metric) for s, fold in zip(splits, tested, strict=True)],
+        periods=scores_by_period(truth, predicted, days, backtester.context.periods),
+        labels=scores_by_label(truth, predicted),
+        unseen_labels=list(dict.fromkeys(name for fold in tested for name in fold.unseen_labels)),
+    )
+
+
+def random_split_score(dataset: Dataset, config: TrainConfig) -> float:
+    """Return the score on a random fifth. The dates are shuffled, so no method can use them."""
+    order = np.random.default_rng(config.seed).permutation(len(dataset))
+    shuffled, fold = dataset.take(order).with_days(dataset.days), interleaved_fold(len(dataset))
+    backtester = Backtester(shuffled.take(fold.train), config)
+    return backtester.test(shuffled.take(fold.test)).score(backtester.context.metric)
+
+
+def _test_nested(backtester: Backtester, split: Split) -> OutOfTimePredictions:
+    return backtester.nested(split.train).test(split.test)
+
+
+def _forecast_of_training(backtester: Backtester) -> Forecast | None:
+    """Return the very forecast that `train` gives with the same options."""
+    return backtester.forecast(backtester.tune())
+
+
+def _period_folds(days: Ints, config: TrainConfig, max_folds: int, source: str) -> list[Fold]:
+    periods = config.parse_periods().divide(days)
+    folds = period_folds(days, merge_thin(days, periods), config.parse_horizon().gap)[-max_folds:]
+    if not folds:
+        raise ChronotextError(
+            f"{source}: a back-test needs two periods, with any gap between them. "
+            + advise_period(days, 3)
+        )
+    first_tested = periods.index_of(days[folds[0].test])[0]
+    note_merged(periods, [index for index in thin_periods(days, periods) if index >= first_tested])
+    return folds
+
+
+def _count_duplicates(split: Split) -> int:
+    return int(split.test.texts.is_in(split.train.texts.implode()).sum())
+
+
+def _fold_scores(train: Dataset, fold: OutOfTimePredictions, metric: str) -> FoldScores:
+    scores = scores_of(fold.counts())
+    return FoldScores(
+        **scores,
+        score=scores[metric],
+        chosen=fold.method,
+        train_documents=len(train),
+        train_start=date_of(train.days[0]),
+        train_end=date_of(fold.trained_until),
+        test_documents=len(fold),
+        test_start=date_of(fold.days[0]),
+        test_end=date_of(fold.days[-1]),
+    )
+
+
+STUDIES = "rolling", "ageing", "window"
+
+
+def backtest(
+    data: Any,
+    method: str | None = None,
+    *,
+    study: str | None = None,
+    folds: int = 4,
+    per_period: int | None = None,
+    settings: Mapping[str, object] | None = None,
+    metric: str | None = None,
+    horizon: str | int | None = None,
+    gap: str | None = None,
+    period: str | None = None,
+    boundaries: str | Sequence[object] | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    cluster: Any = None,
+    device: str | None = None,
+    encoder: str | None = None,
+    meta: str | Sequence[str] | None = None,
+    stars: bool = False,
+    min_tokens: int = 0,
+    label_map: Mapping[Any, Any] | None = None,
+    retire: Any = None,
+) -> Backtest | AgeingStudy | WindowStudy:
+    """Train on the past of a corpus, table or file, and test on what came next, `folds` times.
+
+    `study="ageing"` and `study="window"` run the experiments of D'hondt et al. (2014) instead,
+    by default with their method, `winnow`. `per_period` takes that many documents from each
+    period. `cluster` is a Dask `Client`. The other arguments are those of `Classifier`.
+    """
+    if folds < 1:
+        raise ChronotextError(f"folds: {folds} is too few. Pass 1 or more.")
+    config = TrainConfig.from_options(
+        method=method_for(study, method),
+        settings=settings,
+        metric=metric,
+        horizon=horizon,
+        gap=gap,
+        period=period,
+        boundaries=boundaries,
+        seed=seed,
+        device=device,
+        encoder=encoder,
+        meta=meta,
+        stars=stars,
+        min_tokens=min_tokens,
+        label_map=label_map,
+        retire=retire,
+    )
+    with using_threads(threads), using_cluster(cluster):
+        return run_study(read_corpus(data, ReadOptions()), config, study, folds, per_period)
+
+
+def method_for(study: str | None, method: str | None) -> str:
+    """The method that was asked for, or else the study's own."""
+    if study not in (None, *STUDIES):
+        raise ChronotextError(f'--study: "{study}" is unknown. Choose from {", ".join(STUDIES)}.')
+    return method or ("auto" if study in (None, "rolling") else "winnow")
+
+
+def run_study(
+    corpus: Corpus, config: TrainConfig, study: str | None, folds: int, per_period: int | None
+) -> Backtest | AgeingStudy | WindowStudy:
+    if study == "ageing":
+        return ageing_study(config.make_dataset(corpus), config, config.make_method(), per_period)
+    if study == "window":
+        return window_study(config.make_dataset(corpus), config, config.make_method(), per_period)
+    if per_period is not None:
+        corpus, config = sampled_corpus(corpus, config, per_period)
+    return rolling_backtest(corpus, config, folds)

@@ -1,0 +1,221 @@
+"""Every analysis of drift, together or one at a time."""
+
+import datetime
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from chronotext._analysis.drift.analysis import Analysis, ByLabel, Measure, few, measure_table
+from chronotext._analysis.drift.causes import Causes
+from chronotext._analysis.drift.cohorts import Cohorts
+from chronotext._analysis.drift.correlations import Correlations
+from chronotext._analysis.drift.overlap import Overlaps
+from chronotext._analysis.drift.patterns import Kind
+from chronotext._analysis.drift.semantic import SemanticShift
+from chronotext._analysis.drift.shares import LabelShares
+from chronotext._analysis.drift.similarity import Similarities
+from chronotext._analysis.drift.studying import ANALYSES, DriftAnalyzer
+from chronotext._analysis.drift.terms import MovedTerm, Term
+from chronotext._analysis.drift.verdict import Verdict
+from chronotext._analysis.drift.words import Words
+from chronotext._data.corpus import Corpus
+from chronotext._data.days import date_of
+from chronotext._data.read_options import ReadOptions
+from chronotext._io.read import read_corpus
+from chronotext._model.config import TrainConfig
+from chronotext._utils.charts import SHUFFLED, Chart
+from chronotext._utils.errors import ChronotextError
+from chronotext._utils.messages import pluralise, quoted
+from chronotext._utils.parallel import raise_if_cancelled, using_threads
+from chronotext._utils.progress import task
+from chronotext._utils.results import Section
+from chronotext._utils.serialisation import json_keys
+
+NO_EMBEDDINGS = (
+    "How far words' meanings move is measured only with --embeddings, which takes minutes and "
+    "needs the extra: pip install 'chronotext[neural]'"
+)
+NO_LABELS = "The analyses of labels need labelled documents in two periods. See --label."
+_ADVICE = {
+    "none": "Train on all the history, and retrain when there is much more of it.",
+    "gradual": "Retrain on a schedule; chronotext report says how often, and on how much history.",
+    "sudden": "Find out what caused the change, and try training only on what followed (--since).",
+    "recurring": "Keep the old documents, since their time comes again; try --method ensemble.",
+}
+_HARMLESS = (
+    "So far the drift costs nothing measurable: train on all the history, and check again later."
+)
+
+
+@json_keys(
+    "drift_type",
+    "change_points",
+    "similar_periods",
+    "rising_terms",
+    "falling_terms",
+    "changed_terms",
+    "documents",
+    "first_date",
+    "last_date",
+    "periods",
+    "left_out",
+    "advice",
+    "verdict",
+    "causes",
+    "words",
+    "overlaps",
+    "semantic",
+    "correlations",
+    "shares",
+    "cohorts",
+    "similarity",
+)
+@dataclass(frozen=True, eq=False, repr=False)
+class Drift(Analysis):
+    """The fields of `verdict` and the lists of `words` are repeated at the top, for scripts."""
+
+    drift_type: Kind
+    change_points: list[datetime.date]
+    similar_periods: list[list[str]]
+    rising_terms: list[Term]
+    falling_terms: list[Term]
+    changed_terms: list[MovedTerm] | None
+    documents: int
+    first_date: datetime.date
+    last_date: datetime.date
+    periods: list[str]
+    left_out: list[str]  # periods with too few documents
+    advice: str
+    verdict: Verdict
+    causes: Causes | None
+    words: Words
+    overlaps: Overlaps
+    semantic: SemanticShift | None
+    correlations: Correlations
+    shares: LabelShares | None
+    cohorts: Cohorts
+    similarity: Similarities | None
+
+    def describe(self) -> str:
+        text = (
+            f"{pluralise(self.documents, 'document')} from {self.first_date} to {self.last_date}, "
+            f"in {pluralise(len(self.periods), 'period')}."
+        )
+        thin = f" Left out, with too few documents: {few(self.left_out)}."
+        return text + thin * bool(self.left_out)
+
+    def measures(self) -> list[Measure]:
+        return [measure for analysis in self._analyses() for measure in analysis.measures()]
+
+    def records(self) -> Sequence[object]:
+        return [
+            dict(zip(("measure", "found", "shuffled"), m, strict=True)) for m in self.measures()
+        ]
+
+    def sections(self) -> list[Section]:
+        note = f"Only the difference from {SHUFFLED} is drift. --analysis NAME shows one in full."
+        return [
+            self.describe(),
+            "",
+            *self.verdict.sentences(),
+            *(self.causes.sentences() if self.causes else []),
+            self.advice,
+            self.verdict.table(),
+            *([self.causes.table()] if self.causes else []),
+            *self.words.sections(),
+            measure_table("The papers' measures", self.measures(), note),
+            *([*self.semantic.sections(), *self.correlations.sections()] if self.semantic else []),
+            *([] if self.semantic else [NO_EMBEDDINGS]),
+            *([] if self.shares else [NO_LABELS]),
+        ]
+
+    def charts(self) -> list[Chart]:
+        return [chart for analysis in self._analyses() for chart in analysis.charts()]
+
+    def _analyses(self) -> list[Analysis]:
+        return [analysis for name in ANALYSES if (analysis := getattr(self, name))]
+
+
+def drift(
+    data: Any,
+    analysis: str | None = None,
+    *,
+    of: str | None = None,
+    period: str | None = None,
+    boundaries: str | Sequence[object] | None = None,
+    per_period: int | None = None,
+    embeddings: bool = False,
+    metric: str | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+) -> Any:
+    """Whether a corpus, table or file drifts, in what way, and at what cost.
+
+    The result has an attribute for each analysis: verdict, causes, words, overlaps, semantic,
+    correlations, shares, cohorts and similarity. Naming one as `analysis` runs only that, and
+    returns its result; the last three can be shown `of` one label. All plot themselves in a
+    notebook. `per_period` is the most documents in the equal samples of the papers' measures.
+    """
+    config = TrainConfig.from_options(
+        metric=metric, period=period, boundaries=boundaries, seed=seed
+    )
+    check_choice(analysis, of)
+    with using_threads(threads):
+        return analyse(
+            read_corpus(data, ReadOptions()), config, analysis, of, per_period, embeddings
+        )
+
+
+def check_choice(analysis: str | None, of: str | None) -> None:
+    if analysis not in (None, *ANALYSES):
+        raise ChronotextError(
+            f"--analysis: {quoted(analysis)} is unknown. Choose from {', '.join(ANALYSES)}."
+        )
+    if of is not None and analysis not in ("shares", "cohorts", "similarity"):
+        raise ChronotextError("--of: goes with --analysis shares, cohorts or similarity. Add one.")
+
+
+def analyse(
+    corpus: Corpus,
+    config: TrainConfig,
+    analysis: str | None,
+    of: str | None,
+    per_period: int | None,
+    embeddings: bool,
+) -> Analysis:
+    studying = DriftAnalyzer(corpus, config, per_period, embeddings or analysis == "semantic")
+    if analysis is None:
+        return analyse_all(studying)
+    with task("Analysing drift"):
+        found: Analysis | None = getattr(studying, analysis)
+    if found is None:
+        need = "more documents" if studying.labelled else "labels in two periods (--label)"
+        raise ChronotextError(f"{corpus.source}: --analysis {analysis} needs {need}. Add them.")
+    return found.of(of) if of is not None and isinstance(found, ByLabel) else found
+
+
+def analyse_all(studying: DriftAnalyzer) -> Drift:
+    found = {}
+    with task("Analysing drift", len(ANALYSES)) as advance:
+        for name in ANALYSES:
+            raise_if_cancelled()
+            found[name] = getattr(studying, name)
+            advance(1)
+    verdict, words, days = studying.verdict, studying.words, studying.timeline.documents.days
+    costs_nothing = studying.causes is not None and studying.causes.main_cause is None
+    harmless = costs_nothing and verdict.drift_type == "gradual"
+    return Drift(
+        drift_type=verdict.drift_type,
+        change_points=verdict.change_points,
+        similar_periods=verdict.similar_periods,
+        rising_terms=words.rising_terms,
+        falling_terms=words.falling_terms,
+        changed_terms=words.changed_terms,
+        documents=len(days),
+        first_date=date_of(days[0]),
+        last_date=date_of(days[-1]),
+        periods=studying.timeline.names,
+        left_out=studying.left_out,
+        advice=_HARMLESS if harmless else _ADVICE[verdict.drift_type],
+        **found,
+    )

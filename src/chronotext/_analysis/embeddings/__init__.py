@@ -1,0 +1,1 @@
+"""Word vectors by period, and the words whose meaning moved."""

@@ -1,0 +1,102 @@
+"""What was read, so that the user can check it before training."""
+
+import datetime
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from chronotext._data.corpus import Corpus, check_labels
+from chronotext._data.values import has_content
+from chronotext._utils.errors import ChronotextError, warn
+from chronotext._utils.messages import pluralise
+from chronotext._utils.results import Result, Section, Table
+from chronotext._utils.serialisation import json_keys
+
+_LABELS_SHOWN = 15
+
+
+@json_keys(
+    "documents",
+    "labels",
+    "multi_label",
+    "first_date",
+    "last_date",
+    "columns",
+    "unlabelled",
+    "undated",
+    "without_text",
+    "reading",
+)
+@dataclass(frozen=True, repr=False)
+class Inspection(Result):
+    documents: int
+    labels: dict[str, int]
+    multi_label: bool
+    first_date: datetime.date | None
+    last_date: datetime.date | None
+    columns: dict[str, Any]
+    unlabelled: int
+    undated: int
+    without_text: int
+    reading: dict[str, Any]
+    _preview: list[Section]
+    _gaps: list[str]
+
+    def sections(self) -> list[Section]:
+        headline, first_documents = self._preview
+        roles = [
+            (role, ", ".join(names) if isinstance(names, list) else names)
+            for role, names in self.columns.items()
+            if names or role != "other"
+        ]
+        sections = [headline, *self._gaps, Table("Columns", ("", ""), roles)]
+        if self.labels:
+            rows = [(name, n, f"{n / self.documents:4.0%}") for name, n in self.labels.items()]
+            title = "Labels, several to a document" if self.multi_label else "Labels"
+            rest = len(rows) - _LABELS_SHOWN
+            more = f"And {rest:,} more; --json lists them all." if rest > 0 else ""
+            columns = ("label", "documents", "share")
+            sections.append(Table(title, columns, rows[:_LABELS_SHOWN], more))
+        return [*sections, first_documents]
+
+
+def inspect_corpus(corpus: Corpus) -> Inspection:
+    reading, counts = corpus.read_options, corpus.label_sets.counts()
+    if corpus.labelled.any():
+        try:
+            check_labels(corpus)
+        except ChronotextError as refusal:
+            warn(str(refusal))
+    lacking = {
+        "text": ~has_content(corpus.texts).to_numpy(),
+        "label": ~corpus.labelled,
+        "date": ~corpus.dated,
+    }
+    first_date, last_date = corpus.span or (None, None)
+    commonest_first = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+    return Inspection(
+        documents=len(corpus),
+        labels={corpus.label_sets.names[label]: int(counts[label]) for label in commonest_first},
+        multi_label=corpus.label_sets.multi_label,
+        first_date=first_date,
+        last_date=last_date,
+        columns={
+            "text": list(reading.text),
+            "label": list(reading.label_columns) or reading.label,
+            "date": reading.date,
+            "other": [name for name in corpus.table.columns if name not in reading.column_names],
+        },
+        unlabelled=int(lacking["label"].sum()),
+        undated=int(lacking["date"].sum()),
+        without_text=int(lacking["text"].sum()),
+        reading=reading.to_dict(),
+        _preview=corpus.sections(),
+        _gaps=[
+            f"No row has a {thing}. If a column holds one, name it with --{thing}."
+            if rows.all()
+            else f"No {thing}: {pluralise(rows.sum(), 'row')} ({corpus.locations.describe_rows(rows)})."
+            for thing, rows in lacking.items()
+            if rows.any()
+        ],
+    )

@@ -1,1 +1,0 @@
-"""What every layer needs: errors, array types, safe writes and the shape of a result."""

@@ -1,1 +1,0 @@
-"""Charts as plain data, which a notebook or a page can draw."""

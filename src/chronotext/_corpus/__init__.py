@@ -1,1 +1,0 @@
-"""Files and tables in, a `Corpus` out; and tables back to files."""

@@ -1,1 +1,0 @@
-"""What the cells of a column mean: texts, dates and labels."""

@@ -1,0 +1,1 @@
+"""Documents as read, their labels and dates, and every split and sample by time."""

@@ -1,0 +1,113 @@
+"""Renamed, merged and retired labels. A model remembers them, so later files may use old names."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+from chronotext._data.corpus import Corpus
+from chronotext._data.labels import Labels, tidy_label
+from chronotext._utils.errors import ChronotextError, warn
+from chronotext._utils.messages import option, pluralise, quote_all, quoted
+from chronotext._utils.serialisation import json_keys
+
+_SENTIMENTS = ("negative", "neutral", "positive")
+
+
+@json_keys("stars", label_map="renamed", retire="retired")
+@dataclass(frozen=True)
+class LabelMap:
+    """Maps the labels in a file to those of a model."""
+
+    renamed: dict[str, str] = field(default_factory=dict)  # each old name to its final one
+    retired: list[str] = field(default_factory=list)
+    stars: bool = False  # whether ratings become sentiments, before any renaming
+
+    @classmethod
+    def parse(cls, renamed: object, retired: object, stars: bool = False) -> "LabelMap":
+        """Build a map from the user's options, whose labels may be of any type."""
+        if not isinstance(renamed, Mapping | None):
+            raise ChronotextError(f"{option('label_map')}: {renamed!r:.40} is no map. Pass a dict.")
+        steps = {tidy_label(old): tidy_label(new) for old, new in (renamed or {}).items()}
+        if isinstance(retired, str) or not isinstance(retired, Iterable):
+            retired = [] if retired is None else [retired]
+        final_names = {old: _final_name(old, steps) for old in steps if steps[old] != old}
+        return cls(final_names, sorted({*map(tidy_label, retired)}), bool(stars))
+
+    def then(self, later: "LabelMap") -> "LabelMap":
+        """Return this map followed by `later`. A name that `later` gives out is in use again."""
+        revived = set(later.without(self).renamed.values())
+        chained = {old: later.renamed.get(new, new) for old, new in self.renamed.items()}
+        renamed = {old: new for old, new in (chained | later.renamed).items() if old not in revived}
+        retired = sorted(set(self.retired) - revived | set(later.retired))
+        return replace(self, renamed=renamed, retired=retired)
+
+    def without(self, earlier: "LabelMap") -> "LabelMap":
+        """Return only the changes that `earlier` does not already make."""
+        renamed = dict(sorted(self.renamed.items() - earlier.renamed.items()))
+        return replace(self, renamed=renamed, retired=sorted({*self.retired} - {*earlier.retired}))
+
+    def rename(self, label: str) -> str | None:
+        """Return the label's new name, or None if it is retired."""
+        name = self.renamed.get(label, label)
+        return None if label in self.retired or name in self.retired else name
+
+    def warn_of_unknown_labels(self, labels: Iterable[str]) -> None:
+        """Warn of names that match none of `labels`: a misspelt one would change nothing."""
+        known = {*labels, *self.renamed.values(), *(_SENTIMENTS if self.stars else ())}
+        for keyword, names in (("label_map", self.renamed), ("retire", self.retired)):
+            if unknown := [name for name in names if name not in known]:
+                warn(
+                    f"{option(keyword)}: there is no label {quote_all(unknown, 5)} so far. "
+                    "Check the spelling."
+                )
+
+    def apply(self, corpus: Corpus) -> Corpus:
+        """Return the corpus with its labels mapped. Rows of only retired labels lose theirs."""
+        if not (self.stars or self.renamed or self.retired):
+            return corpus
+        old = corpus.label_sets
+        new_names = {
+            name: self.rename(_sentiment(name, corpus.source) if self.stars else name)
+            for name in old.names
+        }
+        lists = (filter(None, (new_names[name] for name in names)) for names in old.to_lists())
+        labels = Labels.from_lists(lists, old.multi_label)
+        emptied = (old.sizes > 0) & (labels.sizes == 0)
+        if emptied.any():
+            rows = f"{pluralise(emptied.sum(), 'row')} ({corpus.locations.describe_rows(emptied)})"
+            warn(f"{corpus.source}: only retired labels are in {rows}, so they count as none.")
+        return replace(corpus, label_sets=labels, labelled=corpus.labelled & ~emptied)
+
+
+def _final_name(label: str, steps: Mapping[str, str]) -> str:
+    """Follow a chain of renamings to its end.
+
+    >>> _final_name("a", {"a": "b", "b": "c", "c": "c"})
+    'c'
+    """
+    name = label
+    for _ in steps:
+        name = steps.get(name, name)
+    if not name or steps.get(name, name) != name:
+        fault = "is renamed in a circle" if name else "gets an empty name"
+        raise ChronotextError(
+            f"{option('label_map')}: {quoted(label)} {fault}. Give it one final name."
+        )
+    return name
+
+
+def _sentiment(label: str, source: str) -> str:
+    if label in _SENTIMENTS:
+        return label
+    try:
+        stars = float(label)
+    except ValueError:
+        stars = math.nan
+    if not 0 <= stars <= 5:
+        raise ChronotextError(
+            f"{source}: the label {quoted(label)} is no rating from 0 to 5. "
+            f"Correct it, or drop {option('stars')}."
+        )
+    if stars == 3:
+        return "neutral"
+    return "positive" if stars > 3 else "negative"

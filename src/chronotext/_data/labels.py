@@ -1,0 +1,93 @@
+"""The labels of many documents, as numbers."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain, pairwise
+from typing import Self
+
+import numpy as np
+
+from chronotext._utils.arrays import Ints, Mask, gather_rows, to_indptr
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """Document `i` has the labels `ids[starts[i]:starts[i + 1]]`, which index `names`."""
+
+    names: tuple[str, ...]
+    indptr: Ints
+    ids: Ints
+    multi_label: bool
+
+    @classmethod
+    def from_lists(cls, lists: Iterable[Iterable[str]], multi_label: bool | None = None) -> Self:
+        """Names come sorted. Unless told, any count other than one means several labels."""
+        unique = [dict.fromkeys(labels) for labels in lists]
+        names = tuple(sorted(set(chain.from_iterable(unique))))
+        number = {name: index for index, name in enumerate(names)}
+        sizes = np.array([len(labels) for labels in unique], np.int64)
+        ids = np.array([number[name] for labels in unique for name in labels], np.int32)
+        several = bool((sizes != 1).any()) if multi_label is None else multi_label
+        return cls(names, to_indptr(sizes), ids, several)
+
+    @classmethod
+    def empty(cls, count: int) -> Self:
+        """Return the labels of `count` documents that have none."""
+        return cls((), np.zeros(count + 1, np.int64), np.zeros(0, np.int32), multi_label=False)
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Labels"]) -> Self:
+        """The documents of all `parts` in turn, with the labels numbered as in the first."""
+        names = tuple(dict.fromkeys(name for part in parts for name in part.names))
+        ids = np.concatenate([part.reindex(names).ids for part in parts])
+        starts = to_indptr(np.concatenate([part.sizes for part in parts]))
+        return cls(names, starts, ids, any(part.multi_label for part in parts))
+
+    def __len__(self) -> int:
+        return len(self.indptr) - 1
+
+    @cached_property
+    def row_indices(self) -> Ints:
+        """The document that each of `ids` belongs to."""
+        return np.repeat(np.arange(len(self)), self.sizes)
+
+    @property
+    def sizes(self) -> Ints:
+        return np.diff(self.indptr)
+
+    def counts(self) -> Ints:
+        """Documents per label."""
+        return np.bincount(self.ids, minlength=len(self.names))
+
+    def take(self, rows: Ints | Mask | slice) -> Self:
+        if isinstance(rows, slice) and not rows.start and rows.step is None:
+            starts = self.indptr[: rows.indices(len(self))[1] + 1]  # A fold's past needs no copy.
+            return replace(self, indptr=starts, ids=self.ids[: starts[-1]])
+        starts, positions = gather_rows(self.indptr, np.arange(len(self))[rows])
+        return replace(self, indptr=starts, ids=self.ids[positions])
+
+    def reindex(self, names: Sequence[str]) -> Self:
+        """The same labels, numbered as in `names`; others that occur come after those."""
+        known = set(names)
+        occurring = (name for name, count in zip(self.names, self.counts(), strict=True) if count)
+        merged = (*names, *(name for name in occurring if name not in known))
+        number = {name: index for index, name in enumerate(merged)}
+        new_ids = np.array([number.get(name, -1) for name in self.names], np.int32)
+        return replace(self, names=merged, ids=new_ids[self.ids])
+
+    def to_lists(self) -> list[list[str]]:
+        flat = [self.names[label] for label in self.ids.tolist()]
+        return [flat[start:end] for start, end in pairwise(self.indptr.tolist())]
+
+    def to_indicators(self) -> Mask:
+        """Documents x labels."""
+        matrix = np.zeros((len(self), len(self.names)), np.bool_)
+        matrix[self.row_indices, self.ids] = True
+        return matrix
+
+
+def tidy_label(label: object) -> str:
+    """As it would be read from a file."""
+    return unicodedata.normalize("NFC", str(label).encode(errors="replace").decode()).strip()

@@ -1,0 +1,1 @@
+"""Work on a Dask cluster. No other package imports Dask."""

@@ -1,1 +1,0 @@
-"""Word vectors by period, from token ids. Knows nothing of classifiers."""

@@ -1,0 +1,1 @@
+"""Out-of-time predictions to metrics, decision rules, calibration and forecasts."""

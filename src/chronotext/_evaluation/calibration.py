@@ -1,0 +1,169 @@
+"""Scores to probabilities, fitted on documents later than those that the scorer learned from.
+
+With one label per document, a softmax with a fitted temperature ranks the labels, and a logistic
+regression gives the probability that the best one is right. With several, one logistic regression
+gives every label's probability (Platt scaling).
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from chronotext._evaluation import constants
+from chronotext._evaluation.decision import DecisionRule
+from chronotext._evaluation.predictions import OutOfTimePredictions, newest_folds
+from chronotext._utils.arrays import Floats, interpolate
+from chronotext._utils.serialisation import json_keys
+
+_EPSILON = 1e-6  # keeps a probability from 0 and 1
+
+
+class _Sample(NamedTuple):
+    scores: Floats  # with the decision rule's offsets
+    prior: Floats
+    targets: Floats  # documents x labels, in ones and zeros
+
+
+@json_keys("multi_label", sharpness="inverse_temperature", curve="coefficients")
+@dataclass(frozen=True)
+class Calibration:
+    """Turns scores into probabilities. The defaults are for when there was nothing to fit on."""
+
+    multi_label: bool
+    inverse_temperature: float = constants.DEFAULT_INVERSE_TEMPERATURE
+    # Of the logistic regression on `_features`, with the intercept last.
+    coefficients: tuple[float, ...] = (1.0, 0.0, 0.0, 0.0)
+
+    @classmethod
+    def fit(
+        cls, folds: Sequence[OutOfTimePredictions], rule: DecisionRule, multi_label: bool
+    ) -> "Calibration":
+        """Fit on the newest folds, going back only until there are enough documents."""
+        samples = [sample for fold in folds if len((sample := _sample(fold, rule)).scores)]
+        sizes = [len(sample.scores) for sample in samples]
+        samples = samples[newest_folds(sizes, constants.CALIBRATION_DOCUMENTS)][::-1]
+        if not samples:
+            return cls(multi_label)
+        draft = cls(True) if multi_label else cls(False, _fit_inverse_temperature(samples))
+        features, correct = [], []
+        for scores, prior, targets in samples:
+            features.append(draft._features(scores, prior).reshape(-1, len(cls.coefficients)))
+            if multi_label:
+                correct.append(targets.ravel())
+            else:
+                correct.append(targets[np.arange(len(scores)), scores.argmax(1)])
+        coefficients = _fit_logistic(np.concatenate(features), np.concatenate(correct))
+        return replace(draft, coefficients=tuple(coefficients.tolist()))
+
+    def probabilities(self, scores: Floats, rule: DecisionRule, prior: Floats) -> Floats:
+        """Return documents x labels. A row of NaN scores gets the prior."""
+        shifted = np.nan_to_num(scores + rule.label_offsets(prior))
+        probabilities = _sigmoid((self._features(shifted, prior) * self.coefficients).sum(-1))
+        if not self.multi_label:
+            probabilities = _share_remainder(probabilities, shifted * self.inverse_temperature)
+        probabilities[np.isnan(scores[:, 0])] = prior
+        return probabilities
+
+    def interpolate(self, other: "Calibration", weight: float) -> "Calibration":
+        """Return the calibration that lies `weight` of the way from this one to `other`."""
+        inverse = interpolate(self.inverse_temperature, other.inverse_temperature, weight)
+        coefficients = interpolate(self.coefficients, other.coefficients, weight)
+        return Calibration(self.multi_label, float(inverse), tuple(coefficients.tolist()))
+
+    def _features(self, scores: Floats, prior: Floats) -> Floats:
+        """Return the regression's inputs: for each label, or for each document's best one."""
+        best = scores.max(1, keepdims=True)
+        if self.multi_label:
+            columns = self.inverse_temperature * scores, scores - best, np.log(prior)
+        else:
+            top = _softmax(scores * self.inverse_temperature).max(1).clip(_EPSILON, 1 - _EPSILON)
+            columns = np.log(top / (1 - top)), best[:, 0], np.log(prior)[scores.argmax(1)]
+        return np.stack(np.broadcast_arrays(*columns, np.ones(1)), axis=-1)
+
+
+def _sample(fold: OutOfTimePredictions, rule: DecisionRule) -> _Sample:
+    """Return the fold's documents that have scores, thinned so that fitting is quick."""
+    width = len(fold.prior)
+    rows = np.flatnonzero(~np.isnan(fold.kept_scores[:, 0]))
+    enough = max(constants.MAX_CALIBRATION_SCORES // width, constants.CALIBRATION_DOCUMENTS)
+    rows = rows[:: max(len(rows) // enough, 1)]
+    targets = fold.truth.take(rows).to_indicators()[:, :width].astype(np.float32)
+    return _Sample(fold.kept_scores[rows] + rule.label_offsets(fold.prior), fold.prior, targets)
+
+
+def _fit_inverse_temperature(samples: Sequence[_Sample]) -> float:
+    """Return the maximum-likelihood factor for the softmax, where the likelihood's slope is 0."""
+    from scipy.optimize import bisect
+
+    def slope(log_factor: float) -> float:
+        total = 0.0
+        for scores, _, targets in samples:
+            expected = _softmax(scores * math.exp(log_factor)) * targets.sum(1, keepdims=True)
+            total += float(((targets - expected) * scores).sum(dtype=float))
+        return total
+
+    scale = float(samples[0].scores.std(1).mean()) or 1.0
+    low, high = math.log(0.01 / scale), math.log(10 / scale)
+    if slope(high) > 0:
+        return math.exp(high)
+    if slope(low) <= 0:
+        return math.exp(low)
+    # 2 % is near enough: the logistic regression rescales the result.
+    return math.exp(bisect(slope, low, high, xtol=0.02))
+
+
+def _fit_logistic(features: Floats, correct: Floats) -> Floats:
+    """Fit a logistic regression. A ridge and Platt's soft targets keep small samples in doubt.
+
+    Sums go through `einsum`, whose result does not depend on the number of threads.
+    """
+    from scipy.optimize import minimize
+
+    positives, negatives = correct.sum(), (1 - correct).sum()
+    targets = np.where(correct > 0, (positives + 1) / (positives + 2), 1 / (negatives + 2))
+    columns = np.ascontiguousarray(features.T)
+    ridge = np.array([*(columns[:-1].var(1) + 1e-3), 0.1])
+
+    def loss_and_gradient(weights: Floats) -> tuple[float, Floats]:
+        logits = np.einsum("f,fn->n", weights, columns)
+        loss = (np.logaddexp(0, logits) - targets * logits).sum() + ridge @ weights**2 / 2
+        return loss, np.einsum("fn,n->f", columns, _sigmoid(logits) - targets) + ridge * weights
+
+    def hessian(weights: Floats) -> Floats:
+        fitted = _sigmoid(np.einsum("f,fn->n", weights, columns))
+        curvature = np.einsum("fn,gn->fg", columns * (fitted * (1 - fitted)), columns)
+        return np.asarray(curvature + np.diag(ridge))
+
+    start, options = np.zeros(len(ridge)), {"initial_trust_radius": 10, "gtol": 0.01}
+    result = minimize(
+        loss_and_gradient, start, method="trust-exact", jac=True, hess=hessian, options=options
+    )
+    return np.asarray(result.x)
+
+
+def _share_remainder(best_probability: Floats, logits: Floats) -> Floats:
+    """Give the best label its probability and the others the rest, none overtaking it."""
+    if logits.shape[1] == 1:
+        return np.ones(logits.shape)
+    best = np.arange(len(logits)), logits.argmax(1)
+    others = logits.astype(float)
+    others[best] = -np.inf
+    probabilities = _softmax(others)
+    runner_up = probabilities.max(1)
+    best_probability = np.maximum(best_probability, runner_up / (1 + runner_up) + _EPSILON)
+    probabilities *= 1 - best_probability[:, None]
+    probabilities[best] = best_probability
+    return probabilities
+
+
+# SciPy has these two, but importing it would slow every prediction of a few rows.
+def _softmax(logits: Floats) -> Floats:
+    powers = np.exp(logits - logits.max(1, keepdims=True))
+    return np.asarray(powers / powers.sum(1, keepdims=True))
+
+
+def _sigmoid(logits: Floats) -> Floats:
+    return np.asarray(1 / (1 + np.exp(-logits.clip(-30, 30))))

@@ -1,0 +1,52 @@
+"""The constants behind decision rules, calibration, model selection, forecasts and routing.
+
+Each changes a score or a verdict. Unless its comment names a source, it is set by hand, and no
+search has tuned it.
+"""
+
+# Decision rules. These are grids, the safest value first; the back-test picks from them.
+SVM_OFFSETS = (0.0, 0.03, 0.06, 0.1, 0.15, 0.2, 0.3, 0.45)
+SVM_MULTI_LABEL_OFFSETS = (0.0, 0.04)
+SVM_THRESHOLDS = (-0.28, -0.22, -0.34, -0.16, -0.4, -0.08, -0.5, 0.0)
+SVM_RELATIVE_THRESHOLDS = (0.3, 0.0)
+LOGIT_OFFSETS = (0.0, 0.25, 0.5, 0.75, 1.0, 1.25, 1.5)  # at 1, the prior is cancelled
+LOGIT_MULTI_LABEL_OFFSETS = (0.0, 0.25)
+LOGIT_THRESHOLDS = (0.0, -0.5, -1.0, -1.5, -2.0)
+RARITY_SMOOTHING = 0.02  # shared among the labels' priors, so that no offset is infinite
+MIN_PRIOR_DOCUMENTS = 200  # recent label shares rest on at least this many
+
+# The back-test.
+RECENCY_RATIO = 1.5  # each fold counts this many times as much as the one before
+SELECTION_DOCUMENTS = 5000  # test documents that can tell two candidates apart
+FORECAST_DOCUMENTS = 12_000  # test documents that a forecast rests on, where there are as many
+MIN_FORECAST_FOLDS = 3
+MAX_FOLD_SCORES = 8_000_000  # documents x labels; a larger test set is thinned, to bound memory
+JACKKNIFE_STRETCHES = 10  # runs of consecutive documents, for the error of a difference
+JACKKNIFE_GROUPS = 20  # interleaved groups of documents, for the error of a score
+
+# The forecast.
+FORECAST_LEVEL = 0.9
+# The standard deviation between periods of a score near one half, and the degrees of freedom that
+# it is pooled with. Set on back-tests inside the training parts of the benchmark corpora.
+PRIOR_DEVIATION = 0.028
+PRIOR_DEGREES_OF_FREEDOM = 6
+
+# Calibration.
+DEFAULT_INVERSE_TEMPERATURE = 3.0  # suits an SVM's margins, where there is nothing to fit it on
+CALIBRATION_DOCUMENTS = 3000  # older folds are added until there are this many
+MAX_CALIBRATION_SCORES = 400_000  # documents x labels in a fold, to bound the time
+
+# Reference statistics, which `monitor` judges against.
+REFERENCE_DOCUMENTS = 2000
+MAX_REFERENCE_SCORES = 300_000  # documents x labels in a fold, to bound the time
+REFERENCE_STRETCHES = 3  # of each fold, between which the estimate's error is measured
+MIN_ESTIMATE_ERROR = 0.02  # however well the back-test went
+UNTESTED_ESTIMATE_ERROR = 0.15  # without a back-test
+
+# Routing. Precision must clear its target by this many standard errors.
+ROUTING_MIN_Z = 1.5
+
+# Updates.
+MIN_RANDOM_ROWS = 30  # fewer do not refresh the calibration or the forecast
+PRIOR_SAMPLE_SIZE = 500  # this many new rows count as much as all that was measured before
+MAX_UPDATE_TEST_ROWS = 3000  # in each fold, to bound the time

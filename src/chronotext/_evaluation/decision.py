@@ -1,0 +1,141 @@
+"""The decision rule: from a method's scores to labels."""
+
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+
+from chronotext._data.labels import Labels
+from chronotext._data.splits import RECENT_SHARE, newest_rows
+from chronotext._evaluation import constants
+from chronotext._utils.arrays import Floats, Ints, to_indptr
+from chronotext._utils.compiled import compiled
+from chronotext._utils.serialisation import json_keys
+
+_UNLIMITED = 1 << 30
+
+
+@json_keys("offset", "threshold", fewest="min_labels", most="max_labels", relative="relative")
+@dataclass(frozen=True)
+class DecisionRule:
+    """Gives the labels that score over a threshold: from `min_labels` to `max_labels` of them.
+
+    First each label's score rises by `offset` x -ln(prior), which favours rare labels. After the
+    best label, the threshold is `threshold` + `relative` x the best score.
+    """
+
+    offset: float = 0.0
+    threshold: float = 0.0
+    min_labels: int = 1
+    max_labels: int = 1
+    relative: float = 0.0
+
+    @classmethod
+    def above(cls, threshold: float, labels: Labels, offset: float = 0.0) -> "DecisionRule":
+        """Return the usual rule for training labels like these. One label needs no threshold."""
+        if not labels.multi_label:
+            return cls(offset)
+        min_labels = 1 if labels.sizes.all() else 0
+        return cls(offset, threshold, min_labels, _UNLIMITED)
+
+    def label_offsets(self, prior: Floats) -> Floats:
+        """Return what is added to each label's score."""
+        rarity = -np.log(prior + constants.RARITY_SMOOTHING / len(prior))
+        return np.asarray(self.offset * (rarity - rarity.min()), np.float32)
+
+    def apply(self, scores: Floats, prior: Floats, names: tuple[str, ...]) -> Labels:
+        """Return each document's labels, best first. NaN scores get the commonest recent label."""
+        max_labels = min(self.max_labels, len(names))
+        sizes = np.empty(len(scores), np.int64)
+        ids = np.empty(len(scores) * max_labels, np.int32)
+        _top_labels(
+            scores,
+            offsets=self.label_offsets(prior),
+            threshold=float(self.threshold),
+            relative=float(self.relative),
+            min_labels=min(self.min_labels, max_labels),
+            max_labels=max_labels,
+            fallback=int(prior.argmax()),
+            sizes=sizes,
+            ids=ids,
+        )
+        indptr = to_indptr(sizes)
+        return Labels(names, indptr, ids[: indptr[-1]].copy(), multi_label=self.max_labels > 1)
+
+    def describe(self) -> str:
+        text = "the best label"
+        if self.max_labels > 1:
+            text = f"labels that score over {self.threshold:.2g}"
+            if self.relative:
+                text += f" plus {self.relative:g} times the best score"
+        return f"{text}, with an offset of {self.offset:g} for rare ones" if self.offset else text
+
+
+def svm_rules(labels: Labels) -> list[DecisionRule]:
+    """Return the rules to choose from for an SVM's margins, the safest first."""
+    if not labels.multi_label:
+        return [DecisionRule(offset) for offset in constants.SVM_OFFSETS]
+    grid = product(
+        constants.SVM_RELATIVE_THRESHOLDS,
+        constants.SVM_MULTI_LABEL_OFFSETS,
+        constants.SVM_THRESHOLDS,
+    )
+    # An offset raises most labels' scores, so the threshold rises with it.
+    return [
+        replace(DecisionRule.above(round(cut + 2 * offset, 2), labels, offset), relative=relative)
+        for relative, offset, cut in grid
+    ]
+
+
+def logit_rules(labels: Labels, tuned: bool) -> list[DecisionRule]:
+    """Return the rules to choose from for logits. The first takes the likeliest labels."""
+    if not tuned:
+        return [DecisionRule.above(0.0, labels)]
+    if not labels.multi_label:
+        return [DecisionRule(offset) for offset in constants.LOGIT_OFFSETS]
+    grid = product(constants.LOGIT_MULTI_LABEL_OFFSETS, constants.LOGIT_THRESHOLDS)
+    return [DecisionRule.above(cut, labels, offset) for offset, cut in grid]
+
+
+def recent_prior(labels: Labels, days: Ints) -> Floats:
+    """Return each label's share of the newest documents, smoothed by its share of them all."""
+    share = min(max(RECENT_SHARE, constants.MIN_PRIOR_DOCUMENTS / len(days)), 1)
+    recent = labels.take(newest_rows(days, share))
+    pseudo_documents = 1 if labels.multi_label else len(labels.names) / 2
+    overall = (labels.counts() + 0.5) / (len(labels) + pseudo_documents)
+    return (recent.counts() + overall) / (len(recent) + 1)
+
+
+@compiled
+def _top_labels(
+    scores: Floats,
+    offsets: Floats,
+    threshold: float,
+    relative: float,
+    min_labels: int,
+    max_labels: int,
+    fallback: int,
+    sizes: Ints,
+    ids: Ints,
+) -> None:
+    """Write each row's number of labels to `sizes`, and the labels themselves to `ids`."""
+    count, shifted = 0, np.empty(len(offsets), np.float32)
+    for row in range(len(scores)):
+        first, cut = count, threshold
+        for label in range(len(offsets)):
+            shifted[label] = scores[row, label] + offsets[label]
+        if np.isnan(shifted[0]):
+            ids[count] = fallback
+            count += 1
+        while count - first < max_labels and not np.isnan(scores[row, 0]):
+            best, highest = 0, shifted[0]
+            for label in range(1, len(offsets)):
+                if shifted[label] > highest:
+                    best, highest = label, shifted[label]
+            if count - first >= min_labels and not highest > cut:
+                break
+            if count == first:
+                cut += relative * highest
+            ids[count], shifted[best] = best, -np.inf
+            count += 1
+        sizes[row] = count - first

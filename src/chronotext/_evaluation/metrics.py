@@ -1,0 +1,179 @@
+"""Counts of right and wrong labels, and the metrics that follow from them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from chronotext._data.labels import Labels
+from chronotext._utils.arrays import Floats, Ints, Mask, Rows
+from chronotext._utils.errors import ChronotextError
+from chronotext._utils.messages import option
+
+# Each metric's key, and its name in a sentence.
+METRICS = {
+    "accuracy": "accuracy",
+    "micro_f1": "micro F1",
+    "macro_f1": "macro F1",
+    "weighted_f1": "weighted F1",
+}
+
+
+def resolve_metric(name: str | None, multi_label: bool) -> str:
+    """Return the key of the metric that the user named, or of the default one."""
+    if name is None:
+        return "micro_f1" if multi_label else "weighted_f1"
+    metric = str(name).lower().replace("-", "_").replace(" ", "_")
+    if metric not in METRICS:
+        raise ChronotextError(
+            f'{option("metric")}: "{name}" is unknown. Choose from {", ".join(METRICS)}.'
+        )
+    return metric
+
+
+@dataclass(frozen=True, eq=False)
+class ConfusionCounts:
+    """The counts behind every metric, as groups of documents x labels.
+
+    Metrics come one for each group, and are NaN where they are undefined.
+    """
+
+    true_positives: Floats
+    support: Floats  # true positives + false negatives
+    predicted: Floats  # true positives + false positives
+    exact_matches: Floats  # by group: the documents with all their labels right
+    documents: Floats  # by group
+
+    @classmethod
+    def from_labels(
+        cls, truth: Labels, predicted: Labels, groups: Ints | None = None, group_count: int = 1
+    ) -> "ConfusionCounts":
+        """Count by each document's group. Both must number the labels alike: see `reindex`."""
+        width = max(len(truth.names), len(predicted.names))
+        groups = np.zeros(len(truth), np.int64) if groups is None else groups
+
+        def count(rows: Ints, labels: Ints) -> Floats:
+            cells = np.bincount(groups[rows] * width + labels, minlength=group_count * width)
+            return cells.reshape(group_count, width).astype(float)
+
+        correct = is_correct(truth, predicted)
+        correct_counts = np.bincount(predicted.row_indices[correct], minlength=len(truth))
+        exact = (correct_counts == truth.sizes) & (correct_counts == predicted.sizes)
+        return cls(
+            true_positives=count(predicted.row_indices[correct], predicted.ids[correct]),
+            support=count(truth.row_indices, truth.ids),
+            predicted=count(predicted.row_indices, predicted.ids),
+            exact_matches=np.bincount(groups, exact, group_count).astype(float),
+            documents=np.bincount(groups, minlength=group_count).astype(float),
+        )
+
+    def weighted_sums(self, weights: Floats) -> "ConfusionCounts":
+        """Return a new group for each row of `weights`: for totals, jackknives and bootstraps."""
+        sums = {
+            name: np.einsum("ng,g...->n...", weights, counts) for name, counts in vars(self).items()
+        }
+        return ConfusionCounts(**sums)
+
+    def total(self) -> "ConfusionCounts":
+        return self.weighted_sums(np.ones((1, len(self.documents))))
+
+    def leave_one_out(self) -> "ConfusionCounts":
+        """Return the jackknife replicates: the total without each group in turn."""
+        return self.weighted_sums(1 - np.eye(len(self.documents)))
+
+    @property
+    def precision(self) -> Floats:
+        return _ratio(self.true_positives, self.predicted)
+
+    @property
+    def recall(self) -> Floats:
+        return _ratio(self.true_positives, self.support)
+
+    @property
+    def f1(self) -> Floats:
+        return _ratio(2 * self.true_positives, self.support + self.predicted)
+
+    def scores(self, metric: str) -> Floats:
+        """Return the metric of each group. Macro F1 averages over the labels that truly occur."""
+        if metric == "accuracy":
+            return _ratio(self.exact_matches, self.documents)
+        if metric == "micro_f1":
+            labels = self.support.sum(1) + self.predicted.sum(1)
+            return _ratio(2 * self.true_positives.sum(1), labels)
+        weights = self.support if metric == "weighted_f1" else np.sign(self.support)
+        return _ratio((np.nan_to_num(self.f1) * weights).sum(1), weights.sum(1))
+
+    def score(self, metric: str) -> float:
+        """Return the metric of all the groups together."""
+        return float(self.total().scores(metric)[0])
+
+
+@dataclass(frozen=True, eq=False)
+class DocumentCounts:
+    """The counts behind micro F1 for each document: observed, or expected from probabilities."""
+
+    true_positives: Floats
+    predicted: Floats
+    support: Floats
+
+    @classmethod
+    def observed(cls, truth: Labels, predicted: Labels) -> "DocumentCounts":
+        correct = np.bincount(predicted.row_indices, is_correct(truth, predicted), len(predicted))
+        return cls(correct.astype(float), predicted.sizes.astype(float), truth.sizes.astype(float))
+
+    @classmethod
+    def expected(cls, predicted: Labels, probabilities: Floats) -> "DocumentCounts":
+        rows = predicted.row_indices
+        correct = np.bincount(rows, probabilities[rows, predicted.ids], len(predicted))
+        return cls(correct.astype(float), predicted.sizes.astype(float), probabilities.sum(1))
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["DocumentCounts"]) -> "DocumentCounts":
+        return cls(
+            true_positives=np.concatenate([part.true_positives for part in parts]),
+            predicted=np.concatenate([part.predicted for part in parts]),
+            support=np.concatenate([part.support for part in parts]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.true_positives)
+
+    def take(self, rows: Rows) -> "DocumentCounts":
+        return DocumentCounts(self.true_positives[rows], self.predicted[rows], self.support[rows])
+
+    @property
+    def sizes(self) -> Floats:
+        """Each document's part of the denominator of micro F1."""
+        return (self.predicted + self.support) / 2
+
+    @property
+    def score(self) -> float:
+        """Micro F1, which is accuracy where each document has one label."""
+        return float(self.true_positives.sum() / max(self.sizes.sum(), 1e-9))
+
+    @property
+    def standard_error(self) -> float:
+        """The binomial standard error of an expected `score`, were its probabilities exact."""
+        precisions = self.true_positives / np.maximum(self.predicted, 1)
+        variances = (self.true_positives * (1 - precisions)).clip(0)
+        return float(np.sqrt(variances.sum()) / max(self.sizes.sum(), 1))
+
+
+def is_correct(truth: Labels, predicted: Labels) -> Mask:
+    """Return, for each of `predicted.ids`, whether its document truly has that label."""
+    width = max(len(truth.names), len(predicted.names))
+    true_cells = np.append(np.sort(truth.row_indices * width + truth.ids, kind="stable"), -1)
+    cells = predicted.row_indices * width + predicted.ids
+    return np.asarray(true_cells[np.searchsorted(true_cells[:-1], cells)] == cells)
+
+
+def jackknife_error(replicates: Floats) -> float:
+    """Return the standard error of a statistic, from its values with each group left out."""
+    defined = replicates[~np.isnan(replicates)]
+    return float(np.sqrt((len(defined) - 1) * defined.var())) if len(defined) else 0.0
+
+
+def _ratio(numerator: Floats, denominator: Floats) -> Floats:
+    quotient = np.full(numerator.shape, np.nan)
+    np.divide(numerator, denominator, out=quotient, where=denominator > 0)
+    return quotient

@@ -1,0 +1,121 @@
+"""Predictions, and the record of out-of-time predictions that every figure is computed from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from chronotext._data.labels import Labels
+from chronotext._evaluation.constants import JACKKNIFE_GROUPS, RECENCY_RATIO
+from chronotext._evaluation.decision import DecisionRule
+from chronotext._evaluation.metrics import ConfusionCounts, DocumentCounts
+from chronotext._features.dataset import Dataset
+from chronotext._utils.arrays import Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """Predicted labels with their calibrated probabilities."""
+
+    labels: Labels  # each document's best first
+    probabilities: Floats  # documents x labels.names
+
+    @property
+    def expected_counts(self) -> DocumentCounts:
+        return DocumentCounts.expected(self.labels, self.probabilities)
+
+    @property
+    def confidence(self) -> Floats:
+        """The mean probability of each document's labels; with none, that none applies."""
+        sizes = self.labels.sizes
+        confidence = self.expected_counts.true_positives / np.maximum(sizes, 1)
+        confidence[sizes == 0] = (1 - self.probabilities[sizes == 0]).prod(1)
+        return confidence
+
+
+@dataclass(frozen=True, eq=False)
+class OutOfTimePredictions:
+    """What one model made of documents that it had not learned from.
+
+    A back-test is a list of these, one for each fold, oldest first. Nothing that reads them knows
+    which kind of model they came from.
+    """
+
+    rows: Ints  # the documents' positions in their corpus
+    days: Ints
+    truth: Labels  # numbered like `predicted`; labels that the model never saw come after
+    predicted: Labels
+    trained_until: int  # the last day that the model had learned from
+    prior: Floats  # the label shares that the model had last seen
+    scores: Floats | None = None  # documents x predicted.names; kept only for tuning
+    method: str = ""  # the method and its settings, for people
+
+    @classmethod
+    def of(
+        cls,
+        test: Dataset,
+        predicted: Labels,
+        trained_until: int,
+        prior: Floats,
+        scores: Floats | None = None,
+    ) -> "OutOfTimePredictions":
+        """Set a model's predictions beside the true labels of `test`."""
+        truth = test.labels.reindex(predicted.names)
+        return cls(test.rows, test.days, truth, predicted, trained_until, prior, scores)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def unseen_labels(self) -> list[str]:
+        """The true labels that the model never saw in training."""
+        return list(self.truth.names[len(self.predicted.names) :])
+
+    @property
+    def kept_scores(self) -> Floats:
+        assert self.scores is not None, "needs predictions that were made with `keep_scores`"
+        return self.scores
+
+    def with_rule(self, rule: DecisionRule) -> "OutOfTimePredictions":
+        """Return the predictions that another decision rule makes of the same scores."""
+        predicted = rule.apply(self.kept_scores, self.prior, self.predicted.names)
+        return replace(self, predicted=predicted)
+
+    def take(self, rows: Ints) -> "OutOfTimePredictions":
+        return replace(
+            self,
+            rows=self.rows[rows],
+            days=self.days[rows],
+            truth=self.truth.take(rows),
+            predicted=self.predicted.take(rows),
+            scores=None if self.scores is None else self.scores[rows],
+        )
+
+    def score(self, metric: str) -> float:
+        return self.counts().score(metric)
+
+    def counts(self, stretches: int = 1) -> ConfusionCounts:
+        """Count by equal stretches of consecutive documents, which differ as periods do."""
+        groups = np.arange(len(self)) * stretches // len(self)
+        return ConfusionCounts.from_labels(self.truth, self.predicted, groups, stretches)
+
+    def interleaved_counts(self) -> ConfusionCounts:
+        """Count by interleaved groups of documents, which differ only as samples do."""
+        groups = np.arange(len(self)) % JACKKNIFE_GROUPS
+        return ConfusionCounts.from_labels(self.truth, self.predicted, groups, JACKKNIFE_GROUPS)
+
+    def score_rules(self, rules: Sequence[DecisionRule], metric: str) -> Floats:
+        """Return the score that each decision rule would get."""
+        return np.nan_to_num([self.with_rule(rule).score(metric) for rule in rules])
+
+
+def recency_weights(fold_count: int) -> Floats:
+    """Return how much each fold counts, oldest first. The weights add up to one."""
+    weights = RECENCY_RATIO ** np.arange(fold_count)
+    return np.asarray(weights / weights.sum())
+
+
+def newest_folds(sizes: Sequence[int], documents: int, min_folds: int = 1) -> slice:
+    """Return the fewest of the newest folds that hold so many `documents`, or all the folds."""
+    needed = int(np.searchsorted(np.cumsum(sizes[::-1]), documents)) + 1
+    return slice(-max(needed, min_folds), None)

@@ -1,1 +1,0 @@
-"""Runs independent jobs and compiled loops, and tells how far they are."""

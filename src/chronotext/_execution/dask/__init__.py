@@ -1,1 +1,0 @@
-"""The executor on Dask distributed. Nothing else imports Dask, nor this without `--cluster`."""

@@ -1,0 +1,1 @@
+"""Texts to tokens, tokens to features, and word embeddings."""

@@ -1,0 +1,130 @@
+"""Finding an encoder's files. Only `Source.fetch`, which a user's request calls, downloads."""
+
+import hashlib
+import os
+import sys
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from chronotext._utils.errors import ChronotextError, require_extra
+
+QUANTISED_FILES = ("onnx/model_quantized.onnx", "model_quantized.onnx")
+FULL_FILES = ("onnx/model.onnx", "model.onnx")
+_TORCH_FILES = ("*.safetensors", "*.model")
+_SETTINGS_FILES = ("*.json", "*.txt")
+
+
+@dataclass(frozen=True)
+class Source:
+    """A hub's name and commit, or a folder's full path and a digest of its files."""
+
+    name: str
+    revision: str
+
+    @classmethod
+    def fetch(cls, name: str) -> "Source":
+        require_extra("encoder", "--encoder", "onnxruntime", "tokenizers", "huggingface_hub")
+        if Path(name).is_dir():
+            return cls(str(Path(name).resolve()), _digest(Path(name)))
+        return cls(name, _download(name).name)
+
+    @classmethod
+    def parse(cls, spelled: str) -> "Source":
+        name, _, revision = spelled.rpartition("@")
+        return cls(unquote(name), revision)
+
+    def __str__(self) -> str:
+        """Safe inside the notation of features."""
+        return f"{quote(self.name)}@{self.revision}"
+
+    def folder(self) -> Path:
+        """The very files that this names, from this machine alone."""
+        require_extra("encoder", "This model", "onnxruntime", "tokenizers", "huggingface_hub")
+        if Path(self.name).is_absolute():
+            path = Path(os.environ.get("CHRONOTEXT_ENCODER", self.name))
+            if not path.is_dir() or _digest(path) != self.revision:
+                fault = "has changed" if path.is_dir() else "is missing"
+                raise ChronotextError(
+                    f"the model's encoder, {path}, {fault}. Put back the folder that it was "
+                    "trained with, or name a copy in CHRONOTEXT_ENCODER."
+                )
+            return path
+        from huggingface_hub import try_to_load_from_cache
+
+        found = try_to_load_from_cache(self.name, "config.json", revision=self.revision)
+        if not isinstance(found, str):
+            raise ChronotextError(
+                f"the model's encoder, {self.name}, is not on this machine. "
+                f"Get it with: hf download {self.name} --revision {self.revision}"
+            )
+        return Path(found).parent
+
+
+def has_gpu() -> bool:
+    import onnxruntime
+
+    return "CUDAExecutionProvider" in onnxruntime.get_available_providers()
+
+
+def onnx_files() -> tuple[str, ...]:
+    """In order of preference: whole numbers are faster on a processor, and slower on a GPU."""
+    return FULL_FILES + QUANTISED_FILES if has_gpu() else QUANTISED_FILES + FULL_FILES
+
+
+def _download(name: str) -> Path:
+    from huggingface_hub import HfApi, snapshot_download
+    from huggingface_hub.errors import HfHubHTTPError, HFValidationError
+    from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    try:
+        info = HfApi().model_info(name, timeout=10)
+        listed = {file.rfilename for file in info.siblings or ()}
+        weights = [file for file in onnx_files() if file in listed][:1]
+        if not weights:
+            require_sentence_transformers(name)
+        wanted = [*(weights or _TORCH_FILES), *_SETTINGS_FILES]
+        if not sys.stderr.isatty():
+            disable_progress_bars()
+        return Path(str(snapshot_download(name, revision=info.sha, allow_patterns=wanted)))
+    except ChronotextError:
+        raise
+    except HFValidationError:
+        cause = "is neither a folder nor a model's name"
+    except HfHubHTTPError as error:
+        cause = f"is no folder, and the hub does not offer it (HTTP {error.response.status_code})"
+    except Exception:  # Which error means "no network" depends on the hub's HTTP library.
+        cause = "is no folder, and the hub cannot be reached"
+        if cached := _newest_cached(name):
+            return cached
+    raise ChronotextError(
+        f'--encoder: "{name}" {cause}. Name a folder, or one such as Xenova/all-MiniLM-L6-v2.'
+    )
+
+
+def _newest_cached(name: str) -> Path | None:
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    snapshots = Path(HF_HUB_CACHE, f"models--{name.replace('/', '--')}", "snapshots")
+    found = max(snapshots.glob("*/config.json"), key=lambda f: f.stat().st_mtime, default=None)
+    return found and found.parent
+
+
+def require_sentence_transformers(name: str) -> None:
+    if find_spec("sentence_transformers") is None:
+        raise ChronotextError(
+            f"the encoder {name} has no ONNX file. Name one that has, "
+            "or install what runs it: pip install sentence-transformers"
+        )
+
+
+def _digest(folder: Path) -> str:
+    digest = hashlib.sha256()
+    patterns = ("*.onnx", "*.bin", *_TORCH_FILES, *_SETTINGS_FILES)
+    for path in sorted(
+        p for pattern in patterns for d in ("", "*/") for p in folder.glob(d + pattern)
+    ):
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:16]

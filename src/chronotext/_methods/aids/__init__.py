@@ -1,1 +1,0 @@
-"""What a flag adds to any method: an encoder, metadata, or unlabelled texts."""

@@ -1,0 +1,175 @@
+"""What a method is, and what it may ask of the rest of the library."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import ClassVar, NamedTuple, Protocol, TypeVar
+
+from chronotext._data.labels import Labels
+from chronotext._data.periods import PeriodSpec
+from chronotext._evaluation.decision import DecisionRule, recent_prior, svm_rules
+from chronotext._evaluation.predictions import OutOfTimePredictions
+from chronotext._features.dataset import Dataset
+from chronotext._utils.arrays import Floats, Ints
+from chronotext._utils.errors import ChronotextError
+from chronotext._utils.messages import option, setting
+from chronotext._utils.serialisation import State
+
+WeightedTerms = list[tuple[str, float]]
+AnyMethod = TypeVar("AnyMethod", bound="Method")
+
+_SCORES_PER_BATCH = 4_000_000
+
+
+@dataclass(frozen=True)
+class FitContext:
+    """What every method is told alike, beside its own settings."""
+
+    metric: str
+    seed: int = 0
+    periods: PeriodSpec = field(default_factory=PeriodSpec)
+    # May stop training and choose settings, but never fit weights. Labelled like the dataset.
+    validation_set: Dataset | None = None
+    unlabelled: Dataset | None = None
+    device: str | None = None
+    checkpoints: Path | None = None  # a folder for work that an interrupted run can resume
+
+    def for_labels(self, names: tuple[str, ...]) -> "FitContext":
+        """Return this context with the validation set's labels numbered like `names`."""
+        if self.validation_set is None:
+            return self
+        labels = self.validation_set.labels.reindex(names)
+        return replace(self, validation_set=self.validation_set.with_labels(labels))
+
+
+class Scorer(ABC):
+    """A fitted method. Its labels are numbered as in the dataset that it was fitted on."""
+
+    @abstractmethod
+    def scores(self, documents: Dataset) -> Floats:
+        """Return documents x labels in float32, with NaN for a document of no known word."""
+
+    @abstractmethod
+    def state(self) -> State:
+        """Return all that `Method.restore` needs, and no training text."""
+
+    def compact(self) -> "Scorer":
+        """Return the scorer to keep: small, and scoring exactly as it will once it is stored."""
+        return self
+
+    def explain(self, documents: Dataset, labels: Labels, count: int) -> list[WeightedTerms]:
+        """Return, for each document, the `count` terms that contributed most to its `labels`."""
+        raise ChronotextError(
+            f"{option('explain')}: this model has no term weights. Use a linear method."
+        )
+
+    def top_terms(self, label: int, count: int) -> WeightedTerms:
+        """Return the terms that weigh most for `label`, if the method has term weights."""
+        return []
+
+    def predict(
+        self, documents: Dataset, rule: DecisionRule, prior: Floats, names: tuple[str, ...]
+    ) -> Labels:
+        """Return the labels that `rule` gives, without holding all the scores at once."""
+        batches = documents.batches(batch_size(len(names)))
+        return Labels.concatenate([rule.apply(self.scores(b), prior, names) for b in batches])
+
+    def test(
+        self, train: Dataset, test: Dataset, rule: DecisionRule, keep_scores: bool = False
+    ) -> OutOfTimePredictions:
+        """Predict `test` with this scorer, which was fitted on `train`."""
+        names, prior = train.labels.names, recent_prior(train.labels, train.days)
+        if keep_scores:
+            scores = self.scores(test)
+            predicted = rule.apply(scores, prior, names)
+        else:
+            scores, predicted = None, self.predict(test, rule, prior, names)
+        return OutOfTimePredictions.of(test, predicted, int(train.days.max()), prior, scores)
+
+
+@dataclass(frozen=True)
+class Method(ABC):
+    """A way to learn: a frozen dataclass whose fields are its settings, and `fit`."""
+
+    max_folds: ClassVar[int] = 5  # that a back-test may spend on it; slow methods lower this
+
+    @abstractmethod
+    def fit(self, dataset: Dataset, context: FitContext) -> Scorer:
+        """Learn from the rows of `dataset` alone, whatever else its store holds."""
+
+    @abstractmethod
+    def restore(self, state: State, label_count: int) -> Scorer:
+        """Rebuild a scorer from its `state()`, or raise ValueError, KeyError or TypeError."""
+
+    def validate(self, dataset: Dataset, context: FitContext) -> None:  # noqa: B027
+        """Refuse, before any long work, what cannot succeed."""
+
+    def tune(self, search: "Search") -> "Method":
+        """Return the method to fit in place of this one, with its open settings chosen."""
+        return self
+
+    def decision_rules(self, labels: Labels) -> list[DecisionRule]:
+        """Return the decision rules for the back-test to choose from, the safest first."""
+        return svm_rules(labels)
+
+    @property
+    def can_update(self) -> bool:
+        """Whether the method implements `update` and `merge_labels`."""
+        return False
+
+    def update(self, scorer: Scorer, dataset: Dataset, context: FitContext) -> Scorer:
+        """Return a scorer that has also learned `dataset`, without the earlier documents."""
+        raise NotImplementedError
+
+    def merge_labels(self, scorer: Scorer, targets: Ints, label_count: int) -> Scorer:
+        """Renumber label `i` as `targets[i]`, or drop it where that is -1. Other labels are new."""
+        raise NotImplementedError
+
+    def require(self, condition: bool, name: str, expected: str) -> None:
+        """Refuse the setting `name` unless `condition` holds. For `__post_init__`."""
+        if not condition:
+            value = getattr(self, name)
+            raise ChronotextError(f"{setting(name)}: {value} is out of range. Pass {expected}.")
+
+    def require_positive(self, *names: str) -> None:
+        for name in names:
+            value = getattr(self, name)
+            self.require(value is None or value > 0, name, "a number above 0")
+
+
+class Split(NamedTuple):
+    """One fold of a back-test, as datasets."""
+
+    train: Dataset
+    test: Dataset
+
+
+class Search(Protocol):
+    """The `Backtester`, as a method sees it while it tunes its settings."""
+
+    dataset: Dataset
+    context: FitContext
+    by_date: bool  # whether the folds test later documents, and not a random sample
+    is_sample: bool  # whether the training documents stand for many more
+
+    @property
+    def selection_splits(self) -> list[Split]:
+        """The newest folds, on which candidates are tried first. There may be none."""
+
+    def predict(self, method: Method, split: Split) -> OutOfTimePredictions:
+        """Return the method's predictions on a fold, with their scores."""
+
+    def best(
+        self, candidates: Sequence[AnyMethod], min_z: float = 1.0, tolerance: float = 0.0
+    ) -> AnyMethod:
+        """Return the first candidate, unless a later one is clearly better."""
+
+    def sampling(self, share: float) -> AbstractContextManager[None]:
+        """Train each fold on only a `share` of its documents, inside the block."""
+
+
+def batch_size(label_count: int) -> int:
+    """Return how many documents may be scored at once, in bounded memory."""
+    return max(_SCORES_PER_BATCH // max(label_count, 100), 1)

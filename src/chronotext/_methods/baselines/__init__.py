@@ -1,1 +1,0 @@
-"""Huang and Paul's two baselines that need no network."""

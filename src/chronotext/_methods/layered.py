@@ -1,0 +1,32 @@
+"""`layered`: old documents teach what is stable, and newer ones correct what has moved.
+
+Each feature has a general weight, and one more for each nested window of the newest documents.
+A future document lies in every window, so the weights add up to one ordinary linear model.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from chronotext._data.splits import newest_rows
+from chronotext._features.dataset import Dataset
+from chronotext._methods.plain import Plain
+from chronotext._solvers.svm import Layers
+
+
+@dataclass(frozen=True)
+class Layered(Plain):
+    layers: tuple[float, ...] = (0.5, 0.25, 0.1)  # each window's share of the documents
+    strength: float = 0.7
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require_positive("strength")
+        fitting = len(self.layers) <= 16 and all(0 < share < 1 for share in self.layers)
+        self.require(fitting, "layers", "up to 16 shares between 0 and 1")
+
+    def time_layers(self, dataset: Dataset) -> Layers:
+        days = dataset.days
+        # A window that reaches back to the first day would only repeat the general weights.
+        starts = sorted({newest_rows(days, share).start for share in self.layers} - {0})
+        return Layers(np.searchsorted(starts, np.arange(len(days)), side="right"), self.strength)

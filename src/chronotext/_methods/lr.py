@@ -1,0 +1,66 @@
+"""`lr`: Huang and Paul's logistic regression on the commonest words and word pairs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from chronotext._data.labels import Labels
+from chronotext._evaluation.decision import DecisionRule, logit_rules
+from chronotext._features.dataset import Dataset
+from chronotext._features.placeholders import with_placeholders
+from chronotext._features.space import FeatureSpace
+from chronotext._methods.base import FitContext, WeightedTerms
+from chronotext._methods.linear import LinearMethod, LinearScorer
+from chronotext._solvers.logistic import fit_logistic
+from chronotext._utils.arrays import Floats
+from chronotext._utils.serialisation import State
+
+
+@dataclass(frozen=True)
+class Lr(LinearMethod):
+    c: float = 1.0
+    terms: int = 15_000
+    placeholders: bool = False
+    tune_rule: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require_positive("c", "terms")
+
+    def fit(self, dataset: Dataset, context: FitContext) -> LinearScorer:
+        documents = dataset
+        documents = with_placeholders(documents) if self.placeholders else documents
+        space = _commonest(FeatureSpace.fit(self.features, documents), self.terms)
+        matrix = self.augmented(space.transform(documents).to_scipy(), dataset, context)
+        weights = fit_logistic(matrix, dataset.targets, self.c, dataset.weights, space.width)
+        return self._scorer(space, weights)
+
+    def augmented(self, matrix: Any, dataset: Dataset, context: FitContext) -> Any:
+        """`matrix`, followed by any columns that serve in training only."""
+        return matrix
+
+    def restore(self, state: State, label_count: int) -> LinearScorer:
+        return self._scorer.from_state(state, label_count)
+
+    def decision_rules(self, labels: Labels) -> list[DecisionRule]:
+        return logit_rules(labels, self.tune_rule)
+
+    @property
+    def _scorer(self) -> type[LinearScorer]:
+        return _PlaceholderScorer if self.placeholders else LinearScorer
+
+
+class _PlaceholderScorer(LinearScorer):
+    def scores(self, documents: Dataset) -> Floats:
+        return super().scores(with_placeholders(documents))
+
+    def explain(self, documents: Dataset, labels: Labels, count: int) -> list[WeightedTerms]:
+        return super().explain(with_placeholders(documents), labels, count)
+
+
+def _commonest(space: FeatureSpace, most: int) -> FeatureSpace:
+    """Ties go by spelling, so that the order of a file's rows does not matter."""
+    order = space.alphabetical_order()
+    kept = np.argsort(-space.frequencies[order], kind="stable")[:most]
+    return space.take(order[np.sort(kept)])

@@ -1,0 +1,83 @@
+"""`plain`: a linear SVM that weighs every document alike, whatever its age."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from chronotext._features.dataset import Dataset
+from chronotext._features.information import emphasised
+from chronotext._features.space import FeatureSpace
+from chronotext._methods.base import FitContext, Scorer
+from chronotext._methods.linear import LinearMethod, LinearScorer
+from chronotext._methods.svm_update import continue_fit, extend_space
+from chronotext._solvers.svm import Layers, Svm
+from chronotext._utils.arrays import Floats, Ints
+
+# Set by hand. Small corpora cost little, so they get more epochs: about this many steps in all.
+_MIN_EPOCHS, _MAX_EPOCHS, _STEPS = 3, 30, 40_000
+_NEGATIVE_MARGIN = -1.0  # what the SVM aims to score a document that lacks a label
+
+
+@dataclass(frozen=True)
+class Plain(LinearMethod):
+    c: float = 0.6
+    emphasis: float = 0.0  # term weight = sqrt(IDF) x information ^ emphasis; 0 is TF-IDF
+    balance: float = 0.0  # class weight = class count ^ -balance
+    epochs: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require_positive("c", "epochs")
+        self.require(0 <= self.emphasis <= 2, "emphasis", "0 to 2")
+        self.require(0 <= self.balance <= 1, "balance", "0 to 1")
+
+    def fit(self, dataset: Dataset, context: FitContext) -> LinearScorer:
+        space = FeatureSpace.fit(self.features, dataset)
+        space = emphasised(space, dataset, self.emphasis)
+        weights = self.solver(dataset, context).fit(
+            space.transform(dataset),
+            dataset.targets,
+            self.sample_weights(dataset),
+            self.time_layers(dataset),
+        )
+        return LinearScorer(space, weights)
+
+    @property
+    def can_update(self) -> bool:
+        return True
+
+    def update(self, scorer: Scorer, dataset: Dataset, context: FitContext) -> LinearScorer:
+        assert isinstance(scorer, LinearScorer)
+        space, old_columns = extend_space(scorer.space, dataset, self.emphasis)
+        return continue_fit(
+            scorer,
+            space,
+            old_columns,
+            dataset,
+            solver=self.solver(dataset, context),
+            sample_weights=self.sample_weights(dataset),
+            layers=self.time_layers(dataset),
+        )
+
+    def merge_labels(self, scorer: Scorer, targets: Ints, label_count: int) -> LinearScorer:
+        assert isinstance(scorer, LinearScorer)
+        weights = scorer.weights.merge_labels(targets, label_count, _NEGATIVE_MARGIN)
+        return LinearScorer(scorer.space, weights)
+
+    def solver(self, dataset: Dataset, context: FitContext) -> Svm:
+        epochs = self.epochs or min(max(_STEPS // len(dataset), _MIN_EPOCHS), _MAX_EPOCHS)
+        return Svm(self.c, epochs, context.seed)
+
+    def sample_weights(self, dataset: Dataset) -> Floats:
+        """Return each document's mean class weight, scaled to an average of 1, times its own."""
+        labels = dataset.labels
+        class_weights = labels.counts()[labels.ids] ** -float(self.balance)
+        sums = np.bincount(labels.row_indices, class_weights, len(labels))
+        weights: Floats = sums / np.maximum(labels.sizes, 1)
+        unlabelled = labels.sizes == 0
+        weights[unlabelled] = max(unlabelled.sum(), 1) ** -float(self.balance)
+        weights /= weights.mean()
+        return weights if dataset.weights is None else weights * dataset.weights
+
+    def time_layers(self, dataset: Dataset) -> Layers | None:
+        return None

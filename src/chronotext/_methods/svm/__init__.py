@@ -1,1 +1,0 @@
-"""The default method `auto`, and the SVMs among which it chooses."""

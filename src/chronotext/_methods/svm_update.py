@@ -1,0 +1,73 @@
+"""An SVM that goes on learning from new documents alone.
+
+The old documents are gone, so the old weights stand in for them: the new weights are regularised
+towards the old, and the more strongly the more old documents held a term.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from chronotext._features.dataset import Dataset
+from chronotext._features.information import emphasised
+from chronotext._features.space import FeatureSpace
+from chronotext._methods.linear import LinearScorer
+from chronotext._solvers.svm import BIAS_FEATURE, Layers, Svm
+from chronotext._solvers.weights import Weights
+from chronotext._utils.arrays import CSRMatrix, Floats, Ints
+
+# Set by hand: about the share of the old documents that are support vectors of one label.
+_SUPPORT_SHARE = 0.06
+
+
+def extend_space(old: FeatureSpace, dataset: Dataset, emphasis: float) -> tuple[FeatureSpace, Ints]:
+    """Add the dataset's new terms, weighted as training on everything would weigh them.
+
+    Also return the column that each old term gets.
+    """
+    space = FeatureSpace.fit(old.features, dataset, old.document_count)
+    weighted = emphasised(space, dataset, emphasis)
+    if emphasis and weighted is space:  # With one label, all terms are equally informative.
+        weighted = space.with_term_weights(np.sqrt(space.term_weights))
+    return old.extend(weighted)
+
+
+def continue_fit(
+    old: LinearScorer,
+    space: FeatureSpace,
+    old_columns: Ints,
+    dataset: Dataset,
+    solver: Svm,
+    sample_weights: Floats,
+    layers: Layers | None,
+) -> LinearScorer:
+    """Fit the weights of the terms that `dataset` holds. The other weights stay."""
+    sources = np.full(space.width, -1)
+    sources[old_columns] = np.arange(len(old_columns))
+    used, matrix = _drop_empty_columns(space.transform(dataset))
+
+    # A feature that is scaled down needs a larger weight, which costs more to move.
+    old_df = np.append(old.space.frequencies, 0)[sources[used]]
+    mean_squares = np.bincount(matrix.indices, matrix.data**2) / np.bincount(matrix.indices)
+    scales = _feature_scales(old_df * mean_squares)
+    bias_scale = _feature_scales(np.array(old.space.document_count * BIAS_FEATURE**2))
+    solver = replace(solver, bias_feature=BIAS_FEATURE * float(bias_scale))
+
+    scaled = replace(matrix, data=matrix.data * scales[matrix.indices])
+    start = old.weights.take(sources[used]).scaled(1 / scales)
+    fitted = solver.fit(scaled, dataset.targets, sample_weights, layers, start).scaled(scales)
+    sources[used] = len(old_columns) + np.arange(len(used))
+    return LinearScorer(space, Weights.vstack(old.weights, fitted).take(sources))
+
+
+def _feature_scales(old_sums_of_squares: Floats) -> Floats:
+    """Return the inverse root of the old loss's curvature in each weight."""
+    return np.asarray((1 + _SUPPORT_SHARE * old_sums_of_squares) ** -0.5, np.float32)
+
+
+def _drop_empty_columns(matrix: CSRMatrix) -> tuple[Ints, CSRMatrix]:
+    """Return the columns that have an entry, and the matrix of only those."""
+    filled = np.bincount(matrix.indices, minlength=matrix.width) > 0
+    renumbered = np.cumsum(filled, dtype=np.int32) - 1
+    used = np.flatnonzero(filled)
+    return used, CSRMatrix(matrix.indptr, renumbered[matrix.indices], matrix.data, len(used))

@@ -1,0 +1,45 @@
+"""The terms and strengths of D'hondt et al. (2014), section 3.1, for `winnow` and `bayes`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from chronotext._features.blocks import term_counts
+from chronotext._features.dataset import Dataset
+from chronotext._features.space import FeatureSpace
+from chronotext._features.vocabulary import Vocabulary
+from chronotext._methods.linear import LinearMethod
+from chronotext._solvers.selection import best_for_any_label
+from chronotext._utils.arrays import Floats, gather_rows
+
+
+@dataclass(frozen=True)
+class SelectingMethod(LinearMethod):
+    features: str = "words"
+    min_df: int = 2  # documents that must hold a term
+    min_tf: int = 3  # times that it must occur in all
+    terms_per_label: int | None = 10_000
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require_positive("min_df", "min_tf", "terms_per_label")
+
+    def space_for(self, dataset: Dataset) -> FeatureSpace:
+        """Global and then per-label selection. Strengths are LTC: (1 + ln tf) ln(N / df)."""
+        documents = dataset
+        space = FeatureSpace.fit(self.features, documents)
+        occurrences = np.concatenate([_occurrences(v, documents) for v in space.vocabularies])
+        kept = (space.frequencies >= self.min_df) & (occurrences >= self.min_tf)
+        if self.terms_per_label:
+            matrix = space.transform(documents)
+            matrix = matrix.filter_entries(kept[matrix.indices])
+            kept = best_for_any_label(matrix, dataset.targets, self.terms_per_label)
+        space = space.take(np.flatnonzero(kept))
+        return space.with_term_weights(np.log(len(documents) / space.frequencies))
+
+
+def _occurrences(vocabulary: Vocabulary, documents: Dataset) -> Floats:
+    counts = term_counts(documents.store, vocabulary.block)
+    _, entries = gather_rows(counts.indptr, documents.rows)
+    columns = vocabulary.columns_of(counts)[counts.ids[entries]]
+    return np.bincount(columns + 1, counts.tf[entries], len(vocabulary) + 1)[1:].astype(float)

@@ -1,0 +1,1 @@
+"""Methods that are built on another method."""

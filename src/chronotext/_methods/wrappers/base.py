@@ -1,0 +1,104 @@
+"""What the methods that are built on another one share."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from chronotext._data.labels import Labels
+from chronotext._evaluation.decision import DecisionRule
+from chronotext._features.dataset import Dataset
+from chronotext._methods.base import FitContext, Method, Scorer, Search, WeightedTerms
+from chronotext._methods.plain import Plain
+from chronotext._utils.arrays import Floats
+from chronotext._utils.serialisation import State, check_stored, stored_array
+
+# A member all but abstains on a label that it never saw, so old ones cannot outvote a new label.
+_UNSEEN_LABEL_WEIGHT = 1e-3
+
+
+@dataclass(frozen=True)
+class Wrapper(Method):
+    """A method whose scores are on the scale of its `base`, whose decision rules it takes."""
+
+    base: Method = field(default_factory=Plain)
+
+    @property
+    def max_folds(self) -> int:  # type: ignore[override]
+        return self.base.max_folds
+
+    def restore(self, state: State, label_count: int) -> Scorer:
+        return self.base.restore(state, label_count)
+
+    def validate(self, dataset: Dataset, context: FitContext) -> None:
+        self.base.validate(dataset, context)
+
+    def tune(self, search: Search) -> Method:
+        return self.with_tuned_base(search)
+
+    def with_tuned_base(self, search: Search) -> Self:
+        return replace(self, base=self.base.tune(search))
+
+    def decision_rules(self, labels: Labels) -> list[DecisionRule]:
+        return self.base.decision_rules(labels)
+
+
+@dataclass(frozen=True, eq=False)
+class Blend(Scorer):
+    """A weighted mean of the scores of several scorers of one method."""
+
+    members: list[Scorer]
+    weights: Floats  # members x labels
+
+    @classmethod
+    def of(cls, members: Sequence[tuple[Scorer, Labels]], weights: Iterable[float]) -> "Blend":
+        """Blend scorers, each given with the labels that it was fitted on."""
+        by_label = [
+            weight * np.where(labels.counts() > 0, 1, _UNSEEN_LABEL_WEIGHT)
+            for (_, labels), weight in zip(members, weights, strict=True)
+        ]
+        return cls([scorer for scorer, _ in members], np.array(by_label).astype(np.float32))
+
+    def scores(self, documents: Dataset) -> Floats:
+        sums, total_weights = np.zeros((2, len(documents), self.weights.shape[1]), np.float32)
+        for member, weights in zip(self.members, self.weights, strict=True):
+            scores = member.scores(documents)
+            known = ~np.isnan(scores[:, 0])
+            sums[known] += scores[known] * weights
+            total_weights[known] += weights
+        return sums / np.where(total_weights > 0, total_weights, np.float32(np.nan))
+
+    def compact(self) -> "Blend":
+        return Blend([member.compact() for member in self.members], self.weights)
+
+    def state(self) -> State:
+        return {"members": [member.state() for member in self.members], "shares": self.weights}
+
+    @classmethod
+    def from_state(cls, state: State, method: Method, label_count: int) -> "Blend":
+        members = [method.restore(member, label_count) for member in state["members"]]
+        weights = stored_array(state, "shares", np.float32, len(members), label_count)
+        check_stored(members and ((weights > 0) & (weights <= 1)).all(), "shares")
+        return cls(members, weights)
+
+    def explain(self, documents: Dataset, labels: Labels, count: int) -> list[WeightedTerms]:
+        by_member = [member.explain(documents, labels, 2 * count) for member in self.members]
+        by_document = zip(*by_member, strict=True)
+        return [merge_terms(terms, self.weights.max(1), count) for terms in by_document]
+
+    def top_terms(self, label: int, count: int) -> WeightedTerms:
+        by_member = [member.top_terms(label, 4 * count) for member in self.members]
+        return merge_terms(by_member, self.weights[:, label], count)
+
+
+def merge_terms(
+    lists: Iterable[WeightedTerms], list_weights: Iterable[float], count: int
+) -> WeightedTerms:
+    """Return the top terms by the weighted sum of their weights in several lists."""
+    totals: dict[str, float] = defaultdict(float)
+    for terms, list_weight in zip(lists, list_weights, strict=True):
+        for term, weight in terms:
+            totals[term] += float(list_weight) * weight
+    return sorted(totals.items(), key=lambda pair: -pair[1])[:count]

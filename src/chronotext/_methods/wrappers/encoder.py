@@ -1,0 +1,60 @@
+"""`encoder`: a pretrained encoder's vectors as one more block of a linear method's features."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from chronotext._features.blocks import parse_features
+from chronotext._features.dataset import Dataset
+from chronotext._features.encoder_runners import runner_of
+from chronotext._features.encoder_source import Source
+from chronotext._methods.base import FitContext, Method, Scorer, Search
+from chronotext._methods.plain import Plain
+from chronotext._methods.registry import name_of
+from chronotext._methods.wrappers.base import Wrapper
+from chronotext._utils.errors import ChronotextError
+from chronotext._utils.messages import option
+
+# Set by hand: the vector's norm, relative to that of all the other features together.
+_LIGHT_WEIGHT, _HEAVY_WEIGHT = 0.5, 1.0
+
+
+@dataclass(frozen=True)
+class WithEncoder(Wrapper):
+    name: str = ""
+
+    def __post_init__(self) -> None:
+        flag = option("encoder")
+        if not self.name:
+            raise ChronotextError(f"{flag}: no encoder is named. Name a model or a folder.")
+        if not isinstance(self.base, Plain):
+            raise ChronotextError(
+                f"{flag}: {name_of(self.base)} cannot use one. Pass auto, plain or layered."
+            )
+
+    @cached_property
+    def source(self) -> Source:
+        return Source.fetch(self.name)
+
+    def validate(self, dataset: Dataset, context: FitContext) -> None:
+        super().validate(dataset, context)
+        runner_of(self.source)
+
+    def tune(self, search: Search) -> Method:
+        base = self.base.tune(search)
+        light = self._with_vectors(base, _LIGHT_WEIGHT)
+        if not search.selection_splits:
+            return light
+        # The user has asked for the encoder and paid for it, so any gain will do.
+        best = search.best([base, light], min_z=0)
+        return search.best([best, self._with_vectors(base, _HEAVY_WEIGHT)])
+
+    def fit(self, dataset: Dataset, context: FitContext) -> Scorer:
+        return self._with_vectors(self.base, _LIGHT_WEIGHT).fit(dataset, context)
+
+    def _with_vectors(self, base: Method, weight: float) -> Method:
+        assert isinstance(base, Plain)
+        other_norm = math.hypot(*(group.weight for group in parse_features(base.features)))
+        features = f"{base.features},encoder:{self.source}*{weight * other_norm:.2g}"
+        # Rows keep unit norm, which shrinks the other features. A higher cost makes up for that.
+        return replace(base, features=features, c=round(base.c * (1 + weight**2), 3))

@@ -1,0 +1,100 @@
+"""`unlabelled`: self-training on newer documents, to learn terms that training never saw.
+
+The first proposal of D'hondt et al. (2014), section 8. The trained model labels the new documents
+of which it is surest. A second model learns from those, unseen terms and all, and the two are
+blended.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from chronotext._data.days import NO_DAY
+from chronotext._data.labels import Labels
+from chronotext._data.splits import MIN_TRAIN_SIZE
+from chronotext._evaluation.decision import recent_prior
+from chronotext._features.dataset import Dataset
+from chronotext._methods.base import FitContext, Method, Scorer, Search, batch_size
+from chronotext._methods.wrappers.base import Blend, Wrapper
+from chronotext._utils.arrays import Floats
+from chronotext._utils.errors import ChronotextError
+from chronotext._utils.messages import option
+from chronotext._utils.progress import note
+from chronotext._utils.serialisation import State
+
+
+@dataclass(frozen=True)
+class WithUnlabelled(Wrapper):
+    trusted: float = 0.4  # the share of each label's new documents that is learned from
+    share: float = 0.4  # the second model's weight in the blend
+
+    def __post_init__(self) -> None:
+        self.require(0 < self.trusted <= 1, "trusted", "a share above 0, up to 1")
+        self.require(0 < self.share < 1, "share", "a share between 0 and 1")
+
+    def validate(self, dataset: Dataset, context: FitContext) -> None:
+        if context.unlabelled is None:
+            raise ChronotextError(
+                f"{option('method')}: unlabelled needs documents. "
+                f"Pass them as {option('unlabelled')}."
+            )
+        super().validate(dataset, context)
+
+    def tune(self, search: Search) -> Method:
+        self_trained = self.with_tuned_base(search)
+        chosen = search.best([self_trained.base, self_trained])
+        if chosen is self_trained:
+            note(
+                f"{option('unlabelled')} is used: the back-test, which read its test texts "
+                "without their labels, shows a gain."
+            )
+        else:
+            note(f"{option('unlabelled')} is not used: the back-test shows no clear gain.")
+        return chosen
+
+    def fit(self, dataset: Dataset, context: FitContext) -> Blend:
+        first = self.base.fit(dataset, context)
+        members = [(first, dataset.labels)]
+        if context.unlabelled is not None:
+            pseudo = self._pseudo_label(first, dataset, _in_date_order(context.unlabelled))
+            if len(pseudo) >= MIN_TRAIN_SIZE:
+                members.append((self.base.fit(pseudo, context), pseudo.labels))
+        return Blend.of(members, [1 - self.share, self.share][: len(members)])
+
+    def restore(self, state: State, label_count: int) -> Blend:
+        return Blend.from_state(state, self.base, label_count)
+
+    def _pseudo_label(self, scorer: Scorer, train: Dataset, new: Dataset) -> Dataset:
+        """Label the surest of `new`: a share for each label, so that large ones do not take over."""
+        names, prior = train.labels.names, recent_prior(train.labels, train.days)
+        rule = self.decision_rules(train.labels)[0]
+        predicted, bests, margins = [], [], []
+        for batch in new.batches(batch_size(len(names))):
+            scores = scorer.scores(batch)
+            predicted.append(rule.apply(scores, prior, names))
+            bests.append(scores.argmax(1))
+            margins.append(_margins(scores, single_label=rule.max_labels == 1))
+        best, margin = np.concatenate(bests), np.concatenate(margins)
+        kept = np.zeros(len(new), np.bool_)
+        for label in np.unique(best):
+            rows = np.flatnonzero((best == label) & ~np.isnan(margin))
+            surest = rows[np.argsort(-margin[rows], kind="stable")]
+            kept[surest[: round(self.trusted * len(rows))]] = True
+        labels = replace(Labels.concatenate(predicted), multi_label=train.labels.multi_label)
+        return new.with_labels(labels).take(kept)
+
+
+def _margins(scores: Floats, single_label: bool) -> Floats:
+    """Return the best label's lead on the next; or its score, where several labels may apply."""
+    ranked = np.sort(scores, axis=1)
+    if single_label and scores.shape[1] > 1:
+        return ranked[:, -1] - ranked[:, -2]
+    return ranked[:, -1]
+
+
+def _in_date_order(documents: Dataset) -> Dataset:
+    """Sort as a dataset to learn from is sorted. If only some have dates, none is used."""
+    dated = documents.days != NO_DAY
+    if dated.any() and not dated.all():
+        documents = Dataset.from_texts(documents.texts)
+    return documents.take(np.lexsort((documents.texts.rank("dense").to_numpy(), documents.days)))

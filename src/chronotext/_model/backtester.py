@@ -1,0 +1,245 @@
+"""The back-test: folds, fits, and the out-of-time predictions that every figure comes from."""
+
+import math
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from chronotext._data.splits import random_folds, rolling_folds
+from chronotext._evaluation import constants
+from chronotext._evaluation.decision import DecisionRule
+from chronotext._evaluation.forecast import Forecast, forecast
+from chronotext._evaluation.predictions import OutOfTimePredictions, newest_folds, recency_weights
+from chronotext._evaluation.significance import paired_gain
+from chronotext._features.blocks import prepare
+from chronotext._features.dataset import Dataset
+from chronotext._methods.base import AnyMethod, FitContext, Method, Scorer, Split
+from chronotext._methods.linear import LinearMethod
+from chronotext._methods.registry import describe_change, describe_method
+from chronotext._model.config import TrainConfig
+from chronotext._model.history import Trial
+from chronotext._solvers.lanes import LANES
+from chronotext._utils.arrays import Floats, Rows
+from chronotext._utils.parallel import parallel_map
+from chronotext._utils.progress import task
+
+_MAX_DOCUMENTS_SIDE_BY_SIDE = 100_000  # Each fold that runs at once holds its own features.
+
+
+class _Fitted(NamedTuple):
+    predictions: OutOfTimePredictions
+    rule_scores: Floats  # the score of each of the method's decision rules
+
+
+class Backtester:
+    """Replays a dataset's history, and fits each method at most once on each fold.
+
+    The folds are rolling-origin ones. With a validation set in the `context`, that is the only
+    fold. Where the dates allow none, a random fold serves to tune and calibrate, not to forecast.
+    """
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        config: TrainConfig,
+        method: Method | None = None,
+        context: FitContext | None = None,
+    ) -> None:
+        """By default the method and the context are those of `config`."""
+        self.dataset, self.config = dataset.drop_unused_labels(), config
+        self.method = method or config.make_method()
+        self.context = context or config.fit_context(dataset.labels.multi_label)
+        self.splits = self._splits_by_date()
+        self.by_date = bool(self.splits)
+        if not self.by_date:
+            self.splits = [self._split(f.train, f.test) for f in random_folds(len(dataset))]
+        self.is_sample = False
+        self.trials: list[Trial] = []
+        self.optimism = 0.0  # what choosing on these folds has added to the winner's score
+        self._fitted: dict[Hashable, _Fitted] = {}
+
+    # Fitting and predicting
+
+    def fit(self, method: Method, train: Dataset, context: FitContext) -> Scorer:
+        """Fit a method in this process. A subclass fits on a cluster."""
+        return method.fit(train, context.for_labels(train.labels.names))
+
+    def predict(self, method: Method, split: Split) -> OutOfTimePredictions:
+        """Return the method's predictions on a fold, with their scores."""
+        return self._run(method, [split])[0].predictions
+
+    def best_rule(self, method: Method, splits: Sequence[Split]) -> DecisionRule:
+        """Return the method's first decision rule, unless the folds prefer another."""
+        rules = method.decision_rules(self.dataset.labels)
+        if len(rules) == 1 or not splits:
+            return rules[0]
+        scores = [fitted.rule_scores for fitted in self._run(method, splits)]
+        means = np.average(scores, axis=0, weights=recency_weights(len(splits)))
+        return rules[int(np.argmax(means.round(9)))]
+
+    def out_of_time(self, method: Method) -> list[OutOfTimePredictions]:
+        """Return the predictions behind the forecast. Each fold gets the others' best rule."""
+        splits = self.forecast_splits
+        return [
+            fitted.predictions.with_rule(self.best_rule(method, splits[:i] + splits[i + 1 :]))
+            for i, fitted in enumerate(self._run(method, splits))
+        ]
+
+    def forecast(self, method: Method) -> Forecast | None:
+        """Forecast the method's score on what follows the dataset, if the dates allow."""
+        if not self.by_date:
+            return None
+        horizon = self.config.parse_horizon().describe(self.dataset.days)
+        return forecast(self.out_of_time(method), self.context.metric, horizon, self.optimism)
+
+    def test(self, later: Dataset) -> OutOfTimePredictions:
+        """Tune and fit on the whole dataset, and predict documents that had no part in either."""
+        method = self.tune()
+        rule = self.best_rule(method, self.selection_splits)
+        with task(f"Training on {len(self.dataset):,} documents"):
+            scorer = self.fit(method, self.dataset, self.context)
+        return replace(scorer.test(self.dataset, later, rule), method=describe_method(method))
+
+    def nested(self, train: Dataset) -> "Backtester":
+        """Return the back-tester of only these rows. Folds that both have are fitted once."""
+        inner = Backtester(train, self.config, self.method, self.context)
+        inner._fitted = self._fitted
+        return inner
+
+    # Model selection
+
+    def tune(self) -> Method:
+        """Return the method with every setting that it leaves to the back-test chosen."""
+        self.method.validate(self.dataset, self.context)
+        return self.method.tune(self)
+
+    @property
+    def selection_splits(self) -> list[Split]:
+        return self._newest_splits(constants.SELECTION_DOCUMENTS, 1)
+
+    @property
+    def forecast_splits(self) -> list[Split]:
+        return self._newest_splits(constants.FORECAST_DOCUMENTS, constants.MIN_FORECAST_FOLDS)
+
+    def best(
+        self, candidates: Sequence[AnyMethod], min_z: float = 1.0, tolerance: float = 0.0
+    ) -> AnyMethod:
+        """Return the first candidate, unless a later one gains over `min_z` standard errors.
+
+        A challenger must first be ahead on the newest folds, and is then judged on all the
+        forecast's folds, so that one lucky stretch cannot decide. It starts with a lead of
+        `tolerance`, for what it is worth beyond the back-test.
+        """
+        incumbent, all_splits = candidates[0], self.forecast_splits
+        if not all_splits:
+            return incumbent
+        # The rule of three: no harm on n documents only proves the harm to be under 3 / n.
+        if tolerance * sum(len(split.test) for split in all_splits) < 3:
+            tolerance = 0
+        for challenger in candidates[1:]:
+            if not self.trials:
+                score = self.score(incumbent, all_splits)
+                self.trials.append(Trial(describe_method(incumbent), len(all_splits), score))
+            splits = self.selection_splits
+            gain, error = self.gain(challenger, incumbent, splits)
+            if gain + tolerance > 0:
+                splits = all_splits
+                gain, error = self.gain(challenger, incumbent, splits)
+            wins = gain + tolerance > min_z * error
+            change, score = describe_change(incumbent, challenger), self.score(challenger, splits)
+            self.trials.append(Trial(change, len(splits), score, gain, error, wins))
+            if wins:
+                incumbent = challenger
+            # Whichever way a close call goes, noise has flattered the winner (Stein's lemma).
+            self.optimism += error * NormalDist().pdf(
+                (gain + tolerance) / max(error, 1e-12) - min_z
+            )
+        return incumbent
+
+    def score(self, method: Method, splits: Sequence[Split]) -> float:
+        """Return the method's mean score on the folds, with the rule that suits them together."""
+        scores = [fold.score(self.context.metric) for fold in self._with_best_rule(method, splits)]
+        return float(recency_weights(len(splits)) @ np.nan_to_num(scores))
+
+    def gain(
+        self, challenger: Method, incumbent: Method, splits: Sequence[Split]
+    ) -> tuple[float, float]:
+        """Return the challenger's lead on the folds, and its standard error."""
+        new, old = self._with_best_rule(challenger, splits), self._with_best_rule(incumbent, splits)
+        return paired_gain(new, old, self.context.metric)
+
+    @contextmanager
+    def sampling(self, share: float) -> Iterator[None]:
+        """Train each fold on an evenly spread `share` of its documents, inside the block."""
+        whole_splits, was_sample = self.splits, self.is_sample
+        self.splits = [
+            Split(train.thin_to(math.ceil(len(train) * share)), test) for train, test in self.splits
+        ]
+        self.is_sample = True
+        try:
+            yield
+        finally:
+            self.splits, self.is_sample = whole_splits, was_sample
+
+    def _with_best_rule(
+        self, method: Method, splits: Sequence[Split]
+    ) -> list[OutOfTimePredictions]:
+        rule = self.best_rule(method, splits)
+        return [fitted.predictions.with_rule(rule) for fitted in self._run(method, splits)]
+
+    def _run(self, method: Method, splits: Sequence[Split]) -> list[_Fitted]:
+        """Fit and test the method on those of the folds where it has not been yet."""
+        keys = [(method, *(hash(part.rows.tobytes()) for part in split)) for split in splits]
+        # The newest folds are the largest, so they start first.
+        newest_first = zip(keys[::-1], splits[::-1], strict=True)
+        missing = {key: split for key, split in newest_first if key not in self._fitted}
+        if len(missing) > 1 and isinstance(method, LinearMethod) and self._has_idle_threads():
+            prepare(self.dataset.store, method.features)
+            fitted = parallel_map(lambda split: self._fit_and_test(method, split), missing.values())
+        else:
+            fitted = [self._fit_and_test(method, split) for split in missing.values()]
+        self._fitted.update(zip(missing, fitted, strict=True))
+        return [self._fitted[key] for key in keys]
+
+    def _has_idle_threads(self) -> bool:
+        """Return whether one fit leaves threads free: a solver's thread takes a block of labels."""
+        dataset = self.dataset
+        return len(dataset.labels.names) <= LANES and len(dataset) <= _MAX_DOCUMENTS_SIDE_BY_SIDE
+
+    def _fit_and_test(self, method: Method, split: Split) -> _Fitted:
+        train, context = split.train.drop_unused_labels(), self.context
+        if context.unlabelled is not None:
+            # The fold's own coming texts stand in for the user's, which lie further ahead.
+            context = replace(context, unlabelled=split.test.thin_to(len(context.unlabelled)))
+        rules, name = method.decision_rules(self.dataset.labels), describe_method(method)
+        with task(f"Back-testing {name} on {len(train):,} documents"):
+            scorer = self.fit(method, train, context)
+            predictions = scorer.test(train, split.test, rules[0], keep_scores=True)
+        rule_scores = predictions.score_rules(rules, context.metric)
+        return _Fitted(replace(predictions, method=name), rule_scores)
+
+    # Folds
+
+    def max_test_size(self) -> int:
+        """Return the size past which a fold's test documents are thinned, to bound memory."""
+        return constants.MAX_FOLD_SCORES // len(self.dataset.labels.names)
+
+    def _splits_by_date(self) -> list[Split]:
+        if self.context.validation_set is not None:
+            return [Split(self.dataset, self.context.validation_set)]
+        horizon, max_folds = self.config.parse_horizon(), self.method.max_folds
+        folds = rolling_folds(self.dataset.days, horizon, max_folds)
+        return [self._split(fold.train, fold.test) for fold in folds]
+
+    def _split(self, train: Rows, test: Rows) -> Split:
+        return Split(
+            self.dataset.take(train), self.dataset.take(test).thin_to(self.max_test_size())
+        )
+
+    def _newest_splits(self, documents: int, min_folds: int) -> list[Split]:
+        sizes = [len(split.test) for split in self.splits]
+        return self.splits[newest_folds(sizes, documents, min_folds)]

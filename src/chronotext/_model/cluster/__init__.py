@@ -1,1 +1,0 @@
-"""Training and prediction whose texts stay on a cluster's workers."""

@@ -1,0 +1,162 @@
+"""All that the user asked of a training run, from flags and keywords alike."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from chronotext._data.corpus import Corpus, check_labels
+from chronotext._data.label_map import LabelMap
+from chronotext._data.periods import PeriodSpec
+from chronotext._data.splits import Horizon
+from chronotext._evaluation.metrics import resolve_metric
+from chronotext._features.dataset import Dataset
+from chronotext._features.tokens import tokenise
+from chronotext._io.label_map import read_label_map
+from chronotext._methods.base import FitContext, Method
+from chronotext._methods.registry import make_method
+from chronotext._utils.errors import ChronotextError, warn
+from chronotext._utils.messages import option
+from chronotext._utils.serialisation import State, check_stored, from_json, to_json
+
+# The options that a model file keeps under "parameters". Each key holds the field of its name.
+_STORED = (
+    "boundaries",
+    "encoder",
+    "gap",
+    "horizon",
+    "meta",
+    "method",
+    "metric",
+    "period",
+    "seed",
+    "settings",
+)
+
+
+@dataclass(frozen=True)
+class TrainConfig:
+    """The options of every command that fits models, as the user wrote them."""
+
+    method: str = "auto"
+    settings: Mapping[str, object] | None = None
+    metric: str | None = None
+    horizon: str | int | None = None
+    gap: str | None = None
+    period: str | None = None
+    boundaries: str | Sequence[object] | None = None
+    seed: int = 0
+    device: str | None = None
+    encoder: str | None = None
+    meta: str | Sequence[str] | None = None
+    min_tokens: int = 0
+    label_map: LabelMap = field(default_factory=LabelMap)
+    unlabelled: Corpus | None = None
+
+    @classmethod
+    def from_options(
+        cls,
+        *,
+        effort: str | None = None,
+        stars: bool = False,
+        label_map: object = None,
+        retire: object = None,
+        **options: Any,
+    ) -> "TrainConfig":
+        """Build a config from the public keywords. A slip is refused before any data is read."""
+        if isinstance(label_map, str | os.PathLike):
+            label_map = read_label_map(label_map)
+        config = cls(label_map=LabelMap.parse(label_map, retire, stars), **options)
+        if effort is not None:
+            config = replace(config, settings={**(config.settings or {}), "effort": effort})
+        if not (str(config.seed).isdecimal() and config.seed < 2**32):
+            raise ChronotextError(
+                f"{option('seed')}: {config.seed} is no seed. Pass 0 to {2**32 - 1}."
+            )
+        config.make_method()
+        config.parse_horizon()
+        config.fit_context(multi_label=False)
+        return config
+
+    def to_options(self) -> dict[str, Any]:
+        """Return the public keywords that would train the same model again."""
+        labelling = to_json(self.label_map) | {"min_tokens": self.min_tokens}
+        return self.state()["parameters"] | {k: v for k, v in labelling.items() if v}  # type: ignore[no-any-return]
+
+    @property
+    def meta_columns(self) -> Sequence[str]:
+        return [self.meta] if isinstance(self.meta, str) else self.meta or []
+
+    def parse_horizon(self) -> Horizon:
+        return Horizon.parse(self.horizon, self.gap)
+
+    def parse_periods(self) -> PeriodSpec:
+        return PeriodSpec.parse(self.period, self.boundaries)
+
+    def make_method(self) -> Method:
+        """Return the method that was asked for, inside any wrappers that other options add."""
+        method = make_method(self.method, self.settings)
+        if self.encoder is not None:
+            method = make_method("encoder", {"base": method, "name": self.encoder})
+        if self.unlabelled is not None:
+            method = make_method("unlabelled", {"base": method})
+        if self.meta:
+            method = make_method("meta", {"base": method, "columns": self.meta_columns})
+        return method
+
+    def fit_context(self, multi_label: bool) -> FitContext:
+        return FitContext(
+            metric=resolve_metric(self.metric, multi_label),
+            seed=int(self.seed),
+            periods=self.parse_periods(),
+            unlabelled=None if self.unlabelled is None else Dataset.in_file_order(self.unlabelled),
+            device=self.device,
+        )
+
+    def make_dataset(self, corpus: Corpus) -> Dataset:
+        """Map the labels, leave out what cannot be learned from, and sort by date."""
+        label_columns = {name.casefold() for name in corpus.read_options.label_names}
+        if leaks := [name for name in self.meta_columns if name.casefold() in label_columns]:
+            raise ChronotextError(
+                f'{option("meta")}: "{leaks[0]}" holds the labels. Name another column.'
+            )
+        self.label_map.warn_of_unknown_labels(corpus.label_sets.names)
+        corpus = self.training_rows(self.label_map.apply(corpus))
+        check_labels(corpus)
+        return Dataset.from_corpus(corpus)
+
+    def training_rows(self, corpus: Corpus) -> Corpus:
+        """Return the rows that can be learned from, with a warning of the others."""
+        corpus = corpus.usable(labels=True, dates=True)
+        if not self.min_tokens:
+            return corpus
+        short = np.diff(tokenise(corpus.texts).indptr) < self.min_tokens
+        if short.all():
+            raise ChronotextError(
+                f"{corpus.source}: no document has {self.min_tokens} tokens. "
+                f"Lower {option('min_tokens')}."
+            )
+        if short.any():
+            warn(
+                f"{corpus.source}: left out {short.sum():,} with under {self.min_tokens} tokens "
+                f"({corpus.locations.describe_rows(short)})."
+            )
+        return corpus.take(~short)
+
+    def state(self) -> State:
+        """Return the two entries of a model's state that hold its config."""
+        return {
+            "parameters": {key: to_json(getattr(self, key)) for key in _STORED},
+            "preparation": to_json(self.label_map) | {"min_tokens": to_json(self.min_tokens)},
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> "TrainConfig":
+        labelling = dict(state["preparation"])
+        min_tokens = labelling.pop("min_tokens")
+        check_stored(type(min_tokens) is int, "min_tokens")
+        check_stored(state["parameters"].keys() <= {*_STORED}, "parameters")
+        label_map = from_json(LabelMap, labelling)
+        return cls(**state["parameters"], min_tokens=min_tokens, label_map=label_map)

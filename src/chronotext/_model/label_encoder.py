@@ -1,0 +1,113 @@
+"""Labels in the caller's type and shape, to the library's and back."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from chronotext._data.labels import Labels
+from chronotext._utils.arrays import Array, to_indptr
+from chronotext._utils.errors import ChronotextError
+from chronotext._utils.serialisation import check_stored, json_keys
+
+_TYPES: dict[str, Any] = {"str": str, "int": int, "float": float, "bool": "True".__eq__}
+_LISTS = (list, tuple, set, frozenset, np.ndarray)
+
+
+@json_keys("type", "indicator_columns")
+@dataclass(frozen=True)
+class LabelEncoder:
+    """Inside the library a label is `str(label)`; a column of an indicator matrix, its number."""
+
+    type: str = "str"
+    indicator_columns: int = 0
+
+    def __post_init__(self) -> None:
+        check_stored(self.type in _TYPES and 0 <= self.indicator_columns < 2**24, "type of labels")
+
+    @classmethod
+    def encode(cls, y: Any) -> tuple["LabelEncoder", Labels]:
+        """Missing labels (None or NaN) leave a document of a single-label corpus unlabelled."""
+        if hasattr(y, "toarray"):
+            y = y.toarray()
+        if len(getattr(y, "shape", ())) == 2:
+            matrix = np.asarray(y)
+            return cls._encode_matrix(matrix) if matrix.shape[1] > 1 else cls.encode(matrix[:, 0])
+        if isinstance(y, str) or not hasattr(y, "__iter__"):
+            raise ChronotextError(f"labels: {y!r:.40} is no sequence. Pass a label for each text.")
+        values = _to_list(y)
+        several = any(isinstance(value, _LISTS) for value in values)
+        lists = [_to_list(value) if isinstance(value, _LISTS) else [value] for value in values]
+        if several and _is_matrix(lists):
+            return cls._encode_matrix(np.array(lists))
+        lists = [[label for label in labels if not _is_missing(label)] for labels in lists]
+        kinds = {type(label).__name__ for labels in lists for label in labels} or {"str"}
+        if len(kinds) > 1 or not kinds <= _TYPES.keys():
+            raise ChronotextError(
+                f"labels: they are of type {' and '.join(sorted(kinds))}. "
+                "Make them all text, all integers, all floats or all booleans."
+            )
+        return cls(kinds.pop()), Labels.from_lists((map(str, labels) for labels in lists), several)
+
+    @classmethod
+    def _encode_matrix(cls, matrix: Array) -> tuple["LabelEncoder", Labels]:
+        if not np.isin(matrix, (0, 1)).all():
+            raise ChronotextError(
+                "labels: a matrix must hold only 0 and 1. Otherwise pass a list for each document."
+            )
+        rows, columns = np.nonzero(matrix)
+        starts = to_indptr(np.bincount(rows, minlength=len(matrix)))
+        names = tuple(map(str, range(matrix.shape[1])))
+        return cls("int", matrix.shape[1]), Labels(names, starts, columns.astype(np.int32), True)
+
+    def fitting(self, names: tuple[str, ...]) -> "LabelEncoder":
+        """This coding if it can give back each of `names`, and otherwise text."""
+        with suppress(ValueError):
+            values = self._values(names).tolist()
+            in_matrix = not self.indicator_columns or {*values} <= {*range(self.indicator_columns)}
+            if tuple(map(str, values)) == names and in_matrix:
+                return self
+        return LabelEncoder()
+
+    def classes(self, names: tuple[str, ...]) -> Array:
+        """Sorted, as scikit-learn has them."""
+        if self.indicator_columns:
+            return np.arange(self.indicator_columns)
+        return np.sort(self._values(names))
+
+    def columns(self, names: tuple[str, ...]) -> Array:
+        """Where each of `names` stands among the classes."""
+        return np.searchsorted(self.classes(names), self._values(names))
+
+    def decode(self, labels: Labels) -> Any:
+        values = self._values(labels.names)[labels.ids]
+        if self.indicator_columns:
+            matrix = np.zeros((len(labels), self.indicator_columns), int)
+            matrix[labels.row_indices, values] = 1
+            return matrix
+        if not labels.multi_label:
+            return values
+        return [part.tolist() for part in np.split(values, labels.indptr[1:])[:-1]]
+
+    def _values(self, names: tuple[str, ...]) -> Array:
+        values = [_TYPES[self.type](name) for name in names]
+        return np.array(values, object if self.type == "str" else None)
+
+
+def _to_list(values: Any) -> list[Any]:
+    for converter in ("to_pylist", "to_list"):
+        if hasattr(values, converter):
+            values = getattr(values, converter)()
+    return [value.item() if isinstance(value, np.generic) else value for value in values]
+
+
+def _is_missing(label: Any) -> bool:
+    return label is None or type(label).__name__ == "NAType" or label != label
+
+
+def _is_matrix(lists: list[list[Any]]) -> bool:
+    """Equally long rows of 0 and 1 are an indicator matrix, not lists of the labels 0 and 1."""
+    width = len(lists[0])
+    rows = all(len(row) == width and all(x in (0, 1) for x in row) for row in lists)
+    return rows and width > 1

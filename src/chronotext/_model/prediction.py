@@ -1,0 +1,119 @@
+"""Predictions as the columns that `predict` adds to a table, and as a file."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from chronotext._data.read_options import ReadOptions
+from chronotext._features.dataset import Dataset
+from chronotext._io.stream import stream_rows
+from chronotext._io.write import with_new_columns, writing_table
+from chronotext._model.model import Model
+from chronotext._utils.files import StrPath
+from chronotext._utils.messages import pluralise
+from chronotext._utils.progress import task
+from chronotext._utils.results import Result, Section
+from chronotext._utils.serialisation import json_keys
+
+TERMS_PER_EXPLANATION = 5
+
+
+@json_keys("documents", "output", "needs_review")
+@dataclass(frozen=True, repr=False)
+class PredictionSummary(Result):
+    """What was written to a file of predictions.
+
+    Attributes
+    ----------
+    documents : int
+        The number of rows.
+    output : str
+        The file or folder.
+    needs_review : int or None
+        The number of rows that need review; None if no precision was asked for.
+    """
+
+    documents: int
+    output: str
+    needs_review: int | None
+
+    def sections(self) -> list[Section]:
+        review = "" if self.needs_review is None else f" To review: {self.needs_review:,}."
+        return [f"Wrote {pluralise(self.documents, 'row')} to {self.output}.{review}"]
+
+
+@dataclass(frozen=True)
+class ExtraColumns:
+    """Which columns to add beside `predicted` and `confidence`."""
+
+    top: int = 0
+    explain: bool = False
+    min_confidence: float | None = None
+
+    @classmethod
+    def for_model(
+        cls, model: Model, top: int, explain: bool, min_precision: float | None
+    ) -> "ExtraColumns":
+        if min_precision is None:
+            return cls(top, explain)
+        return cls(top, explain, model.reference.precision_curve.min_confidence(min_precision))
+
+
+def prediction_table(model: Model, documents: Dataset, extra: ExtraColumns) -> pl.DataFrame:
+    """Return the columns that `predict` adds, with a row for each document."""
+    return pl.concat(_batch_table(model, batch, extra) for batch in model.batches(documents))
+
+
+def write_predictions(
+    model: Model, options: ReadOptions, extra: ExtraColumns, source: Any, output: StrPath
+) -> PredictionSummary:
+    """Write every row of `source` with its predictions, a batch at a time."""
+    rows, to_review = 0, 0
+    with writing_table(output) as write, task("Predicting") as advance:
+        for batch in stream_rows(source, options, model.read_options):
+            documents = Dataset.from_texts(batch.texts, table=batch.table)
+            columns = prediction_table(model, documents, extra).to_dict()
+            write(with_new_columns(batch.table, columns))
+            rows += len(documents)
+            if extra.min_confidence is not None:
+                to_review += int(columns["needs_review"].sum())
+            advance(len(documents))
+    return PredictionSummary(rows, str(output), None if extra.min_confidence is None else to_review)
+
+
+def write_predictions_on_cluster(
+    model: Model, options: ReadOptions, extra: ExtraColumns, source: Any, output: StrPath
+) -> PredictionSummary:
+    """Have the workers read and write the parts of `source`. A second run resumes."""
+    from chronotext._distributed.parts import parts_of
+    from chronotext._distributed.prediction import write_parts
+
+    parts = parts_of(source, options, model.read_options)
+    write = partial(write_predictions, model, options, extra)
+    rows, to_review = write_parts(write, (model.digest, extra), parts, output)
+    return PredictionSummary(rows, str(output), None if extra.min_confidence is None else to_review)
+
+
+def _batch_table(model: Model, documents: Dataset, extra: ExtraColumns) -> pl.DataFrame:
+    predictions = model.predict(documents)
+    confidence, probabilities = predictions.confidence, predictions.probabilities
+    columns = [
+        pl.Series("predicted", [*map("|".join, predictions.labels.to_lists())], pl.String),
+        pl.Series("confidence", confidence.round(4)),
+    ]
+    if extra.min_confidence is not None:
+        columns.append(pl.Series("needs_review", confidence < extra.min_confidence))
+    if extra.top:
+        names, rows = pl.Series(model.labels), np.arange(len(documents))
+        ranking = np.argsort(-probabilities, axis=1, kind="stable")[:, : extra.top]
+        for rank, labels in enumerate(ranking.T, 1):
+            columns.append(names.gather(labels).alias(f"label_{rank}"))
+            columns.append(pl.Series(f"probability_{rank}", probabilities[rows, labels].round(4)))
+    if extra.explain:
+        explanations = model.scorer.explain(documents, predictions.labels, TERMS_PER_EXPLANATION)
+        texts = [", ".join(term for term, _ in terms) for terms in explanations]
+        columns.append(pl.Series("explanation", texts, pl.String))
+    return pl.DataFrame(columns)

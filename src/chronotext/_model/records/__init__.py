@@ -1,1 +1,0 @@
-"""What a model remembers of its training, beside its weights."""

@@ -1,0 +1,1 @@
+"""Feature matrices to weights. Nothing here knows of text or time."""

@@ -1,0 +1,92 @@
+"""Sixteen float32 values as one value in compiled code: a cache line, and a label in each lane.
+
+Left to itself LLVM keeps such a sum in memory. As a vector it stays in registers, on any
+processor: one register with AVX-512, two with AVX2, four with NEON. Numba's cache does not notice
+changes to this file, so delete `__pycache__` after making one.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+from chronotext._utils.arrays import Floats
+
+LANES = 16
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_INT = ir.IntType(32)
+
+
+def zero_lines(count: int) -> Floats:
+    """`count` x LANES zeros, each row on a cache line of its own."""
+    raw = np.zeros((count + 1) * LANES, np.float32)
+    skip = -raw.ctypes.data % (4 * LANES) // 4
+    return raw[skip : skip + count * LANES].reshape(count, LANES)
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    pass
+
+
+_lanes = _LanesType("Lanes")
+register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    offset = builder.mul(arguments[1], arguments[1].type(LANES))
+    return builder.bitcast(builder.gep(data, [offset]), _VECTOR.as_pointer())
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def no_lanes(_typing: Any) -> Any:
+    return _lanes(), lambda *_: ir.Constant(_VECTOR, None)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def load(_typing: Any, lines: Any, row: Any) -> Any:
+    """`lines[row]`"""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments), align=4)
+
+    return _lanes(lines, types.int64), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def store(_typing: Any, lines: Any, row: Any, value: Any) -> Any:
+    """`lines[row] = value`"""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
+
+    return types.void(lines, types.int64, _lanes), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def add_scaled(_typing: Any, base: Any, factor: Any, value: Any) -> Any:
+    """`base + factor * value`"""
+
+    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        single = builder.insert_element(ir.Constant(_VECTOR, None), arguments[1], _INT(0))
+        everywhere = ir.Constant(ir.VectorType(_INT, LANES), None)
+        spread = builder.shuffle_vector(single, single, everywhere)
+        return builder.fadd(arguments[0], builder.fmul(spread, arguments[2]))
+
+    return _lanes(_lanes, types.float32, _lanes), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_typing: Any, lines: Any, row: Any) -> Any:
+    """Ask for `lines[row]` ahead of its use."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, signature, arguments)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _INT(0), _INT(3), _INT(1)])
+
+    return types.void(lines, types.int64), emit

@@ -1,1 +1,0 @@
-"""Experiments on a corpus or a model, each giving a result object."""

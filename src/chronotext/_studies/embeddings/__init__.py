@@ -1,1 +1,0 @@
-"""`embed`: word vectors by period, and the words that moved."""

@@ -1,1 +1,0 @@
-"""Texts to tokens, and tokens to features."""

@@ -1,1 +1,0 @@
-"""Pretrained sentence encoders, as one more block of features."""

@@ -1,0 +1,1 @@
+"""What every package needs: errors, messages, files, threads, progress and results."""

@@ -1,0 +1,96 @@
+"""Where work is kept between runs."""
+
+import hashlib
+import io
+import os
+import time
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from platformdirs import user_cache_dir
+
+from chronotext._utils.arrays import Floats
+from chronotext._utils.errors import ChronotextError, warn
+from chronotext._utils.files import atomic_write
+from chronotext._version import __version__
+
+
+def cache_folder() -> Path:
+    """Return the folder that CHRONOTEXT_CACHE names, or else the user's usual one."""
+    return Path(os.environ.get("CHRONOTEXT_CACHE") or user_cache_dir("chronotext", appauthor=False))
+
+
+_DAYS_KEPT = 30
+_SUFFIX = ".kept"
+
+
+class DiskCache:
+    """A folder of files named by `fingerprint`. Without one, the user's cache."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self.folder = folder or cache_folder()
+        self.used: set[str] = set()
+        self._writable = True
+        if folder is None:
+            self._remove_stale()
+
+    def read(self, name: str) -> bytes | None:
+        """None if it is missing or damaged: the work is then done again."""
+        self.used.add(name)
+        with suppress(OSError):
+            content = self._path(name).read_bytes()
+            if content[4:] and content[:4] == _checksum(content[4:]):
+                return content[4:]
+        return None
+
+    def write(self, name: str, content: bytes) -> None:
+        self.used.add(name)
+        if not self._writable:
+            return
+        try:
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with atomic_write(self._path(name)) as file:
+                file.writelines([_checksum(content), content])
+        except (OSError, ChronotextError):
+            self._writable = False
+            warn(f"{self.folder}: cannot be written, so this run cannot resume if interrupted.")
+
+    def array(self, name: str, make: Callable[[], Floats]) -> Floats:
+        if content := self.read(name):
+            return np.asarray(np.load(io.BytesIO(content)))
+        array, buffer = make(), io.BytesIO()
+        np.save(buffer, array)
+        self.write(name, buffer.getvalue())
+        return array
+
+    def remove(self, *names: str) -> None:
+        for name in names:
+            with suppress(OSError):
+                self._path(name).unlink()
+
+    def remove_used(self) -> None:
+        self.remove(*self.used)
+
+    def _path(self, name: str) -> Path:
+        return self.folder / f"{name}{_SUFFIX}"
+
+    def _remove_stale(self) -> None:
+        with suppress(OSError):
+            for path in self.folder.glob(f"*{_SUFFIX}"):
+                if time.time() - path.stat().st_mtime > _DAYS_KEPT * 86_400:
+                    path.unlink()
+
+
+def fingerprint(*parts: object) -> str:
+    """Return a name that changes with the version, and with any array or `repr` among `parts`."""
+    digest = hashlib.sha256(__version__.encode())
+    for part in parts:
+        digest.update(part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode())
+    return digest.hexdigest()[:32]
+
+
+def _checksum(content: bytes) -> bytes:
+    return zlib.crc32(content).to_bytes(4)

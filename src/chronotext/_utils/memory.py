@@ -1,0 +1,34 @@
+"""Gives freed memory back to the system."""
+
+import ctypes
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+
+def release_memory() -> None:
+    """The GNU C library keeps what arrays of under 32 MB have freed. Elsewhere, nothing happens."""
+    with suppress(OSError, AttributeError, TypeError):
+        ctypes.CDLL(None).malloc_trim(0)
+
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # as in <malloc.h>
+# Where glibc's own thresholds end up once a program has freed large arrays.
+_USUAL_MMAP, _USUAL_TRIM = 32 * 2**20, 64 * 2**20
+_RETAINED = 2**30
+
+
+@contextmanager
+def retaining_memory() -> Iterator[None]:
+    if platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    set_option = ctypes.CDLL(None).mallopt
+    if not set_option(_MMAP_THRESHOLD, _RETAINED):  # old versions allow no more than the usual
+        set_option(_MMAP_THRESHOLD, _USUAL_MMAP)
+    set_option(_TRIM_THRESHOLD, _RETAINED)
+    try:
+        yield
+    finally:
+        set_option(_MMAP_THRESHOLD, _USUAL_MMAP)
+        set_option(_TRIM_THRESHOLD, _USUAL_TRIM)

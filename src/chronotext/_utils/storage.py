@@ -1,0 +1,125 @@
+"""The model file: safetensors for the arrays, and JSON in its header for all else."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from chronotext._utils.arrays import Array
+from chronotext._utils.errors import ChronotextError
+from chronotext._utils.files import StrPath, atomic_write
+from chronotext._utils.serialisation import State
+
+FORMAT_VERSION = 1
+_KEY, _ARRAY = "chronotext", "$array"
+_DAMAGE = (
+    ArithmeticError,
+    AttributeError,
+    LookupError,
+    msgspec.MsgspecError,
+    RecursionError,
+    SafetensorError,
+    TypeError,
+    ValueError,
+)
+
+Restored = TypeVar("Restored")
+
+
+def write_state(path: StrPath, state: State) -> None:
+    content = encode(state)
+    with atomic_write(path) as file:
+        file.write(content)
+
+
+def read_state(path: StrPath, restore: Callable[[State], Restored]) -> Restored:
+    try:
+        with Path(path).open("rb") as file:
+            start = file.read(64)
+            content = start + file.read() if _KEY.encode() in start else start
+    except OSError as error:
+        raise ChronotextError(
+            f"{path}: cannot be read ({error.strerror}). Name a file that `train` wrote."
+        ) from None
+    return decode(content, str(path), restore)
+
+
+def encode(state: State) -> bytes:
+    arrays: dict[str, Array] = {}
+    tree = _without_arrays(state, "model", arrays)
+    record = {"version": FORMAT_VERSION, "sha256": _checksum(tree, arrays), "model": tree}
+    return save(arrays, {_KEY: json.dumps(record, allow_nan=False)})
+
+
+def decode(content: bytes, name: str, restore: Callable[[State], Restored]) -> Restored:
+    """Nothing in `content` is run. `restore` checks what the checksum cannot vouch for."""
+    if _KEY.encode() not in content[:64]:
+        cause = "is not a chronotext model" if len(content) >= 64 else "is cut short, or no model"
+        raise ChronotextError(f"{name}: {cause}. Name a file that `train` wrote.")
+    try:
+        record = _read_header(content, name)
+        arrays = load(content)
+        if record["sha256"] != _checksum(record["model"], arrays):
+            raise ValueError("its checksum does not match")
+        return restore(_with_arrays(record["model"], arrays))
+    except ChronotextError as error:
+        raise ChronotextError(f"{name}: {str(error).removeprefix(f'{name}: ')}") from None
+    except _DAMAGE as error:
+        raise ChronotextError(
+            f"{name}: the model is altered or damaged ({str(error)[:80]}). "
+            "Restore it from a copy, or train again."
+        ) from None
+
+
+def _read_header(content: bytes, name: str) -> State:
+    cut_short = ChronotextError(f"{name}: the model is cut short. Copy it again, or train again.")
+    header_end = 8 + int.from_bytes(content[:8], "little")
+    if len(content) < header_end:
+        raise cut_short
+    header = json.loads(content[8:header_end])
+    record: State = msgspec.json.decode(header.pop("__metadata__")[_KEY])
+    if record["version"] > FORMAT_VERSION:
+        raise ChronotextError(
+            f"{name}: the model is from a newer version (format {record['version']}; "
+            f"this one reads up to {FORMAT_VERSION}). Upgrade chronotext."
+        )
+    if record["version"] < 1:
+        raise ValueError("no such format version")
+    if len(content) < header_end + max(entry["data_offsets"][1] for entry in header.values()):
+        raise cut_short
+    return record
+
+
+def _checksum(tree: State, arrays: dict[str, Array]) -> str:
+    digest = hashlib.sha256(json.dumps(tree).encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {array.dtype} {array.shape}".encode())
+        digest.update(array.reshape(-1).view(np.uint8).data)
+    return digest.hexdigest()
+
+
+def _without_arrays(value: Any, path: str, arrays: dict[str, Array]) -> Any:
+    if isinstance(value, np.ndarray):
+        arrays[path] = np.require(value, requirements="C")
+        return {_ARRAY: path}
+    if isinstance(value, dict):
+        return {key: _without_arrays(item, f"{path}.{key}", arrays) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_arrays(item, f"{path}.{i}", arrays) for i, item in enumerate(value)]
+    return value
+
+
+def _with_arrays(value: Any, arrays: dict[str, Array]) -> Any:
+    if isinstance(value, list):
+        return [_with_arrays(item, arrays) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if isinstance(value.get(_ARRAY), str):
+        return arrays[value[_ARRAY]]
+    return {key: _with_arrays(item, arrays) for key, item in value.items()}

@@ -1,1 +1,0 @@
-"""Folds by date, scores, the decision rule, calibration and the forecast."""

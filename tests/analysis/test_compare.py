@@ -1,0 +1,138 @@
+import io
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+import topics
+from scipy import stats
+
+import chronotext
+from chronotext._analysis.compare.candidates import line_up
+from chronotext._data.labels import Labels
+from chronotext._evaluation.significance import Bootstrap, Difference, interval
+from chronotext._features.fasttext import FastText
+from chronotext._methods.base import Split
+from chronotext._methods.lr import Lr
+
+# With three terms, lr can tell hardly any topic.
+UNEQUAL = {"settings": {"lr.terms": 3}, "period": "year"}
+
+
+@pytest.fixture
+def data(tmp_path):
+    topics.table().write_csv(tmp_path / "topics.csv")
+    return tmp_path / "topics.csv"
+
+
+def test_earlier_periods_train_and_the_last_is_halved():
+    examples, context = topics.examples_and_context()
+    split = Split.of(examples, context, [Lr()], "data")
+    parts = split.train, split.development, split.test
+    assert [len(part) for part in parts] == [300, 75, 75]
+    assert len({row for part in parts for row in part.rows}) == 450
+    assert split.train.days.max() < min(split.development.days.min(), split.test.days.min())
+    assert split.test.days[0] < np.median(split.development.days) < split.test.days[-1]
+
+
+def test_periods_can_be_sampled_first():
+    found = chronotext.compare(topics.table(), "lr", period="year", per_period=60, keep=False)
+    sizes = found.train_documents, found.development_documents, found.test_documents
+    assert sizes == (120, 30, 30)
+
+
+@pytest.mark.parametrize("several", [False, True])
+def test_tells_a_poor_method_from_good_ones(several):
+    found = chronotext.compare(topics.table(several=several), "lr,feda", seeds=2, **UNEQUAL)
+    poor, good = found.results
+    assert (found.best, good.versus, poor.versus.verdict) == ("feda", None, "worse")
+    assert poor.low < poor.score < poor.high < good.score
+    assert poor.versus.difference == pytest.approx(poor.score - good.score)
+    assert len(good.by_seed) == 2
+    turned = chronotext.compare(topics.table(several=several), "lr,feda", against="lr", **UNEQUAL)
+    assert turned.results[1].versus.verdict == "better"
+
+
+def test_the_floor_is_the_commonest_training_label_and_new_labels_are_named():
+    labels = ["old"] * 200 + ["other"] * 100 + ["new"] * 150
+    table = topics.table().with_columns(label=pl.Series(labels))
+    found = chronotext.compare(table, "lr", period="year")
+    assert (found.majority.accuracy, found.unseen_labels) == (0, ["new"])
+    found = chronotext.compare(table.with_columns(pl.col("label").replace("new", "old")), "lr")
+    assert found.majority.accuracy == 1
+
+
+def test_finished_runs_are_kept_until_the_data_or_a_setting_changes(tmp_path, monkeypatch):
+    first = chronotext.compare(topics.table(), "lr", keep=tmp_path, **UNEQUAL)
+    monkeypatch.setattr(Lr, "fit", lambda *_: 1 / 0)
+    again = chronotext.compare(topics.table().reverse(), "lr", keep=tmp_path, **UNEQUAL)
+    assert again.to_dict() == first.to_dict()
+    for table, changes in (
+        (topics.table()[1:], {}),
+        (topics.table(), {"seed": 1}),
+        (topics.table(), {"settings": {"terms": 4}}),
+        (topics.table(), {"keep": False}),
+    ):
+        with pytest.raises(ZeroDivisionError):
+            chronotext.compare(table, "lr", **{"keep": tmp_path} | UNEQUAL | changes)
+
+
+def test_table_5_trains_each_embedding_once_for_all_methods_and_seeds(monkeypatch):
+    pytest.importorskip("torch", reason="needs the extra neural")
+    trained, train = [], FastText.train
+    monkeypatch.setattr(FastText, "train", lambda *given: trained.append(given[3]) or train(*given))
+    options = {"settings": topics.SMALL | {"epochs": 1}, "period": "year", "threads": 1}
+    found = chronotext.compare(topics.table(), embeddings="all", seeds=2, keep=False, **options)
+    assert len(trained) == len(set(trained)) == 5  # static, incremental, two periods, subword
+    static, *others = (result for result in found.results if result.method == "ntam")
+    assert [r.gain.difference for r in others] == [r.score - static.score for r in others]
+    assert "| method | incremental | linear | procrustes | subword |" in found.to_markdown()
+
+
+def test_a_setting_goes_to_the_methods_that_have_it():
+    lr, feda, _ = line_up("lr,feda,plain", None, {"feda.terms": "7", "terms": "9"})
+    assert (lr.method.terms, feda.method.terms) == (9, 7)
+
+
+def test_the_bootstrap_agrees_with_the_binomial_and_the_t_test_with_scipy():
+    truth, right = Labels.from_lists([["a"]] * 3000), np.random.default_rng(0).random(3000) < 0.7
+    predicted = Labels.from_lists([["a" if each else "b"] for each in right])
+    scores = Bootstrap(truth, "accuracy", 0).scores([predicted])
+    expected = stats.binomtest(int(right.sum()), 3000).proportion_ci()
+    assert interval(scores) == pytest.approx(expected, abs=0.002)
+    difference = Difference.of("other", 0, scores - scores[::-1])
+    reference = stats.ttest_rel(scores[:50], scores[::-1][:50])
+    assert (difference.t, difference.p) == pytest.approx((reference.statistic, reference.pvalue))
+    assert difference.verdict == "tied"
+
+
+def test_every_format_gives_the_same_scores(cli, data):
+    def output(*flags):
+        return cli("compare", data, "--methods", "lr,plain", "--set", "terms=3", *flags).stdout
+
+    results = json.loads(output("--json"))["results"]
+    assert {"method", "accuracy", "micro_f1", "macro_f1", "weighted_f1", "seconds"} < {*results[0]}
+    score = results[0]["weighted_f1"]
+    assert pl.read_csv(io.StringIO(output("--format", "csv")))["weighted_f1"][0] == score
+    assert f"| lr | {score:.3f} |" in output("--format", "markdown")
+    assert all(words in output() for words in (f"{score:.3f}", "majority", "every method alike"))
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--methods", "lr,feda", "--boundaries", "2022"], "--period year would give 3"),
+        (["--methods", "lr", "--date", "none"], "needs dates"),
+        (["--methods", "lr", "--gap", "9y"], "Shorten --gap"),
+        (["--methods", "lr,magic"], '"magic" is unknown'),
+        (["--methods", ","], "names nothing"),
+        (["--methods", "lr", "--set", "ntam.c=1"], "a setting of none"),
+        (["--methods", "lr", "--embeddings", "all"], "none of lr takes them"),
+        (["--methods", "lr", "--against", "feda"], "is not compared"),
+        (["--methods", "lr", "--seeds", "0"], "out of range"),
+    ],
+)
+def test_slips_are_refused_before_any_training(cli, data, monkeypatch, flags, words):
+    monkeypatch.delattr(Lr, "augmented")
+    ended = cli("compare", data, *flags)
+    assert (ended.returncode, words in ended.stderr) == (2, True), ended.stderr

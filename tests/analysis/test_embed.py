@@ -1,0 +1,92 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+import topics
+
+import chronotext
+from chronotext._features.embeddings import Embeddings
+from chronotext._features.fasttext import FastText
+from chronotext._features.tokens import Tokens
+
+gensim = pytest.importorskip("gensim", reason="needs the extra neural")
+QUICK = {"settings": {"dimensions": 16, "epochs": 8}, "period": "year", "threads": 1}
+FLAGS = "--period", "year", "--set", "dimensions=8", "--set", "epochs=4", "--threads", 1
+
+
+@pytest.fixture
+def data(tmp_path):
+    topics.table().drop("label").write_csv(tmp_path / "topics.csv")
+    return tmp_path / "topics.csv"
+
+
+@pytest.mark.parametrize("kind", ["subword", "incremental", "linear", "procrustes"])
+def test_a_word_whose_meaning_was_planted_to_change_ranks_first(kind):
+    found = chronotext.embed(topics.table(per_year=600), kind, word=topics.MOVER, **QUICK)
+    first = found.moved[0]
+    assert (first.word, first.later) == (topics.MOVER, "2022")
+    assert set(first.earlier_neighbours) <= set(topics.WORDS["farm"])
+    assert set(first.later_neighbours) <= set(topics.WORDS["sea"])
+    periods = [each.period for each in found.neighbours[topics.MOVER]]
+    assert periods == ["2020", "2021", "2022", "general"]
+
+
+def test_the_order_of_rows_leaves_no_trace():
+    one, other = (chronotext.embed(t, **QUICK) for t in (topics.table(), topics.table().reverse()))
+    np.testing.assert_array_equal(one.vector("crane", "2021"), other.vector("Crane", "2021"))
+
+
+def test_a_periods_mark_is_no_digit():
+    tokens = Tokens.from_lists([["mp", "mp0", "mp1", "mp2"] * 5] * 2)
+    embeddings = Embeddings([tokens.take(np.array([row])) for row in (0, 1)], FastText(4, 1))
+    every = np.concatenate([*embeddings.by_period("subword"), embeddings.general("subword")])
+    assert len(np.unique(every, axis=0)) == 12
+
+
+def test_saved_vectors_open_in_gensim_and_in_embed(cli, data, tmp_path):
+    folder = tmp_path / "vectors"
+    trained = cli("embed", data, "-o", folder, "--word", "crane", "--json", *FLAGS)
+    again = cli("embed", folder, "--word", "crane", "--json")
+    assert json.loads(again.stdout) == json.loads(trained.stdout)
+    theirs = gensim.models.KeyedVectors.load_word2vec_format(folder / "2021.txt")
+    ours = chronotext.embed(folder).vector("crane", "2021")
+    np.testing.assert_allclose(theirs["crane"], ours, rtol=1e-4)
+
+    (folder / "notes.txt").write_text("mine")
+    assert cli("embed", data, "-o", folder, "--embedding", "static", *FLAGS).returncode == 0
+    left = {path.name for path in folder.iterdir()}
+    assert left == {"general.txt", "notes.txt", "vectors.safetensors"}
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--period", "month"], "is too small, with"),
+        (["--period", "10y"], "--period 2y would give 2"),
+        (["--word", "crame"], "Try crane"),
+        (["--embedding", "glove"], "Choose from static"),
+        (["--set", "size=3"], 'no setting "size"'),
+        (["--set", "epochs=many"], "does not fit"),
+        (["--set", "longest_gram=2"], "Pass 3 to"),
+        (["--date", "none"], "needs dates"),
+    ],
+)
+def test_slips_are_refused_before_any_training(cli, data, monkeypatch, flags, words):
+    monkeypatch.delattr(FastText, "train")
+    ended = cli("embed", data, "-o", data.parent / "out", *flags)
+    assert (ended.returncode, words in ended.stderr) == (2, True), ended.stderr
+    assert not (data.parent / "out").exists()
+
+
+def test_static_vectors_need_no_dates():
+    found = chronotext.embed(pl.DataFrame({"text": topics.table()["text"]}), "static", **QUICK)
+    assert (found.periods, found.moved, found.vector("crane").shape) == ([], [], (16,))
+
+
+def test_vectors_of_format_1_still_open():
+    found = chronotext.embed(Path(__file__).parents[1] / "model" / "saved" / "format-1-vectors")
+    assert (found.periods, found.words) == (["2020", "2021", "2022"], 46)
+    expected = [1.5329, -1.8672, -0.877, 3.3372]
+    assert found.vector(topics.MOVER, "2022") == pytest.approx(expected, abs=1e-4)

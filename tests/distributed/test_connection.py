@@ -1,0 +1,88 @@
+import socket
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+import chronotext
+from chronotext import _version
+from chronotext._distributed.executor import distribute, using_cluster
+from chronotext._utils import errors
+from chronotext._utils.parallel import using_threads
+
+
+@pytest.fixture
+def impatient(client, monkeypatch):
+    monkeypatch.setattr("chronotext._distributed.connection._SECONDS_TO_ANSWER", 0.3)
+
+
+def refusal(cli, model_file, parts, where):
+    ran = cli("predict", model_file, parts, "--cluster", where)
+    assert (ran.returncode, ran.stdout, ran.stderr.count("\n")) == (2, "", 1)
+    return ran.stderr
+
+
+@pytest.mark.parametrize("silent", [False, True])
+def test_an_unreachable_scheduler(cli, model_file, parts, impatient, silent):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        address = f"tcp://127.0.0.1:{server.getsockname()[1]}"
+        if not silent:
+            server.close()
+        assert f'no Dask scheduler answers at "{address}"' in refusal(
+            cli, model_file, parts, address
+        )
+
+
+@pytest.mark.parametrize("where", ["", "nonsense://x"])
+def test_no_address(cli, model_file, parts, impatient, where):
+    assert "no Dask scheduler answers" in refusal(cli, model_file, parts, where)
+
+
+def test_a_scheduler_without_workers(cli, model_file, parts, impatient):
+    from chronotext._distributed.connection import local_cluster
+
+    with local_cluster(0) as empty:
+        assert "has no worker" in refusal(cli, model_file, parts, empty.scheduler_address)
+
+
+def test_a_worker_with_another_version(cli, client, address, model_file, parts):
+    def claim(version):
+        from chronotext import _version
+
+        _version.__version__ = version
+
+    worker = next(iter(client.nthreads()))
+    try:
+        with using_cluster(client):  # It comes after the first check.
+            client.run(claim, "0.0.1")
+            with pytest.raises(chronotext.ChronotextError, match=r"has chronotext 0\.0\.1"):
+                distribute(abs, [1], "Trying")
+        client.run(claim, _version.__version__)
+        client.run(claim, "0.0.1", workers=[worker])
+        assert f"{worker} has chronotext 0.0.1" in refusal(cli, model_file, parts, address)
+    finally:
+        client.run(claim, _version.__version__)
+
+
+def test_a_local_cluster_listens_on_loopback_alone_and_ends_with_the_work(client):
+    me = psutil.Process()
+    before = set(me.children(recursive=True))
+    with using_threads(1), using_cluster("local"):
+        (worker,) = set(me.children(recursive=True)) - before
+        sockets = [each for process in (me, worker) for each in process.net_connections()]
+        assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
+    assert not worker.is_running()
+
+
+def test_without_the_extra(cli, model_file, parts, monkeypatch):
+    monkeypatch.setattr(errors, "find_spec", lambda _name: None)
+    assert "pip install 'chronotext[cluster]'" in refusal(cli, model_file, parts, "local")
+
+
+def test_dask_is_not_imported_without_a_cluster(parts):
+    program = (
+        "import chronotext, sys; chronotext.backtest(sys.argv[1], 'plain', folds=1);"
+        "chronotext.Classifier, chronotext.monitor; print({'dask', 'distributed'} & {*sys.modules})"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program, parts], text=True) == "set()\n"

@@ -1,0 +1,37 @@
+import numpy as np
+import pytest
+
+from chronotext._data.labels import Labels
+from chronotext._evaluation.forecast import forecast
+from chronotext._evaluation.predictions import OutOfTimePredictions
+
+
+def fold(right):
+    starts, names = np.arange(len(right) + 1), ("wrong", "right")
+    truth = Labels(names, starts, np.ones(len(right), np.int32), False)
+    predicted, rows = Labels(names, starts, right.astype(np.int32), False), starts[:-1]
+    return OutOfTimePredictions(rows, rows, truth, predicted, -1, np.full(2, 0.5))
+
+
+@pytest.mark.parametrize("spread_between_periods", [0.02, 0.06])
+def test_about_nine_intervals_in_ten_hold_the_next_score(spread_between_periods):
+    random, held = np.random.default_rng(0), []
+    for _ in range(300):
+        rates = random.normal(0.7, spread_between_periods, size=(5, 2)).repeat(200, axis=1)
+        *past, future = random.random(rates.shape) < rates
+        expected = forecast([*map(fold, past)], "accuracy", "")
+        held.append(expected.low <= future.mean() <= expected.high)
+    assert 0.85 <= np.mean(held) <= 0.98
+
+
+def test_periods_that_differ_widen_the_interval():
+    def width(*rates):
+        expected = forecast([fold(np.arange(2000) % 100 < r) for r in rates], "accuracy", "")
+        return expected.high - expected.low
+
+    assert width(60, 80, 70) > 1.5 * width(70, 70, 70) > 0
+
+
+def test_flawless_folds_promise_no_certainty():
+    expected = forecast([fold(np.ones(20, bool))], "accuracy", "")
+    assert expected.low < expected.score == expected.high == 1

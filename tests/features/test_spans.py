@@ -1,0 +1,31 @@
+from collections import Counter
+from itertools import pairwise
+
+import polars as pl
+from hypothesis import given
+from hypothesis import strategies as st
+
+from chronotext._features.spans import count_spans
+
+
+def counted(texts, size):
+    counts = count_spans(pl.Series(texts, dtype=pl.String), size)
+    terms, starts = counts.terms.to_list(), counts.indptr
+    return [
+        {terms[i]: n for i, n in zip(counts.ids[a:b], counts.tf[a:b], strict=True)}
+        for a, b in pairwise(starts)
+    ]
+
+
+@given(st.lists(st.text("ab!\0é好😀", max_size=30), max_size=4), st.sampled_from([4, 6, 7]))
+def test_spans_are_the_whole_characters_that_fit(texts, size):
+    expected = [
+        Counter(text[i:].encode()[:size].decode(errors="ignore") for i in range(len(text)))
+        for text in texts
+    ]
+    assert counted(texts, size) == expected
+
+
+def test_case_spacing_and_unicode_forms_do_not_matter():
+    first, second = counted([" Café\r\n\tOPEN ", "cafe\u0301 open"], 6)
+    assert first == second

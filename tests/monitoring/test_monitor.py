@@ -1,0 +1,153 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from planted import stream
+
+import chronotext
+from chronotext._data.periods import PeriodSpec
+from chronotext._monitoring.monitor import judge
+from chronotext._monitoring.observed import Observations
+from chronotext._utils.errors import ChronotextWarning
+
+
+def swapped(table):
+    """The same texts, but a and b have traded their meanings."""
+    return table.with_columns(pl.col("label").replace({"a": "b", "b": "a"}))
+
+
+def labelled_only(table, rows):
+    return table.with_columns(pl.when(pl.int_range(len(table)).is_in(rows)).then("label"))
+
+
+def test_more_of_the_same_is_ok_and_its_score_is_foreseen(model, future):
+    health = chronotext.monitor(model, future.drop("label"), period="quarter")
+    truth = chronotext.evaluate(model, future).accuracy
+    assert health.verdict == "ok"
+    assert health.estimate.low < truth < health.estimate.high < truth + 0.08
+    assert (health.unseen_share, health.new_topics, health.corrected) == (0, [], False)
+    assert sum(period.documents for period in health.periods) == len(future)
+    assert "cannot show a change in what the labels mean" in health.summary()[2]
+    assert health.to_table()["period"].to_list() == [period.period for period in health.periods]
+
+
+def test_several_labels_are_estimated_as_micro_f1():
+    table = stream(2400, several=True)
+    model = chronotext.Classifier("plain").fit(table[:1500])
+    health = chronotext.monitor(model, table[1500:].drop("label"))
+    truth = chronotext.evaluate(model, table[1500:]).micro_f1
+    assert (health.metric, health.verdict) == ("micro F1", "ok")
+    assert health.estimate.score == pytest.approx(truth, abs=0.03)
+    assert chronotext.monitor(model, table[1500:]).estimate.score == pytest.approx(truth)
+
+
+def test_a_new_topic_is_named_and_asks_for_retraining(model, novel):
+    health = chronotext.monitor(model, novel.drop("label"))
+    count, words = (novel["label"] == "d").sum(), [set(t.split()) for t in novel["text"]]
+    unseen = sum(word.startswith(("dw", "qu", "to")) for each in words for word in each)
+    assert health.verdict == "retrain"
+    assert health.unseen_share == pytest.approx(unseen / sum(map(len, words)))
+    assert [(w.word, w.documents) for w in health.unseen_words[:2]] == [
+        ("quantum", count),
+        ("toaster", count),
+    ]
+    (topic,) = health.new_topics
+    assert (topic.words[:2], topic.documents) == (["quantum", "toaster"], count)
+    assert (health.label_shares[0].label, health.label_shares[0].now < 0.2) == ("c", True)
+
+
+def test_new_words_that_do_no_harm_are_only_watched(model, future):
+    signed = future.drop("label").with_columns(
+        pl.col("text") + " sent" + pl.int_range(900).cast(str)
+    )
+    health = chronotext.monitor(model, signed)
+    assert health.verdict == "watch"
+    assert "unseen" in health.reason
+
+
+def test_a_late_fall_does_not_hide_behind_a_sound_past(model, future, novel):
+    late = pl.concat([future[:-114], novel[-114:]]).drop("label")
+    health = chronotext.monitor(model, late, period="month")
+    assert [period.verdict for period in health.periods][-3:] == ["ok", "retrain", "retrain"]
+    assert health.verdict == "retrain"
+    assert health.reason.startswith(f"In {health.periods[-1].period}")
+
+
+def test_only_labels_show_a_change_of_meaning(model, future):
+    assert chronotext.monitor(model, labelled_only(swapped(future), [0])).verdict == "ok"
+    health = chronotext.monitor(model, labelled_only(swapped(future), range(0, 900, 9)))
+    assert (health.verdict, health.labelled, health.corrected) == ("retrain", 100, True)
+    assert "assumes that they are a random sample" in health.summary()[2]
+
+
+def test_the_corrected_interval_holds_the_truth_nine_times_in_ten(model, future):
+    table = pl.concat([swapped(future[:300]), future[300:]]).drop("date")
+    truth, random = chronotext.evaluate(model, table).accuracy, np.random.default_rng(0)
+    samples = (labelled_only(table, random.permutation(900)[:90]) for _ in range(60))
+    estimates = [chronotext.monitor(model, sample).estimate for sample in samples]
+    assert np.mean([each.score for each in estimates]) == pytest.approx(truth, abs=0.015)
+    assert 0.8 <= np.mean([each.low <= truth <= each.high for each in estimates]) < 1
+
+
+def test_of_a_selected_sheet_only_the_random_rows_count(model, future):
+    picked = chronotext.select(model, future.drop("label"), 200)
+    sheet = picked.to_table().with_columns(future["label"][picked.rows])
+    health, drawn = chronotext.monitor(model, sheet), sheet.filter(picked_as="random")
+    assert health.documents == 40
+    assert health.estimate.low < health.estimate.score - 0.03
+    assert health.estimate.score == pytest.approx(chronotext.evaluate(model, drawn).accuracy)
+
+
+def test_parts_that_are_observed_apart_give_the_same_judgement(model, novel):
+    fitted = model._model
+    corpus = fitted.read(labelled_only(novel, range(0, 900, 7)))
+    parts = [
+        Observations.of(fitted, corpus.take(slice(a, b))) for a, b in ((0, 1), (1, 500), (500, 900))
+    ]
+    joined = judge(fitted, Observations.joined(parts), PeriodSpec())
+    assert joined.to_dict() == chronotext.monitor(model, corpus).to_dict()
+
+
+@pytest.mark.parametrize("texts", [["aword1"], ["", "?"], ["zzz"] * 50])
+def test_a_few_odd_undated_rows_get_a_judgement(model, texts):
+    health = chronotext.monitor(model, {"id": range(len(texts)), "text": texts})
+    assert 0 <= health.estimate.low <= health.estimate.score <= health.estimate.high <= 1
+    assert (health.documents, health.periods) == (len(texts), [])
+    assert "Verdict" in repr(health)
+
+
+def test_a_model_without_a_back_test_admits_it():
+    model = chronotext.Classifier("plain").fit(["toner leaks", "wrong invoice"], ["a", "b"])
+    assert "a guess" in chronotext.monitor(model, {"text": ["toner"]}).summary()[1]
+
+
+def test_documents_from_before_the_end_of_training_are_warned_of(model, past):
+    with pytest.warns(ChronotextWarning, match="flatter"):
+        chronotext.monitor(model, past)
+
+
+def test_fail_on_sets_the_exit_status(cli, model_file, future, novel, tmp_path):
+    future.drop("label").write_csv(same := tmp_path / "same.csv")
+    novel.drop("label").write_csv(changed := tmp_path / "changed.csv")
+    assert cli("monitor", model_file, same, "--fail-on", "watch").returncode == 0
+    assert cli("monitor", model_file, changed).returncode == 0
+    assert cli("monitor", model_file, changed, "--fail-on", "watch").returncode == 3
+    ran = cli("monitor", model_file, changed, "--fail-on", "retrain", "--json")
+    assert ran.returncode == 3
+    assert json.loads(ran.stdout)["estimate"].keys() == {"score", "low", "high"}
+
+
+def test_the_page_draws_and_keeps_text_as_text(cli, browser, past, novel, tmp_path):
+    markup = "<img src=x onerror=alert(1)>"
+    named = past.with_columns(pl.col("label").replace("c", markup))
+    chronotext.Classifier("plain").fit(named).save(model := tmp_path / "my.model")
+    novel.drop("label").write_csv(data := tmp_path / "new.csv")
+    assert cli("monitor", model, data, "-o", tmp_path / "health.html").returncode == 0
+    page, faults = browser.new_page(), []
+    page.on("console", lambda message: faults.append(message.text))
+    page.goto((tmp_path / "health.html").as_uri())
+    page.wait_for_function("() => document.querySelectorAll('.chart svg').length == 3")
+    assert page.locator(".lead li").first.inner_text().startswith("Verdict: retrain.")
+    assert page.get_by_role("cell", name=markup).count()
+    assert (page.locator("img").count(), faults) == (0, [])

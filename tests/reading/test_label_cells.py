@@ -1,0 +1,104 @@
+import polars as pl
+import pytest
+
+import chronotext
+from chronotext import ChronotextError
+from chronotext._data.corpus import check_labels
+from chronotext._utils.errors import ChronotextWarning
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def labelled(cells, **flags):
+    return chronotext.read({"label": cells, "text": ["words"] * len(cells)}, **flags)
+
+
+@pytest.mark.parametrize(
+    ("cells", "labels"),
+    [
+        (["5.0", "5", "-1.00", None], ["5", "5", "-1", None]),
+        (["5.0", "4.5"], ["5.0", "4.5"]),
+        (["01", "1.1", "1.10", "1.0"], ["01", "1.1", "1.10", "1.0"]),
+        ([5.0, float("nan")], ["5", None]),
+        ([" e\u0301\xa0", "é", " ", "NA", "None"], ["é", "é", None, "NA", "None"]),
+        (["a | b", "a|a", "b|", "|"], [["a", "b"], ["a"], ["b"], None]),
+        (["[]", "", "['a']"], [[], None, ["a"]]),
+        (["['a']", '["b"]'], ["a", "b"]),
+        ([["a|b", "c"], [], None], [["a|b", "c"], [], None]),
+        (["(none)", "[ui] [bug]", "{a} b"], ["(none)", "[ui] [bug]", "{a} b"]),
+        (['[{"name": "bug"}, {"name": "ui"}]'], [["bug", "ui"]]),
+        (["[1, 2]", "[1 2]", "[1.0, 2.0]"], [["1", "2"]] * 3),
+        (["""["it's", 'a, b']"""], [["it's", "a, b"]]),
+    ],
+)
+def test_cells(cells, labels):
+    assert labelled(cells).labels == labels
+
+
+@pytest.mark.parametrize(
+    "cell", ["['a' 'b']", "('a', 'b')", "{'a', 'b'}", "{a,b}", "[a, b]", 'c("a", "b")']
+)
+def test_lists_as_programs_print_them(cell):
+    assert labelled([cell]).labels == [["a", "b"]]
+
+
+def test_a_broken_list_is_refused():
+    with pytest.raises(ChronotextError, match=r"row 2.*broken list"):
+        labelled(["['a']", "['a', 'b"])
+
+
+def test_separators():
+    whole = ["Billing | EU", "[0, 10]"]
+    assert labelled(whole, label_separator="none").labels == whole
+    assert labelled(["a; b|c"], label_separator=";").labels == [["a", "b|c"]]
+    with pytest.warns(ChronotextWarning, match='--label-separator ";"'):
+        labelled(["a;b", "a"])
+
+
+@pytest.mark.parametrize(
+    ("other", "how"), [("Billing", "in letter case"), ("billing.", "slightly")]
+)
+def test_lookalikes_are_told_of(other, how):
+    with pytest.warns(ChronotextWarning, match=f"differ only {how}"):
+        assert labelled(["billing", other]).labels == ["billing", other]
+
+
+@pytest.mark.parametrize("label", [None, ["toxic", "spam"], "toxic,spam"])
+def test_one_column_for_each_label(read, label):
+    content = "id,text,toxic,spam\n1,one,1,1\n2,two,0,TRUE\n3,three,0,0\n4,four,,\n"
+    assert read(content, label=label).labels == [["toxic", "spam"], ["spam"], [], None]
+
+
+def test_a_later_export_follows_the_first_ones_rules(read, read_later):
+    def later(first, cell, **flags):
+        corpus = read(f"label,text\n{first},words\n", **flags)
+        return read_later(corpus, f"label,text\n{cell},words\n").labels[0]
+
+    assert later("4.5", "5.0") == "5.0"
+    assert later("4", "5.0") == "5"
+    assert later("a|b", "a") == ["a"]
+    assert later("a|b", "c|d", label_separator="none") == "c|d"
+    assert later("H01J 29/76", "G06F017/30", ipc_level="subclass") == "G06F"
+    with pytest.warns(ChronotextWarning, match="counts as one label"):
+        assert later("a", "a|b") == "a|b"
+
+
+@pytest.mark.parametrize(
+    ("cells", "fault"),
+    [
+        (["a"] * 3, 'only the label "a"'),
+        ([f"T-{n}" for n in range(50)], "looks like an id"),
+        ([f"the printer on floor {n} jams" for n in range(50)], "looks like free text"),
+        ([f"c{n // 2}" for n in range(4002)], "2,001 labels.*--max-labels"),
+    ],
+)
+def test_labels_that_cannot_be_learnt(cells, fault):
+    with pytest.raises(ChronotextError, match=fault):
+        check_labels(labelled(cells, max_labels=2000))
+
+
+@pytest.mark.parametrize("cells", [list("abcd"), [f"c{n % 2000}" for n in range(2500)]])
+def test_rare_labels_pass(cells):
+    corpus = labelled(pl.Series(cells))
+    check_labels(corpus)
+    assert len(corpus.label_sets.names) == len(set(cells))

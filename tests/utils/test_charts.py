@@ -1,0 +1,32 @@
+import math
+from xml.etree import ElementTree
+
+import pytest
+
+from chronotext._utils.charts import Bars, Heat, Lines, Stack, as_svg, figure
+
+MARKUP = "<script>a.b['c']</script>"
+X, VALUES = ["a", "b", MARKUP, "d", "e"], [1, 2, math.nan, 4, 5]
+
+
+def marks(chart, kind):
+    groups = ElementTree.fromstring(as_svg(chart)).iter()
+    return [p for g in groups if f"mark-{kind} role-mark" in g.get("class", "") for p in g]
+
+
+def test_a_missing_value_breaks_a_line():
+    [line] = marks(Lines("", "", X, {"one": VALUES}), "line")
+    assert line.get("d").count("M") == 2
+
+
+@pytest.mark.parametrize(
+    "chart",
+    [
+        Stack(MARKUP, MARKUP, X, {MARKUP: VALUES}),
+        Heat(MARKUP, MARKUP, X, [MARKUP], [VALUES], MARKUP),
+        Bars(MARKUP, MARKUP, dict(zip(X, VALUES, strict=True))),
+    ],
+)
+def test_a_missing_value_is_not_drawn_and_markup_stays_text(chart):
+    assert len(marks(chart, "rect")) == 4
+    assert "<script" not in figure(chart, as_svg(chart))
