@@ -10,10 +10,9 @@ from unittest.mock import patch
 from harness import CORPORA, print_table, split
 
 import chronotext
-from chronotext._evaluation.metrics import ConfusionCounts
 from chronotext._features.dataset import Dataset
 from chronotext._model.config import TrainConfig
-from chronotext._model.model import Model
+from chronotext._model.training import train_model
 from chronotext._solvers.svm import Svm
 
 
@@ -21,20 +20,15 @@ def main():
     rows = []
     for name in CORPORA[-3:]:
         past, future = (chronotext.read(split(name) / f"{part}.csv") for part in ("train", "test"))
-        examples, context = TrainConfig().set_up(past)
-        stored = Model.train(past, TrainConfig()).predictor
+        config = TrainConfig()
+        dataset, stored = config.make_dataset(past), train_model(past, config)
+        context = config.fit_context(dataset.labels.multi_label)
         with patch("chronotext._methods.plain.Svm", partial(Svm, smallest_weight=0)):
-            whole = replace(stored, scorer=stored.method.fit(examples, context))
-        truth, documents = (
-            future.label_sets.reindex(stored.names),
-            Dataset.in_file_order(future),
-        )
+            whole = replace(stored, scorer=stored.method.fit(dataset, context))
         row = [name]
-        for predictor in (whole, stored):
-            score = ConfusionCounts.from_labels(truth, predictor.labels(documents)).score(
-                context.metric
-            )
-            row += [f"{len(predictor.scorer.weights.by_feature.values):,}", f"{score:.4f}"]
+        for model in (whole, stored):
+            score = model.test(Dataset.in_file_order(future)).score(context.metric)
+            row += [f"{len(model.scorer.weights.by_feature.data):,}", f"{score:.4f}"]
         rows.append(row)
     print_table(["corpus", "weights", "score", "weights stored", "score"], rows)
 

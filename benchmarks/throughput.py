@@ -15,6 +15,7 @@ from harness import CORPORA, print_table, split
 
 import chronotext
 from chronotext._features.tokens import tokenise
+from chronotext._methods.base import FitContext
 from chronotext._methods.plain import Plain
 from chronotext._model.config import TrainConfig
 from chronotext._solvers import svm
@@ -51,7 +52,7 @@ def solver_bandwidth(corpus):
         moved.append(entries.sum() * (8 + LINE) + entries[moving[order]].sum() * LINE)
 
     with patch.object(svm.Svm, "descend", timed), using_threads(1):
-        Plain().fit(*TrainConfig().set_up(corpus))
+        Plain().fit(TrainConfig().make_dataset(corpus), FitContext("micro_f1"))
     return sum(moved[1:]) / sum(spent[1:])  # the first also loads the compiled loop
 
 

@@ -7,18 +7,12 @@ from chronotext._utils.errors import ChronotextError
 from chronotext._version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from chronotext._analysis.backtest import backtest
-    from chronotext._analysis.compare.study import compare
-    from chronotext._analysis.drift.drift import drift
-    from chronotext._analysis.embeddings.embed import embed
-    from chronotext._analysis.evaluate import evaluate
+    from chronotext._api.analysis import backtest, compare, drift, embed, report
+    from chronotext._api.models import evaluate, monitor, select
     from chronotext._data.corpus import Corpus
     from chronotext._io.read import read
     from chronotext._model.classifier import Classifier, load
     from chronotext._model.time_split import TimeSplit
-    from chronotext._monitoring.monitor import monitor
-    from chronotext._monitoring.select import select
-    from chronotext._report.report import report
 
 __all__ = [
     "ChronotextError",
@@ -42,14 +36,14 @@ _HOMES = {
     "Classifier": "_model.classifier",
     "Corpus": "_data.corpus",
     "TimeSplit": "_model.time_split",
-    "backtest": "_analysis.backtest",
-    "compare": "_analysis.compare.study",
-    "drift": "_analysis.drift.drift",
-    "embed": "_analysis.embeddings.embed",
-    "evaluate": "_analysis.evaluate",
-    "monitor": "_monitoring.monitor",
-    "report": "_report.report",
-    "select": "_monitoring.select",
+    "backtest": "_api.analysis",
+    "compare": "_api.analysis",
+    "drift": "_api.analysis",
+    "embed": "_api.analysis",
+    "evaluate": "_api.models",
+    "monitor": "_api.models",
+    "report": "_api.analysis",
+    "select": "_api.models",
     "load": "_model.classifier",
     "read": "_io.read",
 }

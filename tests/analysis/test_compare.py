@@ -9,11 +9,12 @@ from scipy import stats
 
 import chronotext
 from chronotext._analysis.compare.candidates import line_up
+from chronotext._analysis.compare.split import ComparisonSplit
 from chronotext._data.labels import Labels
 from chronotext._evaluation.significance import Bootstrap, Difference, interval
 from chronotext._features.fasttext import FastText
-from chronotext._methods.base import Split
 from chronotext._methods.lr import Lr
+from chronotext._model.config import TrainConfig
 
 # With three terms, lr can tell hardly any topic.
 UNEQUAL = {"settings": {"lr.terms": 3}, "period": "year"}
@@ -26,8 +27,8 @@ def data(tmp_path):
 
 
 def test_earlier_periods_train_and_the_last_is_halved():
-    examples, context = topics.examples_and_context()
-    split = Split.of(examples, context, [Lr()], "data")
+    examples, _ = topics.examples_and_context()
+    split = ComparisonSplit.of(examples, TrainConfig(period="year"), [Lr()], "data")
     parts = split.train, split.development, split.test
     assert [len(part) for part in parts] == [300, 75, 75]
     assert len({row for part in parts for row in part.rows}) == 450

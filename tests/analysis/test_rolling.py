@@ -76,8 +76,8 @@ def test_evaluating_on_the_training_period_gets_a_warning():
     ("table", "options", "message"),
     [
         (stream().drop("date"), {}, "no dates"),
-        (stream(), {"horizon": "9y"}, "shorter --horizon"),
-        (stream(), {"period": "year"}, "--period month would give 7"),
+        (stream(), {"horizon": "9y"}, "shorter `horizon`"),
+        (stream(), {"period": "year"}, '`period="month"` would give 7'),
     ],
 )
 def test_says_why_it_cannot_run(table, options, message):

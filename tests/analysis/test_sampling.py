@@ -56,7 +56,7 @@ def test_the_seed_decides_the_sample():
 @pytest.mark.parametrize(
     ("per_period", "needed", "message"),
     [
-        (None, 3, "needs 3 periods.*found 2. --period quarter would give 8"),
+        (None, 3, "needs 3 periods.*found 2. `period=.quarter.` would give 8"),
         (150, 2, "needs 2 periods with 150 documents.*--per-period 100 would give 2"),
         (5, 2, "--per-period: 5 is too few"),
     ],

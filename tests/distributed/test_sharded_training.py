@@ -4,9 +4,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
-from planted import stream
+from planted import set_up, stream
 
 import chronotext
+from chronotext._data.label_map import LabelMap
 from chronotext._distributed import shards as dealing
 from chronotext._distributed import terms, training
 from chronotext._distributed.executor import current_cluster, using_cluster
@@ -15,14 +16,13 @@ from chronotext._distributed.shards import Shards
 from chronotext._features.dataset import Dataset
 from chronotext._features.vocabulary import Vocabulary
 from chronotext._methods.layered import Layered
-from chronotext._model.config import TrainConfig
 from chronotext._model.model import Model
 
 QUICK = {"epochs": 3}
 
 
 def dealt(corpus):
-    outline = Outline.of_corpus(corpus, TrainConfig().preparation)
+    outline = Outline.of_corpus(corpus, LabelMap(), 0)
     return Shards.deal(outline.sizes, outline.loader, 0)
 
 
@@ -40,7 +40,7 @@ def test_each_text_lies_in_one_shard_and_each_shard_spans_the_corpus(client, mon
     assert len(held) > 10
     assert sum(map(len, held)) == len(corpus)
     found = [
-        held[n][p] for n, p in zip(shards.numbers.tolist(), shards.locations.tolist(), strict=True)
+        held[n][p] for n, p in zip(shards.numbers.tolist(), shards.places.tolist(), strict=True)
     ]
     assert found == corpus.texts.to_list()
     assert min(np.ptp(np.flatnonzero(shards.numbers == n)) for n in range(len(held))) > 500
@@ -53,7 +53,7 @@ def test_a_fold_on_shards_has_the_terms_and_the_optimum_of_one_machine(client):
         text=pl.when(pl.row_index() >= 700).then(pl.col("text") + " later").otherwise("text"),
     )
     corpus = chronotext.read(table)
-    examples, context = TrainConfig().set_up(corpus)
+    examples, context = set_up(table)
     past, future = examples.take(slice(690)), examples.take(slice(690, None))
     method = Layered("words,pairs,lead*0.5", c=0.2, emphasis=0.4, balance=0.5, epochs=10)
     with using_cluster(client):
@@ -109,7 +109,7 @@ def test_a_killed_worker_changes_no_byte_of_the_model(client, parts, partway, ki
 
 
 def test_texts_in_memory_keep_their_labels_type_and_choices_use_a_sample(client, monkeypatch):
-    monkeypatch.setattr(training, "SAMPLE_BYTES", 30_000)
+    monkeypatch.setattr("chronotext._model.sharded.SAMPLE_BYTES", 30_000)
     table = stream(600, noise=0)
     texts, labels = table["text"].to_list(), [ord(label) for label in table["label"]]
     model = chronotext.Classifier(settings=QUICK).fit(texts, labels, cluster=client)

@@ -59,7 +59,7 @@ def test_a_workers_warnings_and_errors_reach_the_caller(client):
 @pytest.mark.filterwarnings("ignore:.*before the training data ends")
 def test_the_manuals_example_runs(address, table, tmp_path, monkeypatch):
     monkeypatch.setattr("chronotext._distributed.shards.SHARD_BYTES", 2**20)
-    monkeypatch.setattr("chronotext._methods.plain._MOST_EPOCHS", 3)
+    monkeypatch.setattr("chronotext._methods.plain._MAX_EPOCHS", 3)
     for name, rows in (("past", table[:600]), ("new", table[600:])):
         (tmp_path / name).mkdir()
         rows.write_csv(tmp_path / name / "part.csv")

@@ -58,10 +58,10 @@ def test_a_slip_in_the_notation_is_refused(features):
 @pytest.mark.parametrize("several", [False, True])
 def test_information_is_the_divergence_of_smoothed_label_shares(several):
     examples, _ = set_up(stream(200, several=several))
-    space = FeatureSpace.fit("words+pairs", examples.documents)
-    held = (space.transform(examples.documents).to_scipy() > 0).toarray().astype(int)
+    space = FeatureSpace.fit("words+pairs", examples)
+    held = (space.transform(examples).to_scipy() > 0).toarray().astype(int)
     members = examples.labels.to_indicators()
     shares = members.sum(0) / members.sum()
     expected = entropy(held.T @ members + shares, shares, axis=1)
-    measured = label_information(space, examples.documents, examples.labels)
+    measured = label_information(space, examples, examples.labels)
     assert measured == pytest.approx(expected, abs=1e-9)

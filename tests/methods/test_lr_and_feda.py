@@ -13,7 +13,7 @@ from chronotext._utils.parallel import using_threads
 def test_agrees_with_the_recipe_written_in_scikit_learn(name):
     examples, context = topics.examples_and_context(several=True)
     vectoriser = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True)
-    general = vectoriser.fit_transform(examples.documents.texts).toarray()
+    general = vectoriser.fit_transform(examples.texts).toarray()
     years = np.repeat(np.eye(3), 150, axis=0).T if name == "feda" else []
     training = np.hstack([general, *(general * year[:, None] for year in years)])
     future = np.hstack([general, *(0 * general for _ in years)])
@@ -21,7 +21,7 @@ def test_agrees_with_the_recipe_written_in_scikit_learn(name):
         LogisticRegression(solver="liblinear").fit(training, members).decision_function(future)
         for members in examples.labels.to_indicators().T
     ]
-    scores = make_method(name).fit(examples, context).scores(examples.documents)
+    scores = make_method(name).fit(examples, context).scores(examples)
     np.testing.assert_allclose(scores.T, expected, atol=0.01)
 
 

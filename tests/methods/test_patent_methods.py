@@ -100,8 +100,8 @@ def test_decay_halves_a_documents_say_with_each_half_life():
 
 def test_an_old_member_returns_under_recurring_drift():
     data = yearly.table(yearly.swapped_in(2, 3, 4), sizes=(300, 300, 300, 300, 300, 70))
-    examples, context = yearly.set_up(data)
-    blend = Classifier("ensemble")._plan().make_method().fit(examples, context)
+    dataset, config = yearly.set_up(data, method="ensemble")
+    blend = config.make_method().fit(dataset, config.fit_context(multi_label=False))
     sizes = sorted(member.space.document_count for member in blend.members)
     assert sizes[-2:] == [300, 300]
     assert sum(sizes) <= 670  # none of the three years between
@@ -131,7 +131,7 @@ def test_old_members_do_not_outvote_a_new_label():
     ],
 )
 def test_bad_settings_are_refused(method, setting, value):
-    with pytest.raises(ChronotextError, match=f"--set {setting}"):
+    with pytest.raises(ChronotextError, match=rf'settings\["{setting}"\]'):
         fitted(method, yearly.table(sizes=(30,)), **{setting: value})
 
 

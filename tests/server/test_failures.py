@@ -36,7 +36,7 @@ def test_a_failure_is_logged_without_its_message(post, monkeypatch):
     def fail(_self, documents, _options):
         raise KeyError(documents[0].text)
 
-    monkeypatch.setattr("chronotext._server.served.Served.answer", fail)
+    monkeypatch.setattr("chronotext._server.served.LoadedModel.answer", fail)
     with pytest.warns(ChronotextWarning, match="KeyError") as logged:
         assert post(json={"text": "secret"}).status_code == 500
     assert "secret" not in str(logged[0].message)

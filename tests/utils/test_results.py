@@ -7,8 +7,10 @@ import pytest
 from rich.console import Console
 
 from chronotext._utils.results import Result, Table, print_sections
+from chronotext._utils.serialisation import json_keys
 
 
+@json_keys("label", "score", "day", "counts")
 @dataclass(frozen=True, repr=False)
 class Sample(Result):
     label: str

@@ -1,7 +1,7 @@
 """The rolling-origin back-test, beside what a random split would have claimed."""
 
 import datetime
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from operator import call
@@ -9,13 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from chronotext._analysis.studies.ageing import AgeingStudy, ageing_study
-from chronotext._analysis.studies.sampling import sampled_corpus
-from chronotext._analysis.studies.window import WindowStudy, window_study
 from chronotext._data.corpus import Corpus
 from chronotext._data.days import date_of
 from chronotext._data.labels import Labels
-from chronotext._data.read_options import ReadOptions
 from chronotext._data.splits import (
     Fold,
     advise_period,
@@ -27,7 +23,7 @@ from chronotext._data.splits import (
     thin_periods,
     why_no_folds,
 )
-from chronotext._distributed.executor import distribute, using_cluster
+from chronotext._distributed.executor import distribute
 from chronotext._evaluation.forecast import Forecast, forecast
 from chronotext._evaluation.metrics import METRICS
 from chronotext._evaluation.predictions import OutOfTimePredictions
@@ -43,13 +39,11 @@ from chronotext._evaluation.scores import (
     unseen_sentences,
 )
 from chronotext._features.dataset import Dataset
-from chronotext._io.read import read_corpus
 from chronotext._methods.base import Split
 from chronotext._model.backtester import Backtester
 from chronotext._model.config import TrainConfig
 from chronotext._utils.arrays import Ints
 from chronotext._utils.errors import ChronotextError
-from chronotext._utils.parallel import using_threads
 from chronotext._utils.results import Result, Section, Table
 from chronotext._utils.serialisation import json_keys
 
@@ -217,78 +211,3 @@ def _fold_scores(train: Dataset, fold: OutOfTimePredictions, metric: str) -> Fol
         test_start=date_of(fold.days[0]),
         test_end=date_of(fold.days[-1]),
     )
-
-
-STUDIES = "rolling", "ageing", "window"
-
-
-def backtest(
-    data: Any,
-    method: str | None = None,
-    *,
-    study: str | None = None,
-    folds: int = 4,
-    per_period: int | None = None,
-    settings: Mapping[str, object] | None = None,
-    metric: str | None = None,
-    horizon: str | int | None = None,
-    gap: str | None = None,
-    period: str | None = None,
-    boundaries: str | Sequence[object] | None = None,
-    seed: int = 0,
-    threads: int | None = None,
-    cluster: Any = None,
-    device: str | None = None,
-    encoder: str | None = None,
-    meta: str | Sequence[str] | None = None,
-    stars: bool = False,
-    min_tokens: int = 0,
-    label_map: Mapping[Any, Any] | None = None,
-    retire: Any = None,
-) -> Backtest | AgeingStudy | WindowStudy:
-    """Train on the past of a corpus, table or file, and test on what came next, `folds` times.
-
-    `study="ageing"` and `study="window"` run the experiments of D'hondt et al. (2014) instead,
-    by default with their method, `winnow`. `per_period` takes that many documents from each
-    period. `cluster` is a Dask `Client`. The other arguments are those of `Classifier`.
-    """
-    if folds < 1:
-        raise ChronotextError(f"folds: {folds} is too few. Pass 1 or more.")
-    config = TrainConfig.from_options(
-        method=method_for(study, method),
-        settings=settings,
-        metric=metric,
-        horizon=horizon,
-        gap=gap,
-        period=period,
-        boundaries=boundaries,
-        seed=seed,
-        device=device,
-        encoder=encoder,
-        meta=meta,
-        stars=stars,
-        min_tokens=min_tokens,
-        label_map=label_map,
-        retire=retire,
-    )
-    with using_threads(threads), using_cluster(cluster):
-        return run_study(read_corpus(data, ReadOptions()), config, study, folds, per_period)
-
-
-def method_for(study: str | None, method: str | None) -> str:
-    """The method that was asked for, or else the study's own."""
-    if study not in (None, *STUDIES):
-        raise ChronotextError(f'--study: "{study}" is unknown. Choose from {", ".join(STUDIES)}.')
-    return method or ("auto" if study in (None, "rolling") else "winnow")
-
-
-def run_study(
-    corpus: Corpus, config: TrainConfig, study: str | None, folds: int, per_period: int | None
-) -> Backtest | AgeingStudy | WindowStudy:
-    if study == "ageing":
-        return ageing_study(config.make_dataset(corpus), config, config.make_method(), per_period)
-    if study == "window":
-        return window_study(config.make_dataset(corpus), config, config.make_method(), per_period)
-    if per_period is not None:
-        corpus, config = sampled_corpus(corpus, config, per_period)
-    return rolling_backtest(corpus, config, folds)

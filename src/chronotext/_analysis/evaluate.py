@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
+from chronotext._data.corpus import Corpus
 from chronotext._data.days import day_of
 from chronotext._data.periods import PeriodSpec
 from chronotext._evaluation.forecast import Forecast
@@ -20,7 +20,7 @@ from chronotext._evaluation.scores import (
     unseen_sentences,
 )
 from chronotext._features.dataset import Dataset
-from chronotext._model.inputs import as_model
+from chronotext._model.model import Model
 from chronotext._utils.errors import warn
 from chronotext._utils.progress import task
 from chronotext._utils.results import Result, Section, Table
@@ -63,21 +63,14 @@ class Evaluation(Scores, Result):
         return [f"The forecast was {forecast!r}; the result lies {place} that interval."]
 
 
-def evaluate(
-    model: Any,
-    data: Any,
-    *,
-    metric: str | None = None,
-    period: str | None = None,
-    boundaries: str | Sequence[object] | None = None,
+def evaluate_model(
+    model: Model, corpus: Corpus, metric: str | None, periods: PeriodSpec
 ) -> Evaluation:
-    """Score a `Classifier` or a model file on a corpus, table or file, by period and by label."""
-    periods = PeriodSpec.parse(period, boundaries)
-    fitted = as_model(model)
-    history = fitted.history
+    """Score a model on a corpus whose labels are already mapped to its own."""
+    history = model.history
     metric = resolve_metric(metric or history.metric, history.multi_label)
     # A document without text is predicted like any other, so it is scored like any other.
-    corpus = fitted.read(data).usable(labels=True, dates=False, text=False)
+    corpus = corpus.usable(labels=True, dates=False, text=False)
     if history.last_date:
         not_later = int((corpus.days[corpus.dated] <= day_of(history.last_date)).sum())
         if not_later:
@@ -86,7 +79,7 @@ def evaluate(
                 f"data, which ends on {history.last_date}, so the scores may flatter the model."
             )
     with task("Predicting"):
-        predictions = fitted.test(Dataset.in_file_order(corpus))
+        predictions = model.test(Dataset.in_file_order(corpus))
     truth, predicted = predictions.truth, predictions.predicted
     return Evaluation(
         **scores_of(ConfusionCounts.from_labels(truth, predicted)),

@@ -95,7 +95,8 @@ def inspect_corpus(corpus: Corpus) -> Inspection:
         _gaps=[
             f"No row has a {thing}. If a column holds one, name it with --{thing}."
             if rows.all()
-            else f"No {thing}: {pluralise(rows.sum(), 'row')} ({corpus.locations.describe_rows(rows)})."
+            else f"No {thing}: {pluralise(rows.sum(), 'row')} "
+            f"({corpus.locations.describe_rows(rows)})."
             for thing, rows in lacking.items()
             if rows.any()
         ],

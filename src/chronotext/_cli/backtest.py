@@ -43,7 +43,7 @@ def backtest(
     cluster: ClusterFlag = None,
 ) -> Result:
     """Replay history: train on the past and test on what came next, beside a random split."""
-    from chronotext._analysis.backtest import method_for, run_study
+    from chronotext._api.analysis import method_for, run_study
     from chronotext._io.read import read_corpus
 
     config = replace(planning, method=method_for(study, planning.method)).to_config()

@@ -12,7 +12,7 @@ def evaluate(
     metric: MetricFlag = None,
 ) -> Result:
     """Score a model on labelled documents: overall, by period and by label."""
-    from chronotext._analysis.evaluate import evaluate
+    from chronotext._api.models import evaluate
     from chronotext._io.read import read_corpus
     from chronotext._model.model import Model
 

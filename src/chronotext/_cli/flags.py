@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from chronotext._data.corpus import Corpus
     from chronotext._model.config import TrainConfig
 
-    pass
 
 ModelArgument = Annotated[
     Path, typer.Argument(metavar="MODEL", help="A file that train wrote.", readable=False)

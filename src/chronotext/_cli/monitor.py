@@ -30,11 +30,12 @@ def monitor(
     cluster: ClusterFlag = None,
 ) -> Result:
     """Estimate a model's score on new documents without labels, and say whether to retrain."""
+    from chronotext._api.models import monitor
     from chronotext._data.periods import PeriodSpec
     from chronotext._io.read import read_corpus
     from chronotext._io.source import name_of
     from chronotext._model.model import Model
-    from chronotext._monitoring.monitor import judge, monitor
+    from chronotext._monitoring.monitor import judge
     from chronotext._monitoring.parts import observe_parts
 
     if output is not None:

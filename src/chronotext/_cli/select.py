@@ -23,9 +23,9 @@ def select(
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="Fixes that draw.")] = 0,
 ) -> Result | None:
     """Write the rows that are most worth labelling, as a sheet to fill in."""
+    from chronotext._api.models import select
     from chronotext._io.read import read_corpus
     from chronotext._model.model import Model
-    from chronotext._monitoring.select import select
 
     check_output(output, data, model)
     loaded = Model.load(model)

@@ -19,10 +19,10 @@ class Limits:
     max_expansion: int = 200
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            value = getattr(self, field.name)
+        for limit in fields(self):
+            value = getattr(self, limit.name)
             if type(value) is not int or value < 1:
-                raise ChronotextError(f"{field.name}: {value!r} is no limit. Pass 1 or more.")
+                raise ChronotextError(f"{limit.name}: {value!r} is no limit. Pass 1 or more.")
 
     @property
     def document_bytes(self) -> int:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from chronotext._analysis.backtest import random_split_score
-from chronotext._analysis.evaluate import evaluate
 from chronotext._demo.tickets import PLANTED, generate_tickets
 from chronotext._evaluation.forecast import Forecast
+from chronotext._features.dataset import Dataset
 from chronotext._io.read import read
 from chronotext._io.write import writing_table
 from chronotext._model.config import TrainConfig
@@ -98,8 +98,10 @@ def run_demo(folder: Path, seed: int) -> Demo:
         folder=str(folder),
         documents=len(corpus),
         random_split_score=promised,
-        plain_score=evaluate(plain_model, future).score,
-        auto_score=evaluate(model, future).score,
+        plain_score=plain_model.test(Dataset.in_file_order(future)).score(
+            plain_model.history.metric
+        ),
+        auto_score=model.test(Dataset.in_file_order(future)).score(model.history.metric),
         chosen=model.history.chosen,
         forecast=model.history.forecast,
         report=str(page),

@@ -92,7 +92,8 @@ class _Chooser:
             if found and self.before[role]:
                 is_usual = all(map(is_known, found))
                 (note if is_usual else warn)(
-                    f"{self.source}: the model took its {role} from {quote_all(self.before[role], 4)}"
+                    f"{self.source}: the model took its {role} from "
+                    f"{quote_all(self.before[role], 4)}"
                     f", so here it is {quote_all(found, 4)}. If not, pass --{role}."
                 )
         return self.settled[role]
@@ -206,7 +207,8 @@ class _Chooser:
 
     def _warn_of_tie(self, role: str, chosen: Sequence[str], others: Sequence[str]) -> None:
         warn(
-            f"{self.source}: took the {role} from {quote_all(chosen, 4)}, but {quote_all(others, 4)} "
+            f"{self.source}: took the {role} from {quote_all(chosen, 4)}, "
+            f"but {quote_all(others, 4)} "
             f"is as likely. Choose with --{role}."
         )
 

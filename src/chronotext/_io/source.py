@@ -21,7 +21,7 @@ from chronotext._utils.progress import Advance, task
 Reader = Callable[[File, ReadOptions, ReadOptions], Iterator[Piece]]
 
 # Each format is a module with a `Reader`, but for these, where many files make one table.
-_GATHERED = ("patents.table", "text_files")
+_GATHERED = ("patent_table", "text_files")
 
 
 class NoRowsError(ChronotextError):
@@ -111,7 +111,7 @@ def _format_of(file: File) -> str:
         return "columnar"
     start = head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
     if re.match(rb"<(\?xml|!DOCTYPE|us-patent|patent-doc)", start) or file.suffix == ".xml":
-        return "patents.table"
+        return "patent_table"
     is_json = re.match(rb'\{\s*"[^"\n]*"\s*:|\[\s*\{\s*"', start)
     if file.suffix in (".json", ".jsonl", ".ndjson") or is_json:
         return "json_records"

@@ -53,7 +53,8 @@ class PeriodRequirements:
         ):
             first = int(small.argmax())
             fault = (
-                f"needs {self.min_tokens:,} tokens in each period for embeddings, or about {enough:,} "
+                f"needs {self.min_tokens:,} tokens in each period for embeddings, "
+                f"or about {enough:,} "
                 f"documents, and {asked.names[first]} is too small, with {sizes[first]:,}"
             )
         elif count < self.min_periods:

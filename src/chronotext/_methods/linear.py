@@ -72,7 +72,7 @@ class LinearScorer(Scorer):
         return list(top.items())
 
     def _by_word(self, columns: Ints, contributions: Floats, words: list[str]) -> WeightedTerms:
-        """Rank one document's terms. A part of a word is credited to the word, which is readable."""
+        """Rank one document's terms. A part of a word is credited to the whole word."""
         totals: dict[str, float] = defaultdict(float)
         for entry in np.argsort(-np.abs(contributions), kind="stable")[:_FEATURES_PER_EXPLANATION]:
             block, term = self.space.term(columns[entry])

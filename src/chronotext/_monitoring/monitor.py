@@ -1,53 +1,28 @@
 """Whether a model is still good, judged on documents that need no labels."""
 
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
 
 from chronotext._data.corpus import Corpus
 from chronotext._data.days import NO_DAY
 from chronotext._data.periods import PeriodSpec
-from chronotext._data.read_options import ReadOptions
 from chronotext._data.splits import merge_thin, thin_periods
-from chronotext._distributed.executor import using_cluster
 from chronotext._model.batch import INFORMATIVE, RANDOM, picked_as
-from chronotext._model.inputs import as_model
 from chronotext._model.model import Model
 from chronotext._monitoring.estimate import Estimator
 from chronotext._monitoring.health import Health, LabelShare, UnseenWord
 from chronotext._monitoring.observed import Observations
-from chronotext._monitoring.parts import observe_parts
 from chronotext._monitoring.signals import VERDICTS, Signals, Signs
 from chronotext._monitoring.topics import first_date, new_topics
 from chronotext._utils.arrays import Ints
 from chronotext._utils.errors import warn
 from chronotext._utils.messages import pluralise, quote_all
-from chronotext._utils.parallel import using_threads
 from chronotext._utils.progress import note
 
 _WORDS_KEPT = 30
 
 
-def monitor(
-    model: Any,
-    data: Any,
-    *,
-    period: str | None = None,
-    boundaries: str | Sequence[object] | None = None,
-    threads: int | None = None,
-    cluster: Any = None,
-) -> Health:
-    """Judge a `Classifier` or a model file on a corpus, table or file of new documents.
-
-    Rows that have labels correct the estimate, and are taken to be a random sample. With a
-    Dask `Client` as `cluster`, `data` names files, which its workers read.
-    """
-    rule, fitted = PeriodSpec.parse(period, boundaries), as_model(model)
-    with using_threads(threads), using_cluster(cluster):
-        if cluster is not None:
-            return judge(fitted, observe_parts(fitted, data, ReadOptions()), rule)
-        return judge(fitted, Observations.of(fitted, _representative(fitted.read(data))), rule)
+def monitor_corpus(model: Model, corpus: Corpus, periods: PeriodSpec) -> Health:
+    return judge(model, Observations.of(model, _representative(corpus)), periods)
 
 
 def judge(model: Model, observed: Observations, rule: PeriodSpec) -> Health:

@@ -36,7 +36,8 @@ def observe_parts(
         if (undated := ~corpus.dated).any():
             rows = f"{pluralise(undated.sum(), 'row')} with no date"
             warn(
-                f"{corpus.locations.source}: left out {rows} ({corpus.locations.describe_rows(undated)})."
+                f"{corpus.locations.source}: left out {rows} "
+                f"({corpus.locations.describe_rows(undated)})."
             )
         return corpus.take(~undated & (first <= corpus.days) & (corpus.days <= last))
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from itertools import islice
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,7 +12,6 @@ from chronotext._data.corpus import Corpus
 from chronotext._evaluation.constants import MIN_RANDOM_ROWS
 from chronotext._io.write import with_new_columns, writing_table
 from chronotext._model.batch import INFORMATIVE, PICKED_AS, RANDOM
-from chronotext._model.inputs import as_model
 from chronotext._model.model import Model
 from chronotext._monitoring.observed import Observations
 from chronotext._monitoring.worth import by_worth
@@ -21,7 +19,6 @@ from chronotext._utils.arrays import Ints, Mask
 from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.files import StrPath
 from chronotext._utils.messages import pluralise, quote_all
-from chronotext._utils.parallel import using_threads
 from chronotext._utils.progress import note
 from chronotext._utils.results import Result, Section
 from chronotext._utils.serialisation import json_keys
@@ -57,19 +54,7 @@ class Selection(Result):
         ]
 
 
-def select(
-    model: Any,
-    data: Any,
-    n: int = 100,
-    *,
-    random_share: float = 0.2,
-    seed: int = 0,
-    threads: int | None = None,
-) -> Selection:
-    """Pick `n` rows of a corpus, table or file for a `Classifier` or a model file to learn from.
-
-    A `random_share` of them is drawn at random, since only those can measure the model.
-    """
+def select_rows(model: Model, corpus: Corpus, n: int, random_share: float, seed: int) -> Selection:
     for flag, value, least in (("-n", n, 1), ("--seed", seed, 0)):
         if not isinstance(value, Integral) or value < least:
             raise ChronotextError(
@@ -77,10 +62,8 @@ def select(
             )
     if not 0 <= random_share <= 1:
         raise ChronotextError(f"--random-share: {random_share:g} is no share. Pass 0 to 1.")
-    fitted = as_model(model)
-    with using_threads(threads):
-        corpus = fitted.read(data).usable(labels=False, dates=False, text=False)
-        observed = Observations.of(fitted, corpus)
+    corpus = corpus.usable(labels=False, dates=False, text=False)
+    observed = Observations.of(model, corpus)
     random = np.random.default_rng(seed)
     distinct = _distinct(corpus, random.permutation(np.flatnonzero(_open_rows(corpus, observed))))
     if len(distinct) < n:
@@ -89,13 +72,13 @@ def select(
         )
     count = min(n, len(distinct))
     drawn, others = np.split(distinct, [round(count * random_share)])
-    best = by_worth(observed, fitted.history.documents, drawn, others)
+    best = by_worth(observed, model.history.documents, drawn, others)
     taken = np.fromiter(islice(best, count - len(drawn)), int)
     # Evenly mixed, so that a sheet that is only half filled in holds both kinds.
     places = [(np.arange(len(rows)) + 0.5) / max(len(rows), 1) for rows in (drawn, taken)]
     order = np.argsort(np.concatenate(places), kind="stable")
     rows = np.concatenate([drawn, taken])[order]
-    sheet, label_columns = _sheet(fitted, corpus, observed, rows, order < len(drawn))
+    sheet, label_columns = _sheet(model, corpus, observed, rows, order < len(drawn))
     return Selection(len(corpus), count, len(drawn), label_columns, rows.tolist(), sheet)
 
 

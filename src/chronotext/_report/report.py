@@ -1,24 +1,20 @@
 """The forecast, the drift and the studies of a corpus, as one page."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from chronotext._analysis.backtest import Backtest
 from chronotext._analysis.drift.drift import Drift
 from chronotext._analysis.studies.ageing import AgeingStudy
 from chronotext._analysis.studies.window import WindowStudy
 from chronotext._data.corpus import Corpus
-from chronotext._data.read_options import ReadOptions
-from chronotext._io.read import read_corpus
 from chronotext._model.config import TrainConfig
 from chronotext._report.findings import gather
 from chronotext._report.layout import opening, parts
 from chronotext._report.page import Page
 from chronotext._utils.charts import Chart, Charted
-from chronotext._utils.files import StrPath, check_output
-from chronotext._utils.parallel import using_threads
+from chronotext._utils.files import StrPath
 from chronotext._utils.progress import task
 from chronotext._utils.results import Section
 from chronotext._utils.serialisation import json_keys
@@ -46,46 +42,6 @@ class Report(Charted):
 
     def charts(self) -> list[Chart]:
         return [item for part in self._page.parts for item in part.items if isinstance(item, Chart)]
-
-
-def report(
-    data: Any,
-    output: StrPath | None = None,
-    *,
-    title: str | None = None,
-    method: str = "auto",
-    settings: Mapping[str, object] | None = None,
-    metric: str | None = None,
-    horizon: str | int | None = None,
-    gap: str | None = None,
-    period: str | None = None,
-    boundaries: str | Sequence[object] | None = None,
-    encoder: str | None = None,
-    per_period: int | None = None,
-    embeddings: bool = False,
-    seed: int = 0,
-    threads: int | None = None,
-) -> Report:
-    """Study a corpus, table or file, and write one HTML page to `output`, or later with `save`.
-
-    The other arguments are those of `backtest` and `drift`.
-    """
-    config = TrainConfig.from_options(
-        method=method,
-        settings=settings,
-        metric=metric,
-        horizon=horizon,
-        gap=gap,
-        period=period,
-        boundaries=boundaries,
-        seed=seed,
-        encoder=encoder,
-    )
-    if output is not None:
-        check_output(output, *([data] if isinstance(data, str | Path) else []))
-    with using_threads(threads):
-        corpus = read_corpus(data, ReadOptions())
-        return write_report(corpus, config, output, title, per_period, embeddings)
 
 
 def write_report(

@@ -123,7 +123,7 @@ def test_degenerate_corpora(rows):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"period": "100y"}, "only one has enough documents. --period .* would give"),
+        ({"period": "100y"}, "only one has enough documents. `period=.*` would give"),
         ({"period": "2w"}, "none has enough"),
         ({"analysis": "wrods"}, "--analysis: .* Choose from verdict"),
         ({"of": "billing"}, "--of: goes with"),

@@ -86,7 +86,7 @@ def test_a_damaged_checkpoint_is_ignored(tmp_path):
     def scores():
         examples, context = topics.examples_and_context()
         scorer = small("cnn").fit(examples, replace(context, checkpoints=tmp_path))
-        return scorer.scores(examples.documents)
+        return scorer.scores(examples)
 
     expected = scores()
     (kept,) = tmp_path.iterdir()
@@ -101,7 +101,9 @@ def test_development_documents_stop_training_and_never_teach():
 
     def fit(development, **settings):
         with listening(watcher := Watcher()):
-            scorer = small("cnn", **settings).fit(past, replace(context, development=development))
+            scorer = small("cnn", **settings).fit(
+                past, replace(context, validation_set=development)
+            )
         return scorer, watcher.seen(", epoch")
 
     assert fit(wrong, epochs=12, patience=1)[1] < 5
@@ -121,7 +123,7 @@ def test_the_vocabulary_is_the_training_documents_commonest_words():
 def test_equal_periods_cuts_each_to_the_smallest():
     examples, context = topics.examples_and_context()
     examples, method = examples.take(slice(100, None)), small("dann", equal_periods=True)
-    periods, words = method._periods(examples, context), examples.documents.tokens.vocabulary
+    periods, words = method._periods(examples, context), examples.tokens.vocabulary
     lessons, judges = method._lessons(examples, periods, words, context)
     assert np.bincount(lessons.periods).tolist() == [50, 50, 50]
     assert judges.periods.tolist() == [2] * 35

@@ -40,7 +40,8 @@ def line_up(
     kinds = list(EMBEDDING_KINDS) if embeddings == "all" else _listed(embeddings, "--embeddings")
     if unknown := [kind for kind in kinds if kind not in EMBEDDING_KINDS]:
         raise ChronotextError(
-            f'--embeddings: "{unknown[0]}" is unknown. Pass all, or some of {", ".join(EMBEDDING_KINDS)}.'
+            f'--embeddings: "{unknown[0]}" is unknown. '
+            f"Pass all, or some of {', '.join(EMBEDDING_KINDS)}."
         )
     names = _listed(methods, "--methods") or list(TABLE_5 if kinds else TABLE_4)
     for key in settings:

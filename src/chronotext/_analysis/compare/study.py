@@ -1,82 +1,31 @@
 """Runs every entrant with every seed, and sets the results side by side."""
 
 import tempfile
-from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from chronotext._analysis.compare.candidates import Candidate, Names, line_up
+from chronotext._analysis.compare.candidates import Candidate
 from chronotext._analysis.compare.result import Comparison, MethodScores
 from chronotext._analysis.compare.runs import Run, run_once
 from chronotext._analysis.compare.split import ComparisonSplit
 from chronotext._analysis.studies.sampling import sampled_corpus
 from chronotext._data.corpus import Corpus
 from chronotext._data.labels import Labels
-from chronotext._data.read_options import ReadOptions
-from chronotext._distributed.executor import distribute, using_cluster
+from chronotext._distributed.executor import distribute
 from chronotext._evaluation.metrics import METRICS, ConfusionCounts
 from chronotext._evaluation.scores import Scores, scores_of
 from chronotext._evaluation.significance import Bootstrap, Difference, interval
-from chronotext._io.read import read_corpus
 from chronotext._methods.base import FitContext
 from chronotext._model.config import TrainConfig
 from chronotext._utils.cache import DiskCache
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.files import StrPath
 from chronotext._utils.messages import pluralise
-from chronotext._utils.parallel import using_threads
 from chronotext._utils.progress import note
-
-
-def compare(
-    data: Any,
-    methods: Names = None,
-    *,
-    embeddings: Names = None,
-    seeds: int = 1,
-    against: str | None = None,
-    keep: StrPath | bool = True,
-    per_period: int | None = None,
-    settings: Mapping[str, object] | None = None,
-    metric: str | None = None,
-    gap: str | None = None,
-    period: str | None = None,
-    boundaries: str | Sequence[object] | None = None,
-    seed: int = 0,
-    threads: int | None = None,
-    cluster: Any = None,
-    device: str | None = None,
-    encoder: str | None = None,
-    stars: bool = False,
-    min_tokens: int = 0,
-) -> Comparison:
-    """Train `methods` on the earlier periods of a corpus, table or file, and test on the last.
-
-    By default they are Huang and Paul's eight. Those that take `embeddings` run with each that is
-    named, or with "all". Differences are taken `against` a method, by default the best. Finished
-    runs are kept in the user's cache, or in the folder `keep`; False keeps and reuses nothing.
-    `per_period` samples that many documents of each period. `cluster` is a Dask `Client`. The
-    other arguments are those of `Classifier`.
-    """
-    config = TrainConfig.from_options(
-        metric=metric,
-        gap=gap,
-        period=period,
-        boundaries=boundaries,
-        seed=seed,
-        device=device,
-        stars=stars,
-        min_tokens=min_tokens,
-    )
-    entrants = line_up(methods, embeddings, settings or {}, encoder)
-    contest = Contest(entrants, config, seeds, against, keep, per_period)
-    with using_threads(threads), using_cluster(cluster):
-        return contest.hold(read_corpus(data, ReadOptions()))
 
 
 @dataclass(frozen=True)

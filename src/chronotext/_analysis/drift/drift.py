@@ -3,7 +3,6 @@
 import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from chronotext._analysis.drift.analysis import Analysis, ByLabel, Measure, few, measure_table
 from chronotext._analysis.drift.causes import Causes
@@ -20,13 +19,11 @@ from chronotext._analysis.drift.verdict import Verdict
 from chronotext._analysis.drift.words import Words
 from chronotext._data.corpus import Corpus
 from chronotext._data.days import date_of
-from chronotext._data.read_options import ReadOptions
-from chronotext._io.read import read_corpus
 from chronotext._model.config import TrainConfig
 from chronotext._utils.charts import SHUFFLED, Chart
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import pluralise, quoted
-from chronotext._utils.parallel import raise_if_cancelled, using_threads
+from chronotext._utils.parallel import raise_if_cancelled
 from chronotext._utils.progress import task
 from chronotext._utils.results import Section
 from chronotext._utils.serialisation import json_keys
@@ -134,36 +131,6 @@ class Drift(Analysis):
 
     def _analyses(self) -> list[Analysis]:
         return [analysis for name in ANALYSES if (analysis := getattr(self, name))]
-
-
-def drift(
-    data: Any,
-    analysis: str | None = None,
-    *,
-    of: str | None = None,
-    period: str | None = None,
-    boundaries: str | Sequence[object] | None = None,
-    per_period: int | None = None,
-    embeddings: bool = False,
-    metric: str | None = None,
-    seed: int = 0,
-    threads: int | None = None,
-) -> Any:
-    """Whether a corpus, table or file drifts, in what way, and at what cost.
-
-    The result has an attribute for each analysis: verdict, causes, words, overlaps, semantic,
-    correlations, shares, cohorts and similarity. Naming one as `analysis` runs only that, and
-    returns its result; the last three can be shown `of` one label. All plot themselves in a
-    notebook. `per_period` is the most documents in the equal samples of the papers' measures.
-    """
-    config = TrainConfig.from_options(
-        metric=metric, period=period, boundaries=boundaries, seed=seed
-    )
-    check_choice(analysis, of)
-    with using_threads(threads):
-        return analyse(
-            read_corpus(data, ReadOptions()), config, analysis, of, per_period, embeddings
-        )
 
 
 def check_choice(analysis: str | None, of: str | None) -> None:

@@ -77,7 +77,8 @@ class Similarities(ByLabel):
         if not self.tested:
             return f"No two labels share {_FEWEST_PERIODS} periods, so no trend can be tested."
         return (
-            f"Of {pluralise(self.tested, 'pair')} of labels, {self.significant:,} grow significantly "
+            f"Of {pluralise(self.tested, 'pair')} of labels, {self.significant:,} grow "
+            "significantly "
             f"more or less alike ({self.uncorrected:,} before correcting for the number of tests; "
             f"{self.significant_shuffled:,} with {SHUFFLED})."
         )

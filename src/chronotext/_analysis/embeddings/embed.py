@@ -4,16 +4,14 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from chronotext._analysis.embeddings.word_history import WordHistory, find_word
+from chronotext._analysis.embeddings.word_history import find_word
 from chronotext._analysis.embeddings.word_vectors import GENERAL, OWN_FILE, WordVectors
 from chronotext._data.corpus import Corpus
 from chronotext._data.periods import PeriodSpec
-from chronotext._data.read_options import ReadOptions
 from chronotext._features.dataset import Dataset
 from chronotext._features.embeddings import (
     EMBEDDING_KINDS,
@@ -23,40 +21,10 @@ from chronotext._features.embeddings import (
 )
 from chronotext._features.fasttext import FastText
 from chronotext._features.placeholders import with_placeholders
-from chronotext._io.read import read_corpus
 from chronotext._methods.domains import PeriodRequirements
 from chronotext._utils.errors import ChronotextError, require_extra
-from chronotext._utils.parallel import using_threads
 
 MOST_WORDS = 15_000
-
-
-def embed(
-    data: Any,
-    embedding: str = "subword",
-    *,
-    word: str | Sequence[str] = (),
-    top: int = 20,
-    most_words: int = MOST_WORDS,
-    placeholders: bool = False,
-    settings: Mapping[str, object] | None = None,
-    period: str | None = None,
-    boundaries: str | Sequence[object] | None = None,
-    seed: int = 0,
-    threads: int | None = None,
-) -> WordHistory:
-    """Word vectors by period, the `top` words that moved, and the neighbours of each `word`.
-
-    `data` is a corpus, table or file, which needs no labels; or a folder that `save` wrote.
-    `embedding` is subword, incremental, linear, procrustes or static.
-    """
-    asked = [word] if isinstance(word, str) else word
-    if is_saved(data):
-        return WordHistory.of(WordVectors.load(data), asked, top)
-    rule = PeriodSpec.parse(period, boundaries)
-    recipe = Recipe.of(embedding, settings or {}, seed, rule, most_words, placeholders)
-    with using_threads(threads):
-        return WordHistory.of(recipe.train(read_corpus(data, ReadOptions()), asked), asked, top)
 
 
 def is_saved(data: object) -> bool:

@@ -124,7 +124,7 @@ class WithMeta(Wrapper):
         return MetaScorer(text, evidence, self.weight or _WEIGHTS[0])
 
     def _best_weight(self, search: Search) -> float:
-        """Pick the weight by back-test. The text's scores are kept, so no text model is refitted."""
+        """Pick the weight by back-test. The text's scores are kept, and not fitted again."""
         splits, rules = search.selection_splits, self.decision_rules(search.dataset.labels)
         totals = np.zeros((len(_WEIGHTS), len(rules)))
         for split, fold_weight in zip(splits, recency_weights(len(splits)), strict=True):

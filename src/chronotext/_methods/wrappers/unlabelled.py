@@ -65,7 +65,7 @@ class WithUnlabelled(Wrapper):
         return Blend.from_state(state, self.base, label_count)
 
     def _pseudo_label(self, scorer: Scorer, train: Dataset, new: Dataset) -> Dataset:
-        """Label the surest of `new`: a share for each label, so that large ones do not take over."""
+        """Label the surest of `new`: a share for each label, so that none takes over."""
         names, prior = train.labels.names, recent_prior(train.labels, train.days)
         rule = self.decision_rules(train.labels)[0]
         predicted, bests, margins = [], [], []
