@@ -8,7 +8,7 @@ from chronotext._analysis.backtest import Backtest, rolling_backtest
 from chronotext._analysis.compare.candidates import Names, line_up
 from chronotext._analysis.compare.result import Comparison
 from chronotext._analysis.compare.study import Contest
-from chronotext._analysis.drift.drift import analyse, check_choice
+from chronotext._analysis.drift.analyzer import analyse_drift, check_analysis
 from chronotext._analysis.embeddings.embed import MOST_WORDS, Recipe, is_saved
 from chronotext._analysis.embeddings.word_history import WordHistory
 from chronotext._analysis.embeddings.word_vectors import WordVectors
@@ -170,10 +170,15 @@ def drift(
     config = TrainConfig.from_options(
         metric=metric, period=period, boundaries=boundaries, seed=seed
     )
-    check_choice(analysis, of)
+    check_analysis(analysis, of)
     with using_threads(threads):
-        return analyse(
-            read_corpus(data, ReadOptions()), config, analysis, of, per_period, embeddings
+        return analyse_drift(
+            read_corpus(data, ReadOptions()),
+            config,
+            analysis=analysis,
+            of=of,
+            per_period=per_period,
+            embeddings=embeddings,
         )
 
 
@@ -242,4 +247,6 @@ def report(
         check_output(output, *([data] if isinstance(data, str | Path) else []))
     with using_threads(threads):
         corpus = read_corpus(data, ReadOptions())
-        return write_report(corpus, config, output, title, per_period, embeddings)
+        return write_report(
+            corpus, config, output=output, title=title, per_period=per_period, embeddings=embeddings
+        )

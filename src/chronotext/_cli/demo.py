@@ -13,6 +13,6 @@ def demo(
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="Fixes all that is random.")] = 0,
 ) -> Result:
     """Generate tickets whose language drifts, and show what that does to a classifier."""
-    from chronotext._demo.story import run_demo
+    from chronotext._demo.demo import run_demo
 
     return run_demo(output, seed)

@@ -37,13 +37,15 @@ def drift(
     seed: Annotated[int, flag("Method", "N", "Fixes all that is random.")] = 0,
 ) -> Result:
     """Say whether the data drifts, in what way, what that costs and what to do."""
-    from chronotext._analysis.drift.drift import analyse, check_choice
+    from chronotext._analysis.drift.analyzer import analyse_drift, check_analysis
     from chronotext._io.read import read_corpus
     from chronotext._model.config import TrainConfig
 
     config = TrainConfig.from_options(
         metric=metric, period=periods.period, boundaries=periods.boundaries, seed=seed
     )
-    check_choice(analysis, of)
+    check_analysis(analysis, of)
     corpus = dates.apply(read_corpus(data, reading.to_reading()))
-    return analyse(corpus, config, analysis, of, per_period, embeddings)
+    return analyse_drift(
+        corpus, config, analysis=analysis, of=of, per_period=per_period, embeddings=embeddings
+    )

@@ -31,4 +31,6 @@ def report(
     check_output(output, data)
     config = planning.to_config()
     corpus = dates.apply(read_corpus(data, reading.to_reading()))
-    return write_report(corpus, config, output, title, per_period, embeddings)
+    return write_report(
+        corpus, config, output=output, title=title, per_period=per_period, embeddings=embeddings
+    )

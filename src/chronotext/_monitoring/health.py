@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from chronotext._monitoring.estimate import FEWEST_LABELS, Estimate
 from chronotext._monitoring.signals import Signals, Verdict
 from chronotext._monitoring.topics import Topic
-from chronotext._utils.charts import Bars, Chart, Charted, Lines
+from chronotext._utils.charts import BarChart, Chart, ChartedResult, LineChart
 from chronotext._utils.messages import pluralise
 from chronotext._utils.results import Section, Table
 from chronotext._utils.serialisation import json_keys, to_json
@@ -57,7 +57,7 @@ class LabelShare:
     "exit_status",
 )
 @dataclass(frozen=True, repr=False)
-class Health(Charted):
+class Health(ChartedResult):
     verdict: Verdict
     reason: str
     metric: str
@@ -147,13 +147,13 @@ class Health(Charted):
 
     def score_charts(self) -> list[Chart]:
         estimates = [each.estimate for each in self.periods]
-        chart = Lines(
+        chart = LineChart(
             f"Estimated {self.metric}",
             "A line that sinks below the back-test's score is a model that is ageing.",
             [each.period for each in self.periods],
             {"estimate": [each.score for each in estimates]},
-            floor=None if self.usual_score is None else [self.usual_score] * len(estimates),
-            floor_name="back-test",
+            baseline=None if self.usual_score is None else [self.usual_score] * len(estimates),
+            baseline_name="back-test",
             band=([each.low for each in estimates], [each.high for each in estimates]),
             band_name="90 % interval",
             number_format=".3f",
@@ -161,13 +161,13 @@ class Health(Charted):
         return [chart] if len(self.periods) > 1 else []
 
     def word_charts(self) -> list[Chart]:
-        chart = Lines(
+        chart = LineChart(
             "Unseen words",
             "The share of each period's words that the model has not learned.",
             [each.period for each in self.periods],
             {"unseen": [each.unseen_share for each in self.periods]},
-            floor=[self.usual_unseen_share] * len(self.periods),
-            floor_name="usual",
+            baseline=[self.usual_unseen_share] * len(self.periods),
+            baseline_name="usual",
             from_zero=True,
             number_format=".1%",
         )
@@ -175,11 +175,11 @@ class Health(Charted):
 
     def share_chart(self) -> Chart:
         shown = self.label_shares[:_LABELS_SHOWN]
-        return Bars(
+        return BarChart(
             "The labels whose share moved most",
             "The share of the documents that is given each label.",
             {each.label: each.now for each in shown},
-            floor=[each.usual for each in shown],
-            floor_name="usual",
+            baseline=[each.usual for each in shown],
+            baseline_name="usual",
             number_format=".1%",
         )

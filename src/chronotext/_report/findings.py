@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from chronotext._analysis.backtest import Backtest, rolling_backtest
-from chronotext._analysis.drift.drift import Drift, analyse_all
-from chronotext._analysis.drift.studying import DriftAnalyzer
+from chronotext._analysis.drift.analyzer import DriftAnalyzer, analyse_all
+from chronotext._analysis.drift.summary import Drift
 from chronotext._analysis.studies.ageing import AgeingStudy, ageing_study
 from chronotext._analysis.studies.profiles import ClassProfiles, class_profiles
 from chronotext._analysis.studies.sampling import fullest_size

@@ -3,7 +3,7 @@
 import numpy as np
 
 from chronotext._analysis.drift.analysis import few, measure_table
-from chronotext._analysis.drift.drift import NO_EMBEDDINGS, NO_LABELS, Drift
+from chronotext._analysis.drift.summary import NO_EMBEDDINGS, NO_LABELS, Drift
 from chronotext._analysis.studies.ageing import AgeingStudy
 from chronotext._evaluation.metrics import METRICS
 from chronotext._report import study_charts

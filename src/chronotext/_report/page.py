@@ -10,8 +10,7 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from chronotext._utils.chart_style import CONFIG
-from chronotext._utils.charts import Chart, figure
+from chronotext._utils.charts import VEGA_CONFIG, Chart, html_figure
 from chronotext._utils.files import StrPath, atomic_write
 from chronotext._utils.messages import escape_controls
 from chronotext._utils.results import Table, cell_text
@@ -53,7 +52,7 @@ class Page:
 
     def to_html(self) -> str:
         template = _templates().get_template("page.html")
-        return template.render(page=self, vega=_vega(), config=CONFIG, version=__version__)
+        return template.render(page=self, vega=_vega(), config=VEGA_CONFIG, version=__version__)
 
     def save(self, path: StrPath) -> None:
         html = self.to_html().encode()
@@ -94,7 +93,7 @@ def _figure(chart: Chart) -> Markup:
         {ord(sign): f"\\u{ord(sign):04x}" for sign in "'&<>"}
     )
     drawing = Markup("<div class='chart' style='min-height: {}px' data-spec='{}'></div>")
-    return figure(chart, drawing.format(spec["height"], Markup(safe)))
+    return html_figure(chart, drawing.format(spec["height"], Markup(safe)))
 
 
 def _packed(chooser: Chooser) -> str:

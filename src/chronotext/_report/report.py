@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from chronotext._analysis.backtest import Backtest
-from chronotext._analysis.drift.drift import Drift
+from chronotext._analysis.drift.summary import Drift
 from chronotext._analysis.studies.ageing import AgeingStudy
 from chronotext._analysis.studies.window import WindowStudy
 from chronotext._data.corpus import Corpus
@@ -13,7 +13,7 @@ from chronotext._model.config import TrainConfig
 from chronotext._report.findings import gather
 from chronotext._report.layout import opening, parts
 from chronotext._report.page import Page
-from chronotext._utils.charts import Chart, Charted
+from chronotext._utils.charts import Chart, ChartedResult
 from chronotext._utils.files import StrPath
 from chronotext._utils.progress import task
 from chronotext._utils.results import Section
@@ -22,7 +22,7 @@ from chronotext._utils.serialisation import json_keys
 
 @json_keys("output", "summary", "drift", "backtest", "ageing", "window")
 @dataclass(frozen=True, eq=False, repr=False)
-class Report(Charted):
+class Report(ChartedResult):
     output: str | None
     summary: list[str]
     drift: Drift
@@ -47,7 +47,8 @@ class Report(Charted):
 def write_report(
     corpus: Corpus,
     config: TrainConfig,
-    output: StrPath | None,
+    *,
+    output: StrPath | None = None,
     title: str | None = None,
     per_period: int | None = None,
     embeddings: bool = False,

@@ -4,13 +4,13 @@ from chronotext._analysis.backtest import Backtest
 from chronotext._analysis.studies.ageing import AgeingStudy
 from chronotext._analysis.studies.window import OLD_FIRST, RECENT_FIRST, WindowStudy
 from chronotext._evaluation.metrics import METRICS
-from chronotext._utils.charts import Chart, Heat, Lines
+from chronotext._utils.charts import Chart, Heatmap, LineChart
 
 
 def score_by_period(backtest: Backtest) -> Chart:
     rows = backtest.periods
     scores = [None if row.thin else getattr(row, backtest.metric) for row in rows]
-    return Lines(
+    return LineChart(
         "Score by period",
         "Each point was scored by a model that had seen only earlier documents. The distance "
         "to the dashed line is what a random split would have hidden.",
@@ -26,7 +26,7 @@ def score_by_period(backtest: Backtest) -> Chart:
 def train_by_test(ageing: AgeingStudy, periods: list[str]) -> Chart:
     scores = {(r.train_first, r.test_period): r.micro_f1 for r in ageing.rows if r.age is not None}
     trains, tests = periods[:-1], periods[1:]
-    return Heat(
+    return Heatmap(
         "Train on one period, test on a later one",
         "A row is one model as it grows older. If colour fades to the right of the diagonal, "
         "models age; if a whole column is pale, that period is simply harder.",
@@ -45,7 +45,7 @@ def ageing_curve(ageing: AgeingStudy) -> Chart:
     rows = [known.get(age) for age in ages]
     fresh = [100 * row.over_fresh.size if row else None for row in rows]
     static = [100 * row.over_static.size if row else None for row in rows]
-    return Lines(
+    return LineChart(
         "How a model ages",
         "How far a model of that age is ahead of another with as many training documents. "
         "Below zero, it is behind.",
@@ -60,7 +60,7 @@ def ageing_curve(ageing: AgeingStudy) -> Chart:
 
 def window_curve(window: WindowStudy) -> Chart:
     recent, old = window.curve(RECENT_FIRST), window.curve(OLD_FIRST)
-    return Lines(
+    return LineChart(
         "How much history helps",
         f"Every model is tested on {recent[0].test_period}. Where the line of the newest periods "
         "levels off, older documents add nothing; its lead on the other is what recency is worth.",

@@ -7,7 +7,7 @@ import numpy as np
 
 from chronotext._data.periods import Periods
 from chronotext._utils.arrays import Floats
-from chronotext._utils.charts import SHUFFLED, Charted
+from chronotext._utils.charts import SHUFFLED, ChartedResult
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import quote_all, quoted
 from chronotext._utils.results import Table
@@ -16,7 +16,7 @@ from chronotext._utils.serialisation import json_keys
 Measure = tuple[str, float, float]  # a name, the value, and the value with shuffled dates
 
 
-class Analysis(Charted):
+class DriftAnalysis(ChartedResult):
     def measures(self) -> list[Measure]:
         """Its findings in a number or two."""
         return []
@@ -24,7 +24,7 @@ class Analysis(Charted):
 
 @json_keys("periods", "labels", "label")
 @dataclass(frozen=True, eq=False, repr=False)
-class ByLabel(Analysis):
+class ByLabel(DriftAnalysis):
     """Shows the whole corpus, or one `label`."""
 
     periods: list[str]

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chronotext._analysis.drift.analysis import Analysis
+from chronotext._analysis.drift.analysis import DriftAnalysis
 from chronotext._analysis.drift.timeline import MOST_LABELS, SHUFFLES, Timeline, rarest_labels
 from chronotext._analysis.studies.recipe import Recipe
 from chronotext._data.days import date_of
@@ -21,7 +21,7 @@ from chronotext._evaluation.metrics import METRICS, ConfusionCounts
 from chronotext._methods.base import FitContext
 from chronotext._methods.plain import Plain
 from chronotext._utils.arrays import Floats, Ints, Mask
-from chronotext._utils.charts import SHUFFLED, Bars, Chart
+from chronotext._utils.charts import SHUFFLED, BarChart, Chart
 from chronotext._utils.messages import format_points
 from chronotext._utils.results import Section, Table
 from chronotext._utils.serialisation import json_keys
@@ -53,7 +53,7 @@ class Cause:
 
 @json_keys("metric", "tested_from", "past_score", "future_score", "total", "causes")
 @dataclass(frozen=True, eq=False, repr=False)
-class Causes(Analysis):
+class Causes(DriftAnalysis):
     metric: str
     tested_from: str
     past_score: float
@@ -92,7 +92,7 @@ class Causes(Analysis):
         return [*self.sentences(), self.table()]
 
     def charts(self) -> list[Chart]:
-        chart = Bars(
+        chart = BarChart(
             "The cause of the loss",
             "The bars add up to the loss on later documents; one to the left is a gain. A bar "
             f"that ends near its black mark may be chance. {_REMAINDER}",

@@ -10,7 +10,7 @@ from chronotext._analysis.drift.analysis import ByLabel, Measure, measure_table
 from chronotext._analysis.drift.correlations import pearson
 from chronotext._analysis.drift.timeline import Sparse, Timeline, mean_of_known, ratio, sums_by
 from chronotext._utils.arrays import Floats, Ints
-from chronotext._utils.charts import Chart, Lines, Stack
+from chronotext._utils.charts import Chart, LineChart, StackedChart
 from chronotext._utils.results import Section, Table
 from chronotext._utils.serialisation import json_keys
 
@@ -111,7 +111,7 @@ class Cohorts(ByLabel):
             if len(group):
                 name = " to ".join(dict.fromkeys(self.periods[end] for end in group[[0, -1]]))
                 bands[name] = cohort.by_origin[:, group].sum(1)
-        stack = Stack(
+        stack = StackedChart(
             f"Terms of {whose}, by first appearance",
             "A column is a period's vocabulary, coloured by when each term first appeared; stable "
             "terms are in every period. Bands that thin out to the right are words that fade.",
@@ -121,7 +121,7 @@ class Cohorts(ByLabel):
             y_title="different terms",
             number_format=",.0f",
         )
-        lines = Lines(
+        lines = LineChart(
             f"New terms of {whose}",
             "Terms that no earlier period has. Every sample brings some, as the dashed line "
             "shows: only the excess is new language, or longer documents.",

@@ -7,9 +7,9 @@ from itertools import combinations
 import numpy as np
 from scipy import stats
 
-from chronotext._analysis.drift.analysis import Analysis
+from chronotext._analysis.drift.analysis import DriftAnalysis
 from chronotext._utils.arrays import Floats, Ints
-from chronotext._utils.charts import Bars, Chart
+from chronotext._utils.charts import BarChart, Chart
 from chronotext._utils.results import Section, Table
 from chronotext._utils.serialisation import json_keys
 
@@ -29,7 +29,7 @@ class Correlation:
 
 @json_keys("rows")
 @dataclass(frozen=True, eq=False, repr=False)
-class Correlations(Analysis):
+class Correlations(DriftAnalysis):
     rows: list[Correlation]
 
     def records(self) -> Sequence[object]:
@@ -52,7 +52,7 @@ class Correlations(Analysis):
         reading = "Near 1 or -1, two measures tell the same story about which periods are alike."
         floor = [np.copysign(row.shuffled, row.r) for row in self.rows]
         values = {row.measures: row.r for row in self.rows}
-        return [Bars("Correlations between the measures", reading, values, floor, x_title="r")]
+        return [BarChart("Correlations between the measures", reading, values, floor, x_title="r")]
 
 
 def correlations(measures: Mapping[str, Floats], seed: int) -> Correlations:

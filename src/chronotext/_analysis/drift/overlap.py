@@ -9,11 +9,11 @@ import numpy as np
 from scipy import sparse
 from scipy.special import entr
 
-from chronotext._analysis.drift.analysis import Analysis, Measure, farthest, pair_table
+from chronotext._analysis.drift.analysis import DriftAnalysis, Measure, farthest, pair_table
 from chronotext._analysis.drift.timeline import Sparse, Timeline, mean_of_known
 from chronotext._features.tokens import Tokens
 from chronotext._utils.arrays import Floats, Ints
-from chronotext._utils.charts import SHUFFLED, Chart, Heat
+from chronotext._utils.charts import SHUFFLED, Chart, Heatmap
 from chronotext._utils.parallel import parallel_map, raise_if_cancelled
 from chronotext._utils.results import Section
 from chronotext._utils.serialisation import json_keys
@@ -28,7 +28,7 @@ TOP_TERMS, _WINDOW, _FEWEST_DOCUMENTS = 1000, 5, 2
     "periods", "per_period", "ranked_by", "usage", "usage_shuffled", "context", "context_shuffled"
 )
 @dataclass(frozen=True, eq=False, repr=False)
-class Overlaps(Analysis):
+class Overlaps(DriftAnalysis):
     """`usage` and `context` are periods x periods."""
 
     periods: list[str]
@@ -74,7 +74,7 @@ class Overlaps(Analysis):
         for title, values, reading in self._parts():
             digits = ".3f" if mean_of_known(values) < 0.1 else ".2f"
             axes = self.periods, self.periods
-            charts.append(Heat(title, reading, *axes, values, "overlap", number_format=digits))
+            charts.append(Heatmap(title, reading, *axes, values, "overlap", number_format=digits))
         return charts
 
     def _parts(self) -> list[tuple[str, Floats, str]]:

@@ -8,14 +8,14 @@ import numpy as np
 from scipy import stats
 from scipy.optimize import linear_sum_assignment
 
-from chronotext._analysis.drift.analysis import Analysis, Measure
+from chronotext._analysis.drift.analysis import DriftAnalysis, Measure
 from chronotext._analysis.drift.overlap import TOP_TERMS, between_pairs, top_terms
 from chronotext._analysis.drift.timeline import Timeline, mean_of_known
 from chronotext._data.splits import MIN_TRAIN_SIZE
 from chronotext._features.embeddings import MIN_TOKENS_PER_PERIOD, Embeddings
 from chronotext._features.fasttext import FastText
 from chronotext._utils.arrays import Floats, Ints
-from chronotext._utils.charts import SHUFFLED, Chart, Heat
+from chronotext._utils.charts import SHUFFLED, Chart, Heatmap
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.progress import task
 from chronotext._utils.results import Section, Table
@@ -39,7 +39,7 @@ class Shift:
 
 @json_keys("periods", "per_period", "top", "frequent", "shared", "p_top_against_frequent")
 @dataclass(frozen=True, eq=False, repr=False)
-class SemanticShift(Analysis):
+class SemanticShift(DriftAnalysis):
     periods: list[str]
     per_period: int
     top: Shift
@@ -71,7 +71,7 @@ class SemanticShift(Analysis):
 
     def charts(self) -> list[Chart]:
         return [
-            Heat(
+            Heatmap(
                 f"Semantic distance of the {name}",
                 f"How far the words' vectors lie apart in two periods. With {SHUFFLED} it is "
                 f"{shift.shuffled:.2f}: only what lies above that is a change of meaning.",

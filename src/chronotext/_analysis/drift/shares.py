@@ -10,7 +10,7 @@ from scipy import sparse, stats
 from chronotext._analysis.drift.analysis import ByLabel, Measure, measure_table
 from chronotext._analysis.drift.timeline import Sparse, Timeline, ratio, sums_by
 from chronotext._utils.arrays import Floats, Ints
-from chronotext._utils.charts import SHUFFLED, Chart, Lines, Stack
+from chronotext._utils.charts import SHUFFLED, Chart, LineChart, StackedChart
 from chronotext._utils.results import Section, Table
 from chronotext._utils.serialisation import json_keys
 
@@ -69,12 +69,12 @@ class LabelShares(ByLabel):
             series[f"{len(others):,} more"] = shares[_STACKED:].sum(0)
         reading = f"Each column is one period's mix of labels. {_moved(self.mix)}"
         charts: list[Chart] = [
-            Stack("Label shares", reading, self.periods, series, number_format=".1%")
+            StackedChart("Label shares", reading, self.periods, series, number_format=".1%")
         ]
         if mix := self.combinations:
             reading = f"The commonest, among documents with several labels. {_moved(mix)}"
             title, shown = "Label combinations", mix.shares
-            charts.append(Lines(title, reading, self.periods, shown, number_format=".1%"))
+            charts.append(LineChart(title, reading, self.periods, shown, number_format=".1%"))
         return charts
 
     def _one_label(self, label: str) -> Chart:
@@ -84,7 +84,7 @@ class LabelShares(ByLabel):
             ratio(stats.binom.ppf(tail, self.documents, members / total), self.documents)
             for tail in (0.025, 0.975)
         )
-        return Lines(
+        return LineChart(
             f"Share of {label}",
             "The share of each period's documents. Points outside the grey band are more than "
             "chance; a gap means that there were none.",

@@ -10,7 +10,7 @@ from chronotext._analysis.drift.analysis import ByLabel, Measure
 from chronotext._analysis.drift.timeline import Timeline, ratio
 from chronotext._analysis.studies.measures import SIGNIFICANCE
 from chronotext._utils.arrays import Floats, Ints
-from chronotext._utils.charts import SHUFFLED, Chart, Lines
+from chronotext._utils.charts import SHUFFLED, Chart, LineChart
 from chronotext._utils.messages import pluralise
 from chronotext._utils.results import Section, Table
 from chronotext._utils.serialisation import json_keys
@@ -61,7 +61,7 @@ class Similarities(ByLabel):
         if not (label := self.label or next(iter(self.labels), None)) or not self.nearest[label]:
             return []
         pairs = self.nearest[label]
-        chart = Lines(
+        chart = LineChart(
             f"Similarity of {label} to its nearest labels",
             "The cosine between the labels' vocabularies. A rising line means that two labels "
             "are becoming harder to tell apart.",

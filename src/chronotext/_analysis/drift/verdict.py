@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from chronotext._analysis.drift.analysis import Analysis, few, span_name
+from chronotext._analysis.drift.analysis import DriftAnalysis, few, span_name
 from chronotext._analysis.drift.patterns import Kind, Pattern, find_pattern
 from chronotext._analysis.drift.separation import Features, words_with_labels
 from chronotext._analysis.drift.timeline import Sparse, Timeline
@@ -15,7 +15,7 @@ from chronotext._data.days import date_of
 from chronotext._data.periods import Periods, PeriodSpec
 from chronotext._data.splits import merge_thin
 from chronotext._utils.arrays import Floats, Ints
-from chronotext._utils.charts import SHUFFLED, Chart, Lines
+from chronotext._utils.charts import SHUFFLED, Chart, LineChart
 from chronotext._utils.parallel import parallel_map, raise_if_cancelled
 from chronotext._utils.results import Section, Table
 from chronotext._utils.serialisation import json_keys
@@ -66,7 +66,7 @@ class Signal:
 
 @json_keys("drift_type", "change_points", "similar_periods", "signals")
 @dataclass(frozen=True, eq=False, repr=False)
-class Verdict(Analysis):
+class Verdict(DriftAnalysis):
     drift_type: Kind
     change_points: list[datetime.date]  # the first day of each new state, if drift is sudden
     similar_periods: list[list[str]]  # groups that resemble each other, if it is recurring
@@ -110,7 +110,9 @@ class Verdict(Analysis):
             "a step is sudden, and a wave is recurring."
         )
         title, series = "The course of the change", {main.name: main.course}
-        return [Lines(title, reading, main.periods, series, y_title="0: one state, 1: the other")]
+        return [
+            LineChart(title, reading, main.periods, series, y_title="0: one state, 1: the other")
+        ]
 
 
 def judge(timeline: Timeline, known: Timeline | None, rule: PeriodSpec) -> Verdict:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chronotext._analysis.drift.analysis import Analysis, span_name
+from chronotext._analysis.drift.analysis import DriftAnalysis, span_name
 from chronotext._analysis.drift.term_search import BETWEEN, EARLY, LATE, TermSearch
 from chronotext._analysis.drift.terms import Describer, MovedTerm, Term, excerpt
 from chronotext._analysis.drift.timeline import Timeline
 from chronotext._utils.arrays import Floats
-from chronotext._utils.charts import SHUFFLED, Chart, Lines
+from chronotext._utils.charts import SHUFFLED, Chart, LineChart
 from chronotext._utils.parallel import parallel_map
 from chronotext._utils.results import Section, Table
 from chronotext._utils.serialisation import json_keys
@@ -32,7 +32,7 @@ _WEAKEST_MOVE = 3.5
     "change_shuffled",
 )
 @dataclass(frozen=True, eq=False, repr=False)
-class Words(Analysis):
+class Words(DriftAnalysis):
     """Only words that are stronger than the strongest under any shuffle of the dates."""
 
     periods: list[str]
@@ -83,7 +83,7 @@ class Words(Analysis):
         """A small chart of each of the strongest words, by kind."""
 
         def small(term: str, examples: str, series: dict[str, Floats]) -> Chart:
-            return Lines(
+            return LineChart(
                 term,
                 examples,
                 self.periods,

@@ -4,7 +4,7 @@ import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from chronotext._analysis.drift.analysis import Analysis, ByLabel, Measure, few, measure_table
+from chronotext._analysis.drift.analysis import DriftAnalysis, Measure, few, measure_table
 from chronotext._analysis.drift.causes import Causes
 from chronotext._analysis.drift.cohorts import Cohorts
 from chronotext._analysis.drift.correlations import Correlations
@@ -13,18 +13,11 @@ from chronotext._analysis.drift.patterns import Kind
 from chronotext._analysis.drift.semantic import SemanticShift
 from chronotext._analysis.drift.shares import LabelShares
 from chronotext._analysis.drift.similarity import Similarities
-from chronotext._analysis.drift.studying import ANALYSES, DriftAnalyzer
 from chronotext._analysis.drift.terms import MovedTerm, Term
 from chronotext._analysis.drift.verdict import Verdict
 from chronotext._analysis.drift.words import Words
-from chronotext._data.corpus import Corpus
-from chronotext._data.days import date_of
-from chronotext._model.config import TrainConfig
 from chronotext._utils.charts import SHUFFLED, Chart
-from chronotext._utils.errors import ChronotextError
-from chronotext._utils.messages import pluralise, quoted
-from chronotext._utils.parallel import raise_if_cancelled
-from chronotext._utils.progress import task
+from chronotext._utils.messages import pluralise
 from chronotext._utils.results import Section
 from chronotext._utils.serialisation import json_keys
 
@@ -33,15 +26,6 @@ NO_EMBEDDINGS = (
     "needs the extra: pip install 'chronotext[neural]'"
 )
 NO_LABELS = "The analyses of labels need labelled documents in two periods. See --label."
-_ADVICE = {
-    "none": "Train on all the history, and retrain when there is much more of it.",
-    "gradual": "Retrain on a schedule; chronotext report says how often, and on how much history.",
-    "sudden": "Find out what caused the change, and try training only on what followed (--since).",
-    "recurring": "Keep the old documents, since their time comes again; try --method ensemble.",
-}
-_HARMLESS = (
-    "So far the drift costs nothing measurable: train on all the history, and check again later."
-)
 
 
 @json_keys(
@@ -68,7 +52,7 @@ _HARMLESS = (
     "similarity",
 )
 @dataclass(frozen=True, eq=False, repr=False)
-class Drift(Analysis):
+class Drift(DriftAnalysis):
     """The fields of `verdict` and the lists of `words` are repeated at the top, for scripts."""
 
     drift_type: Kind
@@ -129,60 +113,18 @@ class Drift(Analysis):
     def charts(self) -> list[Chart]:
         return [chart for analysis in self._analyses() for chart in analysis.charts()]
 
-    def _analyses(self) -> list[Analysis]:
+    def _analyses(self) -> list[DriftAnalysis]:
         return [analysis for name in ANALYSES if (analysis := getattr(self, name))]
 
 
-def check_choice(analysis: str | None, of: str | None) -> None:
-    if analysis not in (None, *ANALYSES):
-        raise ChronotextError(
-            f"--analysis: {quoted(analysis)} is unknown. Choose from {', '.join(ANALYSES)}."
-        )
-    if of is not None and analysis not in ("shares", "cohorts", "similarity"):
-        raise ChronotextError("--of: goes with --analysis shares, cohorts or similarity. Add one.")
-
-
-def analyse(
-    corpus: Corpus,
-    config: TrainConfig,
-    analysis: str | None,
-    of: str | None,
-    per_period: int | None,
-    embeddings: bool,
-) -> Analysis:
-    studying = DriftAnalyzer(corpus, config, per_period, embeddings or analysis == "semantic")
-    if analysis is None:
-        return analyse_all(studying)
-    with task("Analysing drift"):
-        found: Analysis | None = getattr(studying, analysis)
-    if found is None:
-        need = "more documents" if studying.labelled else "labels in two periods (--label)"
-        raise ChronotextError(f"{corpus.source}: --analysis {analysis} needs {need}. Add them.")
-    return found.of(of) if of is not None and isinstance(found, ByLabel) else found
-
-
-def analyse_all(studying: DriftAnalyzer) -> Drift:
-    found = {}
-    with task("Analysing drift", len(ANALYSES)) as advance:
-        for name in ANALYSES:
-            raise_if_cancelled()
-            found[name] = getattr(studying, name)
-            advance(1)
-    verdict, words, days = studying.verdict, studying.words, studying.timeline.documents.days
-    costs_nothing = studying.causes is not None and studying.causes.main_cause is None
-    harmless = costs_nothing and verdict.drift_type == "gradual"
-    return Drift(
-        drift_type=verdict.drift_type,
-        change_points=verdict.change_points,
-        similar_periods=verdict.similar_periods,
-        rising_terms=words.rising_terms,
-        falling_terms=words.falling_terms,
-        changed_terms=words.changed_terms,
-        documents=len(days),
-        first_date=date_of(days[0]),
-        last_date=date_of(days[-1]),
-        periods=studying.timeline.names,
-        left_out=studying.left_out,
-        advice=_HARMLESS if harmless else _ADVICE[verdict.drift_type],
-        **found,
-    )
+ANALYSES = (
+    "verdict",
+    "causes",
+    "words",
+    "overlaps",
+    "semantic",
+    "correlations",
+    "shares",
+    "cohorts",
+    "similarity",
+)

@@ -92,7 +92,7 @@ def run_demo(folder: Path, seed: int) -> Demo:
         plain_model, model = train_model(past, plain), train_model(past, TrainConfig(seed=seed))
     model.save(folder / "tickets.model")
     page = folder / "report.html"
-    write_report(corpus, plain, page, "Drift in generated help-desk tickets")
+    write_report(corpus, plain, output=page, title="Drift in generated help-desk tickets")
     return Demo(
         generated=True,
         folder=str(folder),
