@@ -11,7 +11,7 @@ import numpy as np
 from harness import CORPORA, corpus_file, print_table
 
 import chronotext
-from chronotext._data.days import day_of
+from chronotext._data.dates import day_of
 
 SIZES = (3000, 12_000)
 FIRST_YEAR, YEARS, STEP_YEAR = 2001, 12, 7

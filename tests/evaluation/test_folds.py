@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chronotext import ChronotextError, TimeSplit
-from chronotext._data.days import day_of
+from chronotext._data.dates import day_of
 from chronotext._data.periods import Duration, PeriodSpec
 from chronotext._data.splits import Horizon, advise_period, merge_thin, rolling_folds, thin_periods
 

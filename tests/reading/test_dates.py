@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import chronotext
 from chronotext import ChronotextError
-from chronotext._data.dates import parse_days, parse_span
-from chronotext._data.days import NO_DAY, date_of, day_of
+from chronotext._data.date_column import parse_days
+from chronotext._data.dates import NO_DAY, date_of, day_of, parse_span
 from chronotext._utils.errors import ChronotextWarning
 
 

@@ -120,14 +120,14 @@ def test_a_quotation_does_not_join_lines_of_prose(read):
 
 
 def test_row_numbers_hold_across_blocks(read, monkeypatch):
-    monkeypatch.setattr(delimited, "PIECE_BYTES", 64)
+    monkeypatch.setattr(delimited, "CHUNK_BYTES", 64)
     content = HEADER + '2020-01-01,a,"two\nlines"\n\n' * 20 + "2020-02-31,a,text\n"
     with pytest.raises(ChronotextError, match="row 42, "):
         read(content)
 
 
 def test_a_stray_quote_far_from_the_end_of_the_file(read, monkeypatch):
-    monkeypatch.setattr(delimited, "PIECE_BYTES", 2**18)
+    monkeypatch.setattr(delimited, "CHUNK_BYTES", 2**18)
     content = 'label\ttext\na\t"it jams\n' + f"b\t{'word ' * 200}\n" * 2000
     with pytest.warns(ChronotextWarning, match="stray"):
         assert len(read(content, max_document_mb=1)) == 2001

@@ -6,7 +6,7 @@ import chronotext
 from chronotext import ChronotextError
 from chronotext._data.read_options import IPC_LEVELS
 from chronotext._io import patent_documents as documents
-from chronotext._io.ipc import cut_codes
+from chronotext._io.ipc import truncate_codes
 from chronotext._utils.errors import ChronotextWarning
 
 ABSTRACT = '<abstract lang="EN"><p>Traps CO<sub>2</sub>.</p><p>Then vents it.</p></abstract>'
@@ -55,7 +55,7 @@ def uspto(root="grant", number="700", kind="B2", date=20070918):
     ],
 )
 def test_codes_in_any_offices_spelling(written):
-    levels = [code for level in IPC_LEVELS for code in cut_codes(written, level)]
+    levels = [code for level in IPC_LEVELS for code in truncate_codes(written, level)]
     assert levels == ["H", "H01", "H01J", "H01J 29/00", "H01J 29/76"]
 
 

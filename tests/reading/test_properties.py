@@ -17,7 +17,7 @@ import chronotext
 from chronotext._io import delimited
 from chronotext._io.records import Dialect, Parser, Quoting
 from chronotext._io.sound_blocks import read_sound
-from chronotext._io.write import writing_table
+from chronotext._io.write import table_writer
 
 pytestmark = pytest.mark.filterwarnings("ignore::chronotext._utils.errors.ChronotextWarning")
 
@@ -54,14 +54,14 @@ def test_any_dialect(folder, rows, separator, newline, quoting, encoding, block)
         return text.getvalue().removesuffix("\r\n") + newline
 
     (path := folder / "a.csv").write_bytes("".join(map(line, [NAMES, *rows])).encode(encoding))
-    with mock.patch.object(delimited, "PIECE_BYTES", block):
+    with mock.patch.object(delimited, "CHUNK_BYTES", block):
         assert cells_in(path) == rows
 
 
 @pytest.mark.parametrize("suffix", ["csv", "tsv", "jsonl", "json", "parquet", "xlsx"])
 @given(rows=rows_of("\"',=+-@\t\r\n 5a<&_\x01"))
 def test_what_is_written_reads_back(folder, suffix, rows):
-    with writing_table(path := folder / f"a.{suffix}") as write:
+    with table_writer(path := folder / f"a.{suffix}") as write:
         write(pl.DataFrame(rows, NAMES, orient="row"))
     assert cells_in(path) == rows
 
@@ -114,7 +114,7 @@ def mutated(content, chance):
 def test_damage_is_read_or_refused_in_one_line(folder, name):
     path, chance, refusals = folder / name, random.Random(name), []
     if name not in SAMPLES:
-        with writing_table(path) as write:
+        with table_writer(path) as write:
             write(pl.DataFrame(RECORDS))
     sound = SAMPLES.get(name) or path.read_bytes()
     for _ in range(MUTATIONS):

@@ -9,15 +9,15 @@ import chronotext
 from chronotext import ChronotextError
 from chronotext._data.read_options import ReadOptions
 from chronotext._io import delimited, json_records
-from chronotext._io.stream import stream_rows
-from chronotext._io.write import with_new_columns, writing_table
+from chronotext._io.read import stream_rows
+from chronotext._io.write import table_writer, with_new_columns
 from chronotext._utils.errors import ChronotextWarning
 
 FORMATS = ["csv", "tsv", "csv.gz", "jsonl", "json", "parquet", "xlsx"]
 
 
 def test_every_row_and_cell_comes_through_untouched(saved, monkeypatch):
-    monkeypatch.setattr(delimited, "PIECE_BYTES", 100)
+    monkeypatch.setattr(delimited, "CHUNK_BYTES", 100)
     rows = [(f"{n:03}", "no date", f"text {n}" if n % 3 else None) for n in range(30)]
     content = "id,date,text\n" + "".join(f"{a},{b},{c or ''}\n" for a, b, c in rows)
     batches = list(stream_rows(saved(content), ReadOptions()))
@@ -27,7 +27,7 @@ def test_every_row_and_cell_comes_through_untouched(saved, monkeypatch):
 
 
 def test_a_late_field_is_in_every_batch(saved, monkeypatch):
-    monkeypatch.setattr(json_records, "PIECE_ROWS", 1)
+    monkeypatch.setattr(json_records, "CHUNK_ROWS", 1)
     lines = '{"text": "a", "id": 1, "n": null}\n{"text": "b", "id": "x", "n": 2, "late": [1]}\n'
     first, second = stream_rows(saved(lines, "a.jsonl"), ReadOptions())
     assert first.table.schema == second.table.schema
@@ -43,7 +43,7 @@ def test_batches_of_any_type_make_one_table(tmp_path, suffix):
         "id": [2**60 + 1, None],
         "raw": [b"\xff", None],
     }
-    with writing_table(path := tmp_path / f"out.{suffix}") as write:
+    with table_writer(path := tmp_path / f"out.{suffix}") as write:
         for batch in pl.DataFrame(columns).iter_slices(1):
             write(batch)
     corpus = chronotext.read(path)
@@ -53,11 +53,11 @@ def test_batches_of_any_type_make_one_table(tmp_path, suffix):
 
 def test_formulas_stay_text(tmp_path, capsys):
     frame = pl.DataFrame({"=text": ["=1+1", "+cmd", "-2+3", "@SUM(A1)", " =1", "-5", "+1.5e3"]})
-    with writing_table(None) as write:
+    with table_writer(None) as write:
         write(frame)
     expected = ["'=text", "'=1+1", "'+cmd", "'-2+3", "'@SUM(A1)", "' =1", "-5", "+1.5e3"]
     assert capsys.readouterr().out.splitlines() == expected
-    with writing_table(tmp_path / "out.xlsx") as write:
+    with table_writer(tmp_path / "out.xlsx") as write:
         write(frame)
     sheet = zipfile.ZipFile(tmp_path / "out.xlsx").read("xl/worksheets/sheet1.xml")
     assert b"<t>=1+1</t>" in sheet
@@ -67,7 +67,7 @@ def test_formulas_stay_text(tmp_path, capsys):
 @pytest.mark.parametrize("suffix", FORMATS)
 def test_ctrl_c_leaves_the_old_file(saved, tmp_path, suffix):
     def interrupted():
-        with writing_table(path) as write:
+        with table_writer(path) as write:
             write(pl.DataFrame({"text": ["new"]}))
             raise KeyboardInterrupt
 
@@ -78,18 +78,18 @@ def test_ctrl_c_leaves_the_old_file(saved, tmp_path, suffix):
 
 
 def test_what_cannot_be_written(tmp_path):
-    with pytest.raises(ChronotextError, match=r"\.csv, \.tsv"), writing_table(tmp_path / "a.doc"):
+    with pytest.raises(ChronotextError, match=r"\.csv, \.tsv"), table_writer(tmp_path / "a.doc"):
         pytest.fail("the format is checked on entry")
     with (
         pytest.raises(ChronotextError, match="32,767"),
-        writing_table(tmp_path / "a.xlsx") as write,
+        table_writer(tmp_path / "a.xlsx") as write,
     ):
         write(pl.DataFrame({"text": ["a" * 40_000]}))
     assert not list(tmp_path.iterdir())
 
 
 def test_compressed_output(tmp_path):
-    with writing_table(tmp_path / "out.tsv.gz") as write:
+    with table_writer(tmp_path / "out.tsv.gz") as write:
         write(pl.DataFrame({"a": [1], "b": ["x"]}))
     assert gzip.decompress((tmp_path / "out.tsv.gz").read_bytes()) == b"a\tb\n1\tx\n"
 

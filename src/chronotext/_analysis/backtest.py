@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from chronotext._data.corpus import Corpus
-from chronotext._data.days import date_of
+from chronotext._data.dates import date_of
 from chronotext._data.labels import Labels
 from chronotext._data.splits import (
     Fold,

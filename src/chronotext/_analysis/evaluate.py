@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from chronotext._data.corpus import Corpus
-from chronotext._data.days import day_of
+from chronotext._data.dates import day_of
 from chronotext._data.periods import PeriodSpec
 from chronotext._evaluation.forecast import Forecast
 from chronotext._evaluation.metrics import METRICS, ConfusionCounts, resolve_metric

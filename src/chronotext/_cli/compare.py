@@ -52,7 +52,7 @@ def compare(
     from chronotext._analysis.compare.study import Contest
     from chronotext._cli.terminal import show
     from chronotext._io.read import read_corpus
-    from chronotext._io.write import writing_table
+    from chronotext._io.write import table_writer
 
     if fresh and keep:
         raise ChronotextError("--fresh and --keep contradict each other. Pass one.")
@@ -74,6 +74,6 @@ def compare(
     elif form == "markdown":
         print(comparison.to_markdown())
     else:
-        with writing_table(None) as write:
+        with table_writer(None) as write:
             write(comparison.to_table())
     return None

@@ -33,7 +33,7 @@ def monitor(
     from chronotext._api.models import monitor
     from chronotext._data.periods import PeriodSpec
     from chronotext._io.read import read_corpus
-    from chronotext._io.source import name_of
+    from chronotext._io.source import source_name
     from chronotext._model.model import Model
     from chronotext._monitoring.monitor import judge
     from chronotext._monitoring.parts import observe_parts
@@ -53,7 +53,7 @@ def monitor(
         from chronotext._report.monitoring import health_page
 
         # The page is for sending on, so it names the files but not their folders.
-        health_page(health, model.name, Path(name_of(data)).name).save(output)
+        health_page(health, model.name, Path(source_name(data)).name).save(output)
         note(f"The page is in {output}.")
     tripped = fail_on is not None and health.verdict in (fail_on, "retrain")
     return replace(health, exit_status=_TRIPPED * tripped)

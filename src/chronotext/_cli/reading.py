@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from chronotext._data.read_options import IPC_LEVELS, Limits, ReadOptions, label_fields
+from chronotext._data.read_options import IPC_LEVELS, Limits, ReadOptions
 from chronotext._utils.errors import ChronotextError
 
 DataArgument = Annotated[
@@ -67,22 +67,23 @@ class ReadingFlags:
     def to_reading(self) -> ReadOptions:
         if self.day_first and self.month_first:
             raise ChronotextError("--day-first and --month-first contradict each other. Pass one.")
-        return ReadOptions(
-            text=tuple(self.text or ()),
-            **label_fields(tuple(self.label or ())),
+        return ReadOptions.from_keywords(
+            text=self.text,
+            label=self.label,
             date=self.date,
             date_format=self.date_format,
             day_first=self.day_first if self.day_first or self.month_first else None,
             label_separator=self.label_separator,
             ipc_level=self.ipc_level,
             encoding=self.encoding,
-            separator="\t" if self.separator in ("tab", r"\t") else self.separator,
+            separator=self.separator,
             quotes=self.quotes,
             header_row=self.header_row,
             sheet=self.sheet,
             language=self.language,
             skip_bad_rows=self.skip_bad_rows,
-            limits=Limits(
-                self.max_document_mb, self.max_labels, self.max_nesting, self.max_expansion
-            ),
+            max_document_mb=self.max_document_mb,
+            max_labels=self.max_labels,
+            max_nesting=self.max_nesting,
+            max_expansion=self.max_expansion,
         )

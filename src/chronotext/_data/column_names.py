@@ -42,9 +42,9 @@ LATER = _ranked("updated modified closed resolved due edited changed last viewed
 
 
 @lru_cache(maxsize=4096)
-def words_of(name: str) -> tuple[str, ...]:
+def name_words(name: str) -> tuple[str, ...]:
     """
-    >>> words_of("fields.createdAt"), words_of(" Catégorie ")
+    >>> name_words("fields.createdAt"), words_of(" Catégorie ")
     (('fields', 'created', 'at'), ('categorie',))
     """
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:200])
@@ -54,8 +54,8 @@ def words_of(name: str) -> tuple[str, ...]:
 
 def rank(name: str, names: Names) -> int | None:
     """How surely `name` is one of `names`: 0 is surest, and None is not at all."""
-    words = words_of(name)
-    own = words_of(name.rpartition(".")[2])
+    words = name_words(name)
+    own = name_words(name.rpartition(".")[2])
     for place, known in enumerate(names):
         if "".join(words) in known or "".join(own) in known:
             return 2 * place
@@ -68,7 +68,7 @@ def rank(name: str, names: Names) -> int | None:
 
 def is_known(cell: str) -> bool:
     """Whether `cell` is more likely a column's name than a value or a title."""
-    words = words_of(cell)
+    words = name_words(cell)
     return (
         len(words) <= 3
         and not any(word.isdigit() for word in words)

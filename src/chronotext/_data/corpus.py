@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from chronotext._data.dates import parse_days, parse_span
-from chronotext._data.days import NO_DAY, date_of
+from chronotext._data.date_column import parse_days
+from chronotext._data.dates import NO_DAY, date_of, parse_span
 from chronotext._data.labels import Labels
 from chronotext._data.locations import RowLocations
 from chronotext._data.read_options import ReadOptions

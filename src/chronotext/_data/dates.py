@@ -1,41 +1,187 @@
-"""A column of dates to day numbers. Whatever one value leaves open, the whole column decides."""
+"""Inside the library a date is a day number, counted from 1970-01-01."""
 
+import calendar
 import datetime
 import re
-from dataclasses import replace
-from typing import Any
+import unicodedata
+from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
-from numpy.typing import NDArray
 
-from chronotext._data.date_numbers import NUMBER, UNITS, days_of_numbers, fits_its_unit, unit_of
-from chronotext._data.date_spellings import TIME, Spelling, latest_year, spelling_of
-from chronotext._data.days import NO_DAY, date_of, day_of
-from chronotext._data.locations import RowLocations
-from chronotext._data.read_options import ReadOptions
-from chronotext._data.values import as_series, as_text
-from chronotext._utils.arrays import Mask
-from chronotext._utils.errors import ChronotextError, warn
-from chronotext._utils.messages import pluralise, quoted
-from chronotext._utils.progress import note
+from chronotext._utils.errors import ChronotextError
+from chronotext._utils.messages import quoted
 
-_GAP = (
-    r"(?i)^(?:#?n/?a|n\.a\.|nan|nat|<na>|null|none|unknown|n\.?d\.?|\\N|[-–—?.]*|0{8}"
-    r"|0000-00-00.*|00[./]00[./]0000)$"
+NO_DAY = int(np.iinfo(np.int32).min)
+_EPOCH = datetime.date(1970, 1, 1).toordinal()
+
+
+def date_of(day: int | np.integer) -> datetime.date:
+    return datetime.date.fromordinal(int(day) + _EPOCH)
+
+
+def day_of(date: datetime.date) -> int:
+    return date.toordinal() - _EPOCH
+
+
+# A day is the calendar day as written, so the time and its offset are only in the way.
+TIME = (
+    r"(?i)(?:(?:^|[\s,T_:@-]+|\s(?:at|um|à)\s|\s*[上下]午\s*)\d{1,2}:\d\d(?::\d\d(?:[.,:]\d+)?)?"
+    r"(?:\s*[ap]\.?m\b\.?)?|T\d\d(?:\d\d){0,2}(?:\.\d+)?|(?:\sat)?\s\d{1,2}\s*[ap]m\b)"
+    r"(?:\s*(?:Z\b|(?:UTC|GMT)?\s?[+-]\d{1,2}(?::?\d\d)?\b))?"
+    r"(?:\s*(?:UTC|GMT|Uhr|(?-i:[A-Z]{1,4}T)|[a-z]+/[a-z_/]+)\b)?(?:\s*[(\[][^)\]]*[)\]])?"
 )
-_ISO = r"^([0-9]{4}-[0-9]{2}-[0-9]{2})(?:[T ][0-9]{2}:[0-9:.]+(?:Z|[+-][0-9:]+)?)?$"
-_FIRST_DAY = day_of(datetime.date.min)
-_ORDERS = ("day_first", "month_first", "year_first")
-_ORDER_REMEDY = "Pass --day-first or --month-first"
+
+_MONTHS = (
+    "january januar janner janvier enero gennaio janeiro januari",
+    "february februar fevrier febrero febbraio fevereiro februari",
+    "march marz maerz mrz mars marzo marco maart mrt",
+    "april avril abril aprile",
+    "may mai mayo maggio maio mei maj",
+    "june juni juin junio giugno junho",
+    "july juli juillet julio luglio julho",
+    "august aout agosto augustus augusti",
+    "september septembre septiembre settembre setembro",
+    "october oktober octobre octubre ottobre outubro",
+    "november novembre noviembre novembro",
+    "december dezember decembre diciembre dicembre dezembro",
+)
+_WEEKDAYS = (
+    "monday tuesday wednesday thursday friday saturday sunday"
+    " montag dienstag mittwoch donnerstag freitag samstag sonntag"
+    " lundi mardi mercredi jeudi vendredi samedi dimanche"
+    " lunes martes miercoles jueves viernes sabado domingo"
+)
+_FILLERS = {"st", "nd", "rd", "th", "er", "of", "the", "de", "del", "z", "日", "일"} | {
+    name[:length] for name in _WEEKDAYS.split() for length in range(2, len(name) + 1)
+}
+_UNITS = {"年", "月", "년", "월"}
 
 
-def parse_days(values: Any) -> NDArray[np.int32]:
-    """Day numbers of a sequence of dates, datetimes, strings or numbers; NO_DAY for a gap."""
-    column = as_series(values, "dates")
-    return read_dates(
-        column, RowLocations.from_count("the data", len(column)), ReadOptions(), ReadOptions()
-    )[0]
+def _month_numbers() -> dict[str, int]:
+    """Every month's name, and each abbreviation that fits only one month."""
+    meanings: dict[str, set[int]] = {}
+    for number, names in enumerate(_MONTHS, 1):
+        for name in names.split():
+            for length in range(3, len(name) + 1):
+                meanings.setdefault(name[:length], set()).add(number)
+    return {word: min(numbers) for word, numbers in meanings.items() if len(numbers) == 1}
+
+
+_MONTH_NUMBERS = _month_numbers()
+
+Span = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """The first and last day meant, for each order of day and month that gives a real date."""
+
+    day_first: Span | None = None
+    month_first: Span | None = None
+    # Only for the likes of 20-01-13, whose year could stand at either end.
+    year_first: Span | None = None
+    has_order: bool = False
+    has_short_year: bool = False
+
+    @property
+    def is_date(self) -> bool:
+        return bool(self.day_first or self.month_first or self.year_first)
+
+
+def spelling_of(written: str) -> Spelling:
+    """`written` has had its `TIME` removed.
+
+    >>> spelling_of("Mon, 13th Jan 2020") == spelling_of("2020-01-13")
+    True
+    """
+    if len(written) > 60:
+        return Spelling()
+    if not written.isascii():
+        bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", written))
+        written = unicodedata.normalize("NFC", bare)
+    written = re.sub(r"^(\d{4}-\d\d-\d\d)[+-]\d\d:\d\d$", r"\1", written.lower())
+    if re.search(r"[^\w\s,./'’-]|^-", written):
+        return Spelling()
+    tokens = re.findall(r"\d+|[^\W\d_]+", written)
+    numbers = [token for token in tokens if token.isdecimal()]
+    words = [token for token in tokens if not token.isdecimal() and token not in _UNITS]
+    months = [_MONTH_NUMBERS[word] for word in words if word in _MONTH_NUMBERS]
+    others = [word for word in words if word not in _MONTH_NUMBERS and word not in _FILLERS]
+    if any(len(number) > 4 for number in numbers):
+        is_compact = len(tokens) == 1 and len(numbers[0]) == 8
+        return _fixed(_span(written[:4], written[4:6], written[6:8]) if is_compact else None)
+    if len(months) == 1 and not others:
+        return _with_month_name(months[0], numbers)
+    if len(others) == 1 and len(numbers) in (2, 3) and not months:
+        return _fixed(_part_of_year(others[0], sorted(numbers, key=len, reverse=True)))
+    return Spelling() if months or others else _of_numbers(numbers, written)
+
+
+def _with_month_name(month: int, numbers: list[str]) -> Spelling:
+    match numbers:
+        case [year] if len(year) == 4:
+            return _fixed(_span(year, month))
+        case [year, day] if len(year) == 4:
+            return _fixed(_span(year, month, day))
+        case [day, year] if len(year) in (2, 4):
+            return _fixed(_span(year, month, day), has_short_year=len(year) == 2)
+    return Spelling()
+
+
+def _of_numbers(numbers: list[str], written: str) -> Spelling:
+    match numbers:
+        case [year, *rest] if len(year) == 4 and len(rest) <= 2:
+            return _fixed(_span(year, *rest) if all(len(part) <= 2 for part in rest) else None)
+        case [month, year] if len(year) == 4:
+            return _fixed(_span(year, month))
+        case [first, second, year] if len(year) in (2, 4):
+            is_short = len(year) == 2
+            could_lead = is_short and len(first) == len(second) == 2
+            leading = _span(first, second, year) if could_lead else None
+            if _UNITS & set(written):
+                return _fixed(leading, has_short_year=True)
+            orders = _span(year, second, first), _span(year, first, second), leading
+            return Spelling(*orders, has_order=True, has_short_year=is_short)
+    return Spelling()
+
+
+def _part_of_year(mark: str, numbers: list[str]) -> Span | None:
+    year, part, *weekday = numbers
+    if mark == "w" and len(year) == 4:
+        try:
+            date = datetime.date.fromisocalendar(int(year), int(part), int(*weekday or ["1"]))
+        except ValueError:
+            return None
+        return day_of(date), day_of(date) + (0 if weekday else 6)
+    months = {"m": 1, "q": 3, "qtr": 3, "quarter": 3, "h": 6}.get(mark)
+    if not months or weekday or (len(year) != 4 and (len(year), mark) != (2, "q")):
+        return None
+    first, last = _span(year, (int(part) - 1) * months + 1), _span(year, int(part) * months)
+    return first and last and (first[0], last[1])
+
+
+def _fixed(span: Span | None, has_short_year: bool = False) -> Spelling:
+    return Spelling(span, span, span, has_short_year=has_short_year)
+
+
+def _span(year: str, month: str | int | None = None, day: str | None = None) -> Span | None:
+    number = int(year) if len(year) > 2 else latest_year() - (latest_year() - int(year)) % 100
+    try:
+        if month is None:
+            first, last = datetime.date(number, 1, 1), datetime.date(number, 12, 31)
+        elif day is None:
+            first = datetime.date(number, int(month), 1)
+            last = first.replace(day=calendar.monthrange(number, first.month)[1])
+        else:
+            first = last = datetime.date(number, int(month), int(day))
+    except ValueError:
+        return None
+    return day_of(first), day_of(last)
+
+
+def latest_year() -> int:
+    """The last year that two digits can mean. Documents are of the past, or nearly."""
+    return datetime.date.today().year + 5
 
 
 def parse_span(value: object) -> tuple[int, int]:
@@ -50,190 +196,3 @@ def parse_span(value: object) -> tuple[int, int]:
         return span
     fault = "could have the day or the month first" if spelling.is_date else "is not a date"
     raise ChronotextError(f"{quoted(value)} {fault}. Write it as 2020-03-25, 2020-03 or 2020.")
-
-
-def share_of_dates(cells: pl.Series, numbers: bool) -> float:
-    """How many of some filled text cells look like dates. Bare numbers count only if `numbers`."""
-    cells = _without_gaps(cells.head(100)).drop_nulls()
-    figures = cells.filter(is_number := cells.str.contains(NUMBER))
-    written = _without_times(cells.filter(~is_number & (cells.str.len_bytes() < 100)))
-    count = sum(spelling_of(cell).is_date for cell in written)
-    if len(figures) and (numbers or days_of_numbers(figures, "yyyymmdd").null_count() == 0):
-        count += len(figures) if unit_of(figures) else 0
-    return count / max(len(cells), 1)
-
-
-def read_dates(
-    column: pl.Series, places: RowLocations, reading: ReadOptions, remembered: ReadOptions
-) -> tuple[NDArray[np.int32], Mask, ReadOptions]:
-    """The days, the rows to skip as unreadable, and `reading` with what was decided."""
-    dates = _DateColumn(column, places, reading, remembered)
-    days: NDArray[np.int32] = dates.days().fill_null(NO_DAY).to_numpy(writable=True)
-    bad = (days == NO_DAY) & dates.cells.is_not_null().to_numpy()
-    if bad.any() and not reading.skip_bad_rows:
-        raise dates.refusal(int(bad.argmax()))
-    if bad.any():
-        rows = f"{pluralise(bad.sum(), 'row')} ({places.describe_rows(bad)})"
-        warn(f"{dates.title}: skipped {rows} with a date that could not be read.")
-    odd = (days > day_of(datetime.date(latest_year() + 50, 1, 1))) | (days == _FIRST_DAY)
-    if odd.any():
-        warn(
-            f"{dates.title}: {date_of(days[odd][0])} may stand for an unknown date "
-            f"({places.describe_rows(odd)}). If so, leave those cells empty."
-        )
-    return days, bad, dates.reading
-
-
-class _DateColumn:
-    def __init__(
-        self, column: pl.Series, places: RowLocations, reading: ReadOptions, remembered: ReadOptions
-    ) -> None:
-        self.is_typed = column.dtype in (pl.Date, pl.Datetime)
-        self.cells = _without_gaps(as_text(column.dt.date() if self.is_typed else column))
-        if not self.cells.str.starts_with("-").any():
-            # Only among epoch numbers from before 1970 is 0 a date, and not a gap.
-            self.cells = self.cells.replace("0", None)
-        self.places, self.reading, self.remembered = places, reading, remembered
-        self.title = f"{places.source}, column {quoted(column.name)}"
-        self.asked_format = reading.date_format
-        self.order_evidence = ""
-
-    def days(self) -> pl.Series:
-        if self.asked_format and not self.is_typed:
-            return self._by_format(self.asked_format)
-        iso = self.cells.str.extract(_ISO).str.to_date("%Y-%m-%d", strict=False).cast(pl.Int32)
-        iso = iso.set((iso < _FIRST_DAY).fill_null(False), None)
-        rest = self.cells.set(iso.is_not_null(), None)
-        if rest.null_count() == len(rest):
-            return iso
-        if (known := self.remembered.date_format) and known not in UNITS:
-            days = self._by_format(known)
-            if days.null_count() == self.cells.null_count():
-                self.reading = replace(self.reading, date_format=known)
-                return days
-            note(f"{self.title}: the dates are not written as {known}, as the model's were.")
-        is_number = rest.str.contains(NUMBER).fill_null(False)
-        written = _without_times(rest.set(is_number, None))
-        numbers = rest.set(~is_number, None)
-        return iso.fill_null(self._of_numbers(numbers)).fill_null(self._of_spellings(written))
-
-    def refusal(self, row: int) -> ChronotextError:
-        value = self.cells[row]
-        fault, remedy = "is not a date", "pass --date-format or --skip-bad-rows"
-        if self.asked_format:
-            fault = f"is not a date in the format {self.asked_format}"
-        elif self.order_evidence and spelling_of(_without_times(self.cells[[row]])[0]).is_date:
-            fault = f"cannot have {self.order_evidence}"
-        place = self.places.describe(row, self.cells.name)
-        return ChronotextError(f"{place}: {quoted(value)} {fault}. Correct it, or {remedy}.")
-
-    def _by_format(self, pattern: str) -> pl.Series:
-        if pattern in UNITS:
-            return days_of_numbers(self.cells, pattern)
-        if "%" not in pattern:
-            raise ChronotextError(
-                f"--date-format: {quoted(pattern)} is no format. "
-                f"Pass one like %d/%m/%Y, or one of {', '.join(UNITS)}."
-            )
-        cells = self.cells
-        if not re.search("%[HIcXT]", pattern) and not re.search(r"\d:\d", pattern):
-            timeless = _without_times(cells)
-            return _by_pattern(timeless, pattern).fill_null(_by_pattern(cells, pattern))
-        return _by_pattern(cells, pattern)
-
-    def _of_numbers(self, numbers: pl.Series) -> pl.Series:
-        filled = numbers.drop_nulls()
-        guess = unit_of(filled) if len(filled) else None
-        # Bare numbers among written dates are years or serials: anything else is a slip.
-        is_minority = 2 * len(filled) < len(self.cells) - self.cells.null_count()
-        unit = guess or self.remembered.date_format
-        if not len(filled) or unit not in UNITS or (is_minority and not guess):
-            return _by_value(numbers, {})
-        days = days_of_numbers(numbers, unit)
-        if not is_minority:
-            self.reading = replace(self.reading, date_format=unit)
-        note(f"{self.title}: numbers such as {filled[0]} are read as --date-format {unit}.")
-        return days.set(~fits_its_unit(numbers, unit).fill_null(False), None) if guess else days
-
-    def _of_spellings(self, written: pl.Series) -> pl.Series:
-        values = written.drop_nulls().unique(maintain_order=True)
-        spellings = {value: spelling_of(value) for value in values}
-        order = self._order({v: s for v, s in spellings.items() if s.has_order and s.is_date})
-        if any(spelling.has_short_year for spelling in spellings.values()):
-            years = f"{latest_year() - 99} to {latest_year()}"
-            note(f"{self.title}: years of two digits are read as {years}.")
-        spans = {value: getattr(spelling, order) for value, spelling in spellings.items()}
-        return _by_value(written, {value: span[0] for value, span in spans.items() if span})
-
-    def _order(self, spellings: dict[str, Spelling]) -> str:
-        """Which of day, month and year comes first in values such as 01/02/2020."""
-        if not spellings:
-            return _ORDERS[0]
-        asked, before = self.reading.day_first, self.remembered.day_first
-        if asked is not None:
-            self.order_evidence = f"the {'day' if asked else 'month'} first, as was asked"
-            return _ORDERS[not asked]
-        fits = {o: sum(getattr(s, o) is not None for s in spellings.values()) for o in _ORDERS}
-        best = [order for order in _ORDERS if fits[order] == max(fits.values())]
-        if len(best) > 1 and not any("-" in value for value in spellings):
-            best = [order for order in best if order != "year_first"]  # Rare, but for dashes.
-        if before is not None and _ORDERS[not before] in best:
-            best = [_ORDERS[not before]]
-        order = best[0]
-        # Otherwise some date contradicts the order, and naming that one helps more.
-        if fits[order] == len(spellings) or self.reading.skip_bad_rows:
-            self._refuse_doubt(spellings, best)
-        first = order.removesuffix("_first")
-        proofs = (v for v, s in spellings.items() if getattr(s, order) and _is_one_sided(s))
-        proof = next(proofs, None)
-        self.order_evidence = f"the {first} first" + (f", as {quoted(proof)} has" if proof else "")
-        if before is not None and order != _ORDERS[not before]:
-            warn(f"{self.title}: dates have {self.order_evidence}, unlike the model's.")
-        elif len(best) == 1:
-            note(f"{self.title}: dates have {self.order_evidence}.")
-        if len(best) == 1 and order != "year_first":
-            self.reading = replace(self.reading, day_first=order == "day_first")
-        return order
-
-    def _refuse_doubt(self, spellings: dict[str, Spelling], orders: list[str]) -> None:
-        for value, spelling in spellings.items():
-            if len({getattr(spelling, order) for order in orders}) > 1:
-                row = _without_times(self.cells).index_of(value) or 0
-                with_year = ", or --date-format %y-%m-%d" if "year_first" in orders else ""
-                parts = " or the ".join(order.removesuffix("_first") for order in orders)
-                raise ChronotextError(
-                    f"{self.places.describe(row, self.cells.name)}: {quoted(value)} could have the "
-                    f"{parts} first, and the other dates do not settle it. "
-                    f"{_ORDER_REMEDY}{with_year}."
-                )
-
-
-def _is_one_sided(spelling: Spelling) -> bool:
-    return spelling.day_first is None or spelling.month_first is None
-
-
-def _by_pattern(cells: pl.Series, pattern: str) -> pl.Series:
-    days = {}
-    for value in cells.drop_nulls().unique():
-        try:
-            days[value] = day_of(datetime.datetime.strptime(value, pattern).date())
-        except (ValueError, re.error):
-            continue  # Left null, and so reported with its row.
-    return _by_value(cells, days)
-
-
-def _by_value(cells: pl.Series, days: dict[str, int]) -> pl.Series:
-    old, new = (
-        pl.Series(list(days), dtype=pl.String),
-        pl.Series(list(days.values()), dtype=pl.Int32),
-    )
-    return cells.replace_strict(old, new, default=None, return_dtype=pl.Int32)
-
-
-def _without_gaps(cells: pl.Series) -> pl.Series:
-    cells = cells.str.strip_chars(" \t\r\n\xa0\u200b\u200e\u200f\ufeff'\"")
-    return cells.set(cells.str.contains(_GAP).fill_null(False), None)
-
-
-def _without_times(cells: pl.Series) -> pl.Series:
-    return cells.str.replace(TIME, " ").str.strip_chars()

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from chronotext._data.corpus import Corpus
-from chronotext._data.labels import Labels, tidy_label
+from chronotext._data.labels import Labels, normalise_label
 from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.messages import option, pluralise, quote_all, quoted
 from chronotext._utils.serialisation import json_keys
@@ -27,11 +27,11 @@ class LabelMap:
         """Build a map from the user's options, whose labels may be of any type."""
         if not isinstance(renamed, Mapping | None):
             raise ChronotextError(f"{option('label_map')}: {renamed!r:.40} is no map. Pass a dict.")
-        steps = {tidy_label(old): tidy_label(new) for old, new in (renamed or {}).items()}
+        steps = {normalise_label(old): normalise_label(new) for old, new in (renamed or {}).items()}
         if isinstance(retired, str) or not isinstance(retired, Iterable):
             retired = [] if retired is None else [retired]
         final_names = {old: _final_name(old, steps) for old in steps if steps[old] != old}
-        return cls(final_names, sorted({*map(tidy_label, retired)}), bool(stars))
+        return cls(final_names, sorted({*map(normalise_label, retired)}), bool(stars))
 
     def then(self, later: "LabelMap") -> "LabelMap":
         """Return this map followed by `later`. A name that `later` gives out is in use again."""

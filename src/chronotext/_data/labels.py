@@ -88,6 +88,6 @@ class Labels:
         return matrix
 
 
-def tidy_label(label: object) -> str:
+def normalise_label(label: object) -> str:
     """As it would be read from a file."""
     return unicodedata.normalize("NFC", str(label).encode(errors="replace").decode()).strip()

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chronotext._data.dates import parse_span
-from chronotext._data.days import date_of
+from chronotext._data.dates import date_of, parse_span
 from chronotext._utils.arrays import Ints
 from chronotext._utils.errors import ChronotextError
 

@@ -1,17 +1,63 @@
-"""Bounds on input, far above real use, so that a wrong or hostile file is refused quickly."""
+"""How a source is read: what the user asks for, and what a model remembers."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
-from typing import Any, Self
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Self, TypedDict, Unpack
 
 from chronotext._utils.errors import ChronotextError
+from chronotext._utils.messages import option, quoted
+from chronotext._utils.serialisation import check_stored, from_json, json_keys, to_json
 
 MEGABYTE = 1_000_000
+IPC_LEVELS = ("section", "class", "subclass", "group", "subgroup")
+# In place of a column's name or of a label separator, this says that there is none.
+NONE = "none"
 
 
+class LimitKeywords(TypedDict, total=False):
+    """The keywords of `chronotext.read` that bound the input."""
+
+    max_document_mb: int
+    max_labels: int
+    max_nesting: int
+    max_expansion: int
+
+
+class ReadKeywords(LimitKeywords, total=False):
+    """All the keywords of `chronotext.read`, for the functions that pass them on."""
+
+    text: str | Sequence[str] | None
+    label: str | Sequence[str] | None
+    date: str | None
+    date_format: str | None
+    day_first: bool | None
+    label_separator: str | None
+    ipc_level: str | None
+    encoding: str | None
+    separator: str | None
+    quotes: bool | None
+    header_row: int | None
+    sheet: str | int | None
+    language: str | None
+    skip_bad_rows: bool
+
+
+@json_keys("max_document_mb", "max_labels", "max_nesting", "max_expansion")
 @dataclass(frozen=True)
 class Limits:
-    """Each is also a flag, and a keyword of `read`."""
+    """Bounds on input, far above real use, so that a wrong or hostile file is refused quickly.
+
+    Attributes
+    ----------
+    max_document_mb : int
+        The size of one cell, in megabytes.
+    max_labels : int
+        The number of different labels in training.
+    max_nesting : int
+        The levels of JSON.
+    max_expansion : int
+        How many times its size a compressed file may unpack to.
+    """
 
     max_document_mb: int = 20
     max_labels: int = 10_000
@@ -20,32 +66,87 @@ class Limits:
 
     def __post_init__(self) -> None:
         for limit in fields(self):
-            value = getattr(self, limit.name)
-            if type(value) is not int or value < 1:
-                raise ChronotextError(f"{limit.name}: {value!r} is no limit. Pass 1 or more.")
+            if (value := getattr(self, limit.name)) < 1:
+                raise ChronotextError(f"{option(limit.name)}: {value} is no limit. Pass 1 or more.")
 
     @property
     def document_bytes(self) -> int:
         return self.max_document_mb * MEGABYTE
 
     def too_long(self, place: str) -> ChronotextError:
+        """Return the error for a document at `place` that is over the limit."""
         return ChronotextError(
             f"{place}: is longer than {self.max_document_mb} MB, the limit for one document. "
-            "Shorten it, or raise --max-document-mb."
+            f"Shorten it, or raise {option('max_document_mb')}."
         )
 
 
-IPC_LEVELS = ("section", "class", "subclass", "group", "subgroup")
-NO_SEPARATOR = "none"
-
-
+@json_keys(
+    "text",
+    "label",
+    "label_columns",
+    "date",
+    "date_format",
+    "day_first",
+    "label_separator",
+    "multi_label",
+    "whole_number_labels",
+    "ipc_level",
+    "encoding",
+    "separator",
+    "quotes",
+    "header_row",
+    "sheet",
+    "language",
+    "skip_bad_rows",
+    "limits",
+)
 @dataclass(frozen=True)
 class ReadOptions:
-    """A field left at its default is found from the data."""
+    """How a source is to be read, or was read. A field at its default is inferred from the data.
+
+    Attributes
+    ----------
+    text : tuple of str
+        The columns that are joined into the text.
+    label : str or None
+        The label column, if there is exactly one.
+    label_columns : tuple of str
+        The label columns, if there are several.
+    date : str or None
+        The date column.
+    date_format : str or None
+        A `strptime` pattern, or the unit of numeric dates.
+    day_first : bool or None
+        Whether 01/02/2020 is 1 February.
+    label_separator : str or None
+        What separates the labels in a cell.
+    multi_label : bool or None
+        Whether a document may have any number of labels.
+    whole_number_labels : bool or None
+        Whether every label is a whole number, so that 5.0 is read as 5.
+    ipc_level : str or None
+        The level to which patent codes are truncated.
+    encoding : str or None
+        The character encoding.
+    separator : str or None
+        The character between the cells of a row.
+    quotes : bool or None
+        Whether quotation marks enclose cells.
+    header_row : int or None
+        The row that names the columns; 0 if none does.
+    sheet : str or None
+        The sheet of a workbook.
+    language : str or None
+        The language of patents' titles and abstracts.
+    skip_bad_rows : bool
+        Whether unreadable rows are counted and skipped, rather than refused.
+    limits : Limits
+        The bounds on the input.
+    """
 
     text: tuple[str, ...] = ()
     label: str | None = None
-    # In place of `label`, where the labels are spread over several columns.
     label_columns: tuple[str, ...] = ()
     date: str | None = None
 
@@ -68,55 +169,91 @@ class ReadOptions:
     limits: Limits = field(default_factory=Limits)
 
     def __post_init__(self) -> None:
-        for option in fields(self):
-            if not _is_of_type(value := getattr(self, option.name), option.type):
-                raise ChronotextError(f"{option.name}: {value!r} is of the wrong type.")
         if self.ipc_level not in (None, *IPC_LEVELS):
             raise ChronotextError(
-                f'--ipc-level: "{self.ipc_level}" is no level. Pass one of {", ".join(IPC_LEVELS)}.'
+                f"{option('ipc_level')}: {quoted(self.ipc_level)} is no level. "
+                f"Pass one of {', '.join(IPC_LEVELS)}."
             )
         if self.label_separator == "":
-            raise ChronotextError("--label-separator: is empty. To keep labels whole, pass none.")
-        if (mark := self.separator) is not None and not _can_separate(mark):
             raise ChronotextError(
-                f'--separator: "{mark}" cannot separate cells. Pass one ASCII character, or tab.'
+                f"{option('label_separator')}: is empty. To keep labels whole, pass {NONE}."
+            )
+        if self.separator is not None and not _can_separate(self.separator):
+            raise ChronotextError(
+                f"{option('separator')}: {quoted(self.separator)} cannot separate cells. "
+                "Pass one ASCII character, or tab."
             )
         if self.header_row is not None and self.header_row < 0:
-            raise ChronotextError(f"--header-row: {self.header_row} is no row. Pass 0 for none.")
+            raise ChronotextError(
+                f"{option('header_row')}: {self.header_row} is no row. Pass 0 for none."
+            )
+
+    @classmethod
+    def from_keywords(cls, **keywords: Unpack[ReadKeywords]) -> Self:
+        """Build the options from the keywords of `chronotext.read`, checking their types.
+
+        >>> ReadOptions.from_keywords(label=["toxic", "spam"], sheet=2).label_columns
+        ('toxic', 'spam')
+        """
+        values = {name: _checked_keyword(name, value) for name, value in keywords.items()}
+        limits = {name: values.pop(name) for name in keywords if name in _LIMIT_NAMES}
+        text, label = _as_tuple(values.pop("text", None)), _as_tuple(values.pop("label", None))
+        if values.get("sheet") is not None:
+            values["sheet"] = str(values["sheet"])
+        if values.get("separator") in ("tab", r"\t"):
+            values["separator"] = "\t"
+        return cls(text=text, limits=Limits(**limits), **values).with_label_names(label)
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        """Rebuild the options from what `to_dict` gave. A missing key keeps its default."""
+        check_stored(set(stored) <= set(cls().to_dict()), "reading options")
+        return from_json(cls, dict(stored))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the options as JSON values."""
+        stored: dict[str, Any] = to_json(self)
+        return stored
 
     @property
     def label_names(self) -> tuple[str, ...]:
-        """The columns that hold labels, be they one or many."""
+        """The columns that hold the labels, however many there are."""
         return self.label_columns if self.label is None else (self.label,)
 
     @property
     def column_names(self) -> tuple[str, ...]:
-        return (*self.text, *self.label_names, *([] if self.date is None else [self.date]))
+        """The columns that have a role."""
+        return (*self.text, *self.label_names, *_as_tuple(self.date))
 
-    def to_dict(self) -> dict[str, Any]:
-        values = asdict(self).items()
-        return {name: list(value) if isinstance(value, tuple) else value for name, value in values}
-
-    @classmethod
-    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
-        values: dict[str, Any] = {
-            name: tuple(value) if isinstance(value, list) else value
-            for name, value in dict(stored).items()
-        }
-        return cls(**{**values, "limits": Limits(**values["limits"])})
+    def with_label_names(self, names: tuple[str, ...]) -> Self:
+        """Return the options with the labels taken from the columns `names`."""
+        if len(names) == 1:
+            return replace(self, label=names[0], label_columns=())
+        return replace(self, label=None, label_columns=names)
 
 
-def label_fields(names: tuple[str, ...]) -> dict[str, Any]:
-    """The fields of a `ReadOptions` whose `label_names` are `names`."""
-    if len(names) == 1:
-        return {"label": names[0], "label_columns": ()}
-    return {"label": None, "label_columns": names}
+_LIMIT_NAMES = frozenset(LimitKeywords.__annotations__)
 
 
-def _is_of_type(value: object, declared: Any) -> bool:
-    if declared == tuple[str, ...]:
-        return isinstance(value, tuple) and all(isinstance(item, str) for item in value)
-    return isinstance(value, declared)
+def _checked_keyword(name: str, value: Any) -> Any:
+    import msgspec
+
+    if name not in ReadKeywords.__annotations__:
+        raise TypeError(f"unexpected keyword argument {name!r}")
+    if hasattr(value, "tolist"):  # NumPy's scalars, and the columns of a pandas table
+        value = value.tolist()
+    try:
+        return msgspec.convert(value, ReadKeywords.__annotations__[name])
+    except msgspec.ValidationError as error:
+        raise ChronotextError(
+            f"{option(name)}: {value!r:.60} is of the wrong type. {error}."
+        ) from None
+
+
+def _as_tuple(names: str | Sequence[str] | None) -> tuple[str, ...]:
+    if isinstance(names, str):
+        return (names,)
+    return tuple(names or ())
 
 
 def _can_separate(mark: str) -> bool:

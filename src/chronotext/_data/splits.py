@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from chronotext._data.days import NO_DAY
+from chronotext._data.dates import NO_DAY
 from chronotext._data.labels import Labels
 from chronotext._data.periods import ROUND_LENGTHS, Duration, Periods, PeriodSpec, approximate_time
 from chronotext._utils.arrays import Ints, Mask, Rows

@@ -9,7 +9,7 @@ from chronotext._demo.tickets import PLANTED, generate_tickets
 from chronotext._evaluation.forecast import Forecast
 from chronotext._features.dataset import Dataset
 from chronotext._io.read import read
-from chronotext._io.write import writing_table
+from chronotext._io.write import table_writer
 from chronotext._model.config import TrainConfig
 from chronotext._model.training import train_model
 from chronotext._report.report import write_report
@@ -83,7 +83,7 @@ def run_demo(folder: Path, seed: int) -> Demo:
         corpus = read(generate_tickets(seed=seed))
     past, future = corpus.split(_FUTURE)
     for name, part in (("tickets", corpus), ("past", past), ("future", future)):
-        with writing_table(folder / f"{name}.csv") as write:
+        with table_writer(folder / f"{name}.csv") as write:
             write(part.table)
 
     plain = TrainConfig("plain", seed=seed)

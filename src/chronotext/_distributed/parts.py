@@ -10,14 +10,14 @@ from typing import Any
 
 import polars as pl
 
-from chronotext._data.column_names import words_of
+from chronotext._data.column_names import name_words
 from chronotext._data.corpus import Corpus
-from chronotext._data.read_options import ReadOptions, label_fields
+from chronotext._data.read_options import ReadOptions
 from chronotext._distributed.executor import current_cluster
-from chronotext._io.files import paths_of
-from chronotext._io.pieces import Piece
-from chronotext._io.read import corpus_of
-from chronotext._io.source import NoRowsError, name_of, paths_in, read_pieces
+from chronotext._io.chunks import Chunk
+from chronotext._io.files import expand_path
+from chronotext._io.read import build_corpus
+from chronotext._io.source import NoRowsError, read_chunks, source_name, source_paths
 from chronotext._utils.errors import ChronotextError
 
 
@@ -55,30 +55,29 @@ class Part:
             text=settled.text,
             date=settled.date or "none",
             day_first=settled.day_first,
-            **label_fields(settled.label_names or ("none",)),
-        )
+        ).with_label_names(settled.label_names or ("none",))
         for piece in islice(self._pieces(), first, end):
             whole = _with_columns(piece, settled.column_names)
-            yield corpus_of(whole, self.source, reading, settled)
+            yield build_corpus(whole, self.source, reading, settled)
 
     def settle(self) -> ReadOptions | None:
         """How the first rows are read, if there are any."""
         for piece in self._pieces():
-            decided = corpus_of(piece, self.source, self.reading, self.remembered).read_options
+            decided = build_corpus(piece, self.source, self.reading, self.remembered).read_options
             # That they have one label each says nothing of the later rows.
             return replace(decided, multi_label=decided.multi_label or self.remembered.multi_label)
         return None
 
-    def _pieces(self) -> Iterator[Piece]:
+    def _pieces(self) -> Iterator[Chunk]:
         with suppress(NoRowsError):
-            yield from read_pieces(self.checked_paths(), self.reading, self.remembered)
+            yield from read_chunks(self.checked_paths(), self.reading, self.remembered)
 
 
 def parts_of(source: Any, reading: ReadOptions, remembered: ReadOptions) -> list[Part]:
-    files = [Path(file) for path in paths_in(source) for file in paths_of(path)]
+    files = [Path(file) for path in source_paths(source) for file in expand_path(path)]
     if not files or not all(file.is_file() and str(file) != "-" for file in files):
         raise ChronotextError(
-            f"{name_of(source)}: is no file, and a cluster's workers read the data themselves. "
+            f"{source_name(source)}: is no file, and a cluster's workers read the data themselves. "
             "Save it where they all see it."
         )
     is_one = any(".txt" in Path(file.name.lower()).suffixes for file in files)
@@ -86,7 +85,7 @@ def parts_of(source: Any, reading: ReadOptions, remembered: ReadOptions) -> list
         Part(
             tuple(str(file.absolute()) for file in group),
             tuple((state.st_size, state.st_mtime_ns) for state in map(Path.stat, group)),
-            name_of(source),
+            source_name(source),
             reading,
             remembered,
         )
@@ -100,11 +99,11 @@ def settled_parts(source: Any, reading: ReadOptions, remembered: ReadOptions) ->
     for part in parts:
         if settled := cluster.fetch(cluster.submit(part.settle)):
             return [replace(each, remembered=settled) for each in parts]
-    raise NoRowsError.of(name_of(source))
+    raise NoRowsError.of(source_name(source))
 
 
-def _with_columns(piece: Piece, names: tuple[str, ...]) -> Piece:
+def _with_columns(piece: Chunk, names: tuple[str, ...]) -> Chunk:
     """Any that it lacks are empty, as they would be if all parts were read into one table."""
-    present = [words_of(name) for name in piece.table.columns]
-    lacking = [pl.lit(None, pl.String).alias(n) for n in names if words_of(n) not in present]
+    present = [name_words(name) for name in piece.table.columns]
+    lacking = [pl.lit(None, pl.String).alias(n) for n in names if name_words(n) not in present]
     return replace(piece, table=piece.table.with_columns(lacking))

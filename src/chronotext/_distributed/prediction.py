@@ -16,9 +16,9 @@ from typing import Protocol
 from chronotext._data.read_options import ReadOptions
 from chronotext._distributed.executor import current_cluster
 from chronotext._distributed.parts import Part
+from chronotext._io.read import stream_tables
 from chronotext._io.source import NoRowsError
-from chronotext._io.stream import stream_tables
-from chronotext._io.write import names_a_table, writing_table
+from chronotext._io.write import has_table_suffix, table_writer
 from chronotext._utils.cache import fingerprint
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.files import StrPath, atomic_write, check_output, is_stream
@@ -72,7 +72,7 @@ def write_parts(write: Write, key: object, parts: list[Part], output: StrPath) -
         with tempfile.TemporaryDirectory(prefix=".chronotext-", dir=".") as folder:
             return _to_file(write, key, parts, Path(folder), output)
     path = Path(output)
-    if names_a_table(path) and not path.is_dir():
+    if has_table_suffix(path) and not path.is_dir():
         check_output(path, *(file for part in parts for file in part.paths))
         return _to_file(write, key, parts, path.with_name(f".{path.name}.parts"), output)
     names = _output_names(parts)
@@ -86,7 +86,7 @@ def _to_file(
     names = [f"{number}.parquet" for number in range(len(parts))]
     written = _to_folder(write, key, parts, folder, names, output)
     files = [folder / name for name in names if (folder / name).exists()]
-    with writing_table(output) as append:
+    with table_writer(output) as append:
         for table in stream_tables(files, ReadOptions(limits=parts[0].reading.limits)):
             append(table)
     shutil.rmtree(folder)
@@ -133,7 +133,7 @@ def _output_names(parts: list[Part]) -> list[str]:
     """Each part's own, below the folder that they share. A format that is only read becomes CSV."""
     paths = [Path(part.paths[0]) for part in parts]
     root = os.path.commonpath([path.parent for path in paths])
-    return [f"{path.relative_to(root)}{'' if names_a_table(path) else '.csv'}" for path in paths]
+    return [f"{path.relative_to(root)}{'' if has_table_suffix(path) else '.csv'}" for path in paths]
 
 
 def _check_folder(folder: Path, names: list[str], parts: list[Part], source: str) -> None:

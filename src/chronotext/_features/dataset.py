@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from chronotext._data.corpus import Corpus
-from chronotext._data.days import NO_DAY
+from chronotext._data.dates import NO_DAY
 from chronotext._data.labels import Labels
 from chronotext._data.splits import evenly_spaced
 from chronotext._features.tokens import Tokens, tokenise

@@ -15,8 +15,8 @@ from polars.exceptions import ComputeError, PanicException, PolarsError
 
 from chronotext._data.locations import RowLocations
 from chronotext._data.read_options import ReadOptions
+from chronotext._io.chunks import CHUNK_ROWS, Chunk, flattened
 from chronotext._io.files import File
-from chronotext._io.pieces import PIECE_ROWS, Piece, flattened
 from chronotext._utils.errors import ChronotextError
 
 _STREAM_START = b"\xff\xff\xff\xff"
@@ -32,12 +32,12 @@ else:
 """
 
 
-def read(file: File, reading: ReadOptions, remembered: ReadOptions) -> Iterator[Piece]:
+def read(file: File, reading: ReadOptions, remembered: ReadOptions) -> Iterator[Chunk]:
     first = 1
     try:
         for table in _tables(file):
             places = RowLocations.from_count(file.name, len(table), first)
-            yield Piece(flattened(table, file.name), places, schema_is_final=True)
+            yield Chunk(flattened(table, file.name), places, schema_is_final=True)
             first += len(table)
     except (PolarsError, PanicException, OSError, UnicodeError) as error:
         cause = str(error).partition("\n")[0][:100]
@@ -59,8 +59,8 @@ def _tables(file: File) -> Iterator[pl.DataFrame]:
             _try_apart(path, "file")
         scan = (pl.scan_ipc if head == b"ARRO" else pl.scan_parquet)(path, glob=False)
         # A query for each slice, since Polars keeps all that one query has mapped into memory.
-        for start in range(0, _collected(scan.select(pl.len())).item(), PIECE_ROWS):
-            table = _collected(scan.slice(start, PIECE_ROWS))
+        for start in range(0, _collected(scan.select(pl.len())).item(), CHUNK_ROWS):
+            table = _collected(scan.slice(start, CHUNK_ROWS))
             if table.is_empty():
                 raise ComputeError("it has fewer rows than it says")
             yield table

@@ -18,11 +18,11 @@ from chronotext._data.column_names import (
     TITLE,
     Names,
     is_known,
+    name_words,
     rank,
-    words_of,
 )
-from chronotext._data.dates import share_of_dates
-from chronotext._data.read_options import ReadOptions, label_fields
+from chronotext._data.date_column import share_of_dates
+from chronotext._data.read_options import ReadOptions
 from chronotext._data.values import as_text, has_content
 from chronotext._io.labels import is_indicator
 from chronotext._utils.errors import ChronotextError, warn
@@ -42,7 +42,9 @@ def choose_columns(
     """`reading` with the columns filled in. The label and the date may stay open."""
     chooser = _Chooser(table, source, reading, remembered)
     text, date = chooser.text(), chooser.date()
-    return replace(reading, text=text, date=next(iter(date), None), **label_fields(chooser.label()))
+    return replace(reading, text=text, date=next(iter(date), None)).with_label_names(
+        chooser.label()
+    )
 
 
 def choose_text(
@@ -144,7 +146,7 @@ class _Chooser:
             named = {n: r for n, r in named.items() if n not in indicators or r == 0}
         if filled := {n: r for n, r in named.items() if r == 0 or len(self._cells(n))}:
             # Where both "category" and "category_id" would do, people can read the first.
-            coded = {name: words_of(name)[-1] == "id" for name in filled}
+            coded = {name: name_words(name)[-1] == "id" for name in filled}
             ranks = {name: filled[name] + coded[name] for name in filled}
             if min(ranks.values()) > 0:
                 others = (n for n in free if n not in ranks and self._repeats(n))
@@ -185,8 +187,8 @@ class _Chooser:
         """The column `name`, in whatever case and spacing."""
         if name in self.table:
             return name
-        alike = [column for column in self.table.columns if words_of(column) == words_of(name)]
-        return alike[0] if len(alike) == 1 and words_of(name) and "*" not in name else None
+        alike = [column for column in self.table.columns if name_words(column) == name_words(name)]
+        return alike[0] if len(alike) == 1 and name_words(name) and "*" not in name else None
 
     def _free(self) -> list[str]:
         taken = {name for names in self.settled.values() for name in names}
@@ -228,7 +230,7 @@ class _Chooser:
         if rank(name, TEXT) == 0:
             return True
         # "Content type" and "Review date" are no texts, though each has a word for one.
-        last_word = words_of(name)[-1]
+        last_word = name_words(name)[-1]
         is_other = any(rank(last_word, names) is not None for names in (LABEL, DATE))
         return not is_other and self._is_wordy(name)
 

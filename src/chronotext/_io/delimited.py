@@ -8,12 +8,12 @@ import polars as pl
 
 from chronotext._data.locations import BadRows, RowCounter, RowLocations
 from chronotext._data.read_options import ReadOptions
+from chronotext._io.chunks import CHUNK_BYTES, Chunk
 from chronotext._io.dialect import Layout, find_layout
 from chronotext._io.encoding import as_utf8
 from chronotext._io.files import File
 from chronotext._io.formulas import unguard
 from chronotext._io.header import column_names
-from chronotext._io.pieces import PIECE_BYTES, Piece
 from chronotext._io.records import Parser, Quoting, Record
 from chronotext._io.sound_blocks import read_sound
 from chronotext._utils.errors import ChronotextError
@@ -24,7 +24,7 @@ _MOST_COLUMNS = 20_000
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
-def read(file: File, reading: ReadOptions, remembered: ReadOptions) -> Iterator[Piece]:
+def read(file: File, reading: ReadOptions, remembered: ReadOptions) -> Iterator[Chunk]:
     with as_utf8(file, reading, remembered) as (content, encoding):
         start = content.tell()
         sample = _decoded(content.read(_SAMPLE_BYTES))
@@ -38,7 +38,7 @@ def read(file: File, reading: ReadOptions, remembered: ReadOptions) -> Iterator[
             "header_row": layout.header.rows if layout.header.cells else 0,
         }
         for table, places in _Body(file.name, layout, reading).tables(content):
-            yield Piece(table, places, decided, schema_is_final=True)
+            yield Chunk(table, places, decided, schema_is_final=True)
 
 
 class _Body:
@@ -68,14 +68,14 @@ class _Body:
         self.repeated = RowCounter(file, "passed over {rows} that repeated the header.")
 
     def tables(self, content: IO[bytes]) -> Iterator[tuple[pl.DataFrame, RowLocations]]:
-        size = PIECE_BYTES
+        size = CHUNK_BYTES
         while block := content.read(size):
             is_last = len(block) < size
             table, places, used = self._parse(block, is_last)
             content.seek(used - len(block), 1)
             if not used and size > 2 * self.limits.document_bytes:
                 raise self.limits.too_long(f"{self.file}, row {self.row + 1}")
-            size = PIECE_BYTES if used else size + max(size, self.limits.document_bytes)
+            size = CHUNK_BYTES if used else size + max(size, self.limits.document_bytes)
             yield self._tidied(table, places)
         for tally in (self.bad, self.short, self.stray, self.repeated):
             tally.report()

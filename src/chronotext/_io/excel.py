@@ -9,9 +9,9 @@ import polars as pl
 
 from chronotext._data.locations import RowLocations
 from chronotext._data.read_options import Limits, ReadOptions
+from chronotext._io.chunks import Chunk
 from chronotext._io.files import Allowance, File, unpacking
 from chronotext._io.header import TOP_ROWS, Header, column_names, find_header
-from chronotext._io.pieces import Piece
 from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.messages import quote_all, quoted
 from chronotext._utils.progress import note
@@ -22,7 +22,7 @@ _CELL = re.compile(rb"""\br=["']([A-Za-z]{1,7})([0-9]{1,12})["'][^>]*(?<!/)>""")
 _MIDNIGHT = r"^([0-9]{4}-[0-9]{2}-[0-9]{2}) 00:00:00$"
 
 
-def read(file: File, reading: ReadOptions, remembered: ReadOptions) -> Iterator[Piece]:
+def read(file: File, reading: ReadOptions, remembered: ReadOptions) -> Iterator[Chunk]:
     if file.head(2) == b"PK":
         _check_size(file, reading.limits)
     try:
@@ -49,7 +49,7 @@ def read(file: File, reading: ReadOptions, remembered: ReadOptions) -> Iterator[
     body.columns = column_names(header, file.name)
     table = pl.DataFrame([column.str.replace(_MIDNIGHT, "$1") for column in body])
     places = RowLocations.from_count(file.name, len(table), header.rows + 1)
-    yield Piece(table, places, {"sheet": name}, schema_is_final=True)
+    yield Chunk(table, places, {"sheet": name}, schema_is_final=True)
 
 
 def _check_size(file: File, limits: Limits) -> None:

@@ -73,7 +73,7 @@ class Allowance:
 
 
 def open_files(sources: list[str], limits: Limits) -> Iterator[File]:
-    paths = [path for source in sources for path in paths_of(source)]
+    paths = [path for source in sources for path in expand_path(source)]
     for path in paths:
         with _opened(path) as content:
             file = File("standard input" if path == "-" else path, content, len(paths) == 1)
@@ -100,7 +100,7 @@ def unpacking(name: str) -> Iterator[None]:
         ) from error
 
 
-def paths_of(source: str) -> list[str]:
+def expand_path(source: str) -> list[str]:
     if source == "-":
         return [source]
     if not source or "\0" in source or re.match(r"\w\w+://", source):
@@ -116,7 +116,7 @@ def paths_of(source: str) -> list[str]:
     if files := [match for match in matches if Path(match).is_file()]:
         return files
     if matches:
-        return [file for folder in matches if Path(folder).is_dir() for file in paths_of(folder)]
+        return [file for folder in matches if Path(folder).is_dir() for file in expand_path(folder)]
     fault = "no file matches" if glob.has_magic(source) else "no such file"
     raise ChronotextError(f"{source[:300]}: {fault}. Check the name.")
 

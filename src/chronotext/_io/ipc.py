@@ -23,10 +23,10 @@ _CODE = re.compile(
 )
 
 
-def cut_codes(written: str, level: str) -> list[str]:
+def truncate_codes(written: str, level: str) -> list[str]:
     """The codes in `written`, at `level`. ValueError says why, if there is none.
 
-    >>> cut_codes("H01J029/76; G06F  17/30  20060101AFI20051008RMEP", "group")
+    >>> truncate_codes("H01J029/76; G06F  17/30  20060101AFI20051008RMEP", "group")
     ['H01J 29/00', 'G06F 17/00']
     """
     codes = []

@@ -11,9 +11,9 @@ import polars as pl
 from chronotext._data.locations import BadRows, RowLocations
 from chronotext._data.read_options import Limits, ReadOptions
 from chronotext._data.values import series_of
+from chronotext._io.chunks import CHUNK_BYTES, CHUNK_ROWS, Chunk
 from chronotext._io.encoding import as_utf8
 from chronotext._io.files import File
-from chronotext._io.pieces import PIECE_BYTES, PIECE_ROWS, Piece
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import quoted
 from chronotext._utils.progress import note
@@ -26,13 +26,13 @@ _VALUE_START = re.compile(r"[^\s,]")
 Numbered = tuple[int, int, Any]
 
 
-def read(file: File, reading: ReadOptions, remembered: ReadOptions) -> Iterator[Piece]:
+def read(file: File, reading: ReadOptions, remembered: ReadOptions) -> Iterator[Chunk]:
     bad = BadRows(file.name, reading.skip_bad_rows)
     with as_utf8(file, reading, remembered) as (content, encoding):
         is_lines = _has_record_on_each_line(content, file.suffix, reading.limits)
         records = (_of_lines if is_lines else _of_document)(content, bad, reading.limits)
         for table, places in tables_of(records, bad, reading.limits):
-            yield Piece(table, places, {"encoding": encoding})
+            yield Chunk(table, places, {"encoding": encoding})
 
 
 def tables_of(
@@ -76,7 +76,7 @@ def tables_of(
             )
         numbers.append(number)
         size += length
-        if size > PIECE_BYTES or len(numbers) >= min(PIECE_ROWS, _MOST_CELLS // len(columns)):
+        if size > CHUNK_BYTES or len(numbers) >= min(CHUNK_ROWS, _MOST_CELLS // len(columns)):
             yield table()
             columns, numbers, size = {}, [], 0
     if numbers:

@@ -14,9 +14,9 @@ import polars as pl
 
 from chronotext._data.labels import Labels
 from chronotext._data.locations import RowLocations
-from chronotext._data.read_options import NO_SEPARATOR, ReadOptions
+from chronotext._data.read_options import NONE, ReadOptions
 from chronotext._data.values import as_text
-from chronotext._io.ipc import cut_codes, is_code_column
+from chronotext._io.ipc import is_code_column, truncate_codes
 from chronotext._utils.arrays import Mask
 from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.messages import pluralise, quote_all, quoted
@@ -44,7 +44,7 @@ def read_labels(
     reading = _with_rules(reading, remembered, distinct, title)
     separator = _separator(reading, remembered, distinct, title)
     is_written = [table[name].dtype for name in reading.label_names] == [pl.String]
-    with_lists = not (is_written and reading.label_separator == NO_SEPARATOR)
+    with_lists = not (is_written and reading.label_separator == NONE)
     parsed = [_parse(cell, separator, with_lists, reading.ipc_level) for cell in distinct]
     bad = np.array([cell.fault != "" for cell in parsed], np.bool_)[kind_of_row]
     if bad.any() and not reading.skip_bad_rows:
@@ -125,7 +125,7 @@ def _separator(
     reading: ReadOptions, remembered: ReadOptions, cells: list[str | None], title: str
 ) -> str | None:
     if reading.label_separator is not None:
-        return None if reading.label_separator == NO_SEPARATOR else reading.label_separator
+        return None if reading.label_separator == NONE else reading.label_separator
     barred = next((cell for cell in cells if cell and "|" in cell), None)
     if barred and remembered.multi_label is False and not reading.ipc_level:
         warn(
@@ -155,7 +155,7 @@ def _parse(cell: str | None, separator: str | None, with_lists: bool, level: str
     names = list(filter(None, map(_tidy, names if items is None else items)))
     if level:
         try:
-            names = [code for name in names for code in cut_codes(name, level)]
+            names = [code for name in names for code in truncate_codes(name, level)]
         except ValueError as error:
             return _Cell(None, str(error))
     return _Cell(names if names or items is not None else None)

@@ -11,11 +11,11 @@ import polars as pl
 
 from chronotext._data.locations import SHOWN, RowLocations
 from chronotext._data.read_options import ReadOptions
+from chronotext._io.chunks import CHUNK_ROWS, Chunk
 from chronotext._io.encoding import as_utf8, is_encoding
 from chronotext._io.files import File
 from chronotext._io.patent_documents import ROOTS, documents_in
 from chronotext._io.patent_publication import Publication, publication_of
-from chronotext._io.pieces import PIECE_ROWS, Piece
 from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.messages import pluralise
 from chronotext._utils.parallel import chunks
@@ -65,7 +65,7 @@ class Gatherer:
         if not position:
             self.other_files.append(file.name)
 
-    def pieces(self) -> Iterator[Piece]:
+    def pieces(self) -> Iterator[Chunk]:
         if self.other_files and not self.patents:
             raise ChronotextError(
                 f"{self.other_files[0]}: holds no patent: no element is one of "
@@ -75,11 +75,11 @@ class Gatherer:
         rows = [_merged(patent.publications) for patent in patents]
         self._report(rows, sum(len(patent.publications) for patent in patents))
         schema = dict.fromkeys(_COLUMNS, pl.String) | {"date": pl.Date}
-        for part in chunks(len(patents), PIECE_ROWS):
+        for part in chunks(len(patents), CHUNK_ROWS):
             files, file_ids = np.unique([p.file for p in patents[part]], return_inverse=True)
             positions = np.array([patent.position for patent in patents[part]])
             places = RowLocations(tuple(files.tolist()), file_ids, positions)
-            yield Piece(pl.DataFrame(rows[part], schema), places, {"language": self.language})
+            yield Chunk(pl.DataFrame(rows[part], schema), places, {"language": self.language})
 
     def _reject(self, place: str, fault: ValueError) -> None:
         if not self.reading.skip_bad_rows:

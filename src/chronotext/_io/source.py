@@ -12,13 +12,13 @@ import polars as pl
 
 from chronotext._data.read_options import ReadOptions
 from chronotext._data.values import has_content
+from chronotext._io.chunks import Chunk
 from chronotext._io.files import File, open_files
-from chronotext._io.pieces import Piece
 from chronotext._io.text_files import is_document
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.progress import Advance, task
 
-Reader = Callable[[File, ReadOptions, ReadOptions], Iterator[Piece]]
+Reader = Callable[[File, ReadOptions, ReadOptions], Iterator[Chunk]]
 
 # Each format is a module with a `Reader`, but for these, where many files make one table.
 _GATHERED = ("patent_table", "text_files")
@@ -32,24 +32,24 @@ class NoRowsError(ChronotextError):
         return cls(f"{name}: has no rows of data. Check that it is the right one.")
 
 
-def name_of(source: Any) -> str:
+def source_name(source: Any) -> str:
     """What messages call `source`."""
-    paths = paths_in(source)
+    paths = source_paths(source)
     if not paths:
         return "the table"
     first = "standard input" if paths[0] == "-" else paths[0]
     return f"{first} and {len(paths) - 1} more" if paths[1:] else first
 
 
-def read_pieces(source: Any, reading: ReadOptions, remembered: ReadOptions) -> Iterator[Piece]:
+def read_chunks(source: Any, reading: ReadOptions, remembered: ReadOptions) -> Iterator[Chunk]:
     """The rows, in order. There is at least one.
 
     A file's blank rows are left out. A table in memory keeps them, so that results line up with it.
     """
-    name, is_empty = name_of(source), True
+    name, is_empty = source_name(source), True
     try:
         with task(f"Reading {name}") as advance:
-            if paths := paths_in(source):
+            if paths := source_paths(source):
                 pieces = _file_pieces(paths, reading, remembered, advance)
                 pieces = map(_without_blank_rows, pieces)
             else:
@@ -69,7 +69,7 @@ def read_pieces(source: Any, reading: ReadOptions, remembered: ReadOptions) -> I
         raise NoRowsError.of(name)
 
 
-def paths_in(source: Any) -> list[str]:
+def source_paths(source: Any) -> list[str]:
     items = source if isinstance(source, list | tuple) else [source]
     if all(isinstance(item, str | os.PathLike) for item in items):
         return [os.fspath(item) for item in items]
@@ -78,7 +78,7 @@ def paths_in(source: Any) -> list[str]:
 
 def _file_pieces(
     paths: list[str], reading: ReadOptions, remembered: ReadOptions, advance: Advance
-) -> Iterator[Piece]:
+) -> Iterator[Chunk]:
     gatherers: dict[str, Any] = {}
     spellings: dict[str, str] = {}
     for file in open_files(paths, reading.limits):
@@ -118,7 +118,7 @@ def _format_of(file: File) -> str:
     return "text_files" if is_document(file) else "delimited"
 
 
-def _as_one_of_many(piece: Piece, spellings: dict[str, str]) -> Piece:
+def _as_one_of_many(piece: Chunk, spellings: dict[str, str]) -> Chunk:
     """Columns are spelt as in the first file that had them, so that "Text" joins "text"."""
     names = [spellings.setdefault(name.casefold(), name) for name in piece.table.columns]
     if len(set(names)) < len(names):
@@ -127,7 +127,7 @@ def _as_one_of_many(piece: Piece, spellings: dict[str, str]) -> Piece:
     return replace(piece, table=table, schema_is_final=False)
 
 
-def _without_blank_rows(piece: Piece) -> Piece:
+def _without_blank_rows(piece: Chunk) -> Chunk:
     filled = np.zeros(len(piece.table), np.bool_)
     for column in piece.table:
         filled |= has_content(column).to_numpy()
@@ -136,7 +136,7 @@ def _without_blank_rows(piece: Piece) -> Piece:
     return piece.keep(filled)
 
 
-def _check_sizes(piece: Piece, reading: ReadOptions) -> None:
+def _check_sizes(piece: Chunk, reading: ReadOptions) -> None:
     for column in piece.table.select(pl.selectors.string()):
         too_long = column.str.len_bytes() > reading.limits.document_bytes
         if too_long.any():

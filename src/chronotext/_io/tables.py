@@ -8,22 +8,22 @@ import polars as pl
 from chronotext._data.locations import BadRows, RowLocations
 from chronotext._data.read_options import ReadOptions
 from chronotext._data.values import as_series
+from chronotext._io.chunks import Chunk, flattened
 from chronotext._io.header import distinct_names
 from chronotext._io.json_records import tables_of
-from chronotext._io.pieces import Piece, flattened
 from chronotext._utils.errors import ChronotextError
 
 _NAME = "the table"
 
 
-def read_table(source: Any, reading: ReadOptions) -> Iterator[Piece]:
+def read_table(source: Any, reading: ReadOptions) -> Iterator[Chunk]:
     if isinstance(source, list | tuple):
         records = ((number, 0, record) for number, record in enumerate(source, 1))
         for table, places in tables_of(records, BadRows(_NAME, False), reading.limits):
-            yield Piece(table, places)
+            yield Chunk(table, places)
         return
     table = flattened(_as_polars(source), _NAME)
-    yield Piece(table, RowLocations.from_count(_NAME, len(table)), schema_is_final=True)
+    yield Chunk(table, RowLocations.from_count(_NAME, len(table)), schema_is_final=True)
 
 
 def _as_polars(source: Any) -> pl.DataFrame:

@@ -9,9 +9,9 @@ import polars as pl
 from chronotext._data.column_names import is_known
 from chronotext._data.locations import RowLocations
 from chronotext._data.read_options import ReadOptions
+from chronotext._io.chunks import Chunk
 from chronotext._io.encoding import as_utf8
 from chronotext._io.files import File
-from chronotext._io.pieces import Piece
 from chronotext._utils.messages import pluralise
 from chronotext._utils.progress import Advance, note
 
@@ -41,11 +41,11 @@ class Gatherer:
         self.texts[file.name] = text.decode(errors="backslashreplace")
         advance(1)
 
-    def pieces(self) -> Iterator[Piece]:
+    def pieces(self) -> Iterator[Chunk]:
         note(f"Read {pluralise(len(self.texts), 'text file')}, each as one document.")
         names = [name.encode(errors="replace").decode() for name in self.texts]
         folders = [PurePath(name).parent.name for name in names]
         table = pl.DataFrame({"file": names, "folder": folders, "text": list(self.texts.values())})
-        yield Piece(
+        yield Chunk(
             table, RowLocations.concatenate([RowLocations.in_file(name, [1]) for name in names])
         )

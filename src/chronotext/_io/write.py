@@ -22,7 +22,7 @@ Format = Callable[[IO[bytes]], AbstractContextManager[Write]]
 
 
 @contextmanager
-def writing_table(path: StrPath | None) -> Iterator[Write]:
+def table_writer(path: StrPath | None) -> Iterator[Write]:
     """A function that adds rows to `path`, which appears only when the block ends well.
 
     None or "-" is CSV on standard output.
@@ -47,7 +47,7 @@ def writing_table(path: StrPath | None) -> Iterator[Write]:
         yield write
 
 
-def names_a_table(path: Path) -> bool:
+def has_table_suffix(path: Path) -> bool:
     """Whether the name says which format to write."""
     return Path(path.name.lower().removesuffix(".gz")).suffix in _FORMATS
 

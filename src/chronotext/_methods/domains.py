@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chronotext._data.days import NO_DAY
+from chronotext._data.dates import NO_DAY
 from chronotext._data.periods import Periods, PeriodSpec
 from chronotext._data.splits import advise_period, merge_thin, thin_periods
 from chronotext._features.dataset import Dataset

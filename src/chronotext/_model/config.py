@@ -14,7 +14,7 @@ from chronotext._data.splits import Horizon
 from chronotext._evaluation.metrics import resolve_metric
 from chronotext._features.dataset import Dataset
 from chronotext._features.tokens import tokenise
-from chronotext._io.label_map import read_label_map
+from chronotext._io.read import read_label_map
 from chronotext._methods.base import FitContext, Method
 from chronotext._methods.registry import make_method
 from chronotext._utils.errors import ChronotextError, warn

@@ -9,8 +9,7 @@ import numpy as np
 from chronotext._data.corpus import Corpus
 from chronotext._data.read_options import ReadOptions
 from chronotext._features.dataset import Dataset
-from chronotext._io.read import read_corpus
-from chronotext._io.stream import stream_rows
+from chronotext._io.read import read_corpus, stream_rows
 from chronotext._model.label_encoder import LabelEncoder
 from chronotext._model.model import Model
 from chronotext._utils.errors import ChronotextError

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from chronotext._data.corpus import Corpus
-from chronotext._data.days import NO_DAY, day_of
+from chronotext._data.dates import NO_DAY, day_of
 from chronotext._data.labels import Labels
 from chronotext._data.read_options import ReadOptions
 from chronotext._evaluation.calibration import Calibration

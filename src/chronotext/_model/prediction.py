@@ -9,8 +9,8 @@ import polars as pl
 
 from chronotext._data.read_options import ReadOptions
 from chronotext._features.dataset import Dataset
-from chronotext._io.stream import stream_rows
-from chronotext._io.write import with_new_columns, writing_table
+from chronotext._io.read import stream_rows
+from chronotext._io.write import table_writer, with_new_columns
 from chronotext._model.model import Model
 from chronotext._utils.files import StrPath
 from chronotext._utils.messages import pluralise
@@ -72,7 +72,7 @@ def write_predictions(
 ) -> PredictionSummary:
     """Write every row of `source` with its predictions, a batch at a time."""
     rows, to_review = 0, 0
-    with writing_table(output) as write, task("Predicting") as advance:
+    with table_writer(output) as write, task("Predicting") as advance:
         for batch in stream_rows(source, options, model.read_options):
             documents = Dataset.from_texts(batch.texts, table=batch.table)
             columns = prediction_table(model, documents, extra).to_dict()

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from chronotext._data.dates import parse_days
-from chronotext._data.days import NO_DAY
+from chronotext._data.date_column import parse_days
+from chronotext._data.dates import NO_DAY
 from chronotext._data.splits import Horizon, rolling_folds
 from chronotext._utils.arrays import Ints
 from chronotext._utils.errors import ChronotextError

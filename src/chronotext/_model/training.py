@@ -3,7 +3,7 @@
 import numpy as np
 
 from chronotext._data.corpus import Corpus, row_fingerprints
-from chronotext._data.days import date_of
+from chronotext._data.dates import date_of
 from chronotext._data.read_options import ReadOptions
 from chronotext._data.splits import why_no_folds
 from chronotext._evaluation.calibration import Calibration

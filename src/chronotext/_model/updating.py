@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from chronotext._data.corpus import Corpus
-from chronotext._data.days import date_of
+from chronotext._data.dates import date_of
 from chronotext._data.label_map import LabelMap
 from chronotext._data.periods import approximate_time
 from chronotext._data.splits import halving_folds

@@ -3,7 +3,7 @@
 import numpy as np
 
 from chronotext._data.corpus import Corpus
-from chronotext._data.days import NO_DAY
+from chronotext._data.dates import NO_DAY
 from chronotext._data.periods import PeriodSpec
 from chronotext._data.splits import merge_thin, thin_periods
 from chronotext._model.batch import INFORMATIVE, RANDOM, picked_as

@@ -7,10 +7,10 @@ from numbers import Integral
 import numpy as np
 import polars as pl
 
-from chronotext._data.column_names import words_of
+from chronotext._data.column_names import name_words
 from chronotext._data.corpus import Corpus
 from chronotext._evaluation.constants import MIN_RANDOM_ROWS
-from chronotext._io.write import with_new_columns, writing_table
+from chronotext._io.write import table_writer, with_new_columns
 from chronotext._model.batch import INFORMATIVE, PICKED_AS, RANDOM
 from chronotext._model.model import Model
 from chronotext._monitoring.observed import Observations
@@ -40,7 +40,7 @@ class Selection(Result):
 
     def save(self, path: StrPath) -> None:
         """Write the sheet, in the format that the file's name asks for."""
-        with writing_table(path) as write:
+        with table_writer(path) as write:
             write(self._sheet)
 
     def sections(self) -> list[Section]:
@@ -109,7 +109,7 @@ def _sheet(
     """And its empty label columns, which have the names that the model remembers."""
     table, found = corpus.table[rows], corpus.read_options.label_names
     wanted = model.read_options.label_names or found
-    is_there = bool(found) and [*map(words_of, found)] == [*map(words_of, wanted)]
+    is_there = bool(found) and [*map(name_words, found)] == [*map(name_words, wanted)]
     names = [*found] if is_there else [model.read_options.label or "label"]
     new = {}
     if is_there:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chronotext._data.days import NO_DAY, date_of
+from chronotext._data.dates import NO_DAY, date_of
 from chronotext._model.lexicon import WordOccurrences
 from chronotext._monitoring.observed import Observations
 from chronotext._utils.arrays import Ints, Mask

@@ -17,7 +17,7 @@ from chronotext._analysis.drift.timeline import Timeline
 from chronotext._analysis.drift.verdict import Verdict, judge
 from chronotext._analysis.drift.words import Words, moving_words
 from chronotext._data.corpus import Corpus, check_labels
-from chronotext._data.days import date_of
+from chronotext._data.dates import date_of
 from chronotext._data.splits import MIN_TRAIN_SIZE
 from chronotext._model.config import TrainConfig
 from chronotext._utils.errors import ChronotextError, require_extra

@@ -14,7 +14,7 @@ import numpy as np
 from chronotext._analysis.drift.analysis import DriftAnalysis
 from chronotext._analysis.drift.timeline import MOST_LABELS, SHUFFLES, Timeline, rarest_labels
 from chronotext._analysis.studies.recipe import Recipe
-from chronotext._data.days import date_of
+from chronotext._data.dates import date_of
 from chronotext._data.labels import Labels
 from chronotext._data.splits import MIN_TRAIN_SIZE, Horizon, rolling_folds
 from chronotext._evaluation.metrics import METRICS, ConfusionCounts

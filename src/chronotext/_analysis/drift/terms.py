@@ -8,7 +8,7 @@ import numpy as np
 
 from chronotext._analysis.drift.term_search import EARLY, LATE, TermSearch
 from chronotext._analysis.drift.timeline import Timeline, ratio
-from chronotext._data.days import date_of
+from chronotext._data.dates import date_of
 from chronotext._utils.arrays import Floats, Ints
 from chronotext._utils.serialisation import json_keys
 

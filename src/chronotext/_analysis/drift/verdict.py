@@ -11,7 +11,7 @@ from chronotext._analysis.drift.analysis import DriftAnalysis, few, span_name
 from chronotext._analysis.drift.patterns import Kind, Pattern, find_pattern
 from chronotext._analysis.drift.separation import Features, words_with_labels
 from chronotext._analysis.drift.timeline import Sparse, Timeline
-from chronotext._data.days import date_of
+from chronotext._data.dates import date_of
 from chronotext._data.periods import Periods, PeriodSpec
 from chronotext._data.splits import merge_thin
 from chronotext._utils.arrays import Floats, Ints

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import ndtr, stdtrit
 
 from chronotext._analysis.studies.sampling import Sample
-from chronotext._data.days import date_of
+from chronotext._data.dates import date_of
 from chronotext._data.labels import Labels
 from chronotext._evaluation.metrics import ConfusionCounts, jackknife_error
 from chronotext._evaluation.predictions import OutOfTimePredictions

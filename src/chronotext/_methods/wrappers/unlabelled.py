@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from chronotext._data.days import NO_DAY
+from chronotext._data.dates import NO_DAY
 from chronotext._data.labels import Labels
 from chronotext._data.splits import MIN_TRAIN_SIZE
 from chronotext._evaluation.decision import recent_prior

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from chronotext._data.days import date_of
+from chronotext._data.dates import date_of
 from chronotext._data.periods import Duration
 from chronotext._data.splits import day_start, merge_thin, newest_rows, period_rows
 from chronotext._evaluation.constants import JACKKNIFE_STRETCHES

@@ -11,14 +11,14 @@ from chronotext._data.values import as_text
 from chronotext._io.header import distinct_names
 from chronotext._utils.arrays import Mask
 
-PIECE_BYTES = 4 * 2**20
-PIECE_ROWS = 20_000
+CHUNK_BYTES = 4 * 2**20
+CHUNK_ROWS = 20_000
 
 Schema = dict[str, pl.DataType]
 
 
 @dataclass(frozen=True, eq=False)
-class Piece:
+class Chunk:
     table: pl.DataFrame
     locations: RowLocations
     # Fields of `Reading` that the reader settled, such as the encoding.
@@ -32,12 +32,12 @@ class Piece:
         return replace(self, table=self.table.filter(rows), locations=self.locations.take(rows))
 
 
-def joined(pieces: Sequence[Piece]) -> Piece:
+def joined(pieces: Sequence[Chunk]) -> Chunk:
     if len(pieces) == 1:
         return pieces[0]
     schema = common_schema(filled_schema(piece.table) for piece in pieces)
     table = pl.concat([conformed(piece.table, schema) for piece in pieces])
-    return Piece(
+    return Chunk(
         table, RowLocations.concatenate([piece.locations for piece in pieces]), pieces[0].decided
     )
 
