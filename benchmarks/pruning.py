@@ -23,7 +23,7 @@ def main():
         config = TrainConfig()
         dataset, stored = config.make_dataset(past), train_model(past, config)
         context = config.fit_context(dataset.labels.multi_label)
-        with patch("chronotext._methods.plain.Svm", partial(Svm, smallest_weight=0)):
+        with patch("chronotext._methods.plain.Svm", partial(Svm, prune_threshold=0)):
             whole = replace(stored, scorer=stored.method.fit(dataset, context))
         row = [name]
         for model in (whole, stored):

@@ -37,7 +37,7 @@ def test_agrees_with_scikit_learn(features, reference):
 def test_groups_have_lengths_in_proportion_to_their_weights():
     documents = Dataset.from_texts(TEXTS)
     space = FeatureSpace.fit("words*4,lead*3", documents)
-    rows, cut = space.transform(documents).to_scipy().toarray(), space.first_columns[1]
+    rows, cut = space.transform(documents).to_scipy().toarray(), space.block_offsets[1]
     assert np.linalg.norm(rows[:, :cut], axis=1) == pytest.approx(0.8)
     assert np.linalg.norm(rows[:, cut:], axis=1) == pytest.approx(0.6)
 

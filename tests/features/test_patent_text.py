@@ -7,12 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import chronotext
-from chronotext._features import patent_tagging as tagging
+from chronotext._features import patents as tagging
 from chronotext._features.blocks import parse_features, term_counts
 from chronotext._features.dataset import Dataset
-from chronotext._features.patent_cleaning import clean
-from chronotext._features.patent_sentences import split
-from chronotext._features.patent_tagging import tag
+from chronotext._features.patents import clean, split, tag
 from chronotext._utils.parallel import using_threads
 
 for module in ("ftfy", "simplemma", "textblob"):

@@ -2,8 +2,7 @@ import polars as pl
 import pytest
 from hypothesis import given, strategies
 
-from chronotext._features.sentences import tokenise_sentences
-from chronotext._features.tokens import tokenise
+from chronotext._features.tokens import tokenise, tokenise_sentences
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chronotext._features.skips import count_skips
+from chronotext._features.counts import count_skips
 from chronotext._features.tokens import Tokens
 
 

@@ -5,7 +5,7 @@ import polars as pl
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chronotext._features.spans import count_spans
+from chronotext._features.counts import count_spans
 
 
 def counted(texts, size):

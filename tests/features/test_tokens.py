@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chronotext._features import tokens
-from chronotext._features.characters import prepare
 from chronotext._features.strings import StringArray
+from chronotext._features.tokens import normalise
 from chronotext._utils.parallel import using_threads
 
 
@@ -51,7 +51,7 @@ def test_any_unicode_gives_pieces_of_itself_alone_or_in_a_batch(texts):
     together = split(*texts)
     assert together == [split(text)[0] for text in texts]
     for text, words in zip(texts, together, strict=True):
-        assert all(word and word in prepare(text)[0] for word in words)
+        assert all(word and word in normalise(text)[0] for word in words)
 
 
 def test_ids_do_not_depend_on_how_the_work_is_shared(monkeypatch):

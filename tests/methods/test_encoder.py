@@ -9,9 +9,9 @@ from planted import stream
 
 import chronotext
 from chronotext import ChronotextError, Classifier
-from chronotext._features import encoder_runners as runners
-from chronotext._features.encoder_source import Source
-from chronotext._features.encoder_vectors import encode
+from chronotext._features import encoder as runners
+from chronotext._features.encoder import encode
+from chronotext._features.encoder_source import EncoderSource
 
 onnx = pytest.importorskip("onnx", reason="needs onnx, in the extra test")
 tokenizers = pytest.importorskip("tokenizers", reason="needs the extra encoder")
@@ -54,7 +54,7 @@ PAST, FUTURE = with_rare_words(stream(600)), with_rare_words(stream(200, seed=1)
 def folder(tmp_path):
     write_encoder(tmp_path / "tiny, encoder*")
     yield tmp_path / "tiny, encoder*"
-    runners.runner_of.cache_clear()
+    runners.load_encoder.cache_clear()
 
 
 @pytest.fixture
@@ -65,7 +65,7 @@ def fitted(folder):
 def test_vectors_are_the_mean_of_the_tokens_whatever_the_batch(tmp_path):
     table, texts = write_encoder(tmp_path), ["aword1 bword2 cword3", "bword7", "", "cword1 what"]
     expected = np.array([table[ids].mean(0) for ids in ([2, 2003, 4004], [2008], [0], [4002, 0])])
-    found = encode(texts, Source.fetch(str(tmp_path))) - 128.0
+    found = encode(texts, EncoderSource.fetch(str(tmp_path))) - 128.0
     assert found / 127 == pytest.approx(expected / abs(expected).max(1, keepdims=True), abs=0.005)
 
 
@@ -78,7 +78,7 @@ def test_a_useless_encoder_gets_no_weight_and_is_not_needed_again(tmp_path):
     write_encoder(tmp_path / "useless", meaningful=False)
     model = Classifier("plain", encoder=str(tmp_path / "useless")).fit(stream(600))
     shutil.rmtree(tmp_path / "useless")
-    runners.runner_of.cache_clear()
+    runners.load_encoder.cache_clear()
     assert model.predict(["aword1 aword2"]).tolist() == ["a"]
 
 
@@ -101,7 +101,7 @@ def test_every_command_works_with_such_a_model(cli, folder, tmp_path):
         ("backtest", past, "--encoder", folder, "--method", "plain", "--folds", 2),
     ]:
         assert (ended := cli(*command)).returncode == 0, ended.stderr
-    assert Source.fetch(str(folder)).revision in cli("info", model, "--json").stdout
+    assert EncoderSource.fetch(str(folder)).revision in cli("info", model, "--json").stdout
     assert chronotext.load(tmp_path / "newer.model").score(PAST) > 0.95
 
 
@@ -121,7 +121,7 @@ def test_dimensions_are_never_shown_as_words(fitted):
 
 def test_a_changed_or_missing_encoder_is_refused_and_a_copy_accepted(fitted, folder, monkeypatch):
     copy = shutil.copytree(folder, folder.parent / "copy")
-    runners.runner_of.cache_clear()
+    runners.load_encoder.cache_clear()
     write_encoder(folder, meaningful=False)
     with pytest.raises(ChronotextError, match="has changed"):
         fitted.predict(["note"])
@@ -134,7 +134,7 @@ def test_a_changed_or_missing_encoder_is_refused_and_a_copy_accepted(fitted, fol
 
 def test_a_hub_encoder_that_is_not_here_names_its_download():
     with pytest.raises(ChronotextError, match="hf download some/encoder --revision 0000"):
-        Source("some/encoder", "0" * 40).folder()
+        EncoderSource("some/encoder", "0" * 40).folder()
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from chronotext._utils.arrays import CSRMatrix
 from chronotext._utils.parallel import using_threads
 
 ROWS, FEATURES, LABELS = 300, 40, 19
-EXACT = Svm(c=0.6, epochs=200, tolerance=0, smallest_weight=0)
+EXACT = Svm(c=0.6, epochs=200, tolerance=0, prune_threshold=0)
 
 
 @pytest.fixture(scope="module")
@@ -30,10 +30,10 @@ def fit(learner, x, members, *more):
     )
 
 
-def reference(x, members, row_weights=None):
+def reference(x, members, sample_weights=None):
     """LinearSVC's weights, features x labels, with the bias as a column of `x`."""
     model = LinearSVC(C=0.6, fit_intercept=False, tol=1e-9, dual=False)
-    return np.transpose([model.fit(x, y, row_weights).coef_[0].copy() for y in members.T])
+    return np.transpose([model.fit(x, y, sample_weights).coef_[0].copy() for y in members.T])
 
 
 def with_bias(x):
@@ -47,9 +47,9 @@ def dense(weights):
 @pytest.mark.parametrize("weighted", [False, True])
 def test_reaches_the_optimum_of_linear_svc(problem, weighted):
     x, members = problem
-    row_weights = np.linspace(0.2, 2, ROWS) if weighted else None
-    expected = reference(with_bias(x), members, row_weights)
-    assert dense(fit(EXACT, x, members, row_weights)) == pytest.approx(expected, abs=1e-3)
+    sample_weights = np.linspace(0.2, 2, ROWS) if weighted else None
+    expected = reference(with_bias(x), members, sample_weights)
+    assert dense(fit(EXACT, x, members, sample_weights)) == pytest.approx(expected, abs=1e-3)
 
 
 def test_layers_are_feature_augmentation_folded_back(problem):
@@ -97,10 +97,10 @@ def test_never_holds_all_features_by_all_labels():
 def test_scores_and_pruning_agree_with_dense_arithmetic(problem):
     x, _ = problem
     full = np.random.default_rng(1).normal(size=(FEATURES, LABELS))
-    weights = Weights.from_dense(full, np.arange(LABELS), smallest=0.5)
+    weights = Weights.from_dense(full, np.arange(LABELS), threshold=0.5)
     expected = x @ (full * (abs(full) > 0.5)) + np.arange(LABELS)
     assert weights.scores(CSRMatrix.from_scipy(x)) == pytest.approx(expected, abs=1e-5)
-    kept = weights.compact(np.arange(FEATURES), most=100).by_feature.data
+    kept = weights.compact(np.arange(FEATURES), max_weights=100).by_feature.data
     assert np.sort(abs(kept)) == pytest.approx(np.sort(abs(full.ravel()))[-100:], rel=1e-3)
 
 

@@ -3,8 +3,8 @@ import pytest
 from scipy.sparse import csr_matrix
 from sklearn.naive_bayes import MultinomialNB
 
+from chronotext._features.information import select_by_chi_square
 from chronotext._solvers.bayes import fit_bayes
-from chronotext._solvers.selection import best_for_any_label
 from chronotext._solvers.winnow import BalancedWinnow
 from chronotext._utils.arrays import CSRMatrix
 from chronotext._utils.parallel import using_threads
@@ -71,7 +71,7 @@ def test_winnow_is_the_same_on_any_number_of_threads():
 def test_past_the_limit_only_the_weights_that_moved_most_are_kept():
     matrix, targets = map(sparse, problem(16))
     whole = BalancedWinnow().fit(matrix, targets).by_feature.data
-    kept = BalancedWinnow(most_weights=50).fit(matrix, targets).by_feature.data
+    kept = BalancedWinnow(max_weights=50).fit(matrix, targets).by_feature.data
     assert 40 < len(kept) <= 50 < len(whole)
     assert sorted(abs(kept)) == sorted(abs(whole))[-len(kept) :]
 
@@ -90,7 +90,7 @@ def test_selection_follows_the_formula(most):
         merits = (t & c).sum(0) * (~t & ~c).sum(0) - (t & ~c).sum(0) * (~t & c).sum(0)
         as_good = (merits >= merits[:, None]).sum(1)
         expected |= (merits > 0) & (as_good <= most)
-    assert np.array_equal(best_for_any_label(sparse(strengths), sparse(members), most), expected)
+    assert np.array_equal(select_by_chi_square(sparse(strengths), sparse(members), most), expected)
 
 
 @pytest.mark.parametrize("powers", [None, np.linspace(0.2, 3, 60)])

@@ -14,7 +14,7 @@ from chronotext._distributed.executor import Remote, current_cluster
 from chronotext._distributed.shards import Share
 from chronotext._features.space import FeatureSpace
 from chronotext._solvers.lanes import LANES, zero_lines
-from chronotext._solvers.svm import Layers, Rows, Svm, in_runs
+from chronotext._solvers.svm import Layers, ShuffledRows, Svm, in_runs
 from chronotext._solvers.weights import Weights
 from chronotext._utils.arrays import CSRMatrix, Floats, Ints
 from chronotext._utils.parallel import chunks
@@ -30,7 +30,7 @@ class ShardedSvm:
     def lay_out(
         self, space: FeatureSpace, share: Share, number: int, targets: CSRMatrix, costs: Floats,
         layers: Layers,
-    ) -> Rows:  # fmt: skip
+    ) -> ShuffledRows:  # fmt: skip
         matrix, lines = space.transform(share.documents()), self._first_lines(space.width + 1)
         random = np.random.default_rng([self.svm.seed, number])
         return self.svm.lay_out(matrix, targets, costs, layers, lines, random)
@@ -58,7 +58,7 @@ class ShardedSvm:
         return cluster.submit(Weights.hstack, fitted)
 
     def visit(
-        self, rows: Rows, labels: slice, step: int, paces: tuple[float, float],
+        self, rows: ShuffledRows, labels: slice, step: int, paces: tuple[float, float],
         last: Descent | None, old_duals: Floats | None, _awaited: object,
     ) -> Descent:  # fmt: skip
         count = len(rows.matrix)

@@ -9,7 +9,7 @@ import numpy as np
 from chronotext._distributed.executor import Remote, Submit, current_cluster
 from chronotext._distributed.shards import Share
 from chronotext._features.blocks import term_counts
-from chronotext._features.information import emphasised_by
+from chronotext._features.information import apply_information
 from chronotext._features.space import FeatureSpace, blocks_of
 from chronotext._features.vocabulary import Vocabulary, min_df
 from chronotext._utils.arrays import CSRMatrix, Floats, Ints
@@ -99,4 +99,4 @@ def _weigh(space: FeatureSpace, tally: Any, label_counts: Floats, emphasis: floa
         terms, held = tally.indices[entries], tally.data[entries]
         totals[terms] += held
         sums[terms] += (held + share) * np.log(held / share + 1)
-    return emphasised_by(space, (sums / totals - np.log(totals)).clip(0), emphasis)
+    return apply_information(space, (sums / totals - np.log(totals)).clip(0), emphasis)

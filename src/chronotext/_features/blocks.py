@@ -10,16 +10,16 @@ from chronotext._features.counts import (
     TermCounts,
     count_characters,
     count_pairs,
+    count_skips,
+    count_spans,
     count_stems,
     count_words,
 )
 from chronotext._features.dataset import DocumentStore
-from chronotext._features.skips import count_skips
-from chronotext._features.spans import count_spans
 from chronotext._utils.errors import ChronotextError
 
 if TYPE_CHECKING:
-    from chronotext._features.patent_tagged import Tagged
+    from chronotext._features.patents import Tagged
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def _tagged_blocks(pipeline: str = "") -> dict[str, Block]:
     """The patent paper's terms, by the built-in tagger or by a spaCy `pipeline`."""
 
     def tagged(collection: DocumentStore) -> "Tagged":
-        from chronotext._features.patent_tagging import tag
+        from chronotext._features.patents import tag
 
         return collection.cached(("tagged", pipeline), lambda: tag(collection.texts, pipeline))
 
@@ -50,7 +50,7 @@ def _tagged_blocks(pipeline: str = "") -> dict[str, Block]:
 
 def _encoder_block(encoder: str) -> Block:
     def dimensions(collection: DocumentStore) -> TermCounts:
-        from chronotext._features.encoder_vectors import count_dimensions
+        from chronotext._features.encoder import count_dimensions
 
         return collection.cached(encoder, lambda: count_dimensions(collection.texts, encoder))
 
@@ -96,7 +96,7 @@ def term_counts(collection: DocumentStore, block: str) -> TermCounts:
     return collection.cached(("counts", block), lambda: BLOCKS[block].count(collection))
 
 
-def prepare(collection: DocumentStore, features: str) -> None:
+def preprocess(collection: DocumentStore, features: str) -> None:
     """Tokenise, tag or encode on all threads, before jobs that need the result share them out."""
     for group in parse_features(features):
         for block in group.blocks:

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+import polars as pl
 
 from chronotext._features.strings import StringArray
 from chronotext._features.tokens import Tokens
-from chronotext._utils.arrays import Bytes, Floats, Ints, to_indptr
+from chronotext._utils.arrays import Bytes, Floats, Ints, Mask, to_indptr
 from chronotext._utils.compiled import compiled
 
 _WHOLE_DOCUMENT = 1 << 40
@@ -175,3 +176,95 @@ def _add_documents(starts: Ints, ids: Ints, rows: Ints, frequencies: Ints) -> No
     for row in rows:
         for position in range(starts[row], starts[row + 1]):
             frequencies[ids[position]] += 1
+
+
+_REACH = 3
+
+
+def count_skips(
+    tokens: Tokens, paired: Mask | None = None, stops: Mask | None = None
+) -> TermCounts:
+    """Only `paired` tokens form pairs, though all count as skipped. No pair spans one of `stops`.
+
+    >>> count_skips(Tokens.from_lists([list("abcde")])).terms.to_list()
+    ['a_b', 'a_c', 'a_d', 'b_c', 'b_d', 'b_e', 'c_d', 'c_e', 'd_e']
+    """
+    paired = np.ones(len(tokens.ids), np.bool_) if paired is None else paired
+    stops = np.zeros(len(tokens.ids), np.bool_) if stops is None else stops
+    room = _REACH * int(paired.sum())
+    starts = np.zeros(len(tokens) + 1, np.int64)
+    ids, keys = np.empty(room, np.int32), np.empty(room, np.int64)
+    slots = np.zeros(2 << (room // 2).bit_length(), np.int32)
+    keys = keys[: _number(tokens.indptr, tokens.ids, paired, stops, slots, starts, ids, keys)]
+    firsts = tokens.vocabulary.take(keys >> 32)
+    terms = firsts.joined_with(tokens.vocabulary.take(keys & 0xFFFFFFFF))
+    terms.pool[terms.begins + firsts.lengths] = ord("_")
+    ids = ids[: starts[-1]]
+    if ord("_") in tokens.vocabulary.pool:  # a_b with c is spelled like a with b_c
+        terms, merged = terms.distinct()
+        ids[:] = merged[ids]
+    return count_words(Tokens(terms, starts, ids))
+
+
+@compiled
+def _number(
+    token_starts: Ints, tokens: Ints, paired: Mask, stops: Mask, slots: Ints,
+    starts: Ints, ids: Ints, keys: Ints,
+) -> int:  # fmt: skip
+    mask, count, done = len(slots) - 1, 0, 0
+    for row in range(len(token_starts) - 1):
+        end = token_starts[row + 1]
+        for first in range(token_starts[row], end):
+            for second in range(first + 1, min(first + _REACH + 1, end)):
+                if stops[second] or not paired[first]:
+                    break
+                if not paired[second]:
+                    continue
+                key = np.int64(tokens[first]) << 32 | tokens[second]
+                slot = (key * 0x5851F42D4C957F2D >> 32) & mask
+                while slots[slot] and keys[slots[slot] - 1] != key:
+                    slot = (slot + 1) & mask
+                if not slots[slot]:
+                    keys[count] = key
+                    count += 1
+                    slots[slot] = count
+                ids[done] = slots[slot] - 1
+                done += 1
+        starts[row + 1] = done
+    return count
+
+
+def count_spans(texts: pl.Series, size: int) -> TermCounts:
+    """From each character on, the whole characters that fit in `size` bytes, which is 4 to 7.
+
+    >>> count_spans(pl.Series(["No,  好看!"]), 6).terms.to_list()
+    ['no, ', 'o, 好', ', 好', ' 好', '好看', '看!', '!']
+    """
+    texts = texts.str.normalize("NFKC").str.to_lowercase()
+    texts = texts.str.replace_all(r"\s{2,}|[^\S ]", " ").str.strip_chars()
+    column = StringArray.of_bytes(texts.cast(pl.Binary).to_list())
+    starts = to_indptr(texts.str.len_chars().to_numpy().astype(np.int64))
+    keys = np.empty(starts[-1], np.int64)
+    _span_keys(column.pool, column.begins, column.ends, size, keys)
+    keys, ids = distinct_keys(keys)
+    begins = 8 * np.arange(len(keys))
+    spans = StringArray(keys.astype("<i8").view(np.uint8), begins, begins + (keys >> 56))
+    return count_words(Tokens(spans, starts, ids))
+
+
+@compiled
+def _span_keys(text: Bytes, begins: Ints, ends: Ints, size: int, keys: Ints) -> None:
+    """A key holds the span's bytes, lowest first, and their number in its top byte."""
+    count = 0
+    for row in range(len(begins)):
+        for begin in range(begins[row], ends[row]):
+            if text[begin] & 0xC0 == 0x80:
+                continue
+            end = min(begin + size, ends[row])
+            while end < ends[row] and text[end] & 0xC0 == 0x80:
+                end -= 1
+            key = (end - begin) << 56
+            for offset in range(end - begin):
+                key |= np.int64(text[begin + offset]) << 8 * offset
+            keys[count] = key
+            count += 1

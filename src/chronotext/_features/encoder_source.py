@@ -1,4 +1,4 @@
-"""Finding an encoder's files. Only `Source.fetch`, which a user's request calls, downloads."""
+"""Finding the files of a pretrained encoder. Only `EncoderSource.fetch` ever downloads."""
 
 import hashlib
 import os
@@ -17,21 +17,21 @@ _SETTINGS_FILES = ("*.json", "*.txt")
 
 
 @dataclass(frozen=True)
-class Source:
+class EncoderSource:
     """A hub's name and commit, or a folder's full path and a digest of its files."""
 
     name: str
     revision: str
 
     @classmethod
-    def fetch(cls, name: str) -> "Source":
+    def fetch(cls, name: str) -> "EncoderSource":
         require_extra("encoder", "--encoder", "onnxruntime", "tokenizers", "huggingface_hub")
         if Path(name).is_dir():
             return cls(str(Path(name).resolve()), _digest(Path(name)))
         return cls(name, _download(name).name)
 
     @classmethod
-    def parse(cls, spelled: str) -> "Source":
+    def parse(cls, spelled: str) -> "EncoderSource":
         name, _, revision = spelled.rpartition("@")
         return cls(unquote(name), revision)
 

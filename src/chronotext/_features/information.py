@@ -1,5 +1,8 @@
 """How much each term tells of the label."""
 
+from dataclasses import replace
+from itertools import pairwise
+
 import numpy as np
 
 from chronotext._data.labels import Labels
@@ -7,7 +10,7 @@ from chronotext._features.blocks import term_counts
 from chronotext._features.dataset import Dataset
 from chronotext._features.space import FeatureSpace
 from chronotext._features.vocabulary import Vocabulary
-from chronotext._utils.arrays import Floats, Ints, to_indptr
+from chronotext._utils.arrays import CSRMatrix, Floats, Ints, Mask, to_indptr
 from chronotext._utils.compiled import compiled
 from chronotext._utils.parallel import parallel_map
 
@@ -15,14 +18,14 @@ from chronotext._utils.parallel import parallel_map
 _FLOOR = 0.1
 
 
-def emphasised(space: FeatureSpace, documents: Dataset, emphasis: float) -> FeatureSpace:
+def weight_by_information(space: FeatureSpace, documents: Dataset, emphasis: float) -> FeatureSpace:
     """`space`, with half of each term's IDF traded for its information to the power `emphasis`."""
     if not emphasis:
         return space
-    return emphasised_by(space, label_information(space, documents, documents.labels), emphasis)
+    return apply_information(space, label_information(space, documents, documents.labels), emphasis)
 
 
-def emphasised_by(space: FeatureSpace, information: Floats, emphasis: float) -> FeatureSpace:
+def apply_information(space: FeatureSpace, information: Floats, emphasis: float) -> FeatureSpace:
     if not information.any():
         return space
     relative = information / information.mean() + _FLOOR
@@ -69,3 +72,24 @@ def _add_labels(
             sums[term, 0] += held[term]
             sums[term, 1] += (held[term] + share) * np.log(held[term] / share + 1)
             held[term] = 0
+
+
+def select_by_chi_square(matrix: CSRMatrix, targets: CSRMatrix, most: int) -> Mask:
+    """Whether each column is among the `most` that speak most for some label.
+
+    P(t, c) P(not t, not c) - P(t, not c) P(not t, c) comes to P(t, c) - P(t) P(c).
+    """
+    present = replace(matrix, data=np.ones_like(matrix.data)).to_scipy()
+    together = targets.to_scipy().T.tocsr() @ present
+    frequencies = np.bincount(matrix.indices, minlength=matrix.width)
+    sizes = np.bincount(targets.indices, minlength=targets.width)
+    chosen = np.zeros(matrix.width, np.bool_)
+    for size, (start, end) in zip(sizes, pairwise(together.indptr), strict=True):
+        columns = together.indices[start:end]
+        merits = (
+            together.data[start:end].astype(np.int64) * len(matrix) - frequencies[columns] * size
+        )
+        # Terms that tie at the limit all go: their order comes from that of a file's rows.
+        limit = np.partition(merits, -most - 1)[-most - 1] if len(merits) > most else 0
+        chosen[columns[merits > max(limit, 0)]] = True
+    return chosen

@@ -7,7 +7,7 @@ from itertools import islice, pairwise
 
 import numpy as np
 
-from chronotext._features.blocks import BLOCKS, parse_features, prepare, term_counts
+from chronotext._features.blocks import BLOCKS, parse_features, preprocess, term_counts
 from chronotext._features.dataset import Dataset
 from chronotext._features.vocabulary import Vocabulary
 from chronotext._utils.arrays import Bytes, CSRMatrix, Floats, Ints, Mask, to_indptr
@@ -31,14 +31,14 @@ class FeatureSpace:
     term_weights: Floats
 
     @classmethod
-    def fit(cls, features: str, documents: Dataset, earlier: int = 0) -> "FeatureSpace":
+    def fit(cls, features: str, documents: Dataset, earlier_count: int = 0) -> "FeatureSpace":
         """With the smoothed inverse document frequency as each term's weight.
 
-        `earlier` documents count as holding none of the terms.
+        `earlier_count` documents count as holding none of the terms.
         """
-        prepare(documents.store, features)
+        preprocess(documents.store, features)
         vocabularies = parallel_map(lambda b: Vocabulary.fit(b, documents), blocks_of(features))
-        return cls.of(features, vocabularies, earlier + len(documents))
+        return cls.of(features, vocabularies, earlier_count + len(documents))
 
     @classmethod
     def of(cls, features: str, vocabularies: list[Vocabulary], count: int) -> "FeatureSpace":
@@ -56,7 +56,7 @@ class FeatureSpace:
         return np.concatenate([vocabulary.frequencies for vocabulary in self.vocabularies])
 
     @cached_property
-    def first_columns(self) -> Ints:
+    def block_offsets(self) -> Ints:
         """Where each block starts, and the last one ends."""
         return to_indptr(np.array([*map(len, self.vocabularies)]))
 
@@ -64,20 +64,20 @@ class FeatureSpace:
     def readable(self) -> Mask:
         """Whether each column is a term that a person can read."""
         blocks = [BLOCKS[vocabulary.block].readable for vocabulary in self.vocabularies]
-        return np.repeat(blocks, np.diff(self.first_columns))
+        return np.repeat(blocks, np.diff(self.block_offsets))
 
     def term(self, column: int) -> tuple[str, str]:
         """The block and the term of a column."""
-        index = int(np.searchsorted(self.first_columns, column, side="right")) - 1
+        index = int(np.searchsorted(self.block_offsets, column, side="right")) - 1
         vocabulary = self.vocabularies[index]
-        return vocabulary.block, vocabulary.terms[column - self.first_columns[index]]
+        return vocabulary.block, vocabulary.terms[column - self.block_offsets[index]]
 
     def with_term_weights(self, term_weights: Floats) -> "FeatureSpace":
         return replace(self, term_weights=term_weights.astype(np.float32))
 
     def take(self, columns: Ints) -> "FeatureSpace":
         """Only these columns, which must come block by block."""
-        spans = zip(self.vocabularies, pairwise(self.first_columns), strict=True)
+        spans = zip(self.vocabularies, pairwise(self.block_offsets), strict=True)
         taken = [old.take(columns[(a <= columns) & (columns < b)] - a) for old, (a, b) in spans]
         return replace(self, vocabularies=taken, term_weights=self.term_weights[columns])
 
@@ -92,8 +92,8 @@ class FeatureSpace:
             vocabulary, added = old.extend(new)
             columns.append(sum(map(len, vocabularies)) + np.arange(len(old)))
             vocabularies.append(vocabulary)
-            weights.append(self.term_weights[self.first_columns[block] :][: len(old)])
-            weights.append(later.term_weights[later.first_columns[block] + added])
+            weights.append(self.term_weights[self.block_offsets[block] :][: len(old)])
+            weights.append(later.term_weights[later.block_offsets[block] + added])
         grown = FeatureSpace(
             self.features, vocabularies, later.document_count, np.concatenate(weights)
         )
@@ -102,7 +102,7 @@ class FeatureSpace:
     def alphabetical_order(self) -> Ints:
         """Terms are numbered as they first appear, an order that could spell out training text."""
         orders = parallel_map(lambda vocabulary: vocabulary.terms.argsort(), self.vocabularies)
-        return np.concatenate([a + b for a, b in zip(self.first_columns, orders, strict=False)])
+        return np.concatenate([a + b for a, b in zip(self.block_offsets, orders, strict=False)])
 
     def has_known_terms(self, documents: Dataset) -> Mask:
         """Whether each document holds any term of the first block."""
@@ -113,7 +113,7 @@ class FeatureSpace:
 
     def transform(self, documents: Dataset) -> CSRMatrix:
         parts = chunks(len(documents), _ROWS_PER_JOB)
-        prepare(documents.store, self.features)
+        preprocess(documents.store, self.features)
         with using_threads(1 if len(parts) == 1 else None):
             blocks = parallel_map(partial(_look_up, documents), self.vocabularies)
         lengths = np.zeros(len(documents), np.int64)
@@ -130,7 +130,7 @@ class FeatureSpace:
 
         def fill(part: slice) -> None:
             rows, cursors = documents.rows[part], starts[part].copy()
-            placed = zip(blocks, self.first_columns, strict=False)
+            placed = zip(blocks, self.block_offsets, strict=False)
             for group in groups:
                 begins = cursors.copy()
                 for block, first in islice(placed, len(group.blocks)):

@@ -9,7 +9,7 @@ from chronotext._features.dataset import Dataset
 from chronotext._methods.base import FitContext
 from chronotext._methods.linear import LinearScorer
 from chronotext._methods.term_selection import SelectingMethod
-from chronotext._solvers.bayes import Posteriors, fit_bayes
+from chronotext._solvers.bayes import NaiveBayesWeights, fit_bayes
 
 _OFFSETS = (0.0, 0.25, 0.5, 0.75, 1.0)  # at 1, the prior has no say
 _CHANCES = (0.2, 0.15, 0.3, 0.1, 0.05, 0.4)
@@ -17,7 +17,7 @@ _CHANCES = (0.2, 0.15, 0.3, 0.1, 0.05, 0.4)
 
 @dataclass(frozen=True)
 class Bayes(SelectingMethod):
-    weights_class = Posteriors
+    weights_class = NaiveBayesWeights
     alpha: float = 0.03  # added to every count; strengths are far smaller than word counts
 
     def __post_init__(self) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from chronotext._features.dataset import Dataset
-from chronotext._features.information import emphasised
+from chronotext._features.information import weight_by_information
 from chronotext._features.space import FeatureSpace
 from chronotext._methods.base import FitContext, Scorer
 from chronotext._methods.linear import LinearMethod, LinearScorer
@@ -33,7 +33,7 @@ class Plain(LinearMethod):
 
     def fit(self, dataset: Dataset, context: FitContext) -> LinearScorer:
         space = FeatureSpace.fit(self.features, dataset)
-        space = emphasised(space, dataset, self.emphasis)
+        space = weight_by_information(space, dataset, self.emphasis)
         weights = self.solver(dataset, context).fit(
             space.transform(dataset),
             dataset.targets,

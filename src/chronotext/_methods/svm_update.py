@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from chronotext._features.dataset import Dataset
-from chronotext._features.information import emphasised
+from chronotext._features.information import weight_by_information
 from chronotext._features.space import FeatureSpace
 from chronotext._methods.linear import LinearScorer
 from chronotext._solvers.svm import BIAS_FEATURE, Layers, Svm
@@ -26,7 +26,7 @@ def extend_space(old: FeatureSpace, dataset: Dataset, emphasis: float) -> tuple[
     Also return the column that each old term gets.
     """
     space = FeatureSpace.fit(old.features, dataset, old.document_count)
-    weighted = emphasised(space, dataset, emphasis)
+    weighted = weight_by_information(space, dataset, emphasis)
     if emphasis and weighted is space:  # With one label, all terms are equally informative.
         weighted = space.with_term_weights(np.sqrt(space.term_weights))
     return old.extend(weighted)

@@ -6,10 +6,10 @@ import numpy as np
 
 from chronotext._features.blocks import term_counts
 from chronotext._features.dataset import Dataset
+from chronotext._features.information import select_by_chi_square
 from chronotext._features.space import FeatureSpace
 from chronotext._features.vocabulary import Vocabulary
 from chronotext._methods.linear import LinearMethod
-from chronotext._solvers.selection import best_for_any_label
 from chronotext._utils.arrays import Floats, gather_rows
 
 
@@ -33,7 +33,7 @@ class SelectingMethod(LinearMethod):
         if self.terms_per_label:
             matrix = space.transform(documents)
             matrix = matrix.filter_entries(kept[matrix.indices])
-            kept = best_for_any_label(matrix, dataset.targets, self.terms_per_label)
+            kept = select_by_chi_square(matrix, dataset.targets, self.terms_per_label)
         space = space.take(np.flatnonzero(kept))
         return space.with_term_weights(np.log(len(documents) / space.frequencies))
 

@@ -15,7 +15,7 @@ from chronotext._evaluation.decision import DecisionRule
 from chronotext._evaluation.forecast import Forecast, forecast
 from chronotext._evaluation.predictions import OutOfTimePredictions, newest_folds, recency_weights
 from chronotext._evaluation.significance import paired_gain
-from chronotext._features.blocks import prepare
+from chronotext._features.blocks import preprocess
 from chronotext._features.dataset import Dataset
 from chronotext._methods.base import AnyMethod, FitContext, Method, Scorer, Split
 from chronotext._methods.linear import LinearMethod
@@ -198,7 +198,7 @@ class Backtester:
         newest_first = zip(keys[::-1], splits[::-1], strict=True)
         missing = {key: split for key, split in newest_first if key not in self._fitted}
         if len(missing) > 1 and isinstance(method, LinearMethod) and self._has_idle_threads():
-            prepare(self.dataset.store, method.features)
+            preprocess(self.dataset.store, method.features)
             fitted = parallel_map(lambda split: self._fit_and_test(method, split), missing.values())
         else:
             fitted = [self._fit_and_test(method, split) for split in missing.values()]

@@ -51,11 +51,11 @@ class WordOccurrences:
         matrix = self.matrix if rows is None else self.matrix.take(rows)
         return np.bincount(matrix.indices, minlength=len(self.words))
 
-    def top_words(self, among: Ints, sizes: Floats | Ints, most: int) -> list[int]:
-        """The `most` largest of the words `among`, but no numbers. Ties go by spelling."""
-        spellings = self.words.take(among).to_list()
-        ranked = zip((-sizes[among]).tolist(), spellings, among.tolist(), strict=True)
-        return [word for _, _, word in nsmallest(most, (r for r in ranked if not r[1].isdigit()))]
+    def top_words(self, candidates: Ints, scores: Floats | Ints, count: int) -> list[int]:
+        """The `count` largest of the words `candidates`, but no numbers. Ties go by spelling."""
+        spellings = self.words.take(candidates).to_list()
+        ranked = zip((-scores[candidates]).tolist(), spellings, candidates.tolist(), strict=True)
+        return [word for _, _, word in nsmallest(count, (r for r in ranked if not r[1].isdigit()))]
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,18 +68,18 @@ class Lexicon:
         blank = cls(Vocabulary(_BLOCK, StringArray.of([]), np.zeros(0, np.int32)), 0.0)
         return blank.extend(documents, newest_rows(documents.days), 1.0)
 
-    def extend(self, documents: Dataset, typical: Mask | slice, say: float) -> "Lexicon":
-        """With the words of `documents`, whose `typical` rows have a `say` in what is usual."""
+    def extend(self, documents: Dataset, representative: Mask | slice, weight: float) -> "Lexicon":
+        """Add the words of `documents`, and move the rate `weight` of the way to theirs."""
         later, counts = Vocabulary.fit(_BLOCK, documents), term_counts(documents.store, _BLOCK)
         # Words that would be unseen if any one of their documents were left out.
         barely = counts.document_frequencies(documents.rows) <= later.frequencies.min(initial=2)
         unseen = barely & (self.words.columns_of(counts) < 0)
-        held = counts.document_frequencies(documents.take(typical).rows)
+        held = counts.document_frequencies(documents.take(representative).rows)
         share = held[unseen].sum() / max(held.sum(), 1)
         words = self.words.extend(later)[0]
         # In the order of first appearance, words could spell out training text.
         return Lexicon(
-            words.take(words.terms.argsort()), float(interpolate(self.oov_rate, share, say))
+            words.take(words.terms.argsort()), float(interpolate(self.oov_rate, share, weight))
         )
 
     def occurrences(self, documents: Dataset) -> WordOccurrences:

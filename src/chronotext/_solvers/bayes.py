@@ -15,7 +15,7 @@ _PRIOR_OF_THE_UNSEEN = 1e-30
 
 
 @dataclass(frozen=True, eq=False)
-class Posteriors(FilledWeights):
+class NaiveBayesWeights(FilledWeights):
     """Scores are log chances. One more class, which has no score, is that of having no label."""
 
     def scores(self, matrix: CSRMatrix) -> Floats:
@@ -37,18 +37,18 @@ class Posteriors(FilledWeights):
 
 
 def fit_bayes(
-    matrix: CSRMatrix, targets: CSRMatrix, alpha: float, row_weights: Floats | None = None
-) -> Posteriors:
+    matrix: CSRMatrix, targets: CSRMatrix, alpha: float, sample_weights: Floats | None = None
+) -> NaiveBayesWeights:
     from scipy.sparse import csr_matrix, hstack
 
-    weights = np.ones(len(matrix)) if row_weights is None else row_weights
+    weights = np.ones(len(matrix)) if sample_weights is None else sample_weights
     labelled = replace(targets, data=weights[targets.row_indices]).to_scipy()
     classes = hstack([labelled, csr_matrix((weights * (np.diff(targets.indptr) == 0))[:, None])])
     counts = CSRMatrix.from_scipy(matrix.to_scipy().T.tocsr() @ classes.tocsr())
     # From the rows, whose order is fixed: that of the columns would change the rounding.
     totals = classes.T @ np.bincount(matrix.row_indices, matrix.data, len(matrix))
     sizes = np.asarray(classes.sum(0)).ravel()
-    return Posteriors(
+    return NaiveBayesWeights(
         replace(counts, data=np.log1p(counts.data / np.float32(alpha))),
         np.log(sizes / sizes.sum() + _PRIOR_OF_THE_UNSEEN).astype(np.float32),
         -np.log(totals / alpha + max(matrix.width, 1)).astype(np.float32),

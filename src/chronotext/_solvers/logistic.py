@@ -13,7 +13,7 @@ _SMALLEST_WEIGHT = 1e-3
 
 
 def fit_logistic(
-    matrix: Any, targets: CSRMatrix, c: float, row_weights: Floats | None, features: int
+    matrix: Any, targets: CSRMatrix, c: float, sample_weights: Floats | None, features: int
 ) -> Weights:
     """Log-odds from the rows of a SciPy `matrix`. Only its first `features` keep their weights."""
     from sklearn.linear_model import LogisticRegression
@@ -31,7 +31,7 @@ def fit_logistic(
                 bias[label] = np.log((is_member.sum() + 0.5) / ((~is_member).sum() + 0.5))
                 continue
             model = LogisticRegression(C=c, solver="liblinear", random_state=0)
-            model.fit(matrix, is_member, row_weights)
+            model.fit(matrix, is_member, sample_weights)
             weights[:, label], bias[label] = model.coef_[0, :features], model.intercept_[0]
         return Weights.from_dense(weights, bias, _SMALLEST_WEIGHT)
 

@@ -29,7 +29,7 @@ class Layers:
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class ShuffledRows:
     """Shuffled, with lines of weights for columns, and with all else that a pass needs of them."""
 
     matrix: CSRMatrix
@@ -57,33 +57,33 @@ class Svm:
     epochs: int = 3
     seed: int = 0
     tolerance: float = 0.02  # a row whose dual variables would all move by less is left alone
-    smallest_weight: float = 0.01
+    prune_threshold: float = 0.01
     bias_feature: float = BIAS_FEATURE
 
     def fit(
         self,
         matrix: CSRMatrix,
         targets: CSRMatrix,
-        row_weights: Floats | None = None,
+        sample_weights: Floats | None = None,
         layers: Layers | None = None,
-        start: Weights | None = None,
+        prior: Weights | None = None,
     ) -> Weights:
         """`targets` is rows x labels, with an entry for each member. The bias is regularised.
 
-        Weights are drawn towards `start` in place of zero, if it is given.
+        Weights are drawn towards `prior` in place of zero, if it is given.
         """
         count, random = len(matrix), np.random.default_rng(self.seed)
         layers = layers or Layers(np.zeros(count, np.int64), 0)
         first_lines = _first_lines(matrix, layers.depths)
-        rows = self.lay_out(matrix, targets, row_weights, layers, first_lines, random)
+        rows = self.lay_out(matrix, targets, sample_weights, layers, first_lines, random)
         orders = [in_runs(count, random) for _ in range(self.epochs)]
 
         def fit_block(labels: slice) -> Weights:
             width, signs = labels.stop - labels.start, rows.signs(labels)
             weights, duals = zero_lines(first_lines[-1]), zero_lines(count)
-            if start is not None:
-                start.put_in_lines(labels, weights, first_lines)
-                weights[first_lines[-2], :width] = start.bias[labels] / self.bias_feature
+            if prior is not None:
+                prior.put_in_lines(labels, weights, first_lines)
+                weights[first_lines[-2], :width] = prior.bias[labels] / self.bias_feature
             moving = np.ones(count, np.bool_)
             for epoch, order in enumerate(orders):
                 raise_if_cancelled()
@@ -98,23 +98,23 @@ class Svm:
     # The steps of `fit`, which training on a cluster takes for one shard of the rows at a time.
 
     def lay_out(
-        self, matrix: CSRMatrix, targets: CSRMatrix, row_weights: Floats | None, layers: Layers,
+        self, matrix: CSRMatrix, targets: CSRMatrix, sample_weights: Floats | None, layers: Layers,
         first_lines: Ints, random: np.random.Generator,
-    ) -> Rows:  # fmt: skip
+    ) -> ShuffledRows:  # fmt: skip
         count, share = len(matrix), np.float32(layers.strength**2)
         shuffle = random.permutation(count)
         depths = layers.depths[shuffle]
         rows = _in_lines(matrix, shuffle, first_lines, self.bias_feature)
-        costs = self.c * (np.ones(count) if row_weights is None else row_weights[shuffle])
+        costs = self.c * (np.ones(count) if sample_weights is None else sample_weights[shuffle])
         ridge = (0.5 / np.maximum(costs, 1e-12)).astype(np.float32)
         squares = np.empty(count, np.float32)
         _add_squares(rows.indptr, rows.data, squares)
         curvature = (squares * (1 + share * depths) + ridge).astype(np.float32)
-        return Rows(rows, targets.take(shuffle), depths, share, ridge, curvature)
+        return ShuffledRows(rows, targets.take(shuffle), depths, share, ridge, curvature)
 
     def descend(
-        self, rows: Rows, signs: Ints, order: Ints, paces: tuple[float, float], moving: Mask,
-        duals: Floats, weights: Floats,
+        self, rows: ShuffledRows, signs: Ints, order: Ints, paces: tuple[float, float],
+        moving: Mask, duals: Floats, weights: Floats,
     ) -> None:  # fmt: skip
         """One pass, in place. The share of each step that is taken goes evenly between `paces`."""
         _descend(
@@ -127,7 +127,7 @@ class Svm:
         """The model in the first `width` lanes of `weights`, which are used up."""
         _sum_layers(weights, first_lines)
         bias = weights[first_lines[-2], :width] * self.bias_feature
-        return Weights.from_lines(weights, first_lines[:-2], bias, self.smallest_weight)
+        return Weights.from_lines(weights, first_lines[:-2], bias, self.prune_threshold)
 
 
 def _first_lines(matrix: CSRMatrix, depths: Ints) -> Ints:

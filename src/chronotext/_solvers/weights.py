@@ -20,19 +20,19 @@ class Weights:
     bias: Floats
 
     @classmethod
-    def from_dense(cls, dense: Floats, bias: Floats, smallest: float = 0) -> "Weights":
-        """From features x labels, without the weights that are no larger than `smallest`."""
+    def from_dense(cls, dense: Floats, bias: Floats, threshold: float = 0) -> "Weights":
+        """From features x labels, without the weights that are no larger than `threshold`."""
         dense = np.ascontiguousarray(dense, np.float32)
         lines = np.arange(len(dense))
-        return cls.from_lines(dense, lines, bias, smallest)
+        return cls.from_lines(dense, lines, bias, threshold)
 
     @classmethod
-    def from_lines(cls, dense: Floats, lines: Ints, bias: Floats, smallest: float) -> "Weights":
+    def from_lines(cls, dense: Floats, lines: Ints, bias: Floats, threshold: float) -> "Weights":
         """Likewise, where feature `f` is row `lines[f]`, and columns past `bias` are padding."""
         starts = np.zeros(len(lines) + 1, np.int64)
         room = len(lines) * len(bias) + dense.shape[1]
         labels, values = np.empty(room, np.int32), np.empty(room, np.float32)
-        _prune(dense, lines, len(bias), np.float32(smallest), starts, labels, values)
+        _prune(dense, lines, len(bias), np.float32(threshold), starts, labels, values)
         kept = CSRMatrix(
             starts, labels[: starts[-1]].copy(), values[: starts[-1]].copy(), len(bias)
         )
@@ -133,13 +133,13 @@ class Weights:
         _add_pulls(*given, own.indptr, own.indices, own.data, pulls)
         return pulls
 
-    def compact(self, features: Ints, most: int) -> "Weights":
+    def compact(self, features: Ints, max_weights: int) -> "Weights":
         """These `features`, with about the `most` largest weights, as precise as when stored."""
         own = self.by_feature
-        if len(own.data) > most:
+        if len(own.data) > max_weights:
             sample = np.abs(own.data[:: len(own.data) // 100_000 + 1])
             own = own.filter_entries(
-                np.abs(own.data) > np.quantile(sample, 1 - most / len(own.data))
+                np.abs(own.data) > np.quantile(sample, 1 - max_weights / len(own.data))
             )
         own = own.take(features)
         values = own.data.clip(-6e4, 6e4).astype(np.float16).astype(np.float32)
@@ -174,7 +174,7 @@ def _label_type(label_count: int) -> type:
 
 @compiled
 def _prune(
-    dense: Floats, lines: Ints, width: int, smallest: np.float32,
+    dense: Floats, lines: Ints, width: int, threshold: np.float32,
     starts: Ints, labels: Ints, values: Floats,
 ) -> None:  # fmt: skip
     count = 0
@@ -183,7 +183,7 @@ def _prune(
         for label in range(width):
             # Written always and kept sometimes: a branch here would be guessed wrong too often.
             labels[np.uint64(count)], values[np.uint64(count)] = label, line[label]
-            count += abs(line[label]) > smallest
+            count += abs(line[label]) > threshold
         starts[feature + 1] = count
 
 
@@ -253,8 +253,8 @@ class FilledWeights(Weights):
         totals = np.bincount(matrix.row_indices, matrix.data, len(matrix)).astype(np.float32)
         return super().scores(matrix) + totals[:, None] * self.fill
 
-    def compact(self, features: Ints, most: int) -> "FilledWeights":
-        sparse = super().compact(features, most)
+    def compact(self, features: Ints, max_weights: int) -> "FilledWeights":
+        sparse = super().compact(features, max_weights)
         return type(self)(sparse.by_feature, sparse.bias, self.fill)
 
     def state(self) -> State:

@@ -27,16 +27,16 @@ class BalancedWinnow:
     epochs: int = 10
     seed: int = 0
     # Mistakes move about two weights in five, so many labels would give an all but dense matrix.
-    most_weights: int = 25_000_000
+    max_weights: int = 25_000_000
 
     def fit(
-        self, matrix: CSRMatrix, targets: CSRMatrix, row_weights: Floats | None = None
+        self, matrix: CSRMatrix, targets: CSRMatrix, sample_weights: Floats | None = None
     ) -> FilledWeights:
         """A row of weight 2 changes the weights as much as two mistakes would."""
         count = len(matrix)
         # So that the average document scores 1.
         start = np.float32(count / (matrix.data.sum(dtype=float) or count))
-        powers = np.ones(count) if row_weights is None else row_weights
+        powers = np.ones(count) if sample_weights is None else sample_weights
         factors = np.power([self.alpha, self.beta], powers[:, None]).astype(np.float32)
         random = np.random.default_rng(self.seed)
         orders = [random.permutation(count) for _ in range(self.epochs)]
@@ -55,7 +55,7 @@ class BalancedWinnow:
                 if not _correct(*data, order, *thresholds, net, negative, zero_lines(1)):
                     break
             net -= start
-            least = _least_kept(net[:, :width], self.most_weights * width // targets.width)
+            least = _least_kept(net[:, :width], self.max_weights * width // targets.width)
             return Weights.from_lines(net, np.arange(matrix.width), np.zeros(width), least)
 
         moved = Weights.hstack(parallel_map(fit_block, chunks(targets.width, LANES), "Fitting"))

@@ -199,7 +199,7 @@ class _Reader:
         space = self.scorer.space
         columns, weights = self.scorer.weights.of_label(label)
         whole = [not BLOCKS[vocabulary.block].part_of_word for vocabulary in space.vocabularies]
-        readable = np.repeat(whole, np.diff(space.first_columns))[columns] | (not any(whole))
+        readable = np.repeat(whole, np.diff(space.block_offsets))[columns] | (not any(whole))
         kept = np.flatnonzero(readable & space.readable[columns] & (weights > 0))
         # Equal weights are common, and the order of a file's rows must not break their ties.
         spelling = np.argsort(space.alphabetical_order())[columns[kept]]

@@ -7,7 +7,7 @@ from typing import TypeVar
 from chronotext._distributed.executor import distribute
 from chronotext._evaluation.decision import DecisionRule
 from chronotext._evaluation.predictions import OutOfTimePredictions
-from chronotext._features.blocks import prepare
+from chronotext._features.blocks import preprocess
 from chronotext._features.dataset import Dataset
 from chronotext._methods.base import FitContext, Method
 from chronotext._methods.linear import LinearMethod
@@ -30,7 +30,7 @@ class Recipe:
         backtester = Backtester(dataset, config, method)
         chosen = backtester.tune()
         if isinstance(chosen, LinearMethod):
-            prepare(dataset.store, chosen.features)
+            preprocess(dataset.store, chosen.features)
         rule = backtester.best_rule(chosen, backtester.selection_splits)
         return cls(chosen, rule, backtester.context)
 

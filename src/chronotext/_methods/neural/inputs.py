@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from chronotext._features.dataset import Dataset
-from chronotext._features.sentences import tokenise_sentences
 from chronotext._features.strings import StringArray
+from chronotext._features.tokens import tokenise_sentences
 from chronotext._utils.arrays import Ints, Mask
 
 PADDING, UNKNOWN, FIRST_WORD = range(3)

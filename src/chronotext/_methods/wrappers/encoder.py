@@ -6,8 +6,8 @@ from functools import cached_property
 
 from chronotext._features.blocks import parse_features
 from chronotext._features.dataset import Dataset
-from chronotext._features.encoder_runners import runner_of
-from chronotext._features.encoder_source import Source
+from chronotext._features.encoder import load_encoder
+from chronotext._features.encoder_source import EncoderSource
 from chronotext._methods.base import FitContext, Method, Scorer, Search
 from chronotext._methods.plain import Plain
 from chronotext._methods.registry import name_of
@@ -33,12 +33,12 @@ class WithEncoder(Wrapper):
             )
 
     @cached_property
-    def source(self) -> Source:
-        return Source.fetch(self.name)
+    def source(self) -> EncoderSource:
+        return EncoderSource.fetch(self.name)
 
     def validate(self, dataset: Dataset, context: FitContext) -> None:
         super().validate(dataset, context)
-        runner_of(self.source)
+        load_encoder(self.source)
 
     def tune(self, search: Search) -> Method:
         base = self.base.tune(search)

@@ -1,24 +1,33 @@
 """Texts to vectors: by ONNX Runtime if the encoder has such a file, else sentence-transformers."""
 
+import hashlib
 import json
+import sqlite3
 import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from functools import cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
+import polars as pl
 
+from chronotext._features.counts import TermCounts
 from chronotext._features.encoder_source import (
     QUANTISED_FILES,
-    Source,
+    EncoderSource,
     has_gpu,
     onnx_files,
     require_sentence_transformers,
 )
-from chronotext._utils.arrays import Floats
-from chronotext._utils.errors import ChronotextError
+from chronotext._features.strings import StringArray
+from chronotext._utils.arrays import Bytes, Floats
+from chronotext._utils.cache import cache_folder
+from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.parallel import chunks, parallel_map
+from chronotext._utils.progress import task
 
 _MOST_TOKENS, _MOST_CHARACTERS = 256, 4000
 _BATCH = 32
@@ -31,7 +40,7 @@ class Runner(Protocol):
 
 
 @cache
-def runner_of(source: Source) -> Runner:
+def load_encoder(source: EncoderSource) -> Runner:
     folder = source.folder()
     file = next((name for name in onnx_files() if (folder / name).exists()), None)
     if file is None and not any(folder.glob("*.safetensors")):
@@ -106,3 +115,83 @@ class _SentenceTransformer:
 
 def _settings(path: Path) -> dict[str, Any]:
     return dict(json.loads(path.read_text())) if path.exists() else {}
+
+
+def digest_of(text: str) -> bytes:
+    return hashlib.blake2b(text.encode(), digest_size=16).digest()
+
+
+class Store:
+    """One SQLite file for each encoder. If it cannot be used, the work is simply done again."""
+
+    def __init__(self, encoder: str) -> None:
+        self._path = cache_folder() / f"vectors-{digest_of(encoder).hex()}.sqlite"
+        self._usable = True
+
+    def read(self, digests: Sequence[bytes]) -> dict[bytes, bytes]:
+        query = "SELECT digest, vector FROM vectors WHERE digest = ?"
+        with self._forgiving(), closing(self._connect()) as database:
+            return dict(row for each in digests for row in database.execute(query, (each,)))
+        return {}
+
+    def write(self, vectors: Mapping[bytes, bytes]) -> None:
+        with self._forgiving(), closing(self._connect()) as database, database:
+            database.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", vectors.items())
+
+    def _connect(self) -> sqlite3.Connection:
+        self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        database = sqlite3.connect(self._path, timeout=30)
+        database.execute(
+            "CREATE TABLE IF NOT EXISTS vectors (digest BLOB PRIMARY KEY, vector BLOB)"
+        )
+        return database
+
+    @contextmanager
+    def _forgiving(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.Error) as error:
+            if self._usable:
+                warn(f"{self._path}: cannot keep the encoder's vectors ({error}). Delete it.")
+            self._usable = False
+
+
+_TEXTS_PER_SAVE = 512
+_LEVELS = np.arange(256, dtype=np.float32) - 128
+
+
+def count_dimensions(texts: pl.Series, encoder: str) -> TermCounts:
+    """Each dimension is a term that every document holds, at one of 255 signed strengths."""
+    levels = encode(texts.to_list(), EncoderSource.parse(encoder))
+    count, width = levels.shape
+    ids = np.tile(np.arange(width, dtype=np.int32), count)
+    names = StringArray.of(map(str, range(width)))
+    return TermCounts(names, np.arange(count + 1) * width, ids, levels.ravel(), _LEVELS)
+
+
+def encode(texts: list[str], source: EncoderSource) -> Bytes:
+    """Texts x dimensions. What is done is saved as it goes, so an interrupted run resumes."""
+    if not texts:
+        return encode([""], source)[:0]
+    runner = load_encoder(source)
+    store, digests = Store(f"{source.revision} {runner.variant}"), [*map(digest_of, texts)]
+    known = store.read(digests)
+    missing = {
+        digest: text for digest, text in zip(digests, texts, strict=True) if digest not in known
+    }
+    by_length = sorted(missing, key=lambda digest: (len(missing[digest]), digest))
+    with task(f"Encoding with {source.name}", len(missing)) as advance:
+        for part in chunks(len(missing), _TEXTS_PER_SAVE) if missing else ():
+            levels = _to_levels(runner.encode([missing[digest] for digest in by_length[part]]))
+            fresh = dict(zip(by_length[part], map(bytes, levels), strict=True))
+            store.write(fresh)
+            known |= fresh
+            advance(len(fresh))
+    joined = bytearray().join(known[digest] for digest in digests)
+    return np.frombuffer(joined, np.uint8).reshape(len(texts), -1)
+
+
+def _to_levels(vectors: Floats) -> Bytes:
+    """A byte for each dimension. Only the direction matters, so the largest is at the limit."""
+    largest = np.maximum(np.abs(vectors).max(1, keepdims=True), 1e-12)
+    return np.asarray(np.rint(np.nan_to_num(vectors / largest) * 127) + 128, np.uint8)

@@ -1,0 +1,239 @@
+"""Takes out what a patent's text holds besides language. Polars runs the patterns."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache, partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from chronotext._features.counts import TermCounts, count_skips, count_words
+from chronotext._features.strings import StringArray
+from chronotext._features.tokens import Tokens
+from chronotext._utils.arrays import Bytes, Mask, to_indptr
+from chronotext._utils.errors import ChronotextError, require_extra
+from chronotext._utils.parallel import chunks, parallel_map
+
+# Unicode word boundaries would put a slower engine to work on every text that is not ASCII.
+EDGE = r"(?-u:\b)"
+_AND = r"\s*(?:,\s*(?:and|or)|[,;/–-]|and/or|and|or|to|through)\s*"
+
+
+def _series(item: str) -> str:
+    return f"{item}(?:{_AND}{item})*"
+
+
+_NUMBER = rf"[0-9]+[a-z]?{EDGE}['′″\"]*"
+_LETTER = r"(?:[a-z]|[ivx]{2,4})"
+# "Figure of merit" stays: a reference needs its number.
+_FIGURE = rf"(?:figs?\.?|figures?|drawings?)\s*{_series(_NUMBER)}"
+_CLAIM = (
+    rf"(?:(?:any\s+)?(?:one\s+)?of\s+)?(?:the\s+)?(?:(?:preceding|previous|foregoing)\s+claims?"
+    rf"(?:\s+{_series(_NUMBER)})?|claims?\s+{_series(_NUMBER)})"
+)
+_POINTER = (
+    r"(?:(?:as\s+)?(?:claimed|defined|described|illustrated|recited|set\s+forth|shown)\s+in"
+    r"|according\s+to|in\s+accordance\s+with|see|cf\.|in|of)\s+"
+)
+_SIGN = rf"(?:[a-z]{{0,3}}{_NUMBER}|{_LETTER}{EDGE}['′]*)"
+
+# Pattern and replacement, in order. Case is ignored.
+_RULES = (
+    (r"</?(?:sub|sup|b|i|u|o)>", ""),  # inside a word, as in CO<sub>2</sub>
+    (r"<!--.*?-->|</?[a-z][\w:-]*(?:\s+[\w:-]+\s*=[^<>]*)?\s*/?>", " "),
+    # A word that was broken over two lines is joined, but not "mono- or di-ester".
+    (rf"- (and|or|to){EDGE}", " $1"),
+    (r"(?-i)([a-z]{2})-\s+([a-z]{2})", "$1$2"),
+    (rf"{EDGE}(?:{_POINTER})?(?:{_FIGURE}|{_CLAIM})", " "),
+    # Reference signs and list designators: (12), (3a, 3b), [0012], (iv), b), 1. and bullets.
+    (rf"(^|\s)[(\[]\s*(?:{_series(_SIGN)})?\s*[)\]]", "$1"),
+    (rf"\({_series(_NUMBER)}\)", " "),
+    (rf"(^|[.:;,\n]\s*|{EDGE}(?:and|or)\s+)(?:[0-9]{{1,2}}|{_LETTER})\)\s", "$1"),
+    (r"(^|[:;\n])\s*(?:[0-9]{1,2}\.|[-*•·–])\s", "$1 "),
+)
+
+
+def clean(texts: pl.Series) -> pl.Series:
+    """
+    >>> clean(pl.Series(["A <b>pump</b> (12) as claimed in claim 1 has: a) a caf&eacute;"]))[0]
+    'A pump has: a café'
+    """
+    cleaned = pl.lit(_repaired(texts))
+    for pattern, replacement in _RULES:
+        cleaned = cleaned.str.replace_all(f"(?i){pattern}", replacement)
+    return pl.select(cleaned.str.replace_all(r"\s{2,}", " ").str.strip_chars()).to_series()
+
+
+def _repaired(texts: pl.Series) -> pl.Series:
+    """Text that was decoded wrongly, entities, ligatures and control characters."""
+    from ftfy import fix_text
+
+    rows = texts.str.contains(r"[^\x20-\x7e\n\t]|&#?\w+;").arg_true()
+    mended = [
+        fix_text(text, unescape_html=True, normalization="NFKC").replace("\xad", "")
+        for text in texts.gather(rows)
+    ]
+    return texts.clone().scatter(rows, pl.Series(mended, dtype=pl.String))
+
+
+# Their full stop ends no sentence. Dotted forms such as "e.g." need no entry.
+_ABBREVIATIONS = (
+    "abs al appl approx aq atm av avg ca cf co col conc corp deg dept diam dr eq eqs equiv esp "
+    "excl fig figs incl inc ltd max min mol mr mrs no nos pat pp prof pt pts publ ref refs resp "
+    "sat sec ser sol sp spp sq st subsp temp univ var viz vol vs wt"
+)
+_TOKEN = "|".join(
+    [
+        r"(?:[A-Za-z]\.){2,}",
+        rf"(?i-u:{EDGE}(?:{_ABBREVIATIONS.replace(' ', '|')})\.)",
+        r"[0-9]+(?:[.,][0-9]+)+",
+        r"\w+(?:'\w+)*",
+        r"[^\s-]",  # The parts of a hyphenated word are neighbours.
+    ]
+)
+_SHORT = 3
+
+
+def split(texts: pl.Series) -> tuple[Tokens, Mask]:
+    """The tokens in their own case, and for each whether it is the mark that ends a sentence.
+
+    >>> tokens, stops = split(pl.Series(["Use approx. 2.5 wt. E. coli. Stir."]))
+    >>> tokens.to_lists(), stops.nonzero()[0].tolist()
+    ([['Use', 'approx.', '2.5', 'wt.', 'E', '.', 'coli', '.', 'Stir', '.']], [7, 9])
+    """
+    lists = texts.str.extract_all(_TOKEN)
+    flat = lists.filter(lists.list.len() > 0).explode().drop_nulls()
+    words = flat.unique(maintain_order=True)
+    ids = flat.cast(pl.Enum(words)).to_physical().to_numpy().astype(np.int32)
+    starts = to_indptr(lists.list.len().to_numpy().astype(np.int64))
+
+    def each(kind: pl.Series) -> Mask:
+        return np.asarray(kind.to_numpy()[ids], np.bool_)
+
+    # An abbreviation that is not listed: short, and the sentence goes on in lower case.
+    goes_on = np.roll(each(words.str.contains(r"^\p{Ll}")), -1)
+    goes_on[starts[starts > 0] - 1] = False
+    abbreviated = np.roll(each(words.str.len_chars() <= _SHORT), 1) & goes_on
+    stops = each(words.is_in(["!", "?"])) | each(words == ".") & ~abbreviated
+    return Tokens(StringArray.of(words), starts, ids), stops
+
+
+NOUN, VERB, ADJECTIVE, OTHER, STOP = b"NVA-."
+
+
+@dataclass(frozen=True, eq=False)
+class Tagged:
+    lemmas: Tokens
+    tags: Bytes  # one for each token; STOP ends a sentence
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Tagged"]) -> "Tagged":
+        """A lemma that several words or parts share gets one id."""
+        lemmas = [part.lemmas for part in parts]
+        vocabulary, merged = StringArray.concatenate(
+            [each.vocabulary for each in lemmas]
+        ).distinct()
+        firsts = to_indptr(np.array([len(each.vocabulary) for each in lemmas]))
+        ids = [merged[first:][each.ids] for first, each in zip(firsts, lemmas, strict=False)]
+        starts = to_indptr(np.concatenate([np.diff(each.indptr) for each in lemmas]))
+        tokens = Tokens(vocabulary.packed(), starts, np.concatenate(ids))
+        return cls(tokens, np.concatenate([part.tags for part in parts]))
+
+    @property
+    def content(self) -> Mask:
+        """The paper's filter: nouns, verbs and adjectives."""
+        return np.asarray((self.tags != OTHER) & (self.tags != STOP))
+
+    def count_lemmas(self) -> TermCounts:
+        lemmas, kept = self.lemmas, self.content
+        starts = to_indptr(kept.view(np.int8))[lemmas.indptr]
+        return count_words(Tokens(lemmas.vocabulary, starts, lemmas.ids[kept]))
+
+    def count_skipgrams(self) -> TermCounts:
+        return count_skips(self.lemmas, self.content, self.tags == STOP)
+
+
+# From words to their lemmas and tags.
+Tagger = Callable[[Tokens], tuple[Tokens, Bytes]]
+
+_DOCUMENTS_PER_JOB = 2000
+_PENN_TAGS = {"NN": NOUN, "VB": VERB, "MD": VERB, "JJ": ADJECTIVE}
+_SPACY_TAGS = {"NOUN": NOUN, "PROPN": NOUN, "VERB": VERB, "AUX": VERB, "ADJ": ADJECTIVE}
+_LONGEST_ACRONYM = 3
+_loading = threading.Lock()
+
+
+def tag(texts: pl.Series, pipeline: str = "") -> Tagged:
+    """With TextBlob's PatternTagger and simplemma, or with the spaCy `pipeline` of that name."""
+    require_extra("patents", "Tagging patent text", "ftfy", "simplemma", "textblob")
+    with _loading:
+        tagger = _spacy_tagger(pipeline) if pipeline else _pattern_tagger()
+
+    def tag_part(rows: slice) -> Tagged:
+        words, stops = split(clean(texts[rows]))
+        lemmas, tags = tagger(words)
+        tags[stops] = STOP
+        tags[_said_before_noun_phrase(words, tags)] = ADJECTIVE
+        return Tagged(lemmas, tags)
+
+    return Tagged.concatenate(
+        parallel_map(tag_part, chunks(len(texts), _DOCUMENTS_PER_JOB), "Tagging")
+    )
+
+
+def _said_before_noun_phrase(words: Tokens, tags: Bytes) -> Mask:
+    """Patents write "said compound" and "said rotating shaft" for "the"."""
+    said = np.array([word.lower() == "said" for word in words.vocabulary.to_list()], np.bool_)
+    opens_phrase = np.roll((tags != OTHER) & (tags != STOP), -1)
+    opens_phrase[words.indptr[words.indptr > 0] - 1] = False
+    return np.asarray(said[words.ids] & opens_phrase)
+
+
+@cache
+def _pattern_tagger() -> Tagger:
+    """It goes by a word's spelling alone, so each distinct word is tagged once."""
+    from simplemma import lemmatize
+    from textblob.en import parser
+
+    @lru_cache(1 << 18)
+    def analyse(word: str) -> tuple[str, int]:
+        lower = word.lower().removesuffix("'s")
+        [(_, penn)] = parser.find_tags([lower])
+        kind = _PENN_TAGS.get(penn[:2], OTHER) if any(map(str.isalpha, lower)) else OTHER
+        is_acronym = word.isupper() and len(word) <= _LONGEST_ACRONYM  # LED is no form of "lead"
+        return lower if kind == OTHER or is_acronym else lemmatize(lower, "en").lower(), kind
+
+    def tagger(words: Tokens) -> tuple[Tokens, Bytes]:
+        found = [analyse(word) for word in words.vocabulary.to_list()]
+        lemmas = Tokens(StringArray.of(lemma for lemma, _ in found), words.indptr, words.ids)
+        return lemmas, np.array([kind for _, kind in found], np.uint8)[words.ids]
+
+    analyse("words")  # Both libraries load their tables on first use, which threads must not share.
+    return tagger
+
+
+@cache
+def _spacy_tagger(name: str) -> Tagger:
+    try:
+        import spacy
+    except ImportError:
+        raise ChronotextError(f'features: "{name}" needs spaCy. Run: pip install spacy') from None
+    # A model file holds this name too, and must not get any other package imported by it.
+    if name not in spacy.util.get_installed_models():
+        raise ChronotextError(
+            f'features: the spaCy pipeline "{name}" is not installed. '
+            f"Run: python -m spacy download {name}"
+        )
+    return partial(_tag_with_spacy, spacy.load(name, exclude=["parser", "ner", "senter"]))
+
+
+def _tag_with_spacy(pipeline: Any, words: Tokens) -> tuple[Tokens, Bytes]:
+    from spacy.tokens import Doc
+
+    lemmas, tags = [], bytearray()
+    for document in pipeline.pipe(Doc(pipeline.vocab, each) for each in words.to_lists()):
+        lemmas.append([(token.lemma_ or token.text).lower() for token in document])
+        tags.extend(_SPACY_TAGS.get(token.pos_, OTHER) for token in document)
+    return Tokens.from_lists(lemmas), np.frombuffer(tags, np.uint8)
