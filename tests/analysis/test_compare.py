@@ -8,13 +8,15 @@ import topics
 from scipy import stats
 
 import chronotext
-from chronotext._analysis.compare.candidates import line_up
-from chronotext._analysis.compare.split import ComparisonSplit
+from chronotext._analysis.compare.candidates import make_candidates
 from chronotext._data.labels import Labels
-from chronotext._evaluation.significance import Bootstrap, Difference, interval
+from chronotext._data.periods import PeriodSpec
+from chronotext._data.splits import halve_last_period
+from chronotext._evaluation.predictions import OutOfTimePredictions
+from chronotext._evaluation.significance import Difference, bootstrap_scores, percentile_interval
+from chronotext._features.dataset import Dataset
 from chronotext._features.fasttext import FastText
 from chronotext._methods.lr import Lr
-from chronotext._model.config import TrainConfig
 
 # With three terms, lr can tell hardly any topic.
 UNEQUAL = {"settings": {"lr.terms": 3}, "period": "year"}
@@ -27,26 +29,27 @@ def data(tmp_path):
 
 
 def test_earlier_periods_train_and_the_last_is_halved():
-    examples, _ = topics.examples_and_context()
-    split = ComparisonSplit.of(examples, TrainConfig(period="year"), [Lr()], "data")
-    parts = split.train, split.development, split.test
+    dataset, _ = topics.examples_and_context()
+    periods = PeriodSpec.parse("year", None).divide(dataset.days)
+    parts = [dataset.take(rows) for rows in halve_last_period(dataset.days, periods, None, 0)]
+    train, development, test = parts
     assert [len(part) for part in parts] == [300, 75, 75]
     assert len({row for part in parts for row in part.rows}) == 450
-    assert split.train.days.max() < min(split.development.days.min(), split.test.days.min())
-    assert split.test.days[0] < np.median(split.development.days) < split.test.days[-1]
+    assert train.days.max() < min(development.days.min(), test.days.min())
+    assert test.days[0] < np.median(development.days) < test.days[-1]
 
 
 def test_periods_can_be_sampled_first():
-    found = chronotext.compare(topics.table(), "lr", period="year", per_period=60, keep=False)
-    sizes = found.train_documents, found.development_documents, found.test_documents
+    result = chronotext.compare(topics.table(), "lr", period="year", per_period=60, keep=False)
+    sizes = result.train_documents, result.development_documents, result.test_documents
     assert sizes == (120, 30, 30)
 
 
 @pytest.mark.parametrize("several", [False, True])
 def test_tells_a_poor_method_from_good_ones(several):
-    found = chronotext.compare(topics.table(several=several), "lr,feda", seeds=2, **UNEQUAL)
-    poor, good = found.results
-    assert (found.best, good.versus, poor.versus.verdict) == ("feda", None, "worse")
+    result = chronotext.compare(topics.table(several=several), "lr,feda", seeds=2, **UNEQUAL)
+    poor, good = result.results
+    assert (result.best, good.versus, poor.versus.verdict) == ("feda", None, "worse")
     assert poor.low < poor.score < poor.high < good.score
     assert poor.versus.difference == pytest.approx(poor.score - good.score)
     assert len(good.by_seed) == 2
@@ -57,10 +60,10 @@ def test_tells_a_poor_method_from_good_ones(several):
 def test_the_floor_is_the_commonest_training_label_and_new_labels_are_named():
     labels = ["old"] * 200 + ["other"] * 100 + ["new"] * 150
     table = topics.table().with_columns(label=pl.Series(labels))
-    found = chronotext.compare(table, "lr", period="year")
-    assert (found.majority.accuracy, found.unseen_labels) == (0, ["new"])
-    found = chronotext.compare(table.with_columns(pl.col("label").replace("new", "old")), "lr")
-    assert found.majority.accuracy == 1
+    result = chronotext.compare(table, "lr", period="year")
+    assert (result.majority.accuracy, result.unseen_labels) == (0, ["new"])
+    result = chronotext.compare(table.with_columns(pl.col("label").replace("new", "old")), "lr")
+    assert result.majority.accuracy == 1
 
 
 def test_finished_runs_are_kept_until_the_data_or_a_setting_changes(tmp_path, monkeypatch):
@@ -83,24 +86,26 @@ def test_table_5_trains_each_embedding_once_for_all_methods_and_seeds(monkeypatc
     trained, train = [], FastText.train
     monkeypatch.setattr(FastText, "train", lambda *given: trained.append(given[3]) or train(*given))
     options = {"settings": topics.SMALL | {"epochs": 1}, "period": "year", "threads": 1}
-    found = chronotext.compare(topics.table(), embeddings="all", seeds=2, keep=False, **options)
+    result = chronotext.compare(topics.table(), embeddings="all", seeds=2, keep=False, **options)
     assert len(trained) == len(set(trained)) == 5  # static, incremental, two periods, subword
-    static, *others = (result for result in found.results if result.method == "ntam")
+    static, *others = (result for result in result.results if result.method == "ntam")
     assert [r.gain.difference for r in others] == [r.score - static.score for r in others]
-    assert "| method | incremental | linear | procrustes | subword |" in found.to_markdown()
+    assert "| method | incremental | linear | procrustes | subword |" in result.to_markdown()
 
 
 def test_a_setting_goes_to_the_methods_that_have_it():
-    lr, feda, _ = line_up("lr,feda,plain", None, {"feda.terms": "7", "terms": "9"})
+    lr, feda, _ = make_candidates("lr,feda,plain", None, {"feda.terms": "7", "terms": "9"})
     assert (lr.method.terms, feda.method.terms) == (9, 7)
 
 
 def test_the_bootstrap_agrees_with_the_binomial_and_the_t_test_with_scipy():
     truth, right = Labels.from_lists([["a"]] * 3000), np.random.default_rng(0).random(3000) < 0.7
     predicted = Labels.from_lists([["a" if each else "b"] for each in right])
-    scores = Bootstrap(truth, "accuracy", 0).scores([predicted])
+    test = Dataset.from_texts(pl.Series([""] * 3000)).with_labels(truth)
+    predictions = OutOfTimePredictions.of(test, predicted, trained_until=0, prior=np.ones(2) / 2)
+    scores = bootstrap_scores([predictions], "accuracy", 0)
     expected = stats.binomtest(int(right.sum()), 3000).proportion_ci()
-    assert interval(scores) == pytest.approx(expected, abs=0.002)
+    assert percentile_interval(scores) == pytest.approx(expected, abs=0.002)
     difference = Difference.of("other", 0, scores - scores[::-1])
     reference = stats.ttest_rel(scores[:50], scores[::-1][:50])
     assert (difference.t, difference.p) == pytest.approx((reference.statistic, reference.pvalue))

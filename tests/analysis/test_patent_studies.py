@@ -10,8 +10,8 @@ from scipy.stats import wilcoxon
 from sklearn.metrics import f1_score
 
 from chronotext import ChronotextError, Classifier, backtest
-from chronotext._analysis.studies.measures import wilcoxon_p
 from chronotext._analysis.studies.profiles import class_profiles
+from chronotext._analysis.studies.protocol import wilcoxon_p
 from chronotext._methods.winnow import Winnow
 
 GRADUAL = yearly.table(yearly.gradual, (200,) * 8)
@@ -65,15 +65,15 @@ def test_models_do_not_age_without_drift():
 def test_a_gap_is_left_between_training_and_test(name):
     rows = study(name, GRADUAL, gap="18m").rows
     assert min(int(row.test_period) - row.train_end.year for row in rows) == 3
-    with pytest.raises(ChronotextError, match="--gap"):
+    with pytest.raises(ChronotextError, match="`gap`"):
         study(name, GRADUAL, gap="6y")
 
 
 @pytest.mark.parametrize("name", ["ageing", "window"])
 def test_choices_never_see_the_newest_period(name):
     data = yearly.table(yearly.gradual, (100,) * 4)
-    spoilt = pl.concat([data[:300], data[300:].with_columns(pl.col("label").reverse())])
-    results = [study(name, each, "auto") for each in (data, spoilt)]
+    corrupted = pl.concat([data[:300], data[300:].with_columns(pl.col("label").reverse())])
+    results = [study(name, each, "auto") for each in (data, corrupted)]
     assert results[0].method == results[1].method
     earlier = [[row for row in each.rows if row.test_period < "2003"] for each in results]
     assert earlier[0] == earlier[1]
@@ -132,10 +132,11 @@ def test_threads_change_nothing(name):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_wilcoxon_matches_scipy(seed):
+def test_wilcoxon_drops_labels_without_a_difference(seed):
     differences = np.random.default_rng(seed).normal(0.3, 1, 40).round(1)
     expected = wilcoxon(differences, method="approx", correction=True).pvalue
-    assert wilcoxon_p(np.append(differences, np.nan)) == pytest.approx(expected)
+    assert wilcoxon_p(np.append(differences, [np.nan, 1e-15])) == pytest.approx(expected)
+    assert wilcoxon_p(np.array([0, np.nan])) == 1
 
 
 def test_profiles_mark_terms_that_are_not_stable():
@@ -143,8 +144,10 @@ def test_profiles_mark_terms_that_are_not_stable():
         name = yearly.LABELS[label]
         return chance.choice([f"{name}always", f"{name}{'late' if year >= 5 else 'early'}"])
 
-    examples, context = yearly.set_up(yearly.table(word))
-    result = class_profiles(examples, context, Winnow(), ["blue"], ["2005-06", "2000"], terms=2)
+    dataset, config = yearly.set_up(yearly.table(word))
+    result = class_profiles(
+        dataset, config, method=Winnow(), labels=["blue"], periods=["2005-06", "2000"], top=2
+    )
     assert {(row.period, row.term, row.stable, row.first_period) for row in result.rows} == {
         ("2000", "bluealways", True, "2000"),
         ("2000", "blueearly", False, "2000"),

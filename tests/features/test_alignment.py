@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import ortho_group
 
-from chronotext._analysis.embeddings.meaning import movements
+from chronotext._analysis.embed import measure_changes
 from chronotext._features.alignment import align, regression, rotation
 
 RANDOM = np.random.default_rng(0)
@@ -30,12 +30,12 @@ def test_maps_compose_into_the_newest_space_through_shared_words_only(mapping):
     np.testing.assert_allclose(aligned[:, 50:], periods[[3, 3, 3, 3], 50:], atol=0.03)
 
 
-def test_a_move_is_judged_beside_words_as_frequent():
+def test_a_change_is_judged_against_equally_frequent_words():
     counts = np.geomspace(20, 20_000, 200).astype(int)
     noise = RANDOM.normal(size=(2, 200, 50)) * 3 / np.sqrt(counts)[:, None]
     vectors = RANDOM.normal(size=(200, 50)) + noise
     vectors[1, 150] += RANDOM.normal(0, 0.3, 50)
-    surprises, distances, between = movements(vectors, np.stack([counts] * 2), ["word"] * 200)
+    surprises, distances, between = measure_changes(vectors, np.stack([counts] * 2), ["word"] * 200)
     assert distances.argmax() < 50  # a rare word, by chance
     assert surprises.argmax() == 150
     assert between[150].tolist() == [0, 1]

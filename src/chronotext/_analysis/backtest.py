@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from chronotext._analysis.studies.protocol import sample_corpus
 from chronotext._data.corpus import Corpus
 from chronotext._data.dates import date_of
 from chronotext._data.labels import Labels
@@ -60,6 +61,20 @@ from chronotext._utils.serialisation import json_keys
 )
 @dataclass(frozen=True)
 class FoldScores(Scores):
+    """The `Scores` of one fold of a back-test.
+
+    Attributes
+    ----------
+    score : float
+        The score in the back-test's metric.
+    chosen : str
+        The method, with the settings that it chose on this fold's training documents.
+    train_documents, test_documents : int
+        The sizes of the training and the test set.
+    train_start, train_end, test_start, test_end : datetime.date
+        The first and the last date in each.
+    """
+
     score: float
     chosen: str
     train_documents: int
@@ -83,11 +98,33 @@ class FoldScores(Scores):
 )
 @dataclass(frozen=True, repr=False)
 class Backtest(Result):
+    """How a method did when it was trained on the past and tested on what came next.
+
+    Attributes
+    ----------
+    method, metric : str
+        The method that was asked for, and the metric.
+    forecast : Forecast
+        The score to expect next. It is that of `train`, unless the folds are named periods.
+    random_split_score : float
+        The score that a random split would have claimed.
+    duplicate_share : float
+        The share of the test documents whose text their fold had trained on.
+    folds : list of FoldScores
+        The scores by fold, oldest first.
+    periods : list of PeriodScores
+        The scores of all test documents, by period.
+    labels : list of LabelScores
+        Their scores by label, commonest first.
+    unseen_labels : list of str
+        The test labels that some fold's training never saw.
+    """
+
     method: str
     metric: str
     forecast: Forecast
     random_split_score: float
-    duplicate_share: float  # of the test documents, those whose text their fold trained on
+    duplicate_share: float
     folds: list[FoldScores]
     periods: list[PeriodScores]
     labels: list[LabelScores]
@@ -121,8 +158,12 @@ class Backtest(Result):
         ]
 
 
-def rolling_backtest(corpus: Corpus, config: TrainConfig, max_folds: int) -> Backtest:
+def rolling_backtest(
+    corpus: Corpus, config: TrainConfig, max_folds: int = 4, *, per_period: int | None = None
+) -> Backtest:
     """Test the whole of training, with all its choices, on each of the newest folds."""
+    if per_period is not None:
+        corpus, config = sample_corpus(corpus, config, per_period)
     backtester = Backtester(config.make_dataset(corpus), config)
     dataset, metric = backtester.dataset, backtester.context.metric
     by_period = backtester.context.periods and not config.parse_horizon().is_given

@@ -9,7 +9,7 @@ import numpy as np
 from chronotext._data.corpus import Corpus, check_labels
 from chronotext._data.values import has_content
 from chronotext._utils.errors import ChronotextError, warn
-from chronotext._utils.messages import pluralise
+from chronotext._utils.messages import option, pluralise
 from chronotext._utils.results import Result, Section, Table
 from chronotext._utils.serialisation import json_keys
 
@@ -30,6 +30,26 @@ _LABELS_SHOWN = 15
 )
 @dataclass(frozen=True, repr=False)
 class Inspection(Result):
+    """How a file or table was read.
+
+    Attributes
+    ----------
+    documents : int
+        The rows that were read.
+    labels : dict of str to int
+        The documents of each label, commonest first.
+    multi_label : bool
+        Whether a document may have several labels.
+    first_date, last_date : datetime.date or None
+        The span of the dates.
+    columns : dict
+        The columns that hold the "text", the "label" and the "date", and the "other" ones.
+    unlabelled, undated, without_text : int
+        The rows that lack a label, a date and a text.
+    reading : dict
+        The reading options, given or detected.
+    """
+
     documents: int
     labels: dict[str, int]
     multi_label: bool
@@ -41,7 +61,7 @@ class Inspection(Result):
     without_text: int
     reading: dict[str, Any]
     _preview: list[Section]
-    _gaps: list[str]
+    _missing_notes: list[str]
 
     def sections(self) -> list[Section]:
         headline, first_documents = self._preview
@@ -50,25 +70,24 @@ class Inspection(Result):
             for role, names in self.columns.items()
             if names or role != "other"
         ]
-        sections = [headline, *self._gaps, Table("Columns", ("", ""), roles)]
+        sections = [headline, *self._missing_notes, Table("Columns", ("", ""), roles)]
         if self.labels:
             rows = [(name, n, f"{n / self.documents:4.0%}") for name, n in self.labels.items()]
             title = "Labels, several to a document" if self.multi_label else "Labels"
-            rest = len(rows) - _LABELS_SHOWN
-            more = f"And {rest:,} more; --json lists them all." if rest > 0 else ""
             columns = ("label", "documents", "share")
-            sections.append(Table(title, columns, rows[:_LABELS_SHOWN], more))
+            sections.append(Table.first(_LABELS_SHOWN, title, columns, rows))
         return [*sections, first_documents]
 
 
 def inspect_corpus(corpus: Corpus) -> Inspection:
+    """Describe a corpus, with a warning if its labels could not be learned."""
     reading, counts = corpus.read_options, corpus.label_sets.counts()
     if corpus.labelled.any():
         try:
             check_labels(corpus)
-        except ChronotextError as refusal:
-            warn(str(refusal))
-    lacking = {
+        except ChronotextError as error:
+            warn(str(error))
+    missing = {
         "text": ~has_content(corpus.texts).to_numpy(),
         "label": ~corpus.labelled,
         "date": ~corpus.dated,
@@ -87,17 +106,17 @@ def inspect_corpus(corpus: Corpus) -> Inspection:
             "date": reading.date,
             "other": [name for name in corpus.table.columns if name not in reading.column_names],
         },
-        unlabelled=int(lacking["label"].sum()),
-        undated=int(lacking["date"].sum()),
-        without_text=int(lacking["text"].sum()),
+        unlabelled=int(missing["label"].sum()),
+        undated=int(missing["date"].sum()),
+        without_text=int(missing["text"].sum()),
         reading=reading.to_dict(),
         _preview=corpus.sections(),
-        _gaps=[
-            f"No row has a {thing}. If a column holds one, name it with --{thing}."
+        _missing_notes=[
+            f"No row has a {role}. If a column holds one, name it with {option(role)}."
             if rows.all()
-            else f"No {thing}: {pluralise(rows.sum(), 'row')} "
+            else f"No {role}: {pluralise(rows.sum(), 'row')} "
             f"({corpus.locations.describe_rows(rows)})."
-            for thing, rows in lacking.items()
+            for role, rows in missing.items()
             if rows.any()
         ],
     )

@@ -5,18 +5,20 @@ from pathlib import Path
 from typing import Any
 
 from chronotext._analysis.backtest import Backtest, rolling_backtest
-from chronotext._analysis.compare.candidates import Names, line_up
+from chronotext._analysis.compare.candidates import Names, make_candidates
+from chronotext._analysis.compare.methods import compare_methods
 from chronotext._analysis.compare.result import Comparison
-from chronotext._analysis.compare.study import Contest
 from chronotext._analysis.drift.analyzer import analyse_drift, check_analysis
-from chronotext._analysis.embeddings.embed import MOST_WORDS, Recipe, is_saved
-from chronotext._analysis.embeddings.word_history import WordHistory
-from chronotext._analysis.embeddings.word_vectors import WordVectors
+from chronotext._analysis.embed import WordHistory
 from chronotext._analysis.studies.ageing import AgeingStudy, ageing_study
-from chronotext._analysis.studies.sampling import sampled_corpus
 from chronotext._analysis.studies.window import WindowStudy, window_study
+from chronotext._analysis.word_vectors import (
+    MAX_WORDS,
+    WordVectors,
+    holds_word_vectors,
+    train_word_vectors,
+)
 from chronotext._data.corpus import Corpus
-from chronotext._data.periods import PeriodSpec
 from chronotext._data.read_options import ReadOptions
 from chronotext._distributed.executor import using_cluster
 from chronotext._io.read import read_corpus
@@ -93,12 +95,10 @@ def run_study(
     corpus: Corpus, config: TrainConfig, study: str | None, folds: int, per_period: int | None
 ) -> Backtest | AgeingStudy | WindowStudy:
     if study == "ageing":
-        return ageing_study(config.make_dataset(corpus), config, config.make_method(), per_period)
+        return ageing_study(config.make_dataset(corpus), config, per_period=per_period)
     if study == "window":
-        return window_study(config.make_dataset(corpus), config, config.make_method(), per_period)
-    if per_period is not None:
-        corpus, config = sampled_corpus(corpus, config, per_period)
-    return rolling_backtest(corpus, config, folds)
+        return window_study(config.make_dataset(corpus), config, per_period=per_period)
+    return rolling_backtest(corpus, config, folds, per_period=per_period)
 
 
 def compare(
@@ -141,10 +141,17 @@ def compare(
         stars=stars,
         min_tokens=min_tokens,
     )
-    entrants = line_up(methods, embeddings, settings or {}, encoder)
-    contest = Contest(entrants, config, seeds, against, keep, per_period)
+    candidates = make_candidates(methods, embeddings, settings, encoder)
     with using_threads(threads), using_cluster(cluster):
-        return contest.hold(read_corpus(data, ReadOptions()))
+        return compare_methods(
+            read_corpus(data, ReadOptions()),
+            config,
+            candidates,
+            seeds=seeds,
+            against=against,
+            keep=keep,
+            per_period=per_period,
+        )
 
 
 def drift(
@@ -188,7 +195,7 @@ def embed(
     *,
     word: str | Sequence[str] = (),
     top: int = 20,
-    most_words: int = MOST_WORDS,
+    most_words: int = MAX_WORDS,
     placeholders: bool = False,
     settings: Mapping[str, object] | None = None,
     period: str | None = None,
@@ -202,12 +209,20 @@ def embed(
     `embedding` is subword, incremental, linear, procrustes or static.
     """
     asked = [word] if isinstance(word, str) else word
-    if is_saved(data):
+    if holds_word_vectors(data):
         return WordHistory.of(WordVectors.load(data), asked, top)
-    rule = PeriodSpec.parse(period, boundaries)
-    recipe = Recipe.of(embedding, settings or {}, seed, rule, most_words, placeholders)
+    config = TrainConfig.from_options(period=period, boundaries=boundaries, seed=seed)
     with using_threads(threads):
-        return WordHistory.of(recipe.train(read_corpus(data, ReadOptions()), asked), asked, top)
+        vectors = train_word_vectors(
+            read_corpus(data, ReadOptions()),
+            config,
+            embedding=embedding,
+            settings=settings,
+            max_words=most_words,
+            placeholders=placeholders,
+            required_words=asked,
+        )
+        return WordHistory.of(vectors, asked, top)
 
 
 def report(

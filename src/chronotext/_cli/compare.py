@@ -48,25 +48,26 @@ def compare(
     cluster: ClusterFlag = None,
 ) -> Result | None:
     """Train methods on the earlier periods and test them on the last, with significance."""
-    from chronotext._analysis.compare.candidates import line_up
-    from chronotext._analysis.compare.study import Contest
+    from chronotext._analysis.compare.candidates import make_candidates
+    from chronotext._analysis.compare.methods import compare_methods
     from chronotext._cli.terminal import show
     from chronotext._io.read import read_corpus
     from chronotext._io.write import table_writer
 
     if fresh and keep:
         raise ChronotextError("--fresh and --keep contradict each other. Pass one.")
-    entrants = line_up(methods, embeddings, fitting.parsed_settings(), fitting.encoder)
-    contest = Contest(
-        entrants,
-        fitting.to_config(settings=None, encoder=None),
-        seeds,
-        against,
-        keep or not fresh,
-        per_period,
-    )
+    candidates = make_candidates(methods, embeddings, fitting.parsed_settings(), fitting.encoder)
+    config = fitting.to_config(settings=None, encoder=None)
     with using_cluster(cluster):
-        comparison = contest.hold(dates.apply(read_corpus(data, reading.to_reading())))
+        comparison = compare_methods(
+            dates.apply(read_corpus(data, reading.to_reading())),
+            config,
+            candidates,
+            seeds=seeds,
+            against=against,
+            keep=keep or not fresh,
+            per_period=per_period,
+        )
     if form == "table":
         return comparison
     if form == "json":

@@ -41,27 +41,40 @@ def embed(
     seed: Annotated[int, flag(_PANEL, "N", "Fixes all that is random, with --threads 1.")] = 0,
 ) -> Result:
     """Train word vectors for each period, and list the words whose meaning moved."""
-    from chronotext._analysis.embeddings.embed import Recipe, is_saved
-    from chronotext._analysis.embeddings.word_history import WordHistory
-    from chronotext._analysis.embeddings.word_vectors import OWN_FILE, WordVectors
-    from chronotext._data.periods import PeriodSpec
+    from chronotext._analysis.embed import WordHistory
+    from chronotext._analysis.word_vectors import (
+        VECTORS_FILE,
+        WordVectors,
+        holds_word_vectors,
+        train_word_vectors,
+    )
     from chronotext._io.read import read_corpus
+    from chronotext._model.config import TrainConfig
 
     if output is not None:
         if output.exists() and not output.is_dir():
             raise ChronotextError(f"{output}: is a file. Name a folder to write.")
-        check_output(output / OWN_FILE if output.exists() else output, data)
-    if is_saved(data):
+        check_output(output / VECTORS_FILE if output.exists() else output, data)
+    if holds_word_vectors(data):
         note(f"Reading the vectors in {data}; nothing is trained.")
         vectors = WordVectors.load(data)
     else:
-        rule = PeriodSpec.parse(periods.period, periods.boundaries)
+        config = TrainConfig.from_options(
+            period=periods.period, boundaries=periods.boundaries, seed=seed
+        )
         changes = FittingFlags(settings=settings).parsed_settings()
-        recipe = Recipe.of(embedding, changes, seed, rule, most_words, placeholders)
-        vectors = recipe.train(dates.apply(read_corpus(data, reading.to_reading())), word or ())
+        vectors = train_word_vectors(
+            dates.apply(read_corpus(data, reading.to_reading())),
+            config,
+            embedding=embedding,
+            settings=changes,
+            max_words=most_words,
+            placeholders=placeholders,
+            required_words=word or (),
+        )
     if output is not None:
         for name in vectors.file_names if output.exists() else ():
             check_output(output / name, data)
         vectors.save(output)
-        note(f"Saved {', '.join(vectors.file_names)} and {OWN_FILE} in {output}.")
+        note(f"Saved {', '.join(vectors.file_names)} and {VECTORS_FILE} in {output}.")
     return WordHistory.of(vectors, word or (), top)

@@ -33,5 +33,6 @@ def profiles(
     config = replace(planning, method=planning.method or "winnow").to_config()
     dataset = config.make_dataset(dates.apply(read_corpus(data, reading.to_reading())))
     periods = [period.strip() for period in at.split(",")] if at else []
-    method = config.make_method()
-    return class_profiles(dataset, config, method, of or (), periods, top, planning.per_period)
+    return class_profiles(
+        dataset, config, labels=of or (), periods=periods, top=top, per_period=planning.per_period
+    )

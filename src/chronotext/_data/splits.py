@@ -23,6 +23,7 @@ MIN_TRAIN_SIZE = 20
 MIN_TEST_SIZE = 5
 TEST_PARTS = 5  # by default a fifth of the documents is tested, as is usual
 RECENT_SHARE = 0.2  # of the documents, which stand for the present
+VALIDATION_SHARE = 0.1  # of a network's documents, which choose its epoch
 # A fold that trains on a smaller share of the documents says little of a model of them all.
 MIN_TRAIN_SHARE = 0.2
 # A period is thin below this many documents, or below this share of the median period.
@@ -236,6 +237,116 @@ def advise_period(days: Ints, needed: int, min_size: int = MIN_PERIOD_SIZE) -> s
         if full >= needed:
             return f"{option('period', length)} would give {full}."
     return f"No {option('period')} gives {needed} with {min_size} documents each: add documents."
+
+
+def halve_last_period(days: Ints, periods: Periods, gap: Duration | None, seed: int) -> list[Rows]:
+    """Return Huang and Paul's training, development and test rows.
+
+    The earlier periods train, and the last is halved at random.
+    """
+    last = period_rows(days, periods)[-1]
+    rows = np.arange(last.start, len(days))
+    tested = np.random.default_rng(seed).permutation(len(rows)) >= len(rows) // 2
+    return [known_before(days, last.start, gap), rows[~tested], rows[tested]]
+
+
+def validation_fold(days: Ints, period_indices: Ints, random: np.random.Generator) -> Fold:
+    """Return the fold that holds out the newest tenth of the rows, for early stopping.
+
+    That is at most half of the last period, and nothing if it would be too few.
+    """
+    last_period_size = int((period_indices == period_indices[-1]).sum())
+    count = min(int(len(days) * VALIDATION_SHARE), last_period_size // 2)
+    held_out = np.zeros(len(days), np.bool_)
+    if count >= MIN_TEST_SIZE:
+        held_out[np.lexsort((random.random(len(days)), days))[-count:]] = True
+    return Fold(~held_out, held_out)
+
+
+def undersample_periods(period_indices: Ints, random: np.random.Generator) -> Ints:
+    """Return as many random rows of each period as the smallest has."""
+    sizes = np.bincount(period_indices)
+    by_period = (np.flatnonzero(period_indices == index) for index in range(len(sizes)))
+    return np.concatenate([random.permutation(rows)[: sizes.min()] for rows in by_period])
+
+
+@dataclass(frozen=True, eq=False)
+class PeriodSample:
+    """A stratified sample of one period's documents."""
+
+    name: str
+    index: int  # of the period, counting those that were too small to sample
+    start: int
+    end: int  # the first day of the next period
+    rows: Ints
+    all_rows: slice  # the whole period
+
+
+def sample_periods(
+    days: Ints, labels: Labels, periods: Periods, size: int, seed: int
+) -> list[PeriodSample]:
+    """Return a sample of `size` rows from each period that has so many, oldest first."""
+    random, names, samples = np.random.default_rng(seed), periods.names, []
+    for index, all_rows in enumerate(period_rows(days, periods)):
+        if all_rows.stop - all_rows.start >= size:
+            rows = all_rows.start + stratified_rows(labels.take(all_rows), size, random)
+            start, end = periods.edges[index : index + 2]
+            samples.append(PeriodSample(names[index], index, start, end, rows, all_rows))
+    return samples
+
+
+def sampled_rows(samples: Sequence[PeriodSample]) -> Ints:
+    """Return the rows of all the samples, in rising order."""
+    return np.sort(np.concatenate([sample.rows for sample in samples]))
+
+
+def samples_before(
+    samples: Sequence[PeriodSample], test: PeriodSample, gap: Duration | None
+) -> list[PeriodSample]:
+    """Return the samples whose labels had arrived when the period of `test` began."""
+    known_until = (gap or Duration()).before(test.start)
+    return [sample for sample in samples if sample.end <= known_until]
+
+
+def equal_sample_size(
+    days: Ints, periods: Periods, per_period: int | None, min_periods: int, purpose: str
+) -> int:
+    """Return `per_period`, or else the size of the smallest period that is not thin.
+
+    `purpose` is refused if fewer than `min_periods` periods are that large.
+    """
+    if per_period is not None and per_period < MIN_TRAIN_SIZE:
+        raise ChronotextError(
+            f"{option('per_period')}: {per_period} is too few. Pass {MIN_TRAIN_SIZE} or more."
+        )
+    sizes = periods.sizes(days)
+    full_sizes = np.delete(sizes, thin_periods(days, periods))
+    size = per_period or int(min(full_sizes, default=MIN_TRAIN_SIZE))
+    count = int((sizes >= size).sum())
+    if count >= min_periods:
+        return size
+    if len(full_sizes) >= min_periods:
+        smaller = int(np.sort(sizes)[-min_periods])
+        remedy = f"{option('per_period', smaller)} would give {min_periods}."
+    else:
+        remedy = advise_period(days, min_periods, per_period or MIN_TRAIN_SIZE)
+    enough = f"{per_period:,}" if per_period else "enough"
+    raise ChronotextError(
+        f"{purpose}: needs {min_periods} periods with {enough} documents, "
+        f"and found {count}. {remedy}"
+    )
+
+
+def fullest_sample_size(days: Ints, periods: Periods, max_size: int) -> int | None:
+    """Return the sample size that uses most documents, and keeps the newest period and half of all.
+
+    A corpus that began small would otherwise be judged by models of a few dozen documents.
+    """
+    sizes = np.delete(periods.sizes(days), thin_periods(days, periods)).clip(max=max_size)
+    min_periods = max(len(sizes) / 2, 3)
+    counts = {int(size): int((sizes >= size).sum()) for size in sizes if size <= sizes[-1]}
+    totals = {size: size * count for size, count in counts.items() if count >= min_periods}
+    return max(totals, key=totals.__getitem__, default=None)
 
 
 def _thin_below(sizes: Ints, min_size: int) -> float:

@@ -1,45 +1,88 @@
-"""How far scores would move with other test documents: the bootstrap, and the paper's t-test."""
+"""How far scores would move with other test documents: intervals and paired tests."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
-from chronotext._data.labels import Labels
 from chronotext._evaluation.constants import JACKKNIFE_STRETCHES
 from chronotext._evaluation.metrics import ConfusionCounts, jackknife_error
 from chronotext._evaluation.predictions import OutOfTimePredictions, recency_weights
 from chronotext._utils.arrays import Floats
 from chronotext._utils.serialisation import json_keys
 
-LEVEL = 0.95
-_RESAMPLES, _PAPERS_RESAMPLES = 2000, 50
-# Beyond this many documents, interleaved groups of them are drawn: the same spread, in less memory.
-_MOST_GROUPS = 1000
+SIGNIFICANCE = 0.05  # by convention
+LEVEL = 1 - SIGNIFICANCE
+RESAMPLES = 2000  # set by hand
+T_TEST_RESAMPLES = 50  # Huang and Paul (2019)
+# Beyond this many documents, interleaved groups of them are drawn: the same spread in less memory.
+MAX_BOOTSTRAP_GROUPS = 1000
 
 
-class Bootstrap:
-    """Every method is scored on the same resamples, so that their differences are paired."""
+@json_keys("against", "difference", "low", "high", "verdict", "t", "p")
+@dataclass(frozen=True)
+class Difference:
+    """One model's score less another's, on the same documents.
 
-    def __init__(self, truth: Labels, metric: str, seed: int) -> None:
-        self.truth, self.metric = truth, metric
-        self.count = min(len(truth), _MOST_GROUPS)
-        evenly = np.full(self.count, 1 / self.count)
-        self.draws = np.random.default_rng(seed).multinomial(self.count, evenly, _RESAMPLES)
+    Attributes
+    ----------
+    against : str
+        The other model.
+    difference : float
+        The difference in score.
+    low, high : float
+        The ends of its 95 % interval, from a paired bootstrap.
+    verdict : str
+        "worse" or "better" if the interval leaves out zero, and otherwise "tied".
+    t, p : float
+        Huang and Paul's paired t-test over 50 resamples, which overstates certainty.
+    """
 
-    def scores(self, runs: Sequence[Labels]) -> Floats:
-        """For each resample, the mean score of the `runs`' predictions."""
-        groups, draws = np.arange(len(self.truth)) % self.count, self.draws.astype(float)
-        tallies = (
-            ConfusionCounts.from_labels(self.truth, predicted, groups, self.count)
-            for predicted in runs
-        )
-        return np.asarray(
-            np.mean([t.weighted_sums(draws).scores(self.metric) for t in tallies], axis=0)
-        )
+    against: str
+    difference: float
+    low: float
+    high: float
+    verdict: str
+    t: float
+    p: float
+
+    @classmethod
+    def of(cls, against: str, difference: float, resampled: Floats) -> "Difference":
+        """Judge a difference by its values on the bootstrap's resamples."""
+        from scipy.special import stdtr
+
+        low, high = percentile_interval(resampled)
+        first = resampled[:T_TEST_RESAMPLES]
+        t = float(first.mean() / (first.std(ddof=1) or np.nan) * np.sqrt(len(first)))
+        p = float(2 * stdtr(len(first) - 1, -abs(t)))
+        return cls(against, difference, low, high, verdict=verdict_of(low, high), t=t, p=p)
 
 
-def interval(resampled: Floats) -> tuple[float, float]:
+def verdict_of(low: float, high: float) -> str:
+    """Return "worse", "better" or "tied" for a difference with this interval."""
+    if high < 0:
+        return "worse"
+    return "better" if low > 0 else "tied"
+
+
+def bootstrap_scores(runs: Sequence[OutOfTimePredictions], metric: str, seed: int) -> Floats:
+    """Return the mean score of `runs` on each resample of their common documents.
+
+    The resamples depend only on the seed and the number of documents, so that two calls pair up.
+    """
+    size = len(runs[0])
+    group_count = min(size, MAX_BOOTSTRAP_GROUPS)
+    groups, draws = np.arange(size) % group_count, _resample_counts(group_count, seed)
+    scores = []
+    for run in runs:
+        counts = ConfusionCounts.from_labels(run.truth, run.predicted, groups, group_count)
+        scores.append(counts.weighted_sums(draws).scores(metric))
+    return np.asarray(np.mean(scores, axis=0))
+
+
+def percentile_interval(resampled: Floats) -> tuple[float, float]:
+    """Return the central 95 % of a statistic's values on the resamples."""
     defined = resampled[~np.isnan(resampled)]
     if not len(defined):
         return np.nan, np.nan
@@ -47,30 +90,11 @@ def interval(resampled: Floats) -> tuple[float, float]:
     return low, high
 
 
-@json_keys("against", "difference", "low", "high", "verdict", "t", "p")
-@dataclass(frozen=True)
-class Difference:
-    """One method's score less another's, with the interval of a paired bootstrap."""
+def t_margin(standard_error: float, sample_size: int) -> float:
+    """Return half the width of Student's 95 % interval."""
+    from scipy.special import stdtrit
 
-    against: str
-    difference: float
-    low: float
-    high: float
-    verdict: str  # worse, better or tied: by the interval
-    t: float  # the paper's test: a paired t-test over 50 resamples
-    p: float
-
-    @classmethod
-    def of(cls, against: str, difference: float, resampled: Floats) -> "Difference":
-        from scipy.special import stdtr
-
-        low, high = interval(resampled)
-        verdict = "worse" if high < 0 else "better" if low > 0 else "tied"
-        first = resampled[:_PAPERS_RESAMPLES]
-        t = float(first.mean() / (first.std(ddof=1) or np.nan) * np.sqrt(len(first)))
-        return cls(
-            against, difference, low, high, verdict, t, float(2 * stdtr(len(first) - 1, -abs(t)))
-        )
+    return float(stdtrit(sample_size - 1, 1 - SIGNIFICANCE / 2)) * standard_error
 
 
 def paired_gain(
@@ -90,3 +114,10 @@ def paired_gain(
     weights = recency_weights(len(gains))
     error = max(np.linalg.norm(weights * within), np.linalg.norm(weights * between))
     return float(weights @ gains), float(error)
+
+
+@lru_cache(maxsize=1)
+def _resample_counts(group_count: int, seed: int) -> Floats:
+    """Return resamples x groups: how often each group is drawn."""
+    uniform = np.full(group_count, 1 / group_count)
+    return np.random.default_rng(seed).multinomial(group_count, uniform, RESAMPLES).astype(float)

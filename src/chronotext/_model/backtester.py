@@ -4,12 +4,15 @@ import math
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
+from itertools import chain
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
 from chronotext._data.splits import random_folds, rolling_folds
+from chronotext._distributed.executor import distribute
 from chronotext._evaluation import constants
 from chronotext._evaluation.decision import DecisionRule
 from chronotext._evaluation.forecast import Forecast, forecast
@@ -98,11 +101,38 @@ class Backtester:
 
     def test(self, later: Dataset) -> OutOfTimePredictions:
         """Tune and fit on the whole dataset, and predict documents that had no part in either."""
-        method = self.tune()
-        rule = self.best_rule(method, self.selection_splits)
+        method, rule = self.tuned
         with task(f"Training on {len(self.dataset):,} documents"):
             scorer = self.fit(method, self.dataset, self.context)
         return replace(scorer.test(self.dataset, later, rule), method=describe_method(method))
+
+    def test_splits(
+        self, splits: Sequence[Split], description: str, method: Method | None = None
+    ) -> list[OutOfTimePredictions]:
+        """Predict other splits with the tuned method and rule, so that only the data varies.
+
+        No split may test a document of this back-tester's dataset. Splits with the same training
+        rows share one fit. `method` is a variant to fit in place of the tuned one.
+        """
+        tuned, rule = self.tuned
+        method, context = method or tuned, self.context
+        positions: dict[bytes, list[int]] = {}
+        for position, split in enumerate(splits):
+            positions.setdefault(split.train.rows.tobytes(), []).append(position)
+
+        def fit_and_test(group: list[Split]) -> list[OutOfTimePredictions]:
+            train = group[0].train.drop_unused_labels()
+            scorer = method.fit(train, context)
+            return [scorer.test(train, split.test, rule) for split in group]
+
+        if isinstance(method, LinearMethod):
+            preprocess(self.dataset.store, method.features)
+        groups = [[splits[position] for position in group] for group in positions.values()]
+        results = distribute(
+            fit_and_test, groups, description, threaded=isinstance(method, LinearMethod)
+        )
+        by_position = dict(zip(chain(*positions.values()), chain(*results), strict=True))
+        return [by_position[position] for position in range(len(splits))]
 
     def nested(self, train: Dataset) -> "Backtester":
         """Return the back-tester of only these rows. Folds that both have are fitted once."""
@@ -116,6 +146,12 @@ class Backtester:
         """Return the method with every setting that it leaves to the back-test chosen."""
         self.method.validate(self.dataset, self.context)
         return self.method.tune(self)
+
+    @cached_property
+    def tuned(self) -> tuple[Method, DecisionRule]:
+        """The tuned method and its best decision rule, chosen once."""
+        method = self.tune()
+        return method, self.best_rule(method, self.selection_splits)
 
     @property
     def selection_splits(self) -> list[Split]:

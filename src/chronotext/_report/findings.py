@@ -9,9 +9,9 @@ from chronotext._analysis.drift.analyzer import DriftAnalyzer, analyse_all
 from chronotext._analysis.drift.summary import Drift
 from chronotext._analysis.studies.ageing import AgeingStudy, ageing_study
 from chronotext._analysis.studies.profiles import ClassProfiles, class_profiles
-from chronotext._analysis.studies.sampling import fullest_size
 from chronotext._analysis.studies.window import WindowStudy, window_study
 from chronotext._data.corpus import Corpus
+from chronotext._data.splits import fullest_sample_size
 from chronotext._methods.plain import Plain
 from chronotext._model.config import TrainConfig
 from chronotext._utils.errors import ChronotextError, warn
@@ -53,13 +53,22 @@ def gather(
             return None
 
     examples = config.make_dataset(labelled)
-    given, size = (examples, config, Plain()), fullest_size(examples, config, studying.per_period)
+    periods = config.parse_periods().divide(examples.days)
+    size = fullest_sample_size(examples.days, periods, studying.per_period)
     labels = drift.cohorts.labels
     return Findings(
         drift,
         attempt("backtest", lambda: rolling_backtest(labelled, config, _FOLDS)),
-        attempt("ageing", lambda: ageing_study(*given, size)),
-        attempt("window", lambda: window_study(*given, size, phrases=False)),
-        attempt("profiles", lambda: class_profiles(*given, labels, per_period=size)),
+        attempt("ageing", lambda: ageing_study(examples, config, method=Plain(), per_period=size)),
+        attempt(
+            "window",
+            lambda: window_study(examples, config, method=Plain(), per_period=size, phrases=False),
+        ),
+        attempt(
+            "profiles",
+            lambda: class_profiles(
+                examples, config, method=Plain(), labels=labels, per_period=size
+            ),
+        ),
         skipped,
     )

@@ -157,7 +157,7 @@ def _each_label(findings: Findings) -> list[Item]:
 def _profile(findings: Findings, label: str) -> list[Item]:
     if not findings.profiles or label not in findings.profiles.labels:
         return []
-    table = findings.profiles._side_by_side(label)
+    table = findings.profiles.term_table(label)
     note = f"What speaks most for the label in a model of each period. {table.note}"
     return [Table(table.title, table.columns, table.rows, note)] if table.rows else []
 

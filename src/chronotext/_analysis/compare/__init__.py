@@ -1,1 +1,1 @@
-"""Methods side by side on one split, by the protocol of Huang and Paul (2019)."""
+"""Methods side by side on one split, and trained models on the same documents."""

@@ -9,14 +9,20 @@ from chronotext._methods.plain import Plain
 from chronotext._methods.registry import make_method, method_class
 from chronotext._methods.wrappers.encoder import WithEncoder
 from chronotext._utils.errors import ChronotextError
+from chronotext._utils.messages import option
 
-TABLE_4 = ("lr", "cnn", "bilstm", "feda", "dann", "han", "rcnn", "ntam")
-TABLE_5 = ("rcnn", "ntam")
+# The methods of Huang and Paul (2019), Tables 4 and 5.
+DEFAULT_METHODS = ("lr", "cnn", "bilstm", "feda", "dann", "han", "rcnn", "ntam")
+DEFAULT_EMBEDDING_METHODS = ("rcnn", "ntam")
+
+# Names in a list, or in one string with commas between them.
 Names = str | Sequence[str] | None
 
 
 @dataclass(frozen=True)
 class Candidate:
+    """A method in a comparison, under the name that the user gave it."""
+
     name: str
     method: Method
     embedding: str | None = None  # set where embeddings are compared
@@ -27,61 +33,80 @@ class Candidate:
 
 
 def title_of(method: str, embedding: str | None) -> str:
+    """Return the name of a comparison's row."""
     return f"{method}+{embedding}" if embedding else method
 
 
-def line_up(
-    methods: Names, embeddings: Names, settings: Mapping[str, object], encoder: str | None = None
+def make_candidates(
+    methods: Names,
+    embeddings: Names = None,
+    settings: Mapping[str, object] | None = None,
+    encoder: str | None = None,
 ) -> list[Candidate]:
-    """A setting goes to every method that has it, or as `ntam.epochs` to that one alone.
+    """Build the methods to compare. A slip is refused before any data is read.
 
-    Each method that can use the `encoder` runs both without it and with it.
+    A setting goes to every method that has it, or as `ntam.epochs` to that one alone. Each method
+    that can use the `encoder` runs both without it and with it.
     """
-    kinds = list(EMBEDDING_KINDS) if embeddings == "all" else _listed(embeddings, "--embeddings")
-    if unknown := [kind for kind in kinds if kind not in EMBEDDING_KINDS]:
-        raise ChronotextError(
-            f'--embeddings: "{unknown[0]}" is unknown. '
-            f"Pass all, or some of {', '.join(EMBEDDING_KINDS)}."
-        )
-    names = _listed(methods, "--methods") or list(TABLE_5 if kinds else TABLE_4)
+    settings, kinds = settings or {}, _embedding_kinds(embeddings)
+    names = split_names(methods, "methods")
+    names = names or list(DEFAULT_EMBEDDING_METHODS if kinds else DEFAULT_METHODS)
     for key in settings:
-        if not any(_field(name, key) for name in names):
+        if not any(_setting_of(name, key) for name in names):
             raise ChronotextError(
-                f'--set: "{key}" is a setting of none of {", ".join(names)}. Correct or drop it.'
+                f'{option("settings")}: "{key}" is a setting of none of {", ".join(names)}. '
+                "Correct or drop it."
             )
-    if kinds and not any(_field(name, "embedding") for name in names):
+    if kinds and not any(_setting_of(name, "embedding") for name in names):
         raise ChronotextError(
-            f"--embeddings: none of {', '.join(names)} takes them. Add {' or '.join(TABLE_5)}."
+            f"{option('embeddings')}: none of {', '.join(names)} takes them. "
+            f"Add {' or '.join(DEFAULT_EMBEDDING_METHODS)}."
         )
-    entrants = []
+    # A setting that names its method comes last, and so wins.
+    keys = sorted(settings, key=lambda key: "." in key)
+    candidates = []
     for name in names:
-        keys = sorted(settings, key=lambda key: "." in key)  # a method's own setting wins
-        own = {field: settings[key] for key in keys if (field := _field(name, key))}
-        if kinds and _field(name, "embedding"):
-            entrants += [
-                Candidate(name, make_method(name, own | {"embedding": k}), k) for k in kinds
-            ]
+        values = {field: settings[key] for key in keys if (field := _setting_of(name, key))}
+        if kinds and _setting_of(name, "embedding"):
+            for kind in kinds:
+                method = make_method(name, values | {"embedding": kind})
+                candidates.append(Candidate(name, method, kind))
         else:
-            entrants.append(Candidate(name, make_method(name, own)))
+            candidates.append(Candidate(name, make_method(name, values)))
     if encoder is None:
-        return entrants
-    # With none that can, the first says why not.
-    able = [each for each in entrants if isinstance(each.method, Plain)] or entrants[:1]
-    return entrants + [
-        Candidate(f"{each.name}+encoder", WithEncoder(each.method, encoder)) for each in able
+        return candidates
+    # If none can use an encoder, wrapping the first raises the error that says why.
+    bases = [each for each in candidates if isinstance(each.method, Plain)] or candidates[:1]
+    return candidates + [
+        Candidate(f"{base.name}+encoder", WithEncoder(base.method, encoder)) for base in bases
     ]
 
 
-def _listed(names: Names, flag: str) -> list[str]:
+def split_names(names: Names, keyword: str) -> list[str]:
+    """Return the distinct names that the option `keyword` lists."""
     items = names.split(",") if isinstance(names, str) else names or []
-    listed = list(dict.fromkeys(filter(None, (item.strip() for item in items))))
-    if names is not None and not listed:
-        raise ChronotextError(f"{flag}: names nothing. List some with commas, or drop it.")
-    return listed
+    distinct = list(dict.fromkeys(filter(None, (item.strip() for item in items))))
+    if names is not None and not distinct:
+        raise ChronotextError(
+            f"{option(keyword)}: names nothing. List some with commas, or drop it."
+        )
+    return distinct
 
 
-def _field(method: str, key: str) -> str | None:
-    """The setting of `method` that `key` means, if any."""
-    owner, _, field = key.lower().replace("-", "_").rpartition(".")
-    known = field in (each.name for each in fields(method_class(method)))
-    return field if known and owner in ("", method) else None
+def _embedding_kinds(embeddings: Names) -> list[str]:
+    if embeddings == "all":
+        return list(EMBEDDING_KINDS)
+    kinds = split_names(embeddings, "embeddings")
+    if unknown := [kind for kind in kinds if kind not in EMBEDDING_KINDS]:
+        raise ChronotextError(
+            f'{option("embeddings")}: "{unknown[0]}" is unknown. '
+            f"Pass all, or some of {', '.join(EMBEDDING_KINDS)}."
+        )
+    return kinds
+
+
+def _setting_of(method: str, key: str) -> str | None:
+    """Return the setting of `method` that `key` means, if any."""
+    prefix, _, name = key.lower().replace("-", "_").rpartition(".")
+    is_known = name in (field.name for field in fields(method_class(method)))
+    return name if is_known and prefix in ("", method) else None

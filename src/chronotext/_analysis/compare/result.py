@@ -1,8 +1,8 @@
-"""What a comparison found, for people and for other tools."""
+"""The result of a comparison of methods."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 from chronotext._analysis.compare.candidates import title_of
@@ -29,7 +29,31 @@ from chronotext._utils.serialisation import json_keys
 )
 @dataclass(frozen=True)
 class MethodScores(Scores):
-    """Scores and `seconds` are means over the seeds. `score` is that of the chosen metric."""
+    """One method's `Scores` in a comparison, as means over the seeds.
+
+    Attributes
+    ----------
+    method : str
+        The method's name.
+    embedding : str or None
+        Its kind of embedding, where those are compared.
+    chosen : str
+        The method with the settings that it chose.
+    score : float
+        Its score in the comparison's metric.
+    low, high : float
+        The ends of that score's 95 % bootstrap interval.
+    by_seed : list of float
+        The score with each seed.
+    seed_deviation : float or None
+        Their standard deviation. None with one seed.
+    seconds : float
+        The time to train and predict, without the shared embeddings.
+    versus : Difference or None
+        The difference from the method that all are set against. None for that one.
+    gain : Difference or None
+        The difference from the same method with the first of the embeddings.
+    """
 
     method: str
     embedding: str | None
@@ -40,20 +64,21 @@ class MethodScores(Scores):
     by_seed: list[float]
     seed_deviation: float | None
     seconds: float
-    versus: Difference | None  # None for the method that the others are set against
-    gain: Difference | None  # over the same method with the first of the embeddings
+    versus: Difference | None
+    gain: Difference | None
 
     @property
     def title(self) -> str:
+        """The method's name, with its embedding if it has one."""
         return title_of(self.method, self.embedding)
 
     def flat(self) -> dict[str, object]:
+        """Return the fields as one row of a table, without nested values."""
         row: dict[str, Any] = {"method": self.method} | asdict(self)
-        versus, gain = row.pop("versus"), row.pop("gain")
-        for name in Difference.__dataclass_fields__:
-            row[f"versus_{name}"] = versus and versus[name]
-        del row["by_seed"]
-        return row | {"gain": gain and gain["difference"]}
+        del row["by_seed"], row["versus"], row["gain"]
+        for field in fields(Difference):
+            row[f"versus_{field.name}"] = getattr(self.versus, field.name, None)
+        return row | {"gain": self.gain.difference if self.gain else None}
 
 
 @json_keys(
@@ -73,6 +98,32 @@ class MethodScores(Scores):
 )
 @dataclass(frozen=True, repr=False)
 class Comparison(Result):
+    """Methods trained on the earlier periods and tested on the last, as by Huang and Paul (2019).
+
+    Attributes
+    ----------
+    metric : str
+        The metric that ranks them.
+    best, against : str
+        The method with the highest score, and the one that the others are set against.
+    seeds : list of int
+        The seeds that each method was trained with.
+    train_periods : list of str
+        The periods that were trained on.
+    test_period : str
+        The period that was halved into a development and a test set.
+    train_documents, development_documents, test_documents : int
+        The sizes of the three sets.
+    unseen_labels : list of str
+        The test labels that training never saw.
+    majority : Scores
+        The scores of always giving the commonest training label.
+    embedding_seconds : float
+        The time spent on embeddings that methods share.
+    results : list of MethodScores
+        Each method's scores.
+    """
+
     metric: str
     best: str
     against: str
@@ -83,7 +134,7 @@ class Comparison(Result):
     development_documents: int
     test_documents: int
     unseen_labels: list[str]
-    majority: Scores  # of always giving the commonest training label
+    majority: Scores
     embedding_seconds: float
     results: list[MethodScores]
 
@@ -91,42 +142,43 @@ class Comparison(Result):
         return [result.flat() for result in self.results]
 
     def sections(self) -> list[Section]:
-        return [
+        sections: list[Section] = [
             f"Trained on {self.train_documents:,} documents of {', '.join(self.train_periods)}, "
             f"and tested on {self.test_documents:,} of {self.test_period}.",
             f"The other {self.development_documents:,} of that period went to every method alike, "
             "to stop training and choose settings; no weights were fitted on them.",
             *unseen_sentences(self.unseen_labels),
-            self._scores(),
-            *([self._differences()] if len(self.results) > 1 else []),
-            *([self._gains()] if any(result.gain for result in self.results) else []),
+            self._score_table(),
         ]
+        if len(self.results) > 1:
+            sections.append(self._difference_table())
+        if any(result.gain for result in self.results):
+            sections.append(self._gain_table())
+        return sections
 
     def to_markdown(self) -> str:
-        """The sentences and tables, for a README or a paper's appendix."""
+        """Return the sentences and tables as Markdown, for a README or a paper."""
         return "\n\n".join(map(_as_markdown, self.sections()))
 
-    def _scores(self) -> Table:
-        others = [metric for metric in METRICS if metric != self.metric]
-        several = len(self.seeds) > 1
-
-        def row(name: str, scores: Scores, span: str, spread: object, took: object) -> list[object]:
-            rest = [getattr(scores, metric) for metric in others]
-            return [name, getattr(scores, self.metric), span, *[spread] * several, *rest, took]
-
-        rows = [
-            row(r.title, r, f"{r.low:.3f} to {r.high:.3f}", r.seed_deviation, round(r.seconds))
-            for r in self.results
-        ]
-        rows.append(row("majority label", self.majority, "", None, None))
-        columns = "method", METRICS[self.metric], "interval", *["seed s.d."] * several
+    def _score_table(self) -> Table:
+        all_scores = [*self.results, self.majority]
+        columns: dict[str, Sequence[object]] = {
+            "method": [*(result.title for result in self.results), "majority label"],
+            METRICS[self.metric]: [getattr(scores, self.metric) for scores in all_scores],
+            "interval": [*(f"{r.low:.3f} to {r.high:.3f}" for r in self.results), ""],
+        }
+        if len(self.seeds) > 1:
+            columns["seed s.d."] = [*(result.seed_deviation for result in self.results), None]
+        for metric, name in METRICS.items():
+            columns[name] = [getattr(scores, metric) for scores in all_scores]
+        columns["seconds"] = [*(round(result.seconds) for result in self.results), None]
         note = f"Intervals are {100 * LEVEL:.0f} %, from resampling the test documents."
         if shared := round(self.embedding_seconds):
             note += f" The shared embeddings took {pluralise(shared, 'more second')}."
-        title = f"Means of {len(self.seeds)} seeds" if several else "Scores"
-        return Table(title, (*columns, *(METRICS[m] for m in others), "seconds"), rows, note)
+        title = f"Means of {len(self.seeds)} seeds" if len(self.seeds) > 1 else "Scores"
+        return Table(title, list(columns), list(zip(*columns.values(), strict=True)), note)
 
-    def _differences(self) -> Table:
+    def _difference_table(self) -> Table:
         rows = [
             (result.title, d.difference, f"{d.low:+.3f} to {d.high:+.3f}", d.verdict, d.t, d.p)
             for result in self.results
@@ -140,16 +192,16 @@ class Comparison(Result):
             "resamples, which overstates certainty.",
         )
 
-    def _gains(self) -> Table:
+    def _gain_table(self) -> Table:
         gains = {(r.method, r.embedding or ""): r.gain for r in self.results if r.gain}
         methods, kinds = (list(dict.fromkeys(names)) for names in zip(*gains, strict=True))
-        rows = [[method, *(_points(gains[method, k]) for k in kinds)] for method in methods]
+        rows = [[method, *(_format_gain(gains[method, k]) for k in kinds)] for method in methods]
         first = next(result.embedding for result in self.results if result.embedding)
         title = f"Gain over {first} embeddings, in points of {METRICS[self.metric]}"
         return Table(title, ("method", *kinds), rows, "* The paired interval leaves out zero.")
 
 
-def _points(gain: Difference) -> str:
+def _format_gain(gain: Difference) -> str:
     return f"{100 * gain.difference:+.1f}{'' if gain.verdict == 'tied' else ' *'}"
 
 

@@ -13,7 +13,6 @@ import numpy as np
 
 from chronotext._analysis.drift.analysis import DriftAnalysis
 from chronotext._analysis.drift.timeline import MOST_LABELS, SHUFFLES, Timeline, rarest_labels
-from chronotext._analysis.studies.recipe import Recipe
 from chronotext._data.dates import date_of
 from chronotext._data.labels import Labels
 from chronotext._data.splits import MIN_TRAIN_SIZE, Horizon, rolling_folds
@@ -113,8 +112,9 @@ def loss_causes(timeline: Timeline, context: FitContext) -> Causes | None:
         return None
     tested = np.append(random.permutation(cut) < _HELD_SHARE * cut, np.ones(len(days) - cut, bool))
     train, test = timeline.take(~tested), timeline.take(tested)
-    recipe = Recipe(Plain(), Plain().decision_rules(train.labels)[0], context)
-    (predictions,) = recipe.test(train.documents.with_labels(train.labels), test.documents)
+    dataset = train.documents.with_labels(train.labels).drop_unused_labels()
+    rule = Plain().decision_rules(train.labels)[0]
+    predictions = Plain().fit(dataset, context).test(dataset, test.documents, rule)
     predicted = predictions.predicted.reindex(test.labels.names)
 
     unseen = test.presence @ (train.presence.sum(0) < 2) / test.presence.sum(1).clip(1)

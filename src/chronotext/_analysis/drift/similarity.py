@@ -8,7 +8,7 @@ from scipy import sparse, stats
 
 from chronotext._analysis.drift.analysis import ByLabel, Measure
 from chronotext._analysis.drift.timeline import Timeline, ratio
-from chronotext._analysis.studies.measures import SIGNIFICANCE
+from chronotext._evaluation.significance import SIGNIFICANCE
 from chronotext._utils.arrays import Floats, Ints
 from chronotext._utils.charts import SHUFFLED, Chart, LineChart
 from chronotext._utils.messages import pluralise

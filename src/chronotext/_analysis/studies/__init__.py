@@ -1,1 +1,1 @@
-"""The experiments of D'hondt et al. (2014), sections 5 to 7."""
+"""The experiments of D'hondt et al. (2014): ageing, training windows and class profiles."""

@@ -7,24 +7,36 @@ sample is drawn from all the periods before the test without regard to date.
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 
-from chronotext._analysis.studies.measures import Gap, Measured, StudyRow, holds_from, large_labels
-from chronotext._analysis.studies.recipe import Recipe
-from chronotext._analysis.studies.sampling import Sample, Samples, sample_periods
-from chronotext._data.splits import stratified_rows
+from chronotext._analysis.studies.protocol import (
+    F1Difference,
+    StudyRow,
+    count_predictions,
+    describe_samples,
+    describe_span,
+    draw_samples,
+    first_sustained,
+    large_labels,
+    micro_f1_difference,
+    split_fields,
+    study_scores,
+)
+from chronotext._data.splits import PeriodSample, sampled_rows, samples_before, stratified_rows
+from chronotext._evaluation.metrics import ConfusionCounts
 from chronotext._features.dataset import Dataset
-from chronotext._methods.base import Method
+from chronotext._methods.base import Method, Split
 from chronotext._methods.registry import describe_method
+from chronotext._model.backtester import Backtester
 from chronotext._model.config import TrainConfig
 from chronotext._utils.errors import ChronotextError
-from chronotext._utils.messages import format_points
+from chronotext._utils.messages import format_points, option
 from chronotext._utils.results import Result, Section, Table
 from chronotext._utils.serialisation import json_keys
 
-_SCORES = {
+_SCORE_NAMES = {
     "micro_f1": "micro F1",
     "macro_f1": "macro F1",
     "large_f1": "large labels",
@@ -35,27 +47,61 @@ _SCORES = {
 @json_keys("model", "age", "over_static")
 @dataclass(frozen=True)
 class AgeingRow(StudyRow):
-    model: str  # "period" or "static"
-    age: int | None  # periods from training to test; None for a static model
-    over_static: Gap | None
+    """A `StudyRow` of the ageing study.
+
+    Attributes
+    ----------
+    model : str
+        "period" for a model of one period, or "static" for one of all the earlier periods.
+    age : int or None
+        The periods from training to test. None for a static model.
+    over_static : F1Difference or None
+        The lead on the static model of the same test period. None for a static model.
+    """
+
+    model: str
+    age: int | None
+    over_static: F1Difference | None
 
 
 @json_keys("age", "models", "over_static", "leads", "over_fresh")
 @dataclass(frozen=True)
-class Age:
-    """The mean over all models of this age."""
+class AgeSummary:
+    """The mean results of all the one-period models at one age.
+
+    Attributes
+    ----------
+    age : int
+        The periods from training to test.
+    models : int
+        How many models were tested at that age.
+    over_static : F1Difference
+        Their lead on the static model.
+    leads : dict of str to float
+        That lead in `micro_f1`, `macro_f1`, `large_f1` and `small_f1`.
+    over_fresh : F1Difference
+        Their lead on the newest model that the same test period allows.
+    """
 
     age: int
     models: int
-    over_static: Gap
-    leads: dict[str, float]  # on the static model, in each of the four scores
-    over_fresh: Gap  # on the newest model that the same test period allows
+    over_static: F1Difference
+    leads: dict[str, float]
+    over_fresh: F1Difference
 
 
 @json_keys("period", "below_after", "significant_after")
 @dataclass(frozen=True)
 class Lifetime:
-    """The ages at which one period's model falls below the static one; None if it never does."""
+    """The ages at which one period's model falls below the static model.
+
+    Attributes
+    ----------
+    period : str
+        The period that the model was trained on.
+    below_after, significant_after : int or None
+        The age, in periods, from which it is worse, and significantly worse. None for never.
+    """
 
     period: str
     below_after: int | None
@@ -77,14 +123,40 @@ class Lifetime:
 )
 @dataclass(frozen=True, repr=False)
 class AgeingStudy(Result):
+    """How models of one period do on later ones, by the protocol of D'hondt et al. (2014).
+
+    Attributes
+    ----------
+    method : str
+        The method and its settings.
+    periods, left_out : list of str
+        The periods that were sampled, and those that had too few documents.
+    per_period : int
+        The documents in each sample.
+    rows : list of AgeingRow
+        Each model on each of its test periods.
+    ages : list of AgeSummary
+        The mean results at each age.
+    lifetimes : list of Lifetime
+        When each model falls below the static model.
+    below_after : dict of str to int or None
+        The age at which the mean model falls below the static model, in each of four scores.
+    significant_after : int or None
+        The age from which it is significantly below in micro F1.
+    retrain_every : int or None
+        The periods after which a model is significantly worse than a fresh one.
+    advice : list of str
+        The findings, in sentences.
+    """
+
     method: str
     periods: list[str]
     left_out: list[str]
     per_period: int
     rows: list[AgeingRow]
-    ages: list[Age]
+    ages: list[AgeSummary]
     lifetimes: list[Lifetime]
-    below_after: dict[str, int | None]  # for the mean model, in each of the four scores
+    below_after: dict[str, int | None]
     significant_after: int | None
     retrain_every: int | None
     advice: list[str]
@@ -94,166 +166,203 @@ class AgeingStudy(Result):
         return self.rows
 
     def sections(self) -> list[Section]:
-        ages = [
-            (a.age, a.models, a.over_static.margin, *a.leads.values(), a.over_fresh.size)
-            for a in self.ages
-        ]
-        columns = "age", "models", "margin", *_SCORES.values(), "on a fresh model"
-        note = "Ages are in periods. A lead in micro F1 beyond the margin is significant (95 %)."
-        lifetimes = [(t.period, t.below_after, t.significant_after) for t in self.lifetimes]
-        return [
-            f"{self._sampling} Method: {self.method}.",
-            Table("Lead of a one-period model on the static model, by age", columns, ages, note),
-            Table(
-                "Age at which each model falls below the static model",
-                ("trained on", "below", "significantly"),
-                lifetimes,
-            ),
-            *self.advice,
-        ]
+        by_age = Table(
+            "Lead of a one-period model on the static model, by age",
+            ("age", "models", "margin", *_SCORE_NAMES.values(), "on a fresh model"),
+            [
+                (
+                    row.age,
+                    row.models,
+                    row.over_static.margin,
+                    *row.leads.values(),
+                    row.over_fresh.size,
+                )
+                for row in self.ages
+            ],
+            "Ages are in periods. A lead in micro F1 beyond the margin is significant (95 %).",
+        )
+        lifetimes = Table(
+            "Age at which each model falls below the static model",
+            ("trained on", "below", "significantly"),
+            [(row.period, row.below_after, row.significant_after) for row in self.lifetimes],
+        )
+        return [f"{self._sampling} Method: {self.method}.", by_age, lifetimes, *self.advice]
 
 
-@dataclass(frozen=True, eq=False)
-class _Cell:
-    train: Sample
-    test: Sample
-    own: Measured
-    static: Measured
-    fresh: Measured
+class _Periods(NamedTuple):
+    """The period that a model is trained on, and a later one that it is tested on."""
 
-    @property
-    def age(self) -> int:
-        return self.test.number - self.train.number
-
-    @property
-    def over_static(self) -> Gap:
-        return self.own.over(self.static)
+    train: PeriodSample
+    test: PeriodSample
 
 
 def ageing_study(
-    dataset: Dataset, config: TrainConfig, method: Method, per_period: int | None = None
+    dataset: Dataset,
+    config: TrainConfig,
+    *,
+    method: Method | None = None,
+    per_period: int | None = None,
 ) -> AgeingStudy:
-    samples = sample_periods(dataset, config, per_period, 3, "--study ageing")
-    known = {test: before for test in samples.parts if (before := samples.known_before(test))}
-    if len(known) < 2:
-        raise ChronotextError("--gap: leaves under 2 periods to test on. Pass a shorter one.")
-    recipe = Recipe.chosen_on(samples.joined(samples.parts[:1]), method, config)
-    cells = _measure(samples, known, recipe)
-    static = {cell.test: cell.static for cell in cells}
-    rows = [
-        AgeingRow(
-            **cell.own.row([cell.train], samples.size, cell.test),
+    """Run the study with `method`, by default that of `config`, tuned on the first period."""
+    samples, left_out = draw_samples(
+        dataset, config, per_period, min_periods=3, purpose=option("study", "ageing")
+    )
+    gap, size = config.parse_horizon().gap, len(samples[0].rows)
+    pasts = {test: past for test in samples if (past := samples_before(samples, test, gap))}
+    if len(pasts) < 2:
+        raise ChronotextError(
+            f"{option('gap')}: leaves under 2 periods to test on. Pass a shorter one."
+        )
+    backtester = Backtester(dataset.take(samples[0].rows), config, method)
+    counts = _test_period_models(backtester, dataset, pasts)
+    static_counts = _test_static_models(backtester, dataset, pasts)
+    is_large = large_labels(dataset.labels.take(sampled_rows(samples)))
+
+    static_rows = {
+        test: AgeingRow(
+            **study_scores(static_counts[test], is_large),
+            **split_fields(past, size, test),
+            model="static",
+            age=None,
+            over_static=None,
+        )
+        for test, past in pasts.items()
+    }
+    rows, by_age, by_model = [], defaultdict(list), defaultdict(list)
+    for (train, test), model_counts in counts.items():
+        age = test.index - train.index
+        over_static = micro_f1_difference(model_counts, static_counts[test])
+        row = AgeingRow(
+            **study_scores(model_counts, is_large),
+            **split_fields([train], size, test),
             model="period",
-            age=cell.age,
-            over_static=cell.over_static,
+            age=age,
+            over_static=over_static,
         )
-        for cell in cells
-    ] + [
-        AgeingRow(
-            **found.row(known[test], samples.size, test), model="static", age=None, over_static=None
-        )
-        for test, found in static.items()
-    ]
-    ages, by_model = _by_age(cells), defaultdict(list)
-    for cell in cells:
-        by_model[cell.train.name].append(cell)
-    below = {score: _falls_below(ages, score) for score in _SCORES}
-    significant = _loses_from(ages, [age.over_static for age in ages])
-    stale = _loses_from(ages, [age.over_fresh for age in ages])
+        leads = {key: getattr(row, key) - getattr(static_rows[test], key) for key in _SCORE_NAMES}
+        over_fresh = micro_f1_difference(model_counts, counts[_Periods(pasts[test][-1], test)])
+        summary = AgeSummary(age, 1, over_static, leads, over_fresh)
+        rows.append(row)
+        by_age[age].append(summary)
+        by_model[train.name].append(summary)
+
+    ages = [_average(by_age[age]) for age in sorted(by_age)]
+    below_after = {key: _age_below_static(ages, key) for key in _SCORE_NAMES}
+    significant_after = _age_of_loss(ages, [row.over_static for row in ages])
+    stale_after = _age_of_loss(ages, [row.over_fresh for row in ages])
     return AgeingStudy(
-        method=describe_method(recipe.method),
-        periods=samples.names,
-        left_out=samples.left_out,
-        per_period=samples.size,
-        rows=rows,
+        method=describe_method(backtester.tuned[0]),
+        periods=[sample.name for sample in samples],
+        left_out=left_out,
+        per_period=size,
+        rows=[*rows, *static_rows.values()],
         ages=ages,
-        lifetimes=[_lifetime(name, _by_age(own)) for name, own in by_model.items()],
-        below_after=below,
-        significant_after=significant,
-        retrain_every=stale and stale - ages[0].age,
-        advice=[_on_static(samples, below, significant), _on_retraining(samples, ages, stale)],
-        _sampling=samples.describe(),
+        lifetimes=[_lifetime(period, summaries) for period, summaries in by_model.items()],
+        below_after=below_after,
+        significant_after=significant_after,
+        retrain_every=None if stale_after is None else stale_after - ages[0].age,
+        advice=[
+            _describe_static(samples, below_after, significant_after),
+            _describe_staleness(samples, ages, stale_after),
+        ],
+        _sampling=describe_samples(samples, left_out),
     )
 
 
-def _measure(samples: Samples, known: dict[Sample, list[Sample]], recipe: Recipe) -> list[_Cell]:
-    """`known` holds, for each test period, the periods that a model for it may train on."""
-    large = large_labels(samples.joined().labels)
-    names = samples.dataset.labels.names
-    tests = {test: samples.joined([test]) for test in known}
-
-    def tested_on(train: Sample) -> list[Sample]:
-        return [test for test in known if train in known[test]]
-
-    def of_period(train: Sample) -> list[Measured]:
-        found = recipe.test(samples.joined([train]), *(tests[test] for test in tested_on(train)))
-        return [Measured.of(each, names, large) for each in found]
-
-    def static_for(test: Sample) -> Measured:
-        past = samples.joined(known[test])
-        random = np.random.default_rng([recipe.context.seed, test.number])
-        train = past.take(stratified_rows(past.labels, samples.size, random))
-        return Measured.of(recipe.test(train, tests[test])[0], names, large)
-
-    trains = known[samples.parts[-1]]
-    measured = zip(trains, recipe.each(of_period, trains, "Models of one period"), strict=True)
-    own = {train: dict(zip(tested_on(train), each, strict=True)) for train, each in measured}
-    static = dict(zip(known, recipe.each(static_for, [*known], "Static models"), strict=True))
-    return [
-        _Cell(train, test, found, static[test], own[known[test][-1]][test])
-        for train in trains
-        for test, found in own[train].items()
-    ]
+def _test_period_models(
+    backtester: Backtester, dataset: Dataset, pasts: dict[PeriodSample, list[PeriodSample]]
+) -> dict[_Periods, ConfusionCounts]:
+    """Test a model of each period on every period whose past holds it."""
+    pairs = [_Periods(train, test) for test, past in pasts.items() for train in past]
+    pairs.sort(key=lambda pair: pair.train.index)
+    datasets = {sample: dataset.take(sample.rows) for sample in set().union(*pairs)}
+    splits = [Split(datasets[train], datasets[test]) for train, test in pairs]
+    tested = backtester.test_splits(splits, "Models of one period")
+    counts = (count_predictions(predictions, dataset.labels.names) for predictions in tested)
+    return dict(zip(pairs, counts, strict=True))
 
 
-def _by_age(cells: list[_Cell]) -> list[Age]:
-    def mean(age: int, group: list[_Cell]) -> Age:
-        leads = {s: float(np.mean([c.own.lead(c.static, s) for c in group])) for s in _SCORES}
-        over_fresh = Gap.mean([cell.own.over(cell.fresh) for cell in group])
-        return Age(age, len(group), Gap.mean([c.over_static for c in group]), leads, over_fresh)
-
-    return [mean(a, [c for c in cells if c.age == a]) for a in sorted({c.age for c in cells})]
-
-
-def _falls_below(ages: list[Age], score: str) -> int | None:
-    """Where the best-fitting curve that never rises goes below zero: one dip does not count."""
-    leads = np.nan_to_num([age.leads[score] for age in ages])
-    trend = isotonic_regression(leads, weights=[age.models for age in ages], increasing=False).x
-    return next((age.age for age, lead in zip(ages, trend, strict=True) if lead < 0), None)
-
-
-def _loses_from(ages: list[Age], gaps: list[Gap]) -> int | None:
-    place = holds_from([gap.is_loss for gap in gaps])
-    return None if place is None else ages[place].age
+def _test_static_models(
+    backtester: Backtester, dataset: Dataset, pasts: dict[PeriodSample, list[PeriodSample]]
+) -> dict[PeriodSample, ConfusionCounts]:
+    """Test each period with a model of one sample's worth of its whole past."""
+    splits = []
+    for test, past in pasts.items():
+        pool = dataset.take(sampled_rows(past))
+        random = np.random.default_rng([backtester.context.seed, test.index])
+        train = pool.take(stratified_rows(pool.labels, len(test.rows), random))
+        splits.append(Split(train, dataset.take(test.rows)))
+    tested = backtester.test_splits(splits, "Static models")
+    counts = (count_predictions(predictions, dataset.labels.names) for predictions in tested)
+    return dict(zip(pasts, counts, strict=True))
 
 
-def _lifetime(period: str, ages: list[Age]) -> Lifetime:
-    significant = _loses_from(ages, [age.over_static for age in ages])
-    return Lifetime(period, _falls_below(ages, "micro_f1"), significant)
+def _average(summaries: list[AgeSummary]) -> AgeSummary:
+    return AgeSummary(
+        age=summaries[0].age,
+        models=len(summaries),
+        over_static=F1Difference.mean([each.over_static for each in summaries]),
+        leads={
+            key: float(np.mean([each.leads[key] for each in summaries])) for key in _SCORE_NAMES
+        },
+        over_fresh=F1Difference.mean([each.over_fresh for each in summaries]),
+    )
 
 
-def _on_static(samples: Samples, below: dict[str, int | None], significant: int | None) -> str:
-    if (micro := below["micro_f1"]) is None:
+def _age_below_static(ages: list[AgeSummary], score: str) -> int | None:
+    """Return where the best non-increasing fit goes below zero, so that one dip does not count."""
+    from scipy.optimize import isotonic_regression
+
+    leads = np.nan_to_num([row.leads[score] for row in ages])
+    trend = isotonic_regression(leads, weights=[row.models for row in ages], increasing=False).x
+    return next((row.age for row, lead in zip(ages, trend, strict=True) if lead < 0), None)
+
+
+def _age_of_loss(ages: list[AgeSummary], differences: list[F1Difference]) -> int | None:
+    position = first_sustained([difference.is_loss for difference in differences])
+    return None if position is None else ages[position].age
+
+
+def _lifetime(period: str, ages: list[AgeSummary]) -> Lifetime:
+    return Lifetime(
+        period=period,
+        below_after=_age_below_static(ages, "micro_f1"),
+        significant_after=_age_of_loss(ages, [row.over_static for row in ages]),
+    )
+
+
+def _describe_static(
+    samples: list[PeriodSample], below_after: dict[str, int | None], significant_after: int | None
+) -> str:
+    def when(age: int | None) -> str:
+        return f"after {describe_span(samples, age)}" if age else "never"
+
+    if below_after["micro_f1"] is None:
         return "A model of one period does not fall below a static sample of all earlier ones."
-    gap = f"is significant after {samples.span(significant)}" if significant else "may be chance"
+    verdict = f"is significant {when(significant_after)}" if significant_after else "may be chance"
     others = ", ".join(
-        f"{name} {f'after {samples.span(age)}' if (age := below[score]) else 'never'}"
-        for score, name in list(_SCORES.items())[1:]
+        f"{name} {when(below_after[key])}"
+        for key, name in _SCORE_NAMES.items()
+        if key != "micro_f1"
     )
     return (
-        "A model of one period falls below a static sample of all earlier ones after "
-        f"{samples.span(micro)}, and the gap {gap}. In the other scores it falls below: {others}."
+        "A model of one period falls below a static sample of all earlier ones "
+        f"{when(below_after['micro_f1'])}, and the gap {verdict}. "
+        f"In the other scores it falls below: {others}."
     )
 
 
-def _on_retraining(samples: Samples, ages: list[Age], stale: int | None) -> str:
-    if stale is None:
+def _describe_staleness(
+    samples: list[PeriodSample], ages: list[AgeSummary], stale_after: int | None
+) -> str:
+    if stale_after is None:
         return (
-            f"Models up to {samples.span(ages[-1].age)} old are not significantly worse than a "
-            "fresh one: age alone gives no reason to retrain."
+            f"Models up to {describe_span(samples, ages[-1].age)} old are not significantly worse "
+            "than a fresh one: age alone gives no reason to retrain."
         )
-    loss = next(age.over_fresh.size for age in ages if age.age == stale)
+    loss = next(row.over_fresh.size for row in ages if row.age == stale_after)
+    interval = describe_span(samples, stale_after - ages[0].age).removeprefix("1 ")
     return (
-        f"Retrain at least {samples.every(stale - ages[0].age)}: a model that is that much "
+        f"Retrain at least every {interval}: a model that is that much "
         f"older than a fresh one has lost {format_points(loss)} of micro F1."
     )

@@ -2,41 +2,66 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
-from chronotext._analysis.studies.measures import Measured, large_labels
-from chronotext._analysis.studies.recipe import Recipe
-from chronotext._analysis.studies.sampling import Sample, Samples, sample_periods
+from chronotext._analysis.studies.protocol import (
+    count_predictions,
+    describe_samples,
+    draw_samples,
+    label_f1,
+)
 from chronotext._data.dates import parse_span
-from chronotext._features.blocks import BLOCKS
+from chronotext._data.splits import PeriodSample, samples_before
+from chronotext._distributed.executor import distribute
+from chronotext._features.blocks import BLOCKS, preprocess
 from chronotext._features.dataset import Dataset
+from chronotext._features.space import FeatureSpace
 from chronotext._methods.base import Method
-from chronotext._methods.linear import LinearScorer
+from chronotext._methods.linear import LinearMethod, LinearScorer
 from chronotext._methods.registry import describe_method
+from chronotext._model.backtester import Backtester
 from chronotext._model.config import TrainConfig
-from chronotext._utils.arrays import Ints, Mask
+from chronotext._utils.arrays import Floats, Ints, Mask
 from chronotext._utils.errors import ChronotextError
-from chronotext._utils.messages import pluralise, quote_all, quoted
+from chronotext._utils.messages import option, pluralise, quote_all, quoted
 from chronotext._utils.results import Result, Section, Table
 from chronotext._utils.serialisation import json_keys
 
-_DEFAULT_LABELS = 3
 # A term is recent for five of the paper's 24 years. Fewer periods get a like share.
-_MOST_RECENT_PERIODS, _RECENT_SHARE = 5, 0.25
+MAX_RECENT_PERIODS = 5
+RECENT_PERIOD_SHARE = 0.25
+
+_DEFAULT_LABEL_COUNT = 3
 
 
 @json_keys("label", "period", "rank", "term", "weight", "stable", "first_period")
 @dataclass(frozen=True)
 class ProfileTerm:
+    """One of a label's top terms in the model of one period.
+
+    Attributes
+    ----------
+    label, period, term : str
+        The label, the period that the model was trained on, and the term.
+    rank : int
+        The term's place by weight, from 1.
+    weight : float
+        Its weight for the label.
+    stable : bool
+        Whether the label's documents hold the term in every period that has any.
+    first_period : str
+        The first period in which they hold it.
+    """
+
     label: str
     period: str
     rank: int
     term: str
     weight: float
-    stable: bool  # the label's documents hold it in every period that has any
-    first_period: str  # in which they hold it
+    stable: bool
+    first_period: str
 
 
 @json_keys(
@@ -51,14 +76,30 @@ class ProfileTerm:
 )
 @dataclass(frozen=True)
 class Profile:
+    """A summary of one label's terms in the model of one period.
+
+    Attributes
+    ----------
+    label, period : str
+        The label, and the period that the model was trained on.
+    documents : int
+        The label's documents in the model's sample.
+    terms, recent_terms : int
+        The terms of positive weight, and those of them that are new to the label.
+    best_recent_rank, median_recent_rank : int or None
+        The ranks that the recent terms reach.
+    newest_f1 : float
+        The label's F1 on the newest period, or NaN if that is not later.
+    """
+
     label: str
     period: str
-    documents: int  # of this label, in the model's sample
-    terms: int  # that speak for the label
-    recent_terms: int
-    best_recent_rank: int | None
-    median_recent_rank: int | None
-    newest_f1: float  # the label's F1 on the newest period; NaN if that is not later
+    documents: int = 0
+    terms: int = 0
+    recent_terms: int = 0
+    best_recent_rank: int | None = None
+    median_recent_rank: int | None = None
+    newest_f1: float = math.nan
 
 
 @json_keys(
@@ -74,6 +115,28 @@ class Profile:
 )
 @dataclass(frozen=True, repr=False)
 class ClassProfiles(Result):
+    """Labels' top terms in models of different periods.
+
+    Attributes
+    ----------
+    method : str
+        The method and its settings.
+    labels, periods : list of str
+        The labels that are shown, and the periods that have a model.
+    left_out : list of str
+        The periods that had too few documents.
+    per_period : int
+        The documents that each model was trained on.
+    recent_periods : int
+        For how many periods a new term counts as recent.
+    rows : list of ProfileTerm
+        The top terms.
+    profiles : list of Profile
+        A summary for each label and period.
+    advice : list of str
+        The findings, in sentences.
+    """
+
     method: str
     labels: list[str]
     periods: list[str]
@@ -93,17 +156,21 @@ class ClassProfiles(Result):
         recent = Table(
             "The ranks that recent terms reach",
             (*columns, "F1 on the newest period"),
-            [tuple(vars(profile).values()) for profile in self.profiles],
+            [astuple(profile) for profile in self.profiles],
             f"A recent term was first used with the label within "
             f"{pluralise(self.recent_periods, 'period')}, the model's own included.",
         )
         heading = f"{self._sampling} Method: {self.method}."
-        return [heading, *map(self._side_by_side, self.labels), recent, *self.advice]
+        return [heading, *map(self.term_table, self.labels), recent, *self.advice]
 
-    def _side_by_side(self, label: str) -> Table:
-        own = [row for row in self.rows if row.label == label]
-        cells = {(row.rank, row.period): row.term + " *" * (not row.stable) for row in own}
-        ranks = sorted({row.rank for row in own})
+    def term_table(self, label: str) -> Table:
+        """Return a label's top terms, with the periods side by side."""
+        cells = {
+            (row.rank, row.period): row.term if row.stable else f"{row.term} *"
+            for row in self.rows
+            if row.label == label
+        }
+        ranks = sorted({rank for rank, _ in cells})
         rows = [(rank, *(cells.get((rank, period)) for period in self.periods)) for rank in ranks]
         note = "* Not stable: in some period, no document of this label has it."
         return Table(f"Top terms of {label}", ("rank", *self.periods), rows, note)
@@ -112,132 +179,176 @@ class ClassProfiles(Result):
 def class_profiles(
     dataset: Dataset,
     config: TrainConfig,
-    method: Method,
+    *,
+    method: Method | None = None,
     labels: Sequence[str] = (),
     periods: Sequence[str] = (),
-    terms: int = 10,
+    top: int = 10,
     per_period: int | None = None,
 ) -> ClassProfiles:
-    """By default for the three commonest labels, and the first, middle and last period."""
-    samples = sample_periods(dataset, config, per_period, 2, "profiles")
-    names, parts, newest = dataset.labels.names, samples.parts, samples.parts[-1]
+    """Return the `top` terms of `labels` in a model of each of `periods`.
+
+    The defaults are the method of `config`, the three commonest labels, and the first, middle and
+    last period.
+    """
+    samples, left_out = draw_samples(dataset, config, per_period, min_periods=2, purpose="profiles")
+    names, newest = dataset.labels.names, samples[-1]
     if unknown := [label for label in labels if label not in names]:
         raise ChronotextError(
-            f"--of: {quoted(unknown[0])} is no label. Choose from {quote_all(names)}."
+            f"{option('of')}: {quoted(unknown[0])} is no label. Choose from {quote_all(names)}."
         )
-    labels = list(dict.fromkeys(labels or names[:_DEFAULT_LABELS]))
-    wanted = [_find(p, samples) for p in periods] or [parts[0], parts[len(parts) // 2], newest]
-    chosen = [part for part in parts if part in wanted]
-    recent = max(min(int(_RECENT_SHARE * len(parts)), _MOST_RECENT_PERIODS), 1)
-    recipe = Recipe.chosen_on(samples.joined(parts[:1]), method, config)
-    test = samples.joined([newest])
+    labels = list(dict.fromkeys(labels or names[:_DEFAULT_LABEL_COUNT]))
+    wanted = [_find_period(period, samples) for period in periods]
+    wanted = wanted or [samples[0], samples[len(samples) // 2], newest]
+    chosen = [sample for sample in samples if sample in wanted]
+    testable = samples_before(samples, newest, config.parse_horizon().gap)
 
-    def profile(part: Sample) -> list[tuple[Profile, list[ProfileTerm]]]:
-        train = samples.joined([part]).drop_unused_labels()
-        if not isinstance(scorer := recipe.method.fit(train, recipe.context), LinearScorer):
-            raise ChronotextError("--method: profiles need one linear model. Use winnow or plain.")
+    backtester = Backtester(dataset.take(samples[0].rows), config, method)
+    (tuned, rule), context = backtester.tuned, backtester.context
+    if isinstance(tuned, LinearMethod):
+        preprocess(dataset.store, tuned.features)
+
+    def profile_period(position: int) -> list[tuple[Profile, list[ProfileTerm]]]:
+        sample = samples[position]
+        train = dataset.take(sample.rows).drop_unused_labels()
+        scorer = tuned.fit(train, context)
+        if not isinstance(scorer, LinearScorer):
+            raise ChronotextError(
+                f"{option('method')}: profiles need one linear model. Use winnow or plain."
+            )
         f1 = np.full(len(names), math.nan)
-        if part in samples.known_before(newest):
-            f1 = Measured.of(
-                scorer.test(train, test, recipe.rule), names, large_labels(test.labels)
-            ).label_f1
-        reader = _Reader(samples, part, scorer, train.labels.names, recent)
-        return [reader.profile(label, terms, float(f1[names.index(label)])) for label in labels]
+        if sample in testable:
+            predictions = scorer.test(train, dataset.take(newest.rows), rule)
+            f1 = label_f1(count_predictions(predictions, names))
+        results = []
+        for label in labels:
+            profile = Profile(label, sample.name, newest_f1=float(f1[names.index(label)]))
+            terms: list[ProfileTerm] = []
+            if label in train.labels.names:
+                label_id = train.labels.names.index(label)
+                profile, terms = _fill_profile(
+                    profile, scorer, label_id, dataset, samples, position=position, top=top
+                )
+            results.append((profile, terms))
+        return results
 
-    by_period = recipe.each(profile, chosen, "Models of one period")
-    found = [each for by_label in zip(*by_period, strict=True) for each in by_label]
-    rows, profiles = [row for _, top in found for row in top], [summary for summary, _ in found]
+    by_period = distribute(
+        profile_period,
+        [samples.index(sample) for sample in chosen],
+        "Models of one period",
+        threaded=isinstance(tuned, LinearMethod),
+    )
+    results = [result for by_label in zip(*by_period, strict=True) for result in by_label]
+    rows = [term for _, terms in results for term in terms]
+    profiles = [profile for profile, _ in results]
     return ClassProfiles(
-        method=describe_method(recipe.method),
+        method=describe_method(tuned),
         labels=labels,
-        periods=[part.name for part in chosen],
-        left_out=samples.left_out,
-        per_period=samples.size,
-        recent_periods=recent,
+        periods=[sample.name for sample in chosen],
+        left_out=left_out,
+        per_period=len(newest.rows),
+        recent_periods=_recent_periods(samples),
         rows=rows,
         profiles=profiles,
-        advice=_advice(rows, profiles),
-        _sampling=samples.describe(),
+        advice=_describe_profiles(rows, profiles),
+        _sampling=describe_samples(samples, left_out),
     )
 
 
-@dataclass(frozen=True)
-class _Reader:
-    """Reads the profiles out of the model of one period."""
-
-    samples: Samples
-    part: Sample
-    scorer: LinearScorer
-    names: tuple[str, ...]
-    recent_periods: int
-
-    def profile(self, label: str, count: int, f1: float) -> tuple[Profile, list[ProfileTerm]]:
-        period, parts = self.part.name, self.samples.parts
-        if label not in self.names:
-            return Profile(label, period, 0, 0, 0, None, None, f1), []
-        columns, weights = self._ranked(self.names.index(label))
-        members = self._members(label)
-        used = self._use_by_period(members)[:, columns]
-        active = np.array([members[part.all_rows].any() for part in parts])
-        stable, first, now = used[active].min(0), used.argmax(0), parts.index(self.part)
-        earliest = max(now - self.recent_periods + 1, int(active.argmax()) + 1)
-        recent = np.flatnonzero((earliest <= first) & (first <= now)) + 1
-        top: dict[str, ProfileTerm] = {}
-        for place, column in enumerate(columns):
-            if len(top) == count:
-                break
-            term = self.scorer.space.term(column)[1]
-            history = bool(stable[place]), parts[first[place]].name
-            row = ProfileTerm(label, period, len(top) + 1, term, weights[place], *history)
-            top.setdefault(term, row)
-        best, median = (int(recent[0]), int(np.median(recent))) if len(recent) else (None, None)
-        sizes = int(members[self.part.rows].sum()), len(columns), len(recent)
-        return Profile(label, period, *sizes, best, median, f1), list(top.values())
-
-    def _ranked(self, label: int) -> tuple[Ints, list[float]]:
-        """The columns that speak for `label`, strongest first, without parts of words."""
-        space = self.scorer.space
-        columns, weights = self.scorer.weights.of_label(label)
-        whole = [not BLOCKS[vocabulary.block].part_of_word for vocabulary in space.vocabularies]
-        readable = np.repeat(whole, np.diff(space.block_offsets))[columns] | (not any(whole))
-        kept = np.flatnonzero(readable & space.readable[columns] & (weights > 0))
-        # Equal weights are common, and the order of a file's rows must not break their ties.
-        spelling = np.argsort(space.alphabetical_order())[columns[kept]]
-        order = kept[np.lexsort((spelling, -weights[kept]))]
-        return columns[order], weights[order].tolist()
-
-    def _members(self, label: str) -> Mask:
-        labels = self.samples.dataset.labels
-        members = np.zeros(len(labels), np.bool_)
-        members[labels.row_indices[labels.ids == labels.names.index(label)]] = True
-        return members
-
-    def _use_by_period(self, members: Mask) -> Mask:
-        """Periods x columns, from all documents: a sample would miss terms that were in use."""
-        space, documents = self.scorer.space, self.samples.dataset
-        used = np.zeros((len(self.samples.parts), space.width), np.bool_)
-        for flags, part in zip(used, self.samples.parts, strict=True):
-            own = documents.take(part.all_rows).take(members[part.all_rows])
-            flags[space.transform(own).indices] = True
-        return used
+def _recent_periods(samples: list[PeriodSample]) -> int:
+    return max(min(int(RECENT_PERIOD_SHARE * len(samples)), MAX_RECENT_PERIODS), 1)
 
 
-def _find(period: str, samples: Samples) -> Sample:
-    """By its name, or by a date in it."""
-    for part in samples.parts:
-        if part.name == period:
-            return part
+def _fill_profile(
+    profile: Profile,
+    scorer: LinearScorer,
+    label_id: int,
+    dataset: Dataset,
+    samples: list[PeriodSample],
+    position: int,
+    top: int,
+) -> tuple[Profile, list[ProfileTerm]]:
+    """Return a label's summary and top terms in `scorer`, the model of `samples[position]`."""
+    columns, weights = _ranked_columns(scorer, label_id)
+    labels = dataset.labels
+    has_label = np.zeros(len(labels), np.bool_)
+    has_label[labels.row_indices[labels.ids == labels.names.index(profile.label)]] = True
+    used = _columns_in_use(scorer.space, dataset, has_label, samples)[:, columns]
+    is_active = np.array([has_label[sample.all_rows].any() for sample in samples])
+    is_stable, first_used = used[is_active].min(0), used.argmax(0)
+
+    terms: dict[str, ProfileTerm] = {}
+    for index, column in enumerate(columns):
+        if len(terms) == top:
+            break
+        _, term = scorer.space.term(column)
+        if term not in terms:
+            terms[term] = ProfileTerm(
+                label=profile.label,
+                period=profile.period,
+                rank=len(terms) + 1,
+                term=term,
+                weight=float(weights[index]),
+                stable=bool(is_stable[index]),
+                first_period=samples[first_used[index]].name,
+            )
+
+    # In the label's first period every term is new, so none counts as recent.
+    earliest = max(position - _recent_periods(samples) + 1, int(is_active.argmax()) + 1)
+    recent_ranks = np.flatnonzero((earliest <= first_used) & (first_used <= position)) + 1
+    filled = replace(
+        profile,
+        documents=int(has_label[samples[position].rows].sum()),
+        terms=len(columns),
+        recent_terms=len(recent_ranks),
+        best_recent_rank=int(recent_ranks[0]) if len(recent_ranks) else None,
+        median_recent_rank=int(np.median(recent_ranks)) if len(recent_ranks) else None,
+    )
+    return filled, list(terms.values())
+
+
+def _ranked_columns(scorer: LinearScorer, label_id: int) -> tuple[Ints, Floats]:
+    """Return a label's columns of positive weight, strongest first, without parts of words."""
+    space = scorer.space
+    columns, weights = scorer.weights.of_label(label_id)
+    is_shown = space.readable[columns] & (weights > 0)
+    is_whole = [not BLOCKS[vocabulary.block].part_of_word for vocabulary in space.vocabularies]
+    if any(is_whole):
+        is_shown &= np.repeat(is_whole, np.diff(space.block_offsets))[columns]
+    columns, weights = columns[is_shown], weights[is_shown]
+    # Equal weights are common, and the order of a file's rows must not break their ties.
+    alphabetical_ranks = np.argsort(space.alphabetical_order())[columns]
+    order = np.lexsort((alphabetical_ranks, -weights))
+    return columns[order], weights[order]
+
+
+def _columns_in_use(
+    space: FeatureSpace, dataset: Dataset, has_label: Mask, samples: list[PeriodSample]
+) -> Mask:
+    """Return periods x columns, from all of a label's documents: a sample would miss terms."""
+    used = np.zeros((len(samples), space.width), np.bool_)
+    for flags, sample in zip(used, samples, strict=True):
+        documents = dataset.take(sample.all_rows).take(has_label[sample.all_rows])
+        flags[space.transform(documents).indices] = True
+    return used
+
+
+def _find_period(period: str, samples: list[PeriodSample]) -> PeriodSample:
+    """Return the sample whose period has this name, or holds this date."""
+    for sample in samples:
+        if sample.name == period:
+            return sample
     try:
         day = parse_span(period)[0]
-        return next(part for part in samples.parts if part.start <= day < part.end)
+        return next(sample for sample in samples if sample.start <= day < sample.end)
     except (ChronotextError, StopIteration):
         raise ChronotextError(
-            f"--at: {quoted(period)} is in no period with enough documents. "
-            f"Choose from {quote_all(samples.names)}."
+            f"{option('at')}: {quoted(period)} is in no period with enough documents. "
+            f"Choose from {quote_all(sample.name for sample in samples)}."
         ) from None
 
 
-def _advice(rows: list[ProfileTerm], profiles: list[Profile]) -> list[str]:
+def _describe_profiles(rows: list[ProfileTerm], profiles: list[Profile]) -> list[str]:
     if not rows:
         return ["No term speaks for these labels in these periods."]
     advice = [f"{sum(row.stable for row in rows)} of these {len(rows)} top terms are stable."]

@@ -4,35 +4,104 @@ All models are tested on the newest period. Their training data grows a period a
 from the newest (Recent2Old), or forward from the oldest (Old2Recent).
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 
-from chronotext._analysis.studies import window_advice
-from chronotext._analysis.studies.measures import Measured, StudyRow, large_labels
-from chronotext._analysis.studies.recipe import Recipe
-from chronotext._analysis.studies.sampling import Sample, Samples, sample_periods
-from chronotext._analysis.studies.window_advice import Contrast, Curve, contrasts
+from chronotext._analysis.studies.protocol import (
+    F1Difference,
+    StudyRow,
+    count_predictions,
+    describe_samples,
+    describe_span,
+    draw_samples,
+    first_sustained,
+    label_f1,
+    large_labels,
+    micro_f1_difference,
+    split_fields,
+    study_scores,
+    wilcoxon_p,
+)
+from chronotext._data.splits import PeriodSample, sampled_rows, samples_before
+from chronotext._evaluation.metrics import ConfusionCounts
+from chronotext._evaluation.significance import SIGNIFICANCE
 from chronotext._features.blocks import words_and_phrases
 from chronotext._features.dataset import Dataset
-from chronotext._methods.base import Method
+from chronotext._methods.base import Method, Split
 from chronotext._methods.linear import LinearMethod
 from chronotext._methods.registry import describe_method
+from chronotext._model.backtester import Backtester
 from chronotext._model.config import TrainConfig
 from chronotext._utils.errors import ChronotextError
+from chronotext._utils.messages import format_points, option
 from chronotext._utils.results import Result, Section, Table
 from chronotext._utils.serialisation import json_keys
 
 RECENT_FIRST, OLD_FIRST = ORDERS = "Recent2Old", "Old2Recent"
-_KINDS = "micro", "macro"
+
+# A learning curve: the test counts of the models of one period, of two, and so on.
+Curve = list[ConfusionCounts]
 
 
 @json_keys("order", "features", "periods")
 @dataclass(frozen=True)
 class WindowRow(StudyRow):
+    """A `StudyRow` of the window study.
+
+    Attributes
+    ----------
+    order : str
+        "Recent2Old" for a model of the newest periods, or "Old2Recent" for one of the oldest.
+    features : str or None
+        The model's features. None for a method that has no such setting.
+    periods : int
+        How many periods it was trained on.
+    """
+
     order: str
-    features: str | None  # None for a method that has no such setting
+    features: str | None
     periods: int
+
+
+@json_keys("periods", "micro", "macro", "macro_p")
+@dataclass(frozen=True)
+class Contrast:
+    """What one model gains on another that was trained on as many periods.
+
+    Attributes
+    ----------
+    periods : int
+        How many periods both were trained on.
+    micro : F1Difference
+        The gain in micro F1.
+    macro, macro_p : float
+        The gain in macro F1, and the p-value of a Wilcoxon signed-rank test over labels.
+    """
+
+    periods: int
+    micro: F1Difference
+    macro: float
+    macro_p: float
+
+    @classmethod
+    def of(cls, periods: int, first: ConfusionCounts, second: ConfusionCounts) -> "Contrast":
+        """Return what the first model gains on the second."""
+        return cls(
+            periods=periods,
+            micro=micro_f1_difference(first, second),
+            macro=first.score("macro_f1") - second.score("macro_f1"),
+            macro_p=wilcoxon_p(label_f1(first) - label_f1(second)),
+        )
+
+    @property
+    def macro_is_gain(self) -> bool:
+        """Whether macro F1 is significantly higher."""
+        return self.macro > 0 and self.macro_p < SIGNIFICANCE
+
+    @property
+    def macro_is_loss(self) -> bool:
+        """Whether macro F1 is significantly lower."""
+        return self.macro < 0 and self.macro_p < SIGNIFICANCE
 
 
 @json_keys(
@@ -51,17 +120,49 @@ class WindowRow(StudyRow):
 )
 @dataclass(frozen=True, repr=False)
 class WindowStudy(Result):
+    """How the score depends on the training window, by the protocol of D'hondt et al. (2014).
+
+    Attributes
+    ----------
+    method : str
+        The method and its settings.
+    features : str or None
+        Its features, on whose rows the findings rest.
+    periods, left_out : list of str
+        The periods that were sampled, and those that had too few documents.
+    per_period : int
+        The documents in each sample.
+    rows : list of WindowRow
+        Each model's scores on the newest period.
+    recency : list of Contrast
+        What the newest periods gain on as many of the oldest.
+    phrases : dict of str to list of Contrast
+        What skip-grams add to words, in each order.
+    enough_periods : dict of str to int
+        The window beyond which `micro_f1`, and `macro_f1`, no longer rise significantly.
+    old_data_harms : bool
+        Whether all the history is significantly worse than that window.
+    retrain_every : int or None
+        The periods after which a model is significantly worse than a fresh one.
+    history_advice, retraining_advice : str
+        The findings on the window, and on age, in sentences.
+    advice : list of str
+        All the findings, in sentences.
+    """
+
     method: str
-    features: str | None  # of the rows that the advice rests on
+    features: str | None
     periods: list[str]
     left_out: list[str]
     per_period: int
     rows: list[WindowRow]
-    recency: list[Contrast]  # Recent2Old over Old2Recent
-    phrases: dict[str, list[Contrast]]  # words and skip-grams over words, in each order
-    enough_periods: dict[str, int]  # where more history stops helping micro_f1, and macro_f1
+    recency: list[Contrast]
+    phrases: dict[str, list[Contrast]]
+    enough_periods: dict[str, int]
     old_data_harms: bool
     retrain_every: int | None
+    history_advice: str
+    retraining_advice: str
     advice: list[str]
     _sampling: str
 
@@ -69,35 +170,36 @@ class WindowStudy(Result):
         return self.rows
 
     def sections(self) -> list[Section]:
-        tested = f"Tested on {self.rows[0].test_period}. Method: {self.method}."
-        tables = [self._curve_table(), *map(self._phrase_table, self.phrases)]
-        return [f"{self._sampling} {tested}", *tables, *self.advice]
+        heading = f"{self._sampling} Tested on {self.rows[0].test_period}. Method: {self.method}."
+        return [heading, self._curve_table(), *map(self._phrase_table, self.phrases), *self.advice]
 
     def curve(self, order: str) -> list[WindowRow]:
-        """The rows of the method as it was asked for, from one period to all."""
+        """Return the rows of the method as it was asked for, from one period to all."""
         return [row for row in self.rows if (row.order, row.features) == (order, self.features)]
 
     def _curve_table(self) -> Table:
-        rows = [
-            (
-                *(new.periods, new.train_documents),
-                *(new.micro_f1, old.micro_f1, gain.micro.margin),
-                *(new.macro_f1, old.macro_f1, gain.macro_p),
-            )
-            for new, old, gain in zip(*map(self.curve, ORDERS), self.recency, strict=True)
-        ]
-        micro, macro = ([f"{kind}, {age}" for age in ("newest", "oldest")] for kind in _KINDS)
+        newest, oldest = self.curve(RECENT_FIRST), self.curve(OLD_FIRST)
+        columns: dict[str, Sequence[object]] = {
+            "periods": [row.periods for row in newest],
+            "documents": [row.train_documents for row in newest],
+            "micro, newest": [row.micro_f1 for row in newest],
+            "micro, oldest": [row.micro_f1 for row in oldest],
+            "margin": [gain.micro.margin for gain in self.recency],
+            "macro, newest": [row.macro_f1 for row in newest],
+            "macro, oldest": [row.macro_f1 for row in oldest],
+            "p": [gain.macro_p for gain in self.recency],
+        }
         return Table(
             f"F1 from the newest periods ({RECENT_FIRST}) and from the oldest ({OLD_FIRST})",
-            ("periods", "documents", *micro, "margin", *macro, "p"),
-            rows,
+            list(columns),
+            list(zip(*columns.values(), strict=True)),
             "A difference beyond the margin is significant (95 %). p: Wilcoxon test over labels.",
         )
 
     def _phrase_table(self, order: str) -> Table:
         rows = [
-            (c.periods, c.micro.size, c.micro.margin, c.macro, c.macro_p)
-            for c in self.phrases[order]
+            (gain.periods, gain.micro.size, gain.micro.margin, gain.macro, gain.macro_p)
+            for gain in self.phrases[order]
         ]
         columns = "periods", "micro F1", "margin", "macro F1", "p"
         return Table(f"What skip-grams add to words, {order}", columns, rows)
@@ -106,76 +208,184 @@ class WindowStudy(Result):
 def window_study(
     dataset: Dataset,
     config: TrainConfig,
-    method: Method,
+    *,
+    method: Method | None = None,
     per_period: int | None = None,
     phrases: bool = True,
 ) -> WindowStudy:
-    """With `phrases`, a linear method is also run on words, and on words plus skip-grams."""
-    samples = sample_periods(dataset, config, per_period, 3, "--study window")
-    test = samples.parts[-1]
-    if len(past := samples.known_before(test)) < 2:
-        raise ChronotextError("--gap: leaves under 2 periods to train on. Pass a shorter one.")
-    recipe = Recipe.chosen_on(samples.joined(past), method, config)
-    chosen, own, pair = recipe.method, None, None
-    recipes: dict[str | None, Recipe] = {None: recipe}
-    if isinstance(chosen, LinearMethod):
-        own, pair = chosen.features, words_and_phrases(chosen.features) if phrases else None
-        recipes = {
-            features: replace(recipe, method=replace(chosen, features=features))
-            for features in (own, *(pair or ()))
+    """Run the study with `method`, by default that of `config`, tuned on the training periods.
+
+    With `phrases`, a linear method is also run on words, and on words plus skip-grams.
+    """
+    samples, left_out = draw_samples(
+        dataset, config, per_period, min_periods=3, purpose=option("study", "window")
+    )
+    test, size = samples[-1], len(samples[0].rows)
+    past = samples_before(samples, test, config.parse_horizon().gap)
+    if len(past) < 2:
+        raise ChronotextError(
+            f"{option('gap')}: leaves under 2 periods to train on. Pass a shorter one."
+        )
+    backtester = Backtester(dataset.take(sampled_rows(past)), config, method)
+    tuned, _ = backtester.tuned
+    features, phrase_features = None, None
+    variants: dict[str | None, Method] = {None: tuned}
+    if isinstance(tuned, LinearMethod):
+        features = tuned.features
+        phrase_features = words_and_phrases(features) if phrases else None
+        variants = {
+            name: replace(tuned, features=name) for name in (features, *(phrase_features or ()))
         }
-    curves = {features: _curves(samples, past, each) for features, each in recipes.items()}
+    curves = {
+        name: _learning_curves(backtester, variant, dataset, past, test)
+        for name, variant in variants.items()
+    }
+    is_large = large_labels(dataset.labels.take(sampled_rows(samples)))
     rows = [
         WindowRow(
-            **found.row(_window(past, order, count), count * samples.size, test),
+            **study_scores(counts, is_large),
+            **split_fields(_window(past, order, length), length * size, test),
             order=order,
-            features=features,
-            periods=count,
+            features=name,
+            periods=length,
         )
-        for features, order in product(curves, ORDERS)
-        for count, found in enumerate(curves[features][order], 1)
+        for name, by_order in curves.items()
+        for order, curve in by_order.items()
+        for length, counts in enumerate(curve, 1)
     ]
-    recent, old = curves[own][RECENT_FIRST], curves[own][OLD_FIRST]
-    gains = {o: contrasts(curves[pair[1]][o], curves[pair[0]][o]) for o in ORDERS} if pair else {}
-    history = window_advice.History.of(recent)
-    ages = [past[-1].number - part.number for part in past]
-    retraining = window_advice.Retraining.of(old, ages)
-    recency = contrasts(recent, old)
-    advice = [window_advice.on_recency(recency)]
-    if gains:
-        advice.append(window_advice.on_phrases(gains[RECENT_FIRST], samples))
+
+    recent, old = curves[features][RECENT_FIRST], curves[features][OLD_FIRST]
+    recency, phrase_gains = _contrasts(recent, old), {}
+    advice = [_describe_recency(recency)]
+    if phrase_features:
+        words, with_phrases = (curves[name] for name in phrase_features)
+        phrase_gains = {order: _contrasts(with_phrases[order], words[order]) for order in ORDERS}
+        advice.append(_describe_phrases(phrase_gains[RECENT_FIRST], samples))
+    enough = {
+        "micro_f1": _enough_periods(recent, lambda a, b: micro_f1_difference(a, b).is_gain),
+        "macro_f1": _enough_periods(recent, lambda a, b: Contrast.of(0, a, b).macro_is_gain),
+    }
+    old_data_gain = micro_f1_difference(recent[-1], recent[enough["micro_f1"] - 1])
+    history_advice = _describe_history(enough, len(past), old_data_gain, samples)
+    retrain_every, retraining_advice = _staleness(old, past, samples)
     return WindowStudy(
-        method=describe_method(chosen),
-        features=own,
-        periods=samples.names,
-        left_out=samples.left_out,
-        per_period=samples.size,
+        method=describe_method(tuned),
+        features=features,
+        periods=[sample.name for sample in samples],
+        left_out=left_out,
+        per_period=size,
         rows=rows,
         recency=recency,
-        phrases=gains,
-        enough_periods={"micro_f1": history.micro, "macro_f1": history.macro},
-        old_data_harms=history.harm.is_loss,
-        retrain_every=retraining.every,
-        advice=[*advice, history.describe(samples), retraining.describe(samples)],
-        _sampling=samples.describe(),
+        phrases=phrase_gains,
+        enough_periods=enough,
+        old_data_harms=old_data_gain.is_loss,
+        retrain_every=retrain_every,
+        history_advice=history_advice,
+        retraining_advice=retraining_advice,
+        advice=[*advice, history_advice, retraining_advice],
+        _sampling=describe_samples(samples, left_out),
     )
 
 
-def _window(past: list[Sample], order: str, count: int) -> list[Sample]:
-    return past[-count:] if order == RECENT_FIRST else past[:count]
+def _window(past: list[PeriodSample], order: str, length: int) -> list[PeriodSample]:
+    return past[-length:] if order == RECENT_FIRST else past[:length]
 
 
-def _curves(samples: Samples, past: list[Sample], recipe: Recipe) -> dict[str, Curve]:
-    test, large = samples.joined(samples.parts[-1:]), large_labels(samples.joined().labels)
-    counts = range(1, len(past) + 1)
-    windows = {order: [tuple(_window(past, order, count)) for count in counts] for order in ORDERS}
-    distinct = [*windows[RECENT_FIRST], *windows[OLD_FIRST][:-1]]  # both end with everything
-    found = recipe.each(
-        lambda window: Measured.of(
-            recipe.test(samples.joined(window), test)[0], test.labels.names, large
-        ),
-        distinct,
-        f"Windows of {describe_method(recipe.method)}",
+def _learning_curves(
+    backtester: Backtester,
+    method: Method,
+    dataset: Dataset,
+    past: list[PeriodSample],
+    test: PeriodSample,
+) -> dict[str, Curve]:
+    """Return the method's curve in each order."""
+    test_set = dataset.take(test.rows)
+    splits = [
+        Split(dataset.take(sampled_rows(_window(past, order, length))), test_set)
+        for order in ORDERS
+        for length in range(1, len(past) + 1)
+    ]
+    tested = backtester.test_splits(splits, f"Windows of {describe_method(method)}", method)
+    counts = [count_predictions(predictions, dataset.labels.names) for predictions in tested]
+    return {RECENT_FIRST: counts[: len(past)], OLD_FIRST: counts[len(past) :]}
+
+
+def _contrasts(curve: Curve, other: Curve) -> list[Contrast]:
+    pairs = enumerate(zip(curve, other, strict=True), 1)
+    return [Contrast.of(length, first, second) for length, (first, second) in pairs]
+
+
+def _enough_periods(curve: Curve, beats: Callable[[ConfusionCounts, ConfusionCounts], bool]) -> int:
+    """Return the length of the shortest window that no longer one `beats`."""
+    return next(
+        length
+        for length, counts in enumerate(curve, 1)
+        if not any(beats(longer, counts) for longer in curve[length:])
     )
-    by_window = dict(zip(distinct, found, strict=True))
-    return {order: [by_window[window] for window in windows[order]] for order in ORDERS}
+
+
+def _staleness(
+    old_first: Curve, past: list[PeriodSample], samples: list[PeriodSample]
+) -> tuple[int | None, str]:
+    """Return the age at which a model is significantly worse than a fresh one, and a sentence.
+
+    An Old2Recent model is one that was last retrained at the end of its window.
+    """
+    ages = [past[-1].index - sample.index for sample in reversed(past[:-1])]
+    losses = [micro_f1_difference(counts, old_first[-1]) for counts in reversed(old_first[:-1])]
+    position = first_sustained([loss.is_loss for loss in losses])
+    if position is None:
+        return None, (
+            f"Retraining is not urgent: a model left alone for "
+            f"{describe_span(samples, ages[-1])} is not significantly worse than a fresh one."
+        )
+    interval = describe_span(samples, ages[position]).removeprefix("1 ")
+    return ages[position], (
+        f"Retrain at least every {interval}: a model left alone for that long "
+        f"is {format_points(losses[position].size)} of micro F1 behind a fresh one."
+    )
+
+
+def _describe_history(
+    enough: dict[str, int], available: int, old_data_gain: F1Difference, samples: list[PeriodSample]
+) -> str:
+    span = describe_span(samples, enough["micro_f1"])
+    if enough["micro_f1"] == available:
+        return f"Keep all the history: micro F1 still rises at {span}."
+    window = f"the newest {span.removeprefix('1 ')}"
+    change = f"{format_points(old_data_gain.size)} of micro F1"
+    if old_data_gain.is_loss:
+        text = f"Keep only {window}: training on all the history costs {change}."
+    else:
+        text = (
+            f"Keep the history, since it does no measurable harm. Going back beyond {window} "
+            f"{'adds' if old_data_gain.size >= 0 else 'costs'} {change}, which may be chance."
+        )
+    if enough["macro_f1"] > enough["micro_f1"]:
+        macro_span = describe_span(samples, enough["macro_f1"])
+        text += f" Macro F1, which the small labels decide, needs {macro_span}."
+    return text
+
+
+def _describe_recency(recency: list[Contrast]) -> str:
+    gains = recency[:-1]  # At the last size, both models have the same documents.
+    micro = sum(gain.micro.is_gain for gain in gains)
+    macro = sum(gain.macro_is_gain for gain in gains)
+    return (
+        f"The newest documents significantly beat as many of the oldest at {micro} of "
+        f"{len(gains)} sizes in micro F1, and at {macro} in macro F1."
+    )
+
+
+def _describe_phrases(gains: list[Contrast], samples: list[PeriodSample]) -> str:
+    def verdict(better: list[bool], worse: list[bool]) -> str:
+        if (position := first_sustained(better)) is not None:
+            return f"help significantly from {describe_span(samples, position + 1)} of history"
+        if first_sustained(worse) is not None:
+            longest = describe_span(samples, len(worse) - worse[::-1].index(True))
+            return f"do significant harm at {sum(worse)} of {len(worse)} sizes, up to {longest}"
+        return "make no significant difference"
+
+    micro = verdict([g.micro.is_gain for g in gains], [g.micro.is_loss for g in gains])
+    macro = verdict([g.macro_is_gain for g in gains], [g.macro_is_loss for g in gains])
+    return f"In micro F1, skip-grams {micro}. In macro F1, they {macro}."

@@ -61,7 +61,7 @@ class NeuralMethod(Settings):
         if self.domains:
             self.domains.validate(dataset, context.periods, name_of(self))
 
-    def prepare(self, dataset: Dataset, context: FitContext) -> None:
+    def train_embeddings(self, dataset: Dataset, context: FitContext) -> None:
         """Train the embeddings, which other methods and seeds may share."""
         with _keeping(dataset.store, context) as kept:
             self.tables(self._embeddings(dataset, self._periods(dataset, context), kept))

@@ -1,0 +1,268 @@
+"""Methods side by side, by the protocol of Huang and Paul (2019).
+
+The earlier periods train, and the last is halved into a development and a test set.
+"""
+
+import json
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from chronotext._analysis.compare.candidates import Candidate
+from chronotext._analysis.compare.result import Comparison, MethodScores
+from chronotext._analysis.studies.protocol import sample_corpus
+from chronotext._data.corpus import Corpus
+from chronotext._data.labels import Labels
+from chronotext._data.periods import Periods, PeriodSpec
+from chronotext._data.splits import MIN_TRAIN_SIZE, halve_last_period
+from chronotext._distributed.executor import distribute
+from chronotext._evaluation.metrics import METRICS, ConfusionCounts
+from chronotext._evaluation.predictions import OutOfTimePredictions
+from chronotext._evaluation.scores import Scores, scores_of
+from chronotext._evaluation.significance import Difference, bootstrap_scores, percentile_interval
+from chronotext._features.dataset import Dataset
+from chronotext._methods.base import FitContext, Method, Split
+from chronotext._methods.domains import MAX_PERIODS, PeriodRequirements
+from chronotext._model.backtester import Backtester
+from chronotext._model.config import TrainConfig
+from chronotext._utils.cache import DiskCache, fingerprint
+from chronotext._utils.errors import ChronotextError
+from chronotext._utils.files import StrPath
+from chronotext._utils.messages import option, pluralise
+from chronotext._utils.progress import note
+from chronotext._utils.serialisation import State, to_json
+
+_MAX_SEEDS = 1000
+
+
+class _Timed(NamedTuple):
+    """One method's predictions with one seed, and the seconds that they took."""
+
+    predictions: OutOfTimePredictions
+    seconds: float
+    embedding_seconds: float
+    from_cache: bool = False
+
+
+def compare_methods(
+    corpus: Corpus,
+    config: TrainConfig,
+    candidates: Sequence[Candidate],
+    *,
+    seeds: int = 1,
+    against: str | None = None,
+    keep: StrPath | bool = True,
+    per_period: int | None = None,
+) -> Comparison:
+    """Train every candidate with every seed on the earlier periods, and test it on the last.
+
+    Finished runs are cached in the folder `keep`, or if that is True in the user's cache.
+    """
+    _check_options(candidates, seeds, against)
+    if per_period is not None:
+        corpus, config = sample_corpus(corpus, config, per_period)
+    dataset = config.make_dataset(corpus)
+    periods = _divide_for(candidates, dataset, config, corpus.source)
+    rows = halve_last_period(dataset.days, periods, config.parse_horizon().gap, config.seed)
+    train, development, test = map(dataset.take, rows)
+    if len(train) < MIN_TRAIN_SIZE:
+        raise ChronotextError(
+            f"{corpus.source}: the gap leaves {len(train)} documents to train on. "
+            f"Shorten {option('gap')}."
+        )
+    context = replace(
+        config.fit_context(dataset.labels.multi_label),
+        validation_set=development,
+        periods=PeriodSpec(boundaries=periods.edges[1:-1]),
+    )
+    for candidate in candidates:
+        candidate.method.validate(train, context)
+
+    seed_values = [(context.seed + step) % 2**32 for step in range(seeds)]
+    with ExitStack() as stack:
+        folder = keep or stack.enter_context(tempfile.TemporaryDirectory())
+        cache = DiskCache(None if folder is True else Path(folder))
+        context = replace(context, checkpoints=cache.folder)
+        runs = _run_all(candidates, seed_values, Split(train, test), config, context, cache)
+
+    results = _score(runs, context, against)
+    best = max(results, key=lambda result: np.nan_to_num(result.score)).title
+    truth, train_counts = test.labels, train.labels.counts()
+    majority = Labels.from_lists([[truth.names[train_counts.argmax()]]] * len(test))
+    majority_counts = ConfusionCounts.from_labels(truth, majority.reindex(truth.names))
+    return Comparison(
+        metric=context.metric,
+        best=best,
+        against=against or best,
+        seeds=seed_values,
+        train_periods=periods.names[: periods.index_of(train.days)[-1] + 1],
+        test_period=periods.names[-1],
+        train_documents=len(train),
+        development_documents=len(development),
+        test_documents=len(test),
+        unseen_labels=[truth.names[i] for i in np.unique(truth.ids) if not train_counts[i]],
+        majority=Scores(**scores_of(majority_counts)),
+        embedding_seconds=sum(run.embedding_seconds for each in runs.values() for run in each),
+        results=results,
+    )
+
+
+def _check_options(candidates: Sequence[Candidate], seeds: int, against: str | None) -> None:
+    if type(seeds) is not int or not 1 <= seeds <= _MAX_SEEDS:
+        raise ChronotextError(
+            f"{option('seeds')}: {seeds} is out of range. Pass 1 to {_MAX_SEEDS}."
+        )
+    titles = [candidate.title for candidate in candidates]
+    if against is not None and against not in titles:
+        raise ChronotextError(
+            f'{option("against")}: "{against}" is not compared. Choose from {", ".join(titles)}.'
+        )
+
+
+def _divide_for(
+    candidates: Sequence[Candidate], dataset: Dataset, config: TrainConfig, source: str
+) -> Periods:
+    """Return periods that suit every method that adapts to them, with one more to test on."""
+    needs = [need for each in candidates if (need := getattr(each.method, "domains", None))]
+    requirements = PeriodRequirements(
+        min_periods=1 + max((need.min_periods for need in needs), default=1),
+        max_periods=1 + MAX_PERIODS if needs else None,
+        min_tokens=max((need.min_tokens for need in needs), default=0),
+    )
+    requirements.validate(dataset, config.parse_periods(), f"{source}: the comparison")
+    return requirements.divide(dataset, config.parse_periods())
+
+
+def _run_all(
+    candidates: Sequence[Candidate],
+    seeds: list[int],
+    split: Split,
+    config: TrainConfig,
+    context: FitContext,
+    cache: DiskCache,
+) -> dict[Candidate, list[_Timed]]:
+    """Return each candidate's run with each seed."""
+
+    def run_job(job: tuple[int, Candidate]) -> _Timed:
+        seed, candidate = job
+        run = _run_cached(candidate.method, split, config, replace(context, seed=seed), cache)
+        if not run.from_cache:
+            score = run.predictions.score(context.metric)
+            note(f"{candidate.title}, seed {seed}: {score:.3f} in {run.seconds:.0f} s")
+        return run
+
+    runs = distribute(run_job, list(product(seeds, candidates)), "Comparing")
+    if cached := sum(run.from_cache for run in runs):
+        note(
+            f"Took {pluralise(cached, 'finished run')} from {cache.folder}; "
+            f"{option('keep', False)} would not."
+        )
+    return {each: runs[index :: len(candidates)] for index, each in enumerate(candidates)}
+
+
+def _run_cached(
+    method: Method, split: Split, config: TrainConfig, context: FitContext, cache: DiskCache
+) -> _Timed:
+    """Run the method, unless an earlier call did with the same data, settings and seed."""
+    assert context.validation_set is not None
+    key = fingerprint(
+        method,
+        replace(context, validation_set=None, checkpoints=None),
+        config.gap,
+        split.train.digest,
+        context.validation_set.digest,
+        split.test.digest,
+    )
+    if content := cache.read(key):
+        return _decode_run(json.loads(content), split)
+    run = _run(method, split, config, context)
+    cache.write(key, json.dumps(to_json(_encode_run(run))).encode())
+    return run
+
+
+def _run(method: Method, split: Split, config: TrainConfig, context: FitContext) -> _Timed:
+    # No method is charged for the tokens or the embeddings, which others share.
+    _ = split.train.store.tokens
+    started = time.perf_counter()
+    if train_embeddings := getattr(method, "train_embeddings", None):
+        train_embeddings(split.train, context)
+    prepared = time.perf_counter()
+    predictions = Backtester(split.train, config, method, context).test(split.test)
+    return _Timed(predictions, time.perf_counter() - prepared, prepared - started)
+
+
+def _encode_run(run: _Timed) -> State:
+    predicted = run.predictions.predicted
+    return {
+        "method": run.predictions.method,
+        "names": predicted.names,
+        "indptr": predicted.indptr,
+        "ids": predicted.ids,
+        "prior": run.predictions.prior,
+        "seconds": run.seconds,
+        "embedding_seconds": run.embedding_seconds,
+    }
+
+
+def _decode_run(state: State, split: Split) -> _Timed:
+    predicted = replace(
+        split.test.labels,
+        names=tuple(state["names"]),
+        indptr=np.array(state["indptr"]),
+        ids=np.array(state["ids"], np.int32),
+    )
+    trained_until, prior = int(split.train.days.max()), np.array(state["prior"])
+    predictions = OutOfTimePredictions.of(split.test, predicted, trained_until, prior)
+    predictions = replace(predictions, method=state["method"])
+    return _Timed(predictions, state["seconds"], state["embedding_seconds"], from_cache=True)
+
+
+def _score(
+    runs: dict[Candidate, list[_Timed]], context: FitContext, against: str | None
+) -> list[MethodScores]:
+    """Return each candidate's mean scores over the seeds, with intervals and paired tests."""
+    metric = context.metric
+    tested = {each: [run.predictions for run in timed] for each, timed in runs.items()}
+    resampled = {each: bootstrap_scores(tested[each], metric, context.seed) for each in runs}
+    means = {
+        each: {key: float(np.mean([seed.score(key) for seed in tested[each]])) for key in METRICS}
+        for each in runs
+    }
+
+    def difference(candidate: Candidate, other: Candidate) -> Difference | None:
+        if candidate is other:
+            return None
+        size = means[candidate][metric] - means[other][metric]
+        return Difference.of(other.title, size, resampled[candidate] - resampled[other])
+
+    best = max(runs, key=lambda each: np.nan_to_num(means[each][metric]))
+    reference = next((each for each in runs if each.title == against), best)
+    results = []
+    for candidate, timed in runs.items():
+        by_seed = [seed.score(metric) for seed in tested[candidate]]
+        low, high = percentile_interval(resampled[candidate])
+        first_embedding = next(each for each in runs if each.name == candidate.name)
+        results.append(
+            MethodScores(
+                **means[candidate],
+                method=candidate.name,
+                embedding=candidate.embedding,
+                chosen=tested[candidate][0].method,
+                score=means[candidate][metric],
+                low=low,
+                high=high,
+                by_seed=by_seed,
+                seed_deviation=float(np.std(by_seed, ddof=1)) if len(by_seed) > 1 else None,
+                seconds=float(np.mean([run.seconds for run in timed])),
+                versus=difference(candidate, reference),
+                gain=difference(candidate, first_embedding),
+            )
+        )
+    return results

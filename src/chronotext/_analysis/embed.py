@@ -1,0 +1,241 @@
+"""What word vectors say of meaning: the words that moved, and neighbours period by period."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from chronotext._analysis.word_vectors import GENERAL, WordVectors, find_word
+from chronotext._features.alignment import rotation
+from chronotext._utils.arrays import Floats, Ints
+from chronotext._utils.errors import ChronotextError
+from chronotext._utils.files import StrPath
+from chronotext._utils.results import Result, Section, Table
+from chronotext._utils.serialisation import json_keys
+
+# These change which words are listed. All are set by hand.
+MIN_COUNT_TO_MOVE = 20  # a word's vector says little until a period uses it this often
+MIN_COUNT_AS_NEIGHBOUR = 5
+MIN_SHARED_WORDS = 20  # two periods with fewer are not compared
+
+_NEIGHBOURS_SHOWN = 8
+_NEIGHBOURS_SHOWN_OF_A_CHANGE = 3
+
+
+@json_keys(
+    "word", "surprise", "distance", "earlier", "later", "earlier_neighbours", "later_neighbours"
+)
+@dataclass(frozen=True)
+class SemanticChange:
+    """A word's largest move between two periods.
+
+    Attributes
+    ----------
+    word : str
+        The word.
+    surprise : float
+        Standard deviations beyond the moves of words that are as frequent and as long.
+    distance : float
+        The cosine distance between its two vectors.
+    earlier, later : str
+        The two periods.
+    earlier_neighbours, later_neighbours : list of str
+        Its nearest words in each.
+    """
+
+    word: str
+    surprise: float
+    distance: float
+    earlier: str
+    later: str
+    earlier_neighbours: list[str]
+    later_neighbours: list[str]
+
+
+@json_keys("period", "uses", "neighbours")
+@dataclass(frozen=True)
+class Neighbourhood:
+    """A word's nearest words in one period.
+
+    Attributes
+    ----------
+    period : str
+        The period, or "general" for the whole corpus.
+    uses : int
+        How often the period uses the word.
+    neighbours : dict of str to float
+        The nearest words with their cosines. Empty if the period never uses the word.
+    """
+
+    period: str
+    uses: int
+    neighbours: dict[str, float]
+
+
+@json_keys("embedding", "periods", "words", "dimensions", "moved", "neighbours")
+@dataclass(frozen=True, repr=False)
+class WordHistory(Result):
+    """Word vectors by period, and the words whose meaning moved.
+
+    Attributes
+    ----------
+    embedding : str
+        The kind of embedding.
+    periods : list of str
+        The periods that have vectors.
+    words, dimensions : int
+        The size of each period's table of vectors.
+    moved : list of SemanticChange
+        The words that moved most.
+    neighbours : dict of str to list of Neighbourhood
+        For each word that was asked about, its neighbours in each period.
+    """
+
+    embedding: str
+    periods: list[str]
+    words: int
+    dimensions: int
+    moved: list[SemanticChange]
+    neighbours: dict[str, list[Neighbourhood]]
+    _vectors: WordVectors
+
+    @classmethod
+    def of(cls, vectors: WordVectors, words: Sequence[str], top: int) -> "WordHistory":
+        """Find the `top` words that moved, and the neighbours of `words`."""
+        neighbours = {}
+        for word in words:
+            index = find_word(word, vectors.words)
+            neighbours[vectors.words[index]] = [
+                _neighbourhood(vectors, view, index, _NEIGHBOURS_SHOWN)
+                for view in range(len(vectors.views))
+            ]
+        return cls(
+            embedding=vectors.embedding,
+            periods=vectors.views[:-1],
+            words=len(vectors.words),
+            dimensions=vectors.vectors.shape[2],
+            moved=_largest_changes(vectors, top),
+            neighbours=neighbours,
+            _vectors=vectors,
+        )
+
+    def vector(self, word: str, period: str = GENERAL) -> Floats:
+        """Return a word's vector in one of `periods`, or by default regardless of time."""
+        views, words = self._vectors.views, self._vectors.words
+        if period not in views:
+            raise ChronotextError(f'"{period}" is no period. Choose from {", ".join(views)}.')
+        return np.array(self._vectors.vectors[views.index(period), find_word(word, words)])
+
+    def save(self, folder: StrPath) -> None:
+        """Write a file in word2vec's text format for each period, and one that `embed` reads."""
+        self._vectors.save(folder)
+
+    def records(self) -> Sequence[object]:
+        return self.moved
+
+    def sections(self) -> list[Section]:
+        periods = f", for {', '.join(self.periods)}" if self.periods else ""
+        sections: list[Section] = [
+            f"{self.embedding.capitalize()} embeddings of {self.words:,} words "
+            f"in {self.dimensions} dimensions{periods}."
+        ]
+        for word, by_period in self.neighbours.items():
+            rows = [(row.period, row.uses, ", ".join(row.neighbours) or None) for row in by_period]
+            sections.append(Table(f'Neighbours of "{word}"', ("period", "uses", "nearest"), rows))
+        if self.periods and not self.neighbours:
+            sections.append(self._moved_section())
+        return sections
+
+    def _moved_section(self) -> Section:
+        if not self.moved:
+            return (
+                f"Too few words occur {MIN_COUNT_TO_MOVE} times in two periods to say which moved."
+            )
+        rows = [
+            (
+                change.word,
+                change.surprise,
+                f"{change.earlier}: {', '.join(change.earlier_neighbours)}",
+                f"{change.later}: {', '.join(change.later_neighbours)}",
+            )
+            for change in self.moved
+        ]
+        return Table(
+            "Words whose meaning moved most",
+            ("word", "surprise", "from", "to"),
+            rows,
+            "Surprise: standard deviations beyond the moves of words as frequent and as long.",
+        )
+
+
+def measure_changes(
+    vectors: Floats, counts: Ints, words: Sequence[str]
+) -> tuple[Floats, Floats, Ints]:
+    """Return each word's surprise, its cosine distance, and the two periods of that move.
+
+    Rare words move more by chance, and short ones have fewer n-grams to hold them in place. So the
+    surprise is the standardised residual of a regression of log distance on frequency and length.
+    It is minus infinity for a word that no two periods use often enough.
+    """
+    surprises, distances = np.full(len(words), -np.inf), np.zeros(len(words))
+    period_pairs = np.zeros((len(words), 2), np.int64)
+    lengths = np.array([len(word) for word in words])
+    for pair in map(list, combinations(range(len(vectors)), 2)):
+        shared = np.flatnonzero(counts[pair].min(0) >= MIN_COUNT_TO_MOVE)
+        if len(shared) < MIN_SHARED_WORDS:
+            continue
+        before, after = (_centre_and_normalise(vectors[period, shared]) for period in pair)
+        # Even within one model a period's words turn together, which is no change of meaning.
+        distance = np.maximum(1 - (before @ rotation(before, after) * after).sum(1), 1e-6)
+        rarity = np.log((1 / counts[pair][:, shared]).sum(0))
+        design = np.stack([np.ones(len(shared)), rarity, rarity**2, 1 / lengths[shared]], 1)
+        residuals = np.log(distance) - design @ np.linalg.lstsq(design, np.log(distance))[0]
+        surprise = residuals / max(residuals.std(), 1e-6)
+        is_larger = surprise > surprises[shared]
+        updated = shared[is_larger]
+        surprises[updated], distances[updated] = surprise[is_larger], distance[is_larger]
+        period_pairs[updated] = pair
+    return surprises, distances, period_pairs
+
+
+def _largest_changes(vectors: WordVectors, top: int) -> list[SemanticChange]:
+    surprises, distances, period_pairs = measure_changes(
+        vectors.vectors[:-1], vectors.counts[:-1], vectors.words
+    )
+    count = np.clip(top, 0, (surprises > 0).sum())
+    changes = []
+    for word in np.argsort(-surprises, kind="stable")[:count]:
+        earlier, later = (
+            _neighbourhood(vectors, view, word, _NEIGHBOURS_SHOWN_OF_A_CHANGE)
+            for view in period_pairs[word]
+        )
+        changes.append(
+            SemanticChange(
+                word=vectors.words[word],
+                surprise=float(surprises[word]),
+                distance=float(distances[word]),
+                earlier=earlier.period,
+                later=later.period,
+                earlier_neighbours=list(earlier.neighbours),
+                later_neighbours=list(later.neighbours),
+            )
+        )
+    return changes
+
+
+def _neighbourhood(vectors: WordVectors, view: int, word: int, size: int) -> Neighbourhood:
+    counts = vectors.counts[view]
+    if not counts[word]:
+        return Neighbourhood(vectors.views[view], uses=0, neighbours={})
+    others = np.flatnonzero((counts >= MIN_COUNT_AS_NEIGHBOUR) & (np.arange(len(counts)) != word))
+    directions = _centre_and_normalise(vectors.vectors[view, np.append(others, word)])
+    cosines = directions[:-1] @ directions[-1]
+    nearest = np.argsort(-cosines, kind="stable")[:size]
+    neighbours = {vectors.words[others[index]]: float(cosines[index]) for index in nearest}
+    return Neighbourhood(vectors.views[view], int(counts[word]), neighbours)
+
+
+def _centre_and_normalise(vectors: Floats) -> Floats:
+    centred = vectors - vectors.mean(0)
+    return np.asarray(centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-12))

@@ -1,1 +1,0 @@
-"""Word vectors by period, and the words whose meaning moved."""

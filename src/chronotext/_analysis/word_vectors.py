@@ -1,0 +1,173 @@
+"""Word vectors by period: how they are trained, and the folder that holds them."""
+
+import difflib
+import os
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from chronotext._data.corpus import Corpus
+from chronotext._data.splits import period_rows
+from chronotext._features.dataset import Dataset
+from chronotext._features.embeddings import EMBEDDING_KINDS, MIN_TOKENS_PER_PERIOD, Embeddings
+from chronotext._features.fasttext import FastText
+from chronotext._features.placeholders import with_placeholders
+from chronotext._features.strings import StringArray
+from chronotext._features.tokens import tokenise
+from chronotext._methods.domains import PeriodRequirements
+from chronotext._model.config import TrainConfig
+from chronotext._utils import storage
+from chronotext._utils.arrays import Floats, Ints
+from chronotext._utils.errors import ChronotextError, require_extra
+from chronotext._utils.files import StrPath, atomic_write
+from chronotext._utils.messages import option
+from chronotext._utils.progress import task
+from chronotext._utils.serialisation import State, check_stored, stored_array
+
+VECTORS_FILE = "vectors.safetensors"
+GENERAL = "general"  # the name of the vectors that disregard time
+MAX_WORDS = 15_000  # Huang and Paul (2019)
+
+
+@dataclass(frozen=True, eq=False)
+class WordVectors:
+    """Each word's vector in each view: the periods, oldest first, and last the whole corpus."""
+
+    embedding: str
+    words: list[str]
+    views: list[str]
+    vectors: Floats  # views x words x dimensions
+    counts: Ints  # views x words
+
+    @property
+    def file_names(self) -> list[str]:
+        """The name of each view's text file."""
+        return [f"{re.sub('[^A-Za-z0-9]', '-', view)}.txt" for view in self.views]
+
+    def save(self, folder: StrPath) -> None:
+        """Write the folder, and remove the files that an earlier save wrote for other periods."""
+        folder, earlier_names = Path(folder), []
+        with suppress(ChronotextError):
+            earlier_names = WordVectors.load(folder).file_names
+        try:
+            folder.mkdir(exist_ok=True)
+        except OSError as error:
+            raise ChronotextError(
+                f"{folder}: cannot be made ({error.strerror}). Choose another place."
+            ) from None
+        with task("Saving", len(self.views)) as advance:
+            for view, name in enumerate(self.file_names):
+                used = np.flatnonzero(self.counts[view])
+                words = [self.words[index] for index in used]
+                _write_word2vec(folder / name, words, self.vectors[view, used])
+                advance(1)
+        storage.write_state(folder / VECTORS_FILE, self._state())
+        for name in set(earlier_names) - set(self.file_names):
+            (folder / name).unlink(missing_ok=True)
+
+    @classmethod
+    def load(cls, folder: StrPath) -> "WordVectors":
+        return storage.read_state(Path(folder, VECTORS_FILE), cls._from_state)
+
+    def _state(self) -> State:
+        return {
+            "embedding": self.embedding,
+            "words": StringArray.of(self.words).state(),
+            "views": self.views,
+            "vectors": self.vectors,
+            "counts": self.counts,
+        }
+
+    @classmethod
+    def _from_state(cls, state: State) -> "WordVectors":
+        words = StringArray.from_state(state["words"]).to_list()
+        # Encoding refuses a name that is no text, or that no file could hold.
+        views = [view.encode().decode() for view in state["views"]]
+        check_stored(state["embedding"] in EMBEDDING_KINDS, "embeddings")
+        check_stored(views and words and all(words), "embeddings")
+        vectors = stored_array(state, "vectors", np.float32, len(views), len(words), None)
+        counts = stored_array(state, "counts", np.int64, len(views), len(words))
+        return cls(state["embedding"], words, views, vectors, counts)
+
+
+def holds_word_vectors(path: object) -> bool:
+    """Return whether `path` is a folder that `WordVectors.save` wrote."""
+    # Unlike Path.is_file, this is False for a name that is too long to be a path.
+    return isinstance(path, str | os.PathLike) and os.path.isfile(Path(path, VECTORS_FILE))  # noqa: PTH113
+
+
+def train_word_vectors(
+    corpus: Corpus,
+    config: TrainConfig,
+    *,
+    embedding: str = "subword",
+    settings: Mapping[str, object] | None = None,
+    max_words: int = MAX_WORDS,
+    placeholders: bool = False,
+    required_words: Sequence[str] = (),
+) -> WordVectors:
+    """Train vectors for the periods of `config`, with its seed and fastText's `settings`.
+
+    A word among `required_words` that would get no vector is refused before the training.
+    """
+    require_extra("neural", "embed", "gensim")
+    kind = next((kind for kind in EMBEDDING_KINDS if kind == embedding), None)
+    if kind is None:
+        raise ChronotextError(
+            f'{option("embedding")}: "{embedding}" is unknown. '
+            f"Choose from {', '.join(EMBEDDING_KINDS)}."
+        )
+    if max_words < 1:
+        raise ChronotextError(f"{option('most_words')}: {max_words} is too few. Pass 1 or more.")
+    trainer = FastText.with_settings({"seed": config.seed, **(settings or {})})
+
+    corpus = corpus.usable(labels=False, dates=kind != "static")
+    sort_keys = pl.DataFrame({"day": corpus.days, "text": corpus.texts})
+    order = sort_keys.select(pl.arg_sort_by("day", "text")).to_series().to_numpy()
+    documents = Dataset.in_file_order(corpus).take(order)
+    if placeholders:
+        documents = with_placeholders(documents)
+    names, by_period = [], [documents]
+    if kind != "static":
+        requirements = PeriodRequirements(min_tokens=MIN_TOKENS_PER_PERIOD)
+        requirements.validate(documents, config.parse_periods(), f"{corpus.source}: embed")
+        periods = requirements.divide(documents, config.parse_periods())
+        names = periods.names
+        by_period = [documents.take(rows) for rows in period_rows(documents.days, periods)]
+
+    embeddings = Embeddings([period.tokens for period in by_period], trainer, max_words)
+    if not embeddings.words:
+        raise ChronotextError(
+            f"{corpus.source}: no word occurs {trainer.min_count} times. Add documents."
+        )
+    for word in required_words:
+        find_word(word, embeddings.words)
+    vectors = np.stack([*embeddings.by_period(kind)[: len(names)], embeddings.general(kind)])
+    counts = np.stack([*embeddings.counts[: len(names)], embeddings.counts.sum(0)])
+    return WordVectors(kind, embeddings.words, [*names, GENERAL], vectors, counts)
+
+
+def find_word(word: str, words: list[str]) -> int:
+    """Return the index of a word, which may be written as in the texts."""
+    (tokens,) = tokenise(pl.Series([word])).to_lists()
+    spelling = tokens[0] if len(tokens) == 1 else word
+    if spelling in words:
+        return words.index(spelling)
+    suggestions = difflib.get_close_matches(word.lower(), words) or words[:3]
+    raise ChronotextError(
+        f'{option("word")}: "{word}" is not among the {len(words):,} words with vectors. '
+        f"Try {', '.join(suggestions)}."
+    )
+
+
+def _write_word2vec(path: Path, words: Sequence[str], vectors: Floats) -> None:
+    number_format = " %.5g" * vectors.shape[1]
+    with atomic_write(path) as file:
+        file.write(f"{len(words)} {vectors.shape[1]}\n".encode())
+        for word, vector in zip(words, vectors, strict=True):
+            file.write(f"{word}{number_format % tuple(vector.tolist())}\n".encode())
