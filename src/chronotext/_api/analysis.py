@@ -1,150 +1,235 @@
-"""The public functions that study a corpus."""
+"""The commands that study a corpus."""
+
+from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Literal, Unpack
 
-from chronotext._analysis.backtest import Backtest, rolling_backtest
-from chronotext._analysis.compare.candidates import Names, make_candidates
-from chronotext._analysis.compare.methods import compare_methods
-from chronotext._analysis.compare.result import Comparison
-from chronotext._analysis.drift.analyzer import analyse_drift, check_analysis
-from chronotext._analysis.embed import WordHistory
-from chronotext._analysis.studies.ageing import AgeingStudy, ageing_study
-from chronotext._analysis.studies.window import WindowStudy, window_study
-from chronotext._analysis.word_vectors import (
-    MAX_WORDS,
-    WordVectors,
-    holds_word_vectors,
-    train_word_vectors,
-)
-from chronotext._data.corpus import Corpus
-from chronotext._data.read_options import ReadOptions
-from chronotext._distributed.executor import using_cluster
-from chronotext._io.read import read_corpus
-from chronotext._model.config import TrainConfig
-from chronotext._report.report import Report, write_report
-from chronotext._utils.errors import ChronotextError
+from chronotext._api.command import DataOptions, FitOptions, PeriodOptions, TrainOptions, command
+from chronotext._model.keywords import FitKeywords, PeriodKeywords, ThreadKeywords, TrainKeywords
+from chronotext._utils.errors import ChronotextError, check_choice, check_integer
 from chronotext._utils.files import StrPath, check_output
-from chronotext._utils.parallel import using_threads
+from chronotext._utils.keywords import subset
+from chronotext._utils.progress import note
 
-STUDIES = "rolling", "ageing", "window"
+if TYPE_CHECKING:
+    from distributed import Client
+
+    from chronotext._analysis.backtest import Backtest
+    from chronotext._analysis.compare.result import Comparison
+    from chronotext._analysis.drift.analysis import DriftAnalysis
+    from chronotext._analysis.embed import WordHistory
+    from chronotext._analysis.inspect import Inspection
+    from chronotext._analysis.studies.ageing import AgeingStudy
+    from chronotext._analysis.studies.profiles import ClassProfiles
+    from chronotext._analysis.studies.window import WindowStudy
+    from chronotext._demo.demo import Demo
+    from chronotext._model.inputs import Data
+    from chronotext._report.report import Report
 
 
+@command(ThreadKeywords)
+def demo(
+    output: StrPath = "chronotext-demo", *, seed: int = 0, **options: Unpack[ThreadKeywords]
+) -> Demo:
+    """Generate tickets whose language drifts, and show what that does to a classifier.
+
+    Parameters
+    ----------
+    output : path, default="chronotext-demo"
+        The folder for its files.
+    seed : int, default=0
+        The seed of all that is random.
+
+    Returns
+    -------
+    Demo
+        The scores, and where the files are.
+    """
+    from chronotext._demo.demo import run_demo
+
+    check_integer("seed", seed, minimum=0)
+    return run_demo(Path(output), seed)
+
+
+@command(DataOptions)
+def inspect(data: Data, **options: Unpack[DataOptions]) -> Inspection:
+    """Show how a file is read: its columns, labels and dates, and the rows that lack one.
+
+    Parameters
+    ----------
+    data : path, Corpus or table
+        The documents.
+
+    Returns
+    -------
+    Inspection
+        What was read, and how.
+    """
+    from chronotext._analysis.inspect import inspect_corpus
+    from chronotext._model.inputs import read_data
+
+    return inspect_corpus(read_data(data, options))
+
+
+@command(TrainOptions)
 def backtest(
-    data: Any,
+    data: Data,
     method: str | None = None,
     *,
-    study: str | None = None,
+    study: Literal["rolling", "ageing", "window"] | None = None,
     folds: int = 4,
     per_period: int | None = None,
-    settings: Mapping[str, object] | None = None,
-    metric: str | None = None,
-    horizon: str | int | None = None,
-    gap: str | None = None,
-    period: str | None = None,
-    boundaries: str | Sequence[object] | None = None,
-    seed: int = 0,
-    threads: int | None = None,
-    cluster: Any = None,
-    device: str | None = None,
-    encoder: str | None = None,
-    meta: str | Sequence[str] | None = None,
-    stars: bool = False,
-    min_tokens: int = 0,
-    label_map: Mapping[Any, Any] | None = None,
-    retire: Any = None,
+    cluster: Client | str | None = None,
+    **options: Unpack[TrainOptions],
 ) -> Backtest | AgeingStudy | WindowStudy:
-    """Train on the past of a corpus, table or file, and test on what came next, `folds` times.
+    """Replay history: train on the past and test on what came next, beside a random split.
 
-    `study="ageing"` and `study="window"` run the experiments of D'hondt et al. (2014) instead,
-    by default with their method, `winnow`. `per_period` takes that many documents from each
-    period. `cluster` is a Dask `Client`. The other arguments are those of `Classifier`.
+    Parameters
+    ----------
+    data : path, Corpus or table
+        The labelled, dated documents.
+    method : str, optional
+        The method: "auto", "plain", "winnow" and others. By default "auto", or "winnow" in a study.
+    study : {"rolling", "ageing", "window"}, optional
+        Run an experiment of D'hondt et al. (2014) instead. "ageing": how fast a model goes stale.
+        "window": how much history to keep.
+    folds : int, default=4
+        The maximum number of folds.
+    per_period : int, optional
+        Sample this many documents from each period, keeping the labels' shares.
+    cluster : distributed.Client or str, optional
+        Work on Dask: a scheduler's address, such as "tcp://host:8786", or "local".
+
+    Returns
+    -------
+    Backtest, AgeingStudy or WindowStudy
+        The scores of each fold, or the study's table.
     """
-    if folds < 1:
-        raise ChronotextError(f"folds: {folds} is too few. Pass 1 or more.")
-    config = TrainConfig.from_options(
-        method=method_for(study, method),
-        settings=settings,
-        metric=metric,
-        horizon=horizon,
-        gap=gap,
-        period=period,
-        boundaries=boundaries,
-        seed=seed,
-        device=device,
-        encoder=encoder,
-        meta=meta,
-        stars=stars,
-        min_tokens=min_tokens,
-        label_map=label_map,
-        retire=retire,
-    )
-    with using_threads(threads), using_cluster(cluster):
-        return run_study(read_corpus(data, ReadOptions()), config, study, folds, per_period)
+    from chronotext._analysis.backtest import rolling_backtest
+    from chronotext._analysis.studies.ageing import ageing_study
+    from chronotext._analysis.studies.window import window_study
+    from chronotext._distributed.executor import using_cluster
+    from chronotext._model.config import TrainConfig
+    from chronotext._model.inputs import read_data
+
+    check_integer("folds", folds, minimum=1)
+    check_choice("study", study, ("rolling", "ageing", "window"))
+    method = method or ("auto" if study in (None, "rolling") else "winnow")
+    config = TrainConfig.from_options(method=method, **subset(options, TrainKeywords))
+    with using_cluster(cluster):
+        corpus = read_data(data, options)
+        if study == "ageing":
+            return ageing_study(config.make_dataset(corpus), config, per_period=per_period)
+        if study == "window":
+            return window_study(config.make_dataset(corpus), config, per_period=per_period)
+        return rolling_backtest(corpus, config, folds, per_period=per_period)
 
 
-def method_for(study: str | None, method: str | None) -> str:
-    """The method that was asked for, or else the study's own."""
-    if study not in (None, *STUDIES):
-        raise ChronotextError(f'--study: "{study}" is unknown. Choose from {", ".join(STUDIES)}.')
-    return method or ("auto" if study in (None, "rolling") else "winnow")
-
-
-def run_study(
-    corpus: Corpus, config: TrainConfig, study: str | None, folds: int, per_period: int | None
-) -> Backtest | AgeingStudy | WindowStudy:
-    if study == "ageing":
-        return ageing_study(config.make_dataset(corpus), config, per_period=per_period)
-    if study == "window":
-        return window_study(config.make_dataset(corpus), config, per_period=per_period)
-    return rolling_backtest(corpus, config, folds, per_period=per_period)
-
-
-def compare(
-    data: Any,
-    methods: Names = None,
+@command(TrainOptions)
+def profiles(
+    data: Data,
+    method: str = "winnow",
     *,
-    embeddings: Names = None,
+    of: str | Sequence[str] = (),
+    at: str | Sequence[str | int] = (),
+    top: int = 10,
+    per_period: int | None = None,
+    **options: Unpack[TrainOptions],
+) -> ClassProfiles:
+    """Show a label's top terms in models of different periods, side by side.
+
+    Parameters
+    ----------
+    data : path, Corpus or table
+        The labelled, dated documents.
+    method : str, default="winnow"
+        The method: "winnow", "plain" or another that weighs terms.
+    of : str or list of str, optional
+        A label to show, or several. By default, the three largest.
+    at : str or list, optional
+        The periods, such as "1981,1991,2001". By default, the first, the middle and the last.
+    top : int, default=10
+        The number of terms.
+    per_period : int, optional
+        Sample this many documents from each period, keeping the labels' shares.
+
+    Returns
+    -------
+    ClassProfiles
+        The terms of each label in each period.
+    """
+    from chronotext._analysis.studies.profiles import class_profiles
+    from chronotext._model.config import TrainConfig
+    from chronotext._model.inputs import read_data
+
+    check_integer("top", top, minimum=1)
+    config = TrainConfig.from_options(method=method, **subset(options, TrainKeywords))
+    labels = [of] if isinstance(of, str) else [str(label) for label in of]
+    periods = [str(period).strip() for period in (at.split(",") if isinstance(at, str) else at)]
+    dataset = config.make_dataset(read_data(data, options))
+    return class_profiles(
+        dataset, config, labels=labels, periods=periods, top=top, per_period=per_period
+    )
+
+
+@command(FitOptions)
+def compare(
+    data: Data,
+    methods: str | Sequence[str] | None = None,
+    *,
+    embeddings: str | Sequence[str] | None = None,
     seeds: int = 1,
     against: str | None = None,
     keep: StrPath | bool = True,
     per_period: int | None = None,
-    settings: Mapping[str, object] | None = None,
-    metric: str | None = None,
-    gap: str | None = None,
-    period: str | None = None,
-    boundaries: str | Sequence[object] | None = None,
-    seed: int = 0,
-    threads: int | None = None,
-    cluster: Any = None,
-    device: str | None = None,
-    encoder: str | None = None,
-    stars: bool = False,
-    min_tokens: int = 0,
+    cluster: Client | str | None = None,
+    **options: Unpack[FitOptions],
 ) -> Comparison:
-    """Train `methods` on the earlier periods of a corpus, table or file, and test on the last.
+    """Train methods on the earlier periods and test them on the last, with significance.
 
-    By default they are Huang and Paul's eight. Those that take `embeddings` run with each that is
-    named, or with "all". Differences are taken `against` a method, by default the best. Finished
-    runs are kept in the user's cache, or in the folder `keep`; False keeps and reuses nothing.
-    `per_period` samples that many documents of each period. `cluster` is a Dask `Client`. The
-    other arguments are those of `Classifier`.
+    Parameters
+    ----------
+    data : path, Corpus or table
+        The labelled, dated documents.
+    methods : str or list of str, optional
+        The methods, such as "plain,auto". By default, Huang and Paul's eight (their Table 4).
+    embeddings : str or list of str, optional
+        Run rcnn and ntam with each of these: static, incremental, linear, procrustes, subword.
+        "all" gives the paper's Table 5.
+    seeds : int, default=1
+        Train each method this often, and average.
+    against : str, optional
+        Test the other methods against this one. By default, the best.
+    keep : path or bool, default=True
+        The folder in which finished runs are kept. By default, your cache.
+
+        False neither reuses nor keeps any run.
+    per_period : int, optional
+        Sample this many documents from each period, keeping the labels' shares.
+    cluster : distributed.Client or str, optional
+        Work on Dask: a scheduler's address, such as "tcp://host:8786", or "local".
+
+    Returns
+    -------
+    Comparison
+        Each method's score, with its interval and its test.
     """
-    config = TrainConfig.from_options(
-        metric=metric,
-        gap=gap,
-        period=period,
-        boundaries=boundaries,
-        seed=seed,
-        device=device,
-        stars=stars,
-        min_tokens=min_tokens,
-    )
+    from chronotext._analysis.compare.candidates import make_candidates
+    from chronotext._analysis.compare.methods import compare_methods
+    from chronotext._distributed.executor import using_cluster
+    from chronotext._model.config import TrainConfig
+    from chronotext._model.inputs import read_data
+
+    # Settings and the encoder belong to the candidates, not to the config that they share.
+    shared = subset(options, FitKeywords)
+    settings, encoder = shared.pop("settings"), shared.pop("encoder")
+    config = TrainConfig.from_options(**shared)
     candidates = make_candidates(methods, embeddings, settings, encoder)
-    with using_threads(threads), using_cluster(cluster):
+    with using_cluster(cluster):
         return compare_methods(
-            read_corpus(data, ReadOptions()),
+            read_data(data, options),
             config,
             candidates,
             seeds=seeds,
@@ -154,114 +239,187 @@ def compare(
         )
 
 
+@command(PeriodOptions)
 def drift(
-    data: Any,
+    data: Data,
     analysis: str | None = None,
     *,
     of: str | None = None,
-    period: str | None = None,
-    boundaries: str | Sequence[object] | None = None,
     per_period: int | None = None,
     embeddings: bool = False,
     metric: str | None = None,
     seed: int = 0,
-    threads: int | None = None,
-) -> Any:
-    """Whether a corpus, table or file drifts, in what way, and at what cost.
+    **options: Unpack[PeriodOptions],
+) -> DriftAnalysis:
+    """Say whether the data drifts, in what way, what that costs and what to do.
 
-    The result has an attribute for each analysis: verdict, causes, words, overlaps, semantic,
-    correlations, shares, cohorts and similarity. Naming one as `analysis` runs only that, and
-    returns its result; the last three can be shown `of` one label. All plot themselves in a
-    notebook. `per_period` is the most documents in the equal samples of the papers' measures.
+    Parameters
+    ----------
+    data : path, Corpus or table
+        The dated documents.
+    analysis : str, optional
+        Run only one analysis, and show it in full: verdict, causes, words, overlaps, semantic,
+        correlations, shares, cohorts or similarity.
+    of : str, optional
+        The label to show in shares, cohorts or similarity.
+    per_period : int, optional
+        The maximum number of documents in each period's equal sample. By default, 5,000.
+    embeddings : bool, default=False
+        Also measure how word vectors move. This takes minutes.
+    metric : str, optional
+        The score: "accuracy", "micro_f1", "macro_f1" or "weighted_f1". By default, weighted F1, or
+        micro F1 for several labels.
+    seed : int, default=0
+        The seed of all that is random.
+
+    Returns
+    -------
+    Drift, or the result of one analysis
+        A `Drift` has an attribute for each analysis. All plot themselves in a notebook.
     """
-    config = TrainConfig.from_options(
-        metric=metric, period=period, boundaries=boundaries, seed=seed
-    )
+    from chronotext._analysis.drift.analyzer import analyse_drift, check_analysis
+    from chronotext._model.config import TrainConfig
+    from chronotext._model.inputs import read_data
+
+    config = TrainConfig.from_options(metric=metric, seed=seed, **subset(options, PeriodKeywords))
     check_analysis(analysis, of)
-    with using_threads(threads):
-        return analyse_drift(
-            read_corpus(data, ReadOptions()),
-            config,
-            analysis=analysis,
-            of=of,
-            per_period=per_period,
-            embeddings=embeddings,
-        )
+    return analyse_drift(
+        read_data(data, options),
+        config,
+        analysis=analysis,
+        of=of,
+        per_period=per_period,
+        embeddings=embeddings,
+    )
 
 
+@command(TrainOptions)
+def report(
+    data: Data,
+    output: StrPath | None = None,
+    *,
+    title: str | None = None,
+    method: str = "auto",
+    per_period: int | None = None,
+    embeddings: bool = False,
+    **options: Unpack[TrainOptions],
+) -> Report:
+    """Write one page with the forecast, the drift, and how fast a model ages.
+
+    Parameters
+    ----------
+    data : path, Corpus or table
+        The dated documents.
+    output : path, optional
+        The HTML page to write.
+
+        Without it, the result's ``save`` writes the page later.
+    title : str, optional
+        The heading. By default, the file's name.
+    method : str, default="auto"
+        The method: "auto", "plain", "layered" and others.
+    per_period : int, optional
+        The maximum number of documents in each period's equal sample. By default, 5,000.
+    embeddings : bool, default=False
+        Also measure how word vectors move. This takes minutes.
+
+    Returns
+    -------
+    Report
+        The findings and the page.
+    """
+    from chronotext._model.config import TrainConfig
+    from chronotext._model.inputs import read_data
+    from chronotext._report.report import write_report
+
+    check_output(output, data, options["label_map"])
+    config = TrainConfig.from_options(method=method, **subset(options, TrainKeywords))
+    return write_report(
+        read_data(data, options),
+        config,
+        output=output,
+        title=title,
+        per_period=per_period,
+        embeddings=embeddings,
+    )
+
+
+@command(PeriodOptions)
 def embed(
-    data: Any,
+    data: Data,
     embedding: str = "subword",
     *,
+    output: StrPath | None = None,
     word: str | Sequence[str] = (),
     top: int = 20,
-    most_words: int = MAX_WORDS,
+    most_words: int = 15_000,
     placeholders: bool = False,
     settings: Mapping[str, object] | None = None,
-    period: str | None = None,
-    boundaries: str | Sequence[object] | None = None,
     seed: int = 0,
-    threads: int | None = None,
+    **options: Unpack[PeriodOptions],
 ) -> WordHistory:
-    """Word vectors by period, the `top` words that moved, and the neighbours of each `word`.
+    """Train word vectors for each period, and list the words whose meaning moved.
 
-    `data` is a corpus, table or file, which needs no labels; or a folder that `save` wrote.
-    `embedding` is subword, incremental, linear, procrustes or static.
+    Parameters
+    ----------
+    data : path, Corpus or table
+        The dated documents, which need no labels; or a folder of vectors that was saved earlier.
+    embedding : str, default="subword"
+        The kind of vectors: subword, incremental, linear, procrustes or static.
+    output : path, optional
+        The folder in which to save the vectors.
+    word : str or list of str, optional
+        A word whose neighbours to show in each period, or several.
+    top : int, default=20
+        How many of the words that moved to list.
+    most_words : int, default=15000
+        Keep this many of the commonest words.
+    placeholders : bool, default=False
+        Use one token each for user names, links and hashtags.
+    settings : dict, optional
+        Change a setting of fastText, such as dimensions or epochs.
+    seed : int, default=0
+        The seed of all that is random. Runs are identical only on one thread.
+
+    Returns
+    -------
+    WordHistory
+        The words that moved, the neighbours, and the vectors.
     """
-    asked = [word] if isinstance(word, str) else word
+    from chronotext._analysis.embed import WordHistory
+    from chronotext._analysis.word_vectors import (
+        VECTORS_FILE,
+        WordVectors,
+        holds_word_vectors,
+        train_word_vectors,
+    )
+    from chronotext._model.config import TrainConfig
+    from chronotext._model.inputs import read_data
+
+    words = [word] if isinstance(word, str) else word
+    folder = None if output is None else Path(output)
+    if folder is not None:
+        if folder.exists() and not folder.is_dir():
+            raise ChronotextError(f"{folder}: is a file. Name a folder to write.")
+        check_output(folder / VECTORS_FILE if folder.exists() else folder, data)
     if holds_word_vectors(data):
-        return WordHistory.of(WordVectors.load(data), asked, top)
-    config = TrainConfig.from_options(period=period, boundaries=boundaries, seed=seed)
-    with using_threads(threads):
+        note(f"Reading the vectors in {data}; nothing is trained.")
+        vectors = WordVectors.load(str(data))
+    else:
+        config = TrainConfig.from_options(seed=seed, **subset(options, PeriodKeywords))
         vectors = train_word_vectors(
-            read_corpus(data, ReadOptions()),
+            read_data(data, options),
             config,
             embedding=embedding,
             settings=settings,
             max_words=most_words,
             placeholders=placeholders,
-            required_words=asked,
+            required_words=words,
         )
-        return WordHistory.of(vectors, asked, top)
-
-
-def report(
-    data: Any,
-    output: StrPath | None = None,
-    *,
-    title: str | None = None,
-    method: str = "auto",
-    settings: Mapping[str, object] | None = None,
-    metric: str | None = None,
-    horizon: str | int | None = None,
-    gap: str | None = None,
-    period: str | None = None,
-    boundaries: str | Sequence[object] | None = None,
-    encoder: str | None = None,
-    per_period: int | None = None,
-    embeddings: bool = False,
-    seed: int = 0,
-    threads: int | None = None,
-) -> Report:
-    """Study a corpus, table or file, and write one HTML page to `output`, or later with `save`.
-
-    The other arguments are those of `backtest` and `drift`.
-    """
-    config = TrainConfig.from_options(
-        method=method,
-        settings=settings,
-        metric=metric,
-        horizon=horizon,
-        gap=gap,
-        period=period,
-        boundaries=boundaries,
-        seed=seed,
-        encoder=encoder,
-    )
-    if output is not None:
-        check_output(output, *([data] if isinstance(data, str | Path) else []))
-    with using_threads(threads):
-        corpus = read_corpus(data, ReadOptions())
-        return write_report(
-            corpus, config, output=output, title=title, per_period=per_period, embeddings=embeddings
-        )
+    if folder is not None:
+        if folder.exists():
+            for name in vectors.file_names:
+                check_output(folder / name, data)
+        vectors.save(folder)
+        note(f"Saved {', '.join(vectors.file_names)} and {VECTORS_FILE} in {folder}.")
+    return WordHistory.of(vectors, words, top)

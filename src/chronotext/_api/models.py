@@ -1,68 +1,313 @@
-"""The public functions that take a trained model."""
+"""The commands that train a model, use it and describe it."""
 
-from collections.abc import Sequence
-from typing import Any
+from __future__ import annotations
 
-from chronotext._analysis.evaluate import Evaluation, evaluate_model
-from chronotext._data.periods import PeriodSpec
-from chronotext._data.read_options import ReadOptions
-from chronotext._distributed.executor import using_cluster
-from chronotext._model.inputs import as_model
-from chronotext._monitoring.health import Health
-from chronotext._monitoring.monitor import judge, monitor_corpus
-from chronotext._monitoring.parts import observe_parts
-from chronotext._monitoring.select import Selection, select_rows
-from chronotext._utils.parallel import using_threads
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
+
+from chronotext._api.command import DataOptions, PeriodOptions, TrainOptions, UpdateOptions, command
+from chronotext._model.keywords import LabelKeywords, ThreadKeywords, TrainKeywords
+from chronotext._server.settings import ServerSettings
+from chronotext._utils.errors import ChronotextError, check_integer, require_extra
+from chronotext._utils.files import StrPath, check_output
+from chronotext._utils.keywords import subset
+from chronotext._utils.messages import option
+from chronotext._utils.progress import note
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+    from chronotext._analysis.evaluate import Evaluation
+    from chronotext._model.classifier import Classifier
+    from chronotext._model.history import History
+    from chronotext._model.info import ModelInfo
+    from chronotext._model.inputs import Data, DataFrame
+    from chronotext._model.model import Model
+    from chronotext._model.prediction import PredictionSummary
+    from chronotext._model.updating import UpdateReport
+    from chronotext._server.run import Listening
 
 
+@command(TrainOptions)
+def train(
+    data: Data,
+    output: StrPath,
+    *,
+    method: str = "auto",
+    unlabelled: Data | None = None,
+    cluster: Client | str | None = None,
+    **options: Unpack[TrainOptions],
+) -> History:
+    """Train a classifier, and forecast its score on the coming documents.
+
+    `load` opens the file that it writes. `Classifier` trains the same model in memory.
+
+    Parameters
+    ----------
+    data : path, Corpus or table
+        The labelled documents.
+    output : path
+        The model file to write.
+    method : str, default="auto"
+        The method: "auto", "plain", "layered" and others.
+    unlabelled : path, Corpus or table, optional
+        Newer documents to learn terms from, if a back-test shows a gain.
+    cluster : distributed.Client or str, optional
+        Work on Dask: a scheduler's address, such as "tcp://host:8786", or "local".
+
+    Returns
+    -------
+    History
+        What was chosen, and the forecast.
+    """
+    from chronotext._data.read_options import ReadOptions
+    from chronotext._distributed.executor import using_cluster
+    from chronotext._io.read import read_corpus
+    from chronotext._model.config import TrainConfig
+    from chronotext._model.inputs import read_data, read_options
+    from chronotext._model.training import train_model
+
+    check_output(output, data, unlabelled, options["label_map"])
+    config = TrainConfig.from_options(method=method, **subset(options, TrainKeywords))
+    if cluster is None:
+        corpus = read_data(data, options)
+        if unlabelled is not None:
+            newer = read_corpus(unlabelled, ReadOptions(), corpus.read_options)
+            config = replace(config, unlabelled=newer)
+        model = train_model(corpus, config)
+    else:
+        from chronotext._model.sharded import train_sharded
+
+        if unlabelled is not None:
+            raise ChronotextError(
+                f"{option('cluster')}: cannot train with {option('unlabelled')}. "
+                "Drop one of the two."
+            )
+        reading = read_options(data, options)
+        with using_cluster(cluster):
+            model = train_sharded(data, reading, config, options["since"], options["until"])
+    _save(model, output)
+    return model.history
+
+
+@command(DataOptions)
+def predict(
+    model: Classifier | StrPath,
+    data: Data,
+    output: StrPath | None = None,
+    *,
+    top: int = 0,
+    explain: bool = False,
+    min_precision: float | None = None,
+    cluster: Client | str | None = None,
+    **options: Unpack[DataOptions],
+) -> PredictionSummary | DataFrame:
+    """Add a predicted label and a confidence to every row.
+
+    Parameters
+    ----------
+    model : Classifier or path
+        A fitted classifier, or a file that `train` wrote.
+    data : path, Corpus or table
+        The documents. They need no labels or dates.
+    output : path, optional
+        A .csv, .tsv, .jsonl, .parquet or .xlsx file to write, or "-" for standard output.
+
+        On a cluster it may be a folder, and a second call resumes.
+    top : int, default=0
+        Add this many of the likeliest labels, with their probabilities.
+    explain : bool, default=False
+        Add the terms that contributed most to each prediction.
+    min_precision : float, optional
+        Add the column needs_review, so that the other rows are this precise.
+    cluster : distributed.Client or str, optional
+        Work on Dask: a scheduler's address, such as "tcp://host:8786", or "local".
+
+    Returns
+    -------
+    PredictionSummary or table
+        What was written. Without `output`, the table itself: pandas, with the same index, if
+        `data` is a pandas table, and otherwise Polars.
+    """
+    from chronotext._model.inputs import as_model
+    from chronotext._model.predict_data import predict_to_file, predict_to_table
+    from chronotext._model.prediction import ExtraColumns
+
+    check_integer("top", top, minimum=0)
+    if output is None and cluster is not None:
+        raise ChronotextError(f"{option('cluster')}: workers write files. Pass {option('output')}.")
+    if output is not None and not Path(output).is_dir():
+        check_output(output, model)
+    loaded = as_model(model)
+    extra = ExtraColumns.for_model(loaded, top, explain, min_precision)
+    if output is None:
+        return predict_to_table(loaded, data, extra, options)
+    return predict_to_file(loaded, data, output, extra, options, cluster)
+
+
+@command(PeriodOptions)
 def evaluate(
-    model: Any,
-    data: Any,
+    model: Classifier | StrPath,
+    data: Data,
     *,
     metric: str | None = None,
-    period: str | None = None,
-    boundaries: str | Sequence[object] | None = None,
+    **options: Unpack[PeriodOptions],
 ) -> Evaluation:
-    """Score a `Classifier` or a model file on a corpus, table or file, by period and by label."""
-    periods = PeriodSpec.parse(period, boundaries)
-    fitted = as_model(model)
-    return evaluate_model(fitted, fitted.read(data), metric, periods)
+    """Score a model on labelled documents: overall, by period and by label.
 
+    Parameters
+    ----------
+    model : Classifier or path
+        A fitted classifier, or a file that `train` wrote.
+    data : path, Corpus or table
+        The labelled documents.
+    metric : str, optional
+        The main score: "accuracy", "micro_f1", "macro_f1" or "weighted_f1". By default, the
+        model's.
 
-def monitor(
-    model: Any,
-    data: Any,
-    *,
-    period: str | None = None,
-    boundaries: str | Sequence[object] | None = None,
-    threads: int | None = None,
-    cluster: Any = None,
-) -> Health:
-    """Judge a `Classifier` or a model file on a corpus, table or file of new documents.
-
-    Rows that have labels correct the estimate, and are taken to be a random sample. With a
-    Dask `Client` as `cluster`, `data` names files, which its workers read.
+    Returns
+    -------
+    Evaluation
+        The scores.
     """
-    rule, fitted = PeriodSpec.parse(period, boundaries), as_model(model)
-    with using_threads(threads), using_cluster(cluster):
-        if cluster is not None:
-            return judge(fitted, observe_parts(fitted, data, ReadOptions()), rule)
-        return monitor_corpus(fitted, fitted.read(data), rule)
+    from chronotext._analysis.evaluate import evaluate_model
+    from chronotext._data.periods import PeriodSpec
+    from chronotext._model.inputs import as_model, read_for_model
+
+    periods = PeriodSpec.parse(options["period"], options["boundaries"])
+    loaded = as_model(model)
+    return evaluate_model(loaded, read_for_model(loaded, data, options), metric, periods)
 
 
-def select(
-    model: Any,
-    data: Any,
-    n: int = 100,
-    *,
-    random_share: float = 0.2,
-    seed: int = 0,
-    threads: int | None = None,
-) -> Selection:
-    """Pick `n` rows of a corpus, table or file for a `Classifier` or a model file to learn from.
+@command(ThreadKeywords)
+def info(
+    model: Classifier | StrPath, *, terms: int = 6, **options: Unpack[ThreadKeywords]
+) -> ModelInfo:
+    """Show what a model was trained on and how, and its top terms.
 
-    A `random_share` of them is drawn at random, since only those can measure the model.
+    Parameters
+    ----------
+    model : Classifier or path
+        A fitted classifier, or a file that `train` wrote.
+    terms : int, default=6
+        The number of top terms for each label.
+
+    Returns
+    -------
+    ModelInfo
+        The model's history, settings and labels.
     """
-    fitted = as_model(model)
-    with using_threads(threads):
-        return select_rows(fitted, fitted.read(data), n, random_share, seed)
+    from chronotext._model.info import describe_model
+    from chronotext._model.inputs import as_model
+
+    check_integer("terms", terms, minimum=0)
+    return describe_model(as_model(model), terms)
+
+
+@command(UpdateOptions)
+def update(
+    model: Classifier | StrPath,
+    data: Data | None = None,
+    *,
+    output: StrPath,
+    hand_picked: bool = False,
+    **options: Unpack[UpdateOptions],
+) -> UpdateReport:
+    """Learn from newly labelled documents, without the old ones.
+
+    A `Classifier` that is passed is left as it is; `Classifier.partial_fit` changes one in place.
+
+    Parameters
+    ----------
+    model : Classifier or path
+        A fitted classifier, or a file that `train` wrote.
+    data : path, Corpus or table, optional
+        The labelled documents. Without them, only labels change.
+    output : path
+        The model file to write. It may be the old one.
+    hand_picked : bool, default=False
+        The documents are no random sample: keep the calibration and the forecast.
+
+    Returns
+    -------
+    UpdateReport
+        What changed.
+    """
+    from chronotext._model.config import TrainConfig
+    from chronotext._model.inputs import as_model, read_data
+    from chronotext._model.updating import UpdateReport, require_updatable, update_model
+
+    check_output(output, data, options["label_map"])
+    label_map = TrainConfig.from_options(**subset(options, LabelKeywords)).label_map
+    old = as_model(model)
+    require_updatable(old)
+    corpus = None if data is None else read_data(data, options, old.read_options)
+    new = update_model(old, corpus, label_map, hand_picked)
+    _save(new, output)
+    return UpdateReport.of(new)
+
+
+@command(ThreadKeywords)
+def serve(
+    model: StrPath,
+    *,
+    host: str = ServerSettings.host,
+    port: int = ServerSettings.port,
+    token: str | None = None,
+    max_body_mb: int = ServerSettings.max_body_mb,
+    max_batch: int = ServerSettings.max_batch,
+    min_precision: float | None = None,
+    on_start: Callable[[Listening], object] = print,
+    **options: Unpack[ThreadKeywords],
+) -> None:
+    """Answer over HTTP, and swap in the model whenever its file is replaced.
+
+    It runs until the process is interrupted.
+
+    Parameters
+    ----------
+    model : path
+        A file that `train` wrote.
+    host : str, default="127.0.0.1"
+        The address to listen on. "0.0.0.0" lets other machines in.
+    port : int, default=8000
+        The port to listen on. 0 takes any that is free.
+    token : str, optional
+        What callers must send as a bearer token. By default, the environment variable
+        CHRONOTEXT_TOKEN, if it is set.
+    max_body_mb : int, default=5
+        The limit on megabytes in one request.
+    max_batch : int, default=1000
+        The limit on texts in one request.
+    min_precision : float, optional
+        Add needs_review, so that the other predictions are this precise, where a request names
+        no precision.
+    on_start : callable, default=print
+        Called with a `Listening`, which holds the URL, once the server accepts connections.
+    """
+    require_extra("serve", "serve", "fastapi", "uvicorn", "prometheus_client")
+    from chronotext._server.run import run_server
+
+    if not isinstance(model, str | os.PathLike):
+        raise ChronotextError(
+            "model: the server watches a file. Save the model, and pass its path."
+        )
+    if token is None:
+        token = os.environ.get("CHRONOTEXT_TOKEN") or None
+    settings = ServerSettings(
+        host=host,
+        port=port,
+        token=token,
+        max_body_mb=max_body_mb,
+        max_batch=max_batch,
+        min_precision=min_precision,
+    )
+    run_server(Path(model), settings, on_start)
+
+
+def _save(model: Model, output: StrPath) -> None:
+    model.save(output)
+    note(f"Saved {output} ({Path(output).stat().st_size / 1e6:.1f} MB).")

@@ -1,149 +1,139 @@
-"""Arguments and groups of flags that several commands share."""
+"""How each keyword of a public function is written as a flag: all that only the shell needs.
 
+A flag's name, default and help come from the function. A keyword with no entry here is a switch
+if its default is a boolean, a number if its default is one, and otherwise text.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Any
 
-import typer
-
+from chronotext._data.read_options import LimitKeywords, ReadKeywords
+from chronotext._model.keywords import (
+    DateRangeKeywords,
+    LabelKeywords,
+    PeriodKeywords,
+    ThreadKeywords,
+    TrainKeywords,
+)
 from chronotext._utils.errors import ChronotextError
-
-if TYPE_CHECKING:
-    from chronotext._data.corpus import Corpus
-    from chronotext._model.config import TrainConfig
-
-
-ModelArgument = Annotated[
-    Path, typer.Argument(metavar="MODEL", help="A file that train wrote.", readable=False)
-]
-TableOutput = Annotated[
-    str,
-    typer.Option(
-        "--output",
-        "-o",
-        metavar="FILE",
-        help="A .csv, .tsv, .jsonl, .parquet or .xlsx file. Default: standard output.",
-        show_default=False,
-    ),
-]
-
-
-def flag(panel: str, metavar: str, text: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel)
-
-
-MetricFlag = Annotated[
-    str | None,
-    flag(
-        "Method",
-        "NAME",
-        "accuracy, micro_f1, macro_f1 or weighted_f1. "
-        "Default: weighted_f1, or micro_f1 for several labels.",
-    ),
-]
-
-
-ClusterFlag = Annotated[
-    str | None,
-    flag("General", "ADDRESS", "Work on Dask: a scheduler such as tcp://host:8786, or local."),
-]
-
-
-MinPrecisionFlag = Annotated[
-    float | None,
-    typer.Option(
-        metavar="SHARE", help="Add needs_review, so that the other rows are this precise."
-    ),
-]
+from chronotext._utils.messages import quoted
 
 
 @dataclass(frozen=True)
-class RangeFlags:
-    since: Annotated[str | None, flag("Time", "DATE", "Use no document before this.")] = None
-    until: Annotated[str | None, flag("Time", "DATE", "Use no document after this.")] = None
+class Flag:
+    """The command-line form of a keyword."""
 
-    def apply(self, corpus: "Corpus") -> "Corpus":
-        return corpus.between(self.since, self.until)
-
-
-@dataclass(frozen=True)
-class PeriodFlags:
-    period: Annotated[
-        str | None, flag("Time", "LENGTH", "year, quarter, month, week, 5y, ... Default: to suit.")
-    ] = None
-    boundaries: Annotated[
-        str | None, flag("Time", "DATES", "Where periods begin, such as 1971,1986,2001.")
-    ] = None
+    metavar: str | None = None
+    type: Any = str
+    names: tuple[str, ...] = ()  # if it is not only the keyword with hyphens
+    convert: Callable[[Any], object] | None = None  # from `type` to the keyword's type
+    default: object = None  # if it is not the keyword's
+    required: bool = False
 
 
-@dataclass(frozen=True)
-class LabelFlags:
-    label_map: Annotated[
-        str | None,
-        flag("Labels", "FILE", "Rename or merge labels: an old and a new one in each row."),
-    ] = None
-    retire: Annotated[
-        list[str] | None, flag("Labels", "LABEL", "Never give this label again. Repeatable.")
-    ] = None
+def parse_settings(assignments: list[str]) -> dict[str, str]:
+    """Turn the values of --set into a dict."""
+    settings = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise ChronotextError(f"--set: {quoted(key)} has no value. Write it like --set c=0.3.")
+        settings[key.strip()] = value.strip()
+    return settings
 
 
-@dataclass(frozen=True)
-class FittingFlags(LabelFlags, PeriodFlags):
-    """What any command that fits models takes, whichever methods it fits."""
+_OUTPUT = "--output", "-o"
 
-    settings: Annotated[
-        list[str] | None, flag("Method", "KEY=VALUE", "Change a method's setting.", "--set")
-    ] = None
-    metric: MetricFlag = None
-    seed: Annotated[int, flag("Method", "N", "Fixes all that is random.")] = 0
-    device: Annotated[
-        str | None, flag("Method", "NAME", "For neural methods: cpu, cuda, ... Default: the best.")
-    ] = None
-    encoder: Annotated[
-        str | None,
-        flag("Method", "NAME", "Add a pretrained encoder's vectors: a hub's model, or a folder."),
-    ] = None
-    gap: Annotated[
-        str | None, flag("Time", "LENGTH", "How long labels take to arrive, such as 18m.")
-    ] = None
-    stars: Annotated[
-        bool, flag("Method", "", "Turn ratings into negative, neutral (3) and positive.", "--stars")
-    ] = False
-    min_tokens: Annotated[int, flag("Method", "N", "Leave out documents that are shorter.")] = 0
+# The keywords that are arguments, and what is added to their help.
+ARGUMENTS = {
+    "model": "A file that train wrote.",
+    "data": "A file, a folder, a glob, or - for standard input.",
+}
+PYTHON_ONLY = {"on_start"}
 
-    def to_config(self, **changes: Any) -> "TrainConfig":
-        from chronotext._model.config import TrainConfig
+# "command.keyword" takes precedence over "keyword".
+FLAGS = {
+    "against": Flag("NAME"),
+    "analysis": Flag("NAME"),
+    "at": Flag("PERIODS"),
+    "boundaries": Flag("DATES"),
+    "cluster": Flag("ADDRESS"),
+    "compare.embeddings": Flag("A,B"),
+    "date": Flag("COL"),
+    "date_format": Flag("FORMAT"),
+    "day_first": Flag(type=bool),
+    "demo.output": Flag("DIR", names=_OUTPUT),
+    "device": Flag("NAME"),
+    "effort": Flag("LEVEL"),
+    "embed.output": Flag("DIR", names=_OUTPUT),
+    "embedding": Flag("KIND"),
+    "encoder": Flag("NAME"),
+    "encoding": Flag("NAME"),
+    "fail_on": Flag("VERDICT"),
+    "gap": Flag("LENGTH"),
+    "header_row": Flag("N", int),
+    "horizon": Flag("LENGTH"),
+    "host": Flag("ADDRESS"),
+    "ipc_level": Flag("LEVEL"),
+    "keep": Flag("DIR"),
+    "label": Flag("COL", list[str]),
+    "label_map": Flag("FILE"),
+    "language": Flag("CODE"),
+    "meta": Flag("COL", list[str]),
+    "method": Flag("NAME"),
+    "methods": Flag("A,B"),
+    "metric": Flag("NAME"),
+    "min_precision": Flag("SHARE", float),
+    "n": Flag("N", int, names=("--count", "-n")),
+    "of": Flag("LABEL"),
+    "output": Flag("FILE", names=_OUTPUT),
+    "per_period": Flag("N", int),
+    "period": Flag("LENGTH"),
+    "predict.output": Flag("FILE", names=_OUTPUT, default="-"),
+    "profiles.of": Flag("LABEL", list[str]),
+    "quotes": Flag(type=bool, names=("--quotes/--no-quotes",)),
+    "report.output": Flag("FILE", names=_OUTPUT, required=True),
+    "retire": Flag("LABEL", list[str]),
+    "select.output": Flag("FILE", names=_OUTPUT, default="-"),
+    "separator": Flag("CHAR"),
+    "settings": Flag("KEY=VALUE", list[str], names=("--set",), convert=parse_settings),
+    "sheet": Flag("NAME"),
+    "since": Flag("DATE"),
+    "study": Flag("NAME"),
+    "text": Flag("COL", list[str]),
+    "threads": Flag("N", int),
+    "token": Flag("SECRET"),
+    "unlabelled": Flag("FILE"),
+    "until": Flag("DATE"),
+    "word": Flag("TEXT", list[str]),
+}
 
-        options: dict[str, Any] = (
-            vars(self) | {"settings": self.parsed_settings() or None} | changes
-        )
-        options.pop("per_period", None)
-        return TrainConfig.from_options(**options)
+# The keywords that have a second flag, which passes False, and that flag's help.
+NEGATIONS = {
+    "day_first": "Read 01/02/2020 as 2 January.",
+    "keep": "Neither reuse nor keep any run.",
+}
 
-    def parsed_settings(self) -> dict[str, str]:
-        pairs = [setting.partition("=") for setting in self.settings or ()]
-        for key, equals, _ in pairs:
-            if not equals:
-                raise ChronotextError(f'--set: "{key}" has no value. Write it like --set c=0.3.')
-        return {key.strip(): value.strip() for key, _, value in pairs}
+# A flag is shown in the first panel that has its keyword.
+PANELS = {
+    "Time": {*DateRangeKeywords.__annotations__, *PeriodKeywords.__annotations__, "gap", "horizon"},
+    "Labels": {*LabelKeywords.__annotations__},
+    "Method": {*TrainKeywords.__annotations__, "method"},
+    "Limits on input": {*LimitKeywords.__annotations__},
+    "Reading": {*ReadKeywords.__annotations__},
+    "General": {*ThreadKeywords.__annotations__, "cluster"},
+}
 
 
-@dataclass(frozen=True)
-class PlanFlags(FittingFlags):
-    method: Annotated[str, flag("Method", "NAME", "auto, plain, layered, ...")] = "auto"
-    effort: Annotated[
-        str | None, flag("Method", "LEVEL", "How widely auto searches: quick, normal or thorough.")
-    ] = None
-    horizon: Annotated[
-        str | None,
-        flag(
-            "Time",
-            "LENGTH",
-            "What the forecast covers: a time such as 6m, or a number of documents. "
-            "Default: a quarter as many as were trained on.",
-        ),
-    ] = None
-    meta: Annotated[
-        list[str] | None,
-        flag("Method", "COL", "Blend in a classifier on this metadata column. Repeatable."),
-    ] = None
+def flag_for(command: str, keyword: str, default: object) -> Flag:
+    """Return the form of a keyword that has this default."""
+    if flag := FLAGS.get(f"{command}.{keyword}") or FLAGS.get(keyword):
+        return flag
+    if isinstance(default, bool):
+        return Flag(type=bool)
+    if isinstance(default, int):
+        return Flag("N", int)
+    if isinstance(default, float):
+        return Flag("SHARE", float)
+    return Flag("TEXT")

@@ -5,18 +5,18 @@ import gc
 import os
 import signal
 import sys
-from importlib import import_module
 from typing import Annotated, Any, NoReturn
 
 import typer
 
+import chronotext
 from chronotext._cli.command import as_command
 from chronotext._cli.terminal import drop_unwritable_output
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import escape_controls, naming_flags
 from chronotext._version import __version__
 
-# Each is the function of that name in the module of that name.
+# Each is the public function of that name.
 COMMANDS = (
     "demo",
     "inspect",
@@ -38,10 +38,10 @@ COMMANDS = (
 
 
 def _app(asked: str) -> typer.Typer:
-    """With only the command that is `asked` for, if that is one: each takes time to build."""
+    """Build the application. Each command takes time, so if `asked` names one, build only that."""
     app = typer.Typer(callback=_root, add_completion=False, pretty_exceptions_enable=False)
     for name in [asked] if asked in COMMANDS else COMMANDS:
-        app.command(name)(as_command(getattr(import_module(f"chronotext._cli.{name}"), name)))
+        app.command(name)(as_command(getattr(chronotext, name)))
     return app
 
 
@@ -63,10 +63,11 @@ def _root(
 
 
 def main() -> None:
-    # Searching the libraries' objects for garbage, while they load and at exit, takes 0.3 s.
+    """Run the command line, and exit with its status."""
+    # Searching the libraries' objects for garbage, while they load and at exit, delays every run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    # As with Ctrl-C, unwinding removes the drafts of unfinished files.
+    # As with Ctrl-C, unwinding removes the temporary files of unfinished outputs.
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
     arguments = sys.argv[1:] or ["--help"]
     try:

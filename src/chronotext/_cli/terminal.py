@@ -7,6 +7,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
@@ -15,20 +16,28 @@ from rich.text import Text
 from chronotext._utils.errors import ChronotextWarning
 from chronotext._utils.messages import escape_controls
 from chronotext._utils.progress import Advance, Listener, listening
-from chronotext._utils.results import Result, print_sections
+from chronotext._utils.results import render_sections
 
 _SECONDS_BETWEEN_LOG_LINES = 10
+_WIDTH_OF_A_PIPE = 120
 
 
-def show(result: Result, as_json: bool) -> None:
-    if as_json:
+def show(result: Any, style: str) -> None:
+    """Print a result as "table" or "json"; a comparison, also as "markdown" or "csv"."""
+    if style == "json":
         print(json.dumps(result.to_dict(), indent=2))
-        return
-    console = Console(width=None if sys.stdout.isatty() else 120)
-    with console.capture() as captured:
-        print_sections(result.sections(), console)
-    lines = "\n".join(line.rstrip() for line in captured.get().splitlines())
-    print(lines.encode(console.encoding, "backslashreplace").decode(console.encoding))
+    elif style == "markdown":
+        print(result.to_markdown())
+    elif style == "csv":
+        from chronotext._io.write import table_writer
+
+        with table_writer(None) as write:
+            write(result.to_table())
+    else:
+        console = Console(width=None if sys.stdout.isatty() else _WIDTH_OF_A_PIPE)
+        text = render_sections(result.sections(), console)
+        print(text.encode(console.encoding, "backslashreplace").decode(console.encoding))
+    sys.stdout.flush()
 
 
 def drop_unwritable_output() -> None:
@@ -41,21 +50,23 @@ def drop_unwritable_output() -> None:
 
 @contextmanager
 def reporting(quiet: bool) -> Iterator[None]:
-    """Show what the library tells of while the block runs. Warnings show even if `quiet`."""
+    """Show progress, notes and warnings while the block runs; if `quiet`, only warnings."""
     console = Console(stderr=True, soft_wrap=True)
 
     def show_warning(message: object, *_details: object, **_more: object) -> None:
         console.print(Text(f"Warning: {escape_controls(str(message))}", style="yellow"))
 
-    listener = Listener() if quiet else _Bars(console) if console.is_terminal else _Log(console)
+    listener = Listener()
+    if not quiet:
+        listener = _BarListener(console) if console.is_terminal else _LogListener(console)
     with warnings.catch_warnings(), listening(listener):
         warnings.simplefilter("default", ChronotextWarning)
         warnings.showwarning = show_warning
         yield
 
 
-class _Log(Listener):
-    """For a file or a pipe: a line now and then, when the work is long."""
+class _LogListener(Listener):
+    """Writes a line now and then during long work, for a file or a pipe."""
 
     def __init__(self, console: Console) -> None:
         self.console = console
@@ -81,14 +92,20 @@ class _Log(Listener):
         yield advance
 
 
-class _Bars(_Log):
-    """For a terminal: a bar for each running task, gone when it is done."""
+class _BarListener(_LogListener):
+    """Draws a bar for each running task, for a terminal."""
 
     def __init__(self, console: Console) -> None:
         super().__init__(console)
-        columns = BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
-        name = TextColumn("{task.description}", markup=False)
-        self.bars = Progress(name, *columns, console=console, transient=True, redirect_stdout=False)
+        self.bars = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TaskProgressColumn(),
+            TimeRemainingColumn(),
+            console=console,
+            transient=True,
+            redirect_stdout=False,
+        )
 
     @contextmanager
     def task(self, description: str, total: float | None) -> Iterator[Advance]:

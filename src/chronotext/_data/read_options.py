@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Self, TypedDict, Unpack
+from typing import Annotated, Any, Self, TypedDict, Unpack
 
 from chronotext._utils.errors import ChronotextError
+from chronotext._utils.keywords import Keyword
 from chronotext._utils.messages import option, quoted
 from chronotext._utils.serialisation import check_stored, from_json, json_keys, to_json
 
@@ -12,34 +13,6 @@ MEGABYTE = 1_000_000
 IPC_LEVELS = ("section", "class", "subclass", "group", "subgroup")
 # In place of a column's name or of a label separator, this says that there is none.
 NONE = "none"
-
-
-class LimitKeywords(TypedDict, total=False):
-    """The keywords of `chronotext.read` that bound the input."""
-
-    max_document_mb: int
-    max_labels: int
-    max_nesting: int
-    max_expansion: int
-
-
-class ReadKeywords(LimitKeywords, total=False):
-    """All the keywords of `chronotext.read`, for the functions that pass them on."""
-
-    text: str | Sequence[str] | None
-    label: str | Sequence[str] | None
-    date: str | None
-    date_format: str | None
-    day_first: bool | None
-    label_separator: str | None
-    ipc_level: str | None
-    encoding: str | None
-    separator: str | None
-    quotes: bool | None
-    header_row: int | None
-    sheet: str | int | None
-    language: str | None
-    skip_bad_rows: bool
 
 
 @json_keys("max_document_mb", "max_labels", "max_nesting", "max_expansion")
@@ -79,6 +52,55 @@ class Limits:
             f"{place}: is longer than {self.max_document_mb} MB, the limit for one document. "
             f"Shorten it, or raise {option('max_document_mb')}."
         )
+
+
+class LimitKeywords(TypedDict, total=False):
+    """The keywords of `chronotext.read` that bound the input."""
+
+    max_document_mb: Annotated[
+        int, Keyword("The limit on megabytes in one document.", Limits.max_document_mb)
+    ]
+    max_labels: Annotated[int, Keyword("The limit on different labels.", Limits.max_labels)]
+    max_nesting: Annotated[int, Keyword("The limit on levels of JSON.", Limits.max_nesting)]
+    max_expansion: Annotated[
+        int, Keyword("The limit on how many times compressed data may grow.", Limits.max_expansion)
+    ]
+
+
+class _FormatKeywords(TypedDict, total=False):
+    text: Annotated[
+        str | Sequence[str] | None, Keyword("The text column, or several that are combined.")
+    ]
+    label: Annotated[
+        str | Sequence[str] | None,
+        Keyword("The label column. For one column per label, name each, or use * in the name."),
+    ]
+    date: Annotated[str | None, Keyword('The date column, or "none".')]
+    date_format: Annotated[
+        str | None, Keyword('The format of dates, such as "%d.%m.%Y", "excel" or "epoch-seconds".')
+    ]
+    day_first: Annotated[
+        bool | None, Keyword("Read 01/02/2020 as 1 February.\n\nFalse reads it as 2 January.")
+    ]
+    label_separator: Annotated[
+        str | None, Keyword('What separates the labels in a cell, or "none". By default, "|".')
+    ]
+    ipc_level: Annotated[
+        str | None, Keyword(f"Cut patent codes to a level: {', '.join(IPC_LEVELS)}.")
+    ]
+    language: Annotated[
+        str | None, Keyword('The language of patent titles and abstracts. By default, "en".')
+    ]
+    encoding: Annotated[str | None, Keyword('The encoding, such as "cp1252" or "shift_jis".')]
+    separator: Annotated[str | None, Keyword('What separates cells, such as ";" or "tab".')]
+    quotes: Annotated[bool | None, Keyword("Whether quotation marks enclose cells.")]
+    header_row: Annotated[int | None, Keyword("The row that names the columns; 0 for none.")]
+    sheet: Annotated[str | int | None, Keyword("The name or the number of a workbook's sheet.")]
+    skip_bad_rows: Annotated[bool, Keyword("Go on past unreadable rows, and count them.", False)]
+
+
+class ReadKeywords(_FormatKeywords, LimitKeywords, total=False):
+    """All the keywords of `chronotext.read`. Every command that reads data takes them."""
 
 
 @json_keys(

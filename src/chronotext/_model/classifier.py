@@ -1,39 +1,46 @@
 """The classifier, in the conventions of scikit-learn."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, Unpack
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from chronotext._data.read_options import ReadOptions
 from chronotext._distributed.executor import using_cluster
 from chronotext._evaluation.forecast import Forecast
 from chronotext._features.dataset import Dataset
 from chronotext._methods.base import WeightedTerms
 from chronotext._model.config import TrainConfig
 from chronotext._model.info import ModelInfo, describe_model
-from chronotext._model.inputs import as_corpus, as_documents
+from chronotext._model.inputs import Data, Documents, as_corpus, as_dataset, read_options
+from chronotext._model.keywords import InputKeywords, ThreadKeywords, TrainKeywords
 from chronotext._model.label_encoder import LabelEncoder
 from chronotext._model.model import Model
-from chronotext._model.prediction import (
-    ExtraColumns,
-    PredictionSummary,
-    write_predictions,
-    write_predictions_on_cluster,
-)
+from chronotext._model.predict_data import predict_to_file
+from chronotext._model.prediction import ExtraColumns, PredictionSummary
 from chronotext._model.sharded import train_sharded
 from chronotext._model.training import train_model
 from chronotext._model.updating import update_model
 from chronotext._utils.arrays import Array, Floats, Mask
 from chronotext._utils.errors import ChronotextError
-from chronotext._utils.files import StrPath, check_output
+from chronotext._utils.files import StrPath
+from chronotext._utils.keywords import document_keywords, expand_keywords, keyword_defaults, subset
 from chronotext._utils.parallel import using_threads
 
-Part = TypeVar("Part")
+if TYPE_CHECKING:
+    from distributed import Client
+
+T = TypeVar("T")
+# One label or one date for each document, or one list of labels, or a row of an indicator matrix.
+Column = Sequence[object] | ArrayLike
+
+
+class ClassifierKeywords(TrainKeywords, ThreadKeywords, total=False):
+    """The parameters of a `Classifier`, beside its method."""
 
 
 class _NotFittedError(ChronotextError, NotFittedError):  # type: ignore[misc]
@@ -43,154 +50,233 @@ class _NotFittedError(ChronotextError, NotFittedError):  # type: ignore[misc]
 class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A text classifier for documents that come later than those it is trained on.
 
-    Each argument is the command line's flag of the same name, and `settings` is `--set`.
-    Documents may be a `Corpus`, a table, or a sequence of texts.
+    Parameters
+    ----------
+    method : str, default="auto"
+        The method: "auto", "plain", "layered" and others.
 
+    Examples
+    --------
     >>> texts = ["toner leaks", "paper jam", "wrong invoice", "refund my invoice"]
     >>> model = Classifier().fit(texts, ["printer", "printer", "billing", "billing"])
     >>> model.predict(["a second invoice"]).tolist()
     ['billing']
     """
 
+    __doc__ = document_keywords(__doc__, ClassifierKeywords)
     __metadata_request__fit: ClassVar = {"dates": True}
     __metadata_request__partial_fit: ClassVar = {"dates": True}
 
-    def __init__(
-        self,
-        method: str = "auto",
-        *,
-        settings: Mapping[str, object] | None = None,
-        metric: str | None = None,
-        horizon: str | int | None = None,
-        gap: str | None = None,
-        period: str | None = None,
-        boundaries: str | Sequence[object] | None = None,
-        seed: int = 0,
-        threads: int | None = None,
-        device: str | None = None,
-        encoder: str | None = None,
-        meta: str | Sequence[str] | None = None,
-        stars: bool = False,
-        min_tokens: int = 0,
-        label_map: Mapping[Any, Any] | None = None,
-        retire: Any = None,
-    ) -> None:
+    @expand_keywords(ClassifierKeywords)
+    def __init__(self, method: str = "auto", **options: Unpack[ClassifierKeywords]) -> None:
         self.method = method
-        self.settings = settings
-        self.metric = metric
-        self.horizon = horizon
-        self.gap = gap
-        self.period = period
-        self.boundaries = boundaries
-        self.seed = seed
-        self.threads = threads
-        self.device = device
-        self.encoder = encoder
-        self.meta = meta
-        self.stars = stars
-        self.min_tokens = min_tokens
-        self.label_map = label_map
-        self.retire = retire
+        for name, value in options.items():
+            setattr(self, name, value)
 
+    @expand_keywords(InputKeywords)
     def fit(
-        self, X: Any, y: Any = None, dates: Any = None, unlabelled: Any = None, cluster: Any = None
+        self,
+        X: Documents,
+        y: Column | None = None,
+        dates: Column | None = None,
+        unlabelled: Documents | None = None,
+        cluster: "Client | str | None" = None,
+        **options: Unpack[InputKeywords],
     ) -> Self:
-        """`y` holds a label or a list of labels for each document, or is an indicator matrix.
+        """Choose the method's settings by back-test, forecast, calibrate, and fit.
 
-        A corpus or a table may bring its own labels and dates. `unlabelled` are newer documents
-        to learn new terms from. With a Dask `Client` as `cluster`, its workers train; and if `X`
-        is a path, only they read it.
+        Parameters
+        ----------
+        X : texts, Corpus, table or Path
+            The documents. All but plain texts may bring their own labels and dates.
+        y : array-like, optional
+            A label or a list of labels for each document, or an indicator matrix.
+        dates : array-like, optional
+            The date of each document.
+        unlabelled : texts, Corpus, table or Path, optional
+            Newer documents to learn terms from, if a back-test shows a gain.
+        cluster : distributed.Client or str, optional
+            Train on Dask. If `X` is a path, only the workers read it.
+
+        Returns
+        -------
+        Classifier
+            This classifier.
         """
         config = self._config()
-        if unlabelled is not None:
-            config = replace(config, unlabelled=as_corpus(unlabelled)[0])
         with using_threads(self.threads), using_cluster(cluster):
-            if cluster is None:
-                corpus, coding = as_corpus(X, y, dates)
+            is_path = isinstance(X, str | os.PathLike) and y is None and dates is None
+            corpus, encoder = None, None
+            if cluster is None or not is_path:
+                corpus, encoder = as_corpus(X, y, dates, options)
+            if unlabelled is not None:
+                remembered = None if corpus is None else corpus.read_options
+                config = replace(config, unlabelled=as_corpus(unlabelled, remembered=remembered)[0])
+            if corpus is None:
+                reading = read_options(X, options)
+                model = train_sharded(X, reading, config, options["since"], options["until"])
+            elif cluster is None:
                 model = train_model(corpus, config)
             else:
-                is_path = isinstance(X, str | os.PathLike) and y is None and dates is None
-                source, coding = (X, None) if is_path else as_corpus(X, y, dates)
-                model = train_sharded(source, ReadOptions(), config)
-        self._fitted = replace(
-            model, label_encoder=(coding or LabelEncoder()).fitting(model.labels)
-        )
+                model = train_sharded(corpus, corpus.read_options, config)
+        encoder = encoder or LabelEncoder()
+        self._fitted = replace(model, label_encoder=encoder.fitting(model.labels))
         return self
 
+    @expand_keywords(InputKeywords)
     def partial_fit(
         self,
-        X: Any,
-        y: Any = None,
-        classes: Any = None,
-        dates: Any = None,
+        X: Documents,
+        y: Column | None = None,
+        classes: Column | None = None,
+        dates: Column | None = None,
         hand_picked: bool = False,
+        **options: Unpack[InputKeywords],
     ) -> Self:
-        """Learn from new documents alone, new words and new labels too; if unfitted, `fit`.
+        """Learn from new documents alone, with their new words and labels; if unfitted, `fit`.
 
-        Unless they are `hand_picked`, they also refresh the calibration and the forecast. Any
-        change to `label_map` or `retire` takes effect. `classes` is accepted but never needed.
+        Any change to the classifier's `label_map` or `retire` takes effect.
+
+        Parameters
+        ----------
+        X : texts, Corpus, table or Path
+            The documents. All but plain texts may bring their own labels and dates.
+        y : array-like, optional
+            A label or a list of labels for each document, or an indicator matrix.
+        classes : array-like, optional
+            Ignored: labels need not be known beforehand.
+        dates : array-like, optional
+            The date of each document.
+        hand_picked : bool, default=False
+            The documents are no random sample: keep the calibration and the forecast.
+
+        Returns
+        -------
+        Classifier
+            This classifier.
         """
         if not self.__sklearn_is_fitted__():
-            return self.fit(X, y, dates)
+            return self.fit(X, y, dates, **options)
         model = self._fitted
         with using_threads(self.threads):
-            corpus, coding = as_corpus(X, y, dates, model.read_options)
-            if coding and model.label_encoder.indicator_columns:  # The matrix may have grown.
-                widths = coding.indicator_columns, model.label_encoder.indicator_columns
-                model = replace(model, label_encoder=LabelEncoder("int", max(widths)))
+            corpus, encoder = as_corpus(X, y, dates, options, model.read_options)
+            if encoder and model.label_encoder.indicator_columns:  # The matrix may have grown.
+                width = max(encoder.indicator_columns, model.label_encoder.indicator_columns)
+                model = replace(model, label_encoder=LabelEncoder("int", width))
             self._fitted = update_model(model, corpus, self._config().label_map, hand_picked)
         return self
 
-    def predict(self, X: Any) -> Any:
-        """Labels in the type and shape that `fit` was given."""
-        with using_threads(self.threads):
-            labels = self._model.predict_labels(as_documents(X, self._model.read_options))
-        return self._model.label_encoder.decode(labels)
+    def predict(self, X: Documents) -> Array | list[list[Any]]:
+        """Return the labels, in the type and shape that `fit` was given.
 
-    def predict_proba(self, X: Any) -> Floats:
-        """Calibrated chances, as documents x `classes_`."""
+        Parameters
+        ----------
+        X : texts, Corpus, table or Path
+            The documents.
+        """
         model = self._model
-        found = np.concatenate(self._by_batch(X, lambda b: model.predict(b).probabilities))
-        chances = np.zeros((len(found), len(self.classes_)))
-        chances[:, self._model.label_encoder.columns(model.labels)] = found
-        return chances
+        with using_threads(self.threads):
+            labels = model.predict_labels(as_dataset(X, model.read_options))
+        decoded: Array | list[list[Any]] = model.label_encoder.decode(labels)
+        return decoded
 
+    def predict_proba(self, X: Documents) -> Floats:
+        """Return calibrated probabilities, as documents x `classes_`.
+
+        Parameters
+        ----------
+        X : texts, Corpus, table or Path
+            The documents.
+        """
+        model = self._model
+        by_label = np.concatenate(self._map_batches(X, lambda b: model.predict(b).probabilities))
+        by_class = np.zeros((len(by_label), len(self.classes_)))
+        by_class[:, model.label_encoder.columns(model.labels)] = by_label
+        return by_class
+
+    @expand_keywords(InputKeywords)
     def predict_files(
         self,
-        data: StrPath,
+        data: Data,
         output: StrPath,
         *,
         top: int = 0,
         explain: bool = False,
         min_precision: float | None = None,
-        cluster: Any = None,
+        cluster: "Client | str | None" = None,
+        **options: Unpack[InputKeywords],
     ) -> PredictionSummary:
-        """Write every row of a file or folder with its prediction, as the command `predict` does.
+        """Write every row of a file or folder with its prediction, as `chronotext.predict` does.
 
-        With a Dask `Client` as `cluster`, `output` may be a folder, and a second call resumes.
+        Parameters
+        ----------
+        data : path, Corpus or table
+            The documents.
+        output : path
+            A .csv, .tsv, .jsonl, .parquet or .xlsx file to write.
+        top : int, default=0
+            Add this many of the likeliest labels, with their probabilities.
+        explain : bool, default=False
+            Add the terms that contributed most to each prediction.
+        min_precision : float, optional
+            Add the column needs_review, so that the other rows are this precise.
+        cluster : distributed.Client or str, optional
+            Work on Dask. Then `output` may be a folder, and a second call resumes.
+
+        Returns
+        -------
+        PredictionSummary
+            What was written.
         """
         extra = ExtraColumns.for_model(self._model, top, explain, min_precision)
-        with using_threads(self.threads), using_cluster(cluster):
-            if cluster is not None:
-                return write_predictions_on_cluster(self._model, ReadOptions(), extra, data, output)
-            check_output(output, data)
-            return write_predictions(self._model, ReadOptions(), extra, data, output)
+        with using_threads(self.threads):
+            return predict_to_file(self._model, data, output, extra, options, cluster)
 
-    def needs_review(self, X: Any, min_precision: float) -> Mask:
-        """The documents to check by hand, so that the others' labels are this precise."""
+    def needs_review(self, X: Documents, min_precision: float) -> Mask:
+        """Mark the documents to check by hand.
+
+        Parameters
+        ----------
+        X : texts, Corpus, table or Path
+            The documents.
+        min_precision : float
+            The precision that the labels of the other documents are to have.
+        """
         model = self._model
-        lowest = model.reference.precision_curve.min_confidence(min_precision)
-        return np.concatenate(self._by_batch(X, lambda b: model.predict(b).confidence)) < lowest
+        threshold = model.reference.precision_curve.min_confidence(min_precision)
+        confidence = np.concatenate(self._map_batches(X, lambda b: model.predict(b).confidence))
+        return confidence < threshold
 
-    def explain(self, X: Any, count: int = 5) -> list[WeightedTerms]:
-        """For each document, the terms that spoke most for its predicted labels, with weights."""
+    def explain(self, X: Documents, count: int = 5) -> list[WeightedTerms]:
+        """Return the terms that contributed most to each document's labels, with their weights.
+
+        Parameters
+        ----------
+        X : texts, Corpus, table or Path
+            The documents.
+        count : int, default=5
+            The maximum number of terms for each document.
+        """
         model = self._model
-        parts = self._by_batch(X, lambda b: model.scorer.explain(b, model.predict_labels(b), count))
-        return [terms for part in parts for terms in part]
 
-    def score(self, X: Any, y: Any = None, sample_weight: None = None) -> float:
-        """The model's metric: by default weighted F1, or micro F1 for several labels."""
-        if sample_weight is not None:  # Pipelines pass it on even when there is none.
+        def explain_batch(batch: Dataset) -> list[WeightedTerms]:
+            return model.scorer.explain(batch, model.predict_labels(batch), count)
+
+        return [terms for batch in self._map_batches(X, explain_batch) for terms in batch]
+
+    def score(self, X: Documents, y: Column | None = None, sample_weight: None = None) -> float:
+        """Return the model's metric: by default weighted F1, or micro F1 for several labels.
+
+        Parameters
+        ----------
+        X : texts, Corpus, table or Path
+            The documents. All but plain texts may bring their own labels.
+        y : array-like, optional
+            The true labels.
+        sample_weight : None
+            Accepted only because pipelines pass it on.
+        """
+        if sample_weight is not None:
             raise ChronotextError("sample_weight: score counts all documents alike. Pass none.")
         model = self._model
         with using_threads(self.threads):
@@ -199,20 +285,33 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             return model.test(Dataset.in_file_order(corpus)).score(model.history.metric)
 
     def info(self, terms: int = 6) -> ModelInfo:
-        """What the model was trained on and how, with each label's top `terms`."""
+        """Return what the model was trained on and how.
+
+        Parameters
+        ----------
+        terms : int, default=6
+            The number of top terms for each label.
+        """
         return describe_model(self._model, terms)
 
     def save(self, path: StrPath) -> None:
-        """Write one file, whole or not at all. `chronotext.load` and the command line read it."""
+        """Write the model as one file, atomically. `chronotext.load` and the command line read it.
+
+        Parameters
+        ----------
+        path : path
+            The file to write.
+        """
         self._model.save(path)
 
     @property
     def classes_(self) -> Array:
+        """The labels, in the order of the columns of `predict_proba`."""
         return self._model.label_encoder.classes(self._model.labels)
 
     @property
     def forecast_(self) -> Forecast | None:
-        """None if the dates allowed no back-test; `info()` then says why."""
+        """The expected score; None if the dates allowed no back-test, and `info` then says why."""
         return self._model.history.forecast
 
     @property
@@ -222,27 +321,36 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self._fitted
 
     def _config(self) -> TrainConfig:
-        options = self.get_params(deep=False)
-        del options["threads"]
-        return TrainConfig.from_options(**options)
+        return TrainConfig.from_options(method=self.method, **subset(vars(self), TrainKeywords))
 
-    def _by_batch(self, X: Any, work: Callable[[Dataset], Part]) -> list[Part]:
+    def _map_batches(self, X: Documents, function: Callable[[Dataset], T]) -> list[T]:
         with using_threads(self.threads):
-            documents = as_documents(X, self._model.read_options)
-            return [work(batch) for batch in self._model.batches(documents)]
+            dataset = as_dataset(X, self._model.read_options)
+            return [function(batch) for batch in self._model.batches(dataset)]
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        # A classifier that an earlier version pickled lacks the parameters added since.
+        super().__setstate__(keyword_defaults(ClassifierKeywords) | state)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_fitted")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        tags.input_tags.string = True
+        tags.input_tags.two_d_array = False
         tags.classifier_tags.multi_label = True
         return tags
 
 
 def load(path: StrPath) -> Classifier:
-    """The classifier in a model file. Loading runs no code from the file."""
+    """Return the classifier in a model file. Loading runs no code from the file.
+
+    Parameters
+    ----------
+    path : path
+        A file that `train` or `Classifier.save` wrote.
+    """
     model = Model.load(path)
     classifier = Classifier(**model.config.to_options())
     classifier._fitted = model

@@ -1,66 +1,132 @@
-"""The many forms in which Python callers pass documents and models."""
+"""The many forms in which callers pass documents and models."""
 
 import os
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
 
 from chronotext._data.corpus import Corpus
-from chronotext._data.read_options import ReadOptions
-from chronotext._features.dataset import Dataset
+from chronotext._data.read_options import ReadKeywords, ReadOptions
 from chronotext._io.read import read_corpus, stream_rows
+from chronotext._model.keywords import InputKeywords
 from chronotext._model.label_encoder import LabelEncoder
-from chronotext._model.model import Model
 from chronotext._utils.errors import ChronotextError
+from chronotext._utils.files import StrPath
+from chronotext._utils.keywords import keyword_defaults, subset
+from chronotext._utils.messages import option
+
+if TYPE_CHECKING:  # These load Numba, which a command that only reads does not need.
+    from chronotext._features.dataset import Dataset
+    from chronotext._model.model import Model
+
+
+class DataFrame(Protocol):
+    """A pandas, Polars or Arrow table."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
+# A file, a folder, a glob or a list of those; a corpus; a table; or a dict of columns.
+Data = StrPath | Sequence[StrPath] | Corpus | DataFrame | Mapping[str, ArrayLike]
+# scikit-learn's `X`: the texts themselves, or anything with columns. A path must be a `Path`.
+Documents = Sequence[str] | ArrayLike | os.PathLike[str] | Corpus | DataFrame | Mapping[str, Any]
+
+
+def read_options(data: object, keywords: InputKeywords) -> ReadOptions:
+    """Return the options for reading `data`."""
+    if isinstance(data, Corpus):
+        _refuse_read_keywords(keywords, "a Corpus has been read already", "chronotext.read")
+    return ReadOptions.from_keywords(**subset(keywords, ReadKeywords))
+
+
+def read_data(
+    data: object, keywords: InputKeywords, remembered: ReadOptions | None = None
+) -> Corpus:
+    """Read the documents from `since` to `until`. `remembered` settles what is left open."""
+    corpus = read_corpus(data, read_options(data, keywords), remembered)
+    return corpus.between(keywords.get("since"), keywords.get("until"))
+
+
+def read_for_model(model: "Model", data: object, keywords: InputKeywords) -> Corpus:
+    """Read documents as the model's training data was read, and map their labels to its own."""
+    return model.read(read_data(data, keywords, model.read_options))
 
 
 def as_corpus(
-    X: Any, y: Any = None, dates: Any = None, remembered: ReadOptions | None = None
+    X: Any,
+    y: Any = None,
+    dates: Any = None,
+    keywords: InputKeywords | None = None,
+    remembered: ReadOptions | None = None,
 ) -> tuple[Corpus, LabelEncoder | None]:
-    """`y` and `dates`, where given, take the place of any that `X` has."""
-    coding, labels = (None, None) if y is None else LabelEncoder.encode(y)
-    if not _has_columns(X):
-        return Corpus.from_values(_texts(X), labels, dates), coding
-    corpus = read_corpus(X, ReadOptions(), remembered)
-    given = Corpus.from_values(corpus.texts, labels, dates)
-    if labels is not None:
-        corpus = replace(corpus, label_sets=given.label_sets, labelled=given.labelled)
-    return corpus if dates is None else replace(corpus, days=given.days), coding
+    """Combine scikit-learn's arguments. `y` and `dates` take the place of any that `X` has."""
+    keywords = keywords or {}
+    encoder, labels = (None, None) if y is None else LabelEncoder.encode(y)
+    if _has_columns(X):
+        corpus = read_corpus(X, read_options(X, keywords), remembered)
+        given = Corpus.from_values(corpus.texts, labels, dates)
+        if labels is not None:
+            corpus = replace(corpus, label_sets=given.label_sets, labelled=given.labelled)
+        if dates is not None:
+            corpus = replace(corpus, days=given.days)
+    else:
+        texts = _as_texts(X)
+        _refuse_read_keywords(keywords, "X holds plain texts", "a table or a Path")
+        corpus = Corpus.from_values(texts, labels, dates)
+    return corpus.between(keywords.get("since"), keywords.get("until")), encoder
 
 
-def as_documents(X: Any, remembered: ReadOptions) -> Dataset:
-    """For prediction, which needs neither labels nor dates, and so cannot trip over them."""
+def as_dataset(X: Any, remembered: ReadOptions) -> "Dataset":
+    """Return documents to predict. No label or date is parsed, so none can be at fault."""
+    from chronotext._features.dataset import Dataset
+
     if isinstance(X, Corpus) or not _has_columns(X):
         return Dataset.in_file_order(as_corpus(X)[0])
-    import polars as pl
-
     batches = list(stream_rows(X, ReadOptions(), remembered))
-    texts, table = pl.concat([b.texts for b in batches]), pl.concat([b.table for b in batches])
-    return Dataset.from_texts(texts, table=table)
+    texts = pl.concat(batch.texts for batch in batches)
+    return Dataset.from_texts(texts, table=pl.concat(batch.table for batch in batches))
 
 
-def as_model(model: Any) -> Model:
-    """From a fitted `Classifier`, or the path of a model file."""
+def as_model(model: Any) -> "Model":
+    """Return the model of a fitted `Classifier`, or load it from a path."""
+    from chronotext._model.model import Model
+
     if isinstance(model, str | os.PathLike):
         return Model.load(model)
-    if not isinstance(model, Model) and not hasattr(type(model), "_model"):
+    if isinstance(model, Model):
+        return model
+    if not hasattr(type(model), "_model"):
         kind = type(model).__name__
         raise ChronotextError(f"model: a {kind} is no model. Pass a Classifier, or a file's path.")
-    found: Model = model if isinstance(model, Model) else model._model
-    return found
+    fitted: Model = model._model
+    return fitted
+
+
+def _refuse_read_keywords(keywords: InputKeywords, cause: str, remedy: str) -> None:
+    for name, default in keyword_defaults(ReadKeywords).items():
+        value = keywords.get(name, default)
+        if type(value) is not type(default) or value != default:
+            raise ChronotextError(
+                f"{option(name)}: has no effect, since {cause}. Drop it, or use it with {remedy}."
+            )
 
 
 def _has_columns(X: Any) -> bool:
     return isinstance(X, Corpus | dict | os.PathLike) or hasattr(X, "columns")
 
 
-def _texts(X: Any) -> Any:
+def _as_texts(X: Any) -> Any:
     if isinstance(X, str):
         raise ChronotextError(
             f"X: {X!r:.40} is one string. Pass a list of texts, or chronotext.read(path)."
         )
-    if len(shape := getattr(X, "shape", ())) < 2:
+    shape = getattr(X, "shape", ())
+    if len(shape) < 2:
         return X
     if shape[1:] != (1,) or not isinstance(X, np.ndarray):
         raise ChronotextError(

@@ -29,7 +29,7 @@ from chronotext._server.schemas import (
     questions_up_to,
 )
 from chronotext._server.served import Reply
-from chronotext._server.settings import Settings
+from chronotext._server.settings import ServerSettings
 from chronotext._server.watch import ModelReloader
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import quoted
@@ -77,7 +77,7 @@ def _refusal(error: ValidationError) -> HTTPException:
     return HTTPException(422, f"{place}: {fault['msg']}. See /openapi.json.")
 
 
-def create_app(watch: ModelReloader, settings: Settings) -> ASGIApp:
+def create_app(watch: ModelReloader, settings: ServerSettings) -> ASGIApp:
     # Swagger's page would load scripts from the internet.
     app = FastAPI(title="chronotext", version=__version__, docs_url=None, redoc_url=None)
     app.router.redirect_slashes = False

@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from chronotext._data.read_options import MEGABYTE
 from chronotext._server.metrics import Metrics
-from chronotext._server.settings import Settings
+from chronotext._server.settings import ServerSettings
 from chronotext._utils.errors import warn
 
 # Probes and browsers send no token, and these tell nothing of the model but its id.
@@ -24,7 +24,7 @@ class Gate:
     """Leaves the whole body in `scope["body"]`."""
 
     def __init__(
-        self, app: ASGIApp, paths: Collection[str], settings: Settings, metrics: Metrics
+        self, app: ASGIApp, paths: Collection[str], settings: ServerSettings, metrics: Metrics
     ) -> None:
         self.app, self.paths, self.settings, self.metrics = app, paths, settings, metrics
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import uvicorn
 
 from chronotext._server.app import create_app
-from chronotext._server.settings import Settings
+from chronotext._server.settings import ServerSettings
 from chronotext._server.watch import ModelReloader
 from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.messages import quoted
@@ -30,7 +30,9 @@ class Listening(Result):
         return [f"Serving model {self.model} at {self.url} until Ctrl-C."]
 
 
-def run_server(path: Path, settings: Settings, announce: Callable[[Listening], None]) -> None:
+def run_server(
+    path: Path, settings: ServerSettings, announce: Callable[[Listening], object]
+) -> None:
     if settings.token is not None and not re.fullmatch(r"[!-~]+", settings.token):
         raise ChronotextError("--token: is empty or unfit for a header. Use ASCII without spaces.")
     with _bound(settings) as listener:
@@ -58,7 +60,7 @@ def run_server(path: Path, settings: Settings, announce: Callable[[Listening], N
             uvicorn.Server(config).run([listener])
 
 
-def _bound(settings: Settings) -> socket.socket:
+def _bound(settings: ServerSettings) -> socket.socket:
     """Bound here, so that a taken port is told of at once, in one line."""
     listener = None
     try:

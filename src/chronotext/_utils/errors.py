@@ -1,8 +1,15 @@
 """The one error and the one warning that users see."""
 
 import warnings
+from collections.abc import Sequence
 from contextvars import ContextVar
 from importlib.util import find_spec
+from numbers import Integral
+
+from chronotext._utils.messages import option, quoted
+
+# The exit status of a command whose result fails the condition that the user set.
+GATE_FAILED = 3
 
 
 class ChronotextError(ValueError):
@@ -18,10 +25,29 @@ held_warnings: ContextVar[list[str] | None] = ContextVar("held_warnings", defaul
 
 
 def warn(message: str) -> None:
+    """Issue a `ChronotextWarning`."""
     if (held := held_warnings.get()) is not None:
         held.append(message)
     else:
         warnings.warn(message, ChronotextWarning, stacklevel=3)
+
+
+def check_integer(keyword: str, value: object, minimum: int, maximum: int | None = None) -> None:
+    """Refuse an option's value unless it is a whole number within the bounds."""
+    if isinstance(value, Integral) and minimum <= int(value) <= (maximum or int(value)):
+        return
+    bounds = f"{minimum} or more" if maximum is None else f"{minimum} to {maximum}"
+    raise ChronotextError(
+        f"{option(keyword)}: {value!r} is out of range. Pass a whole number, {bounds}."
+    )
+
+
+def check_choice(keyword: str, value: object, choices: Sequence[str]) -> None:
+    """Refuse an option's value unless it is None or one of `choices`."""
+    if value is not None and value not in choices:
+        raise ChronotextError(
+            f"{option(keyword)}: {quoted(value)} is unknown. Choose from {', '.join(choices)}."
+        )
 
 
 def require_extra(extra: str, purpose: str, *modules: str) -> None:

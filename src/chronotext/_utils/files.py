@@ -33,12 +33,13 @@ def is_stream(path: StrPath) -> bool:
     return False
 
 
-def check_output(path: StrPath, *inputs: StrPath) -> None:
+def check_output(path: StrPath | None, *inputs: object) -> None:
     """Refuse, before any long work, an output that cannot be written or that is an input.
 
-    An input may be a file, a folder, a glob, or "-" for standard input.
+    An input may be a file, a folder, a glob, "-" for standard input, or a list of those.
+    Anything else, such as a table in memory, is ignored.
     """
-    if path == "-" or is_stream(path):
+    if path is None or path == "-" or is_stream(path):
         return
     try:
         target = Path(os.path.realpath(path))
@@ -71,7 +72,11 @@ def _draft_of(path: Path) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
-def _is_read(target: Path, source: StrPath) -> bool:
+def _is_read(target: Path, source: object) -> bool:
+    if isinstance(source, list | tuple):
+        return any(_is_read(target, each) for each in source)
+    if not isinstance(source, str | os.PathLike):
+        return False
     with suppress(OSError):
         if source == "-":
             return os.path.samestat(target.stat(), os.fstat(0))

@@ -67,9 +67,7 @@ class Result(ABC):
         from rich.console import Console
 
         console = Console(width=100, color_system=None, force_jupyter=False)
-        with console.capture() as captured:
-            print_sections(self.sections(), console)
-        return captured.get().strip("\n")
+        return render_sections(self.sections(), console)
 
     def _repr_html_(self) -> str:
         return "".join(map(_as_html, self.sections()))
@@ -83,6 +81,13 @@ def cell_text(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.3f}"
     return f"{value:,}" if isinstance(value, int) else escape_controls(str(value))
+
+
+def render_sections(sections: Sequence[Section], console: "Console") -> str:
+    """Return the sections as `console` would print them."""
+    with console.capture() as captured:
+        print_sections(sections, console)
+    return "\n".join(line.rstrip() for line in captured.get().splitlines())
 
 
 def print_sections(sections: Sequence[Section], console: "Console") -> None:

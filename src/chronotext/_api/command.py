@@ -1,0 +1,56 @@
+"""What makes a function a command: its shared keywords, and the limit on threads.
+
+The command line takes its flags from the signature, and their help from the first paragraph of
+each numpydoc entry. So that its help is quick, commands import heavy modules only when called.
+"""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from chronotext._model.keywords import (
+    FitKeywords,
+    InputKeywords,
+    LabelKeywords,
+    PeriodKeywords,
+    ThreadKeywords,
+    TrainKeywords,
+)
+from chronotext._utils.keywords import Parameters, Returned, expand_keywords
+from chronotext._utils.parallel import using_threads
+
+
+class DataOptions(InputKeywords, ThreadKeywords, total=False):
+    """The shared keywords of a command that reads data."""
+
+
+class PeriodOptions(PeriodKeywords, DataOptions, total=False):
+    """The shared keywords of a command that reports by period."""
+
+
+class UpdateOptions(LabelKeywords, DataOptions, total=False):
+    """The shared keywords of a command that changes a model."""
+
+
+class FitOptions(FitKeywords, DataOptions, total=False):
+    """The shared keywords of a command that fits several methods."""
+
+
+class TrainOptions(TrainKeywords, DataOptions, total=False):
+    """The shared keywords of a command that fits one method."""
+
+
+def command(
+    group: type,
+) -> Callable[[Callable[Parameters, Returned]], Callable[Parameters, Returned]]:
+    """Expand a function's `**options: Unpack[group]`, and run it on its `threads`."""
+
+    def decorate(function: Callable[Parameters, Returned]) -> Callable[Parameters, Returned]:
+        @wraps(function)
+        def with_threads(*args: Any, **kwargs: Any) -> Returned:
+            with using_threads(kwargs["threads"]):
+                return function(*args, **kwargs)
+
+        return expand_keywords(group)(with_threads)
+
+    return decorate

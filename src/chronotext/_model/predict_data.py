@@ -1,0 +1,79 @@
+"""Predictions for every row of a caller's file or table: written to a file, or kept in memory."""
+
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from chronotext._data.read_options import ReadOptions
+from chronotext._distributed.executor import using_cluster
+from chronotext._features.dataset import Dataset
+from chronotext._io.read import stream_rows
+from chronotext._io.write import with_new_columns
+from chronotext._model.inputs import Data, DataFrame, read_data, read_options
+from chronotext._model.keywords import InputKeywords
+from chronotext._model.model import Model
+from chronotext._model.prediction import (
+    ExtraColumns,
+    PredictionSummary,
+    prediction_table,
+    write_predictions,
+    write_predictions_on_cluster,
+)
+from chronotext._utils.errors import ChronotextError
+from chronotext._utils.files import StrPath, check_output
+from chronotext._utils.messages import option
+
+
+def predict_to_file(
+    model: Model,
+    data: Data,
+    output: StrPath,
+    extra: ExtraColumns,
+    keywords: InputKeywords,
+    cluster: object,
+) -> PredictionSummary:
+    """Write the rows with their predictions. On a cluster, `output` may be a folder."""
+    if cluster is None or not Path(output).is_dir():
+        check_output(output, data)
+    if cluster is None:
+        source, options = _rows_in_range(model, data, keywords)
+        return write_predictions(model, options, extra, source, output)
+    if _has_date_range(keywords):
+        raise ChronotextError(
+            f"{option('cluster')}: workers predict every row. "
+            f"Drop {option('since')} and {option('until')}, or name only the files that you need."
+        )
+    options = read_options(data, keywords)
+    with using_cluster(cluster):
+        return write_predictions_on_cluster(model, options, extra, data, output)
+
+
+def predict_to_table(
+    model: Model, data: Data, extra: ExtraColumns, keywords: InputKeywords
+) -> DataFrame:
+    """Return the rows with their predictions. A pandas table keeps its index and its types."""
+    source, options = _rows_in_range(model, data, keywords)
+    batches = list(stream_rows(source, options, model.read_options))
+    table = pl.concat(batch.table for batch in batches)
+    documents = Dataset.from_texts(pl.concat(batch.texts for batch in batches), table=table)
+    result = with_new_columns(table, prediction_table(model, documents, extra).to_dict())
+    if not type(data).__module__.startswith("pandas"):
+        return result
+    frame: Any = data
+    if _has_date_range(keywords):
+        frame = frame.iloc[source.locations.numbers - 1]
+    added = result.columns[table.width :]
+    with_predictions: DataFrame = frame.assign(**{name: result[name].to_numpy() for name in added})
+    return with_predictions
+
+
+def _rows_in_range(model: Model, data: Data, keywords: InputKeywords) -> tuple[Any, ReadOptions]:
+    """Leave the data unread, so that it can be streamed, unless its dates are needed."""
+    if _has_date_range(keywords):
+        return read_data(data, keywords, model.read_options), ReadOptions()
+    return data, read_options(data, keywords)
+
+
+def _has_date_range(keywords: InputKeywords) -> bool:
+    return keywords["since"] is not None or keywords["until"] is not None
