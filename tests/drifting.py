@@ -5,7 +5,7 @@ import datetime
 import numpy as np
 
 import chronotext
-from chronotext._analysis.drift.timeline import Timeline
+from chronotext._analysis.drift.dataset import PeriodDataset
 from chronotext._data.periods import PeriodSpec
 
 FIRST_YEAR, YEARS = 2001, 12
@@ -20,9 +20,9 @@ def corpus_of(rows):
     return chronotext.read(table, text="text", label="label" if any(labels) else None)
 
 
-def timeline_of(rows, repeats=20):
+def yearly_dataset(rows, repeats=20):
     """Repeated, so that no year is thin."""
-    return Timeline.of(corpus_of(rows * repeats), PeriodSpec.parse("year", None))[0]
+    return PeriodDataset.from_corpus(corpus_of(rows * repeats), PeriodSpec.parse("year", None))[0]
 
 
 def stream(document, count=2400, seed=0):

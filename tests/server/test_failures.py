@@ -16,8 +16,8 @@ httpx = pytest.importorskip("httpx", reason="needs the extra test")
 
 @pytest.fixture
 def post(tmp_path):
+    from chronotext._methods.neural.settings import Settings
     from chronotext._server.app import create_app
-    from chronotext._server.settings import Settings
     from chronotext._server.watch import ModelReloader
 
     Classifier("plain").fit(stream()).save(tmp_path / "my.model")

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
     from chronotext._analysis.backtest import Backtest
     from chronotext._analysis.compare.result import Comparison
-    from chronotext._analysis.drift.analysis import DriftAnalysis
+    from chronotext._analysis.drift.results import DriftAnalysis
     from chronotext._analysis.embed import WordHistory
     from chronotext._analysis.inspect import Inspection
     from chronotext._analysis.studies.ageing import AgeingStudy

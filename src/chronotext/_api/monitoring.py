@@ -74,7 +74,7 @@ def monitor(
             observed = observe_parts(loaded, data, reading, options["since"], options["until"])
         health = judge(loaded, observed, periods)
     if output is not None:
-        from chronotext._report.monitoring import health_page
+        from chronotext._report.layout import health_page
 
         # The page is for sending on, so it names the files but not their folders.
         model_name = Path(model).name if isinstance(model, str | os.PathLike) else loaded.id

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -79,6 +80,15 @@ class Periods:
     def names(self) -> list[str]:
         return [_name(self.edges[index], self.edges[index + 1]) for index in range(len(self))]
 
+    @property
+    def start_names(self) -> list[str]:
+        """The periods' names, in which a range is shortened to its beginning."""
+        return [_end_names(start, end)[0] for start, end in pairwise(self.edges)]
+
+    def span_name(self, first: int, end: int) -> str:
+        """Return the name of the periods from `first` to the one before `end`, taken as one."""
+        return _name(self.edges[first], self.edges[end])
+
     def index_of(self, days: Ints) -> Ints:
         """The period of each day. Days outside fall in the first or the last."""
         return np.searchsorted(self.edges[1:-1], days, side="right")
@@ -149,14 +159,19 @@ def _first_day(month: int) -> int:
 
 def _name(start: int, end: int) -> str:
     """As short as its edges allow: 2020, 2020-Q1, 2020-03, 1971–1985 or 2020-03-02."""
+    return " to ".join(_end_names(start, end))
+
+
+def _end_names(start: int, end: int) -> list[str]:
+    """Return the names of a period's two ends, or one name where that says it all."""
     first, last = (date_of(min(max(day, -719162), 2932896)) for day in (start, end - 1))
     months = _month_of(start), _month_of(end)
     if (start, end) != tuple(map(_first_day, months)):
         names = first.isoformat(), last.isoformat()
     elif not any(month % 12 for month in months):
-        return "–".join(dict.fromkeys([str(first.year), str(last.year)]))
+        return ["–".join(dict.fromkeys([str(first.year), str(last.year)]))]
     elif not any(month % 3 for month in months):
         names = f"{first.year}-Q{(first.month + 2) // 3}", f"{last.year}-Q{last.month // 3}"
     else:
         names = first.isoformat()[:7], last.isoformat()[:7]
-    return " to ".join(dict.fromkeys(names))
+    return list(dict.fromkeys(names))

@@ -29,6 +29,12 @@ MIN_TRAIN_SHARE = 0.2
 # A period is thin below this many documents, or below this share of the median period.
 MIN_PERIOD_SIZE = 20
 MIN_PERIOD_SHARE = 0.2
+MIN_LABELLED_PERIOD_SIZE = 10  # in a corpus that is only partly labelled
+# The default periods of `drift` hold about this many documents or more. The shape of a change
+# needs finer periods than its size does.
+DOCUMENTS_PER_PERIOD = 50
+MAX_DEFAULT_PERIODS = 12
+MIN_FINE_PERIODS, MAX_FINE_PERIODS = 10, 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,6 +163,20 @@ def halving_folds(days: Ints, testable: Ints) -> list[Fold]:
     return [Fold(nothing, testable[older]), Fold(slice(0, cut), testable[~older])]
 
 
+def past_and_future_fold(days: Ints, random: np.random.Generator) -> tuple[Mask, int] | None:
+    """Mark for testing the newest fifth of the rows, and a random fifth of the others.
+
+    Also return the day on which the newest begin. Return None if too few rows precede them.
+    """
+    folds = rolling_folds(days, Horizon(), 1)
+    cut = len(days[folds[0].train]) if folds else 0
+    if cut < 2 * MIN_TRAIN_SIZE:
+        return None
+    is_tested = np.ones(len(days), np.bool_)
+    is_tested[:cut] = random.permutation(cut) < cut / TEST_PARTS
+    return is_tested, int(days[cut])
+
+
 def known_before(days: Ints, row: int, gap: Duration | None) -> slice:
     """Return the rows whose labels had arrived by the day of `row`."""
     return slice(0, int(np.searchsorted(days, (gap or Duration()).before(int(days[row])))))
@@ -196,6 +216,53 @@ def stratified_rows(labels: Labels, size: int, random: np.random.Generator) -> I
     order = np.lexsort((random.permutation(len(labels)), commonest, rarest))
     steps = (np.arange(size) * len(labels) + random.integers(len(labels))) // size
     return np.sort(order[steps])
+
+
+def equal_period_rows(
+    period_ids: Ints, labels: Labels, max_size: int, random: np.random.Generator
+) -> Ints:
+    """Return equal, stratified samples of all the periods that have rows, in rising order."""
+    by_period = [np.flatnonzero(period_ids == period) for period in np.unique(period_ids)]
+    size = min(max_size, *map(len, by_period))
+    samples = [rows[stratified_rows(labels.take(rows), size, random)] for rows in by_period]
+    return np.concatenate(samples)
+
+
+def shuffle_within(values: Ints, groups: Ints, random: np.random.Generator) -> Ints:
+    """Return the rows' `values`, such as their periods, permuted within each group."""
+    positions = np.argsort(np.argsort(groups, kind="stable"))
+    return values[np.lexsort((random.random(len(values)), groups))[positions]]
+
+
+def comparable_periods(days: Ints, spec: PeriodSpec) -> Periods:
+    """Return the user's periods, or by default round ones that are large enough to compare."""
+    return spec.divide(
+        days, int(np.clip(len(days) // DOCUMENTS_PER_PERIOD, 2, MAX_DEFAULT_PERIODS))
+    )
+
+
+def fine_periods(days: Ints, periods: Periods, spec: PeriodSpec) -> Periods:
+    """Return enough periods to show the shape of a change, none of them thin.
+
+    They are the given `periods` if the user has set those, and they are many enough.
+    """
+    given = merge_thin(days, periods, min_size=1)
+    if spec and len(given) >= MIN_FINE_PERIODS:
+        return given
+    count = int(np.clip(len(days) // DOCUMENTS_PER_PERIOD, MIN_FINE_PERIODS, MAX_FINE_PERIODS))
+    return max(given, merge_thin(days, PeriodSpec().divide(days, count)), key=len)
+
+
+def full_periods(days: Ints, periods: Periods) -> Ints:
+    """Return the periods that are not thin."""
+    return np.delete(np.arange(len(periods)), thin_periods(days, periods))
+
+
+def without_thin_periods(labelled: Mask, period_ids: Ints, periods: Periods) -> Mask:
+    """Mark the `labelled` rows, except in the periods that have too few of them."""
+    sizes = np.bincount(period_ids[labelled], minlength=len(periods))
+    is_full = sizes >= max(MIN_LABELLED_PERIOD_SIZE, MIN_PERIOD_SHARE * float(np.median(sizes)))
+    return np.asarray(labelled & is_full[period_ids])
 
 
 def period_rows(days: Ints, periods: Periods) -> list[slice]:

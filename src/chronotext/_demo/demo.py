@@ -14,6 +14,7 @@ from chronotext._model.config import TrainConfig
 from chronotext._model.training import train_model
 from chronotext._report.report import write_report
 from chronotext._utils.errors import ChronotextError
+from chronotext._utils.messages import option
 from chronotext._utils.progress import Listener, listening, task
 from chronotext._utils.results import Result, Section, Table
 from chronotext._utils.serialisation import json_keys
@@ -34,6 +35,28 @@ _FUTURE = "2024"
 )
 @dataclass(frozen=True, repr=False)
 class Demo(Result):
+    """What the demo measured on its generated tickets, and where its files are.
+
+    Attributes
+    ----------
+    generated : bool
+        Always true: the tickets are not real.
+    folder : str
+        The folder with the tickets, the model and the report.
+    documents : int
+        The number of tickets.
+    random_split_score : float
+        The weighted F1 of `plain` on a random split of the past.
+    plain_score, auto_score : float
+        The weighted F1 of `plain` and of `auto` on the last year.
+    chosen : str
+        The method that `auto` chose.
+    forecast : Forecast or None
+        The forecast of `auto`.
+    report : str
+        The report's file.
+    """
+
     generated: bool
     folder: str
     documents: int
@@ -54,12 +77,13 @@ class Demo(Result):
             (f"What {_FUTURE} gives with chronotext's default", "auto", self.auto_score),
         ]
         overstated = 100 * (self.random_split_score - self.plain_score)
-        won = 100 * (self.auto_score - self.plain_score)
+        regained = 100 * (self.auto_score - self.plain_score)
         return [
             f"These {self.documents:,} help-desk tickets are generated, not real. Planted in them:",
             *(f"  - {drift}" for drift in PLANTED),
             Table(f"Trained on the years before {_FUTURE}", ("", "method", "weighted F1"), rows),
-            f"The random split overstates by {overstated:.0f} points; auto wins back {won:.0f}.",
+            f"The random split overstates by {overstated:.0f} points; "
+            f"auto wins back {regained:.0f}.",
             f"auto chose {self.chosen}, and forecast {self.forecast!r}.",
             "",
             f"Open {self.report} in a browser to see what drifted, and what to do about it.",
@@ -73,11 +97,12 @@ class Demo(Result):
 
 
 def run_demo(folder: Path, seed: int) -> Demo:
+    """Write generated tickets, a model and a report into `folder`."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise ChronotextError(
-            f"{folder}: cannot be made ({error.strerror}). Name another folder with -o."
+            f"{folder}: cannot be made ({error.strerror}). Name another {option('output')}."
         ) from None
     with listening(Listener()):
         corpus = read(generate_tickets(seed=seed))
@@ -88,20 +113,19 @@ def run_demo(folder: Path, seed: int) -> Demo:
 
     plain = TrainConfig("plain", seed=seed)
     with task("Training on generated tickets"):
-        promised = random_split_score(plain.make_dataset(past), plain)
+        random_score = random_split_score(plain.make_dataset(past), plain)
         plain_model, model = train_model(past, plain), train_model(past, TrainConfig(seed=seed))
     model.save(folder / "tickets.model")
     page = folder / "report.html"
     write_report(corpus, plain, output=page, title="Drift in generated help-desk tickets")
+    test, metric = Dataset.in_file_order(future), model.history.metric
     return Demo(
         generated=True,
         folder=str(folder),
         documents=len(corpus),
-        random_split_score=promised,
-        plain_score=plain_model.test(Dataset.in_file_order(future)).score(
-            plain_model.history.metric
-        ),
-        auto_score=model.test(Dataset.in_file_order(future)).score(model.history.metric),
+        random_split_score=random_score,
+        plain_score=plain_model.test(test).score(metric),
+        auto_score=model.test(test).score(metric),
         chosen=model.history.chosen,
         forecast=model.history.forecast,
         report=str(page),

@@ -2,6 +2,7 @@
 
 import datetime
 import random
+from math import inf
 
 import polars as pl
 
@@ -20,28 +21,49 @@ _SHARES = {
     "billing": (0.25, 0.27),
     "network": (0.1, 0.33),
 }
-# What tickets are about: the thing, the year from which, and the year until which.
-_THINGS = {
-    "hardware": (
-        ("laptop", 0, 9999), ("printer", 0, 9999), ("monitor", 0, 9999), ("fax machine", 0, 2021),
-        ("token", 0, 2022.7), ("dock", 0, 2023.1), ("webcam", 2020.2, 9999),
-        ("headset", 2022, 9999), ("e-ink badge", 2024.1, 9999),
-    ),
-    "accounts": (
-        ("password", 0, 9999), ("login", 0, 9999), ("security question", 0, 2021.5),
-        ("portal", 0, 2022.9), ("token", 2022.7, 9999), ("authenticator", 2021.5, 9999),
-        ("passkey", 2023.3, 9999), ("face unlock", 2024.3, 9999),
-    ),
-    "billing": (
-        ("invoice", 0, 9999), ("refund", 0, 9999), ("cheque", 0, 2021), ("portal", 2022.9, 9999),
-        ("cloud", 2023, 9999), ("subscription", 2021, 9999), ("wallet", 2024, 9999),
-    ),
-    "network": (
-        ("wifi", 0, 9999), ("router", 0, 9999), ("modem", 0, 2021), ("cloud", 0, 2023),
-        ("VPN", 2020.2, 9999), ("dock", 2023.1, 9999), ("mesh", 2024.2, 9999),
-    ),
-}  # fmt: skip
-_TELLING = {
+# What each queue's tickets are about, and from which year until which.
+_TOPICS = {
+    "hardware": {
+        "laptop": (-inf, inf),
+        "printer": (-inf, inf),
+        "monitor": (-inf, inf),
+        "fax machine": (-inf, 2021),
+        "token": (-inf, 2022.7),
+        "dock": (-inf, 2023.1),
+        "webcam": (2020.2, inf),
+        "headset": (2022, inf),
+        "e-ink badge": (2024.1, inf),
+    },
+    "accounts": {
+        "password": (-inf, inf),
+        "login": (-inf, inf),
+        "security question": (-inf, 2021.5),
+        "portal": (-inf, 2022.9),
+        "token": (2022.7, inf),
+        "authenticator": (2021.5, inf),
+        "passkey": (2023.3, inf),
+        "face unlock": (2024.3, inf),
+    },
+    "billing": {
+        "invoice": (-inf, inf),
+        "refund": (-inf, inf),
+        "cheque": (-inf, 2021),
+        "portal": (2022.9, inf),
+        "cloud": (2023, inf),
+        "subscription": (2021, inf),
+        "wallet": (2024, inf),
+    },
+    "network": {
+        "wifi": (-inf, inf),
+        "router": (-inf, inf),
+        "modem": (-inf, 2021),
+        "cloud": (-inf, 2023),
+        "VPN": (2020.2, inf),
+        "dock": (2023.1, inf),
+        "mesh": (2024.2, inf),
+    },
+}
+_SYMPTOMS = {
     "hardware": ("It makes a grinding noise.", "The casing is cracked.", "It gets very hot."),
     "accounts": ("I am locked out.", "It says access denied.", "My profile has vanished."),
     "billing": ("We were charged twice.", "The amount is wrong.", "Finance needs a receipt."),
@@ -55,36 +77,38 @@ _OPENINGS = (
     "Sorry to bother you, but",
     "Once again",
 )
-_TROUBLES = (
-    "the {} has not worked since {}.", "I have had trouble with my {} since {}.",
-    "something is wrong with the {}, as of {}.", "could you look at our {} before {}?",
+_COMPLAINTS = (
+    "the {} has not worked since {}.",
+    "I have had trouble with my {} since {}.",
+    "something is wrong with the {}, as of {}.",
+    "could you look at our {} before {}?",
     "nobody here can use the {}, and we need it by {}.",
-)  # fmt: skip
+)
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "the weekend")
 _CLOSINGS = ("Thanks.", "Please help.", "Call me back.", "No rush.", "I am in all day.", "")
-_TELLING_SHARE, _MISROUTED_SHARE = 0.3, 0.04
+_SYMPTOM_SHARE = 0.3  # of the tickets, which describe a symptom that gives their queue away
+_MISROUTED_SHARE = 0.04
 
 
 def generate_tickets(count: int = 12_000, seed: int = 0) -> pl.DataFrame:
-    """The columns date, label and text, oldest first."""
-    chance = random.Random(seed)
-    rows = [_ticket(index / count, chance) for index in range(count)]
+    """Return a table with the columns date, label and text, oldest first."""
+    generator = random.Random(seed)
+    rows = [_ticket(index / count, generator) for index in range(count)]
     return pl.DataFrame(rows, schema=["date", "label", "text"], orient="row")
 
 
-def _ticket(progress: float, chance: random.Random) -> tuple[datetime.date, str, str]:
+def _ticket(progress: float, generator: random.Random) -> tuple[datetime.date, str, str]:
     year, queues = FIRST_DAY.year + YEARS * progress, list(_SHARES)
     shares = [first + (last - first) * progress for first, last in _SHARES.values()]
-    [queue] = chance.choices(queues, shares)
-    thing = chance.choice(
-        [thing for thing, since, until in _THINGS[queue] if since <= year < until]
-    )
+    [queue] = generator.choices(queues, shares)
+    topics = [topic for topic, (since, until) in _TOPICS[queue].items() if since <= year < until]
+    topic = generator.choice(topics)
     parts = (
-        chance.choice(_OPENINGS),
-        chance.choice(_TROUBLES).format(thing, chance.choice(_DAYS)),
-        chance.choice(_TELLING[queue]) if chance.random() < _TELLING_SHARE else "",
-        chance.choice(_CLOSINGS),
+        generator.choice(_OPENINGS),
+        generator.choice(_COMPLAINTS).format(topic, generator.choice(_DAYS)),
+        generator.choice(_SYMPTOMS[queue]) if generator.random() < _SYMPTOM_SHARE else "",
+        generator.choice(_CLOSINGS),
     )
-    label = chance.choice(queues) if chance.random() < _MISROUTED_SHARE else queue
+    label = generator.choice(queues) if generator.random() < _MISROUTED_SHARE else queue
     date = FIRST_DAY + datetime.timedelta(int(progress * YEARS * 365.3))
     return date, label, " ".join(filter(None, parts))

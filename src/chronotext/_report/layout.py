@@ -1,20 +1,36 @@
 """Which findings go where on the page."""
 
+from dataclasses import dataclass, field
+
 import numpy as np
 
-from chronotext._analysis.drift.analysis import few, measure_table
-from chronotext._analysis.drift.summary import NO_EMBEDDINGS, NO_LABELS, Drift
+from chronotext._analysis.backtest import Backtest
+from chronotext._analysis.drift.results import list_periods, measure_table
+from chronotext._analysis.drift.summary import Drift, no_embeddings_note, no_labels_note
 from chronotext._analysis.studies.ageing import AgeingStudy
+from chronotext._analysis.studies.profiles import ClassProfiles
+from chronotext._analysis.studies.window import OLD_FIRST, RECENT_FIRST, WindowStudy
 from chronotext._evaluation.metrics import METRICS
-from chronotext._report import study_charts
-from chronotext._report.findings import Findings
-from chronotext._report.page import Chooser, Gallery, Item, Part
-from chronotext._utils.charts import SHUFFLED
-from chronotext._utils.messages import format_points
+from chronotext._monitoring.health import Health
+from chronotext._report.page import Chooser, Gallery, Item, Page, Part
+from chronotext._utils.charts import SHUFFLED, Chart, Heatmap, LineChart
+from chronotext._utils.messages import format_points, option
 from chronotext._utils.results import Table
 
 _UNITS = {"year": 365, "month": 30, "week": 7, "day": 1}
 _LITTLE = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """A study is None if the corpus has no labels, or if `skipped` says why."""
+
+    drift: Drift
+    backtest: Backtest | None = None
+    ageing: AgeingStudy | None = None
+    window: WindowStudy | None = None
+    profiles: ClassProfiles | None = None
+    skipped: dict[str, str] = field(default_factory=dict)
 
 
 def opening(findings: Findings) -> list[str]:
@@ -25,8 +41,8 @@ def opening(findings: Findings) -> list[str]:
         excess = claimed - expected.score
         sentences += [
             f"Expect a {METRICS[expected.metric]} of {expected.score:.2f} ({expected.low:.2f} to "
-            f"{expected.high:.2f}) on the next {expected.horizon}, with --method "
-            f"{backtest.method}.",
+            f"{expected.high:.2f}) on the next {expected.horizon}, with "
+            f"{option('method', backtest.method)}.",
             f"A random test split would claim {claimed:.2f}, which "
             + (
                 f"is {format_points(excess)} too high."
@@ -40,10 +56,11 @@ def opening(findings: Findings) -> list[str]:
     if findings.ageing:
         sentences.append(_on_ageing(findings.ageing, drift))
     if findings.window:
-        *_, history, retraining = findings.window.advice
-        caveat = " That holds for a plain model: auto can favour recent documents by itself."
-        sentences += [retraining, history + caveat * findings.window.old_data_harms]
-    return sentences if drift.shares else [*sentences, NO_LABELS]
+        advice = findings.window.history_advice
+        if findings.window.old_data_harms:
+            advice += " That holds for a plain model: auto can favour recent documents by itself."
+        sentences += [findings.window.retraining_advice, advice]
+    return sentences if drift.shares else [*sentences, no_labels_note()]
 
 
 def _on_ageing(ageing: AgeingStudy, drift: Drift) -> str:
@@ -79,7 +96,7 @@ def parts(findings: Findings) -> list[Part]:
     meaning: list[Item] = (
         [*drift.semantic.sections(), *drift.semantic.charts()]
         if drift.semantic
-        else [NO_EMBEDDINGS]
+        else [no_embeddings_note()]
     )
     agreement = drift.correlations.sections() if drift.correlations.rows[0].pairs > 2 else []
     sections: dict[str, list[Item]] = {
@@ -107,9 +124,9 @@ def _why_not(findings: Findings, *studies: str) -> list[Item]:
 def _scores(findings: Findings) -> list[Item]:
     items = _why_not(findings, "backtest")
     if backtest := findings.backtest:
-        items.append(study_charts.score_by_period(backtest))
+        items.append(score_by_period(backtest))
     if ageing := findings.ageing:
-        items.append(study_charts.train_by_test(ageing, _all_periods(findings, ageing.periods)))
+        items.append(train_by_test(ageing, _all_periods(findings, ageing.periods)))
     return items
 
 
@@ -125,10 +142,10 @@ def _ageing(findings: Findings) -> list[Item]:
     items = _why_not(findings, "ageing", "window")
     if ageing := findings.ageing:
         sampled = f"Plain linear models, trained on {ageing.per_period:,} documents of each period."
-        smaller = f" Left out, with fewer: {few(ageing.left_out)}." * bool(ageing.left_out)
-        items += [sampled + smaller, study_charts.ageing_curve(ageing)]
+        smaller = f" Left out, with fewer: {list_periods(ageing.left_out)}." * bool(ageing.left_out)
+        items += [sampled + smaller, ageing_curve(ageing)]
     if window := findings.window:
-        items.append(study_charts.window_curve(window))
+        items.append(window_curve(window))
     return items
 
 
@@ -173,3 +190,92 @@ def _words(drift: Drift) -> list[Item]:
         if charts
     ]
     return [f"{words.late} is compared with {words.early}.", *galleries, *words.absences()]
+
+
+def score_by_period(backtest: Backtest) -> Chart:
+    rows = backtest.periods
+    scores = [None if row.thin else getattr(row, backtest.metric) for row in rows]
+    return LineChart(
+        "Score by period",
+        "Each point was scored by a model that had seen only earlier documents. The distance "
+        "to the dashed line is what a random split would have hidden.",
+        [row.period for row in rows],
+        {f"{backtest.method}, trained on the past": scores},
+        [backtest.random_split_score] * len(rows),
+        "what a random split claims",
+        y_title=METRICS[backtest.metric],
+        number_format=".3f",
+    )
+
+
+def train_by_test(ageing: AgeingStudy, periods: list[str]) -> Chart:
+    scores = {(r.train_first, r.test_period): r.micro_f1 for r in ageing.rows if r.age is not None}
+    trains, tests = periods[:-1], periods[1:]
+    return Heatmap(
+        "Train on one period, test on a later one",
+        "A row is one model as it grows older. If colour fades to the right of the diagonal, "
+        "models age; if a whole column is pale, that period is simply harder.",
+        tests,
+        trains,
+        [[scores.get((train, test)) for test in tests] for train in trains],
+        "micro F1",
+        x_title="tested on",
+        y_title="trained on",
+    )
+
+
+def ageing_curve(ageing: AgeingStudy) -> Chart:
+    known = {age.age: age for age in ageing.ages}
+    ages = range(min(known), max(known) + 1)
+    rows = [known.get(age) for age in ages]
+    fresh = [100 * row.over_fresh.size if row else None for row in rows]
+    static = [100 * row.over_static.size if row else None for row in rows]
+    return LineChart(
+        "How a model ages",
+        "How far a model of that age is ahead of another with as many training documents. "
+        "Below zero, it is behind.",
+        [str(age) for age in ages],
+        {"against a fresh model": fresh, "against a sample of all earlier periods": static},
+        from_zero=True,
+        x_title="age, in periods",
+        y_title="points of micro F1",
+        number_format=".1f",
+    )
+
+
+def window_curve(window: WindowStudy) -> Chart:
+    recent, old = window.curve(RECENT_FIRST), window.curve(OLD_FIRST)
+    return LineChart(
+        "How much history helps",
+        f"Every model is tested on {recent[0].test_period}. Where the line of the newest periods "
+        "levels off, older documents add nothing; its lead on the other is what recency is worth.",
+        [str(row.periods) for row in recent],
+        {
+            "the newest periods": [row.micro_f1 for row in recent],
+            "the oldest periods": [row.micro_f1 for row in old],
+        },
+        band=([row.micro_low for row in recent], [row.micro_high for row in recent]),
+        band_name="95 % interval",
+        x_title="periods trained on",
+        y_title="micro F1",
+        number_format=".3f",
+    )
+
+
+def health_page(health: Health, model: str, data: str) -> Page:
+    words = [(each.word, each.documents) for each in health.unseen_words[:15]]
+    contents: dict[str, list[Item]] = {
+        "The score": [*health.score_charts(), health.period_table()],
+        "Words": [
+            *health.word_charts(),
+            Table("The commonest unseen words", ("word", "documents"), words),
+        ],
+        "Labels": [health.share_chart(), health.share_table()],
+        "New topics": [health.topic_table()],
+    }
+    parts = [
+        Part(heading, filled)
+        for heading, items in contents.items()
+        if (filled := [item for item in items if not isinstance(item, Table) or item.rows])
+    ]
+    return Page(f"Health of {model}", f"Judged on {data}", health.summary(), parts)

@@ -4,13 +4,17 @@ import math
 
 import numpy as np
 import pytest
-from drifting import timeline_of
+from drifting import yearly_dataset
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from chronotext._analysis.drift.cohorts import term_cohorts
-from chronotext._analysis.drift.shares import label_shares
-from chronotext._analysis.drift.similarity import cosines, label_similarities, slope_tests
+from chronotext._analysis.drift.labels import (
+    cosines,
+    label_shares,
+    label_similarities,
+    slope_tests,
+    term_cohorts,
+)
 
 NAN = math.nan
 
@@ -18,7 +22,7 @@ NAN = math.nan
 def test_label_shares_and_combinations():
     early = [(2001, labels, "x") for labels in ("a|b", "a|b", "a|c", "a")]
     late = [(2003, labels, "x") for labels in ("a|b", "b|d", "b", "b")]
-    found = label_shares(timeline_of(early + late))
+    found = label_shares(yearly_dataset(early + late))
     assert found.periods == ["2001", "2002", "2003"]
     assert_allclose(found.mix.shares["a"], [1, NAN, 1 / 4])
     assert_allclose(found.mix.shares["c"], [1 / 4, NAN, NAN])
@@ -32,7 +36,7 @@ def test_label_shares_and_combinations():
 def test_cohorts():
     own = [(2001, "a", "s p q"), (2002, "a", "s p r"), (2003, "a", "s q r t"), (2003, "a", "u u v")]
     others = [(year, "b", "z") for year in (2001, 2002, 2003)] * 20
-    cohort = term_cohorts(timeline_of(own + others, 1)).by_label["a"]
+    cohort = term_cohorts(yearly_dataset(own + others, 1)).by_label["a"]
     assert cohort.stable.tolist() == [1, 1, 1]
     assert cohort.by_origin.tolist() == [[2, 0, 0], [1, 1, 0], [1, 1, 3]]
     assert_allclose(cohort.new, [NAN, 1, 3])
@@ -46,16 +50,16 @@ def test_new_terms_against_a_labels_size():
     rows = [(2001 + n, "b", "z") for n in range(5)] * 20
     for n, (size, count) in enumerate(zip(sizes, new, strict=True)):
         rows += [(2001 + n, "a", " ".join(f"y{n}t{k}" for k in range(count)))] * size
-    cohort = term_cohorts(timeline_of(rows, 1)).by_label["a"]
+    cohort = term_cohorts(yearly_dataset(rows, 1)).by_label["a"]
     assert cohort.size_r == pytest.approx(np.corrcoef(sizes[1:], new[1:])[0, 1])
 
 
 def test_similarity_is_the_cosine_of_the_papers_tf_idf():
     rows = [(2001, "a", "x x y"), (2001, "b", "x z"), (2002, "a", "x y"), (2002, "b", "w")]
-    timeline = timeline_of(rows)
+    data = yearly_dataset(rows)
     x, y, z = math.log2(4 / 3), math.log2(4 / 2), math.log2(4 / 1)
     expected = 2 * x * x / (math.hypot(2 * x, y) * math.hypot(x, z))
-    assert_allclose(cosines(timeline, timeline.periods)[0, 1], [expected, 0])
+    assert_allclose(cosines(data, data.period_ids)[0, 1], [expected, 0])
 
 
 def test_slopes_match_scipy_and_are_corrected_for_their_number():
@@ -78,7 +82,7 @@ def test_only_the_converging_pair_has_a_trend():
         for label in "abc" * 30:
             words = "a" if label == "b" and random.random() < year / 20 else label
             rows.append((2001 + year, label, f"{words}{random.integers(4)}"))
-    found = label_similarities(timeline_of(rows, 1))
+    found = label_similarities(yearly_dataset(rows, 1))
     [trend] = found.trends
     assert ({trend.first, trend.second}, trend.slope > 0) == ({"a", "b"}, True)
     assert (found.tested, found.significant_shuffled) == (3, 0)

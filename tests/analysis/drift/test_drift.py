@@ -81,7 +81,7 @@ def test_without_labels():
     assert result.shares is result.causes is result.similarity is result.changed_terms is None
     assert (result.drift_type, result.rising_terms[0].term) == ("sudden", "chat")
     assert np.isfinite(result.overlaps.context[0, 1])
-    assert "--embeddings" in repr(result)
+    assert "`embeddings=True`" in repr(result)
 
 
 def test_gaps_are_neither_zeros_nor_a_crash():
@@ -125,11 +125,11 @@ def test_degenerate_corpora(rows):
     [
         ({"period": "100y"}, "only one has enough documents. `period=.*` would give"),
         ({"period": "2w"}, "none has enough"),
-        ({"analysis": "wrods"}, "--analysis: .* Choose from verdict"),
-        ({"of": "billing"}, "--of: goes with"),
+        ({"analysis": "wrods"}, "`analysis`: .* Choose from verdict"),
+        ({"of": "billing"}, "`of`: goes with"),
         ({"analysis": "shares", "of": "biling"}, '"biling" is no label'),
-        ({"per_period": 3}, "--per-period: 3 is too few"),
-        ({"embeddings": True, "per_period": 20}, "--embeddings"),
+        ({"per_period": 3}, "`per_period`: 3 is too few"),
+        ({"embeddings": True, "per_period": 20}, "`embeddings`"),
     ],
 )
 def test_refusals(options, message):

@@ -4,19 +4,22 @@ from itertools import permutations
 
 import numpy as np
 import pytest
-from drifting import corpus_of, mixture, stream, timeline_of
+from drifting import corpus_of, mixture, stream, yearly_dataset
 from scipy import stats
 from sklearn.metrics import mutual_info_score
 
 import chronotext
-from chronotext._analysis.drift.correlations import correlations
-from chronotext._analysis.drift.overlap import (
+from chronotext._analysis.drift.vocabulary import (
     context_overlap,
+    correlations,
+    find_contexts,
     mutual_information,
-    neighbours,
     overlaps,
+    semantic_shift,
+    t_test,
     top_terms,
     usage_overlap,
+    wasserstein,
 )
 from chronotext._features.tokens import Tokens
 
@@ -28,13 +31,10 @@ def test_mutual_information_matches_scikit_learn(labels):
         (2001 + n % 2, random.choice(labels), " ".join(random.choice(list("uvwxyz"), 3)))
         for n in range(60)
     ]
-    timeline = timeline_of(rows, 1)
-    presence, members = timeline.presence, timeline.memberships
-    several = timeline.labels.multi_label
-    found = mutual_information(
-        (members.T @ presence).tocsr(), timeline.labels.counts(), presence.sum(0), 60, several
-    )
-    targets = members.toarray().T.astype(int) if several else [timeline.labels.ids]
+    data = yearly_dataset(rows, 1)
+    presence, members, several = data.presence, data.targets, data.labels.multi_label
+    found = mutual_information(presence, members, several)
+    targets = members.toarray().T.astype(int) if several else [data.labels.ids]
     columns = presence.toarray().T.astype(int)
     assert found == pytest.approx([sum(mutual_info_score(c, t) for t in targets) for c in columns])
 
@@ -46,9 +46,9 @@ def test_top_terms_tell_labels_apart():
         (2002, "b", "the"),
         (2002, "b", "the"),
     ]
-    timeline = timeline_of(rows)
-    top = top_terms(timeline, timeline.spelling_ranks)
-    assert timeline.vocabulary.take(top).to_list() == ["red", "hot", "the"]
+    data = yearly_dataset(rows)
+    top = top_terms(data, data.alphabetical_ranks)
+    assert data.vocabulary.take(top).to_list() == ["red", "hot", "the"]
 
 
 def test_usage_overlap_divides_by_the_number_taken():
@@ -61,15 +61,15 @@ def test_context_is_five_tokens_each_way_within_a_document():
     tokens = Tokens.from_lists([text.split() for text in texts])
     words = tokens.vocabulary.to_list()
     terms = np.array([words.index("T"), words.index("U")])
-    first, second = (neighbours(tokens.take(np.array(r)), terms) for r in ([0, 1, 3], [2, 4]))
-    assert sorted(words[n] for n in first[terms[:1]].indices) == list("abcdefghij")
+    first, second = (find_contexts(tokens.take(np.array(r)), terms) for r in ([0, 1, 3], [2, 4]))
+    assert sorted(words[n] for n in first.neighbours[terms[:1]].indices) == list("abcdefghij")
     # T shares a, of the eleven words a to k. U has the same neighbour in both.
-    assert context_overlap((terms, first), (terms, second)) == pytest.approx((1 / 11 + 1) / 2)
+    assert context_overlap(first, second) == pytest.approx((1 / 11 + 1) / 2)
 
 
 def test_overlaps_of_a_worked_corpus():
     rows = [(2001, "x", "a b"), (2001, "y", "c d"), (2002, "x", "a b"), (2002, "y", "c e")]
-    found = overlaps(timeline_of(rows))
+    found = overlaps(yearly_dataset(rows))
     assert found.usage[0, 1] == 3 / 4
     assert found.context[0, 1] == pytest.approx((1 + 1 + 0) / 3)
     assert found.usage_shuffled == found.context_shuffled == 1
@@ -95,26 +95,20 @@ def test_correlation_is_over_each_pair_of_periods_once():
 
 
 class TestSemanticShift:
-    @pytest.fixture(autouse=True)
-    def semantic(self):
-        pytest.importorskip("gensim", reason="needs the extra neural")
-        from chronotext._analysis.drift import semantic
-
-        return semantic
-
-    def test_wasserstein_is_the_cheapest_of_all_matchings(self, semantic):
+    def test_wasserstein_is_the_cheapest_of_all_matchings(self):
         one, other = np.random.default_rng(0).normal(size=(2, 5, 3))
         costs = (np.linalg.norm(one - other[[*p]], axis=1).mean() for p in permutations(range(5)))
-        assert semantic.wasserstein(one, other) == pytest.approx(min(costs))
+        assert wasserstein(one, other) == pytest.approx(min(costs))
         line = stats.wasserstein_distance(one[:, 0], other[:, 0])
-        assert semantic.wasserstein(one[:, :1], other[:, :1]) == pytest.approx(line)
+        assert wasserstein(one[:, :1], other[:, :1]) == pytest.approx(line)
 
-    def test_t_test(self, semantic):
+    def test_t_test(self):
         distances = np.array([[np.nan, 1, 2], [1, np.nan, 3], [2, 3, np.nan]])
         t = 2 / (1 / np.sqrt(3))  # with two degrees of freedom, p = 1 - t / sqrt(2 + t²)
-        assert semantic.t_test(distances) == pytest.approx(1 - t / np.sqrt(2 + t**2))
+        assert t_test(distances) == pytest.approx(1 - t / np.sqrt(2 + t**2))
 
-    def test_a_change_of_language_lies_above_the_floor(self, semantic):
+    def test_a_change_of_language_lies_above_the_floor(self):
+        pytest.importorskip("gensim", reason="needs the extra neural")
         from chronotext._features.fasttext import FastText
         from chronotext._utils.parallel import using_threads
 
@@ -123,7 +117,7 @@ class TestSemanticShift:
             for date, label, text in stream(mixture(lambda _: 0), 600)
         ]
         with using_threads(1):
-            found = semantic.semantic_shift(timeline_of(rows, 1), FastText(dimensions=8, epochs=3))
+            found = semantic_shift(yearly_dataset(rows, 1), FastText(dimensions=8, epochs=3))
         assert found.top.distances[0, 2] > 1.5 * found.top.distances[0, 1]
         assert found.top.mean > found.top.shuffled
         assert found.top.words == found.frequent.words > 100

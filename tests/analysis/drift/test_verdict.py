@@ -6,7 +6,7 @@ import pytest
 from drifting import corpus_of, mixture, stream
 
 import chronotext
-from chronotext._analysis.drift.separation import Features
+from chronotext._analysis.drift.verdict import ScaledFeatures
 
 ERAS = {
     "none": lambda years: 0.5,
@@ -83,7 +83,7 @@ def test_a_certain_but_tiny_change_is_no_drift():
         return None, "rare" * (years >= 6 and random.random() < 0.03)
 
     [signal] = verdict(stream(document, 12_000)).signals
-    assert signal._clarity > 6
+    assert signal.z_score > 6
     assert signal.drift_type == "none"
 
 
@@ -95,7 +95,9 @@ def test_distance_is_triangular_discrimination_at_any_sample_size():
 
     def estimate(size):
         drawn = np.concatenate([random.choice(3, size, p=each) for each in (p, q)])
-        found = Features(sparse.csr_array(np.eye(3)[drawn])).separation(np.repeat([0, 1], size), 2)
+        found = ScaledFeatures(sparse.csr_array(np.eye(3)[drawn])).kernel(
+            np.repeat([0, 1], size), 2
+        )
         return found.explained(np.array([0, 1])) / (2 * size)
 
     assert np.mean([estimate(60) for _ in range(150)]) == pytest.approx(expected, abs=0.01)

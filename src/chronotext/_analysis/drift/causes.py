@@ -6,159 +6,86 @@ model never saw. Each step's fall in score goes to that cause. What is left is a
 with the same labels and as familiar words: those words have come to mean other labels.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
 import numpy as np
 
-from chronotext._analysis.drift.analysis import DriftAnalysis
-from chronotext._analysis.drift.timeline import MOST_LABELS, SHUFFLES, Timeline, rarest_labels
+from chronotext._analysis.drift import constants
+from chronotext._analysis.drift.dataset import PeriodDataset, rarest_labels
+from chronotext._analysis.drift.results import CAUSE_NAMES, Cause, Causes
 from chronotext._data.dates import date_of
-from chronotext._data.labels import Labels
-from chronotext._data.splits import MIN_TRAIN_SIZE, Horizon, rolling_folds
-from chronotext._evaluation.metrics import METRICS, ConfusionCounts
+from chronotext._data.splits import past_and_future_fold
+from chronotext._evaluation.metrics import ConfusionCounts
+from chronotext._evaluation.predictions import OutOfTimePredictions
 from chronotext._methods.base import FitContext
 from chronotext._methods.plain import Plain
 from chronotext._utils.arrays import Floats, Ints, Mask
-from chronotext._utils.charts import SHUFFLED, BarChart, Chart
-from chronotext._utils.messages import format_points
-from chronotext._utils.results import Section, Table
-from chronotext._utils.serialisation import json_keys
-
-_REMEDIES = {
-    "label shares": "Labels that are hard or were rare have grown: label more documents of those.",
-    "new vocabulary": "Add newly labelled documents often; the old ones can stay.",
-    "words that changed label": "Old labels now mislead: favour recent documents, as auto does.",
-}
-_REMAINDER = (
-    "The third cause is what the other two leave. It includes the help that near-copies of "
-    "training documents give to a random test set."
-)
-_HELD_SHARE = 0.2
-_UNSEEN_SHARES = (0, 0.02, 0.05, 0.1, 0.2, 0.4)
-# Old documents stand in for new ones of their kind if there are so many, or so many per new one.
-_ENOUGH_OLD, _ENOUGH_PER_NEW = 10, 0.2
-# A loss is real if it is this many times the mean size of the losses with shuffled dates.
-_BEYOND_NOISE = 2.5
 
 
-@json_keys("name", "loss", "shuffled")
-@dataclass(frozen=True)
-class Cause:
-    name: str
-    loss: float
-    shuffled: float  # the mean size of this loss when the test documents' dates are shuffled
-
-
-@json_keys("metric", "tested_from", "past_score", "future_score", "total", "causes")
-@dataclass(frozen=True, eq=False, repr=False)
-class Causes(DriftAnalysis):
-    metric: str
-    tested_from: str
-    past_score: float
-    future_score: float
-    total: Cause
-    causes: list[Cause]
-
-    @property
-    def main_cause(self) -> Cause | None:
-        """None if the whole loss may be chance."""
-        is_real = self.total.loss > _BEYOND_NOISE * self.total.shuffled
-        return max(self.causes, key=lambda cause: cause.loss) if is_real else None
-
-    def records(self) -> Sequence[object]:
-        return [*self.causes, self.total]
-
-    def sentences(self) -> list[str]:
-        scores = (
-            f"A plain model trained before {self.tested_from} has a {METRICS[self.metric]} of "
-            f"{self.past_score:.3f} on documents of its own time, and {self.future_score:.3f} "
-            "on later ones"
-        )
-        if (main := self.main_cause) is None:
-            return [f"{scores}: no loss beyond chance."]
-        return [
-            f"{scores}: a loss of {format_points(self.total.loss)}.",
-            f"The main cause is {main.name} ({format_points(main.loss)}). {_REMEDIES[main.name]}",
-        ]
-
-    def table(self) -> Table:
-        rows = [(c.name, round(c.loss, 3) + 0.0, c.shuffled) for c in (*self.causes, self.total)]
-        columns = "cause", f"{METRICS[self.metric]} lost", SHUFFLED
-        return Table("The cause of the loss", columns, rows, _REMAINDER)
-
-    def sections(self) -> list[Section]:
-        return [*self.sentences(), self.table()]
-
-    def charts(self) -> list[Chart]:
-        chart = BarChart(
-            "The cause of the loss",
-            "The bars add up to the loss on later documents; one to the left is a gain. A bar "
-            f"that ends near its black mark may be chance. {_REMAINDER}",
-            {cause.name: 100 * cause.loss for cause in self.causes},
-            [100 * np.copysign(cause.shuffled, cause.loss) for cause in self.causes],
-            x_title=f"points of {METRICS[self.metric]} lost",
-            number_format=".1f",
-        )
-        return [chart]
-
-
-def loss_causes(timeline: Timeline, context: FitContext) -> Causes | None:
-    """None if too few documents come before the newest fifth."""
-    days, random = timeline.documents.days, np.random.default_rng(timeline.seed)
-    folds = rolling_folds(days, Horizon(), 1)
-    cut = len(days[folds[0].train]) if folds else 0
-    if cut < 2 * MIN_TRAIN_SIZE:
+def loss_causes(data: PeriodDataset, context: FitContext) -> Causes | None:
+    """Split the loss by cause, or return None if too few documents precede the newest fifth."""
+    random = np.random.default_rng(data.seed)
+    split = past_and_future_fold(data.dataset.days, random)
+    if split is None:
         return None
-    tested = np.append(random.permutation(cut) < _HELD_SHARE * cut, np.ones(len(days) - cut, bool))
-    train, test = timeline.take(~tested), timeline.take(tested)
-    dataset = train.documents.with_labels(train.labels).drop_unused_labels()
-    rule = Plain().decision_rules(train.labels)[0]
-    predictions = Plain().fit(dataset, context).test(dataset, test.documents, rule)
-    predicted = predictions.predicted.reindex(test.labels.names)
+    is_tested, first_later_day = split
+    train, test = data.take(~is_tested), data.take(is_tested)
+    method, dataset = Plain(), train.dataset.drop_unused_labels()
+    rule = method.decision_rules(train.labels)[0]
+    predictions = method.fit(dataset, context).test(dataset, test.dataset, rule)
 
-    unseen = test.presence @ (train.presence.sum(0) < 2) / test.presence.sum(1).clip(1)
-    splitting = _Splitting(test.labels, predicted, np.searchsorted(_UNSEEN_SHARES, unseen), context)
-    later = test.documents.days >= days[cut]
-    scores = splitting.scores(later)
-    shuffled = np.array([splitting.scores(random.permutation(later)) for _ in range(SHUFFLES)])
-    parts = zip(_REMEDIES, -np.diff(scores), np.abs(np.diff(shuffled)).mean(0), strict=True)
-    floor = float(np.abs(shuffled[:, 0] - shuffled[:, -1]).mean())
+    is_unseen = train.presence.sum(0) < 2
+    unseen_shares = test.presence @ is_unseen / test.presence.sum(1).clip(1)
+    label_bins = rarest_labels(test.labels).clip(max=constants.MAX_LABELS) + 1
+    unseen_bins = np.searchsorted(constants.UNSEEN_SHARE_BINS, unseen_shares)
+    bins, strata = np.unique(np.stack([label_bins, unseen_bins]), axis=1, return_inverse=True)
+
+    def scores_of(is_later: Mask) -> Floats:
+        return _reweighted_scores(predictions, is_later, strata, bins[0], context.metric)
+
+    is_later = predictions.days >= first_later_day
+    scores = scores_of(is_later)
+    shuffled = np.array(
+        [scores_of(random.permutation(is_later)) for _ in range(constants.SHUFFLES)]
+    )
+    parts = zip(CAUSE_NAMES, -np.diff(scores), np.abs(np.diff(shuffled)).mean(0), strict=True)
+    total_shuffled = float(np.abs(shuffled[:, 0] - shuffled[:, -1]).mean())
     return Causes(
         metric=context.metric,
-        tested_from=date_of(days[cut]).isoformat(),
+        tested_from=date_of(first_later_day).isoformat(),
         past_score=float(scores[0]),
         future_score=float(scores[-1]),
-        total=Cause("all", float(scores[0] - scores[-1]), floor),
+        total=Cause("all", float(scores[0] - scores[-1]), total_shuffled),
         causes=[Cause(name, float(loss), float(noise)) for name, loss, noise in parts],
     )
 
 
-class _Splitting:
-    """Test documents in cells, by their label and by how unfamiliar their words are."""
+def _reweighted_scores(
+    predictions: OutOfTimePredictions,
+    is_later: Mask,
+    strata: Ints,
+    stratum_labels: Ints,
+    metric: str,
+) -> Floats:
+    """Score the old documents, those with the new label shares, with new words too, and the new.
 
-    def __init__(
-        self, truth: Labels, predicted: Labels, novelty: Ints, context: FitContext
-    ) -> None:
-        self.truth, self.predicted, self.metric = truth, predicted, context.metric
-        kinds = np.stack([rarest_labels(truth).clip(max=MOST_LABELS) + 1, novelty])
-        found, self.cells = np.unique(kinds, axis=1, return_inverse=True)
-        self.strata = found[0]
+    A document's stratum is its rarest label together with how unfamiliar its words are.
+    """
+    count = len(stratum_labels)
+    groups = np.where(is_later, strata + count, strata)
+    counts = ConfusionCounts.from_labels(
+        predictions.truth, predictions.predicted, groups, 2 * count
+    )
+    old_sizes, new_sizes = counts.documents.reshape(2, count)
 
-    def scores(self, later: Mask) -> Floats:
-        """Of the old documents; of those with the new labels; with new words too; of the new."""
-        count = len(self.strata)
-        tally = ConfusionCounts.from_labels(
-            self.truth, self.predicted, self.cells + count * later, 2 * count
-        )
-        old, new = tally.documents.reshape(2, count)
+    def importance_weights(pools: Ints) -> Floats:
+        old, new = np.bincount(pools, old_sizes)[pools], np.bincount(pools, new_sizes)[pools]
+        has_old = (old >= constants.MIN_OLD_DOCUMENTS) | (old >= constants.MIN_OLD_PER_NEW * new)
+        # Where the old documents have no counterpart, the new ones stand for themselves.
+        return np.concatenate([np.where(has_old, new / old.clip(1), 0), np.where(has_old, 0, 1)])
 
-        def resembling(groups: Ints) -> Floats:
-            """Where the old documents have no counterpart, the new ones stand for themselves."""
-            olds, news = np.bincount(groups, old)[groups], np.bincount(groups, new)[groups]
-            stands_in = (olds >= _ENOUGH_OLD) | (olds >= _ENOUGH_PER_NEW * news)
-            return np.concatenate([stands_in * news / olds.clip(1), ~stands_in])
-
-        steps = resembling(self.strata), resembling(np.arange(count))
-        weights = np.stack([np.repeat([1, 0], count), *steps, np.repeat([0, 1], count)])
-        return np.nan_to_num(tally.weighted_sums(weights).scores(self.metric))
+    weights = [
+        np.repeat([1, 0], count),
+        importance_weights(stratum_labels),
+        importance_weights(np.arange(count)),
+        np.repeat([0, 1], count),
+    ]
+    return np.nan_to_num(counts.weighted_sums(np.stack(weights)).scores(metric))

@@ -1,31 +1,39 @@
-"""Every analysis of drift, together or one at a time."""
+"""The result of all the drift analyses together."""
 
 import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from chronotext._analysis.drift.analysis import DriftAnalysis, Measure, few, measure_table
-from chronotext._analysis.drift.causes import Causes
-from chronotext._analysis.drift.cohorts import Cohorts
-from chronotext._analysis.drift.correlations import Correlations
-from chronotext._analysis.drift.overlap import Overlaps
-from chronotext._analysis.drift.patterns import Kind
-from chronotext._analysis.drift.semantic import SemanticShift
-from chronotext._analysis.drift.shares import LabelShares
-from chronotext._analysis.drift.similarity import Similarities
-from chronotext._analysis.drift.terms import MovedTerm, Term
-from chronotext._analysis.drift.verdict import Verdict
-from chronotext._analysis.drift.words import Words
+from chronotext._analysis.drift.label_results import Cohorts, LabelShares, Similarities
+from chronotext._analysis.drift.results import (
+    Causes,
+    DriftAnalysis,
+    DriftType,
+    Measure,
+    MovedTerm,
+    Term,
+    Verdict,
+    Words,
+    list_periods,
+    measure_table,
+)
+from chronotext._analysis.drift.vocabulary_results import Correlations, Overlaps, SemanticShift
 from chronotext._utils.charts import SHUFFLED, Chart
-from chronotext._utils.messages import pluralise
+from chronotext._utils.messages import option, pluralise
 from chronotext._utils.results import Section
 from chronotext._utils.serialisation import json_keys
 
-NO_EMBEDDINGS = (
-    "How far words' meanings move is measured only with --embeddings, which takes minutes and "
-    "needs the extra: pip install 'chronotext[neural]'"
+ANALYSES = (
+    "verdict",
+    "causes",
+    "words",
+    "overlaps",
+    "semantic",
+    "correlations",
+    "shares",
+    "cohorts",
+    "similarity",
 )
-NO_LABELS = "The analyses of labels need labelled documents in two periods. See --label."
 
 
 @json_keys(
@@ -41,31 +49,53 @@ NO_LABELS = "The analyses of labels need labelled documents in two periods. See 
     "periods",
     "left_out",
     "advice",
-    "verdict",
-    "causes",
-    "words",
-    "overlaps",
-    "semantic",
-    "correlations",
-    "shares",
-    "cohorts",
-    "similarity",
+    *ANALYSES,
 )
 @dataclass(frozen=True, eq=False, repr=False)
 class Drift(DriftAnalysis):
-    """The fields of `verdict` and the lists of `words` are repeated at the top, for scripts."""
+    """Whether a corpus drifts, in what way, and at what cost.
 
-    drift_type: Kind
-    change_points: list[datetime.date]
-    similar_periods: list[list[str]]
-    rising_terms: list[Term]
-    falling_terms: list[Term]
-    changed_terms: list[MovedTerm] | None
+    Attributes
+    ----------
+    drift_type, change_points, similar_periods
+        Those of `verdict`.
+    rising_terms, falling_terms, changed_terms
+        Those of `words`.
+    documents : int
+        The documents that were analysed.
+    first_date, last_date : datetime.date
+        The oldest and the newest of their dates.
+    periods : list of str
+        The periods that were compared.
+    left_out : list of str
+        The periods that had too few documents.
+    advice : str
+        What to do about the drift.
+    verdict : Verdict
+        The kind of drift.
+    causes : Causes or None
+        The loss on later documents by cause. None without enough labelled documents.
+    words : Words
+        The words that rose, fell or changed label.
+    overlaps : Overlaps
+        What the periods' top words and their contexts have in common.
+    semantic : SemanticShift or None
+        How far word vectors move. None unless `embeddings` was asked for.
+    correlations : Correlations
+        Whether those measures agree.
+    shares : LabelShares or None
+        The labels' shares by period. None without labels.
+    cohorts : Cohorts
+        Terms by the period in which they first appear.
+    similarity : Similarities or None
+        Whether labels grow more alike or apart. None without labels.
+    """
+
     documents: int
     first_date: datetime.date
     last_date: datetime.date
     periods: list[str]
-    left_out: list[str]  # periods with too few documents
+    left_out: list[str]
     advice: str
     verdict: Verdict
     causes: Causes | None
@@ -77,38 +107,69 @@ class Drift(DriftAnalysis):
     cohorts: Cohorts
     similarity: Similarities | None
 
+    @property
+    def drift_type(self) -> DriftType:
+        return self.verdict.drift_type
+
+    @property
+    def change_points(self) -> list[datetime.date]:
+        return self.verdict.change_points
+
+    @property
+    def similar_periods(self) -> list[list[str]]:
+        return self.verdict.similar_periods
+
+    @property
+    def rising_terms(self) -> list[Term]:
+        return self.words.rising_terms
+
+    @property
+    def falling_terms(self) -> list[Term]:
+        return self.words.falling_terms
+
+    @property
+    def changed_terms(self) -> list[MovedTerm] | None:
+        return self.words.changed_terms
+
     def describe(self) -> str:
+        """Return which documents and periods were analysed."""
         text = (
             f"{pluralise(self.documents, 'document')} from {self.first_date} to {self.last_date}, "
             f"in {pluralise(len(self.periods), 'period')}."
         )
-        thin = f" Left out, with too few documents: {few(self.left_out)}."
-        return text + thin * bool(self.left_out)
+        if self.left_out:
+            text += f" Left out, with too few documents: {list_periods(self.left_out)}."
+        return text
 
     def measures(self) -> list[Measure]:
         return [measure for analysis in self._analyses() for measure in analysis.measures()]
 
     def records(self) -> Sequence[object]:
         return [
-            dict(zip(("measure", "found", "shuffled"), m, strict=True)) for m in self.measures()
+            {"measure": measure.name, "found": measure.value, "shuffled": measure.shuffled}
+            for measure in self.measures()
         ]
 
     def sections(self) -> list[Section]:
-        note = f"Only the difference from {SHUFFLED} is drift. --analysis NAME shows one in full."
-        return [
-            self.describe(),
-            "",
-            *self.verdict.sentences(),
-            *(self.causes.sentences() if self.causes else []),
-            self.advice,
-            self.verdict.table(),
-            *([self.causes.table()] if self.causes else []),
-            *self.words.sections(),
-            measure_table("The papers' measures", self.measures(), note),
-            *([*self.semantic.sections(), *self.correlations.sections()] if self.semantic else []),
-            *([] if self.semantic else [NO_EMBEDDINGS]),
-            *([] if self.shares else [NO_LABELS]),
-        ]
+        sections: list[Section] = [self.describe(), "", *self.verdict.sentences()]
+        if self.causes:
+            sections += self.causes.sentences()
+        sections += [self.advice, self.verdict.table()]
+        if self.causes:
+            sections.append(self.causes.table())
+        note = (
+            f"Only the difference from {SHUFFLED} is drift. "
+            f"{option('analysis', 'NAME')} shows one in full."
+        )
+        sections += self.words.sections()
+        sections.append(measure_table("The papers' measures", self.measures(), note))
+        if self.semantic:
+            sections += [*self.semantic.sections(), *self.correlations.sections()]
+        else:
+            sections.append(no_embeddings_note())
+        if not self.shares:
+            sections.append(no_labels_note())
+        return sections
 
     def charts(self) -> list[Chart]:
         return [chart for analysis in self._analyses() for chart in analysis.charts()]
@@ -117,14 +178,12 @@ class Drift(DriftAnalysis):
         return [analysis for name in ANALYSES if (analysis := getattr(self, name))]
 
 
-ANALYSES = (
-    "verdict",
-    "causes",
-    "words",
-    "overlaps",
-    "semantic",
-    "correlations",
-    "shares",
-    "cohorts",
-    "similarity",
-)
+def no_embeddings_note() -> str:
+    return (
+        f"How far words' meanings move is measured only with {option('embeddings', True)}, which "
+        "takes minutes and needs the extra: pip install 'chronotext[neural]'"
+    )
+
+
+def no_labels_note() -> str:
+    return f"The analyses of labels need labelled documents in two periods. See {option('label')}."

@@ -1,178 +1,285 @@
-"""Whether a corpus drifts, and in what way."""
+"""Whether a corpus drifts, and whether gradually, suddenly or back and forth.
 
-import datetime
-from collections.abc import Sequence
+Periods are compared by a kernel matrix from which sampling noise has been removed. Ramps, steps
+and a free course are fitted to it, and each fit is judged against shuffled dates.
+"""
+
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 import numpy as np
+from scipy import sparse
 
-from chronotext._analysis.drift.analysis import DriftAnalysis, few, span_name
-from chronotext._analysis.drift.patterns import Kind, Pattern, find_pattern
-from chronotext._analysis.drift.separation import Features, words_with_labels
-from chronotext._analysis.drift.timeline import Sparse, Timeline
+from chronotext._analysis.drift import constants
+from chronotext._analysis.drift.dataset import PeriodDataset, Sparse, group_sums
+from chronotext._analysis.drift.results import DriftType, Signal, Verdict
 from chronotext._data.dates import date_of
+from chronotext._data.labels import Labels
 from chronotext._data.periods import Periods, PeriodSpec
-from chronotext._data.splits import merge_thin
-from chronotext._utils.arrays import Floats, Ints
-from chronotext._utils.charts import SHUFFLED, Chart, LineChart
+from chronotext._data.splits import fine_periods
+from chronotext._utils.arrays import Floats, Ints, gather_rows
 from chronotext._utils.parallel import parallel_map, raise_if_cancelled
-from chronotext._utils.results import Section, Table
-from chronotext._utils.serialisation import json_keys
-
-_SHUFFLES = 40
-# The shape of a change needs finer periods than its size does.
-_FEWEST_PERIODS, _MOST_PERIODS, _DOCUMENTS_PER_PERIOD = 10, 60, 50
-# Beyond this clarity a pattern is certain, and the larger change decides.
-_CERTAIN = 50
-_SIZES = ((0.1, "strong"), (0.02, "moderate"), (0.0, "slight"))
 
 
-@json_keys(
-    "name",
-    "drift_type",
-    "distance",
-    "shuffled",
-    "change_points",
-    "similar_periods",
-    "during",
-    "periods",
-    "course",
-)
 @dataclass(frozen=True, eq=False)
-class Signal:
-    """The drift in one thing: the words, the label shares, or the words of each label."""
+class PeriodKernel:
+    """The inner products of the periods' departures from the whole corpus.
 
-    name: str
-    drift_type: Kind
-    distance: float
-    shuffled: float
-    change_points: list[datetime.date]
-    similar_periods: list[list[str]]
-    during: str | None  # the stretch that holds most of a gradual change, if it is not all
-    periods: list[str]  # each named by its beginning
-    course: Floats
-    _clarity: float
+    `gram` is on the scale of a chi-square whose trace is the total over all periods. No document
+    is ever multiplied by itself, so without drift every entry is zero on average.
+    """
 
-    @property
-    def size(self) -> str:
-        return next(word for least, word in _SIZES if self.distance >= least)
+    gram: Floats
+    masses: Floats  # how much evidence each period holds
+    sampling_variance: float  # what was taken out of each entry on the diagonal
 
-    def describe(self) -> str:
-        if self.drift_type == "sudden":
-            return f"sudden, around {' and '.join(map(str, self.change_points))}"
-        return f"gradual, mostly in {self.during}" if self.during else self.drift_type
+    def directions(self, shapes: Floats) -> Floats:
+        """Return rows of values by period, centred, weighted and of unit length."""
+        centred = shapes - np.average(shapes, axis=-1, weights=self.masses, keepdims=True)
+        weighted = centred * np.sqrt(self.masses)
+        return np.asarray(weighted / np.linalg.norm(weighted, axis=-1, keepdims=True).clip(1e-12))
+
+    def explained(self, shapes: Floats) -> Floats:
+        """Return the variance that each of the `shapes` explains."""
+        directions = self.directions(shapes)
+        return np.asarray(((directions @ self.gram) * directions).sum(-1))
+
+    def explained_jointly(self, shapes: Floats) -> float:
+        basis = np.linalg.qr(self.directions(shapes).T).Q
+        return float(np.trace(basis.T @ self.gram @ basis))
+
+    def principal_component(self) -> tuple[float, Floats]:
+        """Return the most variance that any shape explains, and that shape."""
+        values, vectors = np.linalg.eigh(self.gram)
+        return float(values[-1]), vectors[:, -1] / np.sqrt(self.masses)
+
+    def distance(self, shape: Floats, explained: float) -> float:
+        """Return the triangular discrimination between the shape's extremes, from 0 to 1."""
+        extent = np.ptp(self.directions(shape) / np.sqrt(self.masses))
+        return float(np.clip(explained * extent**2 / 4, 0, 1))
+
+    def project(self, shape: Floats, explained: float) -> Floats:
+        """Return each period's position along the direction of `shape`, on that shape's scale."""
+        direction, roots = self.directions(shape), np.sqrt(self.masses)
+        scale = np.ptp(direction / roots) * max(explained, 1e-9)
+        middle = np.average(shape, weights=self.masses)
+        return np.asarray(middle + self.gram @ direction / roots / scale)
 
 
-@json_keys("drift_type", "change_points", "similar_periods", "signals")
-@dataclass(frozen=True, eq=False, repr=False)
-class Verdict(DriftAnalysis):
-    drift_type: Kind
-    change_points: list[datetime.date]  # the first day of each new state, if drift is sudden
-    similar_periods: list[list[str]]  # groups that resemble each other, if it is recurring
-    signals: list[Signal]  # the one that decided comes first
+class ScaledFeatures:
+    """An indicator matrix of documents x features, scaled for comparing any grouping of rows."""
 
-    def records(self) -> Sequence[object]:
-        fields = "name", "drift_type", "distance", "shuffled"
-        return [{field: getattr(signal, field) for field in fields} for signal in self.signals]
-
-    def sentences(self) -> list[str]:
-        main, *others = self.signals
-        if self.drift_type == "none":
-            return ["No drift: no change over time is both clear and large enough to matter."]
-        sentences = [
-            f"The drift is {main.describe()}. It is {main.size}, and shows most in {main.name}."
-        ]
-        if self.similar_periods:
-            one, other = (few(spans) for spans in self.similar_periods)
-            sentences.append(f"These resemble each other: {one}. Between them: {other}.")
-        return sentences + [
-            f"In {signal.name} it is {signal.describe()}."
-            for signal in others
-            if signal.drift_type not in ("none", "gradual", self.drift_type)
-            and signal._clarity >= _CERTAIN / 2
-        ]
-
-    def table(self) -> Table:
-        rows = [(s.name, s.describe(), s.distance, s.shuffled) for s in self.signals]
-        note = "Distance between the two ends of the change: 0 is the same, 1 is nothing in common."
-        return Table("What drifts", ("in", "drift", "distance", SHUFFLED), rows, note)
-
-    def sections(self) -> list[Section]:
-        return [*self.sentences(), self.table()]
-
-    def charts(self) -> list[Chart]:
-        if self.drift_type == "none":
-            return []
-        main = self.signals[0]
-        reading = (
-            "Each period's place along the main direction of change. A slope is gradual drift, "
-            "a step is sudden, and a wave is recurring."
+    def __init__(self, presence: Sparse) -> None:
+        min_df = max(
+            constants.MIN_FEATURE_DOCUMENTS, constants.MIN_FEATURE_SHARE * presence.shape[0]
         )
-        title, series = "The course of the change", {main.name: main.course}
-        return [
-            LineChart(title, reading, main.periods, series, y_title="0: one state, 1: the other")
-        ]
+        rows = presence[:, np.flatnonzero(presence.sum(0) >= min_df)].astype(float)
+        lengths = rows.sum(1)
+        # A long document counts for more than a short one, but not in proportion.
+        rows = sparse.diags_array(1 / np.sqrt(lengths.clip(1))) @ rows
+        self.masses = np.sqrt(lengths)
+        self.rows = (rows @ sparse.diags_array(np.sqrt(self.masses.sum() / rows.sum(0)))).tocsr()
+        self.self_products = self.rows.power(2).sum(1) - lengths
+
+    def kernel(self, period_ids: Ints, period_count: int) -> PeriodKernel:
+        sums = group_sums(self.rows, period_ids, period_count).toarray()
+        masses = np.bincount(period_ids, self.masses, period_count).astype(float)
+        self_products = np.diag(np.bincount(period_ids, self.self_products, period_count))
+        products = sums @ sums.T - np.outer(masses, masses) - self_products
+        masses = masses.clip(1e-3)
+        roots = np.sqrt(masses)
+        centring = np.eye(period_count) - np.outer(roots, roots) / masses.sum()
+        gram = centring @ (products / np.outer(roots, roots)) @ centring
+        return PeriodKernel(gram, masses, max(self.self_products.sum() / masses.sum(), 1e-9))
 
 
-def judge(timeline: Timeline, known: Timeline | None, rule: PeriodSpec) -> Verdict:
-    """`known` is the part of `timeline` that has labels."""
-    watched = [("the words", timeline, timeline.presence)]
-    if known:
-        watched += [
-            ("the label shares", known, known.memberships),
-            ("the words of each label", known, words_with_labels(known.presence, known.labels)),
-        ]
-    signals = parallel_map(lambda each: _signal(*each, rule), watched, "Looking for a pattern")
-    signals.sort(key=lambda s: (s.drift_type == "none", -min(s._clarity, _CERTAIN), -s.distance))
+@dataclass(frozen=True, eq=False)
+class _Fit:
+    """The shape that best describes a change."""
+
+    drift_type: DriftType
+    shape: Floats  # from 0 to 1, by period
+    explained: float
+    explained_shuffled: float  # what the same search explains when dates are shuffled
+    z_score: float
+    cuts: tuple[int, ...]  # the periods that begin a new state
+
+
+def drift_verdict(data: PeriodDataset, labelled: PeriodDataset | None, spec: PeriodSpec) -> Verdict:
+    """Judge the words of `data`, and the labels of its `labelled` part."""
+    features = {"the words": (data, data.presence)}
+    if labelled:
+        pairs = _word_label_pairs(labelled.presence, labelled.labels)
+        features["the label shares"] = labelled, labelled.targets
+        features["the words of each label"] = labelled, pairs
+
+    def measure(name: str) -> Signal:
+        documents, presence = features[name]
+        return _signal(name, documents, presence, spec)
+
+    def rank(signal: Signal) -> tuple[bool, float, float]:
+        certainty = min(signal.z_score, constants.CERTAIN_Z)
+        return signal.drift_type == "none", -certainty, -signal.distance
+
+    signals = sorted(parallel_map(measure, features, "Looking for a pattern"), key=rank)
     main = signals[0]
     return Verdict(main.drift_type, main.change_points, main.similar_periods, signals)
 
 
-def _signal(name: str, timeline: Timeline, presence: Sparse, rule: PeriodSpec) -> Signal:
-    days, features = timeline.documents.days, Features(presence)
-    periods = _fine_periods(days, rule, timeline.edges)
-    places, count = periods.index_of(days), len(periods)
-    random, shuffled = np.random.default_rng(timeline.seed), []
-    for _ in range(_SHUFFLES):
+def _word_label_pairs(presence: Sparse, labels: Labels) -> Sparse:
+    """Return the indicator matrix of documents x the pairs of a word and a label that occur."""
+    indptr, positions = gather_rows(presence.indptr, labels.row_indices)
+    words = presence.indices[positions].astype(np.int64)
+    pairs = words * len(labels.names) + np.repeat(labels.ids, np.diff(indptr))
+    distinct, indices = np.unique(pairs, return_inverse=True)
+    parts = np.ones(len(indices), np.float32), indices, indptr[labels.indptr]
+    return sparse.csr_array(parts, shape=(len(labels), len(distinct)))
+
+
+def _signal(name: str, data: PeriodDataset, presence: Sparse, spec: PeriodSpec) -> Signal:
+    days, features = data.dataset.days, ScaledFeatures(presence)
+    periods = fine_periods(days, data.periods, spec)
+    period_ids = periods.index_of(days)
+    random, shuffled = np.random.default_rng(data.seed), []
+    for _ in range(constants.VERDICT_SHUFFLES):
         raise_if_cancelled()
-        shuffled.append(features.separation(random.permutation(places), count))
-    times = np.bincount(places, days) / np.bincount(places)
-    pattern = find_pattern(features.separation(places, count), shuffled, times)
-    firsts = days[np.searchsorted(places, pattern.cuts)]
+        shuffled.append(features.kernel(random.permutation(period_ids), len(periods)))
+    kernel = features.kernel(period_ids, len(periods))
+    fit = _best_fit(kernel, shuffled, np.bincount(period_ids, days) / np.bincount(period_ids))
+
+    distance = kernel.distance(fit.shape, fit.explained)
+    is_drift = distance >= constants.MIN_DISTANCE and fit.z_score >= constants.MIN_Z
+    drift_type = fit.drift_type if is_drift else "none"
+    first_days = days[np.searchsorted(period_ids, fit.cuts)]
     return Signal(
         name=name,
-        drift_type=pattern.kind,
-        distance=pattern.distance,
-        shuffled=pattern.floor,
-        change_points=[date_of(day) for day in firsts if pattern.kind == "sudden"],
-        similar_periods=_similar(pattern, periods) if pattern.kind == "recurring" else [],
-        during=_during(pattern, periods),
-        periods=[name.partition(" to ")[0] for name in periods.names],
-        course=pattern.course,
-        _clarity=pattern.clarity,
+        drift_type=drift_type,
+        distance=distance,
+        shuffled=kernel.distance(fit.shape, fit.explained_shuffled),
+        change_points=[date_of(day) for day in first_days] if drift_type == "sudden" else [],
+        similar_periods=_alternating_spans(fit.cuts, periods) if drift_type == "recurring" else [],
+        during=_ramp_span(fit.shape, periods) if drift_type == "gradual" else None,
+        periods=periods.start_names,
+        course=kernel.project(fit.shape, fit.explained),
+        z_score=fit.z_score,
     )
 
 
-def _fine_periods(days: Ints, rule: PeriodSpec, edges: tuple[int, ...]) -> Periods:
-    """The user's periods if they are many enough to show a shape; none of them is empty."""
-    usual = merge_thin(days, Periods(edges), 1)
-    if rule and len(usual) >= _FEWEST_PERIODS:
-        return usual
-    most = int(np.clip(len(days) // _DOCUMENTS_PER_PERIOD, _FEWEST_PERIODS, _MOST_PERIODS))
-    fine = merge_thin(days, PeriodSpec().divide(days, most))
-    return max(usual, fine, key=len)
+def _best_fit(kernel: PeriodKernel, shuffled: list[PeriodKernel], times: Floats) -> _Fit:
+    """Choose between a ramp, steps and a recurring shape. `times` are the periods' mean days."""
+    count = len(times)
+    steps, ramps = _step_shapes(count), _ramp_shapes(times)
+    monotonic = np.concatenate([steps, ramps])
+    fits = kernel.explained(monotonic)
+    eigenvalue, component = kernel.principal_component()
+    null_fits = np.array([each.explained(monotonic).max() for each in shuffled])
+    null_eigenvalues = np.array([each.principal_component()[0] for each in shuffled])
+    monotonic_z, free_z = _z_score(fits.max(), null_fits), _z_score(eigenvalue, null_eigenvalues)
+    error = float(np.std([each.explained(ramps[0]) for each in shuffled]))
+    # A free shape also fits noise: that in all directions (the spiked Wigner law says how much),
+    # and that along the change itself.
+    debiased = (eigenvalue + np.sqrt(max(eigenvalue**2 - null_eigenvalues.mean() ** 2, 0))) / 2
+    debiased -= count * error**2 / 2 / kernel.sampling_variance
+
+    best_monotonic = fits.max() + constants.RECURRING_MARGIN * error
+    recurs = free_z > constants.MIN_Z and best_monotonic < constants.MAX_MONOTONIC_SHARE * debiased
+    cuts = _turning_points(component, kernel.masses) if recurs else ()
+    drift_type: DriftType
+    if len(cuts) > 1:
+        is_episode = len(cuts) == 2 and cuts[1] - cuts[0] < constants.MAX_EPISODE_SHARE * count
+        drift_type = "sudden" if is_episode else "recurring"
+        shape, explained = np.searchsorted(cuts, range(count), "right") % 2.0, debiased
+    else:
+        cuts = _change_points(kernel, steps, ramps, error)
+        drift_type = "sudden" if cuts else "gradual"
+        shape, explained = monotonic[fits.argmax()], fits.max()
+    return _Fit(
+        drift_type=drift_type,
+        shape=shape,
+        explained=explained,
+        explained_shuffled=null_fits.mean(),
+        z_score=max(monotonic_z, free_z),
+        cuts=cuts,
+    )
 
 
-def _during(pattern: Pattern, periods: Periods) -> str | None:
-    moving = np.flatnonzero(np.diff(pattern.shape))
-    if pattern.kind != "gradual" or len(moving) > len(periods) / 2:
+def _z_score(value: float, null_values: Floats) -> float:
+    return float((value - null_values.mean()) / max(null_values.std(ddof=1), 1e-9))
+
+
+def _step_shapes(count: int) -> Floats:
+    """Return a step before each period but the first; given many periods, also one inside each."""
+    steps = np.triu(np.ones((count, count)))[1:]
+    if count < constants.MIN_PERIODS_FOR_HALF_STEPS:
+        return steps
+    return np.concatenate([steps, (steps[:-1] + steps[1:]) / 2])
+
+
+def _ramp_shapes(times: Floats) -> Floats:
+    """Return linear rises between two points, by the calendar and by the count of periods."""
+    min_periods = min(constants.MIN_RAMP_PERIODS / (len(times) - 1), 1)
+    min_width = max(constants.MIN_RAMP_SHARE, min_periods) - 1e-9
+    spans = [(0, 1), *combinations(np.linspace(0, 1, constants.RAMP_GRID), 2)]
+    spans = [(start, end) for start, end in spans if end - start > min_width]
+    ramps = []
+    for clock in (times, np.arange(len(times))):
+        progress = (clock - clock[0]) / (clock[-1] - clock[0])
+        ramps += [np.interp(progress, span, (0, 1)) for span in spans]
+    return np.array(ramps)
+
+
+def _change_points(
+    kernel: PeriodKernel, steps: Floats, ramps: Floats, error: float
+) -> tuple[int, ...]:
+    """Return one step, if it explains more than any ramp; or a few, if they explain nearly all."""
+    count, fits = len(kernel.masses), kernel.explained(steps)
+    if count < 3:
+        return ()
+    cuts, explained = [int(fits[: count - 1].argmax())], fits.max()
+    best_ramp = kernel.explained(ramps).max()
+    accepted = cuts.copy() if explained > best_ramp + constants.ONE_STEP_MARGIN * error else []
+    # As many smooth waves as steps: any few shapes explain more than one.
+    frequencies = range(1, constants.MAX_STEPS + 1)
+    waves = np.cos(np.pi * np.outer(frequencies, np.arange(count) + 0.5) / count)
+    max_steps = min(constants.MAX_STEPS, count // constants.MIN_PERIODS_PER_STEP)
+    for step_count in range(2, max_steps + 1):
+        candidates = [cut for cut in range(count - 1) if all(abs(cut - old) > 1 for old in cuts)]
+        joint_fits = [kernel.explained_jointly(steps[[*cuts, cut]]) for cut in candidates]
+        cuts.append(candidates[int(np.argmax(joint_fits))])
+        smooth_fit = kernel.explained_jointly(waves[:step_count])
+        rival = max(smooth_fit, best_ramp, constants.MIN_STEP_GAIN * explained)
+        explained = max(joint_fits)
+        beats_rivals = explained > rival + constants.SEVERAL_STEPS_MARGIN * error
+        if beats_rivals and explained > constants.MIN_STEPS_SHARE * np.trace(kernel.gram):
+            accepted = cuts.copy()
+    return tuple(sorted(cut + 1 for cut in accepted))
+
+
+def _turning_points(values: Floats, masses: Floats) -> tuple[int, ...]:
+    """Return where `values` change between high and low. Those near the middle change nothing."""
+    middle = np.average(values, weights=masses)
+    for _ in range(5):  # Two-means clustering, which settles at once in one dimension.
+        above = values > middle
+        high = np.average(values[above], weights=masses[above])
+        low = np.average(values[~above], weights=masses[~above])
+        middle = (high + low) / 2
+    clear = np.flatnonzero(np.abs(values - middle) > (high - low) / 4)
+    return tuple(
+        int(a + 1 + (above[a + 1 : b] == above[a]).sum())
+        for a, b in pairwise(clear)
+        if above[a] != above[b]
+    )
+
+
+def _ramp_span(shape: Floats, periods: Periods) -> str | None:
+    """Return the name of the stretch in which the shape rises, unless that is most of the time."""
+    rising = np.flatnonzero(np.diff(shape))
+    if len(rising) > len(periods) / 2:
         return None
-    return span_name(periods.edges, moving[0], moving[-1] + 2)
+    return periods.span_name(rising[0], rising[-1] + 2)
 
 
-def _similar(pattern: Pattern, periods: Periods) -> list[list[str]]:
-    """The stretches between turns, which take the two states in turn."""
-    turns = pairwise((0, *pattern.cuts, len(periods)))
-    spans = [span_name(periods.edges, *ends) for ends in turns]
+def _alternating_spans(cuts: tuple[int, ...], periods: Periods) -> list[list[str]]:
+    """Return the names of the stretches between turning points, in two groups that alternate."""
+    spans = [periods.span_name(first, end) for first, end in pairwise((0, *cuts, len(periods)))]
     return [spans[::2], spans[1::2]]

@@ -1,155 +1,162 @@
-"""The words behind the drift: rising, falling, and those that changed label."""
+"""The words that rose, fell or changed label between the first and the last third of the time."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import xlogy
 
-from chronotext._analysis.drift.analysis import DriftAnalysis, span_name
-from chronotext._analysis.drift.term_search import BETWEEN, EARLY, LATE, TermSearch
-from chronotext._analysis.drift.terms import Describer, MovedTerm, Term, excerpt
-from chronotext._analysis.drift.timeline import Timeline
-from chronotext._utils.arrays import Floats
-from chronotext._utils.charts import SHUFFLED, Chart, LineChart
-from chronotext._utils.parallel import parallel_map
-from chronotext._utils.results import Section, Table
-from chronotext._utils.serialisation import json_keys
+from chronotext._analysis.drift import constants
+from chronotext._analysis.drift.dataset import PeriodDataset, group_sums, ratio
+from chronotext._analysis.drift.results import Example, MovedTerm, Term, Words, excerpt
+from chronotext._data.dates import date_of
+from chronotext._utils.arrays import Floats, Ints
+from chronotext._utils.parallel import chunks, parallel_map
 
-_KEPT, _LISTED, _DRAWN = 25, 8, 6
-_AROUND_IN_TABLES = 30
-# Even if no shuffle finds any, weaker changes of label than this z-score are not listed.
-_WEAKEST_MOVE = 3.5
+_EARLY, _MIDDLE, _LATE = range(3)
+_TERMS_PER_BATCH = 4096
+_EXAMPLE_CONTEXT = 60  # characters to each side of the word
 
 
-@json_keys(
-    "periods",
-    "early",
-    "late",
-    "rising_terms",
-    "falling_terms",
-    "changed_terms",
-    "growth_shuffled",
-    "change_shuffled",
-)
-@dataclass(frozen=True, eq=False, repr=False)
-class Words(DriftAnalysis):
-    """Only words that are stronger than the strongest under any shuffle of the dates."""
+class _LabelChanges(NamedTuple):
+    """For each term, its early and its late label. A z-score of 0 means that it did not move."""
 
-    periods: list[str]
-    early: str
-    late: str
-    rising_terms: list[Term]
-    falling_terms: list[Term]
-    changed_terms: list[MovedTerm] | None  # None without labels
-    growth_shuffled: float
-    change_shuffled: float | None
-
-    def records(self) -> Sequence[object]:
-        kinds: dict[str, Sequence[Term | MovedTerm]] = {
-            "rising": self.rising_terms,
-            "falling": self.falling_terms,
-            "changed label": self.changed_terms or [],
-        }
-        return [
-            {"kind": kind, "term": term.term, "strength": term.strength}
-            for kind, terms in kinds.items()
-            for term in terms
-        ]
-
-    def sections(self) -> list[Section]:
-        columns = "word", self.early, self.late, "example"
-        tables = [
-            Table(
-                f"{title}: share of documents",
-                columns,
-                [(t.term, f"{t.early:.1%}", f"{t.late:.1%}", _short(t)) for t in terms[:_LISTED]],
-            )
-            for title, terms in self._trends().items()
-        ]
-        rows = [(t.term, t.old_label, t.new_label, _short(t)) for t in self.changed_terms or []]
-        tables.append(Table("Words that changed label", columns, rows[:_LISTED]))
-        return [*(table for table in tables if table.rows), *self.absences()]
-
-    def absences(self) -> list[str]:
-        kinds = {
-            "rose": self.rising_terms,
-            "fell": self.falling_terms,
-            "changed label": self.changed_terms,
-        }
-        missing = " or ".join(verb for verb, terms in kinds.items() if terms == [])
-        return [f"No word {missing} more than some do with {SHUFFLED}."] if missing else []
-
-    def groups(self) -> dict[str, list[Chart]]:
-        """A small chart of each of the strongest words, by kind."""
-
-        def small(term: str, examples: str, series: dict[str, Floats]) -> Chart:
-            return LineChart(
-                term,
-                examples,
-                self.periods,
-                series,
-                from_zero=True,
-                height=120,
-                number_format=".1%",
-            )
-
-        groups = {
-            title: [small(t.term, str(t.example), {"": t.curve}) for t in terms[:_DRAWN]]
-            for title, terms in self._trends().items()
-        }
-        groups["Words that changed label"] = [
-            small(
-                t.term,
-                f"{t.old_example} Then {t.example}",
-                {t.old_label: t.old_curve, t.new_label: t.new_curve},
-            )
-            for t in (self.changed_terms or [])[:_DRAWN]
-        ]
-        return groups
-
-    def charts(self) -> list[Chart]:
-        return [chart for charts in self.groups().values() for chart in charts]
-
-    def _trends(self) -> dict[str, list[Term]]:
-        return {"Rising words": self.rising_terms, "Falling words": self.falling_terms}
+    z_scores: Floats
+    old_labels: Ints
+    new_labels: Ints
 
 
-def moving_words(timeline: Timeline) -> Words:
-    """The eras are the first and the last third of the periods."""
-    filled = np.unique(timeline.periods)
-    early, late = filled[: (third := max(round(len(filled) / 3), 1))], filled[-third:]
-    era_of = np.full(len(timeline.names), BETWEEN)
-    era_of[early], era_of[late] = EARLY, LATE
-    eras, shuffles = era_of[timeline.periods], [era_of[each] for each in timeline.shuffles()]
-    search = TermSearch(timeline)
-    found = Describer(timeline, search, eras)
+def moving_words(data: PeriodDataset) -> Words:
+    """Return the words that change more than any word does under any shuffle of the dates."""
+    filled = np.unique(data.period_ids)
+    third = max(round(len(filled) / 3), 1)
+    early, late = filled[:third], filled[-third:]
+    period_eras = np.full(len(data.periods), _MIDDLE)
+    period_eras[early], period_eras[late] = _EARLY, _LATE
+    eras = period_eras[data.period_ids]
+    shuffles = [period_eras[period_ids] for period_ids in data.shuffles()]
+    terms = _TermMatrix(data, eras)
 
-    growth = search.growth(eras)
-    floor = float(max(np.abs(search.growth(each)).max(initial=0) for each in shuffles))
-    changed = moves_floor = None
-    if timeline.labels.names:
-        moves, *chance = parallel_map(search.label_moves, [eras, *shuffles], "Following words")
-        moves_floor = float(max(each.strengths.max(initial=0) for each in chance))
-        changed = [
-            found.moved(column, moves.strengths[column], moves.old[column], moves.new[column])
-            for column in _strongest(moves.strengths, max(moves_floor, _WEAKEST_MOVE))
-        ]
+    growth = terms.growth(eras)
+    growth_shuffled = float(max(np.abs(terms.growth(each)).max(initial=0) for each in shuffles))
+    rising, falling = _strongest(growth, growth_shuffled), _strongest(-growth, growth_shuffled)
+    changed_terms = change_shuffled = None
+    if data.labels.names:
+        changes, *null = parallel_map(terms.label_changes, [eras, *shuffles], "Following words")
+        change_shuffled = float(max(each.z_scores.max(initial=0) for each in null))
+        changed = _strongest(changes.z_scores, max(change_shuffled, constants.MIN_LABEL_CHANGE_Z))
+        changed_terms = [terms.moved_term(column, changes) for column in changed]
     return Words(
-        periods=timeline.names,
-        early=span_name(timeline.edges, early[0], early[-1] + 1),
-        late=span_name(timeline.edges, late[0], late[-1] + 1),
-        rising_terms=[found.term(n, growth[n], LATE) for n in _strongest(growth, floor)],
-        falling_terms=[found.term(n, -growth[n], EARLY) for n in _strongest(-growth, floor)],
-        changed_terms=changed,
-        growth_shuffled=floor,
-        change_shuffled=moves_floor,
+        periods=data.periods.names,
+        early=data.periods.span_name(early[0], early[-1] + 1),
+        late=data.periods.span_name(late[0], late[-1] + 1),
+        rising_terms=[terms.term(column, growth[column], _LATE) for column in rising],
+        falling_terms=[terms.term(column, -growth[column], _EARLY) for column in falling],
+        changed_terms=changed_terms,
+        growth_shuffled=growth_shuffled,
+        change_shuffled=change_shuffled,
     )
 
 
-def _strongest(strengths: Floats, floor: float) -> list[int]:
-    order = np.argsort(-strengths.round(9), kind="stable")[:_KEPT]
-    return [int(column) for column in order if strengths[column] > floor + 1e-9]
+def _strongest(strengths: Floats, threshold: float) -> list[int]:
+    order = np.argsort(-strengths.round(9), kind="stable")[: constants.MAX_TERMS]
+    return [int(column) for column in order if strengths[column] > threshold + 1e-9]
 
 
-def _short(term: Term | MovedTerm) -> str:
-    return excerpt(term.example.text, term.term, _AROUND_IN_TABLES)
+class _TermMatrix:
+    """The documents x frequent words. The statistics take any eras, so also shuffled ones."""
+
+    def __init__(self, data: PeriodDataset, eras: Ints) -> None:
+        frequent = np.flatnonzero(data.presence.sum(0) >= constants.MIN_TERM_DOCUMENTS)
+        frequent = frequent[np.argsort(data.alphabetical_ranks[frequent])]
+        words = data.vocabulary.take(frequent).to_list()
+        # Years and serial numbers always come and go, and tell nobody anything.
+        kept = [column for column, word in enumerate(words) if not word.isdecimal()]
+        self.data, self.eras = data, eras
+        self.words = [words[column] for column in kept]
+        self.presence = data.presence[:, frequent[kept]]
+        self.postings = self.presence.tocsc()
+        self.targets = data.targets[:, : constants.MAX_LABELS]
+
+    def growth(self, eras: Ints) -> Floats:
+        """Return the G statistic of each word's use in the two eras, negative if it fell.
+
+        Use is measured against all the words of an era, so longer documents make nothing rise.
+        """
+        counts = group_sums(self.presence, eras, 3).toarray()[[_EARLY, _LATE]].astype(float)
+        totals = counts.sum(1, keepdims=True).clip(1)
+        expected = (counts.sum(0) * totals / totals.sum()).clip(1e-9)
+        early_share, late_share = counts / np.bincount(eras, minlength=3)[[_EARLY, _LATE], None]
+        early_rate, late_rate = counts / totals
+        rose = (late_share >= constants.MIN_GROWTH * early_share) & (late_rate > early_rate)
+        fell = (early_share >= constants.MIN_GROWTH * late_share) & (early_rate > late_rate)
+        statistic = 2 * xlogy(counts, counts / expected).sum(0)
+        return np.asarray(np.select([rose, fell], [statistic, -statistic], 0))
+
+    def label_changes(self, eras: Ints) -> _LabelChanges:
+        """Test each word's swing in log odds between two labels, beyond that of their shares."""
+        era_rows = [np.flatnonzero((eras == era) & self.data.labelled) for era in (_EARLY, _LATE)]
+        frequencies = np.array([self.presence[rows].sum(0) for rows in era_rows])
+        joint = [(self.presence[rows].T @ self.targets[rows]).tocsr() for rows in era_rows]
+        label_sizes = np.array([self.targets[rows].sum(0) for rows in era_rows], float)
+        priors = label_sizes / np.maximum([[len(rows)] for rows in era_rows], 1)
+        z_scores, labels = np.zeros(len(self.words)), np.zeros((2, len(self.words)), int)
+        frequent = np.flatnonzero((frequencies >= constants.MIN_TERM_DOCUMENTS).all(0))
+        for batch in chunks(len(frequent), _TERMS_PER_BATCH):
+            terms = frequent[batch]
+            counts = np.array([each[terms].toarray() for each in joint], float)
+            shares = counts / frequencies[:, terms, None]
+            labels[:, terms] = (shares - priors[:, None]).argmax(2)
+            # From here on, arrays are eras x (old label, new label) x terms.
+            pair, columns = labels[:, terms], np.arange(len(terms))
+            counts, shares = counts[:, columns, pair], shares[:, columns, pair]
+            cells = np.stack([counts, label_sizes[:, pair] - counts]) + 0.5
+            logits = np.log(cells[0] / cells[1])
+            swing = logits[0, 0] - logits[0, 1] - logits[1, 0] + logits[1, 1]
+            in_its_era, in_other_era = shares[[0, 1], [0, 1]], shares[[1, 0], [0, 1]]
+            is_typical = in_its_era >= constants.MIN_LABEL_SHARE
+            has_moved = in_its_era - in_other_era >= constants.MIN_LABEL_SHARE_CHANGE
+            errors = np.sqrt((1 / cells).sum((0, 1, 2)))
+            z_scores[terms] = np.where((is_typical & has_moved).all(0), swing / errors, 0)
+        return _LabelChanges(z_scores.clip(0), old_labels=labels[0], new_labels=labels[1])
+
+    def term(self, column: int, strength: float, example_era: int) -> Term:
+        rows = self._rows_with(column)
+        shares = ratio(np.bincount(self.eras[rows], minlength=3), np.bincount(self.eras))
+        return Term(
+            term=self.words[column],
+            strength=float(strength),
+            early=float(shares[_EARLY]),
+            late=float(shares[_LATE]),
+            curve=ratio(self._count_by_period(rows), self.data.period_sizes),
+            example=self._example(column, rows, example_era),
+        )
+
+    def moved_term(self, column: int, changes: _LabelChanges) -> MovedTerm:
+        rows, labels = self._rows_with(column), self.data.labels
+        old, new = changes.old_labels[column], changes.new_labels[column]
+        old_rows = np.intersect1d(rows, labels.row_indices[labels.ids == old])
+        new_rows = np.intersect1d(rows, labels.row_indices[labels.ids == new])
+        totals = self._count_by_period(rows[self.data.labelled[rows]])
+        return MovedTerm(
+            term=self.words[column],
+            strength=float(changes.z_scores[column]),
+            old_label=labels.names[old],
+            new_label=labels.names[new],
+            old_curve=ratio(self._count_by_period(old_rows), totals),
+            new_curve=ratio(self._count_by_period(new_rows), totals),
+            old_example=self._example(column, old_rows, _EARLY),
+            example=self._example(column, new_rows, _LATE),
+        )
+
+    def _rows_with(self, column: int) -> Ints:
+        start, end = self.postings.indptr[column : column + 2]
+        return np.sort(self.postings.indices[start:end])
+
+    def _count_by_period(self, rows: Ints) -> Ints:
+        return np.bincount(self.data.period_ids[rows], minlength=len(self.data.periods))
+
+    def _example(self, column: int, rows: Ints, era: int) -> Example:
+        rows = rows[self.eras[rows] == era]
+        document = self.data.dataset.take(rows[[len(rows) // 2]])
+        text = excerpt(document.texts[0], self.words[column], _EXAMPLE_CONTEXT)
+        return Example(date_of(document.days[0]), document.labels.to_lists()[0], text)

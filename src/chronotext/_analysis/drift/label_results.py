@@ -1,0 +1,365 @@
+"""The results of D'hondt et al.'s analyses of labels, with their sentences and tables."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from chronotext._analysis.drift import charts
+from chronotext._analysis.drift.constants import MIN_TREND_PERIODS
+from chronotext._analysis.drift.results import DriftAnalysis, Measure, measure_table
+from chronotext._utils.arrays import Floats, Ints
+from chronotext._utils.charts import SHUFFLED, Chart
+from chronotext._utils.errors import ChronotextError
+from chronotext._utils.messages import option, pluralise, quote_all, quoted
+from chronotext._utils.results import Section, Table
+from chronotext._utils.serialisation import json_keys
+
+_LISTED_LABELS = 15
+_LISTED_PAIRS = 10
+
+
+@json_keys("periods", "labels", "label")
+@dataclass(frozen=True, eq=False, repr=False)
+class LabelAnalysis(DriftAnalysis):
+    """An analysis that can be shown for the whole corpus or for one label.
+
+    Attributes
+    ----------
+    periods : list of str
+        The periods of every series.
+    labels : list of str
+        The labels that were analysed, commonest first.
+    label : str or None
+        The label that is shown, or None for the whole corpus.
+    """
+
+    periods: list[str]
+    labels: list[str]
+    label: str | None
+
+    def of(self, label: str) -> Self:
+        """Return the same analysis, shown for `label`."""
+        if label not in self.labels:
+            remedy = f"Choose from {quote_all(self.labels)}." if self.labels else "There is none."
+            raise ChronotextError(
+                f"{option('of')}: {quoted(label)} is no label that was analysed. {remedy}"
+            )
+        return replace(self, label=label)
+
+
+@json_keys("shares", "change", "shuffled")
+@dataclass(frozen=True, eq=False)
+class Mix:
+    """The shares of labels, or of combinations of labels, over time.
+
+    Attributes
+    ----------
+    shares : dict of str to numpy.ndarray
+        The share of each period's documents that has each name, or NaN where none has.
+    change, shuffled : float
+        The total variation distance from the first period to the last, and the same with
+        shuffled dates.
+    """
+
+    shares: dict[str, Floats]
+    change: float
+    shuffled: float
+
+
+@json_keys("documents", "mix", "combinations")
+@dataclass(frozen=True, eq=False, repr=False)
+class LabelShares(LabelAnalysis):
+    """Each label's share of the documents, by period.
+
+    Attributes
+    ----------
+    periods, labels, label
+        As in `LabelAnalysis`.
+    documents : numpy.ndarray
+        The labelled documents of each period.
+    mix : Mix
+        The labels' shares.
+    combinations : Mix or None
+        The commonest combinations' shares of the documents that have several labels.
+    """
+
+    documents: Ints
+    mix: Mix
+    combinations: Mix | None
+
+    def measures(self) -> list[Measure]:
+        mixes = {"label shares": self.mix, "label combinations": self.combinations}
+        return [
+            Measure(f"change in {name}, first to last period", mix.change, mix.shuffled)
+            for name, mix in mixes.items()
+            if mix
+        ]
+
+    def records(self) -> Sequence[object]:
+        return [
+            {"label": label, "period": period, "share": share}
+            for label, shares in self.mix.shares.items()
+            for period, share in zip(self.periods, shares, strict=True)
+        ]
+
+    def sections(self) -> list[Section]:
+        shown = [self.label] if self.label else self.labels
+        rows = [(label, *self.mix.shares[label].tolist()) for label in shown]
+        tables = [Table.first(_LISTED_LABELS, "Share of documents", ("label", *self.periods), rows)]
+        if self.combinations and not self.label:
+            rows = [(name, *shares.tolist()) for name, shares in self.combinations.shares.items()]
+            title = "Share of the documents that have several labels"
+            tables.append(Table(title, ("labels", *self.periods), rows))
+        return [*tables, measure_table("How much of the mix has moved", self.measures())]
+
+    def charts(self) -> list[Chart]:
+        if self.label:
+            shares = self.mix.shares[self.label]
+            return [charts.label_share_chart(self.label, self.periods, shares, self.documents)]
+        drawn = [charts.label_mix_chart(self.periods, self.mix.shares, _describe_change(self.mix))]
+        if self.combinations:
+            note = _describe_change(self.combinations)
+            drawn.append(charts.combination_chart(self.periods, self.combinations.shares, note))
+        return drawn
+
+
+@json_keys("stable", "new", "hapax")
+@dataclass(frozen=True)
+class TermShares:
+    """How a vocabulary divides into lasting and passing terms.
+
+    Attributes
+    ----------
+    stable : float
+        The mean share of a period's terms that every period has.
+    new : float
+        The mean share of a period's terms that no earlier period has, from the second period on.
+    hapax : float
+        The share of the last period's new terms that occur once.
+    """
+
+    stable: float
+    new: float
+    hapax: float
+
+
+@json_keys(
+    "documents",
+    "stable",
+    "by_origin",
+    "new",
+    "new_shuffled",
+    "shares",
+    "shuffled",
+    "size_r",
+    "size_p",
+    "size_r_shuffled",
+)
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """The terms of the corpus or of one label. Periods without documents are NaN.
+
+    Attributes
+    ----------
+    documents : numpy.ndarray
+        The sampled documents of each period.
+    stable : numpy.ndarray
+        By period, the number of terms that every period has.
+    by_origin : numpy.ndarray
+        The number of other terms, as periods x the period of first appearance.
+    new, new_shuffled : numpy.ndarray
+        By period, the number of terms that no earlier one has, and the same with shuffled dates.
+    shares, shuffled : TermShares
+        The shares of stable, new and hapax terms, and the same with shuffled dates.
+    size_r, size_p, size_r_shuffled : float
+        Pearson's r between the periods' documents and new terms, its p, and r with shuffled dates.
+    """
+
+    documents: Floats
+    stable: Floats
+    by_origin: Floats
+    new: Floats
+    new_shuffled: Floats
+    shares: TermShares
+    shuffled: TermShares
+    size_r: float
+    size_p: float
+    size_r_shuffled: float
+
+
+@json_keys("per_period", "overall", "by_label")
+@dataclass(frozen=True, eq=False, repr=False)
+class Cohorts(LabelAnalysis):
+    """Terms by the period in which they first appear.
+
+    Attributes
+    ----------
+    periods, labels, label
+        As in `LabelAnalysis`.
+    per_period : int
+        The documents sampled from each period.
+    overall : Cohort
+        The terms of the whole corpus.
+    by_label : dict of str to Cohort
+        The terms of each label.
+    """
+
+    per_period: int
+    overall: Cohort
+    by_label: dict[str, Cohort]
+
+    @property
+    def shown(self) -> Cohort:
+        """The cohort of `label`, or else of the whole corpus."""
+        return self.by_label[self.label] if self.label else self.overall
+
+    def measures(self) -> list[Measure]:
+        cohort = self.shown
+        real, shuffled = cohort.shares, cohort.shuffled
+        measures = [
+            Measure("share of terms that are stable", real.stable, shuffled.stable),
+            Measure("share of terms that are new", real.new, shuffled.new),
+            Measure("share of the newest terms that occur once", real.hapax, shuffled.hapax),
+        ]
+        if self.label:
+            name = "new terms against the label's size, r"
+            measures.append(Measure(name, cohort.size_r, cohort.size_r_shuffled))
+        return measures
+
+    def records(self) -> Sequence[object]:
+        return [
+            {"label": label, **asdict(each.shares), "size_r": each.size_r, "size_p": each.size_p}
+            for label, each in [(None, self.overall), *self.by_label.items()]
+        ]
+
+    def sections(self) -> list[Section]:
+        note = f"In {self.per_period:,} documents of each period."
+        summary = measure_table(f"Terms of {self.label or 'the corpus'}", self.measures(), note)
+        if self.label or not self.by_label:
+            return [summary]
+        rows = [
+            (
+                label,
+                cohort.shares.stable,
+                cohort.shuffled.stable,
+                cohort.shares.new,
+                cohort.shuffled.new,
+                cohort.shares.hapax,
+                cohort.shuffled.hapax,
+                cohort.size_r,
+                cohort.size_p,
+            )
+            for label, cohort in self.by_label.items()
+        ]
+        shares = "stable", "shuffled", "new", "shuffled", "hapax", "shuffled"
+        columns = "label", *shares, "r of size and new terms", "p"
+        return [summary, Table.first(_LISTED_LABELS, "By label", columns, rows)]
+
+    def charts(self) -> list[Chart]:
+        cohort, subject = self.shown, self.label or "the corpus"
+        if np.isnan(cohort.shares.new):
+            return []
+        return [
+            charts.cohort_chart(subject, self.periods, cohort.stable, cohort.by_origin),
+            charts.new_terms_chart(subject, self.periods, cohort.new, cohort.new_shuffled),
+        ]
+
+
+@json_keys("first", "second", "similarity", "shuffled", "slope", "p", "corrected_p")
+@dataclass(frozen=True, eq=False)
+class LabelPair:
+    """The similarity of two labels' vocabularies over time.
+
+    Attributes
+    ----------
+    first, second : str
+        The labels.
+    similarity, shuffled : numpy.ndarray
+        Their cosine in each period, or NaN where one has no documents; and with shuffled dates.
+    slope : float
+        The cosine's least-squares change per period.
+    p, corrected_p : float
+        The slope's p, and that p after Benjamini and Hochberg's correction.
+    """
+
+    first: str
+    second: str
+    similarity: Floats
+    shuffled: Floats
+    slope: float
+    p: float
+    corrected_p: float
+
+
+@json_keys("tested", "uncorrected", "significant", "significant_shuffled", "trends", "nearest")
+@dataclass(frozen=True, eq=False, repr=False)
+class Similarities(LabelAnalysis):
+    """Whether labels grow more alike or apart.
+
+    Attributes
+    ----------
+    periods, labels, label
+        As in `LabelAnalysis`.
+    tested : int
+        The pairs of labels that share enough periods to have a trend.
+    uncorrected, significant : int
+        Those with p < .05, before and after the correction for their number.
+    significant_shuffled : int
+        The significant pairs with shuffled dates.
+    trends : list of LabelPair
+        The significant pairs, steepest first.
+    nearest : dict of str to list of LabelPair
+        Each label's most similar labels.
+    """
+
+    tested: int
+    uncorrected: int
+    significant: int
+    significant_shuffled: int
+    trends: list[LabelPair]
+    nearest: dict[str, list[LabelPair]]
+
+    def measures(self) -> list[Measure]:
+        name = f"pairs of labels that converge or diverge, of {self.tested:,}"
+        return [Measure(name, self.significant, self.significant_shuffled)] if self.tested else []
+
+    def records(self) -> Sequence[LabelPair]:
+        return self.nearest[self.label] if self.label else self.trends
+
+    def sections(self) -> list[Section]:
+        sections: list[Section] = [] if self.label else [self._summary()]
+        rows = [
+            (pair.first, pair.second, np.nanmean(pair.similarity), pair.slope, pair.corrected_p)
+            for pair in self.records()[:_LISTED_PAIRS]
+        ]
+        if rows:
+            columns = "label", "other label", "mean similarity", "slope per period", "corrected p"
+            title = f"Labels nearest to {self.label}" if self.label else "The steepest trends"
+            sections.append(Table(title, columns, rows))
+        return sections
+
+    def charts(self) -> list[Chart]:
+        label = self.label or next(iter(self.labels), None)
+        if label is None or not self.nearest[label]:
+            return []
+        pairs = self.nearest[label]
+        similarities = {pair.second: pair.similarity for pair in pairs}
+        return [charts.similarity_chart(label, self.periods, similarities, pairs[0].shuffled)]
+
+    def _summary(self) -> str:
+        if not self.tested:
+            return f"No two labels share {MIN_TREND_PERIODS} periods, so no trend can be tested."
+        return (
+            f"Of {pluralise(self.tested, 'pair')} of labels, {self.significant:,} grow "
+            f"significantly more or less alike ({self.uncorrected:,} before correcting for the "
+            f"number of tests; {self.significant_shuffled:,} with {SHUFFLED})."
+        )
+
+
+def _describe_change(mix: Mix) -> str:
+    return (
+        f"From the first period to the last, {mix.change:.0%} of the mix moved; "
+        f"with {SHUFFLED}, {mix.shuffled:.0%} does."
+    )

@@ -1,0 +1,233 @@
+"""The results of Huang and Paul's measures between periods, with their sentences and tables."""
+
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+from itertools import combinations
+
+import numpy as np
+
+from chronotext._analysis.drift import charts
+from chronotext._analysis.drift.results import DriftAnalysis, Measure
+from chronotext._utils.arrays import Floats
+from chronotext._utils.charts import SHUFFLED, Chart
+from chronotext._utils.results import Section, Table
+from chronotext._utils.serialisation import json_keys
+
+
+@json_keys(
+    "periods", "per_period", "ranked_by", "usage", "usage_shuffled", "context", "context_shuffled"
+)
+@dataclass(frozen=True, eq=False, repr=False)
+class Overlaps(DriftAnalysis):
+    """How much of their top words, and of those words' contexts, two periods have in common.
+
+    Attributes
+    ----------
+    periods : list of str
+        The periods that are compared.
+    per_period : int
+        The documents sampled from each.
+    ranked_by : str
+        What makes a word a top word.
+    usage, context : numpy.ndarray
+        The word usage overlap and the context overlap, periods x periods.
+    usage_shuffled, context_shuffled : float
+        Their means with shuffled dates.
+    """
+
+    periods: list[str]
+    per_period: int
+    ranked_by: str
+    usage: Floats
+    usage_shuffled: float
+    context: Floats
+    context_shuffled: float
+
+    def measures(self) -> list[Measure]:
+        usage, context = _first_and_last(self.usage), _first_and_last(self.context)
+        return [
+            Measure("word usage overlap, first and last period", usage, self.usage_shuffled),
+            Measure("context overlap, first and last period", context, self.context_shuffled),
+        ]
+
+    def records(self) -> Sequence[object]:
+        return _pair_records(self.periods, usage=self.usage, context=self.context)
+
+    def sections(self) -> list[Section]:
+        tables: list[Section] = []
+        for title, values, note in self._matrices():
+            rows = [(name, *row) for name, row in zip(self.periods, values.tolist(), strict=True)]
+            tables.append(Table(title, ("", *self.periods), rows, note))
+        return tables
+
+    def charts(self) -> list[Chart]:
+        return [
+            charts.overlap_chart(title, note, self.periods, values)
+            for title, values, note in self._matrices()
+        ]
+
+    def _matrices(self) -> list[tuple[str, Floats, str]]:
+        usage_note = (
+            f"The share of top words (by {self.ranked_by}) that two periods have in common, in "
+            f"{self.per_period:,} documents of each. With {SHUFFLED} it is "
+            f"{self.usage_shuffled:.3f}: only what lies below that is drift."
+        )
+        context_note = (
+            "The share of a top word's neighbours that two periods have in common. With "
+            f"{SHUFFLED} it is {self.context_shuffled:.3f}: below that, words keep new company."
+        )
+        return [
+            ("Word usage overlap", self.usage, usage_note),
+            ("Context overlap", self.context, context_note),
+        ]
+
+
+@json_keys("words", "distances", "mean", "shuffled", "p", "p_beyond_shuffled")
+@dataclass(frozen=True, eq=False)
+class Shift:
+    """The Wasserstein distances between the periods' vectors of one list of words.
+
+    Attributes
+    ----------
+    words : int
+        The length of the list.
+    distances : numpy.ndarray
+        The distances, periods x periods.
+    mean, shuffled : float
+        Their mean, and their mean with shuffled dates.
+    p : float
+        The paper's two-tailed t-test of the distances against 0.
+    p_beyond_shuffled : float
+        A paired, one-tailed t-test against the distances with shuffled dates.
+    """
+
+    words: int
+    distances: Floats
+    mean: float
+    shuffled: float
+    p: float
+    p_beyond_shuffled: float
+
+
+@json_keys("periods", "per_period", "top", "frequent", "shared", "p_top_against_frequent")
+@dataclass(frozen=True, eq=False, repr=False)
+class SemanticShift(DriftAnalysis):
+    """How far words' vectors move between periods.
+
+    Attributes
+    ----------
+    periods : list of str
+        The periods that are compared.
+    per_period : int
+        The documents sampled from each.
+    top, frequent : Shift
+        The shift of the top words, and of as many of the commonest other words.
+    shared : float
+        The share of the top words that are also among as many of the commonest.
+    p_top_against_frequent : float
+        A paired t-test of the two lists' distances.
+    """
+
+    periods: list[str]
+    per_period: int
+    top: Shift
+    frequent: Shift
+    shared: float
+    p_top_against_frequent: float
+
+    def measures(self) -> list[Measure]:
+        return [
+            Measure(f"semantic distance, {name}", shift.mean, shift.shuffled)
+            for name, shift in self._shifts().items()
+        ]
+
+    def records(self) -> Sequence[object]:
+        return _pair_records(self.periods, top=self.top.distances, frequent=self.frequent.distances)
+
+    def sections(self) -> list[Section]:
+        rows = [
+            (name, shift.words, shift.mean, shift.shuffled, shift.p, shift.p_beyond_shuffled)
+            for name, shift in self._shifts().items()
+        ]
+        columns = "", "words", "mean distance", SHUFFLED, "p, against 0", "p, above shuffled"
+        note = (
+            f"Top against frequent words: p = {self.p_top_against_frequent:.2g}. {self.shared:.0%} "
+            "of the top words are among the commonest, so the frequent words are the next ones."
+        )
+        return [Table("Wasserstein distance between periods' word vectors", columns, rows, note)]
+
+    def charts(self) -> list[Chart]:
+        return [
+            charts.shift_chart(name, self.periods, shift.distances, shift.shuffled)
+            for name, shift in self._shifts().items()
+        ]
+
+    def _shifts(self) -> dict[str, Shift]:
+        return {"top words": self.top, "frequent words": self.frequent}
+
+
+@json_keys("measures", "pairs", "r", "p", "shuffled", "mantel_p")
+@dataclass(frozen=True)
+class Correlation:
+    """The correlation of two measures over all pairs of periods.
+
+    Attributes
+    ----------
+    measures : str
+        The two measures' names.
+    pairs : int
+        The pairs of periods that have both.
+    r, p : float
+        Pearson's r, and the paper's p, which takes the pairs to be independent.
+    shuffled : float
+        The mean size of r when one measure's periods are put in a random order.
+    mantel_p : float
+        The share of those orders that give as large an r.
+    """
+
+    measures: str
+    pairs: int
+    r: float
+    p: float
+    shuffled: float
+    mantel_p: float
+
+
+@json_keys("rows")
+@dataclass(frozen=True, eq=False, repr=False)
+class Correlations(DriftAnalysis):
+    """Whether the measures between periods agree.
+
+    Attributes
+    ----------
+    rows : list of Correlation
+        One for each pair of measures.
+    """
+
+    rows: list[Correlation]
+
+    def records(self) -> Sequence[object]:
+        return self.rows
+
+    def sections(self) -> list[Section]:
+        columns = "measures", "pairs of periods", "Pearson's r", "p", "r by chance", "Mantel p"
+        note = "Pairs share periods, which makes p too small. The Mantel test allows for that."
+        return [Table("Do the measures agree?", columns, list(map(astuple, self.rows)), note)]
+
+    def charts(self) -> list[Chart]:
+        values = {row.measures: row.r for row in self.rows}
+        return [charts.correlation_chart(values, [row.shuffled for row in self.rows])]
+
+
+def _first_and_last(matrix: Floats) -> float:
+    """Return the entry for the first and the last period that have any."""
+    filled = np.flatnonzero(np.isfinite(matrix).any(0))
+    return float(matrix[filled[0], filled[-1]]) if len(filled) else np.nan
+
+
+def _pair_records(periods: list[str], **matrices: Floats) -> list[dict[str, object]]:
+    return [
+        {"first": periods[a], "second": periods[b]}
+        | {name: matrix[a, b] for name, matrix in matrices.items()}
+        for a, b in combinations(range(len(periods)), 2)
+    ]
