@@ -19,12 +19,11 @@ import chronotext
 from chronotext._features.dataset import Dataset
 from chronotext._features.embeddings import Embeddings
 from chronotext._features.strings import StringArray
+from chronotext._methods.neural.data import FIRST_WORD, SequenceDataset
 from chronotext._methods.neural.devices import has_bfloat16, using_torch
-from chronotext._methods.neural.epochs import Epochs
-from chronotext._methods.neural.inputs import FIRST_WORD
-from chronotext._methods.neural.lessons import SequenceDataset
-from chronotext._methods.neural.network import Shape
+from chronotext._methods.neural.layers import Shape
 from chronotext._methods.neural.ntam import Ntam
+from chronotext._methods.neural.training import make_optimisers, train_epoch
 from chronotext._utils.parallel import thread_count, using_threads
 
 PERIODS, ROUNDS, CPU = 3, 3, torch.device("cpu")
@@ -48,11 +47,11 @@ class Straightforward(nn.Module):
         return self.head(torch.cat([*state[0]], 1))
 
 
-def straightforward_epoch(shape, lessons):
+def straightforward_epoch(shape, train_set):
     network = Straightforward(shape)
     optimiser = torch.optim.RMSprop(network.parameters(), 1e-3, 0.9, 1e-7)
-    words = torch.from_numpy(lessons.sequences.words).long()
-    labels = torch.from_numpy(lessons.labels.ids).long()
+    words = torch.from_numpy(train_set.sequences.words).long()
+    labels = torch.from_numpy(train_set.labels.ids).long()
 
     def epoch(_number):
         for rows in torch.randperm(len(words)).split(64):
@@ -63,22 +62,26 @@ def straightforward_epoch(shape, lessons):
     return epoch
 
 
-def our_epoch(method, shape, lessons):
+def our_epoch(method, shape, train_set):
     tables = np.random.default_rng(0).normal(size=(PERIODS + 1, shape.words, method.dimensions))
-    epochs = Epochs(method.started(shape, list(tables), 0), method, seed=0, stage=0)
-    return lambda number: epochs.run(lessons, number, "")
+    network = method.initial_network(shape, list(tables), seed=0)
+    optimisers = make_optimisers(network, method.optimiser, method.learning_rate)
+    random = np.random.default_rng(0)
+    return lambda epoch: train_epoch(
+        network, train_set, optimisers, method, epoch=epoch, random=random, description=""
+    )
 
 
 def measure(name, count):
-    examples, method = Dataset.from_corpus(chronotext.read(corpus_file(name))), Ntam()
-    known = StringArray.of(Embeddings([examples.tokens], method.fasttext, method.words).words)
-    examples = examples.take(np.arange(count) * len(examples) // count)
-    lessons = SequenceDataset(method.read(examples, known), examples.labels, np.zeros(count, int))
-    shape = Shape(len(known), len(examples.labels.names), PERIODS)
+    dataset, method = Dataset.from_corpus(chronotext.read(corpus_file(name))), Ntam()
+    known = StringArray.of(Embeddings([dataset.tokens], method.fasttext, method.words).words)
+    dataset = dataset.take(np.arange(count) * len(dataset) // count)
+    train_set = SequenceDataset(method.encode(dataset, known), dataset.labels, np.zeros(count, int))
+    shape = Shape(len(known), len(dataset.labels.names), PERIODS)
     versions = [
-        straightforward_epoch(shape, lessons),
-        our_epoch(method, shape, lessons),
-        our_epoch(replace(method, bfloat16=False), shape, lessons),
+        straightforward_epoch(shape, train_set),
+        our_epoch(method, shape, train_set),
+        our_epoch(replace(method, bfloat16=False), shape, train_set),
     ]
     seconds = np.zeros((ROUNDS, len(versions)))
     clock = time.process_time if thread_count() == 1 else time.perf_counter

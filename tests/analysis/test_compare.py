@@ -139,6 +139,6 @@ def test_every_format_gives_the_same_scores(cli, data):
     ],
 )
 def test_slips_are_refused_before_any_training(cli, data, monkeypatch, flags, words):
-    monkeypatch.delattr(Lr, "augmented")
+    monkeypatch.delattr(Lr, "augment")
     ended = cli("compare", data, *flags)
     assert (ended.returncode, words in ended.stderr) == (2, True), ended.stderr

@@ -22,14 +22,14 @@ def fitted(method, data, **settings):
 def test_terms_are_selected_and_weighted_as_in_the_paper():
     texts = ["pump pump lid twice", "pump lid twice", "lid solo solo solo", "fan fan", "fan"]
     examples = Dataset.from_corpus(chronotext.read({"text": texts, "label": [*"aaabb"]}))
-    space = Winnow().space_for(examples)
+    space = Winnow().select_terms(examples)
     names = [space.term(column)[1] for column in range(space.width)]
     assert sorted(names) == ["fan", "lid", "pump"]
     row = examples.texts.to_list().index(texts[0])
     strengths = space.transform(examples).to_scipy().toarray()[row]
     ltc = {"pump": (1 + math.log(2)) * math.log(5 / 2), "lid": math.log(5 / 3), "fan": 0}
     assert strengths == pytest.approx([ltc[name] / math.hypot(*ltc.values()) for name in names])
-    assert Winnow(terms_per_label=1).space_for(examples).width == 2
+    assert Winnow(terms_per_label=1).select_terms(examples).width == 2
 
 
 def test_winnow_gives_one_to_four_labels():
@@ -88,7 +88,7 @@ def test_a_drop_in_accuracy_restarts_the_window(cli, tmp_path):
     assert "The window begins on 2004-01-01" in done.stderr
 
 
-def test_decay_halves_a_documents_say_with_each_half_life():
+def test_decay_halves_a_documents_weight_with_each_half_life():
     def winner(half_life):
         # Three old votes against one that is two years newer.
         labels, dates = ["old"] * 3 + ["new"], ["2000-01-01"] * 3 + ["2002-01-01"]

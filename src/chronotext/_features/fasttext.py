@@ -12,21 +12,23 @@ import numpy as np
 from chronotext._features.tokens import Tokens
 from chronotext._utils.arrays import Floats
 from chronotext._utils.errors import ChronotextError, require_extra
+from chronotext._utils.messages import option, setting
 from chronotext._utils.parallel import raise_if_cancelled, thread_count
 from chronotext._utils.progress import Advance, task
 
 # gensim's own two million would take 1.6 GB, whatever the size of the corpus.
-_BUCKETS_PER_WORD, _MOST_BUCKETS = 10, 2_000_000
-_DOCUMENTS_AT_ONCE = 10_000
+_BUCKETS_PER_WORD = 10
+_MAX_BUCKETS = 2_000_000
+_DOCUMENTS_PER_BATCH = 10_000
 _RANGES = {"seed": (0, 2**32 - 1), "learning_rate": (1e-6, 0.5)}
 
 # Documents, and what is appended to each of their words.
-Marked = tuple[Tokens, str]
+MarkedTokens = tuple[Tokens, str]
 
 
 @dataclass(frozen=True)
 class FastText:
-    """The defaults are Huang and Paul's. The result repeats exactly on one thread only."""
+    """fastText's settings, by default Huang and Paul's. Results repeat only on one thread."""
 
     dimensions: int = 200
     epochs: int = 20
@@ -43,45 +45,46 @@ class FastText:
             low, high = _RANGES.get(name, (lowest, 4096))
             if not low <= value <= high:
                 raise ChronotextError(
-                    f"--set: {value} is out of range for the embeddings' {name}. "
+                    f"{option('settings')}: {value} is out of range for the embeddings' {name}. "
                     f"Pass {low} to {high}."
                 )
 
     @classmethod
     def with_settings(cls, settings: Mapping[str, object]) -> "FastText":
-        """Values may come as text, as `--set` gives them."""
+        """Build a trainer from settings, whose values may come as text."""
         defaults, values = vars(cls()), {}
         for key, value in settings.items():
             if (name := key.lower().replace("-", "_")) not in defaults:
                 raise ChronotextError(
-                    f'--set: embeddings have no setting "{key}". They have {", ".join(defaults)}.'
+                    f'{option("settings")}: embeddings have no setting "{key}". '
+                    f"They have {', '.join(defaults)}."
                 )
             try:
                 values[name] = type(defaults[name])(str(value))
             except ValueError:
                 raise ChronotextError(
-                    f'--set {key}: "{value}" does not fit. Pass a number like {defaults[name]}.'
+                    f'{setting(key)}: "{value}" does not fit. Pass a number like {defaults[name]}.'
                 ) from None
         return cls(**values)
 
     def train(
-        self, stages: Sequence[Sequence[Marked]], wanted: Sequence[str], description: str
+        self, stages: Sequence[Sequence[MarkedTokens]], words: Sequence[str], description: str
     ) -> Iterator[Floats]:
-        """Train one model on each stage in turn, and after each give the vectors of `wanted`.
+        """Train one model on each stage in turn, and after each yield the vectors of `words`.
 
-        A word that was not met gets the mean of its character n-grams.
+        A word that was not seen gets the mean of its character n-grams.
         """
         require_extra("neural", "Training word embeddings", "gensim")
         counts = _count_words(list(chain.from_iterable(stages)))
-        model = self._untrained(counts)
+        model = self._build_model(counts)
         sizes = [sum(len(tokens.ids) for tokens, _ in stage) for stage in stages]
         with task(description, sum(sizes) * self.epochs) as advance:
             for stage, size in zip(stages, sizes, strict=True):
                 if size and len(model.wv):
                     self._train_stage(model, stage, size, advance)
-                yield np.array([model.wv[word] for word in wanted], np.float32)
+                yield np.array([model.wv[word] for word in words], np.float32)
 
-    def _untrained(self, counts: dict[str, int]) -> Any:
+    def _build_model(self, counts: dict[str, int]) -> Any:
         from gensim import models
 
         known = sum(count >= self.min_count for count in counts.values())
@@ -91,7 +94,7 @@ class FastText:
             min_count=self.min_count,
             min_n=self.shortest_gram,
             max_n=self.longest_gram,
-            bucket=min(_BUCKETS_PER_WORD * (known + 1), _MOST_BUCKETS),
+            bucket=min(_BUCKETS_PER_WORD * (known + 1), _MAX_BUCKETS),
             alpha=self.learning_rate,
             seed=self.seed,
             workers=thread_count(),
@@ -100,7 +103,7 @@ class FastText:
         return model
 
     def _train_stage(
-        self, model: Any, stage: Sequence[Marked], size: int, advance: Advance
+        self, model: Any, stage: Sequence[MarkedTokens], size: int, advance: Advance
     ) -> None:
         from gensim.models.callbacks import CallbackAny2Vec
 
@@ -109,8 +112,8 @@ class FastText:
                 raise_if_cancelled()
                 advance(size)
 
-        lines = list(chain.from_iterable(_lines(*marked) for marked in stage))
-        # In order of date, the newest documents would always have the last word.
+        lines = list(chain.from_iterable(_lines(tokens, mark) for tokens, mark in stage))
+        # In order of date, the newest documents would always be learned last.
         order = np.random.default_rng(self.seed).permutation(len(lines))
         # From a file gensim trains without the GIL, and so on every thread.
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
@@ -125,8 +128,8 @@ class FastText:
             )
 
 
-def _count_words(parts: Sequence[Marked]) -> dict[str, int]:
-    """In alphabetical order, so that the numbering of tokens leaves no trace."""
+def _count_words(parts: Sequence[MarkedTokens]) -> dict[str, int]:
+    """Count the marked words, in alphabetical order so that token ids have no effect."""
     counts: dict[str, int] = {}
     for tokens, mark in parts:
         ids, repeats = np.unique(tokens.ids, return_counts=True)
@@ -136,6 +139,7 @@ def _count_words(parts: Sequence[Marked]) -> dict[str, int]:
 
 
 def _lines(tokens: Tokens, mark: str) -> Iterator[bytes]:
-    for rows in np.array_split(np.arange(len(tokens)), len(tokens) // _DOCUMENTS_AT_ONCE + 1):
+    """Yield each document as a line of marked words."""
+    for rows in np.array_split(np.arange(len(tokens)), len(tokens) // _DOCUMENTS_PER_BATCH + 1):
         for words in filter(None, tokens.take(rows).to_lists()):
             yield f"{f'{mark} '.join(words)}{mark}\n".encode()

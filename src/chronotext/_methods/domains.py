@@ -4,85 +4,90 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chronotext._data.dates import NO_DAY
 from chronotext._data.periods import Periods, PeriodSpec
-from chronotext._data.splits import advise_period, merge_thin, thin_periods
+from chronotext._data.splits import (
+    MIN_PERIOD_SIZE,
+    advise_period,
+    merge_thin,
+    note_merged,
+    thin_periods,
+)
 from chronotext._features.dataset import Dataset
 from chronotext._utils.arrays import Ints
 from chronotext._utils.errors import ChronotextError
-from chronotext._utils.messages import quote_all
-from chronotext._utils.progress import note
+from chronotext._utils.messages import option
 
-# Each period costs a copy of the features, or a whole network.
-MAX_PERIODS = 64
-_FEWEST_DOCUMENTS, _FEWEST_BY_DEFAULT = 20, 3
+MAX_PERIODS = 64  # each costs a copy of the features, or a whole network
+# Unless the user names the periods, there are about four, as in the paper, or else the next count
+# that leaves enough which are not thin. Set by hand.
+DEFAULT_PERIOD_COUNTS = (4, 6, 12, 24)
+MIN_DEFAULT_PERIODS = 3
 
 
 @dataclass(frozen=True)
 class PeriodRequirements:
-    """What is needed of the periods: how many, and how many `tokens` each for its embeddings."""
+    """What a method needs of the periods: how many, and how many tokens each for embeddings."""
 
     min_periods: int = 2
     max_periods: int | None = MAX_PERIODS
     min_tokens: int = 0
 
-    def divide(self, documents: Dataset, rule: PeriodSpec) -> Periods:
-        """With thin periods merged."""
-        days, enough = documents.days, self._enough(documents)
-        return merge_thin(days, _as_asked(days, rule, enough), enough)
+    def divide(self, documents: Dataset, spec: PeriodSpec) -> Periods:
+        """Return the periods, with the thin ones merged."""
+        days, min_size = documents.days, self._min_size(documents)
+        return merge_thin(days, _unmerged_periods(days, spec, min_size), min_size)
 
-    def index_of(self, documents: Dataset, rule: PeriodSpec) -> Ints:
-        """The period of each document."""
-        if documents.days[0] == NO_DAY:
+    def index_of(self, documents: Dataset, spec: PeriodSpec) -> Ints:
+        """Return the period of each document."""
+        if not documents.dated:
             return np.zeros(len(documents), np.int64)
-        return self.divide(documents, rule).index_of(documents.days)
+        return self.divide(documents, spec).index_of(documents.days)
 
-    def validate(self, documents: Dataset, rule: PeriodSpec, user: str) -> None:
-        """Refuse periods that will not do for `user`, and name those that are merged."""
-        days, enough = documents.days, self._enough(documents)
-        if days[0] == NO_DAY:
-            raise ChronotextError(f"{user} needs dates. Name a date column with --date.")
-        asked = _as_asked(days, rule, enough)
-        sizes, count = asked.sizes(days), len(merge_thin(days, asked, enough))
-        small = (sizes > 0) & (sizes < enough)
+    def validate(self, documents: Dataset, spec: PeriodSpec, purpose: str) -> None:
+        """Refuse periods that will not do for `purpose`, and name those that are merged."""
+        if not documents.dated:
+            raise ChronotextError(
+                f"{purpose} needs dates. Name a date column with {option('date')}."
+            )
+        days, min_size = documents.days, self._min_size(documents)
+        periods = _unmerged_periods(days, spec, min_size)
+        if problem := self._find_problem(days, periods, min_size, bool(spec.boundaries)):
+            remedy = advise_period(days, self.min_periods, min_size)
+            raise ChronotextError(f"{purpose} {problem}. {remedy}")
+        sizes = periods.sizes(days)
+        note_merged(periods, [i for i in thin_periods(days, periods, min_size) if sizes[i]])
+
+    def _find_problem(self, days: Ints, periods: Periods, min_size: int, by_hand: bool) -> str:
+        """Return what is wrong with the periods as a clause, or an empty string."""
+        sizes, count = periods.sizes(days), len(merge_thin(days, periods, min_size))
+        is_small = (sizes > 0) & (sizes < min_size)
         # A stub is merged; but not a period that was drawn by hand, nor most of the corpus.
-        if (
-            self.min_tokens
-            and small.any()
-            and (rule.boundaries or 2 * sizes[small].sum() > len(days))
-        ):
-            first = int(small.argmax())
-            fault = (
-                f"needs {self.min_tokens:,} tokens in each period for embeddings, "
-                f"or about {enough:,} "
-                f"documents, and {asked.names[first]} is too small, with {sizes[first]:,}"
+        can_merge = not by_hand and 2 * sizes[is_small].sum() <= len(days)
+        if self.min_tokens and is_small.any() and not can_merge:
+            first = int(is_small.argmax())
+            return (
+                f"needs {self.min_tokens:,} tokens in each period for embeddings, or about "
+                f"{min_size:,} documents, and {periods.names[first]} is too small, "
+                f"with {sizes[first]:,}"
             )
-        elif count < self.min_periods:
-            fault = (
-                f"needs {self.min_periods} periods of {enough:,} documents or more, and has {count}"
-            )
-        elif self.max_periods and count > self.max_periods:
-            fault = f"takes up to {self.max_periods} periods, and has {count:,}"
-        else:
-            if thin := [
-                asked.names[index] for index in thin_periods(days, asked, enough) if sizes[index]
-            ]:
-                note(f"Too few documents, so merged with a neighbour: {quote_all(thin)}.")
-            return
-        raise ChronotextError(f"{user} {fault}. {advise_period(days, self.min_periods, enough)}")
+        if count < self.min_periods:
+            needed = f"{self.min_periods} periods of {min_size:,} documents or more"
+            return f"needs {needed}, and has {count}"
+        if self.max_periods and count > self.max_periods:
+            return f"takes up to {self.max_periods} periods, and has {count:,}"
+        return ""
 
-    def _enough(self, documents: Dataset) -> int:
-        """The documents that a period needs."""
+    def _min_size(self, documents: Dataset) -> int:
+        """Return how many documents a period needs."""
         if not self.min_tokens:
-            return _FEWEST_DOCUMENTS
+            return MIN_PERIOD_SIZE
         mean_length = np.diff(documents.store.tokens.indptr)[documents.rows].mean()
-        return max(_FEWEST_DOCUMENTS, int(np.ceil(self.min_tokens / max(mean_length, 1))))
+        return max(MIN_PERIOD_SIZE, int(np.ceil(self.min_tokens / max(mean_length, 1))))
 
 
-def _as_asked(days: Ints, rule: PeriodSpec, enough: int) -> Periods:
-    """Left to itself, about four periods as in the paper; more if too few of those are sound."""
-    for most in (4, 6, 12, 24):
-        periods = rule.divide(days, most)
-        if len(merge_thin(days, periods, enough)) >= _FEWEST_BY_DEFAULT:
+def _unmerged_periods(days: Ints, spec: PeriodSpec, min_size: int) -> Periods:
+    for count in DEFAULT_PERIOD_COUNTS:
+        periods = spec.divide(days, count)
+        if len(merge_thin(days, periods, min_size)) >= MIN_DEFAULT_PERIODS:
             break
     return periods

@@ -14,12 +14,14 @@ from chronotext._methods.lr import Lr
 
 @dataclass(frozen=True)
 class Feda(Lr):
+    """Logistic regression on features that are augmented by period."""
+
     domains: ClassVar[PeriodRequirements] = PeriodRequirements()
 
     def validate(self, dataset: Dataset, context: FitContext) -> None:
         self.domains.validate(dataset, context.periods, "feda")
 
-    def augmented(self, matrix: Any, dataset: Dataset, context: FitContext) -> Any:
+    def augment(self, matrix: Any, dataset: Dataset, context: FitContext) -> Any:
         from scipy.sparse import block_diag, hstack
 
         periods = self.domains.index_of(dataset, context.periods)

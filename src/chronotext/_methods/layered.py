@@ -16,14 +16,16 @@ from chronotext._solvers.svm import Layers
 
 @dataclass(frozen=True)
 class Layered(Plain):
+    """The SVM with feature augmentation over nested time windows. The defaults are set by hand."""
+
     layers: tuple[float, ...] = (0.5, 0.25, 0.1)  # each window's share of the documents
     strength: float = 0.7
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require_positive("strength")
-        fitting = len(self.layers) <= 16 and all(0 < share < 1 for share in self.layers)
-        self.require(fitting, "layers", "up to 16 shares between 0 and 1")
+        is_valid = len(self.layers) <= 16 and all(0 < share < 1 for share in self.layers)
+        self.require(is_valid, "layers", "up to 16 shares between 0 and 1")
 
     def time_layers(self, dataset: Dataset) -> Layers:
         days = dataset.days

@@ -19,6 +19,8 @@ from chronotext._utils.serialisation import State
 
 @dataclass(frozen=True)
 class Lr(LinearMethod):
+    """Logistic regression on TF-IDF, with the settings of Huang and Paul (2019)."""
+
     c: float = 1.0
     terms: int = 15_000
     placeholders: bool = False
@@ -29,29 +31,30 @@ class Lr(LinearMethod):
         self.require_positive("c", "terms")
 
     def fit(self, dataset: Dataset, context: FitContext) -> LinearScorer:
-        documents = dataset
-        documents = with_placeholders(documents) if self.placeholders else documents
-        space = _commonest(FeatureSpace.fit(self.features, documents), self.terms)
-        matrix = self.augmented(space.transform(documents).to_scipy(), dataset, context)
+        documents = with_placeholders(dataset) if self.placeholders else dataset
+        space = _keep_commonest(FeatureSpace.fit(self.features, documents), self.terms)
+        matrix = self.augment(space.transform(documents).to_scipy(), dataset, context)
         weights = fit_logistic(matrix, dataset.targets, self.c, dataset.weights, space.width)
-        return self._scorer(space, weights)
+        return self._scorer_class(space, weights)
 
-    def augmented(self, matrix: Any, dataset: Dataset, context: FitContext) -> Any:
-        """`matrix`, followed by any columns that serve in training only."""
+    def augment(self, matrix: Any, dataset: Dataset, context: FitContext) -> Any:
+        """Return `matrix`, followed by any columns that serve in training only."""
         return matrix
 
     def restore(self, state: State, label_count: int) -> LinearScorer:
-        return self._scorer.from_state(state, label_count)
+        return self._scorer_class.from_state(state, label_count)
 
     def decision_rules(self, labels: Labels) -> list[DecisionRule]:
         return logit_rules(labels, self.tune_rule)
 
     @property
-    def _scorer(self) -> type[LinearScorer]:
+    def _scorer_class(self) -> type[LinearScorer]:
         return _PlaceholderScorer if self.placeholders else LinearScorer
 
 
 class _PlaceholderScorer(LinearScorer):
+    """A scorer that first replaces user names, links and hashtags by placeholders."""
+
     def scores(self, documents: Dataset) -> Floats:
         return super().scores(with_placeholders(documents))
 
@@ -59,8 +62,8 @@ class _PlaceholderScorer(LinearScorer):
         return super().explain(with_placeholders(documents), labels, count)
 
 
-def _commonest(space: FeatureSpace, most: int) -> FeatureSpace:
-    """Ties go by spelling, so that the order of a file's rows does not matter."""
+def _keep_commonest(space: FeatureSpace, max_terms: int) -> FeatureSpace:
+    """Return the commonest terms. Ties go by spelling, so the order of rows does not matter."""
     order = space.alphabetical_order()
-    kept = np.argsort(-space.frequencies[order], kind="stable")[:most]
+    kept = np.argsort(-space.frequencies[order], kind="stable")[:max_terms]
     return space.take(order[np.sort(kept)])

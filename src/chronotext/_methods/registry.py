@@ -32,10 +32,10 @@ METHODS = {
     "lr": "lr.Lr",
     "feda": "feda.Feda",
     "cnn": "neural.cnn.Cnn",
-    "bilstm": "neural.bilstm.BiLstm",
-    "dann": "neural.dann.Dann",
-    "rcnn": "neural.rcnn.Rcnn",
-    "han": "neural.han.Han",
+    "bilstm": "neural.ntam.BiLstm",
+    "dann": "neural.cnn.Dann",
+    "rcnn": "neural.propagation.Rcnn",
+    "han": "neural.propagation.Han",
     "ntam": "neural.ntam.Ntam",
 }
 

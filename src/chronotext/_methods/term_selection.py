@@ -1,4 +1,4 @@
-"""The terms and strengths of D'hondt et al. (2014), section 3.1, for `winnow` and `bayes`."""
+"""The term selection and weights of D'hondt et al. (2014), for `winnow` and `bayes`."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,9 @@ from chronotext._utils.arrays import Floats, gather_rows
 
 
 @dataclass(frozen=True)
-class SelectingMethod(LinearMethod):
+class TermSelectionMethod(LinearMethod):
+    """A linear method on selected terms. The defaults are the paper's."""
+
     features: str = "words"
     min_df: int = 2  # documents that must hold a term
     min_tf: int = 3  # times that it must occur in all
@@ -24,21 +26,24 @@ class SelectingMethod(LinearMethod):
         super().__post_init__()
         self.require_positive("min_df", "min_tf", "terms_per_label")
 
-    def space_for(self, dataset: Dataset) -> FeatureSpace:
-        """Global and then per-label selection. Strengths are LTC: (1 + ln tf) ln(N / df)."""
-        documents = dataset
-        space = FeatureSpace.fit(self.features, documents)
-        occurrences = np.concatenate([_occurrences(v, documents) for v in space.vocabularies])
+    def select_terms(self, dataset: Dataset) -> FeatureSpace:
+        """Select terms by frequency and then by chi-square, with LTC weights.
+
+        Those are (1 + ln tf) ln(N / df), normalised by length.
+        """
+        space = FeatureSpace.fit(self.features, dataset)
+        occurrences = np.concatenate([_occurrences(v, dataset) for v in space.vocabularies])
         kept = (space.frequencies >= self.min_df) & (occurrences >= self.min_tf)
         if self.terms_per_label:
-            matrix = space.transform(documents)
+            matrix = space.transform(dataset)
             matrix = matrix.filter_entries(kept[matrix.indices])
             kept = select_by_chi_square(matrix, dataset.targets, self.terms_per_label)
         space = space.take(np.flatnonzero(kept))
-        return space.with_term_weights(np.log(len(documents) / space.frequencies))
+        return space.with_term_weights(np.log(len(dataset) / space.frequencies))
 
 
 def _occurrences(vocabulary: Vocabulary, documents: Dataset) -> Floats:
+    """Return how often each term of the vocabulary occurs in the documents."""
     counts = term_counts(documents.store, vocabulary.block)
     _, entries = gather_rows(counts.indptr, documents.rows)
     columns = vocabulary.columns_of(counts)[counts.ids[entries]]

@@ -7,13 +7,15 @@ from chronotext._evaluation.decision import DecisionRule
 from chronotext._features.dataset import Dataset
 from chronotext._methods.base import FitContext
 from chronotext._methods.linear import LinearScorer
-from chronotext._methods.term_selection import SelectingMethod
+from chronotext._methods.term_selection import TermSelectionMethod
 from chronotext._solvers.weights import FilledWeights
 from chronotext._solvers.winnow import BalancedWinnow
 
 
 @dataclass(frozen=True)
-class Winnow(SelectingMethod):
+class Winnow(TermSelectionMethod):
+    """Balanced Winnow with a thick threshold."""
+
     weights_class = FilledWeights
     alpha: float = BalancedWinnow.alpha
     beta: float = BalancedWinnow.beta
@@ -31,18 +33,28 @@ class Winnow(SelectingMethod):
         self.require(1 < self.alpha <= 10, "alpha", "a number above 1, up to 10")
         self.require(0 < self.beta < 1, "beta", "a number between 0 and 1")
         self.require(self.theta_minus <= self.theta_plus, "theta_minus", "at most theta_plus")
-        lowest = int(self.max_labels == 1)
-        fitting = lowest <= self.min_labels <= self.max_labels
-        self.require(fitting, "min_labels", f"{lowest} to {self.max_labels}")
+        lowest = 1 if self.max_labels == 1 else 0
+        is_valid = lowest <= self.min_labels <= self.max_labels
+        self.require(is_valid, "min_labels", f"{lowest} to {self.max_labels}")
 
     def fit(self, dataset: Dataset, context: FitContext) -> LinearScorer:
-        space = self.space_for(dataset)
-        thresholds = self.theta_plus, self.theta_minus
-        winnow = BalancedWinnow(self.alpha, self.beta, *thresholds, self.epochs, context.seed)
+        space = self.select_terms(dataset)
+        winnow = BalancedWinnow(
+            alpha=self.alpha,
+            beta=self.beta,
+            theta_plus=self.theta_plus,
+            theta_minus=self.theta_minus,
+            epochs=self.epochs,
+            seed=context.seed,
+        )
         matrix = space.transform(dataset)
         return LinearScorer(space, winnow.fit(matrix, dataset.targets, dataset.weights))
 
     def decision_rules(self, labels: Labels) -> list[DecisionRule]:
         if not labels.multi_label:
             return [DecisionRule()]
-        return [DecisionRule(0.0, self.threshold, self.min_labels, self.max_labels)]
+        return [
+            DecisionRule(
+                threshold=self.threshold, min_labels=self.min_labels, max_labels=self.max_labels
+            )
+        ]

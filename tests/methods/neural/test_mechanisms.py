@@ -11,28 +11,30 @@ from torch import nn
 
 from chronotext._features.dataset import Dataset
 from chronotext._features.strings import StringArray
-from chronotext._methods.neural import dann, han, layers
-from chronotext._methods.neural.inputs import Sequences
-from chronotext._methods.neural.network import Shape
-from chronotext._methods.neural.optimisers import RowRmsprop
+from chronotext._methods.neural import cnn, layers, propagation
+from chronotext._methods.neural.data import Sequences
+from chronotext._methods.neural.layers import Shape
+from chronotext._methods.neural.training import SparseRmsprop
 from chronotext._methods.registry import make_method
 
-KNOWN = StringArray.of("abcdef")
+VOCABULARY = StringArray.of("abcdef")
 TEXTS = ["a b c. d e f a b c d", "b", "c d. e. f z", "f e d c b a"]
 
 
 def network_of(name, **settings):
     torch.manual_seed(0)
     method = make_method(name, {"dimensions": 6, "hidden": 8, **settings})
-    network = method.network(Shape(len(KNOWN), labels=2, periods=3)).eval()
+    network = method.build_network(Shape(len(VOCABULARY), labels=2, periods=3)).eval()
     for module in network.modules():
-        if isinstance(module, layers.Words):
-            module.start_from(torch.randn(len(KNOWN), 6).numpy())
+        if isinstance(module, layers.WordEmbedding):
+            module.initialise(torch.randn(len(VOCABULARY), 6).numpy())
     return network
 
 
-def sequences_of(texts, most_tokens=60):
-    return Sequences.of(Dataset.from_texts(pl.Series(texts)), KNOWN, most_tokens, sentences=True)
+def sequences_of(texts, max_tokens=60):
+    return Sequences.encode(
+        Dataset.from_texts(pl.Series(texts)), VOCABULARY, max_tokens, sentences=True
+    )
 
 
 def batch_of(texts):
@@ -70,51 +72,51 @@ def test_dann_reverses_the_periods_gradient_below_its_head_only():
     weights = network.features.filters[0].weight, network.period_head[0].weight
     straight = nn.functional.cross_entropy(network.period_head(network.features(batch)), periods)
     below, head = torch.autograd.grad(straight, weights)
-    turned = torch.autograd.grad(network.in_training(batch, periods, 0.1)[1], weights)
+    turned = torch.autograd.grad(network.training_step(batch, periods, 0.1)[1], weights)
     assert below.abs().max() > 1e-4
     torch.testing.assert_close(turned, (-np.tanh(0.5) * below, head))
-    assert (dann.adversary_weight(0), dann.adversary_weight(1)) == pytest.approx((0, 1), abs=1e-3)
+    assert (cnn.adversary_weight(0), cnn.adversary_weight(1)) == pytest.approx((0, 1), abs=1e-3)
 
 
 @pytest.mark.parametrize("name", ["rcnn", "han"])
 def test_propagation_learns_one_period_on_top_of_the_frozen_one_before(name):
     network, batch = network_of(name, dropout=0), batch_of(TEXTS)
-    assert network.begin(1, np.array([0, 1, 1, 2])).tolist() == [False, True, True, False]
+    assert network.start_stage(1, np.array([0, 1, 1, 2])).tolist() == [False, True, True, False]
     network.train()
     assert [each.training for each in network.encoders[:2]] == [False, True]
-    odds = network(batch)
+    logits = network(batch)
     earlier, own = (encoder(batch) for encoder in network.encoders[:2])
-    torch.testing.assert_close(odds, network.output((earlier + own) / 2))
-    odds.sum().backward()
+    torch.testing.assert_close(logits, network.output((earlier + own) / 2))
+    logits.sum().backward()
     learning = {key[:10] for key, each in network.named_parameters() if each.grad is not None}
     assert learning == {"encoders.1", "shares.0", "output.wei", "output.bia"}
 
 
 def test_hans_attention_is_a_softmax_over_pytorchs_own_gru():
     torch.manual_seed(0)
-    attention, items, lengths = han.Attention(6, 8), torch.randn(12, 6), [3, 1, 5, 3]
+    attention, items, lengths = propagation.Attention(6, 8), torch.randn(12, 6), [3, 1, 5, 3]
     outputs = [attention.gru(run)[0] for run in items.split(lengths)]
     expected = torch.stack([(attention.relevance(o).softmax(0) * o).sum(0) for o in outputs])
     torch.testing.assert_close(attention(items, torch.tensor(lengths)), expected)
 
 
 def test_han_reads_sentences():
-    together, apart = network_of("han").odds(sequences_of(["a b c d", "a b. c d"]))
+    together, apart = network_of("han").logits(sequences_of(["a b c d", "a b. c d"]))
     assert np.abs(together - apart).max() > 1e-4
 
 
 @pytest.mark.parametrize("name", ["cnn", "bilstm", "dann", "rcnn", "han", "ntam"])
 def test_padding_and_batch_mates_change_nothing(name):
     network, texts = network_of(name), [*TEXTS, ""]
-    alone = np.concatenate([network.odds(sequences_of([text])) for text in texts])
-    np.testing.assert_allclose(network.odds(sequences_of(texts)), alone, atol=1e-5)
+    alone = np.concatenate([network.logits(sequences_of([text])) for text in texts])
+    np.testing.assert_allclose(network.logits(sequences_of(texts)), alone, atol=1e-5)
 
 
 def test_documents_are_cut_and_batches_hold_each_once_with_little_padding():
     assert sequences_of(["a z b c", ""], 3).words.tolist() == [[2, 1, 3], [1, 0, 0]]
     random = np.random.default_rng(0)
     sequences = sequences_of(["a " * length for length in random.integers(1, 60, 1000)])
-    batches = sequences.shuffled(16, random)
+    batches = sequences.shuffled_batches(16, random)
     assert sorted(np.concatenate(batches)) == list(range(1000))
     padded = sum(len(rows) * sequences.lengths[rows].max() for rows in batches)
     assert padded < 1.1 * sequences.lengths.sum()
@@ -124,7 +126,7 @@ def test_rmsprop_by_rows_takes_the_steps_of_the_dense_one():
     torch.manual_seed(0)
     start = torch.randn(30, 4)
     lazy, dense = nn.Parameter(start.clone()), nn.Parameter(start.clone())
-    optimisers = RowRmsprop([lazy], 0.01), torch.optim.RMSprop([dense], 0.01, 0.9, 1e-7)
+    optimisers = SparseRmsprop([lazy], 0.01), torch.optim.RMSprop([dense], 0.01, 0.9, 1e-7)
     for words in torch.randint(30, (40, 6)):
         for table, optimiser in zip((lazy, dense), optimisers, strict=True):
             optimiser.zero_grad()

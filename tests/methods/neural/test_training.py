@@ -26,7 +26,7 @@ def one_thread():
         yield
 
 
-class Watcher(Listener):
+class TaskRecorder(Listener):
     """Records the tasks that begin, and presses Ctrl-C at the `count`th that matches."""
 
     def __init__(self, interrupt=None, count=1):
@@ -63,18 +63,18 @@ def test_learns_and_predicts_the_same_after_loading(name, several, tmp_path):
 @pytest.mark.parametrize("name", ["cnn", "han", "ntam"])
 def test_an_interrupted_run_resumes_to_the_same_model_and_cleans_up(name, tmp_path, monkeypatch):
     monkeypatch.setenv("CHRONOTEXT_CACHE", str(tmp_path))
-    monkeypatch.setattr("chronotext._methods.neural.trainer._SECONDS_BETWEEN_CHECKPOINTS", 0)
+    monkeypatch.setattr("chronotext._methods.neural.training._SECONDS_BETWEEN_CHECKPOINTS", 0)
     data = topics.table()
 
-    def fit(watcher):
+    def fit(recorder):
         model = chronotext.Classifier(name, settings=topics.SMALL | {"epochs": 2}, period="year")
-        with listening(watcher):
+        with listening(recorder):
             return model.fit(data).predict_proba(data["text"])
 
-    unbroken, resumed = Watcher(), Watcher()
+    unbroken, resumed = TaskRecorder(), TaskRecorder()
     expected = fit(unbroken)
     with pytest.raises(KeyboardInterrupt):
-        fit(Watcher("epoch 2", unbroken.seen("epoch 2")))
+        fit(TaskRecorder("epoch 2", unbroken.seen("epoch 2")))
     gc.collect()
     np.testing.assert_array_equal(fit(resumed), expected)
     assert (resumed.seen("embeddings"), resumed.seen(", epoch")) == (0, 1)
@@ -84,9 +84,9 @@ def test_an_interrupted_run_resumes_to_the_same_model_and_cleans_up(name, tmp_pa
 
 def test_a_damaged_checkpoint_is_ignored(tmp_path):
     def scores():
-        examples, context = topics.examples_and_context()
-        scorer = small("cnn").fit(examples, replace(context, checkpoints=tmp_path))
-        return scorer.scores(examples)
+        dataset, context = topics.examples_and_context()
+        scorer = small("cnn").fit(dataset, replace(context, checkpoints=tmp_path))
+        return scorer.scores(dataset)
 
     expected = scores()
     (kept,) = tmp_path.iterdir()
@@ -95,16 +95,16 @@ def test_a_damaged_checkpoint_is_ignored(tmp_path):
 
 
 def test_development_documents_stop_training_and_never_teach():
-    examples, context = topics.examples_and_context()
-    past, newest = examples.take(slice(300)), examples.take(slice(300, None))
+    dataset, context = topics.examples_and_context()
+    past, newest = dataset.take(slice(300)), dataset.take(slice(300, None))
     wrong = replace(newest, labels=replace(newest.labels, ids=(newest.labels.ids + 1) % 3))
 
     def fit(development, **settings):
-        with listening(watcher := Watcher()):
+        with listening(recorder := TaskRecorder()):
             scorer = small("cnn", **settings).fit(
                 past, replace(context, validation_set=development)
             )
-        return scorer, watcher.seen(", epoch")
+        return scorer, recorder.seen(", epoch")
 
     assert fit(wrong, epochs=12, patience=1)[1] < 5
     (one, epochs), (other, _) = (fit(each, patience=None) for each in (newest, wrong))
@@ -113,25 +113,25 @@ def test_development_documents_stop_training_and_never_teach():
 
 
 def test_the_vocabulary_is_the_training_documents_commonest_words():
-    examples, context = topics.examples_and_context()
-    farm = examples.take(np.array(examples.labels.to_lists())[:, 0] == "farm").drop_unused_labels()
+    dataset, context = topics.examples_and_context()
+    farm = dataset.take(np.array(dataset.labels.to_lists())[:, 0] == "farm").drop_unused_labels()
     words = small("cnn", words=10, epochs=1).fit(farm, context).words.to_list()
     assert len(words) == 10
     assert set(words) < {*topics.WORDS["farm"], topics.MOVER}
 
 
 def test_equal_periods_cuts_each_to_the_smallest():
-    examples, context = topics.examples_and_context()
-    examples, method = examples.take(slice(100, None)), small("dann", equal_periods=True)
-    periods, words = method._periods(examples, context), examples.tokens.vocabulary
-    lessons, judges = method._lessons(examples, periods, words, context)
-    assert np.bincount(lessons.periods).tolist() == [50, 50, 50]
-    assert judges.periods.tolist() == [2] * 35
+    dataset, context = topics.examples_and_context()
+    dataset, method = dataset.take(slice(100, None)), small("dann", equal_periods=True)
+    periods, words = method._periods(dataset, context), dataset.tokens.vocabulary
+    train_set, validation_set = method._split(dataset, periods, words, context)
+    assert np.bincount(train_set.periods).tolist() == [50, 50, 50]
+    assert validation_set.periods.tolist() == [2] * 35
 
 
 def test_a_model_file_with_other_sizes_is_refused():
-    examples, context = topics.examples_and_context()
-    state = small("bilstm", epochs=1).fit(examples, context).state()
+    dataset, context = topics.examples_and_context()
+    state = small("bilstm", epochs=1).fit(dataset, context).state()
     for method, altered in (small("bilstm", hidden=4096), {}), (small("ntam"), {"periods": 10**9}):
         with pytest.raises(ValueError, match="invalid"):
             method.restore(state | altered, 3)

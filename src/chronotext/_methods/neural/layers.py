@@ -1,30 +1,74 @@
-"""The parts that the networks share. Sequences are positions x documents x features."""
+"""The base class and the layers of the networks. Sequences are positions x documents x features.
 
+The attribute names of every module are keys in saved models, so they must stay.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from chronotext._methods.neural.inputs import FIRST_WORD, PADDING
-from chronotext._utils.arrays import Floats
+from chronotext._methods.neural.data import FIRST_WORD, PADDING, Batch, Sequences
+from chronotext._utils.arrays import Floats, Ints, Mask
+from chronotext._utils.parallel import raise_if_cancelled
 
-# fastText's vectors grow with the corpus; a network wants inputs of one size.
-_SPREAD = 0.4
-_SHUT = 1000.0
+# fastText's vectors grow with the corpus, so they are rescaled to this deviation. Set by hand.
+EMBEDDING_DEVIATION = 0.4
+
+_SATURATING_WEIGHT = 1000.0  # drives a gate to exactly 0 or 1
+_PREDICTION_BATCH_SIZE = 128
 
 # The hidden state and the cell of the forward direction, and of the backward one.
 States = list[tuple[Tensor, Tensor]]
 
 
-def is_real(positions: int, lengths: Tensor) -> Tensor:
-    """Positions x documents x 1: false for padding."""
-    return (torch.arange(positions, device=lengths.device)[:, None] < lengths)[..., None]
+@dataclass(frozen=True)
+class Shape:
+    """The sizes of a network that come from the data."""
+
+    words: int
+    labels: int
+    periods: int
 
 
-def max_pool(features: Tensor, lengths: Tensor) -> Tensor:
-    return features.masked_fill(~is_real(len(features), lengths), -torch.inf).max(0).values
+class Network(nn.Module):
+    """A network whose `forward` takes a `Batch` and gives logits, as documents x labels."""
+
+    stages = 1
+
+    def start_stage(self, stage: int, periods: Ints) -> Mask:
+        """Get ready for a stage of training, and return which documents it learns from."""
+        return np.ones(len(periods), np.bool_)
+
+    def training_step(
+        self, batch: Batch, periods: Tensor, progress: float
+    ) -> tuple[Tensor, Tensor]:
+        """Return the logits and any auxiliary loss. `progress` runs from 0 to 1."""
+        logits = self(batch)
+        return logits, logits.new_zeros(())
+
+    def constrain(self) -> None:
+        """Apply any constraint on the weights. Called after each update."""
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    @torch.no_grad()
+    def logits(self, sequences: Sequences) -> Floats:
+        """Return documents x labels, in evaluation mode."""
+        self.eval()
+        batches = sequences.batches_by_length(np.arange(len(sequences)), _PREDICTION_BATCH_SIZE)
+        outputs = []
+        for rows in batches:
+            raise_if_cancelled()
+            outputs.append(self(sequences.batch(rows, self.device)).float().cpu().numpy())
+        return np.asarray(np.concatenate(outputs)[np.argsort(np.concatenate(batches))])
 
 
-class Words(nn.Module):
+class WordEmbedding(nn.Module):
     """A table of word vectors. Dropout takes the same dimensions from all of a document's words."""
 
     def __init__(self, count: int, dimensions: int, dropout: float = 0) -> None:
@@ -32,69 +76,83 @@ class Words(nn.Module):
         self.table = nn.Parameter(torch.zeros(FIRST_WORD + count, dimensions))
         self.dropout = nn.Dropout(dropout)
 
-    def start_from(self, vectors: Floats) -> None:
+    def initialise(self, vectors: Floats) -> None:
+        """Start from pretrained vectors, centred and rescaled."""
         centred = vectors - vectors.mean(0)
-        self.table.data[FIRST_WORD:] = torch.from_numpy(centred * _SPREAD / (centred.std() or 1))
+        scaled = centred * EMBEDDING_DEVIATION / (centred.std() or 1)
+        self.table.data[FIRST_WORD:] = torch.from_numpy(scaled)
 
     def forward(self, words: Tensor) -> Tensor:
-        # On a processor, updating only the rows that a batch used saves a quarter of the time.
+        # On a CPU it is faster to update only the rows that a batch used.
         vectors = functional.embedding(words, self.table, PADDING, sparse=self.table.is_cpu)
         if torch.is_autocast_enabled("cpu"):
             vectors = vectors.bfloat16()
-        return vectors * self.dropout(torch.ones_like(vectors[0]))  # type: ignore[no-any-return]
+        kept: Tensor = self.dropout(torch.ones_like(vectors[0]))
+        return vectors * kept
 
 
-class BiLstm(nn.Module):
-    """A Bi-LSTM that padding leaves no trace on.
+class MaskedBiLstm(nn.Module):
+    """A Bi-LSTM that padding has no effect on.
 
-    Packed sequences would do the same, but miss the processor's fused kernels and take twice as
-    long. So each direction reads its words first and the padding last. One more input marks the
-    padding; its weights shut the input gate and open the forget gate, and the cell stays as it was.
+    Packed sequences would do the same, but miss the CPU's fused kernels. So each direction reads
+    its words first and the padding last. One more input marks the padding; its weights shut the
+    input gate and open the forget gate, and the cell stays as it was.
     """
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.directions = nn.ModuleList(_lstm(inputs, outputs // 2) for _ in range(2))
+        self.directions = nn.ModuleList(_masked_lstm(inputs, outputs // 2) for _ in range(2))
 
     def forward(
-        self, vectors: Tensor, lengths: Tensor, start: States | None = None
+        self, vectors: Tensor, lengths: Tensor, initial: States | None = None
     ) -> tuple[list[Tensor], States]:
-        """Each direction's outputs, in the order in which it read, and its final state."""
-        marked = torch.cat([vectors, (~is_real(len(vectors), lengths)).to(vectors.dtype)], 2)
+        """Return each direction's outputs, in the order in which it read, and its final state."""
+        is_padding = ~token_mask(len(vectors), lengths)
+        marked = torch.cat([vectors, is_padding.to(vectors.dtype)], 2)
         last = (lengths - 1) * len(lengths) + torch.arange(len(lengths), device=lengths.device)
         outputs, states = [], []
-        for side, inputs in enumerate([marked, reverse(marked, lengths)]):
-            output, (_, cell) = self.directions[side](inputs, start[side] if start else None)
+        for direction, inputs in enumerate([marked, reverse_sequences(marked, lengths)]):
+            state = initial[direction] if initial else None
+            output, (_, cell) = self.directions[direction](inputs, state)
             outputs.append(output)
             states.append((output.flatten(0, 1).index_select(0, last)[None], cell))
         return outputs, states
 
 
-def final_vector(states: States) -> Tensor:
-    return torch.cat([hidden[0] for hidden, _ in states], 1)
+def token_mask(positions: int, lengths: Tensor) -> Tensor:
+    """Return positions x documents x 1, which is false for padding."""
+    return (torch.arange(positions, device=lengths.device)[:, None] < lengths)[..., None]
 
 
-def reverse(sequences: Tensor, lengths: Tensor) -> Tensor:
-    """Each document backwards, with its padding still at the end."""
+def max_pool(features: Tensor, lengths: Tensor) -> Tensor:
+    """Return each feature's maximum over a document's positions."""
+    return features.masked_fill(~token_mask(len(features), lengths), -torch.inf).max(0).values
+
+
+def reverse_sequences(sequences: Tensor, lengths: Tensor) -> Tensor:
+    """Return each document backwards, with its padding still at the end."""
     steps = torch.arange(len(sequences), device=lengths.device)[:, None]
     sources = torch.where(steps < lengths, lengths - 1 - steps, steps)
-    places = sources * len(lengths) + torch.arange(len(lengths), device=lengths.device)
-    return sequences.flatten(0, 1).index_select(0, places.flatten()).view_as(sequences)
+    indices = sources * len(lengths) + torch.arange(len(lengths), device=lengths.device)
+    return sequences.flatten(0, 1).index_select(0, indices.flatten()).view_as(sequences)
 
 
-def dense_head(inputs: int, width: int, outputs: int, dropout: float) -> nn.Sequential:
+def dense_head(inputs: int, hidden: int, outputs: int, dropout: float) -> nn.Sequential:
+    """Return a perceptron with one hidden layer."""
     return nn.Sequential(
-        nn.Linear(inputs, width), nn.ReLU(), nn.Dropout(dropout), nn.Linear(width, outputs)
+        nn.Linear(inputs, hidden), nn.ReLU(), nn.Dropout(dropout), nn.Linear(hidden, outputs)
     )
 
 
-def _lstm(inputs: int, size: int) -> nn.LSTM:
-    """Started as Keras starts it. The gates come in the order input, forget, cell, output."""
+def _masked_lstm(inputs: int, size: int) -> nn.LSTM:
+    """Return an LSTM that is initialised as in Keras, with one more input for the padding."""
     lstm = nn.LSTM(inputs + 1, size)
-    from_input, from_state, bias, second_bias = (each.data for each in lstm.parameters())
-    nn.init.xavier_uniform_(from_input)
-    nn.init.orthogonal_(from_state)
-    bias.copy_(torch.tensor([0.0, 1, 0, 0]).repeat_interleave(size))
-    second_bias.zero_()
-    from_input[:, -1] = torch.tensor([-_SHUT, _SHUT, 0, 0]).repeat_interleave(size)
+    weight_ih, weight_hh, bias_ih, bias_hh = (each.data for each in lstm.parameters())
+    nn.init.xavier_uniform_(weight_ih)
+    nn.init.orthogonal_(weight_hh)
+    # The gates come in the order input, forget, cell, output.
+    bias_ih.copy_(torch.tensor([0.0, 1, 0, 0]).repeat_interleave(size))
+    bias_hh.zero_()
+    padding_weights = torch.tensor([-_SATURATING_WEIGHT, _SATURATING_WEIGHT, 0, 0])
+    weight_ih[:, -1] = padding_weights.repeat_interleave(size)
     return lstm

@@ -1,4 +1,4 @@
-"""What the neural methods share: from dataset, by way of embeddings, to a trained network."""
+"""What the neural methods share: from a dataset, by way of embeddings, to a trained network."""
 
 import weakref
 from abc import abstractmethod
@@ -11,50 +11,82 @@ import numpy as np
 import torch
 
 from chronotext._data.labels import Labels
+from chronotext._data.splits import undersample_periods, validation_fold
 from chronotext._evaluation.decision import DecisionRule, logit_rules, recent_prior
 from chronotext._features.dataset import Dataset, DocumentStore
 from chronotext._features.embeddings import MIN_TOKENS_PER_PERIOD, EmbeddingKind, Embeddings
 from chronotext._features.placeholders import with_placeholders
 from chronotext._features.strings import StringArray
-from chronotext._methods.base import FitContext
-from chronotext._methods.domains import PeriodRequirements
+from chronotext._methods.base import FitContext, Scorer
+from chronotext._methods.domains import MAX_PERIODS, PeriodRequirements
+from chronotext._methods.neural.data import FIRST_WORD, SequenceDataset, Sequences
 from chronotext._methods.neural.devices import choose_device, using_torch
-from chronotext._methods.neural.inputs import Sequences
-from chronotext._methods.neural.layers import Words
-from chronotext._methods.neural.lessons import SequenceDataset, newest_tenth
-from chronotext._methods.neural.network import Network, Shape
-from chronotext._methods.neural.scorer import NeuralScorer
-from chronotext._methods.neural.settings import Settings
-from chronotext._methods.neural.trainer import Trainer
+from chronotext._methods.neural.layers import Network, Shape, WordEmbedding
+from chronotext._methods.neural.settings import NeuralSettings
+from chronotext._methods.neural.training import Trainer
 from chronotext._methods.registry import name_of
 from chronotext._utils.arrays import Floats, Ints
 from chronotext._utils.cache import DiskCache, fingerprint
 from chronotext._utils.errors import ChronotextError
-from chronotext._utils.serialisation import State
+from chronotext._utils.serialisation import State, check_stored, stored_array
+
+
+@dataclass(frozen=True, eq=False)
+class NeuralScorer(Scorer):
+    """A trained network. It lives on the CPU, wherever it was trained."""
+
+    method: "NeuralMethod"
+    words: StringArray
+    periods: int
+    network: Network
+    offsets: Floats  # added to the logits: the decision rule that was chosen with the epoch
+
+    def scores(self, documents: Dataset) -> Floats:
+        if not len(documents):
+            return np.empty((0, len(self.offsets)), np.float32)
+        sequences = self.method.encode(documents, self.words)
+        with using_torch(self.network.device):
+            scores = self.network.logits(sequences) + self.offsets
+        scores[sequences.words.max(1) < FIRST_WORD] = np.nan
+        return scores
+
+    def state(self) -> State:
+        return {
+            "words": self.words.state(),
+            "periods": self.periods,
+            "weights": {k: v.half().numpy() for k, v in self.network.state_dict().items()},
+            "shifts": self.offsets,
+        }
 
 
 @dataclass(frozen=True)
-class NeuralMethod(Settings):
+class NeuralMethod(NeuralSettings):
+    """The base of the neural methods. Each says how to build its network."""
+
     max_folds: ClassVar[int] = 1
-    adapts: ClassVar[bool] = False  # whether the network learns from the documents' periods
-    reads_sentences: ClassVar[bool] = False
+    uses_periods: ClassVar[bool] = False
+    uses_sentences: ClassVar[bool] = False
 
     @abstractmethod
-    def network(self, shape: Shape) -> Network: ...
+    def build_network(self, shape: Shape) -> Network:
+        """Return an untrained network."""
 
     @property
-    def kind(self) -> EmbeddingKind:
+    def embedding_kind(self) -> EmbeddingKind:
         return "static"
 
     @property
     def domains(self) -> PeriodRequirements | None:
-        if not (self.adapts or self.equal_periods):
+        """What the method needs of the periods, if it uses them."""
+        if not (self.uses_periods or self.equal_periods):
             return None
-        return PeriodRequirements(min_tokens=0 if self.kind == "static" else MIN_TOKENS_PER_PERIOD)
+        if self.embedding_kind == "static":
+            return PeriodRequirements()
+        return PeriodRequirements(min_tokens=MIN_TOKENS_PER_PERIOD)
 
-    def tables(self, embeddings: Embeddings) -> list[Floats]:
-        """What the network's tables of words start from, in their order."""
-        return [embeddings.general(self.kind)]
+    def initial_vectors(self, embeddings: Embeddings) -> list[Floats]:
+        """Return the vectors that each of the network's word tables starts from."""
+        return [embeddings.general(self.embedding_kind)]
 
     def validate(self, dataset: Dataset, context: FitContext) -> None:
         choose_device(context.device)
@@ -62,49 +94,78 @@ class NeuralMethod(Settings):
             self.domains.validate(dataset, context.periods, name_of(self))
 
     def train_embeddings(self, dataset: Dataset, context: FitContext) -> None:
-        """Train the embeddings, which other methods and seeds may share."""
-        with _keeping(dataset.store, context) as kept:
-            self.tables(self._embeddings(dataset, self._periods(dataset, context), kept))
+        """Train and cache the embeddings, which other methods and seeds may share."""
+        with _checkpoint_cache(dataset.store, context) as cache:
+            self.initial_vectors(self._embeddings(dataset, self._periods(dataset, context), cache))
 
     def fit(self, dataset: Dataset, context: FitContext) -> NeuralScorer:
         device, periods = choose_device(context.device), self._periods(dataset, context)
-        with _keeping(dataset.store, context) as kept, using_torch(device):
-            embeddings = self._embeddings(dataset, periods, kept)
-            words, labels = StringArray.of(embeddings.words), dataset.labels
-            shape = Shape(len(words), len(labels.names), int(periods[-1]) + 1)
-            network = self.started(shape, self.tables(embeddings), context.seed).to(device)
-            validation = context.validation_set and context.validation_set.digest
-            circumstances = validation, context.metric, context.seed, device.type
-            checkpoint = fingerprint(self, dataset.digest, periods, *circumstances)
-            lessons = self._lessons(dataset, periods, words, context)
-            name, prior = name_of(self), recent_prior(labels, dataset.days)
-            shifts = Trainer(
-                name, network, self, context, *lessons, prior, kept, checkpoint
+        checkpoint_key = fingerprint(
+            "checkpoint",
+            self,
+            dataset.digest,
+            periods,
+            context.validation_set and context.validation_set.digest,
+            context.metric,
+            context.seed,
+            device.type,
+        )
+        with _checkpoint_cache(dataset.store, context) as cache, using_torch(device):
+            embeddings = self._embeddings(dataset, periods, cache)
+            words = StringArray.of(embeddings.words)
+            shape = Shape(len(words), len(dataset.labels.names), int(periods[-1]) + 1)
+            network = self.initial_network(shape, self.initial_vectors(embeddings), context.seed)
+            train_set, validation_set = self._split(dataset, periods, words, context)
+            offsets = Trainer(
+                name=name_of(self),
+                network=network.to(device),
+                settings=self,
+                context=context,
+                train_set=train_set,
+                validation_set=validation_set,
+                prior=recent_prior(dataset.labels, dataset.days),
+                cache=cache,
+                checkpoint_key=checkpoint_key,
             ).train()
         if context.checkpoints:
-            kept.remove(checkpoint)
+            cache.remove(checkpoint_key)
         # Rounded as it will be stored, so that a saved model predicts exactly the same.
-        return NeuralScorer(self.read, words, shape.periods, network.cpu().half().float(), shifts)
+        return NeuralScorer(self, words, shape.periods, network.cpu().half().float(), offsets)
 
     def restore(self, state: State, label_count: int) -> NeuralScorer:
-        return NeuralScorer.from_state(state, label_count, self.read, self.network)
+        words, periods = StringArray.from_state(state["words"]), state["periods"]
+        check_stored(type(periods) is int and 0 < periods <= MAX_PERIODS, "periods")
+        check_stored(len(words.distinct()[0]) == len(words), "words")
+        # No memory is taken until the file has shown that it holds weights of these sizes.
+        with torch.device("meta"):
+            network = self.build_network(Shape(len(words), label_count, periods))
+        weights = {}
+        for name, parameter in network.state_dict().items():
+            array = stored_array(state["weights"], name, np.float16, *parameter.shape)
+            weights[name] = torch.from_numpy(array).float()
+        network.load_state_dict(weights, assign=True)
+        offsets = stored_array(state, "shifts", np.float32, label_count)
+        return NeuralScorer(self, words, periods, network, offsets)
 
     def decision_rules(self, labels: Labels) -> list[DecisionRule]:
-        """A back-test would cost a second training, so the rule is chosen with the epoch."""
+        """Return one fixed rule. A back-test would cost a second training, so the trainer tunes."""
         return logit_rules(labels, tuned=False)
 
-    def read(self, documents: Dataset, words: StringArray) -> Sequences:
-        return Sequences.of(self._masked(documents), words, self.tokens, self.reads_sentences)
+    def encode(self, documents: Dataset, words: StringArray) -> Sequences:
+        """Return the documents as sequences of ids in the vocabulary `words`."""
+        documents = self._preprocess(documents)
+        return Sequences.encode(documents, words, self.tokens, sentences=self.uses_sentences)
 
-    def started(self, shape: Shape, tables: list[Floats], seed: int) -> Network:
+    def initial_network(self, shape: Shape, vectors: list[Floats], seed: int) -> Network:
+        """Return a seeded network whose word tables hold `vectors`."""
         torch.manual_seed(seed)
-        network = self.network(shape)
-        own = [module for module in network.modules() if isinstance(module, Words)]
-        for table, vectors in zip(own, tables, strict=True):
-            table.start_from(vectors)
+        network = self.build_network(shape)
+        tables = [module for module in network.modules() if isinstance(module, WordEmbedding)]
+        for table, table_vectors in zip(tables, vectors, strict=True):
+            table.initialise(table_vectors)
         return network
 
-    def _masked(self, documents: Dataset) -> Dataset:
+    def _preprocess(self, documents: Dataset) -> Dataset:
         return with_placeholders(documents) if self.placeholders else documents
 
     def _periods(self, dataset: Dataset, context: FitContext) -> Ints:
@@ -112,55 +173,57 @@ class NeuralMethod(Settings):
             return np.zeros(len(dataset), np.int64)
         return self.domains.index_of(dataset, context.periods)
 
-    def _embeddings(self, dataset: Dataset, periods: Ints, kept: DiskCache) -> Embeddings:
-        documents = self._masked(dataset)
+    def _embeddings(self, dataset: Dataset, periods: Ints, cache: DiskCache) -> Embeddings:
+        documents = self._preprocess(dataset)
         source = fingerprint(documents.digest, self.fasttext, self.words)
 
-        def keep(name: str, make: Callable[[], Floats]) -> Floats:
+        def cached(name: str, train: Callable[[], Floats]) -> Floats:
             key = fingerprint(source, name, None if name == "static" else periods)
-            return documents.store.cached(key, lambda: kept.array(key, make))
+            return documents.store.cached(key, lambda: cache.array(key, train))
 
         tokens = [documents.take(periods == period).tokens for period in range(periods[-1] + 1)]
-        embeddings = Embeddings(tokens, self.fasttext, self.words, keep)
+        embeddings = Embeddings(tokens, self.fasttext, self.words, cached)
         if not embeddings.words:
             raise ChronotextError(
                 f"{name_of(self)}: no word occurs {self.embedding_min_count} times. Add documents."
             )
         return embeddings
 
-    def _lessons(
+    def _split(
         self, dataset: Dataset, periods: Ints, words: StringArray, context: FitContext
     ) -> tuple[SequenceDataset, SequenceDataset]:
-        """Those to learn from, and those that choose the epoch and the decision rule."""
+        """Return the training set and the validation set, encoded."""
         random = np.random.default_rng(context.seed)
-        lessons = SequenceDataset(self.read(dataset, words), dataset.labels, periods)
+        train_set = SequenceDataset(self.encode(dataset, words), dataset.labels, periods)
         if (given := context.validation_set) is None:
-            held = newest_tenth(dataset.days, periods, random)
-            lessons, judges = lessons.take(~held), lessons.take(held)
+            fold = validation_fold(dataset.days, periods, random)
+            train_set, validation_set = train_set.take(fold.train), train_set.take(fold.test)
         else:
-            last = np.full(len(given), periods[-1])
-            judges = SequenceDataset(self.read(given, words), given.labels, last)
-        return lessons.of_equal_periods(random) if self.equal_periods else lessons, judges
+            last_period = np.full(len(given), periods[-1])
+            validation_set = SequenceDataset(self.encode(given, words), given.labels, last_period)
+        if self.equal_periods:
+            train_set = train_set.take(undersample_periods(train_set.periods, random))
+        return train_set, validation_set
 
 
 @contextmanager
-def _keeping(collection: DocumentStore, context: FitContext) -> Iterator[DiskCache]:
-    """The command's folder, or else the user's cache.
+def _checkpoint_cache(store: DocumentStore, context: FitContext) -> Iterator[DiskCache]:
+    """Yield the command's folder for checkpoints, or else the user's cache.
 
-    A run fits several times on one collection, so the cache is cleared when the collection goes,
-    and only if no fit was interrupted.
+    A run fits several times on one store, so its files in the user's cache are removed when the
+    store is collected, and only if no fit was interrupted.
     """
     if context.checkpoints:
         yield DiskCache(context.checkpoints)
         return
 
-    def start() -> tuple[DiskCache, Callable[[], object]]:
-        kept = DiskCache()
-        return kept, weakref.finalize(collection, kept.remove_used).detach
+    def open_cache() -> tuple[DiskCache, Callable[[], object]]:
+        cache = DiskCache()
+        return cache, weakref.finalize(store, cache.remove_used).detach
 
-    kept, spare = collection.cached("checkpoints", start)
+    cache, cancel_cleanup = store.cached("checkpoints", open_cache)
     try:
-        yield kept
+        yield cache
     except BaseException:
-        spare()
+        cancel_cleanup()
         raise

@@ -1,50 +1,68 @@
-"""`ntam`: the Neural Temporality Adaptation Model of Huang and Paul (2019).
+"""`ntam`, the Neural Temporality Adaptation Model of Huang and Paul (2019), and `bilstm`.
 
-A document is read T + 1 times: in each period's embeddings, oldest first, and last in the general
-ones. Each reading has its own Bi-LSTM, which starts from the state in which the one before ended.
+NTAM reads a document T + 1 times: in each period's embeddings, oldest first, and last in the
+general ones. Each view has its own Bi-LSTM, which starts from the final state of the one before.
 """
 
 from dataclasses import dataclass
 from typing import ClassVar
 
+import torch
 from torch import Tensor, nn
 
 from chronotext._features.embeddings import EmbeddingKind, Embeddings
-from chronotext._methods.neural.inputs import Batch
-from chronotext._methods.neural.layers import BiLstm, States, Words, dense_head, final_vector
+from chronotext._methods.neural.data import Batch
+from chronotext._methods.neural.layers import (
+    MaskedBiLstm,
+    Network,
+    Shape,
+    States,
+    WordEmbedding,
+    dense_head,
+)
 from chronotext._methods.neural.method import NeuralMethod
-from chronotext._methods.neural.network import Network, Shape
-from chronotext._methods.neural.settings import Settings
 from chronotext._utils.arrays import Floats
 
 
 @dataclass(frozen=True)
 class Ntam(NeuralMethod):
-    adapts: ClassVar[bool] = True
+    """Chained Bi-LSTMs over diachronic embeddings."""
+
+    uses_periods: ClassVar[bool] = True
     embedding: EmbeddingKind = "subword"
 
     @property
-    def kind(self) -> EmbeddingKind:
+    def embedding_kind(self) -> EmbeddingKind:
         return self.embedding
 
-    def network(self, shape: Shape) -> Network:
-        return Chain(self, shape, shape.periods + 1)
+    def build_network(self, shape: Shape) -> Network:
+        return _ChainedLstms(self, shape, view_count=shape.periods + 1)
 
-    def tables(self, embeddings: Embeddings) -> list[Floats]:
-        return [*embeddings.by_period(self.kind), embeddings.general(self.kind)]
+    def initial_vectors(self, embeddings: Embeddings) -> list[Floats]:
+        return [*embeddings.by_period(self.embedding), embeddings.general(self.embedding)]
 
 
-class Chain(Network):
-    def __init__(self, settings: Settings, shape: Shape, views: int) -> None:
+@dataclass(frozen=True)
+class BiLstm(NeuralMethod):
+    """One Bi-LSTM on static embeddings: NTAM with the general view alone."""
+
+    def build_network(self, shape: Shape) -> Network:
+        return _ChainedLstms(self, shape, view_count=1)
+
+
+class _ChainedLstms(Network):
+    def __init__(self, settings: NeuralMethod, shape: Shape, view_count: int) -> None:
         super().__init__()
-        size, hidden, dropout = settings.dimensions, settings.hidden, settings.dropout
-        self.views = nn.ModuleList(Words(shape.words, size, dropout) for _ in range(views))
-        self.readers = nn.ModuleList(BiLstm(size, hidden) for _ in range(views))
+        dimensions, hidden, dropout = settings.dimensions, settings.hidden, settings.dropout
+        self.views = nn.ModuleList(
+            WordEmbedding(shape.words, dimensions, dropout) for _ in range(view_count)
+        )
+        self.readers = nn.ModuleList(MaskedBiLstm(dimensions, hidden) for _ in range(view_count))
         self.head = dense_head(hidden, hidden, shape.labels, dropout)
 
     def forward(self, batch: Batch) -> Tensor:
         states: States = []
-        for view, reader in zip(self.views, self.readers, strict=True):
-            _, states = reader(view(batch.words), batch.lengths, states)
-        odds: Tensor = self.head(final_vector(states))
-        return odds
+        for embedding, lstm in zip(self.views, self.readers, strict=True):
+            _, states = lstm(embedding(batch.words), batch.lengths, states)
+        logits: Tensor = self.head(torch.cat([hidden[0] for hidden, _ in states], 1))
+        return logits

@@ -1,16 +1,20 @@
-"""The settings that all neural methods have. The defaults are the paper's, but for the rate."""
+"""The settings that all neural methods have."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from chronotext._features.fasttext import FastText
 from chronotext._methods.base import Method
-from chronotext._methods.neural.optimisers import Name
+
+OptimiserName = Literal["rmsprop", "adam"]
 
 _PREFIX = "embedding_"
 
 
 @dataclass(frozen=True)
-class Settings(Method):
+class NeuralSettings(Method):
+    """The defaults are Huang and Paul's, but for the learning rate: see docs/neural.md."""
+
     words: int = 15_000
     tokens: int = 60
     placeholders: bool = False
@@ -21,27 +25,30 @@ class Settings(Method):
     embedding_shortest_gram: int = FastText.shortest_gram
     embedding_longest_gram: int = FastText.longest_gram
     embedding_learning_rate: float = FastText.learning_rate
-    # Apart from --seed, so that runs with several seeds share their embeddings.
+    # Apart from the run's seed, so that runs with several seeds share their embeddings.
     embedding_seed: int = 0
     hidden: int = 200  # of both directions together, where there are two
     dropout: float = 0.2
-    optimiser: Name = "rmsprop"
+    optimiser: OptimiserName = "rmsprop"
     learning_rate: float = 1e-3
     batch_size: int = 64
     epochs: int = 15
     patience: int | None = 3  # None runs every epoch and keeps the last
     equal_periods: bool = False
     tune_rule: bool = True
-    bfloat16: bool = True  # in training, on processors that have it
+    bfloat16: bool = True  # in training, on CPUs that have it
 
     def __post_init__(self) -> None:
         self.require_positive("words", "tokens", "batch_size", "epochs", "patience")
         self.require(0 < self.learning_rate <= 1, "learning_rate", "a number above 0, up to 1")
         self.require(self.hidden in range(2, 4097, 2), "hidden", "an even number, 2 to 4096")
         self.require(0 <= self.dropout < 1, "dropout", "a share from 0 to under 1")
-        _ = self.fasttext
+        _ = self.fasttext  # checks the embeddings' settings
 
     @property
     def fasttext(self) -> FastText:
-        own = {k.removeprefix(_PREFIX): v for k, v in vars(self).items() if k.startswith(_PREFIX)}
-        return FastText(self.dimensions, **own)
+        """The trainer of the embeddings."""
+        options = {
+            k.removeprefix(_PREFIX): v for k, v in vars(self).items() if k.startswith(_PREFIX)
+        }
+        return FastText(self.dimensions, **options)
