@@ -98,15 +98,17 @@ def test_one_text_and_a_batch_get_what_the_library_gives(server, model_file):
 
 
 def test_several_labels_or_none_get_the_confidence_that_predict_writes(cli, tmp_path):
+    from chronotext._server.loaded_model import LoadedModel
     from chronotext._server.schemas import Document, Options
-    from chronotext._server.served import LoadedModel
 
     table = stream(several=True, noise=0).with_columns(pl.col("label").replace("c", "[]"))
     table.write_csv(data := tmp_path / "data.csv")
     (model := Classifier("plain").fit(table)).save(tmp_path / "my.model")
     cli("predict", tmp_path / "my.model", data, "-o", tmp_path / "out.parquet")
     written = pl.read_parquet(tmp_path / "out.parquet")
-    replies = LoadedModel(model._model).answer([Document(text=t) for t in table["text"]], Options())
+    replies = LoadedModel(model._model).predict(
+        [Document(text=t) for t in table["text"]], Options()
+    )
     assert {len(reply["labels"]) for reply in replies} >= {0, 1, 2}
     assert [reply["predicted"] for reply in replies] == written["predicted"].to_list()
     assert [reply["confidence"] for reply in replies] == pytest.approx(
@@ -216,6 +218,73 @@ def test_the_page_asks_for_the_token_and_shows_labels_as_text(server, browser):
         [],
     )
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+@pytest.fixture
+def page(server, browser):
+    page = browser.new_page(viewport={"width": 360, "height": 700})
+    page.goto(server.url)
+    page.get_by_label("Token").fill(TOKEN)
+    yield page
+    page.close()
+
+
+def classify(page, text):
+    page.get_by_label("Text").fill(text)
+    page.get_by_role("button").click()
+
+
+def test_the_page_is_busy_while_it_waits_and_shows_no_earlier_answer(page):
+    from playwright.sync_api import expect
+
+    classify(page, "aword1 aword2")
+    expect(page.locator("#predicted")).to_have_text("a")
+    held = []
+    page.route("**/predict", lambda route: held.append(route))
+    for count, text in enumerate(["cword1 cword2", "bword1 bword2"], 1):
+        page.get_by_label("Text").fill(text)
+        assert page.locator("#answer").is_hidden()
+        page.get_by_role("button").click()
+        expect(page.get_by_role("button")).to_have_text("Classifying…")
+        wait_until(lambda count=count: page.wait_for_timeout(10) or len(held) == count)
+    assert page.locator("main").get_attribute("aria-busy") == "true"
+    earlier, later = held
+    later.continue_()
+    expect(page.get_by_role("button")).to_have_text("Classify")
+    earlier.continue_()
+    page.wait_for_timeout(500)
+    assert page.locator("#predicted").inner_text() == "b"
+    assert (page.locator("#answer").is_visible(), page.locator("#problem").is_visible()) == (
+        True,
+        False,
+    )
+
+
+@pytest.mark.parametrize(("text", "warns"), [("zebra quartz", True), ("zebra aword1", False)])
+def test_the_page_says_when_the_model_knew_no_word(page, text, warns):
+    classify(page, text)
+    page.locator("#answer").wait_for()
+    assert page.get_by_text("knows none of these words").is_visible() == warns
+
+
+@pytest.mark.parametrize(
+    ("fail", "sentence"),
+    [
+        (lambda route: route.abort(), "The server cannot be reached."),
+        (lambda route: route.fulfill(status=502, body="<h1>Bad</h1>"), "read (status 502)."),
+        (lambda route: route.fulfill(status=200, body="<h1>Log in</h1>"), "read (status 200)."),
+        (lambda route: route.fulfill(status=413, json={"detail": "Send less."}), "Send less."),
+    ],
+    ids=["network", "proxy", "portal", "refusal"],
+)
+def test_the_page_turns_a_failure_into_a_sentence(page, fail, sentence):
+    from playwright.sync_api import expect
+
+    page.route("**/predict", fail)
+    classify(page, "aword1")
+    expect(page.get_by_role("alert")).to_contain_text(sentence)
+    expect(page.get_by_role("button")).to_have_text("Classify")
+    assert page.locator("#answer").is_hidden()
 
 
 def test_models_are_swapped_under_load_and_a_damaged_one_is_not(model_file, tmp_path):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Unpack
 
 from chronotext._api.command import DataOptions, PeriodOptions, TrainOptions, UpdateOptions, command
 from chronotext._model.keywords import LabelKeywords, ThreadKeywords, TrainKeywords
-from chronotext._server.settings import ServerSettings
+from chronotext._server.settings import Listening, ServerSettings
 from chronotext._utils.errors import ChronotextError, check_integer, require_extra
 from chronotext._utils.files import StrPath, check_output
 from chronotext._utils.keywords import subset
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
     from chronotext._model.model import Model
     from chronotext._model.prediction import PredictionSummary
     from chronotext._model.updating import UpdateReport
-    from chronotext._server.run import Listening
 
 
 @command(TrainOptions)
@@ -289,7 +288,7 @@ def serve(
         Called with a `Listening`, which holds the URL, once the server accepts connections.
     """
     require_extra("serve", "serve", "fastapi", "uvicorn", "prometheus_client")
-    from chronotext._server.run import run_server
+    from chronotext._server.app import run_server
 
     if not isinstance(model, str | os.PathLike):
         raise ChronotextError(

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from chronotext._data.read_options import ReadOptions
+from chronotext._evaluation.predictions import Predictions
 from chronotext._features.dataset import Dataset
 from chronotext._io.read import stream_rows
 from chronotext._io.write import table_writer, with_new_columns
@@ -97,8 +98,8 @@ def write_predictions_on_cluster(
     return PredictionSummary(rows, str(output), None if extra.min_confidence is None else to_review)
 
 
-def _batch_table(model: Model, documents: Dataset, extra: ExtraColumns) -> pl.DataFrame:
-    predictions = model.predict(documents)
+def prediction_columns(predictions: Predictions, extra: ExtraColumns) -> pl.DataFrame:
+    """Return all the columns but the explanation. The server's replies are these, too."""
     confidence, probabilities = predictions.confidence, predictions.probabilities
     columns = [
         pl.Series("predicted", [*map("|".join, predictions.labels.to_lists())], pl.String),
@@ -107,13 +108,19 @@ def _batch_table(model: Model, documents: Dataset, extra: ExtraColumns) -> pl.Da
     if extra.min_confidence is not None:
         columns.append(pl.Series("needs_review", confidence < extra.min_confidence))
     if extra.top:
-        names, rows = pl.Series(model.labels), np.arange(len(documents))
+        names, rows = pl.Series(predictions.labels.names), np.arange(len(probabilities))
         ranking = np.argsort(-probabilities, axis=1, kind="stable")[:, : extra.top]
         for rank, labels in enumerate(ranking.T, 1):
             columns.append(names.gather(labels).alias(f"label_{rank}"))
             columns.append(pl.Series(f"probability_{rank}", probabilities[rows, labels].round(4)))
+    return pl.DataFrame(columns)
+
+
+def _batch_table(model: Model, documents: Dataset, extra: ExtraColumns) -> pl.DataFrame:
+    predictions = model.predict(documents)
+    table = prediction_columns(predictions, extra)
     if extra.explain:
         explanations = model.scorer.explain(documents, predictions.labels, TERMS_PER_EXPLANATION)
         texts = [", ".join(term for term, _ in terms) for terms in explanations]
-        columns.append(pl.Series("explanation", texts, pl.String))
-    return pl.DataFrame(columns)
+        table = table.with_columns(pl.Series("explanation", texts, pl.String))
+    return table

@@ -1,22 +1,30 @@
-"""The routes."""
+"""The routes, the scheduling of their work, and the listening process."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+import ipaddress
+import socket
+import threading
+from collections.abc import Callable, Coroutine, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
+from functools import partial
 from importlib.resources import files
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
 
-from fastapi import FastAPI, HTTPException, Response, Security
+import uvicorn
+from fastapi import FastAPI, HTTPException, Request, Response, Security
+from fastapi.encoders import jsonable_encoder
 from fastapi.responses import HTMLResponse
 from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
+from pydantic.json_schema import models_json_schema
 from pydantic_core import to_json
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.requests import ClientDisconnect
 
-from chronotext._server.gate import OPEN_PATHS, Gate
-from chronotext._server.metrics import Metrics
+from chronotext._server.loaded_model import LoadedModel, ModelReloader, Reply
+from chronotext._server.middleware import OPEN_PATHS, GuardMiddleware, Metrics
 from chronotext._server.schemas import (
     Answer,
     Answers,
@@ -24,117 +32,125 @@ from chronotext._server.schemas import (
     Options,
     Problem,
     Question,
-    Questions,
     Status,
-    questions_up_to,
+    batch_schema,
+    exceeds_when_normalised,
+    parse_body,
 )
-from chronotext._server.served import Reply
-from chronotext._server.settings import ServerSettings
-from chronotext._server.watch import ModelReloader
-from chronotext._utils.errors import ChronotextError
-from chronotext._utils.messages import quoted
-from chronotext._utils.parallel import thread_count
+from chronotext._server.settings import Listening, ServerSettings
+from chronotext._utils.errors import ChronotextError, warn
+from chronotext._utils.messages import option, quoted
+from chronotext._utils.parallel import cancelled_by, thread_count
 from chronotext._version import __version__
 
-Work = Callable[[Any], Awaitable[Reply]]
+T = TypeVar("T")
 
-_SHORT_TEXT = 5000  # characters; for fewer, handing over to a thread takes longer than answering
-_MOST_FAULTS = 1000  # to spell out more would hold up other callers
-_PROBLEMS = {
+# For one text of fewer characters, handing over to a thread takes longer than predicting.
+_MAX_INLINE_CHARACTERS = 5000
+# A request of more is predicted a chunk at a time, in turns with other large requests.
+_CHUNK_CHARACTERS = 100_000
+_CHUNK_DOCUMENTS = 250
+_SHUTDOWN_SECONDS = 10  # for the requests that are under way at Ctrl-C or SIGTERM
+
+_SCHEMA_REFERENCE = "#/components/schemas/{model}"
+_BAD_REQUESTS = {
     400: {"model": Problem, "description": "The body is no JSON."},
     408: {"model": Problem, "description": "The body stopped halfway."},
     413: {"model": Problem, "description": "The body or the batch is too large."},
     422: {"model": Problem, "description": "A field is missing or wrong."},
 }
-_NO_TOKEN = {401: {"model": Problem, "description": "The token is missing or wrong."}}
+_UNAUTHORISED = {401: {"model": Problem, "description": "The token is missing or wrong."}}
 _PLAIN_TEXT: dict[int, Any] = {200: {"content": {"text/plain": {}}}}
 
 
-async def _posted(work: Work, schema: type[BaseModel], body: bytes) -> Response:
-    try:
-        reply = await work(schema.model_validate_json(body))
-    except ValidationError as error:
-        raise _refusal(error) from None
-    except ChronotextError as error:
-        raise HTTPException(422, str(error)) from None
-    return Response(to_json(reply), media_type="application/json")
+class Scheduler:
+    """Runs predictions. Small requests have threads of their own, and never wait for large ones."""
+
+    def __init__(self) -> None:
+        self._small = ThreadPoolExecutor(thread_count())
+        self._large = ThreadPoolExecutor(thread_count())
+
+    async def predict(
+        self, request: Request, model: LoadedModel, documents: Sequence[Document], options: Options
+    ) -> list[Reply]:
+        """Return the predictions, or raise `ClientDisconnect` and stop if the caller leaves."""
+        characters = sum(map(_length, documents))
+        if len(documents) <= 1 and characters < _MAX_INLINE_CHARACTERS:
+            return model.predict(documents, options)
+        is_small = characters <= _CHUNK_CHARACTERS and len(documents) <= _CHUNK_DOCUMENTS
+        pool = self._small if is_small else self._large
+
+        async def predict_chunks() -> list[Reply]:
+            replies = []
+            for chunk in _chunks(documents):
+                replies += await _in_thread(pool, partial(model.predict, chunk, options))
+            return replies
+
+        return await _unless_disconnected(request, predict_chunks())
 
 
-def _refusal(error: ValidationError) -> HTTPException:
-    if (count := error.error_count()) > _MOST_FAULTS:
-        return HTTPException(422, f"The body has {count:,} faults. See /openapi.json.")
-    faults = error.errors(include_url=False, include_input=False)
-    fault = max(faults[:2], key=lambda fault: len(fault["loc"]))  # of a union, the closer match
-    if fault["type"] == "json_invalid":
-        return HTTPException(400, f'{fault["msg"]}. Send UTF-8 like {{"text": "..."}}.')
-    if fault["type"] == "too_long":
-        limit = f"{fault['ctx']['max_length']:,}"
-        return HTTPException(
-            413, f"The batch has over {limit} texts. Send fewer, or raise --max-batch."
-        )
-    steps = (str(step) for step in fault["loc"] if step not in ("str", "Document"))
-    place = quoted(".".join(steps)) if fault["loc"] else "The body"
-    return HTTPException(422, f"{place}: {fault['msg']}. See /openapi.json.")
-
-
-def create_app(watch: ModelReloader, settings: ServerSettings) -> ASGIApp:
+def create_app(reloader: ModelReloader, settings: ServerSettings) -> FastAPI:
+    """Return the ASGI application."""
     # Swagger's page would load scripts from the internet.
     app = FastAPI(title="chronotext", version=__version__, docs_url=None, redoc_url=None)
     app.router.redirect_slashes = False
-    metrics, workers = Metrics(watch), ThreadPoolExecutor(thread_count())
+    metrics, scheduler = Metrics(reloader), Scheduler()
+    questions = batch_schema(settings.max_batch)
     page = files("chronotext._server").joinpath("page.html").read_text("utf-8")
 
-    def guarded(responses: dict[int, Any]) -> dict[str, Any]:
-        """For OpenAPI alone. `Gate` is what checks the token."""
-        if not settings.token:
-            return {"responses": responses}
-        scheme = Security(HTTPBearer(auto_error=False))
-        return {"responses": responses | _NO_TOKEN, "dependencies": [scheme]}
+    def described(responses: dict[int, Any], body: type[BaseModel] | None = None) -> dict[str, Any]:
+        """Return the arguments that describe a route in OpenAPI. They check nothing."""
+        arguments: dict[str, Any] = {"responses": responses}
+        if settings.token:
+            arguments["responses"] = responses | _UNAUTHORISED
+            arguments["dependencies"] = [Security(HTTPBearer(auto_error=False))]
+        if body is not None:
+            schema = {"$ref": _SCHEMA_REFERENCE.format(model=body.__name__)}
+            content = {"application/json": {"schema": schema}}
+            arguments["openapi_extra"] = {"requestBody": {"content": content, "required": True}}
+        return arguments
 
-    async def in_thread(work: Callable[..., Any], *arguments: object) -> Any:
-        return await asyncio.wrap_future(workers.submit(copy_context().run, work, *arguments))
-
-    async def answer(documents: Sequence[Document], options: Options) -> tuple[str, list[Reply]]:
-        served = watch.served
+    async def answer(
+        request: Request, documents: Sequence[Document], options: Options
+    ) -> tuple[str, list[Reply]]:
+        if exceeds_when_normalised(documents, settings.max_body_bytes):
+            raise HTTPException(
+                413,
+                f"The text is larger than {settings.max_body_mb} MB once its ligatures are spelled "
+                f"out (NFKC). Send less, or raise {option('max_body_mb')}.",
+            )
+        loaded = reloader.current
         options.min_precision = options.min_precision or settings.min_precision
-        if len(documents) == 1 and len(documents[0].text) < _SHORT_TEXT:
-            replies = served.answer(documents, options)
-        else:
-            replies = await in_thread(served.answer, documents, options)
+        try:
+            replies = await scheduler.predict(request, loaded, documents, options)
+        except ChronotextError as error:
+            raise HTTPException(422, str(error)) from None
         metrics.documents += len(replies)
-        return served.model.id, replies
+        return loaded.model.id, replies
 
-    async def predict(body: Question) -> Reply:
+    # These routes parse their own bodies. FastAPI's parser would refuse `curl -d` for its content
+    # type, accept half a surrogate pair, and quote faulty input back.
+    @app.post("/predict", response_model=Answer, **described(_BAD_REQUESTS, Question))
+    async def predict(request: Request) -> Response:
         """Label one text."""
-        model, (reply,) = await answer([body], body)
-        return reply | {"model": model}
+        body = parse_body(Question, await request.body())
+        model_id, (reply,) = await answer(request, [body], body)
+        return _json_response(reply | {"model": model_id})
 
-    async def predict_batch(body: Questions) -> Reply:
+    @app.post("/predict/batch", response_model=Answers, **described(_BAD_REQUESTS, questions))
+    async def predict_batch(request: Request) -> Response:
         """Label many texts, all by the same model."""
+        body = parse_body(questions, await request.body())
         documents = [Document(text=each) if isinstance(each, str) else each for each in body.texts]
-        model, replies = await answer(documents, body)
-        return {"model": model, "predictions": replies}
+        model_id, replies = await answer(request, documents, body)
+        return _json_response({"model": model_id, "predictions": replies})
 
-    predict_batch.__annotations__["body"] = questions_up_to(settings.max_batch)
-    posts: dict[str, Work] = {"/predict": predict, "/predict/batch": predict_batch}
-    for (path, work), reply in zip(posts.items(), (Answer, Answers), strict=True):
-        app.post(path, response_model=reply, **guarded(_PROBLEMS))(work)
+    @app.get("/info", **described({}))
+    def info() -> dict[str, Any]:
+        """What the command `info` gives as JSON, and whether the model `explains`."""
+        return reloader.current.info
 
-    async def route(scope: Scope, receive: Receive, send: Send) -> None:
-        """FastAPI only describes the predictions. Its way to them takes as long as they do, and
-        quotes faulty input back, which fails for half a surrogate pair or a NaN."""
-        responder: ASGIApp = app
-        if scope["method"] == "POST" and (work := posts.get(scope["path"])):
-            responder = await _posted(work, work.__annotations__["body"], scope["body"])
-        await responder(scope, receive, send)
-
-    @app.get("/info", **guarded({}))
-    async def info() -> dict[str, Any]:
-        """What `chronotext info --json` prints, and whether the model `explains`."""
-        described: dict[str, Any] = await in_thread(getattr, watch.served, "info")
-        return described
-
-    @app.get("/metrics", response_class=Response, **guarded(_PLAIN_TEXT))
+    @app.get("/metrics", response_class=Response, **described(_PLAIN_TEXT))
     async def prometheus() -> Response:
         """For Prometheus, with the running estimate of the model's score."""
         return Response(metrics.text(), media_type=CONTENT_TYPE_LATEST)
@@ -142,10 +158,116 @@ def create_app(watch: ModelReloader, settings: ServerSettings) -> ASGIApp:
     @app.get("/health")
     async def health() -> Status:
         """Answers whenever predictions can be made."""
-        return Status(model=watch.served.model.id, stale=watch.stale)
+        return Status(model=reloader.current.model.id, stale=reloader.stale)
 
     @app.get("/", include_in_schema=False)
     async def try_it() -> Response:
         return HTMLResponse(page)
 
-    return Gate(route, {*OPEN_PATHS, *app.openapi()["paths"]}, settings, metrics)
+    openapi = app.openapi()  # FastAPI keeps this dict, and serves it with the additions.
+    _, bodies = models_json_schema(
+        [(Question, "validation"), (questions, "validation")], ref_template=_SCHEMA_REFERENCE
+    )
+    openapi["components"]["schemas"] |= jsonable_encoder(bodies["$defs"], exclude_none=True)
+    paths = {*OPEN_PATHS, *openapi["paths"]}
+    app.add_middleware(GuardMiddleware, paths=paths, settings=settings, metrics=metrics)
+    return app
+
+
+def run_server(
+    path: Path, settings: ServerSettings, on_start: Callable[[Listening], object]
+) -> None:
+    """Serve the model in the file `path` until the process is interrupted."""
+    with _bind(settings) as listener:
+        reloader = ModelReloader(path)
+        if settings.min_precision is not None:  # Refuse it, or warn that it is out of reach.
+            reloader.current.model.reference.precision_curve.min_confidence(settings.min_precision)
+        config = uvicorn.Config(
+            create_app(reloader, settings),
+            # An access log would hold whatever a caller puts in an address.
+            access_log=False,
+            log_level="warning",
+            lifespan="off",
+            ws="none",
+            proxy_headers=False,
+            server_header=False,
+            timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+        )
+        host, port = listener.getsockname()[:2]
+        if not (ipaddress.ip_address(host).is_loopback or settings.token):
+            warn(
+                f"{option('host')}: anyone who can reach {host} can use the model. "
+                f"See {option('token')}."
+            )
+        listener.listen(config.backlog)
+        url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        on_start(Listening(url, reloader.current.model.id))
+        with reloader.polling():
+            uvicorn.Server(config).run([listener])
+
+
+def _bind(settings: ServerSettings) -> socket.socket:
+    """Bind before the model loads, so that a taken port is refused at once, in one line."""
+    # On Windows, SO_REUSEADDR would let a second server take a port that is in use.
+    reuse = getattr(socket, "SO_EXCLUSIVEADDRUSE", socket.SO_REUSEADDR)
+    listener = None
+    try:
+        addresses = socket.getaddrinfo(settings.host, settings.port, type=socket.SOCK_STREAM)
+        family, kind, protocol, _, address = min(addresses)  # IPv4, where there is the choice
+        listener = socket.socket(family, kind, protocol)
+        listener.setsockopt(socket.SOL_SOCKET, reuse, 1)
+        listener.bind(address)
+    except (OSError, UnicodeError) as error:
+        if listener:
+            listener.close()
+        raise ChronotextError(
+            f"cannot listen on {quoted(settings.host)}, port {settings.port} "
+            f"({getattr(error, 'strerror', error)}). Change {option('host')} or {option('port')}."
+        ) from None
+    return listener
+
+
+def _json_response(content: Reply) -> Response:
+    return Response(to_json(content), media_type="application/json")
+
+
+def _length(document: Document) -> int:
+    return sum(map(len, document.strings()))
+
+
+def _chunks(documents: Sequence[Document]) -> Iterator[list[Document]]:
+    """Yield consecutive documents up to the size of a chunk. A longer text is a chunk by itself."""
+    chunk: list[Document] = []
+    characters = 0
+    for document in documents:
+        characters += _length(document)
+        if chunk and (characters > _CHUNK_CHARACTERS or len(chunk) == _CHUNK_DOCUMENTS):
+            yield chunk
+            chunk, characters = [], _length(document)
+        chunk.append(document)
+    yield chunk
+
+
+async def _in_thread(pool: ThreadPoolExecutor, job: Callable[[], T]) -> T:
+    """Run `job` on `pool`. If the wait is cancelled, the job stops as soon as it can."""
+    stop = threading.Event()
+    with cancelled_by(stop):
+        future = pool.submit(copy_context().run, job)
+    try:
+        return await asyncio.wrap_future(future)
+    finally:
+        stop.set()
+
+
+async def _unless_disconnected(request: Request, work: Coroutine[object, object, T]) -> T:
+    """Await `work`, but cancel it and raise `ClientDisconnect` if the caller leaves first."""
+    working = asyncio.ensure_future(work)
+    disconnecting = asyncio.ensure_future(request.receive())  # The body has been read already.
+    try:
+        await asyncio.wait([working, disconnecting], return_when=asyncio.FIRST_COMPLETED)
+        if not working.done():
+            raise ClientDisconnect
+        return working.result()
+    finally:
+        working.cancel()
+        disconnecting.cancel()

@@ -1,14 +1,24 @@
-"""The bodies of requests and of replies. OpenAPI is made from these."""
+"""The bodies of requests and replies, and their validation. OpenAPI is made from these classes."""
 
-from typing import Annotated, Literal
+import unicodedata
+from collections.abc import Sequence
+from typing import Annotated, Literal, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model
+import numpy as np
+from fastapi import HTTPException
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, create_model
+
+from chronotext._utils.messages import option, quoted
+
+Schema = TypeVar("Schema", bound=BaseModel)
 
 _EXAMPLE = "My token has not worked since Monday."
+_MAX_ERRORS = 1000  # to list more would hold up other callers
+_MAX_NORMALISED_BYTES = 33  # of one character, which is U+FDFA
 
 
-def _whole(value: object) -> object:
-    """In JSON, 3.0 is as good an integer as 3."""
+def _float_to_int(value: object) -> object:
+    """Accept 3.0 as an integer, as JSON Schema does."""
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
@@ -20,32 +30,34 @@ class _Strict(BaseModel):
 class Document(_Strict):
     text: str = Field(examples=[_EXAMPLE])
     metadata: dict[str, str] | None = Field(
-        default=None, description="For a model trained with --meta."
+        default=None, description="For a model that was trained with metadata columns."
     )
+
+    def strings(self) -> list[str]:
+        """Return all that the model may have to read."""
+        return [self.text, *(self.metadata or {}).values()]
 
 
 class Options(_Strict):
     explain: bool = Field(False, strict=True, description="Add the terms that decided.")
-    top: Annotated[int, Field(ge=0, le=100, strict=True), BeforeValidator(_whole)] = Field(
+    top: Annotated[int, Field(ge=0, le=100, strict=True), BeforeValidator(_float_to_int)] = Field(
         0, description="Add so many of the likeliest labels."
     )
     min_precision: Annotated[float, Field(gt=0, lt=1, strict=True)] | None = Field(
         None, description="Add needs_review, so that the other predictions are this precise."
     )
+    known_words: bool = Field(
+        False, strict=True, description="Add how many of the text's words the model knows."
+    )
 
 
+# Generated clients use the names of these classes, so they stay as they were released.
 class Question(Options, Document):
     pass
 
 
 class Questions(Options):
     texts: list[str | Document]
-
-
-def questions_up_to(most: int) -> type[Questions]:
-    """With the limit in the schema, a longer batch is refused before the rest of it is checked."""
-    limit = Field(max_length=most, fail_fast=True, examples=[[_EXAMPLE]])
-    return create_model("Questions", __base__=Questions, texts=(list[str | Document], limit))
 
 
 class Chance(BaseModel):
@@ -61,10 +73,11 @@ class Term(BaseModel):
 class Prediction(BaseModel):
     predicted: str = Field(description="The labels joined by |, as `predict` writes them.")
     labels: list[str] = Field(description="The best first.")
-    confidence: float = Field(description="The chance that a label is right.")
+    confidence: float = Field(description="The probability that a label is right.")
     needs_review: bool | None = None
     top: list[Chance] | None = None
     explanation: list[Term] | None = None
+    known_words: int | None = None
 
 
 class Answer(Prediction):
@@ -84,3 +97,48 @@ class Status(BaseModel):
 
 class Problem(BaseModel):
     detail: str = Field(description="What is wrong, and what to do.")
+
+
+def batch_schema(max_batch: int) -> type[Questions]:
+    """Return `Questions` with a limit, which refuses a longer batch before checking the rest."""
+    limit = Field(max_length=max_batch, fail_fast=True, examples=[[_EXAMPLE]])
+    return create_model("Questions", __base__=Questions, texts=(list[str | Document], limit))
+
+
+def parse_body(schema: type[Schema], body: bytes) -> Schema:
+    """Validate a body as JSON, whatever its content type. A refusal never quotes a value."""
+    try:
+        return schema.model_validate_json(body)
+    except ValidationError as error:
+        raise _refusal(error) from None
+
+
+def exceeds_when_normalised(documents: Sequence[Document], max_bytes: int) -> bool:
+    """Return whether the documents hold over `max_bytes` of UTF-8 once they are in NFKC."""
+    text = "".join(string for document in documents for string in document.strings())
+    if text.isascii() or len(text) * _MAX_NORMALISED_BYTES <= max_bytes:
+        return len(text) > max_bytes
+    # Each different character is normalised once, since the whole may be many times the limit.
+    counts = np.bincount(np.frombuffer(text.encode("utf-32-le"), "<u4"))
+    present = np.flatnonzero(counts)
+    sizes = [len(unicodedata.normalize("NFKC", chr(code)).encode()) for code in present.tolist()]
+    return int(counts[present] @ sizes) > max_bytes
+
+
+def _refusal(error: ValidationError) -> HTTPException:
+    if (count := error.error_count()) > _MAX_ERRORS:
+        return HTTPException(422, f"The body has {count:,} faults. See /openapi.json.")
+    errors = error.errors(include_url=False, include_input=False)
+    # A union gives an error for each member, and the deeper one is the closer match.
+    first = max(errors[:2], key=lambda each: len(each["loc"]))
+    if first["type"] == "json_invalid":
+        return HTTPException(400, f'{first["msg"]}. Send UTF-8 like {{"text": "..."}}.')
+    if first["type"] == "too_long":
+        return HTTPException(
+            413,
+            f"The batch has over {first['ctx']['max_length']:,} texts. "
+            f"Send fewer, or raise {option('max_batch')}.",
+        )
+    steps = (str(step) for step in first["loc"] if step not in ("str", "Document"))
+    place = quoted(".".join(steps)) if first["loc"] else "The body"
+    return HTTPException(422, f"{place}: {first['msg']}. See /openapi.json.")

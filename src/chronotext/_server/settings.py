@@ -1,8 +1,13 @@
-"""How a server is set up."""
+"""What `serve` takes and gives. Importing this needs none of the server's libraries."""
 
+import re
 from dataclasses import dataclass
 
-from chronotext._utils.errors import check_integer
+from chronotext._data.read_options import MEGABYTE
+from chronotext._utils.errors import ChronotextError, check_integer
+from chronotext._utils.messages import option
+from chronotext._utils.results import Result, Section
+from chronotext._utils.serialisation import json_keys
 
 
 @dataclass(frozen=True)
@@ -20,3 +25,31 @@ class ServerSettings:
         check_integer("port", self.port, minimum=0, maximum=65535)
         check_integer("max_body_mb", self.max_body_mb, minimum=1)
         check_integer("max_batch", self.max_batch, minimum=1)
+        if self.token is not None and not re.fullmatch(r"[!-~]+", self.token):
+            raise ChronotextError(
+                f"{option('token')}: is empty or unfit for a header. Use ASCII without spaces."
+            )
+
+    @property
+    def max_body_bytes(self) -> int:
+        return self.max_body_mb * MEGABYTE
+
+
+@json_keys("url", "model")
+@dataclass(frozen=True, repr=False)
+class Listening(Result):
+    """A server that has begun to accept connections.
+
+    Attributes
+    ----------
+    url : str
+        Where it listens.
+    model : str
+        The id of the model that it started with.
+    """
+
+    url: str
+    model: str
+
+    def sections(self) -> list[Section]:
+        return [f"Serving model {self.model} at {self.url} until Ctrl-C."]

@@ -37,6 +37,16 @@ def using_threads(count: int | None) -> Iterator[None]:
         _threads.reset(token)
 
 
+@contextmanager
+def cancelled_by(stop: threading.Event) -> Iterator[None]:
+    """Make `raise_if_cancelled` raise, for work begun inside the block, once `stop` is set."""
+    token = _stop_signals.set((*_stop_signals.get(), stop))
+    try:
+        yield
+    finally:
+        _stop_signals.reset(token)
+
+
 def raise_if_cancelled() -> None:
     """End this job if Ctrl-C or a failed sibling has made it pointless. Long loops call this."""
     if any(signal.is_set() for signal in _stop_signals.get()):

@@ -1,0 +1,181 @@
+"""The model that is being served, and its replacement when its file changes."""
+
+import datetime
+import threading
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import copy_context
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from chronotext._evaluation.metrics import DocumentCounts
+from chronotext._features.dataset import Dataset
+from chronotext._model.info import describe_model
+from chronotext._model.model import Model
+from chronotext._model.prediction import TERMS_PER_EXPLANATION, ExtraColumns, prediction_columns
+from chronotext._monitoring.estimate import Estimate, without_labels
+from chronotext._server.schemas import Document, Options
+from chronotext._utils.errors import ChronotextError, warn
+from chronotext._utils.memory import release_memory
+from chronotext._utils.progress import note
+
+Reply = dict[str, Any]
+
+_TOP_TERMS = 6
+_RECENT_DOCUMENTS = 2000
+_POLL_SECONDS = 0.25
+_WARM_UP_TEXT = "A first text, 第一, fills the look-up tables before a request waits for them."
+
+
+class LoadedModel:
+    """A model that has been tried, and what it expected of the newest documents."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self._recent: deque[list[float]] = deque(maxlen=_RECENT_DOCUMENTS)
+        self.explains = self._warm_up()
+
+    @cached_property
+    def info(self) -> dict[str, Any]:
+        return describe_model(self.model, _TOP_TERMS).to_dict() | {"explains": self.explains}
+
+    def predict(self, documents: Sequence[Document], options: Options) -> list[Reply]:
+        """Return the JSON object of each document's prediction."""
+        if options.explain and not self.explains:
+            raise ChronotextError("explain: this model has no term weights. Leave it out.")
+        if not documents:
+            return []
+        batches = self.model.batches(self._as_dataset(documents))
+        return [reply for batch in batches for reply in self._predict_batch(batch, options)]
+
+    def running_estimate(self) -> tuple[Estimate | None, int]:
+        """Return the estimated micro F1 on the newest documents, and how many those are."""
+        recent = self._recent.copy()
+        if not recent:
+            return None, 0
+        true_positives, predicted, support = np.transpose(recent)
+        expected = DocumentCounts(true_positives, predicted, support)
+        return without_labels(self.model.reference, expected), len(recent)
+
+    def _predict_batch(self, batch: Dataset, options: Options) -> list[Reply]:
+        model = self.model
+        predictions = model.predict(batch)
+        expected = predictions.expected_counts
+        counts = np.column_stack([expected.true_positives, expected.predicted, expected.support])
+        self._recent.extend(counts.tolist())
+
+        top = min(options.top, len(model.labels))
+        extra = ExtraColumns(top=top, min_confidence=self._min_confidence(options.min_precision))
+        rows = prediction_columns(predictions, extra).iter_rows(named=True)
+        replies = []
+        for row, labels in zip(rows, predictions.labels.to_lists(), strict=True):
+            ranking = [
+                {"label": row.pop(f"label_{rank}"), "probability": row.pop(f"probability_{rank}")}
+                for rank in range(1, top + 1)
+            ]
+            reply = {"predicted": row.pop("predicted"), "labels": labels, **row}
+            if ranking:
+                reply["top"] = ranking
+            replies.append(reply)
+
+        if options.explain:
+            explanations = model.scorer.explain(batch, predictions.labels, TERMS_PER_EXPLANATION)
+            for reply, terms in zip(replies, explanations, strict=True):
+                reply["explanation"] = [
+                    {"term": term, "weight": round(weight, 4)} for term, weight in terms
+                ]
+        if options.known_words:
+            words = model.lexicon.occurrences(batch)
+            is_known = words.train_df[words.matrix.indices] > 0
+            known = np.bincount(words.matrix.row_indices[is_known], minlength=len(batch))
+            for reply, count in zip(replies, known.tolist(), strict=True):
+                reply["known_words"] = count
+        return replies
+
+    def _min_confidence(self, min_precision: float | None) -> float | None:
+        """Return the threshold for review. Unlike `predict`, log no warning for each request."""
+        if min_precision is None:
+            return None
+        point = self.model.reference.precision_curve.operating_point(min_precision)
+        return np.inf if point is None else point.min_confidence
+
+    def _as_dataset(self, documents: Sequence[Document]) -> Dataset:
+        texts = pl.Series([document.text for document in documents], dtype=pl.String)
+        cells = {
+            name: [(document.metadata or {}).get(name, "") for document in documents]
+            for name in self.model.config.meta_columns
+        }
+        return Dataset.from_texts(texts, table=pl.DataFrame(cells) if cells else None)
+
+    def _warm_up(self) -> bool:
+        """Predict once, which raises if the model cannot. Return whether it can also explain."""
+        dataset = self._as_dataset([Document(text=_WARM_UP_TEXT)])
+        labels = self.model.predict(dataset).labels
+        self.model.lexicon.occurrences(dataset)
+        try:
+            self.model.scorer.explain(dataset, labels, 1)
+        except ChronotextError:
+            return False
+        return True
+
+
+class ModelReloader:
+    """The newest sound model that a file has held.
+
+    A request takes `current` once and keeps that model to its end, so a swap needs no lock.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._signature = self._file_signature()
+        self.current = LoadedModel(Model.load(path))
+        self.swaps = 0
+        self.refusals = 0
+        self.stale = False
+
+    @contextmanager
+    def polling(self) -> Iterator[None]:
+        """Reload in the background while the block runs."""
+        stop = threading.Event()
+
+        def poll() -> None:
+            while not stop.wait(_POLL_SECONDS):
+                self.reload_if_changed()
+
+        threading.Thread(target=copy_context().run, args=[poll], daemon=True).start()
+        try:
+            yield
+        finally:
+            stop.set()
+
+    def reload_if_changed(self) -> None:
+        # The signature is taken first, so that a file that is still being copied is read again.
+        signature = self._file_signature()
+        if signature == self._signature:
+            return
+        self._signature = signature
+        time = f"{datetime.datetime.now():%Y-%m-%d %H:%M:%S}"
+        try:
+            self.current = LoadedModel(Model.load(self.path))
+        except Exception as error:  # Whatever is wrong with the new model, the old one still works.
+            cause = error if isinstance(error, ChronotextError) else f"{self.path}: {error!r}."
+            self.refusals += 1
+            self.stale = True
+            warn(f"{cause} At {time}, model {self.current.model.id} goes on serving.")
+        else:
+            self.swaps += 1
+            self.stale = False
+            note(f"Since {time}, model {self.current.model.id} is serving.")
+        release_memory()
+
+    def _file_signature(self) -> tuple[int, ...]:
+        try:
+            status = self.path.stat()
+        except OSError:
+            return ()
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -1,0 +1,159 @@
+"""What every request passes through: the token, the limits on its body, and the metrics."""
+
+import asyncio
+import hmac
+import time
+import traceback
+from collections.abc import Collection, Iterator
+
+from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily, Metric
+from prometheus_client.registry import Collector
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from chronotext._server.loaded_model import ModelReloader
+from chronotext._server.settings import ServerSettings
+from chronotext._utils.errors import warn
+from chronotext._utils.messages import option
+
+# Probes and browsers send no token, and these tell nothing of the model but its id.
+OPEN_PATHS = "/", "/health", "/openapi.json"
+CLIENT_CLOSED_REQUEST = 499  # nginx's status for a caller who left before the reply
+
+_BODY_TIMEOUT_SECONDS = 30
+_LATENCY_BUCKETS = 0.0005, 0.001, 0.0025, 0.01, 0.05, 0.25, 1, 5
+
+
+class Metrics(Collector):
+    """What the server tells Prometheus."""
+
+    def __init__(self, reloader: ModelReloader) -> None:
+        self.documents = 0
+        self._reloader = reloader
+        self._registry = CollectorRegistry()
+        self._requests = Histogram(
+            "chronotext_request_seconds",
+            "The time taken by each request.",
+            ["path", "status"],
+            buckets=_LATENCY_BUCKETS,
+            registry=self._registry,
+        )
+        self._registry.register(self)
+        ProcessCollector(registry=self._registry)
+
+    def count_request(self, path: str, status: int, seconds: float) -> None:
+        self._requests.labels(path, status).observe(seconds)
+
+    def text(self) -> bytes:
+        return generate_latest(self._registry)
+
+    def collect(self) -> Iterator[Metric]:
+        reloader, loaded = self._reloader, self._reloader.current
+        estimate, recent = loaded.running_estimate()
+        yield InfoMetricFamily("chronotext_model", "The serving model.", {"id": loaded.model.id})
+        counters = [
+            ("documents", "Documents answered.", self.documents),
+            ("model_swaps", "Replaced model files that were taken.", reloader.swaps),
+            ("model_refusals", "Replaced model files that could not be used.", reloader.refusals),
+        ]
+        gauges: list[tuple[str, str, float | None]] = [
+            ("model_stale", "1 if the file holds no usable model.", reloader.stale),
+            ("backtest_score", "Micro F1 in the model's back-test.", loaded.model.reference.score),
+            ("estimate_documents", "The documents that the estimate rests on.", recent),
+        ]
+        if estimate is not None:
+            gauges += [
+                ("estimate", "Micro F1 on the newest documents.", estimate.score),
+                ("estimate_low", "The low end of its 90 % interval.", estimate.low),
+                ("estimate_high", "The high end of its 90 % interval.", estimate.high),
+            ]
+        for name, description, count in counters:
+            yield CounterMetricFamily(f"chronotext_{name}", description, count)
+        for name, description, value in gauges:
+            if value is not None:
+                yield GaugeMetricFamily(f"chronotext_{name}", description, value)
+
+
+class GuardMiddleware:
+    """Checks the token, reads the body within its limits, and times the request."""
+
+    def __init__(
+        self, app: ASGIApp, paths: Collection[str], settings: ServerSettings, metrics: Metrics
+    ) -> None:
+        self.app = app
+        self.paths = paths
+        self.settings = settings
+        self.metrics = metrics
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        start, status = time.perf_counter(), 0
+        unread: list[Message] = []
+
+        async def replay_body() -> Message:
+            return unread.pop() if unread else await receive()
+
+        async def send_noting_status(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            await send(message)
+
+        # Other paths are a caller's own words, and there is no end to them.
+        path = scope["path"] if scope["path"] in self.paths else "other"
+        try:
+            if self.settings.token and path not in OPEN_PATHS:
+                _check_token(scope, self.settings.token)
+            unread.append({"type": "http.request", "body": await self._read_body(receive)})
+            await self.app(scope, replay_body, send_noting_status)
+        except ClientDisconnect:
+            status = CLIENT_CLOSED_REQUEST
+        except Exception as error:
+            refusal = error if isinstance(error, HTTPException) else _log_failure(error, path)
+            if not status:
+                reply = JSONResponse(
+                    {"detail": refusal.detail}, refusal.status_code, refusal.headers
+                )
+                await reply(scope, receive, send_noting_status)
+        self.metrics.count_request(path, status, time.perf_counter() - start)
+
+    async def _read_body(self, receive: Receive) -> bytes:
+        body = bytearray()
+        while True:
+            try:
+                async with asyncio.timeout(_BODY_TIMEOUT_SECONDS):
+                    message = await receive()
+            except TimeoutError:
+                raise HTTPException(
+                    408, "The body stopped halfway. Send it again.", {"Connection": "close"}
+                ) from None
+            if message["type"] == "http.disconnect":
+                raise ClientDisconnect
+            body += message.get("body", b"")
+            if len(body) > self.settings.max_body_bytes:
+                raise HTTPException(
+                    413,
+                    f"The body is larger than {self.settings.max_body_mb} MB. "
+                    f"Send less, or raise {option('max_body_mb')}.",
+                )
+            if not message.get("more_body"):
+                return bytes(body)
+
+
+def _check_token(scope: Scope, token: str) -> None:
+    scheme, _, sent = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
+    if scheme.lower() != b"bearer" or not hmac.compare_digest(sent.strip(), token.encode()):
+        raise HTTPException(
+            401,
+            "The token is missing or wrong. Send the header Authorization: Bearer TOKEN.",
+            {"WWW-Authenticate": "Bearer"},
+        )
+
+
+def _log_failure(error: Exception, path: str) -> HTTPException:
+    """Log the error's type and place, but not its message, which may quote a document."""
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    kind = type(error).__name__
+    warn(f"{path}: failed with {kind} in {place.filename}, line {place.lineno}.")
+    return HTTPException(500, f"The server failed with {kind}. Its log says where.")
