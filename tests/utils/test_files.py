@@ -46,11 +46,11 @@ with atomic_write(sys.argv[1]) as file:
 def test_a_full_disk_leaves_the_old_file(tmp_path):
     code = """
 import os, resource, sys, polars, chronotext
-from chronotext._io.write import writing_table
+from chronotext._io.write import table_writer
 resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 for path in sys.argv[1:]:
     try:
-        with writing_table(path) as write:
+        with table_writer(path) as write:
             for _ in range(50):
                 write(polars.DataFrame({"text": [os.urandom(1000).hex()]}))
     except chronotext.ChronotextError as error:

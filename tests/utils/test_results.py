@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from rich.console import Console
 
-from chronotext._utils.results import Result, Table, print_sections
+from chronotext._utils.messages import naming_flags
+from chronotext._utils.results import Result, Table, render_sections
 from chronotext._utils.serialisation import json_keys
 
 
@@ -53,13 +54,16 @@ def test_users_text_stays_text():
 def test_a_wide_table_breaks_no_number_and_loses_no_column(width, label):
     years, shares = [str(year) for year in range(1981, 2011)], [n / 1000 for n in range(30)]
     console = Console(width=width, color_system=None)
-    with console.capture() as captured:
-        print_sections([Table("Shares", ["label", *years], [[label, *shares]])], console)
-    words = captured.get().split()
+    text = render_sections([Table("Shares", ["label", *years], [[label, *shares]])], console)
+    words = text.split()
+    assert max(map(len, text.splitlines())) <= width
     assert [word for word in words if word in years] == years
     assert [float(word) for word in words if word.startswith("0.")] == shares
 
 
 def test_a_long_table_says_how_much_is_left_out():
-    table = Table.first(2, "Labels", ["label"], [["a"], ["b"], ["c"]])
+    arguments = 2, "Labels", ["label"], [["a"], ["b"], ["c"]]
+    assert Table.first(*arguments).note == "1 more are in `to_dict()`."
+    with naming_flags():
+        table = Table.first(*arguments)
     assert (len(table.rows), table.note) == (2, "1 more are in --json.")

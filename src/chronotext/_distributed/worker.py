@@ -11,7 +11,7 @@ from typing import Any
 from distributed import WorkerPlugin, get_worker
 
 from chronotext import _version
-from chronotext._utils.errors import ChronotextError, held_warnings
+from chronotext._utils.errors import ChronotextError, collected_warnings
 from chronotext._utils.parallel import using_threads
 from chronotext._utils.progress import Listener, listening
 
@@ -59,7 +59,7 @@ def perform(version: str, call: bytes, alone: bool, *inputs: Done) -> Done:
             return inputs[name].value if isinstance(name, int) else worker.plugins[name].value()
 
     def run() -> Any:
-        held_warnings.set(done.warnings)
+        collected_warnings.set(done.warnings)
         with listening(done), using_threads(worker.state.nthreads if alone else 1):
             function, arguments = Unpacker(io.BytesIO(call)).load()
             return function(*arguments)

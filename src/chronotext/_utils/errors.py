@@ -1,4 +1,4 @@
-"""The one error and the one warning that users see."""
+"""The one error and the one warning that users see, and the checks of options that raise it."""
 
 import warnings
 from collections.abc import Sequence
@@ -21,13 +21,13 @@ class ChronotextWarning(UserWarning):
 
 
 # Where a cluster's task keeps its warnings, for the client to give.
-held_warnings: ContextVar[list[str] | None] = ContextVar("held_warnings", default=None)
+collected_warnings: ContextVar[list[str] | None] = ContextVar("collected_warnings", default=None)
 
 
 def warn(message: str) -> None:
     """Issue a `ChronotextWarning`."""
-    if (held := held_warnings.get()) is not None:
-        held.append(message)
+    if (collected := collected_warnings.get()) is not None:
+        collected.append(message)
     else:
         warnings.warn(message, ChronotextWarning, stacklevel=3)
 

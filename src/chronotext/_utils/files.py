@@ -1,4 +1,4 @@
-"""Writes that happen whole or not at all."""
+"""Atomic writes, and the checks on an output that come before any long work."""
 
 import glob
 import os
@@ -16,9 +16,9 @@ StrPath = str | os.PathLike[str]
 
 @contextmanager
 def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` when the block ends well, and vanishes otherwise."""
+    """Yield a file that replaces `path` if the block succeeds, and is removed otherwise."""
     try:
-        with Path(path).open("wb") if is_stream(path) else _draft_of(Path(path)) as file:
+        with Path(path).open("wb") if is_stream(path) else _temporary_file_for(Path(path)) as file:
             yield file
     except BrokenPipeError:
         raise
@@ -27,7 +27,7 @@ def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
 
 
 def is_stream(path: StrPath) -> bool:
-    """Whether `path` is a pipe or a device, which is written to but must never be replaced."""
+    """Return whether `path` is a pipe or a device, which is written to but never replaced."""
     with suppress(OSError):
         return Path(path).is_fifo() or Path(path).is_char_device()
     return False
@@ -52,29 +52,29 @@ def check_output(path: StrPath | None, *inputs: object) -> None:
         raise _unwritable(path, error) from error
     if not os.access(target.parent, os.W_OK) or (exists and not os.access(target, os.W_OK)):
         raise ChronotextError(f"{path}: is read-only. Choose another place.")
-    if exists and any(_is_read(target, source) for source in inputs):
+    if exists and any(_is_part_of(target, source) for source in inputs):
         raise ChronotextError(f"{path}: is also an input, and would be lost. Name another output.")
 
 
 @contextmanager
-def _draft_of(path: Path) -> Iterator[BinaryIO]:
+def _temporary_file_for(path: Path) -> Iterator[BinaryIO]:
     target = Path(os.path.realpath(path))
-    draft = target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.part")
+    temporary = target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.part")
     try:
-        with draft.open("xb") as file:
+        with temporary.open("xb") as file:
             if target.exists():
-                shutil.copymode(target, draft)
+                shutil.copymode(target, temporary)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
+        temporary.replace(target)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
-def _is_read(target: Path, source: object) -> bool:
+def _is_part_of(target: Path, source: object) -> bool:
     if isinstance(source, list | tuple):
-        return any(_is_read(target, each) for each in source)
+        return any(_is_part_of(target, each) for each in source)
     if not isinstance(source, str | os.PathLike):
         return False
     with suppress(OSError):

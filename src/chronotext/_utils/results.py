@@ -7,17 +7,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from chronotext._utils.messages import escape_controls
+from chronotext._utils.messages import escape_controls, on_command_line, option
 from chronotext._utils.serialisation import to_json
 
 if TYPE_CHECKING:
     import polars as pl
     from rich.console import Console
 
+_COLUMN_GAP = 3
+_MIN_TEXT_WIDTH = 12
+
 
 @dataclass(frozen=True)
 class Table:
-    """Rows for people. Floats show three decimals; None and NaN show as missing."""
+    """A table for people to read. Floats show three decimals; None and NaN show as missing."""
 
     title: str
     columns: Sequence[str]
@@ -26,11 +29,15 @@ class Table:
 
     @classmethod
     def first(
-        cls, most: int, title: str, columns: Sequence[str], rows: Sequence[Sequence[object]]
+        cls, max_rows: int, title: str, columns: Sequence[str], rows: Sequence[Sequence[object]]
     ) -> "Table":
-        """No more rows than can be read at a glance."""
-        note = f"{len(rows) - most:,} more are in --json." if len(rows) > most else ""
-        return cls(title, columns, rows[:most], note)
+        """Return a table of the first `max_rows` rows, with a note on where the others are."""
+        if len(rows) <= max_rows:
+            return cls(title, columns, rows)
+        place = option("json") if on_command_line() else "`to_dict()`"
+        return cls(
+            title, columns, rows[:max_rows], f"{len(rows) - max_rows:,} more are in {place}."
+        )
 
     def is_numeric(self, column: int) -> bool:
         return all(isinstance(row[column], int | float | None) for row in self.rows)
@@ -40,29 +47,30 @@ Section = str | Table
 
 
 class Result(ABC):
-    """Base of the frozen dataclasses that the library returns. Give them `repr=False`."""
+    """What a command returns: a frozen dataclass that prints as sentences and tables."""
 
     @abstractmethod
     def sections(self) -> list[Section]:
-        """The sentences and tables that a person reads."""
+        """Return the sentences and tables that a person reads."""
 
     def records(self) -> Sequence[object]:
-        """The rows of `to_table`: dataclasses or dicts."""
+        """Return the rows of `to_table`, as dataclasses or dicts."""
         return [self]
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain values, ready for JSON."""
+        """Return the result in JSON's types, as the command line prints it."""
         fields: dict[str, Any] = to_json(self)
         return fields
 
     def to_table(self) -> "pl.DataFrame":
-        """The main rows, as a Polars table."""
+        """Return the main rows as a Polars table."""
         import polars as pl
 
         return pl.DataFrame(
             [to_json(record) for record in self.records()], infer_schema_length=None
         )
 
+    # A subclass keeps this by passing `repr=False` to `dataclass`.
     def __repr__(self) -> str:
         from rich.console import Console
 
@@ -74,6 +82,7 @@ class Result(ABC):
 
 
 def cell_text(value: object) -> str:
+    """Return a value as a table shows it."""
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return "–"
     if isinstance(value, bool):
@@ -85,37 +94,48 @@ def cell_text(value: object) -> str:
 
 def render_sections(sections: Sequence[Section], console: "Console") -> str:
     """Return the sections as `console` would print them."""
+    from rich.text import Text
+
     with console.capture() as captured:
-        print_sections(sections, console)
+        for index, section in enumerate(sections):
+            if index and (isinstance(section, Table) or isinstance(sections[index - 1], Table)):
+                console.print()
+            if isinstance(section, str):
+                console.print(Text(escape_controls(section)))
+                continue
+            console.print(Text(escape_controls(section.title), style="bold"))
+            _print_columns(section, list(range(len(section.columns))), console)
+            if section.note:
+                console.print(Text(escape_controls(section.note), style="dim"))
     return "\n".join(line.rstrip() for line in captured.get().splitlines())
 
 
-def print_sections(sections: Sequence[Section], console: "Console") -> None:
+def _print_columns(table: Table, columns: list[int], console: "Console") -> None:
+    """Print these columns. If Rich would have to cut a number, print them in two halves."""
+    import rich.table
+    from rich.box import SIMPLE_HEAD
     from rich.text import Text
 
-    from chronotext._utils.tables import Column, grids
-
-    for index, section in enumerate(sections):
-        if index and Table in (type(section), type(sections[index - 1])):
-            console.print()
-        if isinstance(section, str):
-            console.print(Text(escape_controls(section)))
-            continue
-        columns = [
-            Column(
-                escape_controls(name),
-                [cell_text(row[at]) for row in section.rows],
-                section.is_numeric(at),
-            )
-            for at, name in enumerate(section.columns)
-        ]
-        console.print(Text(escape_controls(section.title), style="bold"))
-        for part, grid in enumerate(grids(columns, console.width)):
-            if part:
-                console.print()
-            console.print(grid)
-        if section.note:
-            console.print(Text(escape_controls(section.note), style="dim"))
+    grid = rich.table.Table(box=SIMPLE_HEAD, show_edge=False, show_header=any(table.columns))
+    min_width = -1
+    for column in columns:
+        heading = Text(escape_controls(table.columns[column]))
+        if table.is_numeric(column):
+            grid.add_column(heading, justify="right", no_wrap=True)
+            widths = (len(cell_text(row[column])) for row in table.rows)
+            min_width += max([heading.cell_len, *widths]) + _COLUMN_GAP
+        else:
+            grid.add_column(heading, overflow="fold")
+            min_width += _MIN_TEXT_WIDTH + _COLUMN_GAP
+    if len(columns) <= 2 or min_width <= console.width:
+        for row in table.rows:
+            grid.add_row(*(Text(cell_text(row[column])) for column in columns))
+        console.print(grid)
+        return
+    middle = len(columns) // 2 + 1
+    _print_columns(table, columns[:middle], console)
+    console.print()
+    _print_columns(table, [columns[0], *columns[middle:]], console)
 
 
 def _as_html(section: Section) -> str:
