@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from chronotext._utils.errors import ChronotextError, ChronotextWarning
+from chronotext._utils.errors import ChronotextError, ChronotextWarning, NothingNewError
 from chronotext._version import __version__ as __version__
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ _MODULES = {
     "update": "_api.models",
 }
 
-__all__ = ["ChronotextError", "ChronotextWarning", *_MODULES]
+__all__ = ["ChronotextError", "ChronotextWarning", "NothingNewError", *_MODULES]
 
 
 def __getattr__(name: str) -> object:

@@ -21,13 +21,14 @@ if TYPE_CHECKING:
     from distributed import Client
 
     from chronotext._analysis.evaluate import Evaluation
+    from chronotext._evaluation.routing import MinPrecision
     from chronotext._model.classifier import Classifier
     from chronotext._model.history import History
     from chronotext._model.info import ModelInfo
     from chronotext._model.inputs import Data, DataFrame
     from chronotext._model.model import Model
     from chronotext._model.prediction import PredictionSummary
-    from chronotext._model.updating import UpdateReport
+    from chronotext._model.update_report import ModelFile, UpdateReport
 
 
 @command(TrainOptions)
@@ -100,7 +101,8 @@ def predict(
     *,
     top: int = 0,
     explain: bool = False,
-    min_precision: float | None = None,
+    min_precision: MinPrecision | None = None,
+    per_label: bool = False,
     cluster: Client | str | None = None,
     **options: Unpack[DataOptions],
 ) -> PredictionSummary | DataFrame:
@@ -120,8 +122,13 @@ def predict(
         Add this many of the likeliest labels, with their probabilities.
     explain : bool, default=False
         Add the terms that contributed most to each prediction.
-    min_precision : float, optional
-        Add the column needs_review, so that the other rows are this precise.
+    min_precision : float, or dict of label to float, optional
+        Add the column needs_review, so that the other rows are this precise. LABEL=0.99 sets one
+        label's precision.
+
+        In a dict, the key "*" stands for the other labels.
+    per_label : bool, default=False
+        Make each label that precise, and not only all of them together.
     cluster : distributed.Client or str, optional
         Work on Dask: a scheduler's address, such as "tcp://host:8786", or "local".
 
@@ -141,7 +148,7 @@ def predict(
     if output is not None and not Path(output).is_dir():
         check_output(output, model)
     loaded = as_model(model)
-    extra = ExtraColumns.for_model(loaded, top, explain, min_precision)
+    extra = ExtraColumns.for_model(loaded, top, explain, min_precision, per_label)
     if output is None:
         return predict_to_table(loaded, data, extra, options)
     return predict_to_file(loaded, data, output, extra, options, cluster)
@@ -213,6 +220,9 @@ def update(
     *,
     output: StrPath,
     hand_picked: bool = False,
+    only_if_better: bool = False,
+    closed_labels: bool = False,
+    force: bool = False,
     **options: Unpack[UpdateOptions],
 ) -> UpdateReport:
     """Learn from newly labelled documents, without the old ones.
@@ -226,27 +236,43 @@ def update(
     data : path, Corpus or table, optional
         The labelled documents. Without them, only labels change.
     output : path
-        The model file to write. It may be the old one.
+        The model file to write. If it is the old one, that is kept beside it as NAME.previous.
     hand_picked : bool, default=False
         The documents are no random sample: keep the calibration and the forecast.
+    only_if_better : bool, default=False
+        Write nothing, and make the exit status 3, unless the new model beats the old one on
+        held-out rows.
+    closed_labels : bool, default=False
+        Refuse labels that the model lacks.
+    force : bool, default=False
+        Learn even from labels that look shuffled.
 
     Returns
     -------
     UpdateReport
         What changed.
+
+    Raises
+    ------
+    NothingNewError
+        If `data` has no rows, or only rows that the model has learned. The exit status is 4.
     """
     from chronotext._model.config import TrainConfig
     from chronotext._model.inputs import as_model, read_data
-    from chronotext._model.updating import UpdateReport, require_updatable, update_model
+    from chronotext._model.update_report import ModelFile, UpdateReport
+    from chronotext._model.updating import require_updatable, update_model, why_not_better
 
     check_output(output, data, options["label_map"])
     label_map = TrainConfig.from_options(**subset(options, LabelKeywords)).label_map
     old = as_model(model)
     require_updatable(old)
     corpus = None if data is None else read_data(data, options, old.read_options)
-    new = update_model(old, corpus, label_map, hand_picked)
-    _save(new, output)
-    return UpdateReport.of(new)
+    new = update_model(old, corpus, label_map, hand_picked, closed_labels, force)
+    why_not_saved = why_not_better(new.history.updates[-1]) if only_if_better else None
+    if why_not_saved is None:
+        origin = ModelFile.of(model, old) if isinstance(model, str | os.PathLike) else None
+        _save(new, output, origin)
+    return UpdateReport.of(new, why_not_saved)
 
 
 @command(ThreadKeywords)
@@ -259,6 +285,7 @@ def serve(
     max_body_mb: int = ServerSettings.max_body_mb,
     max_batch: int = ServerSettings.max_batch,
     min_precision: float | None = None,
+    per_label: bool = False,
     on_start: Callable[[Listening], object] = print,
     **options: Unpack[ThreadKeywords],
 ) -> None:
@@ -284,6 +311,8 @@ def serve(
     min_precision : float, optional
         Add needs_review, so that the other predictions are this precise, where a request names
         no precision.
+    per_label : bool, default=False
+        Make each label that precise, where a request does not say.
     on_start : callable, default=print
         Called with a `Listening`, which holds the URL, once the server accepts connections.
     """
@@ -303,10 +332,13 @@ def serve(
         max_body_mb=max_body_mb,
         max_batch=max_batch,
         min_precision=min_precision,
+        per_label=per_label,
     )
     run_server(Path(model), settings, on_start)
 
 
-def _save(model: Model, output: StrPath) -> None:
-    model.save(output)
+def _save(model: Model, output: StrPath, origin: ModelFile | None = None) -> None:
+    from chronotext._model.update_report import save_model
+
+    save_model(model, output, origin)
     note(f"Saved {output} ({Path(output).stat().st_size / 1e6:.1f} MB).")

@@ -12,7 +12,7 @@ import typer
 import chronotext
 from chronotext._cli.command import as_command
 from chronotext._cli.terminal import drop_unwritable_output
-from chronotext._utils.errors import ChronotextError
+from chronotext._utils.errors import NOTHING_NEW, ChronotextError, NothingNewError
 from chronotext._utils.messages import escape_controls, naming_flags
 from chronotext._version import __version__
 
@@ -35,6 +35,9 @@ COMMANDS = (
     "update",
     "serve",
 )
+
+# For these, a week without new rows is no fault.
+_SCHEDULED = "evaluate", "monitor", "select", "update"
 
 
 def _app(asked: str) -> typer.Typer:
@@ -73,6 +76,8 @@ def main() -> None:
     try:
         with naming_flags():
             sys.exit(_app(arguments[0])(arguments, prog_name="chronotext", standalone_mode=False))
+    except NothingNewError as error:
+        _fail(str(error), NOTHING_NEW if arguments[0] in _SCHEDULED else 2)
     except ChronotextError as error:
         _fail(str(error), 2)
     except typer.TyperException as error:

@@ -16,7 +16,7 @@ from chronotext._data.locations import RowLocations
 from chronotext._data.read_options import ReadOptions
 from chronotext._data.values import as_series, as_text, has_content
 from chronotext._utils.arrays import Ints, Mask
-from chronotext._utils.errors import ChronotextError, warn
+from chronotext._utils.errors import ChronotextError, NothingNewError, warn
 from chronotext._utils.messages import pluralise, quote_all, quoted
 from chronotext._utils.results import Result, Section, Table
 
@@ -121,7 +121,7 @@ class Corpus(Result):
         if until is not None:
             inside &= dated.days <= parse_span(until)[1]
         if not inside.any() and (span := self.span):
-            raise ChronotextError(
+            raise NothingNewError(
                 f"{self.source}: no document is dated from {since or 'the start'} to "
                 f"{until or 'the end'}; the dates run from {span[0]} to {span[1]}. "
                 "Change --since or --until."

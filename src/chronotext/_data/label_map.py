@@ -1,6 +1,9 @@
 """Renamed, merged and retired labels. A model remembers them, so later files may use old names."""
 
 import math
+import re
+import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
@@ -11,6 +14,8 @@ from chronotext._utils.messages import option, pluralise, quote_all, quoted
 from chronotext._utils.serialisation import json_keys
 
 _SENTIMENTS = ("negative", "neutral", "positive")
+_MARKS = r"[\s_\-–—./:,'’]+"
+_EQUAL_VALUES = {"1": "true", "0": "false", "true": "1", "false": "0"}
 
 
 @json_keys("stars", label_map="renamed", retire="retired")
@@ -77,6 +82,35 @@ class LabelMap:
             rows = f"{pluralise(emptied.sum(), 'row')} ({corpus.locations.describe_rows(emptied)})"
             warn(f"{corpus.source}: only retired labels are in {rows}, so they count as none.")
         return replace(corpus, label_sets=labels, labelled=corpus.labelled & ~emptied)
+
+
+def match_labels(labels: Iterable[str], known: Iterable[str]) -> dict[str, str]:
+    """Return the `known` label that each other one is a variant of, where there is exactly one.
+
+    Variants differ in case, in spacing and punctuation, or in how an equal value is written.
+
+    >>> match_labels(["TRUE", "cwe20", "1.0", "C", "11"], ["True", "CWE-20", "1", "C++", "1.1"])
+    {'TRUE': 'True', 'cwe20': 'CWE-20', '1.0': '1'}
+    """
+    known = set(known)
+    unknown = [label for label in labels if label not in known]
+    by_key = defaultdict(list)
+    for name in known if unknown else ():
+        by_key[_variant_key(name)].append(name)
+    variants = {}
+    for label in unknown:
+        key = _variant_key(label)
+        matches = by_key.get(key) or by_key.get(_EQUAL_VALUES.get(key, key), [])
+        if len(matches) == 1:
+            variants[label] = matches[0]
+    return variants
+
+
+def _variant_key(label: str) -> str:
+    key = unicodedata.normalize("NFKC", label).casefold()
+    key = re.sub(r"^(-?\d+)\.0+$", r"\1", key)
+    # Marks between digits, and signs at either end, tell labels apart: 1.1 and 11, A- and A.
+    return re.sub(rf"(?<=[^\W\d_]){_MARKS}(?=\w)|(?<=\d){_MARKS}(?=[^\W\d_])|[.!]+$", "", key)
 
 
 def _final_name(label: str, steps: Mapping[str, str]) -> str:

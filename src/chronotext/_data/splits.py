@@ -29,6 +29,10 @@ MIN_TRAIN_SHARE = 0.2
 # A period is thin below this many documents, or below this share of the median period.
 MIN_PERIOD_SIZE = 20
 MIN_PERIOD_SHARE = 0.2
+# The newest rows, up to this share or this many, are stray if they follow a gap that is longer than
+# so many days, than this share of the other rows' span, and than so many times their longest gap.
+STRAY_SHARE, MIN_STRAY_ROWS = 0.01, 3
+STRAY_MIN_DAYS, STRAY_SPAN_SHARE, STRAY_GAP_RATIO = 90, 0.25, 3
 MIN_LABELLED_PERIOD_SIZE = 10  # in a corpus that is only partly labelled
 # The default periods of `drift` hold about this many documents or more. The shape of a change
 # needs finer periods than its size does.
@@ -136,12 +140,23 @@ def period_folds(days: Ints, periods: Periods, gap: Duration | None = None) -> l
     return [Fold(train, test) for train, test in pairs if train.stop >= MIN_TRAIN_SIZE]
 
 
-def random_folds(count: int) -> list[Fold]:
-    """Return one fold that ignores dates, or none if there are too few documents."""
-    held_out = np.random.default_rng(0).permutation(count) < count // TEST_PARTS
+def random_folds(groups: Ints) -> list[Fold]:
+    """Return one fold that ignores dates, or none if there are too few documents.
+
+    Rows that have the same number in `groups`, such as copies of a text, stay on one side.
+    """
+    distinct, group_indices = np.unique(groups, return_inverse=True)
+    drawn = np.random.default_rng(0).permutation(len(distinct)) < len(distinct) // TEST_PARTS
+    held_out = drawn[group_indices]
     if held_out.sum() < MIN_TEST_SIZE or (~held_out).sum() < MIN_TRAIN_SIZE:
         return []
     return [Fold(~held_out, held_out)]
+
+
+def alternating_folds(groups: Ints) -> list[Fold]:
+    """Return two folds that each test every other group, or none if there is only one group."""
+    odd = np.unique(groups, return_inverse=True)[1] % 2 == 1
+    return [Fold(~odd, odd), Fold(odd, ~odd)] if odd.any() else []
 
 
 def interleaved_fold(count: int) -> Fold:
@@ -150,17 +165,30 @@ def interleaved_fold(count: int) -> Fold:
     return Fold(~held_out, held_out)
 
 
-def halving_folds(days: Ints, testable: Ints) -> list[Fold]:
-    """Return two folds that test the older and the newer half of the `testable` rows.
+def halving_fold(days: Ints, testable: Ints, groups: Ints) -> tuple[Fold, bool]:
+    """Return the fold that tests the newer half of the `testable` rows, and trains on all before.
 
-    The first trains on nothing, and the second on all that precedes it. Where the dates are too
-    coarse to tell the halves apart, the rows alternate and neither fold trains.
+    Where the dates are too coarse for that, it tests every other one of the `groups`, and trains
+    on the rest. Also return whether the fold is by date.
     """
     cut = day_start(days, testable[len(testable) // 2])
-    older, nothing = testable < cut, slice(0, 0)
-    if older.sum() < len(testable) / 4:
-        return [Fold(nothing, testable[::2]), Fold(nothing, testable[1::2])]
-    return [Fold(nothing, testable[older]), Fold(slice(0, cut), testable[~older])]
+    if (testable < cut).sum() >= len(testable) / 4:
+        return Fold(slice(0, cut), testable[testable >= cut]), True
+    held_out = np.isin(groups, np.unique(groups[testable])[::2])
+    return Fold(~held_out, testable[held_out[testable]]), False
+
+
+def stray_day_cutoff(days: Ints) -> int | None:
+    """Return the last day before a few rows that lie far after all the others, if any do."""
+    if len(days) < MIN_TRAIN_SIZE:
+        return None
+    core = days[: len(days) - max(MIN_STRAY_ROWS, int(STRAY_SHARE * len(days)))].astype(np.int64)
+    core = core[int(STRAY_SHARE * len(days)) :]
+    usual_gap = int(np.diff(core).max(initial=0))
+    limit = max(STRAY_MIN_DAYS, STRAY_SPAN_SHARE * np.ptp(core), STRAY_GAP_RATIO * usual_gap)
+    tail = days[days >= core[-1]].astype(np.int64)
+    jumps = np.flatnonzero(np.diff(tail) > limit)
+    return int(tail[jumps[0]]) if len(jumps) else None
 
 
 def past_and_future_fold(days: Ints, random: np.random.Generator) -> tuple[Mask, int] | None:

@@ -24,12 +24,18 @@ MAX_FOLD_SCORES = 8_000_000  # documents x labels; a larger test set is thinned,
 JACKKNIFE_STRETCHES = 10  # runs of consecutive documents, for the error of a difference
 JACKKNIFE_GROUPS = 20  # interleaved groups of documents, for the error of a score
 
-# The forecast.
-FORECAST_LEVEL = 0.9
+# The forecast. The constants down to the prior were chosen on four cut-off dates inside the
+# training part of each benchmark corpus: see docs/forecasts.md.
+LEARNING_CURVE_SHARE = 0.5  # of the measured slope, which is taken to go on
+LATE_CHANGE_SHARE = 0.25  # of the change from a fold's first half to its second, likewise
+HUBER_DELTA = 0.02  # a fold further than this from the others counts less
+TREND_MIN_Z = 3  # a slope within this many standard errors is no trend
 # The standard deviation between periods of a score near one half, and the degrees of freedom that
-# it is pooled with. Set on back-tests inside the training parts of the benchmark corpora.
-PRIOR_DEVIATION = 0.028
+# it is pooled with.
+PRIOR_DEVIATION = 0.025
 PRIOR_DEGREES_OF_FREEDOM = 6
+FORECAST_LEVEL = 0.9
+MIN_SUBSET_SIZE = 20  # documents of a fold, to score its first month or its new texts
 
 # Calibration.
 DEFAULT_INVERSE_TEMPERATURE = 3.0  # suits an SVM's margins, where there is nothing to fit it on
@@ -38,15 +44,41 @@ MAX_CALIBRATION_SCORES = 400_000  # documents x labels in a fold, to bound the t
 
 # Reference statistics, which `monitor` judges against.
 REFERENCE_DOCUMENTS = 2000
-MAX_REFERENCE_SCORES = 300_000  # documents x labels in a fold, to bound the time
+MAX_REFERENCE_SCORES = 1_500_000  # documents x labels in a fold, to bound the time
 REFERENCE_STRETCHES = 3  # of each fold, between which the estimate's error is measured
 MIN_ESTIMATE_ERROR = 0.02  # however well the back-test went
 UNTESTED_ESTIMATE_ERROR = 0.15  # without a back-test
 
-# Routing. Precision must clear its target by this many standard errors.
-ROUTING_MIN_Z = 1.5
+# Routing.
+USUAL_PRECISION = 0.9  # the one that `train` reports on
+ROUTING_MIN_Z = 1.5  # precision must clear its target by this many standard errors
+MAX_ROUTED_OOV_SHARE = 0.5  # a text with more unknown words always needs review
+# For one label; these two were chosen on the same cut-off dates as the forecast's. No row passes
+# whose own risk of error is over this many times the risk that was asked for.
+LABEL_ROUTING_MIN_Z = 1.645
+MAX_ROUTED_ERROR_RATIO = 3
 
-# Updates.
+# Updates: what may measure a model.
 MIN_RANDOM_ROWS = 30  # fewer do not refresh the calibration or the forecast
 PRIOR_SAMPLE_SIZE = 500  # this many new rows count as much as all that was measured before
 MAX_UPDATE_TEST_ROWS = 3000  # in each fold, to bound the time
+MAX_NEW_LABEL_SHARE = 0.2  # past this, only a model that has learned the new labels is tested
+TOO_GOOD_ERROR_RATIO = 0.5  # a batch with less of the forecast's errors is taken for copies
+
+# Updates: a batch is lopsided if one label has this share of it, at this many times its usual
+# odds; or if its label shares lie this far from the usual ones, in total variation distance.
+LOPSIDED_SHARE = 0.8
+LOPSIDED_ODDS_RATIO = 4
+LOPSIDED_DISTANCE = 0.5
+# The weight of such a batch's rows, and the most that one label's rows weigh together. Chosen on
+# batches inside the training parts of cve_cwe, politician_tweets and tweet_topic.
+LOPSIDED_ROW_WEIGHT = 0.15
+LOPSIDED_LABEL_WEIGHT = 60
+RARE_LABEL_ROWS = 30  # up to this many examples, a label's rows keep their whole weight
+
+# Updates: agreement between a batch's labels and the model, as shares of the expected kappa.
+SHUFFLED_AGREEMENT = 0.3
+DOUBTFUL_AGREEMENT = 0.7
+AGREEMENT_MIN_Z = 2.5
+RENAMED_REMNANT = 0.1  # an old label with under this share of a new one's rows has been replaced
+MIN_RENAMED_ROWS = 5

@@ -1,26 +1,51 @@
-"""The score to expect on the coming documents."""
+"""The score to expect on the coming documents. docs/forecasts.md gives the formulas."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 import numpy as np
 
-from chronotext._evaluation.constants import (
-    FORECAST_LEVEL,
-    PRIOR_DEGREES_OF_FREEDOM,
-    PRIOR_DEVIATION,
-)
+from chronotext._evaluation import constants
 from chronotext._evaluation.metrics import METRICS, jackknife_error
 from chronotext._evaluation.predictions import OutOfTimePredictions, recency_weights
+from chronotext._utils.arrays import Floats, Mask
 from chronotext._utils.results import Result, Section
 from chronotext._utils.serialisation import json_keys
 
 # The standard errors in half of a normal interval at the forecast's level.
-Z_OF_INTERVAL = NormalDist().inv_cdf((1 + FORECAST_LEVEL) / 2)
+Z_OF_INTERVAL = NormalDist().inv_cdf((1 + constants.FORECAST_LEVEL) / 2)
+
+_AGES = {"month": 30, "quarter": 91}
+_MIN_COPY_SHARE_SHOWN = 0.01
 
 
-@json_keys("metric", "score", "low", "high", "horizon")
+@json_keys("age", "days", "score", "low", "high")
+@dataclass(frozen=True)
+class AgeForecast:
+    """The score that is expected while a model is still young.
+
+    Attributes
+    ----------
+    age : str
+        "month" or "quarter": the stretch that follows the training data.
+    days : int
+        Its length.
+    score : float
+        The expected score over that stretch.
+    low, high : float
+        The ends of its 90 % prediction interval.
+    """
+
+    age: str
+    days: int
+    score: float
+    low: float
+    high: float
+
+
+@json_keys("metric", "score", "low", "high", "horizon", "by_age", "copy_share", "fresh_score")
 @dataclass(frozen=True, repr=False)
 class Forecast(Result):
     """The score that a model is expected to get on the documents that come next.
@@ -30,11 +55,17 @@ class Forecast(Result):
     metric : str
         The metric that is forecast.
     score : float
-        Its expected value.
+        Its expected value over the whole horizon.
     low, high : float
         The ends of its 90 % prediction interval.
     horizon : str
         The stretch that the forecast covers, in words.
+    by_age : tuple of AgeForecast
+        The next month and the next quarter, where the horizon is longer and the dates allow.
+    copy_share : float or None
+        The share of the back-test's documents that were copies or near-copies of a training one.
+    fresh_score : float or None
+        The score to expect on the other documents; None if there are too few.
     """
 
     metric: str
@@ -42,51 +73,165 @@ class Forecast(Result):
     low: float
     high: float
     horizon: str
+    by_age: tuple[AgeForecast, ...] = ()
+    copy_share: float | None = None
+    fresh_score: float | None = None
 
-    @classmethod
-    def around(cls, metric: str, score: float, margin: float, horizon: str) -> "Forecast":
-        """Return a forecast whose interval reaches `margin` to either side, within 0 to 1."""
-        low, middle, high = np.clip([score - margin, score, score + margin], 0, 1).tolist()
-        return cls(metric, middle, low, high, horizon)
+    def moved(self, change: float, margin: float) -> "Forecast":
+        """Return this forecast with all its scores changed alike, and a new main interval."""
+        by_age = tuple(
+            AgeForecast(age.age, age.days, *_interval(age.score + change, (age.high - age.low) / 2))
+            for age in self.by_age
+        )
+        fresh = self.fresh_score and float(np.clip(self.fresh_score + change, 0, 1))
+        score, low, high = _interval(self.score + change, margin)
+        return replace(self, score=score, low=low, high=high, by_age=by_age, fresh_score=fresh)
+
+    @property
+    def margin(self) -> float:
+        """Half the width of the interval."""
+        return (self.high - self.low) / 2
 
     def __repr__(self) -> str:
         return f"{METRICS[self.metric]} {self.score:.2f} ({self.low:.2f} to {self.high:.2f})"
 
     def sections(self) -> list[Section]:
-        return [
+        sections: list[Section] = [
             f"Forecast for the next {self.horizon}: {METRICS[self.metric]} {self.score:.3f}, "
             f"with a 90 % interval of {self.low:.3f} to {self.high:.3f}."
         ]
+        if self.by_age:
+            ages = (f"{a.age} {a.score:.3f} ({a.low:.3f} to {a.high:.3f})" for a in self.by_age)
+            sections.append(f"For the next {', and for the next '.join(ages)}.")
+        if self.copy_share and self.copy_share >= _MIN_COPY_SHARE_SHOWN:
+            fresh = "Too few are new to say how the model does on new texts."
+            if self.fresh_score is not None:
+                fresh = f"On new texts alone, expect {self.fresh_score:.3f}."
+            sections.append(
+                f"{self.copy_share:.0%} of the tested documents were copies or near-copies of "
+                f"earlier ones. {fresh}"
+            )
+        return sections
 
 
 def forecast(
-    folds: Sequence[OutOfTimePredictions], metric: str, horizon: str, optimism: float = 0.0
+    folds: Sequence[OutOfTimePredictions],
+    metric: str,
+    horizon: str,
+    optimism: float = 0.0,
+    learning_gains: Floats | None = None,
 ) -> Forecast:
-    """Forecast the next stretch as one more draw like the folds, with Student's interval.
+    """Forecast the next stretch as one more fold, with Student's prediction interval.
 
-    A handful of folds gives a poor estimate of their variance. So it is measured between their
-    halves, is never less than sampling alone would cause, and is pooled with a prior variance.
     `optimism` is what selecting the method on these folds has added to their scores.
+    `learning_gains` is what each fold's score would gain from the final model's training size.
     """
     from scipy.special import stdtrit
 
     weights = recency_weights(len(folds))
     counts = [fold.counts(stretches=2) for fold in folds]
-    mean = float(weights @ np.nan_to_num([each.score(metric) for each in counts]))
-    halves = np.nan_to_num([each.scores(metric) for each in counts])
+    gains = np.zeros(len(folds)) if learning_gains is None else learning_gains
+    scores = np.nan_to_num([each.score(metric) for each in counts]) + gains
+    halves = np.nan_to_num([each.scores(metric) for each in counts]) + gains[:, None]
 
-    freedom = halves.size - 1
+    # Time is counted in folds, and the coming one is at 0.
+    times = np.arange(-len(folds), 0)
+    half_times = times[:, None] + np.array([-0.25, 0.25])
+    trend = _trend(half_times.ravel(), halves.ravel())
+    scores, halves = scores - trend * times, halves - trend * half_times
+    level = float(np.clip(_huber_mean(scores, weights), 0, 1))
+    late_change = constants.LATE_CHANGE_SHARE * float(weights @ (halves[:, 1] - halves[:, 0]))
+
+    # A handful of folds gives a poor estimate of their variance. So it comes from their halves,
+    # is never less than sampling alone would cause, and is pooled with a prior variance.
+    freedom, prior_freedom = halves.size - 1, constants.PRIOR_DEGREES_OF_FREEDOM
     sampling = _sampling_error(folds[-1], metric) ** 2
-    observed = max(weights @ ((halves - mean) ** 2).mean(1) * halves.size / freedom, sampling)
-    prior = PRIOR_DEVIATION**2 * 4 * mean * (1 - mean) + sampling
-    variance = np.average([observed, prior], weights=[freedom, PRIOR_DEGREES_OF_FREEDOM])
+    mean_deviation = weights @ np.abs(halves - level).mean(1)
+    half_variance = mean_deviation**2 * np.pi / 2 * halves.size / freedom
+    observed = max(half_variance / 2, sampling)
+    prior = constants.PRIOR_DEVIATION**2 * 4 * level * (1 - level) + sampling
+    variance = np.average([observed, prior], weights=[freedom, prior_freedom])
 
-    quantile = stdtrit(freedom + PRIOR_DEGREES_OF_FREEDOM, (1 + FORECAST_LEVEL) / 2)
-    margin = quantile * np.sqrt(variance * (1 + weights @ weights))
-    return Forecast.around(metric, mean - optimism, margin, horizon)
+    quantile = stdtrit(freedom + prior_freedom, (1 + constants.FORECAST_LEVEL) / 2)
+    margin = quantile * math.sqrt(variance * (1 + weights @ weights) + trend**2)
+    return Forecast(metric, *_interval(level + late_change - optimism, margin), horizon)
+
+
+def with_ages(whole: Forecast, folds: Sequence[OutOfTimePredictions], gap_days: int) -> Forecast:
+    """Add the next month and quarter, by how each fold's first month differed from all of it."""
+    by_age = []
+    for age, days in _AGES.items():
+        young = [fold.days <= fold.trained_until + gap_days + days for fold in folds]
+        found = _subset_difference(folds, young, whole.metric)
+        if found and not young[-1].all():
+            difference, error = found
+            # The coming month is one such subset, and the mean of the folds is uncertain too.
+            margin = math.hypot(whole.margin, Z_OF_INTERVAL * error * math.sqrt(1 + 1 / len(folds)))
+            shrunk = _shrink(difference, error / math.sqrt(len(folds)))
+            by_age.append(AgeForecast(age, days, *_interval(whole.score + shrunk, margin)))
+    return replace(whole, by_age=tuple(by_age))
+
+
+def with_copies(
+    whole: Forecast, folds: Sequence[OutOfTimePredictions], is_copy: Sequence[Mask]
+) -> Forecast:
+    """Add the share of the folds' documents that are copies, and the score without them."""
+    share = float(recency_weights(len(folds)) @ [mask.mean() for mask in is_copy])
+    found = _subset_difference(folds, [~mask for mask in is_copy], whole.metric)
+    fresh_score = float(np.clip(whole.score + found[0], 0, 1)) if found else None
+    return replace(whole, copy_share=share, fresh_score=fresh_score)
+
+
+def _subset_difference(
+    folds: Sequence[OutOfTimePredictions], subsets: Sequence[Mask], metric: str
+) -> tuple[float, float] | None:
+    """Return how much better a subset of a fold scores than all of it, and one subset's error."""
+    differences, errors = [], []
+    for fold, subset in zip(folds, subsets, strict=True):
+        if subset.sum() >= constants.MIN_SUBSET_SIZE:
+            part = fold.take(np.flatnonzero(subset))
+            differences.append(np.nan_to_num(part.score(metric) - fold.score(metric)))
+            errors.append(_sampling_error(part, metric))
+    if not differences:
+        return None
+    weights = recency_weights(len(differences))
+    difference = float(weights @ differences)
+    spread = weights @ (np.array(differences) - difference) ** 2
+    return difference, math.sqrt(max(weights @ np.square(errors), spread))
+
+
+def _trend(times: Floats, scores: Floats) -> float:
+    """Return the least-squares slope, shrunk to nothing unless it stands well out from noise."""
+    if len(times) < 2 * constants.MIN_FORECAST_FOLDS:
+        return 0.0
+    (slope, _), covariance = np.polyfit(times, scores, 1, cov=True)
+    return _shrink(float(slope), constants.TREND_MIN_Z * math.sqrt(covariance[0, 0]))
+
+
+def _shrink(value: float, error: float) -> float:
+    """Return the positive-part James-Stein estimate: nothing, if `value` is within its error."""
+    return value * (1 - (error / value) ** 2) if abs(value) > error else 0.0
+
+
+def _huber_mean(values: Floats, weights: Floats) -> float:
+    """Return a weighted mean in which one far-off fold counts little."""
+    from scipy.optimize import minimize_scalar
+    from scipy.special import huber
+
+    def loss(mean: float) -> float:
+        return float(weights @ huber(constants.HUBER_DELTA, values - mean))
+
+    bounds = values.min(), values.max()
+    return float(minimize_scalar(loss, bounds=bounds, options={"xatol": 1e-7}).x)
 
 
 def _sampling_error(fold: OutOfTimePredictions, metric: str) -> float:
     error = jackknife_error(fold.interleaved_counts().leave_one_out().scores(metric))
     # A fold without a mistake does not prove that there will be none.
     return max(error, 1 / len(fold))
+
+
+def _interval(score: float, margin: float) -> tuple[float, float, float]:
+    """Return the score and the ends of its interval, all within 0 to 1."""
+    middle = float(np.clip(score, 0, 1))
+    return middle, max(middle - float(margin), 0.0), min(middle + float(margin), 1.0)

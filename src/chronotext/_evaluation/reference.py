@@ -35,7 +35,9 @@ class ReferenceStats:
 
     @classmethod
     def untested(cls, prior: Floats) -> "ReferenceStats":
-        return cls(None, 0.0, constants.UNTESTED_ESTIMATE_ERROR, prior, PrecisionCurve.empty())
+        return cls(
+            None, 0.0, constants.UNTESTED_ESTIMATE_ERROR, prior, PrecisionCurve.empty(len(prior))
+        )
 
     @classmethod
     def fit(
@@ -65,14 +67,22 @@ class ReferenceStats:
 
         variance = _excess_variance(expected, observed, overconfidence)
         last_labels = folds[-1].predicted.reindex(label_names)
-        confidence = np.concatenate([each.confidence for each in predictions])
+        truths = [fold.truth for fold in folds]
         return cls(
             score=score,
             overconfidence=overconfidence,
             error=math.sqrt(variance + expected_lately.standard_error**2),
             label_shares=last_labels.counts() / len(last_labels),
-            precision_curve=PrecisionCurve.fit(confidence, DocumentCounts.concatenate(observed)),
+            precision_curve=PrecisionCurve.fit(zip(truths, predictions, strict=True), label_names),
         )
+
+    @property
+    def routable_share(self) -> float | None:
+        """The share of the back-test's rows that passed at the usual precision, if it had any."""
+        if self.score is None:
+            return None
+        point = self.precision_curve.operating_point(constants.USUAL_PRECISION)
+        return point.coverage if point else 0.0
 
     def interpolate(self, later: "ReferenceStats", weight: float) -> "ReferenceStats":
         """Return the statistics that lie `weight` of the way from these to `later`."""
@@ -105,7 +115,13 @@ class ReferenceStats:
         check_stored(-1 <= overconfidence <= 1 and 0 <= error <= 2, "baseline")
         shares = stored_array(state, "shares", np.float64, label_count)
         check_stored(((shares >= 0) & (shares <= 1)).all(), "shares")
-        return cls(score, overconfidence, error, shares, PrecisionCurve.from_state(state["curve"]))
+        return cls(
+            score,
+            overconfidence,
+            error,
+            shares,
+            PrecisionCurve.from_state(state["curve"], label_count),
+        )
 
 
 def _thinned(fold: OutOfTimePredictions) -> OutOfTimePredictions:

@@ -1,18 +1,27 @@
-"""The trade between precision and coverage, as a back-test measured it."""
+"""Routing by precision: which predictions may pass, and which need review."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from chronotext._evaluation.constants import ROUTING_MIN_Z
-from chronotext._evaluation.metrics import DocumentCounts
-from chronotext._utils.arrays import Floats
+from chronotext._data.label_map import match_labels
+from chronotext._data.labels import Labels
+from chronotext._evaluation import constants
+from chronotext._evaluation.metrics import DocumentCounts, is_correct
+from chronotext._evaluation.predictions import Predictions
+from chronotext._utils.arrays import Floats, Ints, Mask
 from chronotext._utils.errors import ChronotextError, warn
-from chronotext._utils.messages import option
+from chronotext._utils.messages import option, pluralise, quote_all, quoted
 from chronotext._utils.serialisation import State, check_stored, json_keys, stored_array
 
-_BINS = 200
+_BINS, _LABEL_BINS = 200, 50
 _PRECISIONS_SHOWN = 0.7, 0.8, 0.9, 0.95, 0.99
+_OTHER_LABELS = "*"
+
+# One precision; a precision for each label, with "*" for the others; or texts like "LABEL=0.99".
+MinPrecision = float | str | Mapping[object, float] | Iterable[float | str]
 
 
 @json_keys("min_precision", "min_confidence", "precision", "coverage")
@@ -38,32 +47,85 @@ class OperatingPoint:
     coverage: float
 
 
+@dataclass(frozen=True)
+class Router:
+    """The thresholds that a prediction must reach to pass without review."""
+
+    min_precision: float | None  # of the labels that have no target of their own
+    min_confidence: float  # for a row of such labels, or of none
+    label_precisions: dict[str, float]
+    label_thresholds: dict[str, float]  # the probability that each of those labels needs
+    max_oov_share: float
+
+    def needs_review(self, predictions: Predictions, oov_shares: Floats) -> Mask:
+        """Mark the rows that miss a threshold, or whose words are mostly unknown to the model."""
+        labels, doubtful = predictions.labels, predictions.confidence < self.min_confidence
+        if self.label_thresholds:
+            by_label = np.array([self.label_thresholds.get(name, np.nan) for name in labels.names])
+            rows, thresholds = labels.row_indices, by_label[labels.ids]
+            too_low = predictions.probabilities[rows, labels.ids] < thresholds
+            missed = np.where(np.isnan(thresholds), doubtful[rows], too_low)
+            any_missed = np.bincount(rows, missed, len(labels)) > 0
+            doubtful = np.where(labels.sizes > 0, any_missed, doubtful)
+        return doubtful | (oov_shares > self.max_oov_share)
+
+
 @dataclass(frozen=True, eq=False)
 class PrecisionCurve:
-    """Histograms over confidence: of documents, of predicted labels, and of the right ones."""
+    """Histograms over confidence, from a back-test."""
 
-    counts: Floats  # 3 x bins
+    counts: Floats  # of documents, of predicted labels and of the right ones: 3 x bins
+    # Of the times that each label was predicted, and was right, over its probability:
+    # 2 x labels x bins. Files of format 1 lack them.
+    label_counts: Floats | None
+    # A text with a larger share of unknown words needs review. Files of format 1 have no limit.
+    max_oov_share: float = constants.MAX_ROUTED_OOV_SHARE
 
     @classmethod
-    def empty(cls) -> "PrecisionCurve":
-        return cls(np.zeros((3, _BINS)))
+    def empty(cls, label_count: int) -> "PrecisionCurve":
+        return cls(np.zeros((3, _BINS)), np.zeros((2, label_count, _LABEL_BINS)))
 
     @classmethod
-    def fit(cls, confidence: Floats, observed: DocumentCounts) -> "PrecisionCurve":
-        bins = np.minimum((confidence * _BINS).astype(int), _BINS - 1)
-        columns = np.ones(len(observed)), observed.predicted, observed.true_positives
-        return cls(np.array([np.bincount(bins, column, _BINS) for column in columns]))
+    def fit(
+        cls, folds: Iterable[tuple[Labels, Predictions]], label_names: tuple[str, ...]
+    ) -> "PrecisionCurve":
+        """Count each fold's predictions against its true labels."""
+        counts, label_counts = np.zeros((3, _BINS)), np.zeros((2, len(label_names), _LABEL_BINS))
+        for truth, predictions in folds:
+            predicted = predictions.labels
+            observed = DocumentCounts.observed(truth, predicted)
+            bins = np.minimum((predictions.confidence * _BINS).astype(int), _BINS - 1)
+            columns = np.ones(len(observed)), observed.predicted, observed.true_positives
+            counts += [np.bincount(bins, column, _BINS) for column in columns]
+
+            probabilities = predictions.probabilities[predicted.row_indices, predicted.ids]
+            bins = np.minimum((probabilities * _LABEL_BINS).astype(int), _LABEL_BINS - 1)
+            cells = predicted.reindex(label_names).ids, bins
+            np.add.at(label_counts[0], cells, 1)
+            np.add.at(label_counts[1], cells, is_correct(truth, predicted))
+        return cls(counts, label_counts)
 
     def interpolate(self, later: "PrecisionCurve", weight: float) -> "PrecisionCurve":
         """Add `later`'s counts, and scale the old ones down until it has at least this weight."""
         old_documents_allowed = later.counts[0].sum() * (1 - weight) / weight
         scale = min(old_documents_allowed / max(self.counts[0].sum(), 1), 1)
-        return PrecisionCurve(self.counts * scale + later.counts)
+        label_counts = later.label_counts
+        if self.label_counts is not None and label_counts is not None:
+            label_counts = self.label_counts * scale + label_counts
+        return PrecisionCurve(self.counts * scale + later.counts, label_counts)
+
+    def merge_labels(self, targets: Ints, label_count: int) -> "PrecisionCurve":
+        """Count label `i` as label `targets[i]`, or drop it where that is -1."""
+        if self.label_counts is None:
+            return self
+        merged = np.zeros((2, label_count + 1, _LABEL_BINS))
+        np.add.at(merged.swapaxes(0, 1), targets, self.label_counts.swapaxes(0, 1))
+        return replace(self, label_counts=merged[:, :-1])
 
     def operating_point(self, min_precision: float) -> OperatingPoint | None:
         """Return the threshold with the widest coverage at this precision, if any reaches it."""
-        documents, predicted, correct = self.counts[:, ::-1].cumsum(1)[:, ::-1]
-        margin = ROUTING_MIN_Z * np.sqrt(predicted * min_precision * (1 - min_precision))
+        documents, predicted, correct = _from_each_bin_up(self.counts)
+        margin = constants.ROUTING_MIN_Z * np.sqrt(predicted * min_precision * (1 - min_precision))
         reaching = np.flatnonzero((correct >= min_precision * predicted + margin) & (predicted > 0))
         if not len(reaching):
             return None
@@ -79,28 +141,110 @@ class PrecisionCurve:
     def operating_points(self) -> list[OperatingPoint]:
         return [point for each in _PRECISIONS_SHOWN if (point := self.operating_point(each))]
 
-    def min_confidence(self, min_precision: float) -> float:
-        """Return the confidence below which rows need review. It is infinite if all do."""
-        name = option("min_precision")
-        if not 0 < min_precision < 1:
+    def label_threshold(self, label: int, min_precision: float) -> float:
+        """Return the lowest probability at which the label's precision is shown to be enough.
+
+        That is where the lower end of its Wilson score interval reaches `min_precision`, so a
+        label with thin evidence gets an infinite threshold.
+        """
+        if self.label_counts is None:
             raise ChronotextError(
-                f"{name}: {min_precision:g} is not between 0 and 1. Pass one like 0.9."
+                f"{option('min_precision')}: this model's file is too old to hold each label's "
+                "precision. Train it again, or ask for one precision over all labels."
             )
-        if point := self.operating_point(min_precision):
-            return point.min_confidence
-        warn(
-            f"{name}: no confidence reached {min_precision:g} in the model's back-test, "
-            "so every row needs review. `info` shows what it did reach."
-        )
-        return np.inf
+        predicted, correct = _from_each_bin_up(self.label_counts[:, label])
+        errors = np.sqrt(predicted * min_precision * (1 - min_precision))
+        enough = correct >= min_precision * predicted + constants.LABEL_ROUTING_MIN_Z * errors
+        reaching = np.flatnonzero(enough & (predicted > 0))
+        if not len(reaching):
+            return math.inf
+        first = max(reaching[0], np.flatnonzero(self.label_counts[0, label])[0])
+        # A label's sure rows must not carry its doubtful ones, whose share may grow.
+        floor = 1 - constants.MAX_ROUTED_ERROR_RATIO * (1 - min_precision)
+        return max(int(first) / _LABEL_BINS, floor)
+
+    def router(self, names: tuple[str, ...], wanted: MinPrecision, per_label: bool) -> Router:
+        """Return the thresholds for the precisions that the user asked for."""
+        precisions = _parse_precisions(wanted, names)
+        overall, min_confidence = precisions.pop(_OTHER_LABELS, None), 0.0
+        if overall is not None:
+            point = self.operating_point(overall)
+            min_confidence = point.min_confidence if point else math.inf
+            if per_label:
+                precisions = dict.fromkeys(names, overall) | precisions
+        thresholds = {
+            name: self.label_threshold(label, precisions[name])
+            for label, name in enumerate(names)
+            if name in precisions
+        }
+        return Router(overall, min_confidence, precisions, thresholds, self.max_oov_share)
 
     def state(self) -> State:
-        return {"counts": self.counts}
+        by_label = None if self.label_counts is None else self.label_counts.astype(np.float32)
+        return {
+            "counts": self.counts,
+            "label_counts": by_label,
+            "max_oov_share": self.max_oov_share,
+        }
 
     @classmethod
-    def from_state(cls, state: State) -> "PrecisionCurve":
+    def from_state(cls, state: State, label_count: int) -> "PrecisionCurve":
         counts = stored_array(state, "counts", np.float64, 3, _BINS)
         documents, predicted, correct = counts
         check_stored(((counts >= 0) & (counts < 1e15)).all(), "precision")
         check_stored((correct <= predicted).all() and documents[predicted > 0].all(), "precision")
-        return cls(counts)
+        max_oov_share = state.get("max_oov_share", 1.0)
+        check_stored(0 <= max_oov_share <= 1, "share of unknown words")
+        if state.get("label_counts") is None:
+            return cls(counts, None, max_oov_share)
+        by_label = stored_array(state, "label_counts", np.float32, 2, label_count, _LABEL_BINS)
+        check_stored(((by_label >= 0) & (by_label <= by_label[0])).all(), "precision by label")
+        return cls(counts, by_label.astype(float), max_oov_share)
+
+
+def warn_of_closed_routes(router: Router) -> None:
+    """Tell the user of the targets that no threshold reaches."""
+    name = option("min_precision")
+    closed = [label for label, threshold in router.label_thresholds.items() if threshold > 1]
+    if closed:
+        warn(
+            f"{name}: the back-test does not show that {pluralise(len(closed), 'label')} can be "
+            f"that precise, so all their rows need review: {quote_all(closed, 5)}."
+        )
+    elif router.min_confidence > 1 and not router.label_thresholds:
+        warn(
+            f"{name}: no confidence reached {router.min_precision:g} in the model's back-test, "
+            "so every row needs review. `info` shows what it did reach."
+        )
+
+
+def _from_each_bin_up(histograms: Floats) -> Floats:
+    return histograms[:, ::-1].cumsum(1)[:, ::-1]
+
+
+def _parse_precisions(wanted: MinPrecision, names: tuple[str, ...]) -> dict[str, float]:
+    if isinstance(wanted, Mapping):
+        pairs = [(str(label), str(value)) for label, value in wanted.items()]
+    else:
+        items = [wanted] if isinstance(wanted, str) or not isinstance(wanted, Iterable) else wanted
+        parts = (str(item).rpartition("=") for item in items)
+        pairs = [(label if equals else _OTHER_LABELS, value) for label, equals, value in parts]
+    variants = match_labels([label for label, _ in pairs], names)
+    precisions = {}
+    for label, value in pairs:
+        if label not in (_OTHER_LABELS, *names, *variants):
+            raise ChronotextError(
+                f"{option('min_precision')}: {quoted(label)} is no label of the model. "
+                f"Choose from {quote_all(names)}."
+            )
+        try:
+            precision = float(value)
+        except ValueError:
+            precision = math.nan
+        if not 0 < precision < 1:
+            raise ChronotextError(
+                f"{option('min_precision')}: {quoted(value)} is not between 0 and 1. "
+                "Pass one like 0.9, or LABEL=0.99."
+            )
+        precisions[variants.get(label, label)] = precision
+    return precisions

@@ -15,7 +15,7 @@ from chronotext._data.values import has_content
 from chronotext._io.chunks import Chunk
 from chronotext._io.files import File, open_files
 from chronotext._io.text_files import is_document
-from chronotext._utils.errors import ChronotextError
+from chronotext._utils.errors import ChronotextError, NothingNewError
 from chronotext._utils.progress import Advance, task
 
 Reader = Callable[[File, ReadOptions, ReadOptions], Iterator[Chunk]]
@@ -24,7 +24,7 @@ Reader = Callable[[File, ReadOptions, ReadOptions], Iterator[Chunk]]
 _GATHERED = ("patent_table", "text_files")
 
 
-class NoRowsError(ChronotextError):
+class NoRowsError(NothingNewError):
     """No fault in one part of a folder, if others have rows."""
 
     @classmethod

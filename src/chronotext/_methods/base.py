@@ -13,7 +13,7 @@ from chronotext._evaluation.decision import DecisionRule, recent_prior, svm_rule
 from chronotext._evaluation.predictions import OutOfTimePredictions
 from chronotext._features.dataset import Dataset
 from chronotext._utils.arrays import Floats, Ints
-from chronotext._utils.errors import ChronotextError
+from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.messages import option, setting
 from chronotext._utils.serialisation import State
 
@@ -94,6 +94,7 @@ class Method(ABC):
     """A way to learn: a frozen dataclass whose fields are its settings, and `fit`."""
 
     max_folds: ClassVar[int] = 5  # that a back-test may spend on it; slow methods lower this
+    needs_dates: ClassVar[bool] = False  # whether it is pointless without them
 
     @abstractmethod
     def fit(self, dataset: Dataset, context: FitContext) -> Scorer:
@@ -103,8 +104,14 @@ class Method(ABC):
     def restore(self, state: State, label_count: int) -> Scorer:
         """Rebuild a scorer from its `state()`, or raise ValueError, KeyError or TypeError."""
 
-    def validate(self, dataset: Dataset, context: FitContext) -> None:  # noqa: B027
+    def validate(self, dataset: Dataset, context: FitContext) -> None:
         """Refuse, before any long work, what cannot succeed."""
+        if self.needs_dates and not dataset.dated:
+            warn(
+                f"The method {type(self).__name__.lower()} goes by the documents' dates, but they "
+                "have none, so it treats them all as equally old. Name a column with "
+                f"{option('date')}; in Python, pass `dates` to `fit`, also in a search."
+            )
 
     def tune(self, search: "Search") -> "Method":
         """Return the method to fit in place of this one, with its open settings chosen."""
@@ -119,8 +126,13 @@ class Method(ABC):
         """Whether the method implements `update` and `merge_labels`."""
         return False
 
-    def update(self, scorer: Scorer, dataset: Dataset, context: FitContext) -> Scorer:
-        """Return a scorer that has also learned `dataset`, without the earlier documents."""
+    def update(
+        self, scorer: Scorer, dataset: Dataset, context: FitContext, keep_label_shares: bool = False
+    ) -> Scorer:
+        """Return a scorer that has also learned `dataset`, without the earlier documents.
+
+        With `keep_label_shares`, the dataset is no random sample, and says nothing of those.
+        """
         raise NotImplementedError
 
     def merge_labels(self, scorer: Scorer, targets: Ints, label_count: int) -> Scorer:

@@ -15,7 +15,7 @@ from chronotext._utils.arrays import Floats, Ints
 
 # Set by hand. Small corpora cost little, so they get more epochs: about this many steps in all.
 _MIN_EPOCHS, _MAX_EPOCHS, _STEPS = 3, 30, 40_000
-_NEGATIVE_MARGIN = -1.0  # what the SVM aims to score a document that lacks a label
+NEGATIVE_MARGIN = -1.0  # what the SVM aims to score a document that lacks a label
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,9 @@ class Plain(LinearMethod):
     def can_update(self) -> bool:
         return True
 
-    def update(self, scorer: Scorer, dataset: Dataset, context: FitContext) -> LinearScorer:
+    def update(
+        self, scorer: Scorer, dataset: Dataset, context: FitContext, keep_label_shares: bool = False
+    ) -> LinearScorer:
         assert isinstance(scorer, LinearScorer)
         space, old_columns = extend_space(scorer.space, dataset, self.emphasis)
         return continue_fit(
@@ -57,11 +59,12 @@ class Plain(LinearMethod):
             solver=self.solver(dataset, context),
             sample_weights=self.sample_weights(dataset),
             layers=self.time_layers(dataset),
+            keep_mean_scores=keep_label_shares,
         )
 
     def merge_labels(self, scorer: Scorer, targets: Ints, label_count: int) -> LinearScorer:
         assert isinstance(scorer, LinearScorer)
-        weights = scorer.weights.merge_labels(targets, label_count, _NEGATIVE_MARGIN)
+        weights = scorer.weights.merge_labels(targets, label_count, NEGATIVE_MARGIN)
         return LinearScorer(scorer.space, weights)
 
     def solver(self, dataset: Dataset, context: FitContext) -> Svm:

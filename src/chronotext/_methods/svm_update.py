@@ -1,7 +1,9 @@
 """An SVM that goes on learning from new documents alone.
 
 The old documents are gone, so the old weights stand in for them: the new weights are regularised
-towards the old, and the more strongly the more old documents held a term.
+towards the old, and the more strongly the more old documents held a term. That alone
+lets many small changes add up, so a batch of one label would claim every document. For such a
+batch the mean old document joins the fit, and holds each label's mean score where it was.
 """
 
 from dataclasses import replace
@@ -18,6 +20,7 @@ from chronotext._utils.arrays import CSRMatrix, Floats, Ints
 
 # Set by hand: about the share of the old documents that are support vectors of one label.
 _SUPPORT_SHARE = 0.06
+_FIXED_FEATURE = 1e-3  # so small that its weight costs too much to move
 
 
 def extend_space(old: FeatureSpace, dataset: Dataset, emphasis: float) -> tuple[FeatureSpace, Ints]:
@@ -40,6 +43,7 @@ def continue_fit(
     solver: Svm,
     sample_weights: Floats,
     layers: Layers | None,
+    keep_mean_scores: bool,
 ) -> LinearScorer:
     """Fit the weights of the terms that `dataset` holds. The other weights stay."""
     sources = np.full(space.width, -1)
@@ -55,9 +59,43 @@ def continue_fit(
 
     scaled = replace(matrix, data=matrix.data * scales[matrix.indices])
     start = old.weights.take(sources[used]).scaled(1 / scales)
-    fitted = solver.fit(scaled, dataset.targets, sample_weights, layers, start).scaled(scales)
+    targets, old_count = dataset.targets, old.space.document_count
+    if keep_mean_scores:
+        # A term has its old frequency, and where it occurs, the value that it has in the batch.
+        mean = np.bincount(scaled.indices, scaled.data) / np.bincount(scaled.indices)
+        scaled, targets, start = _with_anchors(scaled, targets, start, mean * old_df / old_count)
+        sample_weights = np.append(sample_weights, [old_count, old_count])
+        if layers is not None:
+            layers = replace(layers, depths=np.append(layers.depths, [layers.depths.max()] * 2))
+    fitted = solver.fit(scaled, targets, sample_weights, layers, start)
+    fitted = fitted.take(np.arange(len(used))).scaled(scales)
     sources[used] = len(old_columns) + np.arange(len(used))
     return LinearScorer(space, Weights.vstack(old.weights, fitted).take(sources))
+
+
+def _with_anchors(
+    matrix: CSRMatrix, targets: CSRMatrix, start: Weights, mean: Floats
+) -> tuple[CSRMatrix, CSRMatrix, Weights]:
+    """Add the `mean` document twice: as a member of every label, and of none.
+
+    Each has one more feature, whose fixed weights put it exactly on the margin. So a label's score
+    for it can neither fall nor rise without a loss.
+    """
+    width, labels = matrix.width, targets.width
+    columns = np.flatnonzero(mean).astype(np.int32)
+    values = mean[columns].astype(np.float32)
+    mean_scores = start.scores(CSRMatrix(np.array([0, len(columns)]), columns, values, width))
+    offsets = (np.array([[1], [-1]]) - mean_scores) / _FIXED_FEATURE
+    anchored = CSRMatrix(
+        np.append(matrix.indptr, matrix.indptr[-1] + (len(columns) + 1) * np.array([1, 2])),
+        np.concatenate([matrix.indices, columns, [width], columns, [width + 1]]).astype(np.int32),
+        np.concatenate([matrix.data, *[values, [_FIXED_FEATURE]] * 2]).astype(np.float32),
+        width + 2,
+    )
+    members = np.append(targets.indices, np.arange(labels, dtype=np.int32))
+    indptr = np.append(targets.indptr, [len(members), len(members)])
+    targets = CSRMatrix(indptr, members, np.ones(len(members), np.float32), labels)
+    return anchored, targets, Weights.vstack(start, Weights.from_dense(offsets, start.bias))
 
 
 def _feature_scales(old_sums_of_squares: Floats) -> Floats:

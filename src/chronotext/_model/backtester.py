@@ -11,22 +11,24 @@ from typing import NamedTuple
 
 import numpy as np
 
+from chronotext._data.periods import Duration
 from chronotext._data.splits import random_folds, rolling_folds
 from chronotext._distributed.executor import distribute
 from chronotext._evaluation import constants
 from chronotext._evaluation.decision import DecisionRule
-from chronotext._evaluation.forecast import Forecast, forecast
+from chronotext._evaluation.forecast import Forecast, forecast, with_ages, with_copies
 from chronotext._evaluation.predictions import OutOfTimePredictions, newest_folds, recency_weights
 from chronotext._evaluation.significance import paired_gain
 from chronotext._features.blocks import preprocess
 from chronotext._features.dataset import Dataset
+from chronotext._features.duplicates import first_copies
 from chronotext._methods.base import AnyMethod, FitContext, Method, Scorer, Split
 from chronotext._methods.linear import LinearMethod
 from chronotext._methods.registry import describe_change, describe_method
 from chronotext._model.config import TrainConfig
 from chronotext._model.history import Trial
 from chronotext._solvers.lanes import LANES
-from chronotext._utils.arrays import Floats, Rows
+from chronotext._utils.arrays import Floats, Ints, Rows
 from chronotext._utils.parallel import parallel_map
 from chronotext._utils.progress import task
 
@@ -59,7 +61,7 @@ class Backtester:
         self.splits = self._splits_by_date()
         self.by_date = bool(self.splits)
         if not self.by_date:
-            self.splits = [self._split(f.train, f.test) for f in random_folds(len(dataset))]
+            self.splits = [self._split(f.train, f.test) for f in random_folds(self.first_copies)]
         self.is_sample = False
         self.trials: list[Trial] = []
         self.optimism = 0.0  # what choosing on these folds has added to the winner's score
@@ -96,8 +98,39 @@ class Backtester:
         """Forecast the method's score on what follows the dataset, if the dates allow."""
         if not self.by_date:
             return None
-        horizon = self.config.parse_horizon().describe(self.dataset.days)
-        return forecast(self.out_of_time(method), self.context.metric, horizon, self.optimism)
+        horizon, splits = self.config.parse_horizon(), self.forecast_splits
+        folds = self.out_of_time(method)
+        shortfalls = np.log([len(self.dataset) / len(split.train) for split in splits])
+        slope = constants.LEARNING_CURVE_SHARE * self._learning_curve_slope(method)
+        expected = forecast(
+            folds,
+            self.context.metric,
+            horizon.describe(self.dataset.days),
+            optimism=self.optimism,
+            learning_gains=slope * shortfalls,
+        )
+        expected = with_ages(expected, folds, gap_days=-(horizon.gap or Duration()).before(0))
+        first_copy = np.empty(len(self.dataset.store.days), np.int64)
+        first_copy[self.dataset.rows] = self.first_copies
+        is_copy = [first_copy[split.test.rows] < len(split.train) for split in splits]
+        return with_copies(expected, folds, is_copy)
+
+    @cached_property
+    def first_copies(self) -> Ints:
+        """For each row of the dataset, the first one that has the same text, or nearly."""
+        return first_copies(self.dataset)
+
+    def _learning_curve_slope(self, method: Method) -> float:
+        """Return the gain per unit of ln(documents), by halving the newest fold's training set."""
+        whole = self.splits[-1]
+        if len(self.splits) < constants.MIN_FORECAST_FOLDS:  # A slow method spares the extra fit.
+            return 0.0
+        half = Split(whole.train.thin_to(len(whole.train) // 2), whole.test)
+        rule, metric = self.best_rule(method, self.forecast_splits), self.context.metric
+        scores = [
+            self.predict(method, split).with_rule(rule).score(metric) for split in (whole, half)
+        ]
+        return max(float(np.nan_to_num(scores[0] - scores[1])), 0.0) / math.log(2)
 
     def test(self, later: Dataset) -> OutOfTimePredictions:
         """Tune and fit on the whole dataset, and predict documents that had no part in either."""

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, Unpack
 
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.exceptions import NotFittedError
 
 from chronotext._distributed.executor import using_cluster
 from chronotext._evaluation.forecast import Forecast
+from chronotext._evaluation.routing import MinPrecision, warn_of_closed_routes
 from chronotext._features.dataset import Dataset
 from chronotext._methods.base import WeightedTerms
 from chronotext._model.config import TrainConfig
@@ -24,9 +26,10 @@ from chronotext._model.predict_data import predict_to_file
 from chronotext._model.prediction import ExtraColumns, PredictionSummary
 from chronotext._model.sharded import train_sharded
 from chronotext._model.training import train_model
-from chronotext._model.updating import update_model
+from chronotext._model.update_report import ModelFile, save_model
+from chronotext._model.updating import update_model, why_not_better
 from chronotext._utils.arrays import Array, Floats, Mask
-from chronotext._utils.errors import ChronotextError
+from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.files import StrPath
 from chronotext._utils.keywords import document_keywords, expand_keywords, keyword_defaults, subset
 from chronotext._utils.parallel import using_threads
@@ -66,6 +69,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     __doc__ = document_keywords(__doc__, ClassifierKeywords)
     __metadata_request__fit: ClassVar = {"dates": True}
     __metadata_request__partial_fit: ClassVar = {"dates": True}
+    _origin: ModelFile | None = None
 
     @expand_keywords(ClassifierKeywords)
     def __init__(self, method: str = "auto", **options: Unpack[ClassifierKeywords]) -> None:
@@ -131,6 +135,10 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         classes: Column | None = None,
         dates: Column | None = None,
         hand_picked: bool = False,
+        *,
+        only_if_better: bool = False,
+        closed_labels: bool = False,
+        force: bool = False,
         **options: Unpack[InputKeywords],
     ) -> Self:
         """Learn from new documents alone, with their new words and labels; if unfitted, `fit`.
@@ -149,6 +157,12 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             The date of each document.
         hand_picked : bool, default=False
             The documents are no random sample: keep the calibration and the forecast.
+        only_if_better : bool, default=False
+            Change nothing, and warn, unless the new model beats the old one on held-out rows.
+        closed_labels : bool, default=False
+            Refuse labels that the model lacks.
+        force : bool, default=False
+            Learn even from labels that look shuffled.
 
         Returns
         -------
@@ -163,7 +177,12 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             if encoder and model.label_encoder.indicator_columns:  # The matrix may have grown.
                 width = max(encoder.indicator_columns, model.label_encoder.indicator_columns)
                 model = replace(model, label_encoder=LabelEncoder("int", width))
-            self._fitted = update_model(model, corpus, self._config().label_map, hand_picked)
+            label_map = self._config().label_map
+            model = update_model(model, corpus, label_map, hand_picked, closed_labels, force)
+        if only_if_better and (reason := why_not_better(model.history.updates[-1])):
+            warn(f"The model is not updated: {reason}.")
+        else:
+            self._fitted = model
         return self
 
     def predict(self, X: Documents) -> Array | list[list[Any]]:
@@ -202,7 +221,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         *,
         top: int = 0,
         explain: bool = False,
-        min_precision: float | None = None,
+        min_precision: MinPrecision | None = None,
+        per_label: bool = False,
         cluster: "Client | str | None" = None,
         **options: Unpack[InputKeywords],
     ) -> PredictionSummary:
@@ -218,8 +238,13 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             Add this many of the likeliest labels, with their probabilities.
         explain : bool, default=False
             Add the terms that contributed most to each prediction.
-        min_precision : float, optional
-            Add the column needs_review, so that the other rows are this precise.
+        min_precision : float, or dict of label to float, optional
+            Add the column needs_review, so that the other rows are this precise. LABEL=0.99 sets
+            one label's precision.
+
+            In a dict, the key "*" stands for the other labels.
+        per_label : bool, default=False
+            Make each label that precise, and not only all of them together.
         cluster : distributed.Client or str, optional
             Work on Dask. Then `output` may be a folder, and a second call resumes.
 
@@ -228,24 +253,30 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         PredictionSummary
             What was written.
         """
-        extra = ExtraColumns.for_model(self._model, top, explain, min_precision)
+        extra = ExtraColumns.for_model(self._model, top, explain, min_precision, per_label)
         with using_threads(self.threads):
             return predict_to_file(self._model, data, output, extra, options, cluster)
 
-    def needs_review(self, X: Documents, min_precision: float) -> Mask:
+    def needs_review(
+        self, X: Documents, min_precision: MinPrecision, per_label: bool = False
+    ) -> Mask:
         """Mark the documents to check by hand.
 
         Parameters
         ----------
         X : texts, Corpus, table or Path
             The documents.
-        min_precision : float
-            The precision that the labels of the other documents are to have.
+        min_precision : float, or dict of label to float
+            The precision that the labels of the other documents are to have. In a dict, the key
+            "*" stands for the other labels.
+        per_label : bool, default=False
+            Make each label that precise, and not only all of them together.
         """
         model = self._model
-        threshold = model.reference.precision_curve.min_confidence(min_precision)
-        confidence = np.concatenate(self._map_batches(X, lambda b: model.predict(b).confidence))
-        return confidence < threshold
+        router = model.router(min_precision, per_label)
+        warn_of_closed_routes(router)
+        marks = self._map_batches(X, lambda b: model.needs_review(b, model.predict(b), router))
+        return np.concatenate(marks)
 
     def explain(self, X: Documents, count: int = 5) -> list[WeightedTerms]:
         """Return the terms that contributed most to each document's labels, with their weights.
@@ -297,12 +328,16 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def save(self, path: StrPath) -> None:
         """Write the model as one file, atomically. `chronotext.load` and the command line read it.
 
+        An updated model that replaces the file it was loaded from keeps that as NAME.previous.
+
         Parameters
         ----------
         path : path
             The file to write.
         """
-        self._model.save(path)
+        save_model(self._model, path, self._origin)
+        if self._origin and self._origin.path == Path(path).resolve():
+            self._origin = ModelFile.of(path, self._model)
 
     @property
     def classes_(self) -> Array:
@@ -353,5 +388,5 @@ def load(path: StrPath) -> Classifier:
     """
     model = Model.load(path)
     classifier = Classifier(**model.config.to_options())
-    classifier._fitted = model
+    classifier._fitted, classifier._origin = model, ModelFile.of(path, model)
     return classifier

@@ -1,14 +1,16 @@
-"""What a model was trained on, and what was expected of it."""
+"""What a model was trained on, what was expected of it, and how it has been updated since."""
 
 import datetime
 from dataclasses import dataclass, field
 
+from chronotext._evaluation.constants import USUAL_PRECISION
 from chronotext._evaluation.forecast import Forecast
 from chronotext._evaluation.metrics import METRICS
-from chronotext._utils.messages import pluralise, quote_all, quoted
-from chronotext._utils.results import Result, Section, Table
+from chronotext._utils.messages import option, pluralise, quote_all, quoted
+from chronotext._utils.results import Result, Section
 from chronotext._utils.serialisation import json_keys
 
+MIN_EXAMPLES = 10  # a label with fewer is seldom predicted
 _RENAMED_SHOWN = 8
 
 
@@ -39,6 +41,61 @@ class Trial:
     kept: bool = True
 
 
+@json_keys("label", "documents", "f1")
+@dataclass(frozen=True)
+class WeakLabel:
+    """A label that did badly in the back-test.
+
+    Attributes
+    ----------
+    label : str
+        The label.
+    documents : int
+        How many of the tested documents have it.
+    f1 : float
+        Its F1 on them.
+    """
+
+    label: str
+    documents: int
+    f1: float
+
+
+@json_keys("documents", "old_score", "new_score", "difference", "low", "high")
+@dataclass(frozen=True)
+class UpdateComparison:
+    """The old and the new model on rows that neither had learned from.
+
+    The new model here has learned only the batch's other rows. The saved one learns these too.
+
+    Attributes
+    ----------
+    documents : int
+        The number of rows that were held out.
+    old_score, new_score : float
+        The two models' scores on them.
+    difference : float
+        The new score less the old.
+    low, high : float
+        The ends of its paired 90 % interval.
+    """
+
+    documents: int
+    old_score: float
+    new_score: float
+    difference: float
+    low: float
+    high: float
+
+    def describe(self, metric: str) -> str:
+        """Return the comparison as a sentence."""
+        return (
+            f"On {pluralise(self.documents, 'row')} that neither had learned from, the new model's "
+            f"{METRICS[metric]} is {self.new_score:.3f} and the old one's {self.old_score:.3f}: "
+            f"{self.difference:+.3f}, with a 90 % interval of {self.low:+.3f} to {self.high:+.3f}."
+        )
+
+
 @json_keys(
     "parent",
     "version",
@@ -54,10 +111,49 @@ class Trial:
     "refreshed",
     "new_labels",
     "new_words",
+    "known_texts",
+    "comparison",
+    "why_not_refreshed",
 )
 @dataclass(frozen=True, repr=False)
 class Update:
-    """One step of a model's lineage. Scores are the `parent`'s, in the model's metric."""
+    """One step of a model's lineage. Scores are in the model's metric.
+
+    Attributes
+    ----------
+    parent : str
+        The id of the model that was updated.
+    version : str
+        The version of chronotext that updated it.
+    renamed : dict of str to str
+        The labels that this step renamed.
+    retired : list of str
+        The labels that it retired.
+    source : str or None
+        The name of the batch's file.
+    documents : int
+        The number of documents that it learned from.
+    first_date, last_date : date or None
+        The first and the last of their dates.
+    old_score : float or None
+        The parent's score on them.
+    random_rows : int
+        How many of them are new texts that were drawn at random.
+    old_score_on_random : float or None
+        The parent's score on those.
+    refreshed : bool
+        Whether the batch refreshed the calibration and the forecast.
+    new_labels : list of str
+        The labels that the parent lacked.
+    new_words : int
+        The number of words that the parent lacked.
+    known_texts : int
+        How many of the documents have a text that the parent had learned. They measure nothing.
+    comparison : UpdateComparison or None
+        The old and the new model on held-out rows; None if too few are random.
+    why_not_refreshed : str or None
+        Why the forecast stayed as it was.
+    """
 
     parent: str
     version: str
@@ -73,35 +169,35 @@ class Update:
     refreshed: bool = False
     new_labels: list[str] = field(default_factory=list)
     new_words: int = 0
+    known_texts: int = 0
+    comparison: UpdateComparison | None = None
+    why_not_refreshed: str | None = None
 
     def sentences(self, metric: str) -> list[str]:
+        """Return what the update did, for people."""
         sentences = describe_changes(self.renamed, self.retired)
         if not self.documents:
             return sentences
+        if self.comparison:
+            sentences.append(self.comparison.describe(metric))
         dates = f" from {self.first_date} to {self.last_date}" if self.first_date else ""
         labels = f" New labels: {quote_all(self.new_labels)}." if self.new_labels else ""
         on_random = ""
         if 0 < self.random_rows < self.documents:
             on_random = (
-                f", and {self.old_score_on_random:.3f} on the {self.random_rows:,} drawn at random"
+                f", and {self.old_score_on_random:.3f} on the {self.random_rows:,} new texts "
+                "drawn at random"
             )
-        return [
-            *sentences,
+        sentences += [
             f"Learned from {pluralise(self.documents, 'document')}{dates}, "
             f"with {pluralise(self.new_words, 'new word')}.{labels}",
             f"The old model's {METRICS[metric]} was {self.old_score:.3f} on them{on_random}.",
-            f"The calibration and the forecast are refreshed from {self.random_rows:,} rows, "
-            "taken to be a random sample."
-            if self.refreshed
-            else "The calibration and the forecast stay: too few rows are a random sample.",
         ]
-
-
-def describe_changes(renamed: dict[str, str], retired: list[str]) -> list[str]:
-    pairs = [f"{quoted(old)} to {quoted(new)}" for old, new in renamed.items()]
-    more = f", and {len(pairs) - _RENAMED_SHOWN:,} more" if pairs[_RENAMED_SHOWN:] else ""
-    sentences = [f"Renamed: {', '.join(pairs[:_RENAMED_SHOWN])}{more}."] if pairs else []
-    return [*sentences, f"Retired: {quote_all(retired)}."] if retired else sentences
+        if self.refreshed:
+            sentences.append("The calibration and the forecast are refreshed.")
+        elif self.why_not_refreshed:
+            sentences.append(f"The forecast was not refreshed: {self.why_not_refreshed}.")
+        return sentences
 
 
 @json_keys(
@@ -119,11 +215,58 @@ def describe_changes(renamed: dict[str, str], retired: list[str]) -> list[str]:
     "seed",
     "version",
     "updates",
+    "majority_score",
+    "routable_share",
+    "weakest_labels",
+    "rare_labels",
+    "stopped_labels",
 )
 @dataclass(frozen=True, repr=False)
 class History(Result):
-    method: str  # as asked for
-    chosen: str  # as fitted, with its settings
+    """What a model was trained on, and what is expected of it.
+
+    Attributes
+    ----------
+    method : str
+        The method that was asked for.
+    chosen : str
+        The method that was fitted, with its settings.
+    metric : str
+        The metric of every score here.
+    documents : int
+        The number of documents that the model has learned from.
+    labels : dict of str to int
+        How many of them have each label.
+    multi_label : bool
+        Whether a document may have several labels.
+    first_date, last_date : date or None
+        The first and the last of their dates.
+    forecast : Forecast or None
+        The score to expect on the coming documents.
+    why_no_forecast : str or None
+        Why there is none, and the remedy.
+    trials : list of Trial
+        The candidates that the back-test compared.
+    seed : int
+        The seed of all that was random.
+    version : str
+        The version of chronotext that trained the model.
+    updates : list of Update
+        Its updates, oldest first.
+    majority_score : float or None
+        The back-test's score for always giving the commonest label.
+    routable_share : float or None
+        The share of the back-test's rows that could be routed at 90 % precision.
+    weakest_labels : list of WeakLabel
+        The labels with the lowest F1 in the back-test. An update clears them.
+    rare_labels : list of str
+        The labels with fewer than ten examples.
+    stopped_labels : list of str
+        Common labels that the newest training documents no longer use.
+    """
+
+    method: str
+    chosen: str
     metric: str
     documents: int
     labels: dict[str, int]
@@ -136,42 +279,57 @@ class History(Result):
     seed: int
     version: str
     updates: list[Update]
+    majority_score: float | None = field(default=None, kw_only=True)
+    routable_share: float | None = field(default=None, kw_only=True)
+    weakest_labels: list[WeakLabel] = field(default_factory=list, kw_only=True)
+    stopped_labels: list[str] = field(default_factory=list, kw_only=True)
+
+    @property
+    def rare_labels(self) -> list[str]:
+        """The labels with fewer than ten examples."""
+        return [label for label, count in self.labels.items() if count < MIN_EXAMPLES]
 
     def sections(self) -> list[Section]:
+        sections: list[Section] = [f"Cannot forecast: {self.why_no_forecast}."]
+        if self.forecast is not None:
+            sections = self.forecast.sections()
+            if self.majority_score is not None:
+                majority = f"Always giving the commonest label scores {self.majority_score:.3f}."
+                sections.insert(1, majority)
+        if self.routable_share:
+            sections.append(
+                f"About {self.routable_share:.0%} of the documents can be routed at "
+                f"{USUAL_PRECISION:.0%} precision, with "
+                f"{option('min_precision', USUAL_PRECISION)}."
+            )
+        elif self.routable_share is not None:
+            sections.append(f"No documents can be routed at {USUAL_PRECISION:.0%} precision.")
+        if self.weakest_labels:
+            weakest = (f"{quoted(each.label)} {each.f1:.2f}" for each in self.weakest_labels)
+            sections.append(f"The weakest labels, by F1: {', '.join(weakest)}.")
+        if rare := self.rare_labels:
+            sections.append(
+                f"Too few examples, under {MIN_EXAMPLES}, for {pluralise(len(rare), 'label')}: "
+                f"{quote_all(rare, 5)}."
+            )
+        if self.stopped_labels:
+            sections.append(f"Labels that had stopped: {quote_all(self.stopped_labels, 5)}.")
         several = ", several to a document" if self.multi_label else ""
         dates = f" from {self.first_date} to {self.last_date}" if self.first_date else ""
-        labels = f"{len(self.labels):,} labels{several}"
-        sections: list[Section] = [
-            f"Trained on {self.documents:,} documents{dates}, with {labels}."
+        return [
+            *sections,
+            f"Trained on {self.documents:,} documents{dates}, "
+            f"with {len(self.labels):,} labels{several}.",
         ]
-        if self.trials:
-            columns = "candidate", "folds", METRICS[self.metric], "gain", "noise", "taken"
-            rows = [(t.method, t.folds, t.score, t.gain, t.noise, t.kept) for t in self.trials]
-            note = (
-                "Each row changes the best so far. It is taken if its gain stands out from the "
-                "noise; layers and spans of bytes, also if they clearly do no harm; an encoder, "
-                "for any gain."
-            )
-            sections.append(Table("Back-test on the newest documents", columns, rows, note))
-        sections.append(f"Method: {self.chosen}.")
-        if self.updates:
-            sections.append(self._lineage())
-        if self.forecast is None:
-            return [*sections, f"Cannot forecast: {self.why_no_forecast}."]
-        return sections + self.forecast.sections()
 
-    def _lineage(self) -> Table:
-        columns = "from model", "data", "documents", "until", "its score", "new words", "new labels"
-        rows = [
-            (
-                u.parent,
-                u.source,
-                u.documents,
-                u.last_date,
-                u.old_score,
-                u.new_words,
-                len(u.new_labels),
-            )
-            for u in self.updates
-        ]
-        return Table("Updates, oldest first", columns, rows)
+
+def describe_changes(renamed: dict[str, str], retired: list[str]) -> list[str]:
+    """Return sentences on the labels that were renamed and retired."""
+    sentences = []
+    if renamed:
+        pairs = [f"{quoted(old)} to {quoted(new)}" for old, new in renamed.items()]
+        more = f", and {len(pairs) - _RENAMED_SHOWN:,} more" if pairs[_RENAMED_SHOWN:] else ""
+        sentences.append(f"Renamed: {', '.join(pairs[:_RENAMED_SHOWN])}{more}.")
+    if retired:
+        sentences.append(f"Retired: {quote_all(retired)}.")
+    return sentences

@@ -1,9 +1,10 @@
 """A model described for people."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, fields
+from dataclasses import astuple, dataclass
 from typing import Any
 
+from chronotext._evaluation.metrics import METRICS
 from chronotext._evaluation.routing import OperatingPoint
 from chronotext._methods.registry import method_state
 from chronotext._model.history import History, describe_changes
@@ -27,6 +28,30 @@ _LABELS_SHOWN = 20
 )
 @dataclass(frozen=True, repr=False)
 class ModelInfo(History):
+    """A model in full. It has the attributes of a `History`, and these.
+
+    Attributes
+    ----------
+    id : str
+        A short name, the same whenever the same rows were learned in the same steps.
+    settings : dict
+        Every setting of the method that was fitted.
+    label_map : dict of str to str
+        The labels that are renamed as data is read.
+    retired : list of str
+        The labels that are never given.
+    precision : list of OperatingPoint
+        The trade between precision and coverage in the back-test.
+    decision_rule : str
+        How scores become labels, in words.
+    columns : list of str
+        The columns that the training data was read from.
+    recent_shares : dict of str to float
+        Each label's share of the newest documents.
+    top_terms : dict of str to list of str
+        The terms that weigh most for each label.
+    """
+
     id: str
     settings: dict[str, Any]
     label_map: dict[str, str]
@@ -49,29 +74,63 @@ class ModelInfo(History):
         ]
 
     def sections(self) -> list[Section]:
-        sections = [*super().sections(), f"It predicts {self.decision_rule}."]
+        sections = [*super().sections(), f"Method: {self.chosen}."]
+        sections.append(f"It predicts {self.decision_rule}.")
         if self.columns:
             sections.append(f"It was read from the columns {', '.join(self.columns)}.")
         sections += [*describe_changes(self.label_map, self.retired), f"Its id is {self.id}."]
-        if self.precision:
-            heads = "--min-precision", "lowest confidence", "precision", "coverage"
-            note = "In the back-test. The rows that are not covered need review."
-            sections.append(
-                Table("Precision and coverage", heads, [*map(astuple, self.precision)], note)
+        tables = self._trial_table(), self._update_table(), self._precision_table()
+        return [*sections, *(table for table in tables if table.rows), self._label_table()]
+
+    def _trial_table(self) -> Table:
+        return Table(
+            "Candidates in the back-test",
+            ("candidate", "folds", METRICS[self.metric], "gain", "standard error", "taken"),
+            [astuple(trial) for trial in self.trials],
+            "Each row changes the best so far. It is taken if its gain exceeds the standard "
+            "error; layers and spans of bytes, also if they clearly do no harm; an encoder, for "
+            "any gain.",
+        )
+
+    def _update_table(self) -> Table:
+        columns = "from model", "data", "documents", "until", "its score", "gain", "new labels"
+        rows = [
+            (
+                update.parent,
+                update.source,
+                update.documents,
+                update.last_date,
+                update.old_score,
+                update.comparison and update.comparison.difference,
+                len(update.new_labels),
             )
+            for update in self.updates
+        ]
+        return Table("Updates, oldest first", columns, rows)
+
+    def _precision_table(self) -> Table:
+        return Table(
+            "Precision and coverage",
+            ("precision asked for", "lowest confidence", "precision", "coverage"),
+            [astuple(point) for point in self.precision],
+            "In the back-test. The rows that are not covered need review.",
+        )
+
+    def _label_table(self) -> Table:
         rows = [
             (label, self.labels[label], share, ", ".join(self.top_terms[label]) or None)
             for label, share in self.recent_shares.items()
         ]
         columns = "label", "documents", "recent share", "top terms"
-        return [*sections, Table.first(_LABELS_SHOWN, "Labels", columns, rows)]
+        return Table.first(_LABELS_SHOWN, "Labels", columns, rows)
 
 
 def describe_model(model: Model, terms: int) -> ModelInfo:
+    """Describe a model, with this many top `terms` for each label."""
     return ModelInfo(
-        **{field.name: getattr(model.history, field.name) for field in fields(History)},
-        settings=method_state(model.method)["settings"],
+        **vars(model.history),
         id=model.id,
+        settings=method_state(model.method)["settings"],
         label_map=model.config.label_map.renamed,
         retired=model.config.label_map.retired,
         precision=model.reference.precision_curve.operating_points(),

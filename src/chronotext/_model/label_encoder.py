@@ -43,6 +43,10 @@ class LabelEncoder:
             return cls._encode_matrix(np.array(lists))
         lists = [[label for label in labels if not _is_missing(label)] for labels in lists]
         kinds = {type(label).__name__ for labels in lists for label in labels} or {"str"}
+        if kinds == {"int", "float"}:  # 1 and 1.0 are one label.
+            whole = all(label == int(label) for labels in lists for label in labels)
+            kinds = {"int" if whole else "float"}
+            lists = [[int(x) if whole else float(x) for x in labels] for labels in lists]
         if len(kinds) > 1 or not kinds <= _TYPES.keys():
             raise ChronotextError(
                 f"labels: they are of type {' and '.join(sorted(kinds))}. "

@@ -10,6 +10,7 @@ import numpy as np
 
 from chronotext._data.corpus import Corpus
 from chronotext._data.dates import NO_DAY, day_of
+from chronotext._data.label_map import LabelMap, match_labels
 from chronotext._data.labels import Labels
 from chronotext._data.read_options import ReadOptions
 from chronotext._evaluation.calibration import Calibration
@@ -17,6 +18,7 @@ from chronotext._evaluation.decision import DecisionRule
 from chronotext._evaluation.metrics import METRICS
 from chronotext._evaluation.predictions import OutOfTimePredictions, Predictions
 from chronotext._evaluation.reference import ReferenceStats
+from chronotext._evaluation.routing import MinPrecision, Router
 from chronotext._features.dataset import Dataset
 from chronotext._io.read import read_corpus
 from chronotext._methods.base import Method, Scorer, batch_size
@@ -26,9 +28,13 @@ from chronotext._model.history import History
 from chronotext._model.label_encoder import LabelEncoder
 from chronotext._model.lexicon import Lexicon
 from chronotext._utils import storage
-from chronotext._utils.arrays import Floats, Ints
+from chronotext._utils.arrays import Floats, Ints, Mask
 from chronotext._utils.files import StrPath
+from chronotext._utils.messages import quoted
+from chronotext._utils.progress import note
 from chronotext._utils.serialisation import State, check_stored, from_json, stored_array, to_json
+
+_VARIANTS_SHOWN = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +50,7 @@ class Model:
     reference: ReferenceStats
     lexicon: Lexicon
     fingerprints: Ints  # of the rows that it has learned from, sorted
+    text_fingerprints: Ints  # of those rows' texts, sorted; files of format 1 have none
     history: History
     config: TrainConfig
     read_options: ReadOptions
@@ -76,7 +83,36 @@ class Model:
     def read(self, source: Any, options: ReadOptions | None = None) -> Corpus:
         """Read later data as the training data was read, and map its labels to the model's."""
         corpus = read_corpus(source, options or ReadOptions(), self.read_options)
-        return self.config.label_map.apply(corpus)
+        return self.config.label_map.apply(self.match_labels(corpus))
+
+    def match_labels(self, corpus: Corpus) -> Corpus:
+        """Spell as the model does the labels that are only variants of its own, with a note."""
+        label_map = self.config.label_map
+        known = *self.labels, *label_map.renamed, *label_map.renamed.values(), *label_map.retired
+        variants = match_labels(corpus.label_sets.names, known)
+        if not variants:
+            return corpus
+        pairs = [f"{quoted(variant)} as {quoted(name)}" for variant, name in variants.items()]
+        more = ", ..." if pairs[_VARIANTS_SHOWN:] else ""
+        note(f"{corpus.source}: took {', '.join(pairs[:_VARIANTS_SHOWN])}{more}.")
+        return LabelMap(variants).apply(corpus)
+
+    def has_learned(self, text_fingerprints: Ints) -> Mask:
+        """Mark the texts that the model has learned, under any date and label."""
+        return np.isin(text_fingerprints, self.text_fingerprints)
+
+    def router(self, min_precision: MinPrecision, per_label: bool = False) -> Router:
+        """Return the thresholds that reached these precisions in the back-test."""
+        return self.reference.precision_curve.router(self.labels, min_precision, per_label)
+
+    def needs_review(self, documents: Dataset, predictions: Predictions, router: Router) -> Mask:
+        """Mark the documents whose `predictions` may not pass."""
+        occurrences = self.lexicon.occurrences(documents)
+        matrix = occurrences.matrix
+        unseen = occurrences.train_df[matrix.indices] == 0
+        unseen_counts = np.bincount(matrix.row_indices, unseen, len(documents))
+        sizes = np.diff(matrix.indptr)
+        return router.needs_review(predictions, np.where(sizes, unseen_counts / sizes.clip(1), 1))
 
     @cached_property
     def id(self) -> str:
@@ -115,11 +151,13 @@ class Model:
             "baseline": self.reference.state(),
             "lexicon": self.lexicon.state(),
             "seen": self.fingerprints,
+            "seen_texts": self.text_fingerprints,
             "coding": to_json(self.label_encoder),
         }
 
     @classmethod
     def from_state(cls, state: State) -> "Model":
+        state = {"seen_texts": np.zeros(0, np.int64)} | state  # Format 1 lacks them.
         predictor = state["predictor"]
         labels, method = tuple(predictor["labels"]), method_from_state(predictor["method"])
         check_stored(all(isinstance(label, str) for label in labels), "labels")
@@ -134,6 +172,7 @@ class Model:
             reference=ReferenceStats.from_state(state["baseline"], len(labels)),
             lexicon=Lexicon.from_state(state["lexicon"]),
             fingerprints=stored_array(state, "seen", np.int64, None),
+            text_fingerprints=stored_array(state, "seen_texts", np.int64, None),
             history=from_json(History, state["history"]),
             config=TrainConfig.from_state(state),
             read_options=ReadOptions.from_dict(state["reading"]),

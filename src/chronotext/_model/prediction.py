@@ -9,12 +9,14 @@ import polars as pl
 
 from chronotext._data.read_options import ReadOptions
 from chronotext._evaluation.predictions import Predictions
+from chronotext._evaluation.routing import MinPrecision, Router, warn_of_closed_routes
 from chronotext._features.dataset import Dataset
 from chronotext._io.read import stream_rows
 from chronotext._io.write import table_writer, with_new_columns
 from chronotext._model.model import Model
+from chronotext._utils.errors import ChronotextError
 from chronotext._utils.files import StrPath
-from chronotext._utils.messages import pluralise
+from chronotext._utils.messages import option, pluralise
 from chronotext._utils.progress import task
 from chronotext._utils.results import Result, Section
 from chronotext._utils.serialisation import json_keys
@@ -52,15 +54,27 @@ class ExtraColumns:
 
     top: int = 0
     explain: bool = False
-    min_confidence: float | None = None
+    router: Router | None = None  # decides `needs_review`
 
     @classmethod
     def for_model(
-        cls, model: Model, top: int, explain: bool, min_precision: float | None
+        cls,
+        model: Model,
+        top: int = 0,
+        explain: bool = False,
+        min_precision: MinPrecision | None = None,
+        per_label: bool = False,
     ) -> "ExtraColumns":
+        """Find the thresholds for `min_precision`, and warn of any that are out of reach."""
         if min_precision is None:
+            if per_label:
+                raise ChronotextError(
+                    f"{option('per_label')}: needs {option('min_precision')}. Add it."
+                )
             return cls(top, explain)
-        return cls(top, explain, model.reference.precision_curve.min_confidence(min_precision))
+        router = model.router(min_precision, per_label)
+        warn_of_closed_routes(router)
+        return cls(top, explain, router)
 
 
 def prediction_table(model: Model, documents: Dataset, extra: ExtraColumns) -> pl.DataFrame:
@@ -79,10 +93,10 @@ def write_predictions(
             columns = prediction_table(model, documents, extra).to_dict()
             write(with_new_columns(batch.table, columns))
             rows += len(documents)
-            if extra.min_confidence is not None:
+            if extra.router is not None:
                 to_review += int(columns["needs_review"].sum())
             advance(len(documents))
-    return PredictionSummary(rows, str(output), None if extra.min_confidence is None else to_review)
+    return PredictionSummary(rows, str(output), None if extra.router is None else to_review)
 
 
 def write_predictions_on_cluster(
@@ -95,18 +109,22 @@ def write_predictions_on_cluster(
     parts = parts_of(source, options, model.read_options)
     write = partial(write_predictions, model, options, extra)
     rows, to_review = write_parts(write, (model.digest, extra), parts, output)
-    return PredictionSummary(rows, str(output), None if extra.min_confidence is None else to_review)
+    return PredictionSummary(rows, str(output), None if extra.router is None else to_review)
 
 
-def prediction_columns(predictions: Predictions, extra: ExtraColumns) -> pl.DataFrame:
+def prediction_columns(
+    model: Model, documents: Dataset, predictions: Predictions, extra: ExtraColumns
+) -> pl.DataFrame:
     """Return all the columns but the explanation. The server's replies are these, too."""
     confidence, probabilities = predictions.confidence, predictions.probabilities
     columns = [
         pl.Series("predicted", [*map("|".join, predictions.labels.to_lists())], pl.String),
         pl.Series("confidence", confidence.round(4)),
     ]
-    if extra.min_confidence is not None:
-        columns.append(pl.Series("needs_review", confidence < extra.min_confidence))
+    if extra.router is not None:
+        columns.append(
+            pl.Series("needs_review", model.needs_review(documents, predictions, extra.router))
+        )
     if extra.top:
         names, rows = pl.Series(predictions.labels.names), np.arange(len(probabilities))
         ranking = np.argsort(-probabilities, axis=1, kind="stable")[:, : extra.top]
@@ -118,7 +136,7 @@ def prediction_columns(predictions: Predictions, extra: ExtraColumns) -> pl.Data
 
 def _batch_table(model: Model, documents: Dataset, extra: ExtraColumns) -> pl.DataFrame:
     predictions = model.predict(documents)
-    table = prediction_columns(predictions, extra)
+    table = prediction_columns(model, documents, predictions, extra)
     if extra.explain:
         explanations = model.scorer.explain(documents, predictions.labels, TERMS_PER_EXPLANATION)
         texts = [", ".join(term for term, _ in terms) for terms in explanations]

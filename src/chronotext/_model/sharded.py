@@ -1,6 +1,7 @@
 """An ordinary `Model`, trained by a cluster. The client has the days and labels, and steers."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,10 +18,12 @@ from chronotext._distributed.shards import Shards, Share
 from chronotext._distributed.terms import fit_space
 from chronotext._distributed.training import fit_on_shards, shardable
 from chronotext._features.dataset import Dataset
+from chronotext._features.duplicates import first_equal, text_fingerprints
 from chronotext._features.space import FeatureSpace
 from chronotext._methods.base import FitContext, Method, Scorer
 from chronotext._model.backtester import Backtester
 from chronotext._model.config import TrainConfig
+from chronotext._model.data_checks import clamp_stray_dates
 from chronotext._model.history import Trial
 from chronotext._model.lexicon import Lexicon
 from chronotext._model.model import Model
@@ -37,8 +40,18 @@ class ShardedBacktester(Backtester):
     """Fits on the workers' shards. Only the method's settings are chosen on a sample."""
 
     def __init__(self, dataset: Dataset, config: TrainConfig, shards: Shards) -> None:
-        super().__init__(dataset, config)
         self.shards = shards
+        shares, rows = zip(*shards.shares(dataset), strict=True)
+        hashes = current_cluster().map(
+            lambda s: text_fingerprints(s.documents()), shares, "Hashing"
+        )
+        self.text_fingerprints = np.concatenate(hashes)[np.argsort(np.concatenate(rows))]
+        super().__init__(dataset, config)
+
+    @cached_property
+    def first_copies(self) -> Ints:
+        """Exact copies only: the signatures of near-copies would not fit on the client."""
+        return first_equal(self.text_fingerprints)
 
     def fit(self, method: Method, train: Dataset, context: FitContext) -> Scorer:
         return fit_on_shards(self.shards, method, train, context)
@@ -85,7 +98,7 @@ def train_sharded(
         outline = Outline.of_corpus(source, config.label_map, config.min_tokens)
     else:
         outline = Outline.of_files(source, options, config.label_map, config.min_tokens)
-    corpus = outline.corpus.between(since, until).usable(labels=True, dates=True)
+    corpus = clamp_stray_dates(outline.corpus.between(since, until).usable(labels=True, dates=True))
     numbers, options, loader = corpus.texts.to_numpy(), corpus.read_options, outline.loader
     sizes, fingerprints = outline.sizes[numbers], outline.fingerprints[numbers]
     # The client's memory peaks while the rows are sorted, and no message needs their places now.
@@ -98,7 +111,7 @@ def train_sharded(
     shards = Shards.deal(sizes, lambda rows: loader(numbers[rows]), config.seed)
     lexicon = _lexicon(shards, dataset)
     backtester = ShardedBacktester(dataset, config, shards)
-    return fit_model(backtester.tune(), backtester, options, lexicon, fingerprints)
+    return fit_model(backtester, options, lexicon, fingerprints, backtester.text_fingerprints)
 
 
 def _tune_on_worker(

@@ -1,48 +1,62 @@
 """From a corpus to a model: the same steps for every method, on one machine or a cluster."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from chronotext._data.corpus import Corpus, row_fingerprints
 from chronotext._data.dates import date_of
+from chronotext._data.labels import Labels
 from chronotext._data.read_options import ReadOptions
 from chronotext._data.splits import why_no_folds
 from chronotext._evaluation.calibration import Calibration
 from chronotext._evaluation.decision import recent_prior
+from chronotext._evaluation.metrics import ConfusionCounts
+from chronotext._evaluation.predictions import OutOfTimePredictions, recency_weights
 from chronotext._evaluation.reference import ReferenceStats
+from chronotext._features.duplicates import text_fingerprints
 from chronotext._methods.base import Method
 from chronotext._methods.registry import describe_method
 from chronotext._model.backtester import Backtester
 from chronotext._model.config import TrainConfig
-from chronotext._model.history import History
+from chronotext._model.data_checks import stopped_labels
+from chronotext._model.history import MIN_EXAMPLES, History, WeakLabel
 from chronotext._model.lexicon import Lexicon
 from chronotext._model.model import Model
 from chronotext._utils.arrays import Ints
 from chronotext._utils.progress import task
 from chronotext._version import __version__
 
+_WEAK_LABELS_KEPT = 5
+_MIN_WEAK_LABEL_SHARE = 0.005  # of the tested documents; rarer labels are weak as a rule
+
 
 def train_model(corpus: Corpus, config: TrainConfig) -> Model:
     """Choose the method's settings by back-test, forecast, calibrate, and fit on everything."""
     backtester = Backtester(config.make_dataset(corpus), config)
-    method = backtester.tune()
     return fit_model(
-        method,
         backtester,
         read_options=corpus.read_options,
         lexicon=Lexicon.fit(backtester.dataset),
         fingerprints=row_fingerprints(corpus)[corpus.labelled],
+        texts=text_fingerprints(backtester.dataset),
     )
 
 
 def fit_model(
-    method: Method,
     backtester: Backtester,
     read_options: ReadOptions,
     lexicon: Lexicon,
     fingerprints: Ints,
+    texts: Ints,
 ) -> Model:
-    """Fit a tuned method on the whole dataset. All else comes from its out-of-time predictions."""
+    """Tune and fit on the whole dataset. All else comes from the out-of-time predictions.
+
+    `fingerprints` and `texts` are the hashes of the dataset's rows and of their texts.
+    """
     dataset, labels = backtester.dataset, backtester.dataset.labels
+    stopped = stopped_labels(dataset)
+    method = backtester.tune()
     folds = backtester.out_of_time(method)
     rule = backtester.best_rule(method, backtester.forecast_splits)
     calibration = Calibration.fit(folds, rule, labels.multi_label)
@@ -63,13 +77,17 @@ def fit_model(
         reference=reference,
         lexicon=lexicon,
         fingerprints=np.sort(fingerprints),
-        history=_history(method, backtester),
+        text_fingerprints=np.unique(texts),
+        history=_history(method, backtester, reference, stopped),
         config=backtester.config,
         read_options=read_options,
     )
 
 
-def _history(method: Method, backtester: Backtester) -> History:
+def _history(
+    method: Method, backtester: Backtester, reference: ReferenceStats, stopped: list[str]
+) -> History:
+    folds = backtester.out_of_time(method)
     dataset, labels, days = backtester.dataset, backtester.dataset.labels, backtester.dataset.days
     return History(
         method=backtester.config.method,
@@ -86,4 +104,32 @@ def _history(method: Method, backtester: Backtester) -> History:
         seed=backtester.context.seed,
         version=__version__,
         updates=[],
+        majority_score=_majority_score(folds, backtester.context.metric) if folds else None,
+        routable_share=reference.routable_share,
+        weakest_labels=_weakest_labels(folds, labels.names) if folds else [],
+        stopped_labels=stopped,
     )
+
+
+def _majority_score(folds: list[OutOfTimePredictions], metric: str) -> float:
+    """Return the back-test's score for always giving the label that was commonest lately."""
+    scores = []
+    for fold in folds:
+        ids = np.full(len(fold), fold.prior.argmax(), np.int32)
+        majority = replace(fold.predicted, indptr=np.arange(len(fold) + 1), ids=ids)
+        scores.append(replace(fold, predicted=majority).score(metric))
+    return float(recency_weights(len(folds)) @ np.nan_to_num(scores))
+
+
+def _weakest_labels(folds: list[OutOfTimePredictions], names: tuple[str, ...]) -> list[WeakLabel]:
+    """Return the labels with the lowest F1, from the worse half of the well-tested ones."""
+    truth = Labels.concatenate([fold.truth for fold in folds]).reindex(names)
+    predicted = Labels.concatenate([fold.predicted for fold in folds]).reindex(names)
+    counts = ConfusionCounts.from_labels(truth, predicted)
+    support, f1 = counts.support[0], counts.f1[0]
+    tested = np.flatnonzero(support >= max(MIN_EXAMPLES, _MIN_WEAK_LABEL_SHARE * len(truth)))
+    weakest = tested[np.argsort(f1[tested], kind="stable")][: (len(tested) + 1) // 2]
+    return [
+        WeakLabel(names[label], int(support[label]), float(f1[label]))
+        for label in weakest[:_WEAK_LABELS_KEPT]
+    ]

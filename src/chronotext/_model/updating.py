@@ -1,6 +1,7 @@
 """A model and newly labelled rows give a new model. The old one is never changed."""
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,58 +10,25 @@ from chronotext._data.corpus import Corpus
 from chronotext._data.dates import date_of
 from chronotext._data.label_map import LabelMap
 from chronotext._data.periods import approximate_time
-from chronotext._data.splits import halving_folds
+from chronotext._data.splits import MIN_TEST_SIZE, halving_fold
 from chronotext._evaluation import constants
 from chronotext._evaluation.calibration import Calibration
 from chronotext._evaluation.decision import recent_prior
 from chronotext._evaluation.forecast import Z_OF_INTERVAL, Forecast, forecast
-from chronotext._evaluation.metrics import ConfusionCounts
+from chronotext._evaluation.metrics import ConfusionCounts, jackknife_error
 from chronotext._evaluation.predictions import OutOfTimePredictions
 from chronotext._evaluation.reference import ReferenceStats
-from chronotext._features.dataset import Dataset
+from chronotext._features.duplicates import first_copies
 from chronotext._methods.base import FitContext, batch_size
 from chronotext._methods.registry import name_of
 from chronotext._model.batch import Batch
-from chronotext._model.history import History, Update
+from chronotext._model.history import Update, UpdateComparison
 from chronotext._model.model import Model
-from chronotext._utils.arrays import Floats, Ints, Mask, interpolate
+from chronotext._utils.arrays import Floats, Ints, interpolate
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import option
 from chronotext._utils.progress import task
-from chronotext._utils.results import Result, Section
-from chronotext._utils.serialisation import json_keys
 from chronotext._version import __version__
-
-
-@json_keys("id", "metric", "forecast")
-@dataclass(frozen=True, repr=False, kw_only=True)
-class UpdateReport(Update, Result):
-    """What an update changed. It has the attributes of an `Update`, and these.
-
-    Attributes
-    ----------
-    id : str
-        The new model's id.
-    metric : str
-        The metric of the scores.
-    forecast : Forecast or None
-        The new model's forecast.
-    """
-
-    id: str
-    metric: str
-    forecast: Forecast | None
-
-    @classmethod
-    def of(cls, model: Model) -> "UpdateReport":
-        """Describe the model's latest update."""
-        history = model.history
-        latest = vars(history.updates[-1])
-        return cls(**latest, id=model.id, metric=history.metric, forecast=history.forecast)
-
-    def sections(self) -> list[Section]:
-        forecast = self.forecast.sections() if self.forecast and self.documents else []
-        return [*self.sentences(self.metric), *forecast, f"Model {self.id}, from {self.parent}."]
 
 
 def require_updatable(model: Model) -> None:
@@ -72,7 +40,12 @@ def require_updatable(model: Model) -> None:
 
 
 def update_model(
-    old: Model, corpus: Corpus | None, label_map: LabelMap, hand_picked: bool = False
+    old: Model,
+    corpus: Corpus | None,
+    label_map: LabelMap,
+    hand_picked: bool = False,
+    closed_labels: bool = False,
+    force: bool = False,
 ) -> Model:
     """Rename and retire labels as `label_map` says, and then learn from `corpus`, if given."""
     require_updatable(old)
@@ -81,18 +54,38 @@ def update_model(
     record = Update(old.id, __version__, changes.renamed, changes.retired)
     model = _rename_labels(old, old.config.label_map.then(label_map))
     if corpus is not None:
-        batch = Batch.of(corpus, model.config, model.fingerprints)
-        model, record = _learn(model, batch, hand_picked, record)
+        batch = Batch.prepare(model, corpus, hand_picked, closed_labels, force)
+        with task(f"Learning from {len(batch.dataset):,} documents"):
+            model, record = _learn(model, batch, record)
     elif model.labels == old.labels:
         raise ChronotextError("update: nothing would change. Name a file of labelled documents.")
     if len(model.labels) < 2:
         raise ChronotextError("update: only one label would be left. Keep two, or add a new one.")
+    history = replace(
+        model.history,
+        updates=[*old.history.updates, record],
+        routable_share=model.reference.routable_share,
+        weakest_labels=[],
+        stopped_labels=[name for name in old.history.stopped_labels if name in model.labels],
+    )
     return replace(
         model,
         scorer=model.scorer.compact(),
-        history=replace(model.history, updates=[*old.history.updates, record]),
+        history=history,
         label_encoder=model.label_encoder.fitting(model.labels),
     )
+
+
+def why_not_better(update: Update) -> str | None:
+    """Return why an update fails the gate `only_if_better`, as a clause; or None if it passes."""
+    if update.comparison is None:
+        return (
+            f"comparing the two models takes {constants.MIN_RANDOM_ROWS} new texts drawn at "
+            f"random, and this batch has {update.random_rows}"
+        )
+    if update.comparison.difference <= 0:
+        return "the new model is no better than the old one"
+    return None
 
 
 def _rename_labels(model: Model, label_map: LabelMap) -> Model:
@@ -115,124 +108,191 @@ def _merge_labels(model: Model, targets: Ints, names: tuple[str, ...]) -> Model:
     def merged(by_label: Floats) -> Floats:
         return np.bincount(targets + 1, by_label, len(names) + 1)[1:].astype(float)
 
-    prior = merged(model.prior).clip(model.prior.min(), 1)
-    if not model.history.multi_label:
-        prior /= prior.sum()
     counts = merged(np.array([model.history.labels[name] for name in model.labels])).astype(int)
-    shares = merged(model.reference.label_shares).clip(max=1)
+    reference = replace(
+        model.reference,
+        label_shares=merged(model.reference.label_shares).clip(max=1),
+        precision_curve=model.reference.precision_curve.merge_labels(targets, len(names)),
+    )
     return replace(
         model,
         scorer=model.method.merge_labels(model.scorer, targets, len(names)),
         labels=names,
-        prior=prior,
+        prior=_as_prior(merged(model.prior).clip(model.prior.min()), model),
         history=replace(model.history, labels=dict(zip(names, counts.tolist(), strict=True))),
-        reference=replace(model.reference, label_shares=shares),
+        reference=reference,
     )
 
 
-def _learn(old: Model, batch: Batch, hand_picked: bool, record: Update) -> tuple[Model, Update]:
-    metric, known = old.history.metric, len(old.labels)
-    dataset = batch.dataset(old.labels, old.history.multi_label)
-    is_random = np.zeros(len(dataset), np.bool_)
-    if not hand_picked:
-        is_random = batch.is_random_sample(dataset, known)
-    predicted = old.predict_labels(dataset)
-    counts = ConfusionCounts.from_labels(dataset.labels, predicted, is_random.astype(int), 2)
+def _as_prior(shares: Floats, model: Model) -> Floats:
+    return shares.clip(max=1) if model.history.multi_label else shares / shares.sum()
 
-    model = _merge_labels(old, np.arange(known), dataset.labels.names)
-    context = FitContext(metric, old.history.seed)
-    with task(f"Learning from {len(dataset):,} documents"):
-        folds = _backtest_batch(model, dataset, is_random, context)
-        model = replace(model, scorer=model.method.update(model.scorer, dataset, context))
+
+def _with_new_labels(old: Model, batch: Batch) -> Model:
+    """Add the batch's new labels, each with its share of all the documents learned so far."""
+    labels, known = batch.dataset.labels, len(old.labels)
+    model = _merge_labels(old, np.arange(known), labels.names)
+    shares = labels.counts() / (old.history.documents + len(labels))
+    shares[:known] = 0
+    return replace(model, prior=_as_prior(np.maximum(model.prior, shares), model))
+
+
+def _learn(old: Model, batch: Batch, record: Update) -> tuple[Model, Update]:
+    dataset, metric = batch.dataset, old.history.metric
+    groups = batch.is_random.astype(int)
+    counts = ConfusionCounts.from_labels(dataset.labels, batch.predicted, groups, 2)
+    model, context = _with_new_labels(old, batch), FitContext(metric, old.history.seed)
+
+    comparison, folds = _backtest(model, batch, context, known_labels=len(old.labels))
+    why_not_refreshed = batch.why_no_forecast() or _why_too_good(model, folds)
     weight = 0.0
-    if folds:
-        weight = float(is_random.sum() / (is_random.sum() + constants.PRIOR_SAMPLE_SIZE))
-        model = _refresh(model, dataset, is_random, folds, weight)
+    if why_not_refreshed is None:
+        size = int(batch.may_forecast.sum())
+        weight = size / (size + constants.PRIOR_SAMPLE_SIZE)
+        model = _refresh(model, batch, folds, weight)
 
-    lexicon = old.lexicon.extend(dataset, is_random, weight)
+    lexicon = old.lexicon.extend(dataset, batch.may_forecast, weight)
     score_on_random = float(np.nan_to_num(counts.scores(metric)[1]))
     record = replace(
         record,
-        source=Path(batch.corpus.source).name,
+        source=Path(batch.source).name,
         documents=len(dataset),
         first_date=date_of(dataset.days[0]) if dataset.dated else None,
         last_date=date_of(dataset.days[-1]) if dataset.dated else None,
         old_score=float(np.nan_to_num(counts.score(metric))),
-        random_rows=int(is_random.sum()),
-        old_score_on_random=score_on_random if is_random.any() else None,
-        refreshed=bool(folds),
-        new_labels=list(model.labels[known:]),
+        random_rows=int(batch.is_random.sum()),
+        old_score_on_random=score_on_random if batch.is_random.any() else None,
+        refreshed=why_not_refreshed is None,
+        why_not_refreshed=why_not_refreshed,
+        new_labels=list(model.labels[len(old.labels) :]),
         new_words=len(lexicon.words) - len(old.lexicon.words),
+        known_texts=int(batch.is_known_text.sum()),
+        comparison=comparison,
     )
+    history = model.history
+    added = zip(dataset.labels.names, dataset.labels.counts().tolist(), strict=True)
+    ends = history.first_date, history.last_date, record.first_date, record.last_date
+    history = replace(
+        history,
+        documents=history.documents + len(dataset),
+        labels={name: history.labels[name] + count for name, count in added},
+        first_date=min(filter(None, ends), default=None),
+        last_date=max(filter(None, ends), default=None),
+    )
+    keep_shares = not batch.shows_label_shares
     model = replace(
         model,
-        history=_extend_history(model.history, record, dataset),
+        scorer=model.method.update(model.scorer, dataset, context, keep_label_shares=keep_shares),
+        history=history,
         lexicon=lexicon,
         fingerprints=np.union1d(old.fingerprints, batch.fingerprints),
+        text_fingerprints=np.union1d(old.text_fingerprints, batch.text_fingerprints),
     )
     return model, record
 
 
-def _backtest_batch(
-    model: Model, dataset: Dataset, is_random: Mask, context: FitContext
-) -> list[OutOfTimePredictions]:
-    """Test the model on the older random rows, and after learning those on the newer."""
-    if is_random.sum() < constants.MIN_RANDOM_ROWS:
-        return []
+def _backtest(
+    model: Model, batch: Batch, context: FitContext, known_labels: int
+) -> tuple[UpdateComparison | None, list[OutOfTimePredictions]]:
+    """Hold out the newer half of the random rows, and update a twin of the model on the rest.
+
+    Return the two models' comparison on that half, and the out-of-time folds for a forecast.
+    """
+    dataset, random_rows = batch.dataset, np.flatnonzero(batch.is_random)
+    if len(random_rows) < constants.MIN_RANDOM_ROWS:
+        return None, []
+    fold, by_date = halving_fold(dataset.days, random_rows, first_copies(dataset))
+    held_out = np.zeros(len(dataset), np.bool_)
+    held_out[fold.test] = True
+    train = dataset.take(fold.train)
+    twin = model
+    if len(train):
+        twin = replace(model, scorer=model.method.update(model.scorer, train, context))
     max_size = min(constants.MAX_UPDATE_TEST_ROWS, batch_size(len(model.labels)))
-    folds = []
-    for fold in halving_folds(dataset.days, np.flatnonzero(is_random)):
-        train, test = dataset.take(fold.train), dataset.take(fold.test).thin_to(max_size)
-        scorer = model.method.update(model.scorer, train, context) if len(train) else model.scorer
-        folds.append(replace(model, scorer=scorer).test(test, keep_scores=True))
-    return folds
+
+    newer = dataset.take(held_out).thin_to(max_size)
+    comparison = _compare(model.test(newer), twin.test(newer), context.metric)
+
+    tests = [(model, ~held_out), (twin if by_date else model, held_out)]
+    # The old model's score on labels that it lacked says nothing of the new one.
+    if by_date and (dataset.labels.ids >= known_labels).mean() > constants.MAX_NEW_LABEL_SHARE:
+        tests = tests[1:]
+    later = [(each, dataset.take(rows & batch.may_forecast)) for each, rows in tests]
+    folds = [
+        each.test(test.thin_to(max_size), keep_scores=True)
+        for each, test in later
+        if len(test) >= MIN_TEST_SIZE
+    ]
+    return comparison, folds
 
 
-def _refresh(
-    model: Model,
-    dataset: Dataset,
-    is_random: Mask,
-    folds: list[OutOfTimePredictions],
-    weight: float,
-) -> Model:
+def _compare(old: OutOfTimePredictions, new: OutOfTimePredictions, metric: str) -> UpdateComparison:
+    old_counts, new_counts = old.interleaved_counts(), new.interleaved_counts()
+    old_score, new_score = np.nan_to_num([old_counts.score(metric), new_counts.score(metric)])
+    replicates = new_counts.leave_one_out().scores(metric) - old_counts.leave_one_out().scores(
+        metric
+    )
+    difference = float(new_score - old_score)
+    margin = Z_OF_INTERVAL * max(jackknife_error(replicates), 1 / len(old))
+    return UpdateComparison(
+        documents=len(old),
+        old_score=float(old_score),
+        new_score=float(new_score),
+        difference=difference,
+        low=difference - margin,
+        high=difference + margin,
+    )
+
+
+def _why_too_good(model: Model, folds: list[OutOfTimePredictions]) -> str | None:
+    """Catch edited copies of learned texts, which no fingerprint shows, by their score."""
+    if not folds:
+        return "too few of the newest rows were drawn at random"
+    expected = model.history.forecast
+    if expected is None:
+        return None
+    score, size = folds[0].score(expected.metric), len(folds[0])
+    youngest = expected.by_age[0] if expected.by_age else expected
+    noise = Z_OF_INTERVAL * math.sqrt(youngest.score * (1 - youngest.score) / size)
+    few_errors = 1 - score < constants.TOO_GOOD_ERROR_RATIO * (1 - youngest.score)
+    if few_errors and score > youngest.high + noise:
+        return (
+            f"the model scores {score:.3f} on the batch, so far above its forecast that the rows "
+            "look like copies of learned ones"
+        )
+    return None
+
+
+def _refresh(model: Model, batch: Batch, folds: list[OutOfTimePredictions], weight: float) -> Model:
     """Move all that was measured `weight` of the way towards what the batch's folds show."""
-    sample = dataset.take(is_random)
-    refitted = Calibration.fit(folds, model.rule, model.history.multi_label)
+    sample, history = batch.dataset.take(batch.may_forecast), model.history
+    refitted = Calibration.fit(folds, model.rule, history.multi_label)
     calibration = model.calibration.interpolate(refitted, weight)
     reference = ReferenceStats.fit(folds, model.rule, calibration, model.labels)
-    days = int(dataset.days[-1]) - int(dataset.days[0])
+    days = int(sample.days[-1]) - int(sample.days[0])
     horizon = approximate_time(days + 1) if days else "batch like this one"
-    expected = forecast(folds, model.history.metric, horizon)
-    if model.history.forecast is not None:
-        expected = _combine(model.history.forecast, expected, len(sample), weight)
+    expected = forecast(folds, history.metric, horizon)
+    if history.forecast is not None:
+        expected = _combine(history.forecast, expected, len(sample), days, weight)
     return replace(
         model,
         prior=interpolate(model.prior, recent_prior(sample.labels, sample.days), weight),
         calibration=calibration,
         reference=model.reference.interpolate(reference, weight),
-        history=replace(model.history, forecast=expected, why_no_forecast=None),
+        history=replace(history, forecast=expected, why_no_forecast=None),
     )
 
 
-def _combine(old: Forecast, new: Forecast, sample_size: int, weight: float) -> Forecast:
-    """Average the two forecasts, each weighted by the inverse of its variance."""
-    old_variance = ((old.high - old.low) / 2 / Z_OF_INTERVAL) ** 2
-    new_variance = max(new.score * (1 - new.score), 0.01) / sample_size
+def _combine(old: Forecast, new: Forecast, size: int, days: int, weight: float) -> Forecast:
+    """Move the old forecast towards the batch's, each weighted by the inverse of its variance.
+
+    The horizon stays. A short batch tests a young model, so it is set against the old forecast for
+    that age.
+    """
+    same_age = next((age.score for age in old.by_age if days <= age.days), old.score)
+    surprise = new.score - same_age
+    new_variance = max(new.score * (1 - new.score), 0.01) / size + constants.PRIOR_DEVIATION**2
     # An old forecast that the batch contradicts was less sure than it claimed.
-    old_variance = max(old_variance, (new.score - old.score) ** 2 - new_variance)
-    score = interpolate(old.score, new.score, old_variance / (old_variance + new_variance))
-    margin = interpolate(old.high - old.low, new.high - new.low, weight) / 2
-    return Forecast.around(new.metric, float(score), float(margin), new.horizon)
-
-
-def _extend_history(history: History, record: Update, dataset: Dataset) -> History:
-    added = zip(dataset.labels.names, dataset.labels.counts().tolist(), strict=True)
-    ends = history.first_date, history.last_date, record.first_date, record.last_date
-    dates = [date for date in ends if date]
-    return replace(
-        history,
-        documents=history.documents + len(dataset),
-        labels={name: history.labels[name] + count for name, count in added},
-        first_date=min(dates, default=None),
-        last_date=max(dates, default=None),
-    )
+    old_variance = max((old.margin / Z_OF_INTERVAL) ** 2, surprise**2 - new_variance)
+    change = surprise * old_variance / (old_variance + new_variance)
+    return old.moved(change, float(interpolate(old.margin, new.margin, weight)))

@@ -23,6 +23,7 @@ from pydantic.json_schema import models_json_schema
 from pydantic_core import to_json
 from starlette.requests import ClientDisconnect
 
+from chronotext._evaluation.routing import warn_of_closed_routes
 from chronotext._server.loaded_model import LoadedModel, ModelReloader, Reply
 from chronotext._server.middleware import OPEN_PATHS, GuardMiddleware, Metrics
 from chronotext._server.schemas import (
@@ -121,6 +122,8 @@ def create_app(reloader: ModelReloader, settings: ServerSettings) -> FastAPI:
             )
         loaded = reloader.current
         options.min_precision = options.min_precision or settings.min_precision
+        if options.per_label is None:
+            options.per_label = settings.per_label
         try:
             replies = await scheduler.predict(request, loaded, documents, options)
         except ChronotextError as error:
@@ -181,7 +184,9 @@ def run_server(
     with _bind(settings) as listener:
         reloader = ModelReloader(path)
         if settings.min_precision is not None:  # Refuse it, or warn that it is out of reach.
-            reloader.current.model.reference.precision_curve.min_confidence(settings.min_precision)
+            warn_of_closed_routes(
+                reloader.current.model.router(settings.min_precision, settings.per_label)
+            )
         config = uvicorn.Config(
             create_app(reloader, settings),
             # An access log would hold whatever a caller puts in an address.

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import copy_context
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,7 @@ Reply = dict[str, Any]
 
 _TOP_TERMS = 6
 _RECENT_DOCUMENTS = 2000
+_ROUTERS_KEPT = 16
 _POLL_SECONDS = 0.25
 _WARM_UP_TEXT = "A first text, 第一, fills the look-up tables before a request waits for them."
 
@@ -37,6 +38,7 @@ class LoadedModel:
 
     def __init__(self, model: Model) -> None:
         self.model = model
+        self._router = lru_cache(_ROUTERS_KEPT)(model.router)
         self._recent: deque[list[float]] = deque(maxlen=_RECENT_DOCUMENTS)
         self.explains = self._warm_up()
 
@@ -70,8 +72,11 @@ class LoadedModel:
         self._recent.extend(counts.tolist())
 
         top = min(options.top, len(model.labels))
-        extra = ExtraColumns(top=top, min_confidence=self._min_confidence(options.min_precision))
-        rows = prediction_columns(predictions, extra).iter_rows(named=True)
+        router = None
+        if options.min_precision is not None:
+            router = self._router(options.min_precision, bool(options.per_label))
+        extra = ExtraColumns(top=top, router=router)
+        rows = prediction_columns(model, batch, predictions, extra).iter_rows(named=True)
         replies = []
         for row, labels in zip(rows, predictions.labels.to_lists(), strict=True):
             ranking = [
@@ -96,13 +101,6 @@ class LoadedModel:
             for reply, count in zip(replies, known.tolist(), strict=True):
                 reply["known_words"] = count
         return replies
-
-    def _min_confidence(self, min_precision: float | None) -> float | None:
-        """Return the threshold for review. Unlike `predict`, log no warning for each request."""
-        if min_precision is None:
-            return None
-        point = self.model.reference.precision_curve.operating_point(min_precision)
-        return np.inf if point is None else point.min_confidence
 
     def _as_dataset(self, documents: Sequence[Document]) -> Dataset:
         texts = pl.Series([document.text for document in documents], dtype=pl.String)

@@ -46,6 +46,7 @@ class Options(_Strict):
     min_precision: Annotated[float, Field(gt=0, lt=1, strict=True)] | None = Field(
         None, description="Add needs_review, so that the other predictions are this precise."
     )
+    per_label: bool | None = Field(None, strict=True, description="Make each label that precise.")
     known_words: bool = Field(
         False, strict=True, description="Add how many of the text's words the model knows."
     )

@@ -20,6 +20,7 @@ class ServerSettings:
     max_body_mb: int = 5
     max_batch: int = 1000
     min_precision: float | None = None  # for the requests that name none
+    per_label: bool = False  # likewise
 
     def __post_init__(self) -> None:
         check_integer("port", self.port, minimum=0, maximum=65535)

@@ -10,10 +10,16 @@ from chronotext._utils.messages import option, quoted
 
 # The exit status of a command whose result fails the condition that the user set.
 GATE_FAILED = 3
+# The exit status of a scheduled command whose input is sound, but holds nothing new.
+NOTHING_NEW = 4
 
 
 class ChronotextError(ValueError):
     """Input that the user can mend. The message is one line: the place, the value, the remedy."""
+
+
+class NothingNewError(ChronotextError):
+    """Sound input that holds nothing to work on: no rows, or only rows that are learned already."""
 
 
 class ChronotextWarning(UserWarning):

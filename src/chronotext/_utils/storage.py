@@ -16,7 +16,7 @@ from chronotext._utils.errors import ChronotextError
 from chronotext._utils.files import StrPath, atomic_write
 from chronotext._utils.serialisation import State
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _KEY = "chronotext"  # of the JSON in the safetensors metadata
 _ARRAY = "$array"  # the key of a reference from the JSON to an array
 _SIGNATURE_BYTES = 64

@@ -33,6 +33,7 @@ class Wrapper(Method):
         return self.base.restore(state, label_count)
 
     def validate(self, dataset: Dataset, context: FitContext) -> None:
+        super().validate(dataset, context)
         self.base.validate(dataset, context)
 
     def tune(self, search: Search) -> Method:

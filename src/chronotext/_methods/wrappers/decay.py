@@ -1,6 +1,7 @@
 """`decay`: instance weighting. A document's weight = 0.5 ^ (its age / `half_life`)."""
 
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -20,6 +21,8 @@ _DAYS_IN_A_MONTH = 365.25 / 12
 
 @dataclass(frozen=True)
 class Decay(Wrapper):
+    needs_dates: ClassVar[bool] = True
+
     half_life: str = "backtest"  # or a time such as 2y, or never
 
     def __post_init__(self) -> None:

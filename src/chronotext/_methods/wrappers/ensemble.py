@@ -4,7 +4,7 @@ Age itself counts for nothing, so an old model returns when its period's usage d
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,8 @@ class _Member(NamedTuple):
 
 @dataclass(frozen=True)
 class Ensemble(Wrapper):
+    needs_dates: ClassVar[bool] = True
+
     members: int = 12  # the most that are kept
     temperature: float = 0.05  # weight = exp((score - best score) / temperature)
 

@@ -14,9 +14,9 @@ from chronotext._features.dataset import Dataset
 from chronotext._features.metadata import metadata_of
 from chronotext._methods.base import FitContext, Method, Scorer, Search, WeightedTerms
 from chronotext._methods.linear import LinearScorer
-from chronotext._methods.plain import Plain
+from chronotext._methods.plain import NEGATIVE_MARGIN, Plain
 from chronotext._methods.wrappers.base import Wrapper, merge_terms
-from chronotext._utils.arrays import Floats
+from chronotext._utils.arrays import Floats, Ints
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import option
 from chronotext._utils.progress import note
@@ -113,6 +113,36 @@ class WithMeta(Wrapper):
     def fit(self, dataset: Dataset, context: FitContext) -> MetaScorer:
         evidence = MetadataEvidence.fit(self.columns, dataset, context)
         return MetaScorer(self.base.fit(dataset, context), evidence, self.weight or _WEIGHTS[0])
+
+    @property
+    def can_update(self) -> bool:
+        return self.base.can_update
+
+    def update(
+        self, scorer: Scorer, dataset: Dataset, context: FitContext, keep_label_shares: bool = False
+    ) -> MetaScorer:
+        assert isinstance(scorer, MetaScorer)
+        text = self.base.update(scorer.text, dataset, context, keep_label_shares)
+        # The evidence is measured from the mean scores, so those must stay.
+        metadata = _METADATA_METHOD.update(
+            scorer.evidence.scorer,
+            metadata_of(dataset, self.columns),
+            context,
+            keep_label_shares=True,
+        )
+        return replace(scorer, text=text, evidence=replace(scorer.evidence, scorer=metadata))
+
+    def merge_labels(self, scorer: Scorer, targets: Ints, label_count: int) -> MetaScorer:
+        assert isinstance(scorer, MetaScorer)
+        old = scorer.evidence
+        lifts = np.bincount(targets + 1, old.mean_scores - NEGATIVE_MARGIN, label_count + 1)[1:]
+        evidence = MetadataEvidence(
+            self.columns,
+            _METADATA_METHOD.merge_labels(old.scorer, targets, label_count),
+            (NEGATIVE_MARGIN + lifts).astype(np.float32),
+        )
+        text = self.base.merge_labels(scorer.text, targets, label_count)
+        return replace(scorer, text=text, evidence=evidence)
 
     def restore(self, state: State, label_count: int) -> MetaScorer:
         evidence = MetadataEvidence(

@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -24,6 +25,8 @@ _DROP_MIN_Z = 3  # as in the Drift Detection Method of Gama et al. (2004)
 
 @dataclass(frozen=True)
 class Window(Wrapper):
+    needs_dates: ClassVar[bool] = True
+
     size: str = "backtest"
     drop: float = 0.05  # for size=drop: the smallest fall in the score that counts
 

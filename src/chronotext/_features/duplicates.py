@@ -1,0 +1,91 @@
+"""Copies and near-copies of texts, which flatter any score that is measured across them."""
+
+import numpy as np
+
+from chronotext._features.dataset import Dataset
+from chronotext._features.tokens import Tokens
+from chronotext._utils.arrays import Bytes, Ints
+from chronotext._utils.compiled import compiled
+
+# Set by hand. Texts are near-copies from this Jaccard similarity of their sets of words.
+_MIN_SIMILARITY = 0.8
+# MinHash with locality-sensitive hashing: these bands find 98 % of the pairs at that similarity.
+_BANDS, _HASHES_PER_BAND = 8, 4
+
+
+def text_fingerprints(documents: Dataset) -> Ints:
+    """Return a 64-bit hash of each text's tokens, so case, spacing and punctuation do not count.
+
+    Model files hold these, so the hash must never change.
+    """
+    tokens, fingerprints = documents.store.tokens, np.empty(len(documents), np.int64)
+    _hash_documents(tokens.indptr, tokens.ids, _word_hashes(tokens), documents.rows, fingerprints)
+    return fingerprints
+
+
+def first_copies(documents: Dataset) -> Ints:
+    """Return, for each row, the first row that is a copy or a near-copy of it; or itself."""
+    tokens, rows = documents.store.tokens, np.arange(len(documents))
+    signatures = np.empty((len(documents), _BANDS * _HASHES_PER_BAND), np.uint32)
+    factors = np.random.default_rng(0).integers(2**63, size=signatures.shape[1]) | 1
+    _min_hashes(
+        tokens.indptr, tokens.ids, _word_hashes(tokens), documents.rows, factors, signatures
+    )
+    first = rows
+    for band in np.split(signatures, _BANDS, axis=1):
+        candidates = first_equal(band.astype(np.int64) @ factors[:_HASHES_PER_BAND])
+        similar = (signatures == signatures[candidates]).mean(1) >= _MIN_SIMILARITY
+        first = np.minimum(first, np.where(similar, candidates, rows))
+    # A copy of a copy belongs with the original.
+    while (first[first] != first).any():
+        first = first[first]
+    return first
+
+
+def first_equal(keys: Ints) -> Ints:
+    """Return, for each of `keys`, the first position that holds the same key."""
+    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    return np.asarray(first[inverse])
+
+
+def _word_hashes(tokens: Tokens) -> Ints:
+    words, hashes = tokens.vocabulary, np.empty(len(tokens.vocabulary), np.int64)
+    _hash_words(words.pool, words.begins, words.ends, hashes)
+    return hashes
+
+
+@compiled
+def _mix(state: int, value: int) -> int:
+    state = (state ^ value) * 0x5851F42D4C957F2D
+    return state ^ (state >> 29) & 0x7FFFFFFFF
+
+
+@compiled
+def _hash_words(pool: Bytes, begins: Ints, ends: Ints, hashes: Ints) -> None:
+    for word in range(len(begins)):
+        state = 1 << 40
+        for position in range(begins[word], ends[word]):
+            state = _mix(state, pool[position])
+        hashes[word] = state
+
+
+@compiled
+def _hash_documents(indptr: Ints, ids: Ints, word_hashes: Ints, rows: Ints, hashes: Ints) -> None:
+    for index, row in enumerate(rows):
+        state = 1
+        for position in range(indptr[row], indptr[row + 1]):
+            state = _mix(state, word_hashes[ids[position]])
+        hashes[index] = state
+
+
+@compiled
+def _min_hashes(
+    indptr: Ints, ids: Ints, word_hashes: Ints, rows: Ints, factors: Ints, signatures: Ints
+) -> None:
+    for index, row in enumerate(rows):
+        signature = signatures[index]
+        signature[:] = 0xFFFFFFFF
+        for position in range(indptr[row], indptr[row + 1]):
+            word_hash = word_hashes[ids[position]]
+            for slot in range(len(factors)):
+                signature[slot] = min(signature[slot], np.uint32(word_hash * factors[slot] >> 32))

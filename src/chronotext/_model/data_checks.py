@@ -1,0 +1,64 @@
+"""Training data that would mislead a forecast: stray dates, and labels that have stopped."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from chronotext._data.corpus import Corpus
+from chronotext._data.dates import date_of
+from chronotext._data.splits import RECENT_SHARE, newest_rows, stray_day_cutoff
+from chronotext._features.dataset import Dataset
+from chronotext._utils.errors import warn
+from chronotext._utils.messages import option, pluralise, quote_all
+
+# Set by hand. A label has stopped if it would have had so many more documents since its last.
+_MIN_MISSING_EACH = 5
+# They are worth a warning if together they miss so many, and had this share of the labels.
+_MIN_MISSING_IN_ALL = 20
+_MIN_STOPPED_SHARE = 0.15
+
+
+def clamp_stray_dates(corpus: Corpus) -> Corpus:
+    """Date the few rows that lie far after all the others with the newest of those, and warn."""
+    cutoff = stray_day_cutoff(np.sort(corpus.days[corpus.dated]))
+    if cutoff is None:
+        return corpus
+    stray = corpus.days > cutoff
+    warn(
+        f"{corpus.source}: {pluralise(stray.sum(), 'row')} "
+        f"({corpus.locations.describe_rows(stray)}) dated up to {date_of(corpus.days.max())}, "
+        f"far after all the others, counted as of {date_of(cutoff)}. Correct the dates."
+    )
+    return replace(corpus, days=np.minimum(corpus.days, np.int32(cutoff)))
+
+
+def stopped_labels(dataset: Dataset) -> list[str]:
+    """Return the common labels that the newest documents have stopped using, and warn of them."""
+    if not dataset.dated:
+        return []
+    labels, days = dataset.labels, dataset.days
+    first_rows, last_rows = np.full(len(labels.names), len(days)), np.zeros(len(labels.names), int)
+    np.minimum.at(first_rows, labels.ids, labels.row_indices)
+    np.maximum.at(last_rows, labels.ids, labels.row_indices)
+    ends = np.searchsorted(days, days[last_rows], side="right")
+
+    # Each label's share of the documents that came shortly before its last.
+    starts = np.maximum(ends - max(int(RECENT_SHARE * len(days)), 1), 0)
+    in_window = labels.row_indices >= starts[labels.ids]
+    shares = np.bincount(labels.ids, in_window, len(labels.names)) / (ends - starts)
+    missing = shares * (len(days) - ends)
+    stopped = (missing >= _MIN_MISSING_EACH) & (ends > newest_rows(days).start)
+    share = min(shares[stopped].sum() / labels.sizes.mean(), 1)
+    if missing[stopped].sum() < _MIN_MISSING_IN_ALL or share < _MIN_STOPPED_SHARE:
+        return []
+
+    names = [labels.names[label] for label in np.flatnonzero(stopped)]
+    end = int(ends[np.argmax(shares * stopped)])
+    begun = [labels.names[label] for label in np.flatnonzero(days[first_rows] >= days[end - 1])]
+    successors = f", and {quote_all(begun, 5)} began" if begun else ""
+    warn(
+        f"Labels that had {share:.0%} of the documents stopped around {date_of(days[end - 1])}: "
+        f"{quote_all(names, 5)}{successors}. The forecast is too hopeful if they are gone for "
+        f"good. If they were renamed, pass {option('label_map')}; if withdrawn, {option('retire')}."
+    )
+    return names
