@@ -95,7 +95,7 @@ def test_it_can_be_updated(name, tmp_path):
 def test_an_update_notices_the_rows_that_it_learned_before(cli, tmp_path):
     data.tickets().write_csv(tmp_path / "old.csv")
     data.newer().write_csv(tmp_path / "new.csv")
-    for file, status in ("old.csv", 2), ("new.csv", 0):
+    for file, status in ("old.csv", 4), ("new.csv", 0):
         ran = cli("update", SAVED / "plain.model", tmp_path / file, "-o", tmp_path / "a.model")
         assert ran.returncode == status, ran.stderr
 

@@ -77,8 +77,9 @@ LOPSIDED_LABEL_WEIGHT = 60
 RARE_LABEL_ROWS = 30  # up to this many examples, a label's rows keep their whole weight
 
 # Updates: agreement between a batch's labels and the model, as shares of the expected kappa.
-SHUFFLED_AGREEMENT = 0.3
+SHUFFLED_AGREEMENT = 0.2
 DOUBTFUL_AGREEMENT = 0.7
 AGREEMENT_MIN_Z = 2.5
+UNFAMILIAR_OOV_SHARE = 0.2  # with this many more unknown words, the model is no judge of a batch
 RENAMED_REMNANT = 0.1  # an old label with under this share of a new one's rows has been replaced
 MIN_RENAMED_ROWS = 5

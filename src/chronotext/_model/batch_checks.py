@@ -119,6 +119,8 @@ def refuse_shuffled(source: str, dataset: Dataset, model: Model) -> None:
     predicted, from the model's answers or from the batch's own texts. Shuffled labels cannot.
     """
     dataset = _sample(dataset, model)
+    if model.oov_shares(dataset).mean() > model.lexicon.oov_rate + constants.UNFAMILIAR_OOV_SHARE:
+        return
     predictions = model.predict(dataset)
     kappa = _measure(dataset.labels, predictions)
     limit = max(constants.SHUFFLED_AGREEMENT * kappa.expected, kappa.chance)

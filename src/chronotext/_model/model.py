@@ -107,12 +107,17 @@ class Model:
 
     def needs_review(self, documents: Dataset, predictions: Predictions, router: Router) -> Mask:
         """Mark the documents whose `predictions` may not pass."""
+        return router.needs_review(predictions, self.oov_shares(documents))
+
+    def oov_shares(self, documents: Dataset) -> Floats:
+        """Return the share of each document's words that are unknown; 1 if it has no word."""
         occurrences = self.lexicon.occurrences(documents)
         matrix = occurrences.matrix
-        unseen = occurrences.train_df[matrix.indices] == 0
-        unseen_counts = np.bincount(matrix.row_indices, unseen, len(documents))
+        unknown = np.bincount(
+            matrix.row_indices, occurrences.train_df[matrix.indices] == 0, len(documents)
+        )
         sizes = np.diff(matrix.indptr)
-        return router.needs_review(predictions, np.where(sizes, unseen_counts / sizes.clip(1), 1))
+        return np.where(sizes > 0, unknown / sizes.clip(1), 1.0)
 
     @cached_property
     def id(self) -> str:
