@@ -8,11 +8,11 @@ from operator import call
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from chronotext._analysis.studies.protocol import sample_corpus
 from chronotext._data.corpus import Corpus
 from chronotext._data.dates import date_of
-from chronotext._data.labels import Labels
 from chronotext._data.splits import (
     Fold,
     advise_period,
@@ -25,6 +25,12 @@ from chronotext._data.splits import (
     why_no_folds,
 )
 from chronotext._distributed.executor import distribute
+from chronotext._evaluation.confusions import (
+    Confusion,
+    confusion_charts,
+    confusion_tables,
+    find_confusions,
+)
 from chronotext._evaluation.forecast import Forecast, forecast
 from chronotext._evaluation.metrics import METRICS
 from chronotext._evaluation.predictions import OutOfTimePredictions
@@ -32,7 +38,8 @@ from chronotext._evaluation.scores import (
     LabelScores,
     PeriodScores,
     Scores,
-    label_table,
+    label_chart,
+    label_tables,
     period_table,
     scores_by_label,
     scores_by_period,
@@ -40,12 +47,15 @@ from chronotext._evaluation.scores import (
     unseen_sentences,
 )
 from chronotext._features.dataset import Dataset
-from chronotext._methods.base import Split
+from chronotext._io.write import label_column, with_new_columns
+from chronotext._methods.base import Method, Split
+from chronotext._methods.registry import describe_method
 from chronotext._model.backtester import Backtester
 from chronotext._model.config import TrainConfig
 from chronotext._utils.arrays import Ints
+from chronotext._utils.charts import Chart, ChartedResult, LineChart
 from chronotext._utils.errors import ChronotextError
-from chronotext._utils.results import Result, Section, Table
+from chronotext._utils.results import Section, Table
 from chronotext._utils.serialisation import json_keys
 
 
@@ -95,9 +105,10 @@ class FoldScores(Scores):
     "periods",
     "labels",
     "unseen_labels",
+    "confusions",
 )
 @dataclass(frozen=True, repr=False)
-class Backtest(Result):
+class Backtest(ChartedResult):
     """How a method did when it was trained on the past and tested on what came next.
 
     Attributes
@@ -118,6 +129,8 @@ class Backtest(Result):
         Their scores by label, commonest first.
     unseen_labels : list of str
         The test labels that some fold's training never saw.
+    confusions : list of Confusion
+        The commonest confusions between labels, and any that are growing.
     """
 
     method: str
@@ -129,6 +142,42 @@ class Backtest(Result):
     periods: list[PeriodScores]
     labels: list[LabelScores]
     unseen_labels: list[str]
+    confusions: list[Confusion]
+    _tested: list[OutOfTimePredictions]
+    _table: pl.DataFrame  # of the corpus that the predictions' rows refer to
+
+    def to_predictions(self) -> pl.DataFrame:
+        """Return the test rows, oldest first, with their out-of-time predictions.
+
+        The columns added are `true`, `predicted`, `fold` and `trained_until`; and `confidence`, if
+        the back-test was asked to write its predictions.
+        """
+        pooled, sizes = OutOfTimePredictions.concatenate(self._tested), list(map(len, self._tested))
+        columns = {"true": label_column(pooled.truth), "predicted": label_column(pooled.predicted)}
+        if pooled.confidence is not None:
+            columns["confidence"] = pl.Series(pooled.confidence.round(4))
+        folds = np.repeat(np.arange(len(sizes)), sizes)
+        columns["fold"] = pl.Series(folds + 1)
+        columns["trained_until"] = pl.Series([fold.train_end for fold in self.folds]).gather(folds)
+        return with_new_columns(self._table[pooled.rows], columns)
+
+    def charts(self) -> list[Chart]:
+        by_period = LineChart(
+            "Score by period",
+            "Each point was scored by a model that had seen only earlier documents. The distance "
+            "to the dashed line is what a random split would have hidden.",
+            x=[row.period for row in self.periods],
+            series={
+                f"{self.method}, trained on the past": [
+                    None if row.thin else getattr(row, self.metric) for row in self.periods
+                ]
+            },
+            baseline=[self.random_split_score] * len(self.periods),
+            baseline_name="what a random split claims",
+            y_title=METRICS[self.metric],
+            number_format=".3f",
+        )
+        return [by_period, label_chart(self.labels), *confusion_charts(self.confusions)]
 
     def records(self) -> Sequence[object]:
         return self.folds
@@ -154,17 +203,27 @@ class Backtest(Result):
             *unseen_sentences(self.unseen_labels),
             Table(f"Folds of {self.method}", columns, rows),
             period_table(self.periods),
-            label_table(self.labels),
+            *label_tables(self.labels),
+            *confusion_tables(self.confusions),
         ]
 
 
 def rolling_backtest(
-    corpus: Corpus, config: TrainConfig, max_folds: int = 4, *, per_period: int | None = None
+    corpus: Corpus,
+    config: TrainConfig,
+    max_folds: int = 4,
+    *,
+    method: Method | None = None,
+    per_period: int | None = None,
+    with_confidence: bool = False,
 ) -> Backtest:
-    """Test the whole of training, with all its choices, on each of the newest folds."""
+    """Test the whole of training, with all its choices, on each of the newest folds.
+
+    `method` takes the place of the one in `config`. Confidences cost each fold a few more fits.
+    """
     if per_period is not None:
         corpus, config = sample_corpus(corpus, config, per_period)
-    backtester = Backtester(config.make_dataset(corpus), config)
+    backtester = Backtester(config.make_dataset(corpus), config, method)
     dataset, metric = backtester.dataset, backtester.context.metric
     by_period = backtester.context.periods and not config.parse_horizon().is_given
     if by_period and dataset.dated:
@@ -177,8 +236,10 @@ def rolling_backtest(
     for split in splits:
         backtester.method.validate(split.train, backtester.context)
 
-    jobs: list[Callable[[], Any]] = [partial(_test_nested, backtester, split) for split in splits]
-    jobs.append(partial(random_split_score, dataset, config))
+    jobs: list[Callable[[], Any]] = [
+        partial(_test_nested, backtester, split, with_confidence) for split in splits
+    ]
+    jobs.append(partial(random_split_score, dataset, config, method))
     if not by_period:
         jobs.append(partial(_forecast_of_training, backtester))
     results = distribute(call, jobs, "Back-testing")
@@ -189,11 +250,11 @@ def rolling_backtest(
     else:
         expected = results[-1]
 
-    predicted = Labels.concatenate([fold.predicted for fold in tested])
-    truth = Labels.concatenate([fold.truth for fold in tested]).reindex(predicted.names)
-    days = np.concatenate([fold.days for fold in tested])
+    pooled = OutOfTimePredictions.concatenate(tested)
+    truth, predicted, days = pooled.truth, pooled.predicted, pooled.days
+    assert dataset.store.table is not None
     return Backtest(
-        method=config.method,
+        method=config.method if method is None else describe_method(method),
         metric=metric,
         forecast=expected,
         random_split_score=random_score,
@@ -202,19 +263,26 @@ def rolling_backtest(
         periods=scores_by_period(truth, predicted, days, backtester.context.periods),
         labels=scores_by_label(truth, predicted),
         unseen_labels=list(dict.fromkeys(name for fold in tested for name in fold.unseen_labels)),
+        confusions=find_confusions(pooled, dataset.store.texts),
+        _tested=tested,
+        _table=dataset.store.table,
     )
 
 
-def random_split_score(dataset: Dataset, config: TrainConfig) -> float:
+def random_split_score(
+    dataset: Dataset, config: TrainConfig, method: Method | None = None
+) -> float:
     """Return the score on a random fifth. The dates are shuffled, so no method can use them."""
     order = np.random.default_rng(config.seed).permutation(len(dataset))
     shuffled, fold = dataset.take(order).with_days(dataset.days), interleaved_fold(len(dataset))
-    backtester = Backtester(shuffled.take(fold.train), config)
+    backtester = Backtester(shuffled.take(fold.train), config, method)
     return backtester.test(shuffled.take(fold.test)).score(backtester.context.metric)
 
 
-def _test_nested(backtester: Backtester, split: Split) -> OutOfTimePredictions:
-    return backtester.nested(split.train).test(split.test)
+def _test_nested(
+    backtester: Backtester, split: Split, with_confidence: bool
+) -> OutOfTimePredictions:
+    return backtester.nested(split.train).test(split.test, with_confidence)
 
 
 def _forecast_of_training(backtester: Backtester) -> Forecast | None:

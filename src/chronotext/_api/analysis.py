@@ -6,17 +6,26 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Unpack
 
-from chronotext._api.command import DataOptions, FitOptions, PeriodOptions, TrainOptions, command
+from chronotext._api.command import (
+    DataOptions,
+    FitOptions,
+    PeriodOptions,
+    TrainOptions,
+    command,
+    refuse_options,
+)
 from chronotext._model.keywords import FitKeywords, PeriodKeywords, ThreadKeywords, TrainKeywords
 from chronotext._utils.errors import ChronotextError, check_choice, check_integer
 from chronotext._utils.files import StrPath, check_output
 from chronotext._utils.keywords import subset
+from chronotext._utils.messages import option
 from chronotext._utils.progress import note
 
 if TYPE_CHECKING:
     from distributed import Client
 
     from chronotext._analysis.backtest import Backtest
+    from chronotext._analysis.compare.candidates import Methods
     from chronotext._analysis.compare.result import Comparison
     from chronotext._analysis.drift.results import DriftAnalysis
     from chronotext._analysis.embed import WordHistory
@@ -25,6 +34,7 @@ if TYPE_CHECKING:
     from chronotext._analysis.studies.profiles import ClassProfiles
     from chronotext._analysis.studies.window import WindowStudy
     from chronotext._demo.demo import Demo
+    from chronotext._methods.external import TextEstimator
     from chronotext._model.inputs import Data
     from chronotext._report.report import Report
 
@@ -76,11 +86,12 @@ def inspect(data: Data, **options: Unpack[DataOptions]) -> Inspection:
 @command(TrainOptions)
 def backtest(
     data: Data,
-    method: str | None = None,
+    method: str | TextEstimator | None = None,
     *,
     study: Literal["rolling", "ageing", "window"] | None = None,
     folds: int = 4,
     per_period: int | None = None,
+    predictions: StrPath | None = None,
     cluster: Client | str | None = None,
     **options: Unpack[TrainOptions],
 ) -> Backtest | AgeingStudy | WindowStudy:
@@ -90,8 +101,10 @@ def backtest(
     ----------
     data : path, Corpus or table
         The labelled, dated documents.
-    method : str, optional
+    method : str or estimator, optional
         The method: "auto", "plain", "winnow" and others. By default "auto", or "winnow" in a study.
+
+        It may be any scikit-learn classifier that takes texts. Each fold fits a clone.
     study : {"rolling", "ageing", "window"}, optional
         Run an experiment of D'hondt et al. (2014) instead. "ageing": how fast a model goes stale.
         "window": how much history to keep.
@@ -99,6 +112,9 @@ def backtest(
         The maximum number of folds.
     per_period : int, optional
         Sample this many documents from each period, keeping the labels' shares.
+    predictions : path, optional
+        Write every test row with its out-of-time prediction and confidence to this .csv, .tsv,
+        .jsonl, .parquet or .xlsx file.
     cluster : distributed.Client or str, optional
         Work on Dask: a scheduler's address, such as "tcp://host:8786", or "local".
 
@@ -111,20 +127,38 @@ def backtest(
     from chronotext._analysis.studies.ageing import ageing_study
     from chronotext._analysis.studies.window import window_study
     from chronotext._distributed.executor import using_cluster
+    from chronotext._io.write import table_writer
+    from chronotext._methods.external import EstimatorMethod
     from chronotext._model.config import TrainConfig
     from chronotext._model.inputs import read_data
 
     check_integer("folds", folds, minimum=1)
     check_choice("study", study, ("rolling", "ageing", "window"))
-    method = method or ("auto" if study in (None, "rolling") else "winnow")
+    is_rolling, estimator = study in (None, "rolling"), None
+    if not is_rolling:
+        refuse_options({"predictions": predictions}, f"with {option('study', study)}")
+    check_output(predictions, data, options["label_map"])
+    if method is not None and not isinstance(method, str):
+        estimator, method = EstimatorMethod.of(method), None
+        ours = {key: options.get(key) for key in ("settings", "effort", "encoder", "meta")}
+        refuse_options(ours, "on an estimator")
+    method = method or ("auto" if is_rolling else "winnow")
     config = TrainConfig.from_options(method=method, **subset(options, TrainKeywords))
     with using_cluster(cluster):
         corpus = read_data(data, options)
-        if study == "ageing":
-            return ageing_study(config.make_dataset(corpus), config, per_period=per_period)
-        if study == "window":
-            return window_study(config.make_dataset(corpus), config, per_period=per_period)
-        return rolling_backtest(corpus, config, folds, per_period=per_period)
+        if not is_rolling:
+            run_study = ageing_study if study == "ageing" else window_study
+            dataset = config.make_dataset(corpus)
+            return run_study(dataset, config, method=estimator, per_period=per_period)
+        if predictions is None:
+            return rolling_backtest(corpus, config, folds, method=estimator, per_period=per_period)
+        # Opened first, so that a name that cannot be written is refused before the long work.
+        with table_writer(predictions) as write:
+            result = rolling_backtest(
+                corpus, config, folds, method=estimator, per_period=per_period, with_confidence=True
+            )
+            write(result.to_predictions())
+        return result
 
 
 @command(TrainOptions)
@@ -177,7 +211,7 @@ def profiles(
 @command(FitOptions)
 def compare(
     data: Data,
-    methods: str | Sequence[str] | None = None,
+    methods: Methods = None,
     *,
     embeddings: str | Sequence[str] | None = None,
     seeds: int = 1,
@@ -193,8 +227,11 @@ def compare(
     ----------
     data : path, Corpus or table
         The labelled, dated documents.
-    methods : str or list of str, optional
+    methods : str, list or dict, optional
         The methods, such as "plain,auto". By default, Huang and Paul's eight (their Table 4).
+
+        A list may also hold scikit-learn classifiers that take texts, which are cloned and fitted.
+        A dict names them.
     embeddings : str or list of str, optional
         Run rcnn and ntam with each of these: static, incremental, linear, procrustes, subword.
         "all" gives the paper's Table 5.

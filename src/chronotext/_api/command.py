@@ -4,7 +4,7 @@ The command line takes its flags from the signature, and their help from the fir
 each numpydoc entry. So that its help is quick, commands import heavy modules only when called.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Any
 
@@ -16,7 +16,9 @@ from chronotext._model.keywords import (
     ThreadKeywords,
     TrainKeywords,
 )
+from chronotext._utils.errors import ChronotextError
 from chronotext._utils.keywords import Parameters, Returned, expand_keywords
+from chronotext._utils.messages import option
 from chronotext._utils.parallel import using_threads
 
 
@@ -54,3 +56,10 @@ def command(
         return expand_keywords(group)(with_threads)
 
     return decorate
+
+
+def refuse_options(options: Mapping[str, object], circumstance: str) -> None:
+    """Refuse the first of `options` that has a value, since it would silently do nothing."""
+    for keyword, value in options.items():
+        if value is not None and value is not False:
+            raise ChronotextError(f"{option(keyword)}: has no effect {circumstance}. Drop it.")

@@ -37,7 +37,7 @@ def as_command(function: Callable[..., Any]) -> Callable[..., None]:
             with reporting(quiet):
                 result = function(**arguments)
             # Where a table has gone to standard output, nothing else may.
-            if result is not None and arguments.get("output") != "-":
+            if result is not None and "-" not in map(arguments.get, ("output", "predictions")):
                 show(result, style)
             sys.stdout.flush()
         except BrokenPipeError:  # The reader has seen enough, as `head` does.

@@ -92,6 +92,7 @@ FLAGS = {
     "per_period": Flag("N", int),
     "period": Flag("LENGTH"),
     "predict.output": Flag("FILE", names=_OUTPUT, default="-"),
+    "predictions": Flag("FILE"),
     "profiles.of": Flag("LABEL", list[str]),
     "quotes": Flag(type=bool, names=("--quotes/--no-quotes",)),
     "report.output": Flag("FILE", names=_OUTPUT, required=True),

@@ -1,7 +1,7 @@
 """The labels of many documents, as numbers."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, pairwise
@@ -76,6 +76,15 @@ class Labels:
         number = {name: index for index, name in enumerate(merged)}
         new_ids = np.array([number.get(name, -1) for name in self.names], np.int32)
         return replace(self, names=merged, ids=new_ids[self.ids])
+
+    def rename(self, new_names: Mapping[str, str]) -> Self:
+        """Return the labels with some names changed. Labels that get the same name are merged."""
+        targets = [new_names.get(name, name) for name in self.names]
+        number = {name: index for index, name in enumerate(dict.fromkeys(targets))}
+        ids = np.array([number[name] for name in targets], np.int32)[self.ids]
+        kept = np.sort(np.unique(self.row_indices * len(number) + ids, return_index=True)[1])
+        indptr = to_indptr(np.bincount(self.row_indices[kept], minlength=len(self)))
+        return replace(self, names=tuple(number), indptr=indptr, ids=ids[kept])
 
     def to_lists(self) -> list[list[str]]:
         flat = [self.names[label] for label in self.ids.tolist()]

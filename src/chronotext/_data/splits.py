@@ -226,6 +226,16 @@ def newest_or_interleaved(days: Ints, share: float) -> Mask:
     return np.asarray(rows >= start if start >= len(days) / 2 else rows % round(1 / share) == 0)
 
 
+def later_half(days: Ints) -> Mask:
+    """Mark the newer half of the dated rows. `days` need not be sorted, nor all be dates."""
+    dated = days[days != NO_DAY]
+    if not len(dated):
+        return np.zeros(len(days), np.bool_)
+    middle = np.quantile(dated, 0.5, method="higher")
+    is_later = days > middle if middle == dated.min() else days >= middle
+    return np.asarray(is_later & (days != NO_DAY))
+
+
 def evenly_spaced(count: int, size: int) -> Ints:
     """Return `size` of `count` rows, or all if there are no more, spread evenly over time."""
     size = min(size, count)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from chronotext._data.labels import Labels
 from chronotext._evaluation import constants
 from chronotext._evaluation.decision import DecisionRule
 from chronotext._evaluation.predictions import OutOfTimePredictions, newest_folds
@@ -19,6 +20,7 @@ from chronotext._utils.arrays import Floats, interpolate
 from chronotext._utils.serialisation import json_keys
 
 _EPSILON = 1e-6  # keeps a probability from 0 and 1
+_REPORTED_OFFSET = 15  # more than the logit of any such probability
 
 
 class _Sample(NamedTuple):
@@ -82,6 +84,61 @@ class Calibration:
             top = _softmax(scores * self.inverse_temperature).max(1).clip(_EPSILON, 1 - _EPSILON)
             columns = np.log(top / (1 - top)), best[:, 0], np.log(prior)[scores.argmax(1)]
         return np.stack(np.broadcast_arrays(*columns, np.ones(1)), axis=-1)
+
+
+@dataclass(frozen=True)
+class ReportedCalibration(Calibration):
+    """Platt scaling of the confidences of an outside classifier: see `reported_scores`.
+
+    The defaults take the confidences at their word. A label that was not given has a probability
+    that depends only on its prior.
+    """
+
+    # Of the confidence's logit, the log prior and 1: for a given label, and then for any other.
+    coefficients: tuple[float, ...] = (1.0, 0.0, 0.0, 0.0, 1.0, -2.0)
+
+    @classmethod
+    def fit(
+        cls, folds: Sequence[OutOfTimePredictions], rule: DecisionRule, multi_label: bool
+    ) -> "ReportedCalibration":
+        samples = [_sample(fold, rule) for fold in folds]
+        features = np.concatenate([_reported_features(s.scores, s.prior) for s in samples])
+        targets = np.concatenate([sample.targets for sample in samples])
+        is_given = np.concatenate([sample.scores > 0 for sample in samples])
+        given = _fit_logistic(features[is_given], targets[is_given]).tolist()
+        others = list(cls.coefficients[3:])
+        if multi_label and not is_given.all():
+            others = _fit_logistic(features[~is_given], targets[~is_given]).tolist()
+        return cls(multi_label, coefficients=(*given, *others))
+
+    def probabilities(self, scores: Floats, rule: DecisionRule, prior: Floats) -> Floats:
+        features, is_given = _reported_features(scores, prior), scores > 0
+        given, others = (
+            _sigmoid(features @ part) for part in np.split(np.array(self.coefficients), 2)
+        )
+        if not self.multi_label:
+            shares = np.where(is_given, 0, prior)
+            shares /= np.maximum(shares.sum(1, keepdims=True), _EPSILON)
+            others = shares * (1 - (given * is_given).sum(1, keepdims=True))
+        return np.where(is_given, given, others)
+
+
+def reported_scores(labels: Labels, confidence: Floats | None) -> Floats:
+    """Return documents x labels for a classifier that reports only labels and a confidence.
+
+    A given label scores above 0, by a constant plus the confidence's logit. The others score -1.
+    """
+    probabilities = np.full(len(labels), 0.5) if confidence is None else confidence
+    probabilities = probabilities.clip(_EPSILON, 1 - _EPSILON)[labels.row_indices]
+    scores = np.full((len(labels), len(labels.names)), -1, np.float32)
+    logits = np.log(probabilities / (1 - probabilities))
+    scores[labels.row_indices, labels.ids] = _REPORTED_OFFSET + logits
+    return scores
+
+
+def _reported_features(scores: Floats, prior: Floats) -> Floats:
+    logits = np.where(scores > 0, scores - _REPORTED_OFFSET, 0)
+    return np.stack(np.broadcast_arrays(logits, np.log(prior), np.ones(1)), axis=-1)
 
 
 def _sample(fold: OutOfTimePredictions, rule: DecisionRule) -> _Sample:

@@ -62,6 +62,16 @@ class DecisionRule:
         indptr = to_indptr(sizes)
         return Labels(names, indptr, ids[: indptr[-1]].copy(), multi_label=self.max_labels > 1)
 
+    def margins(self, scores: Floats, prior: Floats, names: tuple[str, ...]) -> Floats:
+        """Return scores whose highest is the label given, or whose positive ones are the labels."""
+        shifted = np.where(np.isnan(scores), prior, scores + self.label_offsets(prior))
+        if self.max_labels == 1:
+            return shifted
+        shifted -= self.threshold + self.relative * shifted.max(1, keepdims=True)
+        # The limits on the number of labels overrule the threshold.
+        is_given = self.apply(scores, prior, names).to_indicators()
+        return np.where(is_given, shifted.clip(min=1e-6), shifted.clip(max=-1e-6))
+
     def describe(self) -> str:
         text = "the best label"
         if self.max_labels > 1:

@@ -1,6 +1,6 @@
 """Predictions, and the record of out-of-time predictions that every figure is computed from."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -49,6 +49,7 @@ class OutOfTimePredictions:
     prior: Floats  # the label shares that the model had last seen
     scores: Floats | None = None  # documents x predicted.names; kept only for tuning
     method: str = ""  # the method and its settings, for people
+    confidence: Floats | None = None  # of each document's labels; kept only where it is shown
 
     @classmethod
     def of(
@@ -62,6 +63,21 @@ class OutOfTimePredictions:
         """Set a model's predictions beside the true labels of `test`."""
         truth = test.labels.reindex(predicted.names)
         return cls(test.rows, test.days, truth, predicted, trained_until, prior, scores)
+
+    @classmethod
+    def concatenate(cls, folds: Sequence["OutOfTimePredictions"]) -> "OutOfTimePredictions":
+        """Pool the folds of a back-test, without their scores. The rest is the newest fold's."""
+        predicted = Labels.concatenate([fold.predicted for fold in folds])
+        confidences = [fold.confidence for fold in folds if fold.confidence is not None]
+        return replace(
+            folds[-1],
+            rows=np.concatenate([fold.rows for fold in folds]),
+            days=np.concatenate([fold.days for fold in folds]),
+            truth=Labels.concatenate([fold.truth for fold in folds]).reindex(predicted.names),
+            predicted=predicted,
+            scores=None,
+            confidence=np.concatenate(confidences) if len(confidences) == len(folds) else None,
+        )
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -89,7 +105,16 @@ class OutOfTimePredictions:
             truth=self.truth.take(rows),
             predicted=self.predicted.take(rows),
             scores=None if self.scores is None else self.scores[rows],
+            confidence=None if self.confidence is None else self.confidence[rows],
         )
+
+    def rename(self, new_names: Mapping[str, str]) -> "OutOfTimePredictions":
+        """Return the predictions with some labels renamed or merged on both sides."""
+        if not new_names:
+            return self
+        predicted = self.predicted.rename(new_names)
+        truth = self.truth.rename(new_names).reindex(predicted.names)
+        return replace(self, truth=truth, predicted=predicted, scores=None)
 
     def score(self, metric: str) -> float:
         return self.counts().score(metric)

@@ -7,12 +7,14 @@ from chronotext._data.labels import Labels
 from chronotext._data.periods import PeriodSpec
 from chronotext._data.splits import merge_thin, thin_periods
 from chronotext._evaluation.metrics import METRICS, ConfusionCounts
+from chronotext._evaluation.significance import wilson_interval
 from chronotext._utils.arrays import Ints
+from chronotext._utils.charts import BarChart, Chart
 from chronotext._utils.messages import quote_all
 from chronotext._utils.results import Table
 from chronotext._utils.serialisation import json_keys
 
-_LABELS_SHOWN = 15
+_LABELS_SHOWN, _WORST_LABELS = 15, 5
 
 
 @json_keys("accuracy", "micro_f1", "macro_f1", "weighted_f1")
@@ -60,7 +62,7 @@ class PeriodScores(Scores):
     thin: bool
 
 
-@json_keys("label", "documents", "predicted", "precision", "recall", "f1")
+@json_keys("label", "documents", "predicted", "precision", "recall", "f1", "low", "high")
 @dataclass(frozen=True)
 class LabelScores:
     """The scores of one label.
@@ -73,6 +75,8 @@ class LabelScores:
         The documents that truly have it, and those that were given it.
     precision, recall, f1 : float
         Its scores, or NaN where they are undefined.
+    low, high : float
+        The ends of the 95 % interval of its F1.
     """
 
     label: str
@@ -81,6 +85,8 @@ class LabelScores:
     precision: float
     recall: float
     f1: float
+    low: float
+    high: float
 
 
 def scores_of(counts: ConfusionCounts) -> dict[str, float]:
@@ -118,18 +124,32 @@ def scores_by_label(truth: Labels, predicted: Labels) -> list[LabelScores]:
     counts = ConfusionCounts.from_labels(truth, predicted)
     names = max(truth.names, predicted.names, key=len)
     precision, recall, f1 = counts.precision[0], counts.recall[0], counts.f1[0]
-    rows = [
-        LabelScores(
-            label=name,
-            documents=int(counts.support[0, index]),
-            predicted=int(counts.predicted[0, index]),
-            precision=float(precision[index]),
-            recall=float(recall[index]),
-            f1=float(f1[index]),
-        )
-        for index, name in enumerate(names)
-    ]
-    return sorted((r for r in rows if r.documents or r.predicted), key=lambda r: -r.documents)
+    rows = []
+    for index, name in enumerate(names):
+        correct = counts.true_positives[0, index]
+        documents, given = int(counts.support[0, index]), int(counts.predicted[0, index])
+        if union := documents + given - correct:
+            # F1 is 2 J / (1 + J), where the Jaccard index J is a binomial share of the union.
+            low, high = (2 * end / (1 + end) for end in wilson_interval(correct / union, union))
+            rows.append(
+                LabelScores(
+                    label=name,
+                    documents=documents,
+                    predicted=given,
+                    precision=float(precision[index]),
+                    recall=float(recall[index]),
+                    f1=float(f1[index]),
+                    low=float(low),
+                    high=float(high),
+                )
+            )
+    return sorted(rows, key=lambda row: -row.documents)
+
+
+def worst_labels(rows: list[LabelScores]) -> list[LabelScores]:
+    """Return the labels whose F1 is most surely low, so that one unlucky document tops no list."""
+    failing = [row for row in rows if row.documents and row.f1 < 1]
+    return sorted(failing, key=lambda row: row.high)[:_WORST_LABELS]
 
 
 def period_table(rows: list[PeriodScores]) -> Table:
@@ -141,10 +161,45 @@ def period_table(rows: list[PeriodScores]) -> Table:
     return Table("By period", ("period", "documents", *METRICS.values()), cells, note)
 
 
-def label_table(rows: list[LabelScores]) -> Table:
-    cells = [(r.label, r.documents, r.predicted, r.precision, r.recall, r.f1) for r in rows]
-    columns = "label", "documents", "predicted", "precision", "recall", "F1"
-    return Table.first(_LABELS_SHOWN, "By label", columns, cells)
+def label_table(rows: list[LabelScores], title: str = "By label") -> Table:
+    cells = [
+        (
+            r.label,
+            r.documents,
+            r.predicted,
+            r.precision,
+            r.recall,
+            r.f1,
+            format_interval(r.low, r.high),
+        )
+        for r in rows
+    ]
+    columns = "label", "documents", "predicted", "precision", "recall", "F1", "95 % interval"
+    return Table.first(_LABELS_SHOWN, title, columns, cells)
+
+
+def label_tables(rows: list[LabelScores]) -> list[Table]:
+    """Return the table of the commonest labels, after one of the worst if there are many."""
+    worst = worst_labels(rows)
+    if worst and len(rows) > 2 * _WORST_LABELS:
+        return [label_table(worst, "Worst labels"), label_table(rows)]
+    return [label_table(rows)]
+
+
+def label_chart(rows: list[LabelScores]) -> Chart:
+    """Return a chart of the commonest labels' F1."""
+    shown = [row for row in rows if row.documents][:_LABELS_SHOWN]
+    return BarChart(
+        "F1 by label",
+        "The commonest labels come first. F1 is 1 if a label is never missed or wrongly given.",
+        {row.label: row.f1 for row in shown},
+        x_title="F1",
+    )
+
+
+def format_interval(low: float, high: float) -> str:
+    """Return the ends of an interval as text."""
+    return f"{low:.3f} to {high:.3f}"
 
 
 def unseen_sentences(labels: list[str]) -> list[str]:

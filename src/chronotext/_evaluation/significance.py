@@ -1,13 +1,15 @@
 """How far scores would move with other test documents: intervals and paired tests."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from statistics import NormalDist
 
 import numpy as np
 
 from chronotext._evaluation.constants import JACKKNIFE_STRETCHES
-from chronotext._evaluation.metrics import ConfusionCounts, jackknife_error
+from chronotext._evaluation.metrics import METRICS, ConfusionCounts, jackknife_error
 from chronotext._evaluation.predictions import OutOfTimePredictions, recency_weights
 from chronotext._utils.arrays import Floats
 from chronotext._utils.serialisation import json_keys
@@ -18,6 +20,9 @@ RESAMPLES = 2000  # set by hand
 T_TEST_RESAMPLES = 50  # Huang and Paul (2019)
 # Beyond this many documents, interleaved groups of them are drawn: the same spread in less memory.
 MAX_BOOTSTRAP_GROUPS = 1000
+JACKKNIFE_SAMPLES = 200  # groups of documents behind an interval; set by hand
+
+_Z = NormalDist().inv_cdf(1 - SIGNIFICANCE / 2)
 
 
 @json_keys("against", "difference", "low", "high", "verdict", "t", "p")
@@ -88,6 +93,52 @@ def percentile_interval(resampled: Floats) -> tuple[float, float]:
         return np.nan, np.nan
     low, high = np.quantile(defined, [(1 - LEVEL) / 2, (1 + LEVEL) / 2]).tolist()
     return low, high
+
+
+def wilson_interval(share: float, size: float) -> tuple[float, float]:
+    """Return the 95 % Wilson score interval of a share of `size` trials."""
+    if not size > 0:
+        return math.nan, math.nan
+    # SciPy's `binomtest` has it too, but takes whole numbers only.
+    pseudo = _Z**2 / size
+    middle = (share + pseudo / 2) / (1 + pseudo)
+    margin = math.sqrt(pseudo * share * (1 - share) + pseudo**2 / 4) / (1 + pseudo)
+    return min(max(middle - margin, 0.0), share), max(min(middle + margin, 1.0), share)
+
+
+def jackknife_counts(predictions: OutOfTimePredictions, max_groups: int) -> ConfusionCounts:
+    """Return the counts without each of some random groups of the documents in turn.
+
+    The groups depend only on their number and that of the documents, so that two calls pair up.
+    """
+    group_count = min(len(predictions), max_groups)
+    groups = np.random.default_rng(0).permutation(len(predictions)) % group_count
+    truth, predicted = predictions.truth, predictions.predicted
+    counts = ConfusionCounts.from_labels(truth, predicted, groups, group_count)
+    return ConfusionCounts(**{name: each.sum(0) - each for name, each in vars(counts).items()})
+
+
+def score_intervals(predictions: OutOfTimePredictions) -> dict[str, tuple[float, float]]:
+    """Return each metric's 95 % interval.
+
+    That is Wilson's, for as many independent trials as would give the jackknife's standard error.
+    """
+    counts, replicates = predictions.counts(), jackknife_counts(predictions, JACKKNIFE_SAMPLES)
+    intervals = {}
+    for metric in METRICS:
+        score, error = counts.score(metric), jackknife_error(replicates.scores(metric))
+        size = score * (1 - score) / error**2 if error > 1e-9 else 0
+        intervals[metric] = wilson_interval(score, size or len(predictions))
+    return intervals
+
+
+def paired_margin(new: Floats, old: Floats, size: float) -> float:
+    """Return half the 95 % interval of a difference, from both sides' jackknife replicates.
+
+    It has a continuity correction of one in `size`. So for accuracy it agrees with McNemar's test,
+    and a handful of changed documents is never significant.
+    """
+    return _Z * jackknife_error(new - old) + 1 / max(size, 1)
 
 
 def t_margin(standard_error: float, sample_size: int) -> float:

@@ -11,6 +11,7 @@ from typing import IO
 
 import polars as pl
 
+from chronotext._data.labels import Labels
 from chronotext._data.values import as_text
 from chronotext._io.formulas import guard
 from chronotext._utils.errors import ChronotextError, warn
@@ -50,6 +51,11 @@ def table_writer(path: StrPath | None) -> Iterator[Write]:
 def has_table_suffix(path: Path) -> bool:
     """Whether the name says which format to write."""
     return Path(path.name.lower().removesuffix(".gz")).suffix in _FORMATS
+
+
+def label_column(labels: Labels) -> pl.Series:
+    """Return each document's labels as one cell, with "|" between them."""
+    return pl.Series(["|".join(names) for names in labels.to_lists()], dtype=pl.String)
 
 
 def with_new_columns(table: pl.DataFrame, new: dict[str, pl.Series]) -> pl.DataFrame:

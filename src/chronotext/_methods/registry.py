@@ -12,6 +12,7 @@ from typing import Any
 import msgspec
 
 from chronotext._methods.base import Method
+from chronotext._methods.external import EstimatorMethod
 from chronotext._utils.errors import ChronotextError, require_extra
 from chronotext._utils.messages import option, setting
 from chronotext._utils.serialisation import State
@@ -126,6 +127,8 @@ def method_from_state(state: State) -> Method:
 
 def describe_method(method: Method) -> str:
     """Return a method's name, with the settings that differ from its defaults."""
+    if isinstance(method, EstimatorMethod):
+        return method.name
     changed = [
         f"{name}={_format(value)}"
         for name, default in _defaults(type(method)).items()

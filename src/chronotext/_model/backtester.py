@@ -15,14 +15,20 @@ from chronotext._data.periods import Duration
 from chronotext._data.splits import random_folds, rolling_folds
 from chronotext._distributed.executor import distribute
 from chronotext._evaluation import constants
+from chronotext._evaluation.calibration import Calibration
 from chronotext._evaluation.decision import DecisionRule
 from chronotext._evaluation.forecast import Forecast, forecast, with_ages, with_copies
-from chronotext._evaluation.predictions import OutOfTimePredictions, newest_folds, recency_weights
+from chronotext._evaluation.predictions import (
+    OutOfTimePredictions,
+    Predictions,
+    newest_folds,
+    recency_weights,
+)
 from chronotext._evaluation.significance import paired_gain
 from chronotext._features.blocks import preprocess
 from chronotext._features.dataset import Dataset
 from chronotext._features.duplicates import first_copies
-from chronotext._methods.base import AnyMethod, FitContext, Method, Scorer, Split
+from chronotext._methods.base import AnyMethod, FitContext, Method, Scorer, Split, batch_size
 from chronotext._methods.linear import LinearMethod
 from chronotext._methods.registry import describe_change, describe_method
 from chronotext._model.config import TrainConfig
@@ -132,12 +138,23 @@ class Backtester:
         ]
         return max(float(np.nan_to_num(scores[0] - scores[1])), 0.0) / math.log(2)
 
-    def test(self, later: Dataset) -> OutOfTimePredictions:
+    def test(self, later: Dataset, with_confidence: bool = False) -> OutOfTimePredictions:
         """Tune and fit on the whole dataset, and predict documents that had no part in either."""
         method, rule = self.tuned
         with task(f"Training on {len(self.dataset):,} documents"):
             scorer = self.fit(method, self.dataset, self.context)
-        return replace(scorer.test(self.dataset, later, rule), method=describe_method(method))
+        predictions = scorer.test(self.dataset, later, rule)
+        if with_confidence:
+            prior, multi_label = predictions.prior, self.dataset.labels.multi_label
+            calibration = Calibration.fit(self.out_of_time(method), rule, multi_label)
+            parts = []
+            for batch in later.batches(batch_size(len(prior))):
+                scores = scorer.scores(batch)
+                labels = rule.apply(scores, prior, predictions.predicted.names)
+                probabilities = calibration.probabilities(scores, rule, prior)
+                parts.append(Predictions(labels, probabilities).confidence)
+            predictions = replace(predictions, confidence=np.concatenate(parts))
+        return replace(predictions, method=describe_method(method))
 
     def test_splits(
         self, splits: Sequence[Split], description: str, method: Method | None = None

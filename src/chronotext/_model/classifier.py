@@ -1,8 +1,9 @@
 """The classifier, in the conventions of scikit-learn."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, Unpack
 
@@ -31,19 +32,49 @@ from chronotext._model.updating import update_model, why_not_better
 from chronotext._utils.arrays import Array, Floats, Mask
 from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.files import StrPath
-from chronotext._utils.keywords import document_keywords, expand_keywords, keyword_defaults, subset
+from chronotext._utils.keywords import (
+    Parameters,
+    document_keywords,
+    expand_keywords,
+    keyword_defaults,
+    subset,
+)
 from chronotext._utils.parallel import using_threads
 
 if TYPE_CHECKING:
     from distributed import Client
 
 T = TypeVar("T")
+_NESTED = "settings__"
 # One label or one date for each document, or one list of labels, or a row of an indicator matrix.
 Column = Sequence[object] | ArrayLike
 
 
 class ClassifierKeywords(TrainKeywords, ThreadKeywords, total=False):
     """The parameters of a `Classifier`, beside its method."""
+
+
+def _fold_settings(parameters: Mapping[str, Any], settings: Any = None) -> dict[str, Any]:
+    """Return the parameters with those like `settings__c` moved into a new dict of `settings`."""
+    others = {key: value for key, value in parameters.items() if not key.startswith(_NESTED)}
+    nested = {
+        key.removeprefix(_NESTED).replace("__", "."): value
+        for key, value in parameters.items()
+        if key not in others
+    }
+    if nested:
+        others["settings"] = {**(others.get("settings", settings) or {}), **nested}
+    return others
+
+
+def _taking_nested_settings(init: Callable[Parameters, None]) -> Callable[Parameters, None]:
+    """Let `Classifier(**other.get_params())` work, although that holds nested names."""
+
+    @wraps(init)
+    def wrapper(*args: Any, **parameters: Any) -> None:
+        init(*args, **_fold_settings(parameters))
+
+    return wrapper
 
 
 class _NotFittedError(ChronotextError, NotFittedError):  # type: ignore[misc]
@@ -71,6 +102,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     __metadata_request__partial_fit: ClassVar = {"dates": True}
     _origin: ModelFile | None = None
 
+    @_taking_nested_settings
     @expand_keywords(ClassifierKeywords)
     def __init__(self, method: str = "auto", **options: Unpack[ClassifierKeywords]) -> None:
         self.method = method
@@ -213,6 +245,30 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         by_class[:, model.label_encoder.columns(model.labels)] = by_label
         return by_class
 
+    def decision_function(self, X: Documents) -> Floats:
+        """Return uncalibrated scores that agree with `predict`, as documents x `classes_`.
+
+        With one label to a document the highest score wins, and for two classes there is one score,
+        which is positive for the second. With several labels, those that score above 0 are given.
+
+        Parameters
+        ----------
+        X : texts, Corpus, table or Path
+            The documents.
+        """
+        model = self._model
+
+        def margins(batch: Dataset) -> Floats:
+            return model.rule.margins(model.scorer.scores(batch), model.prior, model.labels)
+
+        by_label = np.concatenate(self._map_batches(X, margins))
+        # A column of an indicator matrix that training never saw gets the lowest score.
+        by_class = np.full((len(by_label), len(self.classes_)), by_label.min(initial=-1.0), float)
+        by_class[:, model.label_encoder.columns(model.labels)] = by_label
+        if by_class.shape[1] == 2 and not model.history.multi_label:
+            return np.asarray(by_class[:, 1] - by_class[:, 0])
+        return by_class
+
     @expand_keywords(InputKeywords)
     def predict_files(
         self,
@@ -338,6 +394,32 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         save_model(self._model, path, self._origin)
         if self._origin and self._origin.path == Path(path).resolve():
             self._origin = ModelFile.of(path, self._model)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+            Also give each of `settings` under a nested name, such as ``settings__c``.
+        """
+        parameters: dict[str, Any] = super().get_params(deep)
+        if deep and isinstance(self.settings, Mapping):
+            for key, value in self.settings.items():
+                parameters[_NESTED + key.replace(".", "__")] = value
+        return parameters
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, and return this classifier.
+
+        Parameters
+        ----------
+        **params : dict
+            The new values. A nested name, such as ``settings__c`` or ``settings__base__c``, changes
+            one of `settings` and keeps the others.
+        """
+        super().set_params(**_fold_settings(params, self.settings))
+        return self
 
     @property
     def classes_(self) -> Array:

@@ -1,10 +1,14 @@
 """Which methods are compared, each with the settings that are meant for it."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
+from itertools import chain, count
+from typing import Any
 
 from chronotext._features.embeddings import EMBEDDING_KINDS
 from chronotext._methods.base import Method
+from chronotext._methods.external import EstimatorMethod, TextEstimator, estimator_name
 from chronotext._methods.plain import Plain
 from chronotext._methods.registry import make_method, method_class
 from chronotext._methods.wrappers.encoder import WithEncoder
@@ -17,6 +21,13 @@ DEFAULT_EMBEDDING_METHODS = ("rcnn", "ntam")
 
 # Names in a list, or in one string with commas between them.
 Names = str | Sequence[str] | None
+# Methods' names and estimators. A dict, or a pair, gives an estimator the name of its row.
+Methods = (
+    str
+    | Sequence[str | TextEstimator | tuple[str, TextEstimator]]
+    | Mapping[str, str | TextEstimator]
+    | None
+)
 
 
 @dataclass(frozen=True)
@@ -38,7 +49,7 @@ def title_of(method: str, embedding: str | None) -> str:
 
 
 def make_candidates(
-    methods: Names,
+    methods: Methods,
     embeddings: Names = None,
     settings: Mapping[str, object] | None = None,
     encoder: str | None = None,
@@ -49,30 +60,35 @@ def make_candidates(
     that can use the `encoder` runs both without it and with it.
     """
     settings, kinds = settings or {}, _embedding_kinds(embeddings)
-    names = split_names(methods, "methods")
-    names = names or list(DEFAULT_EMBEDDING_METHODS if kinds else DEFAULT_METHODS)
+    entries = named_entries(methods, "methods")
+    if not entries:
+        entries = {name: name for name in (DEFAULT_EMBEDDING_METHODS if kinds else DEFAULT_METHODS)}
+    names, titles = [each for each in entries.values() if isinstance(each, str)], ", ".join(entries)
     for key in settings:
         if not any(_setting_of(name, key) for name in names):
             raise ChronotextError(
-                f'{option("settings")}: "{key}" is a setting of none of {", ".join(names)}. '
+                f'{option("settings")}: "{key}" is a setting of none of {titles}. '
                 "Correct or drop it."
             )
     if kinds and not any(_setting_of(name, "embedding") for name in names):
         raise ChronotextError(
-            f"{option('embeddings')}: none of {', '.join(names)} takes them. "
+            f"{option('embeddings')}: none of {titles} takes them. "
             f"Add {' or '.join(DEFAULT_EMBEDDING_METHODS)}."
         )
     # A setting that names its method comes last, and so wins.
     keys = sorted(settings, key=lambda key: "." in key)
     candidates = []
-    for name in names:
+    for title, name in entries.items():
+        if not isinstance(name, str):
+            candidates.append(Candidate(title, EstimatorMethod.of(name, title)))
+            continue
         values = {field: settings[key] for key in keys if (field := _setting_of(name, key))}
         if kinds and _setting_of(name, "embedding"):
             for kind in kinds:
                 method = make_method(name, values | {"embedding": kind})
-                candidates.append(Candidate(name, method, kind))
+                candidates.append(Candidate(title, method, kind))
         else:
-            candidates.append(Candidate(name, make_method(name, values)))
+            candidates.append(Candidate(title, make_method(name, values)))
     if encoder is None:
         return candidates
     # If none can use an encoder, wrapping the first raises the error that says why.
@@ -80,6 +96,32 @@ def make_candidates(
     return candidates + [
         Candidate(f"{base.name}+encoder", WithEncoder(base.method, encoder)) for base in bases
     ]
+
+
+def named_entries(entries: Any, keyword: str) -> dict[str, Any]:
+    """Return the names, paths and estimators that the option `keyword` lists, by their titles."""
+    if entries is None or isinstance(entries, str):
+        return {name: name for name in split_names(entries, keyword)}
+    if isinstance(entries, Mapping):
+        entries = list(entries.items())
+    elif hasattr(entries, "predict") or not isinstance(entries, Iterable):
+        entries = [entries]
+    named: dict[str, Any] = {}
+    for entry in entries:
+        if isinstance(entry, tuple) and len(entry) == 2:
+            title, entry = str(entry[0]), entry[1]
+        elif isinstance(entry, str | os.PathLike):
+            entry = entry.strip() if isinstance(entry, str) else entry
+            title = str(entry)
+            if not title or title in named:
+                continue
+        else:
+            title = estimator_name(entry)
+        titles = chain([title], (f"{title} {number}" for number in count(2)))
+        named[next(each for each in titles if each not in named)] = entry
+    if not named:
+        raise ChronotextError(f"{option(keyword)}: names nothing. List some, or drop it.")
+    return named
 
 
 def split_names(names: Names, keyword: str) -> list[str]:

@@ -30,6 +30,7 @@ from chronotext._evaluation.significance import Difference, bootstrap_scores, pe
 from chronotext._features.dataset import Dataset
 from chronotext._methods.base import FitContext, Method, Split
 from chronotext._methods.domains import MAX_PERIODS, PeriodRequirements
+from chronotext._methods.external import EstimatorMethod
 from chronotext._model.backtester import Backtester
 from chronotext._model.config import TrainConfig
 from chronotext._utils.cache import DiskCache, fingerprint
@@ -171,6 +172,8 @@ def _run_cached(
     method: Method, split: Split, config: TrainConfig, context: FitContext, cache: DiskCache
 ) -> _Timed:
     """Run the method, unless an earlier call did with the same data, settings and seed."""
+    if isinstance(method, EstimatorMethod):  # No key can tell when the user's code has changed.
+        return _run(method, split, config, context)
     assert context.validation_set is not None
     key = fingerprint(
         method,

@@ -1,0 +1,272 @@
+"""Which labels a model mistakes for which, as functions of its out-of-time predictions."""
+
+import datetime
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import NormalDist
+
+import numpy as np
+import polars as pl
+
+from chronotext._data.dates import NO_DAY, date_of
+from chronotext._data.splits import later_half
+from chronotext._evaluation.metrics import is_correct
+from chronotext._evaluation.predictions import OutOfTimePredictions
+from chronotext._evaluation.significance import SIGNIFICANCE
+from chronotext._utils.arrays import Ints, gather_rows, to_indptr
+from chronotext._utils.charts import BarChart, Chart
+from chronotext._utils.messages import option, quoted
+from chronotext._utils.results import Table
+from chronotext._utils.serialisation import json_keys
+
+# These change which confusions are pointed out. All are set by hand.
+MIN_COUNT_FOR_A_TREND = 10
+MIN_COUNT_FOR_A_MERGE = 20
+# Informedness is the true positive rate less the false positive rate: 0 by chance, and 1 at best.
+MAX_INFORMEDNESS_WITHIN_PAIR = 0.25
+MIN_INFORMEDNESS_OF_PAIR = 0.5
+
+_MAX_CONFUSIONS, _MAX_MERGES = 100, 5
+_CONFUSIONS_SHOWN = 8
+_EXAMPLE_COUNT, _EXAMPLE_LENGTH, _EXAMPLE_LENGTH_SHOWN = 3, 200, 110
+
+
+@json_keys("row", "date", "text")
+@dataclass(frozen=True)
+class Example:
+    """A document that shows a mistake.
+
+    Attributes
+    ----------
+    row : int or None
+        Its row in its file or table, where that is known.
+    date : datetime.date or None
+        Its date.
+    text : str
+        The beginning of its text.
+    """
+
+    row: int | None
+    date: datetime.date | None
+    text: str
+
+    @classmethod
+    def of(cls, text: str, day: int, row: int | None) -> "Example":
+        """Return the example of a document, with its text shortened to one line."""
+        return cls(row, None if day == NO_DAY else date_of(day), _shorten(text, _EXAMPLE_LENGTH))
+
+    def __str__(self) -> str:
+        text = _shorten(self.text, _EXAMPLE_LENGTH_SHOWN)
+        return text if self.row is None else f"row {self.row}: {text}"
+
+
+@json_keys(
+    "true", "predicted", "count", "share", "earlier_rate", "later_rate", "growing", "examples"
+)
+@dataclass(frozen=True)
+class Confusion:
+    """The documents that have one label and were given another in its place.
+
+    Attributes
+    ----------
+    true, predicted : str
+        The label that was missed, and the wrong one that was given.
+    count : int
+        The number of such documents.
+    share : float
+        Their share of the documents that have the true label.
+    earlier_rate, later_rate : float
+        Their share of the older half of all documents, and of the newer. NaN without dates.
+    growing : bool
+        Whether that share rose significantly, allowing for the number of confusions tested.
+    examples : list of Example
+        The newest of them.
+    """
+
+    true: str
+    predicted: str
+    count: int
+    share: float
+    earlier_rate: float
+    later_rate: float
+    growing: bool
+    examples: list[Example]
+
+
+@json_keys("label", "into", "confused", "score")
+@dataclass(frozen=True)
+class LabelMerge:
+    """Two labels that the model tells from all the others, but not from each other.
+
+    Attributes
+    ----------
+    label, into : str
+        The rarer of the two, and the commoner.
+    confused : int
+        The documents of either that were given the other.
+    score : float
+        The score that the same predictions would get if the two were one label.
+    """
+
+    label: str
+    into: str
+    confused: int
+    score: float
+
+    def describe(self, metric_name: str) -> str:
+        """Return the suggestion, in sentences."""
+        return (
+            f"The model cannot tell {quoted(self.label)} from {quoted(self.into)}: it mixes up "
+            f"{self.confused:,} documents. If they mean the same, map the first to the second with "
+            f"{option('label_map')}, and {metric_name} would be {self.score:.3f}."
+        )
+
+
+def find_confusions(
+    predictions: OutOfTimePredictions, texts: pl.Series, row_numbers: Ints | None = None
+) -> list[Confusion]:
+    """Return the commonest confusions, and any others that are growing, commonest first.
+
+    `texts` and `row_numbers` are those of the corpus that `predictions.rows` refers to.
+    """
+    names, days = predictions.truth.names, predictions.days
+    documents, pairs, pair_indices = _confused_pairs(predictions)
+    counts = np.bincount(pair_indices, minlength=len(pairs))
+    is_later = later_half(days)
+    halves = (days != NO_DAY) & ~is_later, is_later
+    sizes = [int(half.sum()) for half in halves]
+    earlier, later = (np.bincount(pair_indices, half[documents], len(pairs)) for half in halves)
+    is_tested = (counts >= MIN_COUNT_FOR_A_TREND) & all(sizes)
+    min_z = NormalDist().inv_cdf(1 - SIGNIFICANCE / max(is_tested.sum(), 1))
+
+    support, confusions = predictions.truth.counts(), []
+    for rank, index in enumerate(np.argsort(-counts, kind="stable").tolist()):
+        growing = is_tested[index] and _rise_z(earlier[index], later[index], *sizes) > min_z
+        if rank >= _MAX_CONFUSIONS and not growing:
+            continue
+        members = documents[pair_indices == index]
+        examples = []
+        for member in members[np.argsort(days[members], kind="stable")[::-1][:_EXAMPLE_COUNT]]:
+            row = int(predictions.rows[member])
+            number = None if row_numbers is None else int(row_numbers[row])
+            examples.append(Example.of(texts[row], days[member], number))
+        true, predicted = pairs[index]
+        confusions.append(
+            Confusion(
+                true=names[true],
+                predicted=names[predicted],
+                count=int(counts[index]),
+                share=float(counts[index] / support[true]),
+                earlier_rate=float(earlier[index] / sizes[0]) if all(sizes) else math.nan,
+                later_rate=float(later[index] / sizes[1]) if all(sizes) else math.nan,
+                growing=bool(growing),
+                examples=examples,
+            )
+        )
+    return confusions
+
+
+def suggest_merges(predictions: OutOfTimePredictions, metric: str) -> list[LabelMerge]:
+    """Return the pairs of labels that are predicted well together, and by chance within."""
+    _, pairs, pair_indices = _confused_pairs(predictions)
+    confused = dict(
+        zip(map(tuple, pairs.tolist()), np.bincount(pair_indices).tolist(), strict=True)
+    )
+    counts, names = predictions.counts(), predictions.truth.names
+    correct, support, predicted = counts.true_positives[0], counts.support[0], counts.predicted[0]
+    merges: list[LabelMerge] = []
+    merged: set[int] = set()
+    for (first, second), count in sorted(confused.items(), key=lambda item: -item[1]):
+        if count < MIN_COUNT_FOR_A_MERGE or len(merges) == _MAX_MERGES:
+            break
+        pair, reverse = [first, second], confused.get((second, first), 0)
+        in_pair = correct[pair] + [count, reverse]
+        others = len(predictions) - support[pair].sum()
+        if merged & {*pair} or others < MIN_COUNT_FOR_A_MERGE:
+            continue
+        # A label that no document has any more, as after a renaming, is taken to be always given.
+        within = correct[first] / in_pair[0] - (reverse / in_pair[1] if in_pair[1] else 0)
+        recall = min(
+            in_pair[side] / support[label] for side, label in enumerate(pair) if support[label]
+        )
+        of_pair = recall - (predicted[pair].sum() - in_pair.sum()) / others
+        if within <= MAX_INFORMEDNESS_WITHIN_PAIR and of_pair >= MIN_INFORMEDNESS_OF_PAIR:
+            rarer, commoner = (names[label] for label in sorted(pair, key=support.__getitem__))
+            score = predictions.rename({rarer: commoner}).score(metric)
+            merges.append(LabelMerge(rarer, commoner, count + reverse, score))
+            merged |= {*pair}
+    return merges
+
+
+def confusion_tables(confusions: Sequence[Confusion]) -> list[Table]:
+    """Return tables of the commonest confusions and of the growing ones, where there are any."""
+    tables = []
+    if confusions:
+        rows = [
+            (each.true, each.predicted, each.count, f"{each.share:.0%}", str(each.examples[0]))
+            for each in confusions[:_CONFUSIONS_SHOWN]
+        ]
+        columns = "true", "predicted", "documents", "of true", "newest example"
+        tables.append(Table("Commonest confusions", columns, rows))
+    if growing := [each for each in confusions if each.growing]:
+        growing.sort(key=lambda each: each.earlier_rate - each.later_rate)
+        rates = [
+            (each.true, each.predicted, f"{each.earlier_rate:.1%}", f"{each.later_rate:.1%}")
+            for each in growing
+        ]
+        table = Table.first(
+            _CONFUSIONS_SHOWN,
+            "Growing confusions",
+            ("true", "predicted", "older half", "newer half"),
+            rates,
+        )
+        note = f"Shares of all documents. Each rise is more than chance explains. {table.note}"
+        tables.append(replace(table, note=note.strip()))
+    return tables
+
+
+def _confused_pairs(predictions: OutOfTimePredictions) -> tuple[Ints, Ints, Ints]:
+    """Pair each label that a document was not given with each wrong one that it was.
+
+    Returns each pairing's document, the distinct pairs of labels, and each pairing's index in them.
+    """
+    truth, predicted = predictions.truth, predictions.predicted
+    is_missed, is_wrong = ~is_correct(predicted, truth), ~is_correct(truth, predicted)
+    wrong_indptr = to_indptr(np.bincount(predicted.row_indices[is_wrong], minlength=len(truth)))
+    indptr, positions = gather_rows(wrong_indptr, truth.row_indices[is_missed])
+    repeats, width = np.diff(indptr), len(truth.names)
+    missed = np.repeat(truth.ids[is_missed].astype(np.int64), repeats)
+    cells, indices = np.unique(
+        missed * width + predicted.ids[is_wrong][positions], return_inverse=True
+    )
+    documents = np.repeat(truth.row_indices[is_missed], repeats)
+    return documents, np.stack(np.divmod(cells, width), axis=1), indices
+
+
+def _rise_z(earlier: float, later: float, earlier_size: int, later_size: int) -> float:
+    """Return the statistic of the two-proportion z-test, with its continuity correction."""
+    pooled = (earlier + later) / (earlier_size + later_size)
+    inverse_sizes = 1 / earlier_size + 1 / later_size
+    rise = later / later_size - earlier / earlier_size - inverse_sizes / 2
+    return rise / math.sqrt(max(pooled * (1 - pooled), 1e-12) * inverse_sizes)
+
+
+def _shorten(text: str, length: int) -> str:
+    line = " ".join(text[: 4 * length].split())
+    return line if len(line) <= length else f"{line[: length - 3]}..."
+
+
+def confusion_charts(confusions: Sequence[Confusion]) -> list[Chart]:
+    """Return a chart of the commonest confusions, if there are any."""
+    counts = {
+        f"{each.true} → {each.predicted}": each.count for each in confusions[:_CONFUSIONS_SHOWN]
+    }
+    chart = BarChart(
+        "Commonest confusions",
+        "Each bar counts the documents that have the first label and were given the second.",
+        counts,
+        x_title="documents",
+        number_format=",.0f",
+    )
+    return [chart] if counts else []
