@@ -84,7 +84,7 @@ def usage(client):
 def train(address, data, model, shards):
     """The client's process. Prints what each stage of the work cost, each time that it ran."""
     from chronotext import Classifier
-    from chronotext._distributed import shards as dealing
+    from chronotext._distributed import shards as sharding
     from chronotext._utils.progress import Listener, listening
 
     class Meter(Listener):
@@ -96,7 +96,7 @@ def train(address, data, model, shards):
             stages.append((description, after[0] - before[0], after[1] - before[1]))
 
     if shards:
-        dealing.SHARD_BYTES = Path(data).stat().st_size // shards
+        sharding.SHARD_BYTES = Path(data).stat().st_size // shards
     stages = []
     with Client(address) as client, listening(Meter()):
         Classifier().fit(data, cluster=client).save(model)

@@ -44,12 +44,12 @@ def solver_bandwidth(corpus):
     """Bytes per second on one thread: each row's entries and lines, and lines again if it moves."""
     moved, spent, descend = [], [], svm.Svm.descend
 
-    def timed(self, rows, signs, order, paces, moving, *arrays):
+    def timed(self, rows, signs, order, *, active, **others):
         start = time.perf_counter()
-        descend(self, rows, signs, order, paces, moving, *arrays)
+        descend(self, rows, signs, order, active=active, **others)
         spent.append(time.perf_counter() - start)
         entries = np.diff(rows.matrix.indptr)[order]
-        moved.append(entries.sum() * (8 + LINE) + entries[moving[order]].sum() * LINE)
+        moved.append(entries.sum() * (8 + LINE) + entries[active[order]].sum() * LINE)
 
     with patch.object(svm.Svm, "descend", timed), using_threads(1):
         Plain().fit(TrainConfig().make_dataset(corpus), FitContext("micro_f1"))

@@ -14,7 +14,7 @@ from chronotext._utils.progress import Listener, listening
 def client():
     """A real scheduler and two worker processes, on loopback."""
     distributed = pytest.importorskip("distributed", reason="needs Dask, in the extra cluster")
-    from chronotext._distributed.connection import local_cluster
+    from chronotext._distributed.cluster import local_cluster
 
     with local_cluster(2) as cluster, distributed.Client(cluster, set_as_default=False) as client:
         yield client

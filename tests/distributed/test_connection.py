@@ -14,7 +14,7 @@ from chronotext._utils.parallel import using_threads
 
 @pytest.fixture
 def impatient(client, monkeypatch):
-    monkeypatch.setattr("chronotext._distributed.connection._SECONDS_TO_ANSWER", 0.3)
+    monkeypatch.setattr("chronotext._distributed.cluster._CONNECT_TIMEOUT", 0.3)
 
 
 def refusal(cli, model_file, parts, where):
@@ -40,7 +40,7 @@ def test_no_address(cli, model_file, parts, impatient, where):
 
 
 def test_a_scheduler_without_workers(cli, model_file, parts, impatient):
-    from chronotext._distributed.connection import local_cluster
+    from chronotext._distributed.cluster import local_cluster
 
     with local_cluster(0) as empty:
         assert "has no worker" in refusal(cli, model_file, parts, empty.scheduler_address)

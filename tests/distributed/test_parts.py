@@ -24,10 +24,10 @@ def test_predictions_equal_the_local_ones(cli, address, model_file, parts, tmp_p
         return cli("predict", model_file, parts, *FLAGS, *more).stdout
 
     here, there, folder = tmp_path / "here.csv", tmp_path / "there.csv", tmp_path / "folder"
-    told = json.loads(predict("-o", here, "--json"))
+    summary = json.loads(predict("-o", here, "--json"))
     for output in (there, folder):
-        also_told = json.loads(predict("-o", output, "--json", "--cluster", address))
-        assert also_told == told | {"output": str(output)}
+        remote_summary = json.loads(predict("-o", output, "--json", "--cluster", address))
+        assert remote_summary == summary | {"output": str(output)}
     assert there.read_bytes() == here.read_bytes()
     assert rows_in(folder).equals(rows_in(here))
     assert times_of(folder).keys() == times_of(parts).keys() - {"part0.csv"}

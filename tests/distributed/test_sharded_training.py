@@ -8,22 +8,22 @@ from planted import set_up, stream
 
 import chronotext
 from chronotext._data.label_map import LabelMap
-from chronotext._distributed import shards as dealing
-from chronotext._distributed import terms, training
-from chronotext._distributed.executor import current_cluster, using_cluster
-from chronotext._distributed.outline import Outline
-from chronotext._distributed.shards import Shards
+from chronotext._distributed import shards as sharding
+from chronotext._distributed import training
+from chronotext._distributed.executor import current_cluster, distribute, using_cluster
+from chronotext._distributed.shards import Outline, Shards
 from chronotext._features.dataset import Dataset
+from chronotext._features.space import FeatureSpace, count_terms
 from chronotext._features.vocabulary import Vocabulary
 from chronotext._methods.layered import Layered
 from chronotext._model.model import Model
+from chronotext._utils.messages import naming_flags, option
 
 QUICK = {"epochs": 3}
 
 
-def dealt(corpus):
-    outline = Outline.of_corpus(corpus, LabelMap(), 0)
-    return Shards.deal(outline.sizes, outline.loader, 0)
+def shuffled(corpus):
+    return Shards.shuffle(Outline.of_corpus(corpus, LabelMap(), 0), seed=0)
 
 
 def term_weights(space):
@@ -31,19 +31,22 @@ def term_weights(space):
 
 
 def test_each_text_lies_in_one_shard_and_each_shard_spans_the_corpus(client, monkeypatch):
-    monkeypatch.setattr(dealing, "SHARD_BYTES", 4000)
-    monkeypatch.setattr(dealing, "_STRETCHES_IN_A_SHARD", 2)
+    monkeypatch.setattr(sharding, "SHARD_BYTES", 4000)
+    monkeypatch.setattr(sharding, "_RUNS_PER_SHARD", 2)
     corpus = chronotext.Corpus.from_values([f"text {number}" for number in range(1000)])
     with using_cluster(client):
-        shards = dealt(corpus)
-        held = [current_cluster().fetch(texts) for texts in shards.texts]
-    assert len(held) > 10
-    assert sum(map(len, held)) == len(corpus)
-    found = [
-        held[n][p] for n, p in zip(shards.numbers.tolist(), shards.places.tolist(), strict=True)
+        shards = shuffled(corpus)
+        texts_by_shard = [current_cluster().fetch(texts) for texts in shards.texts]
+    assert len(texts_by_shard) > 10
+    assert sum(map(len, texts_by_shard)) == len(corpus)
+    gathered = [
+        texts_by_shard[n][p]
+        for n, p in zip(shards.shard_ids.tolist(), shards.positions.tolist(), strict=True)
     ]
-    assert found == corpus.texts.to_list()
-    assert min(np.ptp(np.flatnonzero(shards.numbers == n)) for n in range(len(held))) > 500
+    assert gathered == corpus.texts.to_list()
+    assert (
+        min(np.ptp(np.flatnonzero(shards.shard_ids == n)) for n in range(len(texts_by_shard))) > 500
+    )
 
 
 def test_a_fold_on_shards_has_the_terms_and_the_optimum_of_one_machine(client):
@@ -57,7 +60,7 @@ def test_a_fold_on_shards_has_the_terms_and_the_optimum_of_one_machine(client):
     past, future = examples.take(slice(690)), examples.take(slice(690, None))
     method = Layered("words,pairs,lead*0.5", c=0.2, emphasis=0.4, balance=0.5, epochs=10)
     with using_cluster(client):
-        shards = dealt(corpus)
+        shards = shuffled(corpus)
         remote = training.fit_on_shards(shards, method, past, context)
         scores, fetched = remote.scores(future), remote.compact()
     local = replace(method, epochs=100).fit(past, context)
@@ -69,11 +72,10 @@ def test_a_fold_on_shards_has_the_terms_and_the_optimum_of_one_machine(client):
 
 
 def test_only_the_commonest_terms_are_kept(table, monkeypatch):
-    monkeypatch.setattr(terms, "MOST_FEATURES", 100)
-    monkeypatch.setattr(terms, "MOST_TERMS", 500)
-    halves = [dealing.Share(table["text"], np.arange(first, 900, 2)) for first in (0, 1)]
-    merged = terms._merge(*(terms._count("words+pairs", half) for half in halves))
-    space = terms._space("words+pairs", merged, 900)
+    monkeypatch.setattr(training, "MAX_TERMS_WHILE_MERGING", 500)
+    halves = [Dataset.from_texts(table["text"][first::2]) for first in (0, 1)]
+    merged = training._merge_terms(*(count_terms("words+pairs", half) for half in halves))
+    space = FeatureSpace.from_counts("words+pairs", merged, 900, max_features=100)
     whole = Vocabulary.fit("words", Dataset.from_texts(table["text"]))
     assert 0 < len(merged[1]) <= 500
     assert 90 < space.width <= 100
@@ -82,13 +84,15 @@ def test_only_the_commonest_terms_are_kept(table, monkeypatch):
 
 def test_train_over_parts_gives_an_ordinary_model_like_the_local_one(cli, address, parts, tmp_path):
     flags = "--effort", "quick", "--set", "epochs=3", "--since", "2020-01-10", "--json"
-    told = [
+    reports = [
         json.loads(cli("train", parts, "-o", tmp_path / name, *flags, *more).stdout)
         for name, more in (("here", ()), ("there", ("--cluster", address)))
     ]
     for key in ("documents", "labels", "first_date", "last_date", "chosen", "trials"):
-        assert told[0][key] == told[1][key]
-    assert told[1]["forecast"]["score"] == pytest.approx(told[0]["forecast"]["score"], abs=0.03)
+        assert reports[0][key] == reports[1][key]
+    assert reports[1]["forecast"]["score"] == pytest.approx(
+        reports[0]["forecast"]["score"], abs=0.03
+    )
     here, there = Model.load(tmp_path / "here"), Model.load(tmp_path / "there")
     assert (there.read_options, there.id) == (here.read_options, here.id)
     assert there.lexicon.words.terms.to_list() == here.lexicon.words.terms.to_list()
@@ -142,3 +146,10 @@ def test_other_methods_are_refused(cli, address, parts, tmp_path, flags):
     ran = cli("train", parts, "-o", tmp_path / "m", "--cluster", address, *flags)
     assert ran.returncode == 2
     assert f"but not with {flags[0]}" in ran.stderr
+
+
+def test_a_worker_names_options_as_its_client_does(client):
+    with using_cluster(client):
+        assert distribute(option, ["date_format"], "Spelling") == ["`date_format`"]
+        with naming_flags():
+            assert distribute(option, ["date_format"], "Spelling") == ["--date-format"]

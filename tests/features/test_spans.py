@@ -5,15 +5,15 @@ import polars as pl
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chronotext._features.counts import count_spans
+from chronotext._features.counts import count_spans, normalise_for_spans
 
 
-def counted(texts, size):
-    counts = count_spans(pl.Series(texts, dtype=pl.String), size)
-    terms, starts = counts.terms.to_list(), counts.indptr
+def span_counts(texts, size):
+    counts = count_spans(normalise_for_spans(pl.Series(texts, dtype=pl.String)), size)
+    terms, indptr = counts.terms.to_list(), counts.indptr
     return [
         {terms[i]: n for i, n in zip(counts.ids[a:b], counts.tf[a:b], strict=True)}
-        for a, b in pairwise(starts)
+        for a, b in pairwise(indptr)
     ]
 
 
@@ -23,9 +23,9 @@ def test_spans_are_the_whole_characters_that_fit(texts, size):
         Counter(text[i:].encode()[:size].decode(errors="ignore") for i in range(len(text)))
         for text in texts
     ]
-    assert counted(texts, size) == expected
+    assert span_counts(texts, size) == expected
 
 
 def test_case_spacing_and_unicode_forms_do_not_matter():
-    first, second = counted([" Café\r\n\tOPEN ", "cafe\u0301 open"], 6)
+    first, second = span_counts([" Café\r\n\tOPEN ", "cafe\u0301 open"], 6)
     assert first == second

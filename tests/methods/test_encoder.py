@@ -9,7 +9,7 @@ from planted import stream
 
 import chronotext
 from chronotext import ChronotextError, Classifier
-from chronotext._features import encoder as runners
+from chronotext._features import encoder
 from chronotext._features.encoder import encode
 from chronotext._features.encoder_source import EncoderSource
 
@@ -54,7 +54,7 @@ PAST, FUTURE = with_rare_words(stream(600)), with_rare_words(stream(200, seed=1)
 def folder(tmp_path):
     write_encoder(tmp_path / "tiny, encoder*")
     yield tmp_path / "tiny, encoder*"
-    runners.load_encoder.cache_clear()
+    encoder.load_encoder.cache_clear()
 
 
 @pytest.fixture
@@ -78,12 +78,12 @@ def test_a_useless_encoder_gets_no_weight_and_is_not_needed_again(tmp_path):
     write_encoder(tmp_path / "useless", meaningful=False)
     model = Classifier("plain", encoder=str(tmp_path / "useless")).fit(stream(600))
     shutil.rmtree(tmp_path / "useless")
-    runners.load_encoder.cache_clear()
+    encoder.load_encoder.cache_clear()
     assert model.predict(["aword1 aword2"]).tolist() == ["a"]
 
 
 def test_each_text_is_encoded_once_across_runs(fitted, folder, monkeypatch):
-    monkeypatch.setattr(runners._Onnx, "encode", lambda *_: pytest.fail("encoded again"))
+    monkeypatch.setattr(encoder._OnnxEncoder, "encode", lambda *_: pytest.fail("encoded again"))
     assert Classifier("layered", encoder=str(folder)).fit(PAST).score(PAST) > 0.95
 
 
@@ -121,7 +121,7 @@ def test_dimensions_are_never_shown_as_words(fitted):
 
 def test_a_changed_or_missing_encoder_is_refused_and_a_copy_accepted(fitted, folder, monkeypatch):
     copy = shutil.copytree(folder, folder.parent / "copy")
-    runners.load_encoder.cache_clear()
+    encoder.load_encoder.cache_clear()
     write_encoder(folder, meaningful=False)
     with pytest.raises(ChronotextError, match="has changed"):
         fitted.predict(["note"])

@@ -1,189 +1,321 @@
-"""The client's side: calls go out, and their values stay on the workers until they are fetched.
+"""The client's side of a Dask cluster: connecting, submitting calls, and fetching their values.
 
-Calls must not change their arguments. Dask can then make any lost value again, exactly as it was.
+Calls must not change their arguments. Dask can then recompute any lost value exactly as it was.
 """
 
+import asyncio
 import io
-import os
+import logging
 import pickle
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import PurePath
 from typing import Any, TypeVar
 
 import cloudpickle
-from distributed import CancelledError, Future, KilledWorker
-from distributed.comm import CommClosedError
+from dask import config
+from distributed import CancelledError, Client, Future, KilledWorker, LocalCluster, Security, comm
 
-from chronotext._distributed.executor import Remote, Submit
-from chronotext._distributed.worker import Shared, perform
+from chronotext._distributed.worker import BroadcastPlugin, Call, check_version, run_call
 from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.memory import release_memory
-from chronotext._utils.parallel import Broadcast
+from chronotext._utils.messages import on_command_line, option
+from chronotext._utils.parallel import Broadcast, thread_count
 from chronotext._utils.progress import note, task
 from chronotext._version import __version__
 
 Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
+Output = TypeVar("Output")
 
-_SECONDS_BETWEEN_LOOKS, _SECONDS_BETWEEN_COUNTS, _SECONDS_WITHOUT_WORKERS = 0.005, 1, 60
-_CALLS_AHEAD = 3  # for each thread; more would only fill memory with values that must wait
+_LOOPBACK = "127.0.0.1"
+# In seconds.
+_CONNECT_TIMEOUT, _NO_WORKERS_TIMEOUT = 5, 60
+_POLL_INTERVAL, _WORKER_COUNT_INTERVAL = 0.005, 1
+_PENDING_CALLS_PER_THREAD = 3  # More would only fill memory with values that must wait.
 
 
 class Cluster:
+    """A Dask client, with progress, back-pressure, and errors in one line."""
+
     def __init__(self, client: Any) -> None:
         self.client = client
-        self._shared: dict[int, tuple[str, object]] = {}
-        self._told: set[str] = set()
-        self._threads: list[int] = list(client.nthreads().values()) or [1]
-        self._counted = self._staffed = time.monotonic()
+        self._broadcast: dict[int, tuple[str, object]] = {}  # by id: the plugin's name, the value
+        self._reported: set[str] = set()
+        self._worker_threads: list[int] = list(client.nthreads().values()) or [1]
+        self._counted_at = self._had_workers_at = time.monotonic()
 
     @property
     def threads(self) -> int:
-        return sum(self._threads)
+        return sum(self._worker_threads)
 
-    def share(self, value: object) -> None:
-        """Send `value` to each worker now, and with no call from here on."""
-        if id(value) not in self._shared:
+    def broadcast(self, value: object) -> None:
+        """Send `value` to each worker now, so that later calls need not carry it."""
+        if id(value) not in self._broadcast:
             name = f"chronotext-{uuid.uuid4().hex}"
-            self._shared[id(value)] = name, value
-            self.client.register_plugin(Shared(pickle.dumps(value, protocol=5)), name)
+            self._broadcast[id(value)] = name, value
+            self.client.register_plugin(BroadcastPlugin(pickle.dumps(value, protocol=5)), name)
 
     def close(self) -> None:
-        for name, _ in self._shared.values():
+        """Remove the broadcast values from the workers."""
+        for name, _ in self._broadcast.values():
             if self.client.status == "running":
                 with suppress(OSError, ValueError):
                     self.client.unregister_worker_plugin(name)
 
-    def submit(self, function: Callable[..., Any], *arguments: Any, alone: bool = False) -> Remote:
-        inputs: list[Remote] = []
+    def submit(
+        self,
+        function: Callable[..., Any],
+        *arguments: Any,
+        exclusive: bool = False,
+        **keywords: Any,
+    ) -> Future:
+        """Start a call, whose value stays on the workers. An `exclusive` one has a whole worker."""
+        inputs: list[Future] = []
 
-        class Packer(cloudpickle.Pickler):  # type: ignore[misc]
-            def persistent_id(_packer, value: object) -> int | str | None:  # noqa: N805
-                if isinstance(value, Future):
-                    inputs.append(value)
-                    return len(inputs) - 1
-                if isinstance(value, Broadcast):
-                    self.share(value)
-                return self._shared[id(value)][0] if id(value) in self._shared else None
+        def persistent_id(value: object) -> int | str | None:
+            if isinstance(value, Future):
+                inputs.append(value)
+                return len(inputs) - 1
+            if isinstance(value, Broadcast):
+                self.broadcast(value)
+            return self._broadcast[id(value)][0] if id(value) in self._broadcast else None
 
-        Packer(call := io.BytesIO(), protocol=5).dump((function, arguments))
+        pickled = _pickle((function, arguments, keywords), persistent_id)
+        call = Call(__version__, pickled, exclusive, on_command_line())
         key = f"{getattr(function, '__name__', 'job').strip('_<>')}-{uuid.uuid4().hex}"
         try:
-            with self._explained():
-                return self.client.submit(
-                    perform, __version__, call.getvalue(), alone, *inputs, key=key, fifo_timeout=0
-                )
+            with self._translating_errors():
+                return self.client.submit(run_call, call, *inputs, key=key, fifo_timeout=0)
         finally:
-            inputs.clear()  # The class is in a cycle, and would keep them on the workers.
+            inputs.clear()  # The pickler's class is in a cycle, which would keep them alive.
 
-    def fetch(self, remote: Remote) -> Any:
-        """The value. Its call's notes and warnings are given here, each text once."""
-        while not remote.done():
-            self._pause()
-        with self._explained():
-            done = remote.result()
-        for message in done.notes:
+    def fetch(self, future: Future) -> Any:
+        """Wait for a value, and pass on its call's notes and warnings, each text once."""
+        while not future.done():
+            self._sleep()
+        with self._translating_errors():
+            result = future.result()
+        for message in result.notes:
             # What is noted of one file, such as its text column, would be noted of a thousand.
-            if self._is_new(message.partition(": ")[2] if os.path.isabs(message) else message):  # noqa: PTH117
+            is_about_file = PurePath(message).is_absolute()
+            if self._is_new(message.partition(": ")[2] if is_about_file else message):
                 note(message)
-        for message in filter(self._is_new, done.warnings):
+        for message in filter(self._is_new, result.warnings):
             warn(message)
-        return done.value
+        return result.value
 
     def map(
-        self, job: Callable[[Item], Outcome], items: Sequence[Item], title: str, alone: bool = False
-    ) -> list[Outcome]:
-        outcomes: dict[int, Outcome] = {}
-        self.each(job, items, title, outcomes.__setitem__, alone)
-        return [outcomes[place] for place in range(len(items))]
+        self,
+        job: Callable[[Item], Output],
+        items: Sequence[Item],
+        description: str,
+        exclusive: bool = False,
+        on_output: Callable[[Item, Output], None] | None = None,
+    ) -> list[Output]:
+        """Return `job` of each item, in order. `on_output` gets each as soon as it is there."""
+        indices: dict[str, int] = {}
+        outputs: dict[int, Output] = {}
 
-    def each(
-        self, job: Callable[[Item], Outcome], items: Sequence[Item], title: str,
-        take: Callable[[int, Outcome], None], alone: bool = False,
-    ) -> None:  # fmt: skip
-        """`take` gets each item's place and outcome, as they come."""
-        places: dict[str, int] = {}
+        def collect(future: Future) -> None:
+            index = indices[future.key]
+            outputs[index] = self.fetch(future)
+            if on_output is not None:
+                on_output(items[index], outputs[index])
 
-        def then(remote: Remote) -> None:
-            take(places[remote.key], self.fetch(remote))
-
-        with self.stage(title, len(items), then, alone) as submit:
-            for place, item in enumerate(items):
-                places[submit(job, item).key] = place
+        with self.stage(description, len(items), collect, exclusive) as submit:
+            for index, item in enumerate(items):
+                indices[submit(job, item).key] = index
+        return [outputs[index] for index in range(len(items))]
 
     @contextmanager
     def stage(
         self,
-        title: str,
+        description: str,
         total: int,
-        then: Callable[[Remote], None] | None = None,
-        alone: bool = False,
-    ) -> Iterator[Submit]:
-        """A `submit` that shows progress and keeps pace with the workers; ends when they do.
+        on_done: Callable[[Future], None] | None = None,
+        exclusive: bool = False,
+    ) -> Iterator[Callable[..., Future]]:
+        """Yield a `submit` that shows progress and keeps pace with the workers. Wait at the end."""
+        pending: list[Future] = []
 
-        Calls that must be `alone` in their process go one to each worker.
-        """
-        running: list[Remote] = []
+        def collect_finished() -> None:
+            for future in [future for future in pending if future.done()]:
+                pending.remove(future)
+                if on_done is not None:
+                    on_done(future)
+                elif future.status != "finished":
+                    self.fetch(future)  # raises its error
+                advance(1)
 
-        def wait_until_fewer(most: Callable[[], int]) -> None:
-            while True:
-                for remote in [remote for remote in running if remote.done()]:
-                    running.remove(remote)
-                    if then or remote.status != "finished":
-                        (then or self.fetch)(remote)
-                    advance(1)
-                if len(running) < most():
-                    return
-                self._pause()
+        def wait_while(condition: Callable[[], bool]) -> None:
+            collect_finished()
+            while condition():
+                self._sleep()
+                collect_finished()
 
-        def submit(function: Callable[..., Any], *arguments: Any) -> Remote:
-            wait_until_fewer(lambda: len(self._threads) if alone else _CALLS_AHEAD * self.threads)
-            running.append(self.submit(function, *arguments, alone=alone))
-            return running[-1]
+        def submit(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Future:
+            wait_while(lambda: len(pending) >= self._max_pending(exclusive))
+            pending.append(self.submit(function, *arguments, exclusive=exclusive, **keywords))
+            return pending[-1]
 
         try:
-            with task(title, total) as advance:
+            with task(description, total) as advance:
                 yield submit
-                wait_until_fewer(lambda: 1)
+                wait_while(lambda: bool(pending))
             release_memory()
         finally:
-            if running and self.client.status == "running":
-                self.client.cancel(running)
+            if pending and self.client.status == "running":
+                self.client.cancel(pending)
+
+    def _max_pending(self, exclusive: bool) -> int:
+        return len(self._worker_threads) if exclusive else _PENDING_CALLS_PER_THREAD * self.threads
 
     def _is_new(self, message: str) -> bool:
-        is_new = message not in self._told
-        self._told.add(message)
+        is_new = message not in self._reported
+        self._reported.add(message)
         return is_new
 
-    def _pause(self) -> None:
-        """Workers come and go. Without any, Dask would wait for ever."""
-        time.sleep(_SECONDS_BETWEEN_LOOKS)
-        if (now := time.monotonic()) - self._counted < _SECONDS_BETWEEN_COUNTS:
+    def _sleep(self) -> None:
+        """Wait a moment, and recount the workers. Without any, Dask would wait for ever."""
+        time.sleep(_POLL_INTERVAL)
+        now = time.monotonic()
+        elapsed = now - self._counted_at
+        if elapsed < _WORKER_COUNT_INTERVAL:
             return
-        with self._explained():
-            threads = list(self.client.nthreads().values())
-        if threads or now - self._counted > _SECONDS_WITHOUT_WORKERS:
-            self._threads, self._staffed = threads or self._threads, now
-        self._counted = now
-        if now - self._staffed > _SECONDS_WITHOUT_WORKERS:
-            raise ChronotextError("--cluster: every worker is gone. Start some, and run again.")
+        self._counted_at = now
+        with self._translating_errors():
+            worker_threads = list(self.client.nthreads().values())
+        if worker_threads:
+            self._worker_threads = worker_threads
+        # After a long time without a count, the workers may have left only just now.
+        if worker_threads or elapsed > _NO_WORKERS_TIMEOUT:
+            self._had_workers_at = now
+        if now - self._had_workers_at > _NO_WORKERS_TIMEOUT:
+            raise ChronotextError(
+                f"{option('cluster')}: every worker is gone. Start some, and run again."
+            )
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except KilledWorker as error:
             raise ChronotextError(
-                "--cluster: one task ended several workers, most likely for want of memory. "
-                "Give each worker more (--memory-limit) or fewer threads (--nthreads)."
+                f"{option('cluster')}: one task ended several workers, most likely for want of "
+                "memory. Give each worker more memory, or fewer threads."
             ) from error
         except Exception as error:
-            lost = isinstance(error, CancelledError | CommClosedError)
-            if not lost and self.client.status == "running":
+            is_lost = isinstance(error, CancelledError | comm.CommClosedError)
+            if not is_lost and self.client.status == "running":
                 raise
             raise ChronotextError(
-                "--cluster: the scheduler is gone, or has cancelled the work. "
+                f"{option('cluster')}: the scheduler is gone, or has cancelled the work. "
                 "Check it, and run again."
             ) from error
+
+
+@contextmanager
+def connect(target: Any) -> Iterator[Cluster]:
+    """Join a cluster or start one. A caller's own `Client` is left open, as it was."""
+    with ExitStack() as stack:
+        # Calls hold whole arrays of labels on purpose.
+        stack.enter_context(config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}))
+        client = target
+        if isinstance(target, str):
+            stack.enter_context(_silencing_dask())
+            address = target
+            if target == "local":
+                address = stack.enter_context(local_cluster(thread_count())).scheduler_address
+            client = stack.enter_context(_open_client(address))
+        if not isinstance(client, Client) or client.status != "running":
+            raise ChronotextError(
+                f"{option('cluster')}: {target!r:.60} is no open Client. "
+                "Pass one, an address, or local."
+            )
+        _check_workers(client)
+        cluster = Cluster(client)
+        stack.callback(cluster.close)
+        yield cluster
+
+
+@contextmanager
+def local_cluster(workers: int) -> Iterator[Any]:
+    """Start a scheduler and worker processes that listen on loopback alone."""
+    with (
+        # A busy machine may need more than Dask's 15 seconds to replace a worker that has died.
+        config.set({"distributed.deploy.lost-worker-timeout": "10 minutes"}),
+        LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host=_LOOPBACK,
+            scheduler_port=0,
+            # Even without a dashboard the scheduler serves HTTP, by default on a fixed port.
+            scheduler_kwargs={"dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"},
+            silence_logs=logging.CRITICAL + 1,
+            env={"POLARS_MAX_THREADS": "1"},
+        ) as cluster,
+    ):
+        yield cluster
+
+
+def _open_client(address: str) -> Any:
+    async def handshake() -> None:
+        # A `Client` would wait for ever on a port where something else listens in silence.
+        connecting = comm.connect(address, **Security().get_connection_args("client"))
+        connection = await asyncio.wait_for(connecting, _CONNECT_TIMEOUT)
+        await connection.close()
+
+    try:
+        with ThreadPoolExecutor(1) as thread:  # A notebook's thread already runs an event loop.
+            thread.submit(asyncio.run, handshake()).result()
+        return Client(address, timeout=_CONNECT_TIMEOUT, set_as_default=False)
+    except Exception as error:  # Each kind of wrong address and wrong server has its own.
+        raise ChronotextError(
+            f'{option("cluster")}: no Dask scheduler answers at "{address}". '
+            "Pass the address that `dask scheduler` prints, such as tcp://host:8786, or local."
+        ) from error
+
+
+def _check_workers(client: Any) -> None:
+    def installed_version() -> str | None:  # Sent as code, since the worker may lack this package.
+        if find_spec("chronotext") is None:
+            return None
+        return str(import_module("chronotext._version").__version__)
+
+    try:
+        client.wait_for_workers(1, timeout=_CONNECT_TIMEOUT)
+    except TimeoutError:
+        address = client.scheduler.address
+        raise ChronotextError(
+            f"{option('cluster')}: the scheduler at {address} has no worker. "
+            f"Start some with: dask worker {address}"
+        ) from None
+    versions = client.run(installed_version, on_error="ignore")
+    for worker, version in versions.items():
+        check_version(worker, version, __version__)
+    note(f"Workers in the cluster: {len(versions):,}.")
+
+
+@contextmanager
+def _silencing_dask() -> Iterator[None]:
+    """Keep Dask from logging tracebacks for faults that are repaired, or reported in one line."""
+    with ExitStack() as stack:
+        for logger in map(logging.getLogger, ("distributed", "distributed.client")):
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL + 1)
+        yield
+
+
+def _pickle(value: object, persistent_id: Callable[[object], int | str | None]) -> bytes:
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+        def persistent_id(self, item: object) -> int | str | None:
+            return persistent_id(item)
+
+    buffer = io.BytesIO()
+    Pickler(buffer, protocol=5).dump(value)
+    return buffer.getvalue()

@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from chronotext._utils.errors import require_extra
+from chronotext._utils.messages import option
 from chronotext._utils.parallel import parallel_map
 from chronotext._utils.progress import task
 
@@ -13,24 +14,23 @@ if TYPE_CHECKING:
     from chronotext._distributed.cluster import Cluster
 
 Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
-# A value on a cluster's workers. Among a call's arguments, at any depth, it stands for that value.
+Output = TypeVar("Output")
+# A Dask future. Among a call's arguments, at any depth, it stands for its value on the workers.
 Remote = Any
-Submit = Callable[..., Remote]
 
 _cluster: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
 
 
 @contextmanager
-def using_cluster(where: Any) -> Iterator[None]:
+def using_cluster(target: Any) -> Iterator[None]:
     """Work on a Dask `Client`, a scheduler's address or "local" inside the block, if not None."""
-    if where is None:
+    if target is None:
         yield
         return
-    require_extra("cluster", "--cluster", "distributed")
-    from chronotext._distributed.connection import connected
+    require_extra("cluster", option("cluster"), "distributed")
+    from chronotext._distributed.cluster import connect  # This loads Dask.
 
-    with connected(where) as cluster:
+    with connect(target) as cluster:
         token = _cluster.set(cluster)
         try:
             yield
@@ -45,19 +45,19 @@ def current_cluster() -> "Cluster":
 
 
 def distribute(
-    job: Callable[[Item], Outcome], items: Sequence[Item], description: str, threaded: bool = False
-) -> list[Outcome]:
-    """`job` of each item, in order. In one process, only `threaded` jobs run side by side.
+    job: Callable[[Item], Output], items: Sequence[Item], description: str, threaded: bool = False
+) -> list[Output]:
+    """Return `job` of each item, in order. In one process, only `threaded` jobs run side by side.
 
-    On a cluster, jobs and outcomes are copies: nothing may rest on their identity.
+    On a cluster, jobs and their outputs are copies: nothing may rest on their identity.
     """
     if (cluster := _cluster.get()) is not None:
-        return cluster.map(job, items, description, alone=not threaded)
+        return cluster.map(job, items, description, exclusive=not threaded)
     if threaded:
         return parallel_map(job, items, description)
-    outcomes = []
+    outputs = []
     with task(description, len(items)) as advance:
         for item in items:
-            outcomes.append(job(item))
+            outputs.append(job(item))
             advance(1)
-    return outcomes
+    return outputs

@@ -1,7 +1,7 @@
 """A source as parts that a cluster's workers can read, each by itself and all alike."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -18,7 +18,10 @@ from chronotext._io.chunks import Chunk
 from chronotext._io.files import expand_path
 from chronotext._io.read import build_corpus
 from chronotext._io.source import NoRowsError, read_chunks, source_name, source_paths
+from chronotext._utils.cache import DiskCache, fingerprint
 from chronotext._utils.errors import ChronotextError
+from chronotext._utils.messages import pluralise
+from chronotext._utils.progress import note
 
 
 @dataclass(frozen=True)
@@ -26,84 +29,117 @@ class Part:
     """One file; or all the files of a source, where each may be just one document."""
 
     paths: tuple[str, ...]
-    stamps: tuple[tuple[int, int], ...]  # their sizes and times, when the work began
+    sizes: tuple[int, ...]  # of the files, when the work began
+    versions: tuple[object, ...]  # Each changes whenever its file is written.
     source: str
-    reading: ReadOptions
-    remembered: ReadOptions
+    options: ReadOptions  # what the user asked for
+    defaults: ReadOptions  # what a model, or the first rows, have decided
 
-    @property
-    def identity(self) -> tuple[object, ...]:
-        """Changes with whatever may change the rows that are read."""
-        return self.paths, self.stamps, self.reading, self.remembered
+    def fingerprint(self, key: object) -> str:
+        """Return a name that changes with `key`, and with whatever may change the rows."""
+        return fingerprint(self.paths, self.sizes, self.versions, self.options, self.defaults, key)
 
     def checked_paths(self) -> list[str]:
-        for path, stamp in zip(self.paths, self.stamps, strict=True):
+        """Return the paths, once this machine is seen to have the same files as the client."""
+        for path, size in zip(self.paths, self.sizes, strict=True):
             if not os.access(path, os.F_OK):
                 raise ChronotextError(
                     f"{path}: a worker cannot see it. "
                     "Keep the data on storage that has the same path on every machine."
                 )
-            if Path(path).stat().st_size != stamp[0]:
+            if Path(path).stat().st_size != size:
                 raise ChronotextError(f"{path}: has changed during the work. Run again.")
         return list(self.paths)
 
-    def corpora(self, first: int = 0, end: int | None = None) -> Iterator[Corpus]:
-        """The documents of a part from `settled_parts`, in pieces of a few thousand."""
-        settled = self.remembered
-        reading = replace(
-            self.reading,
-            text=settled.text,
-            date=settled.date or "none",
-            day_first=settled.day_first,
-        ).with_label_names(settled.label_names or ("none",))
-        for piece in islice(self._pieces(), first, end):
-            whole = _with_columns(piece, settled.column_names)
-            yield build_corpus(whole, self.source, reading, settled)
+    def corpora(self, start: int = 0, stop: int | None = None) -> Iterator[Corpus]:
+        """Yield the chunks of a part from `resolve_parts`, of a few thousand documents each."""
+        defaults = self.defaults
+        options = replace(
+            self.options,
+            text=defaults.text,
+            date=defaults.date or "none",
+            day_first=defaults.day_first,
+        ).with_label_names(defaults.label_names or ("none",))
+        for chunk in islice(self._chunks(), start, stop):
+            complete = _with_columns(chunk, defaults.column_names)
+            yield build_corpus(complete, self.source, options, defaults)
 
-    def settle(self) -> ReadOptions | None:
-        """How the first rows are read, if there are any."""
-        for piece in self._pieces():
-            decided = build_corpus(piece, self.source, self.reading, self.remembered).read_options
+    def infer_options(self) -> ReadOptions | None:
+        """Return how the first rows are read, or None if there are none."""
+        for chunk in self._chunks():
+            inferred = build_corpus(chunk, self.source, self.options, self.defaults).read_options
             # That they have one label each says nothing of the later rows.
-            return replace(decided, multi_label=decided.multi_label or self.remembered.multi_label)
+            return replace(inferred, multi_label=inferred.multi_label or self.defaults.multi_label)
         return None
 
-    def _pieces(self) -> Iterator[Chunk]:
+    def _chunks(self) -> Iterator[Chunk]:
         with suppress(NoRowsError):
-            yield from read_chunks(self.checked_paths(), self.reading, self.remembered)
+            yield from read_chunks(self.checked_paths(), self.options, self.defaults)
 
 
-def parts_of(source: Any, reading: ReadOptions, remembered: ReadOptions) -> list[Part]:
+def list_parts(source: Any, options: ReadOptions, defaults: ReadOptions) -> list[Part]:
+    """Return the parts of a file, a folder or a glob, without reading any."""
     files = [Path(file) for path in source_paths(source) for file in expand_path(path)]
     if not files or not all(file.is_file() and str(file) != "-" for file in files):
         raise ChronotextError(
             f"{source_name(source)}: is no file, and a cluster's workers read the data themselves. "
             "Save it where they all see it."
         )
-    is_one = any(".txt" in Path(file.name.lower()).suffixes for file in files)
-    return [
-        Part(
-            tuple(str(file.absolute()) for file in group),
-            tuple((state.st_size, state.st_mtime_ns) for state in map(Path.stat, group)),
-            source_name(source),
-            reading,
-            remembered,
+    has_text_files = any(".txt" in Path(file.name.lower()).suffixes for file in files)
+    parts = []
+    for group in [files] if has_text_files else [[file] for file in files]:
+        stats = [file.stat() for file in group]
+        part = Part(
+            paths=tuple(str(file.absolute()) for file in group),
+            sizes=tuple(stat.st_size for stat in stats),
+            versions=tuple(stat.st_mtime_ns for stat in stats),
+            source=source_name(source),
+            options=options,
+            defaults=defaults,
         )
-        for group in ([files] if is_one else [[file] for file in files])
-    ]
+        parts.append(part)
+    return parts
 
 
-def settled_parts(source: Any, reading: ReadOptions, remembered: ReadOptions) -> list[Part]:
-    """The first rows decide the columns, the dates' format and the labels' rules for all."""
-    cluster, parts = current_cluster(), parts_of(source, reading, remembered)
+def resolve_parts(source: Any, options: ReadOptions, defaults: ReadOptions) -> list[Part]:
+    """Return the parts, with the columns, date format and label rules of the first rows for all."""
+    cluster, parts = current_cluster(), list_parts(source, options, defaults)
     for part in parts:
-        if settled := cluster.fetch(cluster.submit(part.settle)):
-            return [replace(each, remembered=settled) for each in parts]
+        if inferred := cluster.fetch(cluster.submit(part.infer_options)):
+            return [replace(each, defaults=inferred) for each in parts]
     raise NoRowsError.of(source_name(source))
 
 
-def _with_columns(piece: Chunk, names: tuple[str, ...]) -> Chunk:
-    """Any that it lacks are empty, as they would be if all parts were read into one table."""
-    present = [name_words(name) for name in piece.table.columns]
-    lacking = [pl.lit(None, pl.String).alias(n) for n in names if name_words(n) not in present]
-    return replace(piece, table=piece.table.with_columns(lacking))
+def map_parts(
+    job: Callable[[Part], bytes], parts: list[Part], key: object, description: str
+) -> list[bytes]:
+    """Return `job` of each part. Outputs stay in the client's cache until all are there.
+
+    So an interrupted run resumes. `key` must name all else that the outputs depend on.
+    """
+    cache = DiskCache()
+    outputs = {index: cache.read(part.fingerprint(key)) for index, part in enumerate(parts)}
+    missing = [index for index, output in outputs.items() if output is None]
+    note_resumed(len(parts) - len(missing), len(parts))
+    new_outputs = current_cluster().map(
+        job,
+        [parts[index] for index in missing],
+        description,
+        on_output=lambda part, output: cache.write(part.fingerprint(key), output),
+    )
+    cache.remove_used()
+    outputs.update(zip(missing, new_outputs, strict=True))
+    return [output for output in outputs.values() if output is not None]
+
+
+def note_resumed(finished_count: int, part_count: int) -> None:
+    if finished_count:
+        note(f"An earlier run finished {finished_count:,} of {pluralise(part_count, 'part')}.")
+
+
+def _with_columns(chunk: Chunk, names: tuple[str, ...]) -> Chunk:
+    """Add the missing columns as empty ones, as reading all parts into one table would."""
+    present = [name_words(name) for name in chunk.table.columns]
+    missing = [name for name in names if name_words(name) not in present]
+    table = chunk.table.with_columns(pl.lit(None, pl.String).alias(name) for name in missing)
+    return replace(chunk, table=table)

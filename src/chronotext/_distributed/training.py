@@ -1,45 +1,264 @@
-"""Training whose texts stay on the workers. The client has the days and labels, and steers."""
+"""Fitting on shards that stay on the workers. The client has the days and labels, and steers.
 
+Term statistics are those of one machine, with the shards' counts added up in between. In the SVM,
+each block of sixteen labels visits one shard after another: the descent of one machine in another
+order of rows. Blocks are on different workers, and Dask moves the smaller of block and shard.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from operator import itemgetter
+from typing import Any
 
 import numpy as np
 
+from chronotext._data.labels import Labels
 from chronotext._distributed.executor import Remote, current_cluster
-from chronotext._distributed.shards import Shards
-from chronotext._distributed.solver import ShardedSvm
-from chronotext._distributed.terms import emphasise, fit_space
+from chronotext._distributed.shards import Shards, ShardView
 from chronotext._features.dataset import Dataset
+from chronotext._features.information import (
+    apply_information,
+    count_by_label,
+    information_from_counts,
+)
+from chronotext._features.space import FeatureSpace, count_terms
+from chronotext._features.vocabulary import Vocabulary, min_df_for_limit
 from chronotext._methods.base import FitContext, Method, Scorer
 from chronotext._methods.linear import LinearScorer
 from chronotext._methods.plain import Plain
 from chronotext._methods.registry import name_of
-from chronotext._solvers.svm import Layers
-from chronotext._utils.arrays import Floats
+from chronotext._solvers.lanes import LANES, zero_lines
+from chronotext._solvers.svm import Layers, ShuffledRows, Svm, visiting_order
+from chronotext._solvers.weights import Weights
+from chronotext._utils.arrays import CSRMatrix, Floats, Ints
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.memory import release_memory
+from chronotext._utils.messages import option
+from chronotext._utils.parallel import chunks
 from chronotext._utils.serialisation import State
 
+# Set by hand, to bound memory. Only the commonest terms are kept: in a model, and of each block
+# while the shards' counts are merged.
+MAX_FEATURES, MAX_TERMS_WHILE_MERGING = 1_000_000, 3_000_000
 
-def shardable(method: Method) -> Plain:
+SolverState = tuple[Floats, Floats]  # a block's weights, and its dual variables on one shard
+
+
+def require_shardable(method: Method) -> Plain:
+    """Return the method, or refuse one that cannot be fitted on shards."""
     if isinstance(method, Plain) and type(method).fit is Plain.fit:
         return method
     name = name_of(method)
-    asked = f"--{name}" if name in ("encoder", "meta", "unlabelled") else f"--method {name}"
+    culprit = option(name) if name in ("encoder", "meta", "unlabelled") else option("method", name)
     raise ChronotextError(
-        f"--cluster: trains auto, plain and layered, but not with {asked}. Drop one of the two."
+        f"{option('cluster')}: trains auto, plain and layered, but not with {culprit}. "
+        "Drop one of the two."
     )
+
+
+def fit_on_shards(shards: Shards, method: Method, dataset: Dataset, context: FitContext) -> Scorer:
+    """Do what `Plain.fit` does, with the texts of `dataset` in `shards`."""
+    cluster, plain, targets = current_cluster(), require_shardable(method), dataset.targets
+    views, row_groups = shards.split(dataset)
+    space = fit_space(plain.features, views)
+    if plain.emphasis:
+        space = _weight_by_information(space, views, row_groups, dataset.labels, plain.emphasis)
+    sample_weights = plain.sample_weights(dataset)
+    layers = plain.time_layers(dataset) or Layers.none(len(dataset))
+    solver = _ShardedSvm(plain.solver(dataset, context), int(layers.depths.max()))
+    with cluster.stage("Making features", len(views)) as submit:
+        shuffled = [
+            submit(
+                solver.shuffle,
+                space,
+                view,
+                shard=shard,
+                targets=targets.take(rows),
+                sample_weights=sample_weights[rows],
+                layers=replace(layers, depths=layers.depths[rows]),
+            )
+            for shard, (view, rows) in enumerate(zip(views, row_groups, strict=True))
+        ]
+    weights = solver.fit(shuffled, targets.width)
+    return _RemoteScorer(cluster.submit(LinearScorer, space, weights), shards)
+
+
+def fit_space(features: str, views: Sequence[ShardView]) -> Remote:
+    """Fit a `FeatureSpace` on several shards, with at most `MAX_FEATURES` terms."""
+
+    def count(view: ShardView) -> list[Vocabulary]:
+        return count_terms(features, view.documents())
+
+    def make_space(counts: list[Vocabulary]) -> FeatureSpace:
+        space = FeatureSpace.from_counts(features, counts, document_count, max_features=limit)
+        return space.take(np.arange(space.width))  # Frees the text of the dropped terms.
+
+    document_count, limit = sum(len(view.positions) for view in views), MAX_FEATURES
+    with current_cluster().stage("Counting terms", 2 * len(views)) as submit:
+        counts = (submit(count, view) for view in views)
+        return submit(make_space, _tree_reduce(submit, _merge_terms, counts))
+
+
+def _merge_terms(left: list[Vocabulary], right: list[Vocabulary]) -> list[Vocabulary]:
+    merged = []
+    for first, second in zip(left, right, strict=True):
+        both, _ = first.extend(second)
+        min_df = min_df_for_limit(both.frequencies, MAX_TERMS_WHILE_MERGING)
+        merged.append(both.take(np.flatnonzero(both.frequencies >= min_df)))
+    return merged
+
+
+def _weight_by_information(
+    space: Remote, views: list[ShardView], row_groups: list[Ints], labels: Labels, emphasis: float
+) -> Remote:
+    def count(space: FeatureSpace, view: ShardView, labels: Labels) -> list[CSRMatrix]:
+        return count_by_label(space, view.documents(), labels)
+
+    def add(left: list[CSRMatrix], right: list[CSRMatrix]) -> list[CSRMatrix]:
+        pairs = zip(left, right, strict=True)
+        return [CSRMatrix.from_scipy(one.to_scipy() + other.to_scipy()) for one, other in pairs]
+
+    def reweight(space: FeatureSpace, counts: list[CSRMatrix], label_counts: Ints) -> FeatureSpace:
+        return apply_information(space, information_from_counts(counts, label_counts), emphasis)
+
+    with current_cluster().stage("Weighting terms", 2 * len(views)) as submit:
+        counts = (
+            submit(count, space, view, labels.take(rows))
+            for view, rows in zip(views, row_groups, strict=True)
+        )
+        return submit(reweight, space, _tree_reduce(submit, add, counts), labels.counts())
+
+
+def _tree_reduce(
+    submit: Callable[..., Remote], merge: Callable[[Any, Any], Any], values: Iterable[Remote]
+) -> Remote:
+    """Merge as a balanced tree, each pair as soon as it is there, so that few wait in memory."""
+    stack: list[Remote] = []
+    for count, value in enumerate(values, 1):
+        while count % 2 == 0:
+            value, count = submit(merge, stack.pop(), value), count // 2
+        stack.append(value)
+    total = stack.pop()
+    while stack:
+        total = submit(merge, stack.pop(), total)
+    return total
+
+
+@dataclass(frozen=True)
+class _ShardedSvm:
+    svm: Svm
+    depth: int  # Every feature has a line for each layer, so that all shards number lines alike.
+
+    def shuffle(
+        self,
+        space: FeatureSpace,
+        view: ShardView,
+        shard: int,
+        targets: CSRMatrix,
+        sample_weights: Floats,
+        layers: Layers,
+    ) -> ShuffledRows:
+        return self.svm.shuffle(
+            space.transform(view.documents()),
+            targets,
+            sample_weights,
+            layers,
+            line_offsets=self._line_offsets(space.width + 1),
+            random=np.random.default_rng([self.svm.seed, shard]),
+        )
+
+    def fit(self, shards: Sequence[Remote], label_count: int) -> Remote:
+        """Fit the `Weights` on shards that `shuffle` has made."""
+        cluster, random = current_cluster(), np.random.default_rng(self.svm.seed)
+        epochs = [random.permutation(len(shards)) for _ in range(self.svm.epochs)]
+        route = np.concatenate(epochs).tolist()
+        blocks, fitted = chunks(label_count, LANES), list[Remote]()
+        with cluster.stage("Fitting", len(blocks) * (2 * len(route) + 1)) as submit:
+            # No more blocks at a time than there are threads: their weights are large.
+            for wave in chunks(len(blocks), cluster.threads):
+                fitted += self._fit_blocks(submit, blocks[wave], shards, route)
+        return cluster.submit(Weights.hstack, fitted)
+
+    def _fit_blocks(
+        self,
+        submit: Callable[..., Remote],
+        blocks: list[slice],
+        shards: Sequence[Remote],
+        route: list[int],
+    ) -> list[Remote]:
+        states: list[Remote] = [None] * len(blocks)
+        duals: dict[tuple[int, int], Remote] = {}
+        for step, shard in enumerate(route):
+            for block, labels in enumerate(blocks):
+                states[block] = submit(
+                    self._visit,
+                    shards[shard],
+                    labels=labels,
+                    step=step,
+                    step_sizes=_step_sizes(len(route) - step, len(shards)),
+                    state=states[block],
+                    old_duals=duals.get((block, shard)),
+                    # Waiting for the duals of the step before lets that step's weights be freed.
+                    after=duals.get((block, route[step - 1])),
+                )
+                duals[block, shard] = submit(itemgetter(1), states[block])
+        return [submit(self._finish, states[block], labels) for block, labels in enumerate(blocks)]
+
+    def _visit(
+        self,
+        rows: ShuffledRows,
+        labels: slice,
+        step: int,
+        step_sizes: tuple[float, float],
+        state: SolverState | None,
+        old_duals: Floats | None,
+        after: object,
+    ) -> SolverState:
+        count = len(rows.matrix)
+        weights, duals = zero_lines(rows.matrix.width), zero_lines(count)
+        if state is not None:
+            weights[:], _ = state
+        if old_duals is not None:
+            duals[:] = old_duals
+        self.svm.descend(
+            rows,
+            rows.signs(labels),
+            visiting_order(count, np.random.default_rng([self.svm.seed, step])),
+            step_sizes=step_sizes,
+            active=np.ones(count, np.bool_),
+            duals=duals,
+            weights=weights,
+        )
+        return weights, duals
+
+    def _finish(self, state: SolverState, labels: slice) -> Weights:
+        lines, _ = state
+        line_offsets = self._line_offsets(len(lines) // (self.depth + 1))
+        return self.svm.to_weights(lines.copy(), line_offsets, labels.stop - labels.start)
+
+    def _line_offsets(self, feature_count: int) -> Ints:
+        return np.arange(feature_count + 1) * (self.depth + 1)
+
+
+def _step_sizes(steps_left: int, shard_count: int) -> tuple[float, float]:
+    """Return a visit's first and last step size. They decay to zero over the last epoch.
+
+    >>> [_step_sizes(steps_left, 2) for steps_left in (3, 2, 1)]
+    [(1, 1.0), (1.0, 0.5), (0.5, 0.0)]
+    """
+    return min(steps_left / shard_count, 1), min((steps_left - 1) / shard_count, 1)
 
 
 @dataclass(frozen=True, eq=False)
 class _RemoteScorer(Scorer):
+    """A scorer on the workers, for documents whose texts are in `shards`."""
+
     scorer: Remote
     shards: Shards
 
     def scores(self, documents: Dataset) -> Floats:
-        shares, rows = zip(*self.shards.shares(documents), strict=True)
-        scorer = self.scorer
-        found = current_cluster().map(lambda s: scorer.scores(s.documents()), shares, "Scoring")
-        return np.concatenate(found)[np.argsort(np.concatenate(rows))]
+        scorer = self.scorer  # The job must not carry the shards along.
+        return self.shards.map_rows(lambda shard: scorer.scores(shard), documents, "Scoring")
 
     def compact(self) -> Scorer:
         release_memory()
@@ -49,26 +268,3 @@ class _RemoteScorer(Scorer):
 
     def state(self) -> State:
         return self.compact().state()
-
-
-def fit_on_shards(shards: Shards, method: Method, dataset: Dataset, context: FitContext) -> Scorer:
-    """`Plain.fit`, with terms counted on these examples alone."""
-    cluster, plain, targets = current_cluster(), shardable(method), dataset.targets
-    shares, rows = zip(*shards.shares(dataset), strict=True)
-    space = fit_space(plain.features, shares)
-    if plain.emphasis:
-        counts = dataset.labels.counts().astype(float)
-        space = emphasise(space, shares, map(targets.take, rows), counts, plain.emphasis)
-    costs = plain.sample_weights(dataset)
-    layers = plain.time_layers(dataset) or Layers(np.zeros(len(dataset), np.int64), 0)
-    solver = ShardedSvm(plain.solver(dataset, context), int(layers.depths.max()))
-    with cluster.stage("Making features", len(shares)) as submit:
-        laid_out = [
-            submit(
-                solver.lay_out, space, share, number, targets.take(own), costs[own],
-                replace(layers, depths=layers.depths[own]),
-            )
-            for number, (share, own) in enumerate(zip(shares, rows, strict=True))
-        ]  # fmt: skip
-    weights = solver.fit(laid_out, targets.width)
-    return _RemoteScorer(cluster.submit(LinearScorer, space, weights), shards)

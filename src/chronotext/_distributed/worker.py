@@ -1,4 +1,4 @@
-"""What runs on a worker: a call that the client has packed, and the values that it refers to."""
+"""What runs on a worker: a call that the client has pickled, and the values that it refers to."""
 
 import io
 import pickle
@@ -12,15 +12,26 @@ from distributed import WorkerPlugin, get_worker
 
 from chronotext import _version
 from chronotext._utils.errors import ChronotextError, collected_warnings
+from chronotext._utils.messages import naming_flags, option
 from chronotext._utils.parallel import using_threads
 from chronotext._utils.progress import Listener, listening
 
-_UNPACKING, _WHOLE_WORKER = threading.Lock(), threading.Lock()
+_UNPICKLING, _EXCLUSIVE = threading.Lock(), threading.Lock()
+
+
+@dataclass(frozen=True)
+class Call:
+    """A function and its arguments, as the client sends them."""
+
+    version: str  # of chronotext on the client
+    pickled: bytes  # Remote and broadcast values are replaced by their persistent ids.
+    exclusive: bool  # whether it runs alone in its process, with all of the worker's threads
+    on_command_line: bool  # whether its messages name flags, as the client's do
 
 
 @dataclass
-class Done(Listener):
-    """A call's value, with what it told of on the way."""
+class TaskResult(Listener):
+    """A call's value, with the notes and warnings that it gave."""
 
     value: Any = None
     notes: list[str] = field(default_factory=list)
@@ -30,49 +41,51 @@ class Done(Listener):
         self.notes.append(message)
 
     def __sizeof__(self) -> int:
-        """By this Dask chooses what to spill to disk, and which of a task's inputs to move."""
+        """Tell Dask the true size, by which it chooses what to spill to disk and what to move."""
         arrays: list[pickle.PickleBuffer] = []
         rest = pickle.dumps(self.value, protocol=5, buffer_callback=arrays.append)
         return len(rest) + sum(array.raw().nbytes for array in arrays)
 
 
-class Shared(WorkerPlugin):  # type: ignore[misc]
-    """The scheduler hands a plugin to each worker once, also to those that come later."""
+class BroadcastPlugin(WorkerPlugin):  # type: ignore[misc]
+    """Carries a value: the scheduler sends a plugin to each worker once, also to later ones."""
 
-    def __init__(self, packed: bytes) -> None:
-        self.packed = packed
+    def __init__(self, pickled: bytes) -> None:
+        self.pickled = pickled
 
     def value(self) -> Any:
-        with _UNPACKING:
-            if self.packed:
-                self._value, self.packed = pickle.loads(self.packed), b""
+        with _UNPICKLING:
+            if self.pickled:
+                self._value, self.pickled = pickle.loads(self.pickled), b""
         return self._value
 
 
-def perform(version: str, call: bytes, alone: bool, *inputs: Done) -> Done:
-    """A call that must be `alone` in its process has all of the worker's threads."""
-    worker, done = get_worker(), Done()
-    check_version(worker.address, _version.__version__, version)
+def run_call(call: Call, *inputs: TaskResult) -> TaskResult:
+    """Run a call, whose remote arguments Dask has resolved to `inputs`."""
+    worker, result = get_worker(), TaskResult()
 
-    class Unpacker(pickle.Unpickler):
-        def persistent_load(self, name: int | str) -> Any:
-            return inputs[name].value if isinstance(name, int) else worker.plugins[name].value()
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, key: int | str) -> Any:
+            return inputs[key].value if isinstance(key, int) else worker.plugins[key].value()
 
     def run() -> Any:
-        collected_warnings.set(done.warnings)
-        with listening(done), using_threads(worker.state.nthreads if alone else 1):
-            function, arguments = Unpacker(io.BytesIO(call)).load()
-            return function(*arguments)
+        collected_warnings.set(result.warnings)
+        threads = worker.state.nthreads if call.exclusive else 1
+        with naming_flags(call.on_command_line), listening(result), using_threads(threads):
+            check_version(worker.address, _version.__version__, call.version)
+            function, arguments, keywords = Unpickler(io.BytesIO(call.pickled)).load()
+            return function(*arguments, **keywords)
 
-    with _WHOLE_WORKER if alone else nullcontext():
-        done.value = Context().run(run)
-    return done
+    with _EXCLUSIVE if call.exclusive else nullcontext():
+        result.value = Context().run(run)
+    return result
 
 
-def check_version(worker: str, found: str | None, wanted: str) -> None:
-    if found != wanted:
-        has = "no chronotext" if found is None else f"chronotext {found}"
+def check_version(address: str, worker_version: str | None, client_version: str) -> None:
+    if worker_version != client_version:
+        installed = "no chronotext" if worker_version is None else f"chronotext {worker_version}"
         raise ChronotextError(
-            f"--cluster: the worker at {worker} has {has}, and this is {wanted}. "
-            f"Install the same there: pip install 'chronotext[cluster]=={wanted}'"
+            f"{option('cluster')}: the worker at {address} has {installed}, and this is "
+            f"{client_version}. Install the same there: "
+            f"pip install 'chronotext[cluster]=={client_version}'"
         )

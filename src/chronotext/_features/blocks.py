@@ -1,10 +1,11 @@
-"""The kinds of feature, by name, and the notation that combines them."""
+"""The blocks of features by name, and the notation that combines them."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from operator import attrgetter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from chronotext._features.counts import (
     TermCounts,
@@ -14,51 +15,66 @@ from chronotext._features.counts import (
     count_spans,
     count_stems,
     count_words,
+    normalise_for_spans,
 )
 from chronotext._features.dataset import DocumentStore
+from chronotext._features.strings import StringArray
 from chronotext._utils.errors import ChronotextError
 
 if TYPE_CHECKING:
-    from chronotext._features.patents import Tagged
+    from chronotext._features.patents import TaggedTokens
+
+# Set by hand. A stored model names its blocks, so it would change with any of these.
+_STEM_LENGTH = 5
+_LEAD_TOKENS = 12
+_MIN_NGRAM, _MAX_NGRAM = 2, 5
 
 
 @dataclass(frozen=True)
 class Block:
-    count: Callable[[DocumentStore], TermCounts]
+    """One kind of term."""
+
+    count: Callable[[Any], TermCounts]  # from the preprocessed texts
+    preprocess: Callable[[DocumentStore], object] = attrgetter("tokens")  # cached in the store
     # For terms that are parts of words: how one occurs in a word that has a space on either side.
     part_of_word: str = ""
     # Terms of several words are never kept from a single document, which they could spell out.
     single_words: bool = False
-    # What it is counted from, which other blocks may share.
-    source: Callable[[DocumentStore], object] = attrgetter("tokens")
-    readable: bool = True  # spans of bytes and an encoder's dimensions mean nothing to a person
+    readable: bool = True  # Spans of bytes and an encoder's dimensions mean nothing to a person.
+
+
+def _span_block(size: int) -> Block:
+    def normalise(store: DocumentStore) -> StringArray:
+        return store.cached("span texts", lambda: normalise_for_spans(store.texts))
+
+    return Block(lambda texts: count_spans(texts, size), normalise, readable=False)
 
 
 def _tagged_blocks(pipeline: str = "") -> dict[str, Block]:
-    """The patent paper's terms, by the built-in tagger or by a spaCy `pipeline`."""
+    """Return the blocks of D'hondt et al. (2014), by the built-in tagger or a spaCy `pipeline`."""
 
-    def tagged(collection: DocumentStore) -> "Tagged":
-        from chronotext._features.patents import tag
+    def tag(store: DocumentStore) -> "TaggedTokens":
+        from chronotext._features import patents
 
-        return collection.cached(("tagged", pipeline), lambda: tag(collection.texts, pipeline))
+        return store.cached(("tagged", pipeline), lambda: patents.tag(store.texts, pipeline))
 
     return {
-        "lemmas": Block(lambda all_: tagged(all_).count_lemmas(), single_words=True, source=tagged),
-        "skipgrams": Block(lambda all_: tagged(all_).count_skipgrams(), source=tagged),
+        "lemmas": Block(lambda tagged: tagged.count_lemmas(), tag, single_words=True),
+        "skipgrams": Block(lambda tagged: tagged.count_skipgrams(), tag),
     }
 
 
 def _encoder_block(encoder: str) -> Block:
-    def dimensions(collection: DocumentStore) -> TermCounts:
+    def encode(store: DocumentStore) -> TermCounts:
         from chronotext._features.encoder import count_dimensions
 
-        return collection.cached(encoder, lambda: count_dimensions(collection.texts, encoder))
+        return store.cached(encoder, lambda: count_dimensions(store.texts, encoder))
 
-    return Block(dimensions, source=dimensions, readable=False)
+    return Block(lambda counts: counts, encode, readable=False)
 
 
-class _Blocks(dict[str, Block]):
-    """Also knows blocks by names such as `lemmas:en_core_web_sm` and `encoder:name@revision`."""
+class _BlockRegistry(dict[str, Block]):
+    """Also resolves names such as `lemmas:en_core_web_sm` and `encoder:name@revision`."""
 
     def __missing__(self, name: str) -> Block:
         block, _, model = name.partition(":")
@@ -69,72 +85,79 @@ class _Blocks(dict[str, Block]):
         return _tagged_blocks(model)[block]
 
 
-BLOCKS = _Blocks(
-    {
-        "words": Block(lambda all_: count_words(all_.tokens), single_words=True),
-        "pairs": Block(lambda all_: count_pairs(all_.tokens)),
-        "stems": Block(lambda all_: count_stems(all_.tokens, 5), part_of_word=" {}"),
-        "lead": Block(lambda all_: count_words(all_.tokens, first=12)),
-        "chars": Block(lambda all_: count_characters(all_.tokens, 2, 5), part_of_word="{}"),
-        "skips": Block(lambda all_: count_skips(all_.tokens)),
-        "bytes4": Block(lambda all_: count_spans(all_.texts, 4), readable=False),
-        "bytes6": Block(lambda all_: count_spans(all_.texts, 6), readable=False),
-        **_tagged_blocks(),
-    }
+BLOCKS = _BlockRegistry(
+    words=Block(count_words, single_words=True),
+    pairs=Block(count_pairs),
+    stems=Block(lambda tokens: count_stems(tokens, _STEM_LENGTH), part_of_word=" {}"),
+    lead=Block(lambda tokens: count_words(tokens, max_tokens=_LEAD_TOKENS)),
+    chars=Block(lambda tokens: count_characters(tokens, _MIN_NGRAM, _MAX_NGRAM), part_of_word="{}"),
+    skips=Block(count_skips),
+    bytes4=_span_block(4),
+    bytes6=_span_block(6),
+    **_tagged_blocks(),
 )
 
 
 @dataclass(frozen=True)
 class Group:
-    """Blocks that are scaled together, to a length in proportion to `weight`."""
+    """Blocks that are normalised together, to a length in proportion to `weight`."""
 
     blocks: tuple[str, ...]
     weight: float
 
 
-def term_counts(collection: DocumentStore, block: str) -> TermCounts:
-    return collection.cached(("counts", block), lambda: BLOCKS[block].count(collection))
+def term_counts(store: DocumentStore, block: str) -> TermCounts:
+    """Return a block's term frequencies in every document of the store. They are counted once."""
+    kind = BLOCKS[block]
+    return store.cached(("counts", block), lambda: kind.count(kind.preprocess(store)))
 
 
-def preprocess(collection: DocumentStore, features: str) -> None:
+def preprocess(store: DocumentStore, features: str) -> None:
     """Tokenise, tag or encode on all threads, before jobs that need the result share them out."""
-    for group in parse_features(features):
-        for block in group.blocks:
-            BLOCKS[block].source(collection)
+    for block in block_names(features):
+        BLOCKS[block].preprocess(store)
 
 
-def parse_features(features: str) -> list[Group]:
-    """Commas part groups, `+` joins blocks in a group, and `*` gives a group's weight.
+@lru_cache
+def parse_features(features: str) -> tuple[Group, ...]:
+    """Parse the notation: commas separate groups, `+` joins blocks, and `*` gives a weight.
 
     >>> parse_features("words+pairs,lead*0.5")
-    [Group(blocks=('words', 'pairs'), weight=1.0), Group(blocks=('lead',), weight=0.5)]
+    (Group(blocks=('words', 'pairs'), weight=1.0), Group(blocks=('lead',), weight=0.5))
     """
-    groups = []
-    for part in features.split(","):
-        names, _star, weight = part.partition("*")
-        blocks = tuple(name.strip() for name in names.split("+"))
-        try:
-            group, _ = Group(blocks, float(weight or 1)), [BLOCKS[block] for block in blocks]
-        except (ValueError, KeyError):
-            group = Group(blocks, 0)
-        if not 0 < group.weight < math.inf:
-            raise ChronotextError(
-                f'features: "{part}" is not understood. Combine {", ".join(BLOCKS)}, '
-                'as in "words+pairs,lead*0.5".'
-            )
-        groups.append(group)
-    return groups
+    return tuple(_parse_group(group) for group in features.split(","))
+
+
+def block_names(features: str) -> list[str]:
+    """Return the blocks of every group, in the order of their columns."""
+    return [block for group in parse_features(features) for block in group.blocks]
 
 
 def words_and_phrases(features: str) -> tuple[str, str]:
-    """Words alone and with skip-grams: tagged if `features` are, and plain otherwise.
+    """Return the features of words alone and with skip-grams, tagged if `features` are.
 
     >>> words_and_phrases("words+pairs"), words_and_phrases("skipgrams")
     (('words', 'words+skips'), ('lemmas', 'lemmas+skipgrams'))
     """
-    for group in parse_features(features):
-        for block, colon, pipeline in (name.partition(":") for name in group.blocks):
-            if block in _tagged_blocks():
-                words = f"lemmas{colon}{pipeline}"
-                return words, f"{words}+skipgrams{colon}{pipeline}"
+    for name in block_names(features):
+        block, colon, pipeline = name.partition(":")
+        if block in _tagged_blocks():
+            words = f"lemmas{colon}{pipeline}"
+            return words, f"{words}+skipgrams{colon}{pipeline}"
     return "words", "words+skips"
+
+
+def _parse_group(text: str) -> Group:
+    names, _, weight = text.partition("*")
+    blocks = tuple(name.strip() for name in names.split("+"))
+    try:
+        group = Group(blocks, float(weight or 1))
+        is_valid = 0 < group.weight < math.inf and all(BLOCKS[block] for block in blocks)
+    except (ValueError, KeyError):
+        is_valid = False
+    if not is_valid:
+        raise ChronotextError(
+            f'features: "{text}" is not understood. Combine {", ".join(BLOCKS)}, '
+            'as in "words+pairs,lead*0.5".'
+        )
+    return group

@@ -1,4 +1,4 @@
-"""How often each document holds each term. These kinds of term come from the token ids."""
+"""Term frequencies: of words, stems, character n-grams, bigrams, skip-grams and byte spans."""
 
 from dataclasses import dataclass, field
 
@@ -10,261 +10,334 @@ from chronotext._features.tokens import Tokens
 from chronotext._utils.arrays import Bytes, Floats, Ints, Mask, to_indptr
 from chronotext._utils.compiled import compiled
 
-_WHOLE_DOCUMENT = 1 << 40
-_MOST_REPEATS = 255
-DAMPED = np.concatenate([[0], 1 + np.log(np.arange(1, _MOST_REPEATS + 1))]).astype(np.float32)
+_UNLIMITED = 1 << 40
+_MAX_TF = 255  # A term frequency takes one byte.
+_SUBLINEAR_TF = np.concatenate([[0], 1 + np.log(np.arange(1, _MAX_TF + 1))]).astype(np.float32)
+_SKIP_WINDOW = 3  # 2-skip-2-grams pair a token with each of the next three.
+
+_NORMALISED = (
+    pl.first()
+    .str.normalize("NFKC")
+    .str.to_lowercase()
+    .str.replace_all(r"\s{2,}|[^\S ]", " ")
+    .str.strip_chars()
+    .cast(pl.Binary)
+)
 
 
 @dataclass(frozen=True, eq=False)
 class TermCounts:
-    """Document `i` holds the terms `ids[starts[i]:starts[i + 1]]`, each `repeats` times."""
+    """Document `i` holds the terms `ids[indptr[i]:indptr[i + 1]]`, each `tf` times."""
 
     terms: StringArray
     indptr: Ints
     ids: Ints
     tf: Bytes
-    # What each number of repeats is worth in a feature: 1 + ln tf, for ordinary terms.
-    strengths: Floats = field(default_factory=lambda: DAMPED)
+    tf_values: Floats = field(default_factory=lambda: _SUBLINEAR_TF)  # what each tf is worth
 
     def document_frequencies(self, rows: Ints) -> Ints:
-        """For each term, how many of the documents `rows` hold it."""
+        """Return, for each term, how many of the documents `rows` hold it."""
         frequencies = np.zeros(len(self.terms), np.int32)
-        _add_documents(self.indptr, self.ids, rows, frequencies)
+        _count_documents(self.indptr, self.ids, rows, frequencies)
         return frequencies
 
 
-def count_words(tokens: Tokens, first: int = _WHOLE_DOCUMENT) -> TermCounts:
-    """The tokens themselves, or only the `first` of each document."""
-    each = np.arange(len(tokens.vocabulary) + 1)
-    return _count(tokens, tokens.vocabulary, each, each[:-1].astype(np.int32), first)
+def count_words(tokens: Tokens, max_tokens: int = _UNLIMITED) -> TermCounts:
+    """Count the tokens themselves, or only the first `max_tokens` of each document."""
+    indptr = np.arange(len(tokens.vocabulary) + 1)
+    return _count(
+        tokens, Tokens(tokens.vocabulary, indptr, indptr[:-1].astype(np.int32)), max_tokens
+    )
 
 
-def count_stems(tokens: Tokens, letters: int) -> TermCounts:
-    """The first `letters` of each token: a stemmer for any language that inflects at the end."""
+def count_stems(tokens: Tokens, length: int) -> TermCounts:
+    """Count each token's first `length` characters: a stemmer for any language with suffixes."""
     words = tokens.vocabulary
     ends = np.empty_like(words.ends)
-    _cut_short(words.pool, words.begins, words.ends, letters, ends)
-    stems, ids = StringArray(words.pool, words.begins, ends).distinct()
-    return _count(tokens, stems, np.arange(len(words) + 1), ids)
+    _truncate(words.buffer, words.starts, words.ends, length, ends)
+    stems, ids = StringArray(words.buffer, words.starts, ends).distinct()
+    return _count(tokens, Tokens(stems, np.arange(len(words) + 1), ids))
 
 
-def count_characters(tokens: Tokens, shortest: int, longest: int) -> TermCounts:
-    """Character n-grams within tokens. A space marks a token's beginning and its end."""
-    words = tokens.vocabulary.packed(before=1, after=1)
-    starts = np.zeros(len(words) + 1, np.int64)
-    begins, ends = np.empty((2, len(words.pool) * (longest - shortest + 1)), np.int64)
-    _cut_grams(words.pool, words.begins, words.ends, shortest, longest, starts, begins, ends)
-    grams, ids = StringArray(words.pool, begins[: starts[-1]], ends[: starts[-1]]).distinct()
-    return _count(tokens, grams, starts, ids)
+def count_characters(tokens: Tokens, min_n: int, max_n: int) -> TermCounts:
+    """Count character n-grams within tokens. A space marks a token's start and its end."""
+    words = tokens.vocabulary.packed(padding=1)
+    indptr = np.zeros(len(words) + 1, np.int64)
+    starts, ends = np.empty((2, len(words.buffer) * (max_n - min_n + 1)), np.int64)
+    _find_ngrams(
+        words.buffer,
+        word_starts=words.starts,
+        word_ends=words.ends,
+        min_n=min_n,
+        max_n=max_n,
+        indptr=indptr,
+        starts=starts,
+        ends=ends,
+    )
+    ngrams, ids = StringArray(words.buffer, starts[: indptr[-1]], ends[: indptr[-1]]).distinct()
+    return _count(tokens, Tokens(ngrams, indptr, ids))
 
 
 def count_pairs(tokens: Tokens) -> TermCounts:
-    """Each two neighbouring tokens."""
-    starts = to_indptr(np.maximum(np.diff(tokens.indptr) - 1, 0))
-    keys = np.empty(starts[-1], np.int64)
+    """Count bigrams."""
+    indptr = to_indptr(np.maximum(np.diff(tokens.indptr) - 1, 0))
+    keys = np.empty(indptr[-1], np.int64)
     _pair_keys(tokens.indptr, tokens.ids, keys)
-    keys, ids = distinct_keys(keys)
-    words = tokens.vocabulary
-    pairs = words.take(keys >> 32).joined_with(words.take(keys & 0xFFFFFFFF))
-    return count_words(Tokens(pairs, starts, ids))
+    keys, ids = _distinct_keys(keys)
+    return count_words(Tokens(_spell_pairs(tokens.vocabulary, keys, " "), indptr, ids))
 
 
-def distinct_keys(keys: Ints) -> tuple[Ints, Ints]:
-    """Those of `keys`, which are used up, in order of first appearance; and each one's index."""
-    ids = np.empty(len(keys), np.int32)
-    slots = np.zeros(2 << (len(keys) * 5 // 8).bit_length(), np.int32)
-    return keys[: _number_keys(keys, slots, ids)].copy(), ids
-
-
-def _count(
-    tokens: Tokens, terms: StringArray, part_starts: Ints, parts: Ints, first: int = _WHOLE_DOCUMENT
+def count_skips(
+    tokens: Tokens, eligible: Mask | None = None, sentence_ends: Mask | None = None
 ) -> TermCounts:
-    """Count `terms`, where token `t` stands for `parts[part_starts[t]:part_starts[t + 1]]`."""
-    one_each = len(parts) == len(tokens.vocabulary)
-    room = len(tokens.ids) if one_each else int(np.diff(part_starts).take(tokens.ids).sum())
-    starts = np.zeros(len(tokens) + 1, np.int64)
-    ids, repeats = np.empty(room, np.int32), np.empty(room, np.uint8)
-    places = np.full(len(terms), -1, np.int64)
-    _tally(tokens.indptr, tokens.ids, first, part_starts, parts, places, starts, ids, repeats)
-    return TermCounts(terms, starts, ids[: starts[-1]], repeats[: starts[-1]])
+    """Count 2-skip-2-grams: pairs of tokens with up to two others between them.
+
+    Only `eligible` tokens form pairs, though all count as skipped. No pair spans a sentence's end.
+
+    >>> count_skips(Tokens.from_lists([list("abcde")])).terms.to_list()
+    ['a_b', 'a_c', 'a_d', 'b_c', 'b_d', 'b_e', 'c_d', 'c_e', 'd_e']
+    """
+    if eligible is None:
+        eligible = np.ones(len(tokens.ids), np.bool_)
+    if sentence_ends is None:
+        sentence_ends = np.zeros(len(tokens.ids), np.bool_)
+    capacity = _SKIP_WINDOW * int(eligible.sum())
+    indptr = np.zeros(len(tokens) + 1, np.int64)
+    ids, keys = np.empty(capacity, np.int32), np.empty(capacity, np.int64)
+    key_count = _find_skipgrams(
+        tokens.indptr,
+        tokens.ids,
+        eligible=eligible,
+        sentence_ends=sentence_ends,
+        table=np.zeros(2 << (capacity // 2).bit_length(), np.int32),
+        indptr=indptr,
+        ids=ids,
+        keys=keys,
+    )
+    terms, ids = _spell_pairs(tokens.vocabulary, keys[:key_count], "_"), ids[: indptr[-1]]
+    if ord("_") in tokens.vocabulary.buffer:  # Then (a_b, c) is spelled like (a, b_c).
+        terms, new_ids = terms.distinct()
+        ids[:] = new_ids[ids]
+    return count_words(Tokens(terms, indptr, ids))
+
+
+def normalise_for_spans(texts: pl.Series) -> StringArray:
+    """Return the texts in NFKC and lower case, with single spaces."""
+    return StringArray.of_bytes(texts.to_frame().select(_NORMALISED).to_series().to_list())
+
+
+def count_spans(texts: StringArray, size: int) -> TermCounts:
+    """Count, from each character on, the whole characters that fit in `size` bytes (4 to 7).
+
+    Spans cross words and punctuation. Bytes of UTF-8 suit any script: six bytes are six Latin
+    letters, three Cyrillic ones, or two Chinese characters.
+
+    >>> count_spans(normalise_for_spans(pl.Series(["No,  好看!"])), 6).terms.to_list()
+    ['no, ', 'o, 好', ', 好', ' 好', '好看', '看!', '!']
+    """
+    indptr, keys = np.zeros(len(texts) + 1, np.int64), np.empty(len(texts.buffer), np.int64)
+    _span_keys(texts.buffer, texts.starts, texts.ends, size, indptr, keys)
+    distinct, ids = _distinct_keys(keys[: indptr[-1]])
+    starts = 8 * np.arange(len(distinct))
+    spans = StringArray(distinct.astype("<i8").view(np.uint8), starts, starts + (distinct >> 56))
+    return count_words(Tokens(spans, indptr, ids))
+
+
+def _spell_pairs(words: StringArray, keys: Ints, separator: str) -> StringArray:
+    """Return the text of pairs whose keys hold one word's id in each half."""
+    return words.take(keys >> 32).joined_with(words.take(keys & 0xFFFFFFFF), separator)
+
+
+def _distinct_keys(keys: Ints) -> tuple[Ints, Ints]:
+    """Return the distinct keys by first appearance, and each key's index. Overwrites `keys`."""
+    ids = np.empty(len(keys), np.int32)
+    table = np.zeros(2 << (len(keys) * 5 // 8).bit_length(), np.int32)
+    return keys[: _factorise_keys(keys, table, ids)].copy(), ids
+
+
+def _count(tokens: Tokens, expansions: Tokens, max_tokens: int = _UNLIMITED) -> TermCounts:
+    """Count terms, where row `t` of `expansions` lists the terms that token `t` stands for."""
+    if len(expansions.ids) == len(tokens.vocabulary):
+        capacity = len(tokens.ids)
+    else:
+        capacity = int(np.diff(expansions.indptr).take(tokens.ids).sum())
+    indptr = np.zeros(len(tokens) + 1, np.int64)
+    ids, tf = np.empty(capacity, np.int32), np.empty(capacity, np.uint8)
+    _count_terms(
+        tokens.indptr,
+        tokens.ids,
+        max_tokens=max_tokens,
+        expansion_indptr=expansions.indptr,
+        expansion_ids=expansions.ids,
+        last_entries=np.full(len(expansions.vocabulary), -1, np.int64),
+        indptr=indptr,
+        ids=ids,
+        tf=tf,
+    )
+    return TermCounts(expansions.vocabulary, indptr, ids[: indptr[-1]], tf[: indptr[-1]])
 
 
 @compiled
-def _tally(
-    token_starts: Ints, tokens: Ints, first: int, part_starts: Ints, parts: Ints,
-    places: Ints, starts: Ints, ids: Ints, repeats: Bytes,
-) -> None:  # fmt: skip
+def _count_terms(
+    token_indptr: Ints,
+    token_ids: Ints,
+    max_tokens: int,
+    expansion_indptr: Ints,
+    expansion_ids: Ints,
+    last_entries: Ints,
+    indptr: Ints,
+    ids: Ints,
+    tf: Bytes,
+) -> None:
+    """Fill `indptr`, `ids` and `tf`. `last_entries` has each term's latest position in them."""
     count = 0
-    for row in range(len(token_starts) - 1):
-        begin = token_starts[row]
-        for position in range(begin, min(token_starts[row + 1], begin + first)):
-            token = tokens[position]
-            for part in range(part_starts[token], part_starts[token + 1]):
-                term = parts[part]
-                if places[term] < starts[row]:
-                    places[term], ids[count], repeats[count] = count, term, 1
+    for row in range(len(token_indptr) - 1):
+        start = token_indptr[row]
+        for position in range(start, min(token_indptr[row + 1], start + max_tokens)):
+            token = token_ids[position]
+            for entry in range(expansion_indptr[token], expansion_indptr[token + 1]):
+                term = expansion_ids[entry]
+                if last_entries[term] < indptr[row]:
+                    last_entries[term], ids[count], tf[count] = count, term, 1
                     count += 1
-                elif repeats[places[term]] < _MOST_REPEATS:
-                    repeats[places[term]] += 1
-        starts[row + 1] = count
+                elif tf[last_entries[term]] < _MAX_TF:
+                    tf[last_entries[term]] += 1
+        indptr[row + 1] = count
 
 
 @compiled
-def _pair_keys(starts: Ints, tokens: Ints, keys: Ints) -> None:
-    count = 0
-    for row in range(len(starts) - 1):
-        for position in range(starts[row] + 1, starts[row + 1]):
-            keys[count] = np.int64(tokens[position - 1]) << 32 | tokens[position]
-            count += 1
+def _count_documents(indptr: Ints, ids: Ints, rows: Ints, frequencies: Ints) -> None:
+    for row in rows:
+        for position in range(indptr[row], indptr[row + 1]):
+            frequencies[ids[position]] += 1
 
 
 @compiled
-def _number_keys(keys: Ints, slots: Ints, ids: Ints) -> int:
-    mask, count = len(slots) - 1, 0
+def _factorise_keys(keys: Ints, table: Ints, ids: Ints) -> int:
+    """Move the distinct keys to the front, and return their number. A slot holds an id plus one."""
+    mask, count = len(table) - 1, 0
     for index in range(len(keys)):
         key = keys[index]
         slot = (key * 0x5851F42D4C957F2D >> 32) & mask
-        while slots[slot] and keys[slots[slot] - 1] != key:
+        while table[slot] and keys[table[slot] - 1] != key:
             slot = (slot + 1) & mask
-        if not slots[slot]:
+        if not table[slot]:
             keys[count] = key
             count += 1
-            slots[slot] = count
-        ids[index] = slots[slot] - 1
+            table[slot] = count
+        ids[index] = table[slot] - 1
     return count
 
 
 @compiled
-def _next_character(pool: Bytes, position: int, end: int) -> int:
+def _pair_keys(indptr: Ints, ids: Ints, keys: Ints) -> None:
+    count = 0
+    for row in range(len(indptr) - 1):
+        for position in range(indptr[row] + 1, indptr[row + 1]):
+            keys[count] = np.int64(ids[position - 1]) << 32 | ids[position]
+            count += 1
+
+
+@compiled
+def _find_skipgrams(
+    token_indptr: Ints,
+    token_ids: Ints,
+    eligible: Mask,
+    sentence_ends: Mask,
+    table: Ints,
+    indptr: Ints,
+    ids: Ints,
+    keys: Ints,
+) -> int:
+    """Fill `indptr`, `ids` and the distinct `keys`, and return the number of those.
+
+    Keys are factorised as they are made: a list of them all would take 24 bytes for each token.
+    """
+    mask, key_count, entry_count = len(table) - 1, 0, 0
+    for row in range(len(token_indptr) - 1):
+        end = token_indptr[row + 1]
+        for first in range(token_indptr[row], end):
+            for second in range(first + 1, min(first + _SKIP_WINDOW + 1, end)):
+                if sentence_ends[second] or not eligible[first]:
+                    break
+                if not eligible[second]:
+                    continue
+                key = np.int64(token_ids[first]) << 32 | token_ids[second]
+                slot = (key * 0x5851F42D4C957F2D >> 32) & mask
+                while table[slot] and keys[table[slot] - 1] != key:
+                    slot = (slot + 1) & mask
+                if not table[slot]:
+                    keys[key_count] = key
+                    key_count += 1
+                    table[slot] = key_count
+                ids[entry_count] = table[slot] - 1
+                entry_count += 1
+        indptr[row + 1] = entry_count
+    return key_count
+
+
+@compiled
+def _span_keys(text: Bytes, starts: Ints, ends: Ints, size: int, indptr: Ints, keys: Ints) -> None:
+    """Write a key for each span: its bytes, lowest first, with their number in the top byte."""
+    count = 0
+    for row in range(len(starts)):
+        for start in range(starts[row], ends[row]):
+            if _is_continuation(text[start]):
+                continue
+            end = min(start + size, ends[row])
+            while end < ends[row] and _is_continuation(text[end]):
+                end -= 1
+            key = (end - start) << 56
+            for offset in range(end - start):
+                key |= np.int64(text[start + offset]) << 8 * offset
+            keys[count] = key
+            count += 1
+        indptr[row + 1] = count
+
+
+@compiled
+def _is_continuation(byte: int) -> bool:
+    return byte & 0xC0 == 0x80
+
+
+@compiled
+def _next_character(text: Bytes, position: int, end: int) -> int:
     position += 1
-    while position < end and pool[position] & 0xC0 == 0x80:
+    while position < end and _is_continuation(text[position]):
         position += 1
     return position
 
 
 @compiled
-def _cut_short(pool: Bytes, begins: Ints, ends: Ints, letters: int, cuts: Ints) -> None:
-    for word in range(len(begins)):
-        position = begins[word]
-        for _ in range(letters):
+def _truncate(text: Bytes, starts: Ints, ends: Ints, length: int, new_ends: Ints) -> None:
+    for word in range(len(starts)):
+        position = starts[word]
+        for _ in range(length):
             if position < ends[word]:
-                position = _next_character(pool, position, ends[word])
-        cuts[word] = position
+                position = _next_character(text, position, ends[word])
+        new_ends[word] = position
 
 
 @compiled
-def _cut_grams(
-    pool: Bytes, word_begins: Ints, word_ends: Ints, shortest: int, longest: int,
-    starts: Ints, begins: Ints, ends: Ints,
-) -> None:  # fmt: skip
+def _find_ngrams(
+    text: Bytes,
+    word_starts: Ints,
+    word_ends: Ints,
+    min_n: int,
+    max_n: int,
+    indptr: Ints,
+    starts: Ints,
+    ends: Ints,
+) -> None:
     count = 0
-    for word in range(len(word_begins)):
-        begin, end = word_begins[word], word_ends[word]
-        while begin < end:
-            position, length = begin, 0
-            while position < end and length < longest:
-                position, length = _next_character(pool, position, end), length + 1
-                if length >= shortest:
-                    begins[count], ends[count] = begin, position
+    for word in range(len(word_starts)):
+        start, end = word_starts[word], word_ends[word]
+        while start < end:
+            position, length = start, 0
+            while position < end and length < max_n:
+                position, length = _next_character(text, position, end), length + 1
+                if length >= min_n:
+                    starts[count], ends[count] = start, position
                     count += 1
-            begin = _next_character(pool, begin, end)
-        starts[word + 1] = count
-
-
-@compiled
-def _add_documents(starts: Ints, ids: Ints, rows: Ints, frequencies: Ints) -> None:
-    for row in rows:
-        for position in range(starts[row], starts[row + 1]):
-            frequencies[ids[position]] += 1
-
-
-_REACH = 3
-
-
-def count_skips(
-    tokens: Tokens, paired: Mask | None = None, stops: Mask | None = None
-) -> TermCounts:
-    """Only `paired` tokens form pairs, though all count as skipped. No pair spans one of `stops`.
-
-    >>> count_skips(Tokens.from_lists([list("abcde")])).terms.to_list()
-    ['a_b', 'a_c', 'a_d', 'b_c', 'b_d', 'b_e', 'c_d', 'c_e', 'd_e']
-    """
-    paired = np.ones(len(tokens.ids), np.bool_) if paired is None else paired
-    stops = np.zeros(len(tokens.ids), np.bool_) if stops is None else stops
-    room = _REACH * int(paired.sum())
-    starts = np.zeros(len(tokens) + 1, np.int64)
-    ids, keys = np.empty(room, np.int32), np.empty(room, np.int64)
-    slots = np.zeros(2 << (room // 2).bit_length(), np.int32)
-    keys = keys[: _number(tokens.indptr, tokens.ids, paired, stops, slots, starts, ids, keys)]
-    firsts = tokens.vocabulary.take(keys >> 32)
-    terms = firsts.joined_with(tokens.vocabulary.take(keys & 0xFFFFFFFF))
-    terms.pool[terms.begins + firsts.lengths] = ord("_")
-    ids = ids[: starts[-1]]
-    if ord("_") in tokens.vocabulary.pool:  # a_b with c is spelled like a with b_c
-        terms, merged = terms.distinct()
-        ids[:] = merged[ids]
-    return count_words(Tokens(terms, starts, ids))
-
-
-@compiled
-def _number(
-    token_starts: Ints, tokens: Ints, paired: Mask, stops: Mask, slots: Ints,
-    starts: Ints, ids: Ints, keys: Ints,
-) -> int:  # fmt: skip
-    mask, count, done = len(slots) - 1, 0, 0
-    for row in range(len(token_starts) - 1):
-        end = token_starts[row + 1]
-        for first in range(token_starts[row], end):
-            for second in range(first + 1, min(first + _REACH + 1, end)):
-                if stops[second] or not paired[first]:
-                    break
-                if not paired[second]:
-                    continue
-                key = np.int64(tokens[first]) << 32 | tokens[second]
-                slot = (key * 0x5851F42D4C957F2D >> 32) & mask
-                while slots[slot] and keys[slots[slot] - 1] != key:
-                    slot = (slot + 1) & mask
-                if not slots[slot]:
-                    keys[count] = key
-                    count += 1
-                    slots[slot] = count
-                ids[done] = slots[slot] - 1
-                done += 1
-        starts[row + 1] = done
-    return count
-
-
-def count_spans(texts: pl.Series, size: int) -> TermCounts:
-    """From each character on, the whole characters that fit in `size` bytes, which is 4 to 7.
-
-    >>> count_spans(pl.Series(["No,  好看!"]), 6).terms.to_list()
-    ['no, ', 'o, 好', ', 好', ' 好', '好看', '看!', '!']
-    """
-    texts = texts.str.normalize("NFKC").str.to_lowercase()
-    texts = texts.str.replace_all(r"\s{2,}|[^\S ]", " ").str.strip_chars()
-    column = StringArray.of_bytes(texts.cast(pl.Binary).to_list())
-    starts = to_indptr(texts.str.len_chars().to_numpy().astype(np.int64))
-    keys = np.empty(starts[-1], np.int64)
-    _span_keys(column.pool, column.begins, column.ends, size, keys)
-    keys, ids = distinct_keys(keys)
-    begins = 8 * np.arange(len(keys))
-    spans = StringArray(keys.astype("<i8").view(np.uint8), begins, begins + (keys >> 56))
-    return count_words(Tokens(spans, starts, ids))
-
-
-@compiled
-def _span_keys(text: Bytes, begins: Ints, ends: Ints, size: int, keys: Ints) -> None:
-    """A key holds the span's bytes, lowest first, and their number in its top byte."""
-    count = 0
-    for row in range(len(begins)):
-        for begin in range(begins[row], ends[row]):
-            if text[begin] & 0xC0 == 0x80:
-                continue
-            end = min(begin + size, ends[row])
-            while end < ends[row] and text[end] & 0xC0 == 0x80:
-                end -= 1
-            key = (end - begin) << 56
-            for offset in range(end - begin):
-                key |= np.int64(text[begin + offset]) << 8 * offset
-            keys[count] = key
-            count += 1
+            start = _next_character(text, start, end)
+        indptr[word + 1] = count

@@ -50,7 +50,7 @@ def first_equal(keys: Ints) -> Ints:
 
 def _word_hashes(tokens: Tokens) -> Ints:
     words, hashes = tokens.vocabulary, np.empty(len(tokens.vocabulary), np.int64)
-    _hash_words(words.pool, words.begins, words.ends, hashes)
+    _hash_words(words.buffer, words.starts, words.ends, hashes)
     return hashes
 
 
@@ -61,11 +61,11 @@ def _mix(state: int, value: int) -> int:
 
 
 @compiled
-def _hash_words(pool: Bytes, begins: Ints, ends: Ints, hashes: Ints) -> None:
-    for word in range(len(begins)):
+def _hash_words(buffer: Bytes, starts: Ints, ends: Ints, hashes: Ints) -> None:
+    for word in range(len(starts)):
         state = 1 << 40
-        for position in range(begins[word], ends[word]):
-            state = _mix(state, pool[position])
+        for position in range(starts[word], ends[word]):
+            state = _mix(state, buffer[position])
         hashes[word] = state
 
 

@@ -1,4 +1,4 @@
-"""Texts to vectors: by ONNX Runtime if the encoder has such a file, else sentence-transformers."""
+"""A pretrained encoder's vectors as a block of features, cached on disk by their text."""
 
 import hashlib
 import json
@@ -29,18 +29,59 @@ from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.parallel import chunks, parallel_map
 from chronotext._utils.progress import task
 
-_MOST_TOKENS, _MOST_CHARACTERS = 256, 4000
-_BATCH = 32
+# Set by hand. Longer texts are truncated, to bound the time.
+_MAX_TOKENS, _MAX_CHARACTERS = 256, 4000
+_BATCH_SIZE, _TEXTS_PER_SAVE = 32, 512
+_ZERO_POINT = 128  # the byte that stands for 0 in a quantised vector
+_DEQUANTISED = np.arange(256, dtype=np.float32) - _ZERO_POINT
 
 
-class Runner(Protocol):
-    variant: str  # tells apart runners of one source whose vectors differ a little
+def count_dimensions(texts: pl.Series, encoder: str) -> TermCounts:
+    """Return the vectors as term counts: each dimension is a term that every document holds."""
+    vectors = encode(texts.to_list(), EncoderSource.parse(encoder))
+    count, width = vectors.shape
+    return TermCounts(
+        terms=StringArray.of(map(str, range(width))),
+        indptr=np.arange(count + 1) * width,
+        ids=np.tile(np.arange(width, dtype=np.int32), count),
+        tf=vectors.ravel(),
+        tf_values=_DEQUANTISED,
+    )
+
+
+def encode(texts: list[str], source: EncoderSource) -> Bytes:
+    """Return quantised vectors, texts x dimensions. An interrupted run resumes from the cache."""
+    if not texts:
+        return encode([""], source)[:0]
+    encoder = load_encoder(source)
+    vector_cache = _VectorCache(f"{source.revision} {encoder.variant}")
+    digests = [_digest(text) for text in texts]
+    vectors = vector_cache.read(digests)
+    missing = {
+        digest: text for digest, text in zip(digests, texts, strict=True) if digest not in vectors
+    }
+    by_length = sorted(missing, key=lambda digest: (len(missing[digest]), digest))
+    with task(f"Encoding with {source.name}", len(missing)) as advance:
+        for start in range(0, len(by_length), _TEXTS_PER_SAVE):
+            batch = by_length[start : start + _TEXTS_PER_SAVE]
+            encoded = _quantise(encoder.encode([missing[digest] for digest in batch]))
+            new_vectors = dict(zip(batch, map(bytes, encoded), strict=True))
+            vector_cache.write(new_vectors)
+            vectors |= new_vectors
+            advance(len(batch))
+    joined = bytearray().join(vectors[digest] for digest in digests)
+    return np.frombuffer(joined, np.uint8).reshape(len(texts), -1)
+
+
+class Encoder(Protocol):
+    variant: str  # tells apart the files of one source, whose vectors differ a little
 
     def encode(self, texts: list[str]) -> Floats: ...
 
 
 @cache
-def load_encoder(source: EncoderSource) -> Runner:
+def load_encoder(source: EncoderSource) -> Encoder:
+    """Load an encoder: with ONNX Runtime if it has such a file, else sentence-transformers."""
     folder = source.folder()
     file = next((name for name in onnx_files() if (folder / name).exists()), None)
     if file is None and not any(folder.glob("*.safetensors")):
@@ -50,7 +91,7 @@ def load_encoder(source: EncoderSource) -> Runner:
     if file is None:
         require_sentence_transformers(source.name)
     try:
-        return _Onnx(folder, file) if file else _SentenceTransformer(folder)
+        return _OnnxEncoder(folder, file) if file else _TorchEncoder(folder)
     except Exception as error:  # These libraries' errors have no common base.
         cause = str(error).partition("\n")[0][:100]
         raise ChronotextError(
@@ -58,7 +99,7 @@ def load_encoder(source: EncoderSource) -> Runner:
         ) from error
 
 
-class _Onnx:
+class _OnnxEncoder:
     def __init__(self, folder: Path, file: str) -> None:
         import onnxruntime
         from tokenizers import Tokenizer
@@ -66,38 +107,44 @@ class _Onnx:
         self.variant = file
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer.no_padding()
-        most = (self._tokenizer.truncation or {}).get("max_length", _MOST_TOKENS)
-        most = _settings(folder / "sentence_bert_config.json").get("max_seq_length", most)
-        self._tokenizer.enable_truncation(min(most, _MOST_TOKENS))
-        self._first_token = _settings(folder / "1_Pooling/config.json").get(
-            "pooling_mode_cls_token"
-        )
+        limit = (self._tokenizer.truncation or {}).get("max_length", _MAX_TOKENS)
+        limit = _read_config(folder / "sentence_bert_config.json").get("max_seq_length", limit)
+        self._tokenizer.enable_truncation(min(limit, _MAX_TOKENS))
+        pooling = _read_config(folder / "1_Pooling/config.json")
+        self._cls_pooling = pooling.get("pooling_mode_cls_token")
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = 1, 3
-        providers = ["CUDAExecutionProvider"] * has_gpu() + ["CPUExecutionProvider"]
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 3  # errors only
+        providers = ["CPUExecutionProvider"]
+        if has_gpu():
+            providers.insert(0, "CUDAExecutionProvider")
         self._session = onnxruntime.InferenceSession(folder / file, options, providers)
-        self._inputs = [each.name for each in self._session.get_inputs()]
-        # A quantised model scales by the whole batch, so a text's company would change its vector.
-        self._batch = 1 if file in QUANTISED_FILES else _BATCH
+        self._input_names = [each.name for each in self._session.get_inputs()]
+        # A quantised model scales by the whole batch, so other texts would change a text's vector.
+        self._batch_size = 1 if file in QUANTISED_FILES else _BATCH_SIZE
 
     def encode(self, texts: list[str]) -> Floats:
-        """Texts of one length go together, so nothing is padded."""
-        ids = [self._tokenizer.encode(text[:_MOST_CHARACTERS]).ids or [0] for text in texts]
+        """Encode texts of one length together, so that nothing is padded."""
+        ids = [self._tokenizer.encode(text[:_MAX_CHARACTERS]).ids or [0] for text in texts]
         order = sorted(range(len(ids)), key=lambda row: len(ids[row]))
-        equals = ([ids[row] for row in rows] for _, rows in groupby(order, lambda r: len(ids[r])))
-        batches = [rows[part] for rows in equals for part in chunks(len(rows), self._batch)]
+        batches = []
+        for _, group in groupby((ids[row] for row in order), key=len):
+            same_length = list(group)
+            batches += [same_length[rows] for rows in chunks(len(same_length), self._batch_size)]
         return np.concatenate(parallel_map(self._run, batches))[np.argsort(order)]
 
     def _run(self, batch: list[list[int]]) -> Floats:
         ids = np.array(batch, np.int64)
-        given = {"input_ids": ids, "attention_mask": np.ones_like(ids)}
-        inputs = {name: given.get(name, np.zeros_like(ids)) for name in self._inputs}
+        known_inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids)}
+        inputs = {name: known_inputs.get(name, np.zeros_like(ids)) for name in self._input_names}
         states: Floats = self._session.run(None, inputs)[0]
-        return states if states.ndim == 2 else states[:, 0] if self._first_token else states.mean(1)
+        if states.ndim == 2:  # The model has pooled them itself.
+            return states
+        return states[:, 0] if self._cls_pooling else states.mean(axis=1)
 
 
-class _SentenceTransformer:
-    """It batches by length itself, and takes a GPU if there is one."""
+class _TorchEncoder:
+    """Runs sentence-transformers, which batches by length and takes a GPU if there is one."""
 
     variant = "torch"
 
@@ -108,34 +155,27 @@ class _SentenceTransformer:
         self._lock = threading.Lock()
 
     def encode(self, texts: list[str]) -> Floats:
-        cut = [text[:_MOST_CHARACTERS] for text in texts]
+        truncated = [text[:_MAX_CHARACTERS] for text in texts]
         with self._lock:
-            return np.asarray(self._model.encode(cut, batch_size=_BATCH, show_progress_bar=False))
+            vectors = self._model.encode(truncated, batch_size=_BATCH_SIZE, show_progress_bar=False)
+        return np.asarray(vectors)
 
 
-def _settings(path: Path) -> dict[str, Any]:
-    return dict(json.loads(path.read_text())) if path.exists() else {}
-
-
-def digest_of(text: str) -> bytes:
-    return hashlib.blake2b(text.encode(), digest_size=16).digest()
-
-
-class Store:
-    """One SQLite file for each encoder. If it cannot be used, the work is simply done again."""
+class _VectorCache:
+    """One SQLite file for each encoder. If it cannot be used, the texts are encoded again."""
 
     def __init__(self, encoder: str) -> None:
-        self._path = cache_folder() / f"vectors-{digest_of(encoder).hex()}.sqlite"
-        self._usable = True
+        self._path = cache_folder() / f"vectors-{_digest(encoder).hex()}.sqlite"
+        self._warned = False
 
     def read(self, digests: Sequence[bytes]) -> dict[bytes, bytes]:
         query = "SELECT digest, vector FROM vectors WHERE digest = ?"
-        with self._forgiving(), closing(self._connect()) as database:
-            return dict(row for each in digests for row in database.execute(query, (each,)))
+        with self._warning_on_failure(), closing(self._connect()) as database:
+            return dict(row for digest in digests for row in database.execute(query, (digest,)))
         return {}
 
     def write(self, vectors: Mapping[bytes, bytes]) -> None:
-        with self._forgiving(), closing(self._connect()) as database, database:
+        with self._warning_on_failure(), closing(self._connect()) as database, database:
             database.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", vectors.items())
 
     def _connect(self) -> sqlite3.Connection:
@@ -147,51 +187,24 @@ class Store:
         return database
 
     @contextmanager
-    def _forgiving(self) -> Iterator[None]:
+    def _warning_on_failure(self) -> Iterator[None]:
         try:
             yield
         except (OSError, sqlite3.Error) as error:
-            if self._usable:
+            if not self._warned:
                 warn(f"{self._path}: cannot keep the encoder's vectors ({error}). Delete it.")
-            self._usable = False
+            self._warned = True
 
 
-_TEXTS_PER_SAVE = 512
-_LEVELS = np.arange(256, dtype=np.float32) - 128
+def _quantise(vectors: Floats) -> Bytes:
+    """Return a byte for each dimension. Only the direction matters, so the largest is ±127."""
+    largest = np.maximum(np.abs(vectors).max(axis=1, keepdims=True), 1e-12)
+    return np.asarray(np.rint(np.nan_to_num(vectors / largest) * 127) + _ZERO_POINT, np.uint8)
 
 
-def count_dimensions(texts: pl.Series, encoder: str) -> TermCounts:
-    """Each dimension is a term that every document holds, at one of 255 signed strengths."""
-    levels = encode(texts.to_list(), EncoderSource.parse(encoder))
-    count, width = levels.shape
-    ids = np.tile(np.arange(width, dtype=np.int32), count)
-    names = StringArray.of(map(str, range(width)))
-    return TermCounts(names, np.arange(count + 1) * width, ids, levels.ravel(), _LEVELS)
+def _digest(text: str) -> bytes:
+    return hashlib.blake2b(text.encode(), digest_size=16).digest()
 
 
-def encode(texts: list[str], source: EncoderSource) -> Bytes:
-    """Texts x dimensions. What is done is saved as it goes, so an interrupted run resumes."""
-    if not texts:
-        return encode([""], source)[:0]
-    runner = load_encoder(source)
-    store, digests = Store(f"{source.revision} {runner.variant}"), [*map(digest_of, texts)]
-    known = store.read(digests)
-    missing = {
-        digest: text for digest, text in zip(digests, texts, strict=True) if digest not in known
-    }
-    by_length = sorted(missing, key=lambda digest: (len(missing[digest]), digest))
-    with task(f"Encoding with {source.name}", len(missing)) as advance:
-        for part in chunks(len(missing), _TEXTS_PER_SAVE) if missing else ():
-            levels = _to_levels(runner.encode([missing[digest] for digest in by_length[part]]))
-            fresh = dict(zip(by_length[part], map(bytes, levels), strict=True))
-            store.write(fresh)
-            known |= fresh
-            advance(len(fresh))
-    joined = bytearray().join(known[digest] for digest in digests)
-    return np.frombuffer(joined, np.uint8).reshape(len(texts), -1)
-
-
-def _to_levels(vectors: Floats) -> Bytes:
-    """A byte for each dimension. Only the direction matters, so the largest is at the limit."""
-    largest = np.maximum(np.abs(vectors).max(1, keepdims=True), 1e-12)
-    return np.asarray(np.rint(np.nan_to_num(vectors / largest) * 127) + 128, np.uint8)
+def _read_config(path: Path) -> dict[str, Any]:
+    return dict(json.loads(path.read_bytes())) if path.exists() else {}

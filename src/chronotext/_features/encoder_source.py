@@ -9,39 +9,42 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from chronotext._utils.errors import ChronotextError, require_extra
+from chronotext._utils.messages import option, quoted
 
 QUANTISED_FILES = ("onnx/model_quantized.onnx", "model_quantized.onnx")
 FULL_FILES = ("onnx/model.onnx", "model.onnx")
+_MODULES = ("onnxruntime", "tokenizers", "huggingface_hub")
 _TORCH_FILES = ("*.safetensors", "*.model")
 _SETTINGS_FILES = ("*.json", "*.txt")
 
 
 @dataclass(frozen=True)
 class EncoderSource:
-    """A hub's name and commit, or a folder's full path and a digest of its files."""
+    """Identifies an encoder: by a hub's name and commit, or a folder's full path and digest."""
 
     name: str
     revision: str
 
     @classmethod
     def fetch(cls, name: str) -> "EncoderSource":
-        require_extra("encoder", "--encoder", "onnxruntime", "tokenizers", "huggingface_hub")
+        """Identify the encoder in a folder, or download one from the hub."""
+        require_extra("encoder", option("encoder"), *_MODULES)
         if Path(name).is_dir():
             return cls(str(Path(name).resolve()), _digest(Path(name)))
         return cls(name, _download(name).name)
 
     @classmethod
-    def parse(cls, spelled: str) -> "EncoderSource":
-        name, _, revision = spelled.rpartition("@")
+    def parse(cls, text: str) -> "EncoderSource":
+        name, _, revision = text.rpartition("@")
         return cls(unquote(name), revision)
 
     def __str__(self) -> str:
-        """Safe inside the notation of features."""
+        """Return a form that is safe inside the notation of features, and that `parse` reads."""
         return f"{quote(self.name)}@{self.revision}"
 
     def folder(self) -> Path:
-        """The very files that this names, from this machine alone."""
-        require_extra("encoder", "This model", "onnxruntime", "tokenizers", "huggingface_hub")
+        """Return the folder that holds this very revision, without downloading anything."""
+        require_extra("encoder", "This model", *_MODULES)
         if Path(self.name).is_absolute():
             path = Path(os.environ.get("CHRONOTEXT_ENCODER", self.name))
             if not path.is_dir() or _digest(path) != self.revision:
@@ -53,13 +56,13 @@ class EncoderSource:
             return path
         from huggingface_hub import try_to_load_from_cache
 
-        found = try_to_load_from_cache(self.name, "config.json", revision=self.revision)
-        if not isinstance(found, str):
+        config = try_to_load_from_cache(self.name, "config.json", revision=self.revision)
+        if not isinstance(config, str):
             raise ChronotextError(
                 f"the model's encoder, {self.name}, is not on this machine. "
                 f"Get it with: hf download {self.name} --revision {self.revision}"
             )
-        return Path(found).parent
+        return Path(config).parent
 
 
 def has_gpu() -> bool:
@@ -69,7 +72,7 @@ def has_gpu() -> bool:
 
 
 def onnx_files() -> tuple[str, ...]:
-    """In order of preference: whole numbers are faster on a processor, and slower on a GPU."""
+    """Return the file names by preference: quantised models are faster only on a CPU."""
     return FULL_FILES + QUANTISED_FILES if has_gpu() else QUANTISED_FILES + FULL_FILES
 
 
@@ -99,7 +102,8 @@ def _download(name: str) -> Path:
         if cached := _newest_cached(name):
             return cached
     raise ChronotextError(
-        f'--encoder: "{name}" {cause}. Name a folder, or one such as Xenova/all-MiniLM-L6-v2.'
+        f"{option('encoder')}: {quoted(name, 200)} {cause}. "
+        "Name a folder, or one such as Xenova/all-MiniLM-L6-v2."
     )
 
 
@@ -107,8 +111,8 @@ def _newest_cached(name: str) -> Path | None:
     from huggingface_hub.constants import HF_HUB_CACHE
 
     snapshots = Path(HF_HUB_CACHE, f"models--{name.replace('/', '--')}", "snapshots")
-    found = max(snapshots.glob("*/config.json"), key=lambda f: f.stat().st_mtime, default=None)
-    return found and found.parent
+    configs = sorted(snapshots.glob("*/config.json"), key=lambda file: file.stat().st_mtime)
+    return configs[-1].parent if configs else None
 
 
 def require_sentence_transformers(name: str) -> None:
@@ -122,9 +126,9 @@ def require_sentence_transformers(name: str) -> None:
 def _digest(folder: Path) -> str:
     digest = hashlib.sha256()
     patterns = ("*.onnx", "*.bin", *_TORCH_FILES, *_SETTINGS_FILES)
-    for path in sorted(
-        p for pattern in patterns for d in ("", "*/") for p in folder.glob(d + pattern)
-    ):
+    nested_patterns = tuple(f"*/{pattern}" for pattern in patterns)
+    paths = [path for pattern in patterns + nested_patterns for path in folder.glob(pattern)]
+    for path in sorted(paths):
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()[:16]

@@ -1,4 +1,4 @@
-"""How much each term tells of the label."""
+"""How terms relate to labels: supervised term weights, and term selection by chi-square."""
 
 from dataclasses import replace
 from itertools import pairwise
@@ -14,82 +14,131 @@ from chronotext._utils.arrays import CSRMatrix, Floats, Ints, Mask, to_indptr
 from chronotext._utils.compiled import compiled
 from chronotext._utils.parallel import parallel_map
 
-# Even a term that tells nothing alone keeps this share of the mean, as it may in company.
-_FLOOR = 0.1
+# Set by hand. Added to each term's relative information: a term may help only beside others.
+_INFORMATION_FLOOR = 0.1
 
 
 def weight_by_information(space: FeatureSpace, documents: Dataset, emphasis: float) -> FeatureSpace:
-    """`space`, with half of each term's IDF traded for its information to the power `emphasis`."""
+    """Return `space` with term weight = sqrt(IDF) x information ^ `emphasis`, or as it is at 0."""
     if not emphasis:
         return space
     return apply_information(space, label_information(space, documents, documents.labels), emphasis)
 
 
 def apply_information(space: FeatureSpace, information: Floats, emphasis: float) -> FeatureSpace:
+    """Weight the terms by their `information`, unless none has any."""
     if not information.any():
         return space
-    relative = information / information.mean() + _FLOOR
+    relative = information / information.mean() + _INFORMATION_FLOOR
     return space.with_term_weights(relative**emphasis * np.sqrt(space.term_weights))
 
 
 def label_information(space: FeatureSpace, documents: Dataset, labels: Labels) -> Floats:
-    """For each term, the KL divergence of its documents' label shares from the overall ones.
+    """Return each term's information in a single shard: see `information_from_counts`."""
+    return information_from_counts(count_by_label(space, documents, labels), labels.counts())
+
+
+def count_by_label(space: FeatureSpace, documents: Dataset, labels: Labels) -> list[CSRMatrix]:
+    """Return, for each block, labels x terms: how many documents have both. Shards' counts add."""
+    rows_by_label = documents.rows[labels.row_indices[np.argsort(labels.ids, kind="stable")]]
+    label_counts = labels.counts()
+
+    def count(vocabulary: Vocabulary) -> CSRMatrix:
+        counts = term_counts(documents.store, vocabulary.block)
+        entries = int(np.diff(counts.indptr)[rows_by_label].sum())
+        capacity = min(entries, len(label_counts) * len(vocabulary)) + 1
+        indptr = np.zeros(len(label_counts) + 1, np.int64)
+        indices, data = np.empty(capacity, np.int32), np.empty(capacity, np.float32)
+        _count_by_label(
+            counts.indptr,
+            counts.ids,
+            columns=vocabulary.columns_of(counts),
+            label_indptr=to_indptr(label_counts),
+            rows_by_label=rows_by_label,
+            frequencies=np.zeros(len(vocabulary) + 1, np.int32),
+            indptr=indptr,
+            indices=indices,
+            data=data,
+        )
+        return CSRMatrix(indptr, indices[: indptr[-1]], data[: indptr[-1]], len(vocabulary))
+
+    return parallel_map(count, space.vocabularies)
+
+
+def information_from_counts(counts: list[CSRMatrix], label_counts: Ints) -> Floats:
+    """Return, for each term, the KL divergence of its documents' label shares from the overall.
 
     This is the naive Bayes log-count ratio, averaged over labels. Each term is given one more
-    document of the overall shares, so that a rare term cannot look sure.
+    document of the overall shares, so that a rare term cannot look certain.
     """
-    members = documents.rows[labels.row_indices[np.argsort(labels.ids, kind="stable")]]
-    member_starts = to_indptr(labels.counts())
+    shares = label_counts / max(label_counts.sum(), 1)
 
-    def measure(vocabulary: Vocabulary) -> Floats:
-        counts = term_counts(documents.store, vocabulary.block)
-        terms = counts.indptr, counts.ids, vocabulary.columns_of(counts)
-        held, touched = np.zeros((2, len(vocabulary) + 1), np.int32)
-        sums = np.zeros((len(vocabulary), 2))
-        _add_labels(*terms, member_starts, members, held, touched, sums)
-        total = sums[:, 0] + 1
-        return np.asarray(sums[:, 1] / total - np.log(total))
+    def divergence(block: CSRMatrix) -> Floats:
+        sums = np.zeros((block.width, 2))
+        _sum_over_labels(block.indptr, block.indices, block.data, shares, sums)
+        totals = sums[:, 0] + 1
+        return np.asarray(sums[:, 1] / totals - np.log(totals))
 
-    return np.concatenate(parallel_map(measure, space.vocabularies)).clip(0)
+    return np.concatenate(parallel_map(divergence, counts)).clip(0)
+
+
+def select_by_chi_square(matrix: CSRMatrix, targets: CSRMatrix, terms_per_label: int) -> Mask:
+    """Return whether each column is among the best `terms_per_label` of some label.
+
+    The score is the simplified chi-square of Galavotti et al. (2000):
+    P(t, c) P(not t, not c) - P(t, not c) P(not t, c), which comes to P(t, c) - P(t) P(c).
+    """
+    presence = replace(matrix, data=np.ones_like(matrix.data)).to_scipy()
+    joint_counts = targets.to_scipy().T.tocsr() @ presence
+    frequencies = np.bincount(matrix.indices, minlength=matrix.width)
+    label_counts = np.bincount(targets.indices, minlength=targets.width)
+    selected = np.zeros(matrix.width, np.bool_)
+    for label_count, (start, end) in zip(label_counts, pairwise(joint_counts.indptr), strict=True):
+        columns, joint = joint_counts.indices[start:end], joint_counts.data[start:end]
+        scores = joint.astype(np.int64) * len(matrix) - frequencies[columns] * label_count
+        cutoff = 0
+        if len(scores) > terms_per_label:
+            # Terms that tie at the cutoff all go: their order comes from that of a file's rows.
+            cutoff = max(np.partition(scores, -terms_per_label - 1)[-terms_per_label - 1], 0)
+        selected[columns[scores > cutoff]] = True
+    return selected
 
 
 @compiled
-def _add_labels(
-    starts: Ints, ids: Ints, known: Ints, member_starts: Ints, members: Ints,
-    held: Ints, touched: Ints, sums: Floats,
-) -> None:  # fmt: skip
-    """For each term, the sums over labels of count, and of (count + share) ln(count/share + 1)."""
-    for label in range(len(member_starts) - 1):
-        rows, count = members[member_starts[label] : member_starts[label + 1]], 0
-        for row in rows:
-            for position in range(starts[row], starts[row + 1]):
-                term = known[ids[position]]  # an unknown one, -1, lands in a spare last place
-                touched[count] = term
-                count += term >= 0 and not held[term]
-                held[term] += 1
-        share = len(rows) / len(members)
-        for term in touched[:count]:
-            sums[term, 0] += held[term]
-            sums[term, 1] += (held[term] + share) * np.log(held[term] / share + 1)
-            held[term] = 0
+def _count_by_label(
+    term_indptr: Ints,
+    term_ids: Ints,
+    columns: Ints,
+    label_indptr: Ints,
+    rows_by_label: Ints,
+    frequencies: Ints,
+    indptr: Ints,
+    indices: Ints,
+    data: Floats,
+) -> None:
+    """Fill `indptr`, `indices` and `data`. Unknown terms, at -1, count in a spare last place."""
+    count = 0
+    for label in range(len(label_indptr) - 1):
+        for row in rows_by_label[label_indptr[label] : label_indptr[label + 1]]:
+            for position in range(term_indptr[row], term_indptr[row + 1]):
+                column = columns[term_ids[position]]
+                # Always written and only sometimes kept: a branch would often be mispredicted.
+                indices[count] = column
+                count += 1 if (column >= 0) & (frequencies[column] == 0) else 0
+                frequencies[column] += 1
+        for entry in range(indptr[label], count):
+            data[entry] = frequencies[indices[entry]]
+            frequencies[indices[entry]] = 0
+        indptr[label + 1] = count
 
 
-def select_by_chi_square(matrix: CSRMatrix, targets: CSRMatrix, most: int) -> Mask:
-    """Whether each column is among the `most` that speak most for some label.
-
-    P(t, c) P(not t, not c) - P(t, not c) P(not t, c) comes to P(t, c) - P(t) P(c).
-    """
-    present = replace(matrix, data=np.ones_like(matrix.data)).to_scipy()
-    together = targets.to_scipy().T.tocsr() @ present
-    frequencies = np.bincount(matrix.indices, minlength=matrix.width)
-    sizes = np.bincount(targets.indices, minlength=targets.width)
-    chosen = np.zeros(matrix.width, np.bool_)
-    for size, (start, end) in zip(sizes, pairwise(together.indptr), strict=True):
-        columns = together.indices[start:end]
-        merits = (
-            together.data[start:end].astype(np.int64) * len(matrix) - frequencies[columns] * size
-        )
-        # Terms that tie at the limit all go: their order comes from that of a file's rows.
-        limit = np.partition(merits, -most - 1)[-most - 1] if len(merits) > most else 0
-        chosen[columns[merits > max(limit, 0)]] = True
-    return chosen
+@compiled
+def _sum_over_labels(
+    indptr: Ints, indices: Ints, data: Floats, shares: Floats, sums: Floats
+) -> None:
+    """Sum, for each term, its counts and (count + share) ln(count / share + 1)."""
+    for label, share in enumerate(shares):
+        for entry in range(indptr[label], indptr[label + 1]):
+            term, count = indices[entry], data[entry]
+            sums[term, 0] += count
+            sums[term, 1] += (count + share) * np.log(count / share + 1)

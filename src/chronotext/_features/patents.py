@@ -1,4 +1,4 @@
-"""Takes out what a patent's text holds besides language. Polars runs the patterns."""
+"""The preprocessing of D'hondt et al. (2014): cleaning, sentences, parts of speech and lemmas."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -12,12 +12,12 @@ import polars as pl
 from chronotext._features.counts import TermCounts, count_skips, count_words
 from chronotext._features.strings import StringArray
 from chronotext._features.tokens import Tokens
-from chronotext._utils.arrays import Bytes, Mask, to_indptr
+from chronotext._utils.arrays import Bytes, Ints, Mask, to_indptr
 from chronotext._utils.errors import ChronotextError, require_extra
 from chronotext._utils.parallel import chunks, parallel_map
 
 # Unicode word boundaries would put a slower engine to work on every text that is not ASCII.
-EDGE = r"(?-u:\b)"
+_BOUNDARY = r"(?-u:\b)"
 _AND = r"\s*(?:,\s*(?:and|or)|[,;/–-]|and/or|and|or|to|through)\s*"
 
 
@@ -25,7 +25,7 @@ def _series(item: str) -> str:
     return f"{item}(?:{_AND}{item})*"
 
 
-_NUMBER = rf"[0-9]+[a-z]?{EDGE}['′″\"]*"
+_NUMBER = rf"[0-9]+[a-z]?{_BOUNDARY}['′″\"]*"
 _LETTER = r"(?:[a-z]|[ivx]{2,4})"
 # "Figure of merit" stays: a reference needs its number.
 _FIGURE = rf"(?:figs?\.?|figures?|drawings?)\s*{_series(_NUMBER)}"
@@ -33,49 +33,50 @@ _CLAIM = (
     rf"(?:(?:any\s+)?(?:one\s+)?of\s+)?(?:the\s+)?(?:(?:preceding|previous|foregoing)\s+claims?"
     rf"(?:\s+{_series(_NUMBER)})?|claims?\s+{_series(_NUMBER)})"
 )
-_POINTER = (
+_REFERRING_PHRASE = (
     r"(?:(?:as\s+)?(?:claimed|defined|described|illustrated|recited|set\s+forth|shown)\s+in"
     r"|according\s+to|in\s+accordance\s+with|see|cf\.|in|of)\s+"
 )
-_SIGN = rf"(?:[a-z]{{0,3}}{_NUMBER}|{_LETTER}{EDGE}['′]*)"
+_REFERENCE_SIGN = rf"(?:[a-z]{{0,3}}{_NUMBER}|{_LETTER}{_BOUNDARY}['′]*)"
 
 # Pattern and replacement, in order. Case is ignored.
 _RULES = (
     (r"</?(?:sub|sup|b|i|u|o)>", ""),  # inside a word, as in CO<sub>2</sub>
     (r"<!--.*?-->|</?[a-z][\w:-]*(?:\s+[\w:-]+\s*=[^<>]*)?\s*/?>", " "),
     # A word that was broken over two lines is joined, but not "mono- or di-ester".
-    (rf"- (and|or|to){EDGE}", " $1"),
+    (rf"- (and|or|to){_BOUNDARY}", " $1"),
     (r"(?-i)([a-z]{2})-\s+([a-z]{2})", "$1$2"),
-    (rf"{EDGE}(?:{_POINTER})?(?:{_FIGURE}|{_CLAIM})", " "),
+    (rf"{_BOUNDARY}(?:{_REFERRING_PHRASE})?(?:{_FIGURE}|{_CLAIM})", " "),
     # Reference signs and list designators: (12), (3a, 3b), [0012], (iv), b), 1. and bullets.
-    (rf"(^|\s)[(\[]\s*(?:{_series(_SIGN)})?\s*[)\]]", "$1"),
+    (rf"(^|\s)[(\[]\s*(?:{_series(_REFERENCE_SIGN)})?\s*[)\]]", "$1"),
     (rf"\({_series(_NUMBER)}\)", " "),
-    (rf"(^|[.:;,\n]\s*|{EDGE}(?:and|or)\s+)(?:[0-9]{{1,2}}|{_LETTER})\)\s", "$1"),
+    (rf"(^|[.:;,\n]\s*|{_BOUNDARY}(?:and|or)\s+)(?:[0-9]{{1,2}}|{_LETTER})\)\s", "$1"),
     (r"(^|[:;\n])\s*(?:[0-9]{1,2}\.|[-*•·–])\s", "$1 "),
 )
 
 
 def clean(texts: pl.Series) -> pl.Series:
-    """
+    """Remove markup, reference signs, and references to figures and claims.
+
     >>> clean(pl.Series(["A <b>pump</b> (12) as claimed in claim 1 has: a) a caf&eacute;"]))[0]
     'A pump has: a café'
     """
-    cleaned = pl.lit(_repaired(texts))
+    cleaned = pl.lit(_repair_encoding(texts))
     for pattern, replacement in _RULES:
         cleaned = cleaned.str.replace_all(f"(?i){pattern}", replacement)
     return pl.select(cleaned.str.replace_all(r"\s{2,}", " ").str.strip_chars()).to_series()
 
 
-def _repaired(texts: pl.Series) -> pl.Series:
-    """Text that was decoded wrongly, entities, ligatures and control characters."""
+def _repair_encoding(texts: pl.Series) -> pl.Series:
+    """Repair wrongly decoded text, entities, ligatures and control characters."""
     from ftfy import fix_text
 
     rows = texts.str.contains(r"[^\x20-\x7e\n\t]|&#?\w+;").arg_true()
-    mended = [
+    repaired = [
         fix_text(text, unescape_html=True, normalization="NFKC").replace("\xad", "")
         for text in texts.gather(rows)
     ]
-    return texts.clone().scatter(rows, pl.Series(mended, dtype=pl.String))
+    return texts.clone().scatter(rows, pl.Series(repaired, dtype=pl.String))
 
 
 # Their full stop ends no sentence. Dotted forms such as "e.g." need no entry.
@@ -87,72 +88,71 @@ _ABBREVIATIONS = (
 _TOKEN = "|".join(
     [
         r"(?:[A-Za-z]\.){2,}",
-        rf"(?i-u:{EDGE}(?:{_ABBREVIATIONS.replace(' ', '|')})\.)",
+        rf"(?i-u:{_BOUNDARY}(?:{_ABBREVIATIONS.replace(' ', '|')})\.)",
         r"[0-9]+(?:[.,][0-9]+)+",
         r"\w+(?:'\w+)*",
         r"[^\s-]",  # The parts of a hyphenated word are neighbours.
     ]
 )
-_SHORT = 3
+_MAX_ABBREVIATION_LENGTH = 3
 
 
 def split(texts: pl.Series) -> tuple[Tokens, Mask]:
-    """The tokens in their own case, and for each whether it is the mark that ends a sentence.
+    """Return the tokens with their case and punctuation, and whether each ends a sentence.
 
-    >>> tokens, stops = split(pl.Series(["Use approx. 2.5 wt. E. coli. Stir."]))
-    >>> tokens.to_lists(), stops.nonzero()[0].tolist()
+    >>> tokens, sentence_ends = split(pl.Series(["Use approx. 2.5 wt. E. coli. Stir."]))
+    >>> tokens.to_lists(), sentence_ends.nonzero()[0].tolist()
     ([['Use', 'approx.', '2.5', 'wt.', 'E', '.', 'coli', '.', 'Stir', '.']], [7, 9])
     """
     lists = texts.str.extract_all(_TOKEN)
     flat = lists.filter(lists.list.len() > 0).explode().drop_nulls()
     words = flat.unique(maintain_order=True)
     ids = flat.cast(pl.Enum(words)).to_physical().to_numpy().astype(np.int32)
-    starts = to_indptr(lists.list.len().to_numpy().astype(np.int64))
+    indptr = to_indptr(lists.list.len().to_numpy().astype(np.int64))
 
-    def each(kind: pl.Series) -> Mask:
-        return np.asarray(kind.to_numpy()[ids], np.bool_)
+    def per_token(per_word: pl.Series) -> Mask:
+        return np.asarray(per_word.to_numpy()[ids], np.bool_)
 
-    # An abbreviation that is not listed: short, and the sentence goes on in lower case.
-    goes_on = np.roll(each(words.str.contains(r"^\p{Ll}")), -1)
-    goes_on[starts[starts > 0] - 1] = False
-    abbreviated = np.roll(each(words.str.len_chars() <= _SHORT), 1) & goes_on
-    stops = each(words.is_in(["!", "?"])) | each(words == ".") & ~abbreviated
-    return Tokens(StringArray.of(words), starts, ids), stops
+    # An abbreviation that is not listed is short, and the sentence goes on in lower case.
+    lower_case_follows = _next_token_is(per_token(words.str.contains(r"^\p{Ll}")), indptr)
+    after_short_word = np.roll(per_token(words.str.len_chars() <= _MAX_ABBREVIATION_LENGTH), 1)
+    is_full_stop = per_token(words == ".") & ~(after_short_word & lower_case_follows)
+    sentence_ends = is_full_stop | per_token(words.is_in(["!", "?"]))
+    return Tokens(StringArray.of(words), indptr, ids), sentence_ends
 
 
-NOUN, VERB, ADJECTIVE, OTHER, STOP = b"NVA-."
+def _next_token_is(mask: Mask, indptr: Ints) -> Mask:
+    """Return whether `mask` marks the token after each, within the same document."""
+    shifted = np.roll(mask, -1)
+    shifted[indptr[indptr > 0] - 1] = False
+    return shifted
+
+
+NOUN, VERB, ADJECTIVE, OTHER, SENTENCE_END = b"NVA-."
 
 
 @dataclass(frozen=True, eq=False)
-class Tagged:
+class TaggedTokens:
+    """Lemmas with their parts of speech."""
+
     lemmas: Tokens
-    tags: Bytes  # one for each token; STOP ends a sentence
+    tags: Bytes  # one for each token
 
     @classmethod
-    def concatenate(cls, parts: Sequence["Tagged"]) -> "Tagged":
-        """A lemma that several words or parts share gets one id."""
-        lemmas = [part.lemmas for part in parts]
-        vocabulary, merged = StringArray.concatenate(
-            [each.vocabulary for each in lemmas]
-        ).distinct()
-        firsts = to_indptr(np.array([len(each.vocabulary) for each in lemmas]))
-        ids = [merged[first:][each.ids] for first, each in zip(firsts, lemmas, strict=False)]
-        starts = to_indptr(np.concatenate([np.diff(each.indptr) for each in lemmas]))
-        tokens = Tokens(vocabulary.packed(), starts, np.concatenate(ids))
-        return cls(tokens, np.concatenate([part.tags for part in parts]))
+    def concatenate(cls, parts: Sequence["TaggedTokens"]) -> "TaggedTokens":
+        lemmas = Tokens.concatenate([part.lemmas for part in parts])
+        return cls(lemmas, np.concatenate([part.tags for part in parts]))
 
     @property
     def content(self) -> Mask:
-        """The paper's filter: nouns, verbs and adjectives."""
-        return np.asarray((self.tags != OTHER) & (self.tags != STOP))
+        """Whether each token is a noun, a verb or an adjective, the only kinds that count."""
+        return np.asarray((self.tags != OTHER) & (self.tags != SENTENCE_END))
 
     def count_lemmas(self) -> TermCounts:
-        lemmas, kept = self.lemmas, self.content
-        starts = to_indptr(kept.view(np.int8))[lemmas.indptr]
-        return count_words(Tokens(lemmas.vocabulary, starts, lemmas.ids[kept]))
+        return count_words(self.lemmas.filter(self.content))
 
     def count_skipgrams(self) -> TermCounts:
-        return count_skips(self.lemmas, self.content, self.tags == STOP)
+        return count_skips(self.lemmas, self.content, self.tags == SENTENCE_END)
 
 
 # From words to their lemmas and tags.
@@ -161,39 +161,38 @@ Tagger = Callable[[Tokens], tuple[Tokens, Bytes]]
 _DOCUMENTS_PER_JOB = 2000
 _PENN_TAGS = {"NN": NOUN, "VB": VERB, "MD": VERB, "JJ": ADJECTIVE}
 _SPACY_TAGS = {"NOUN": NOUN, "PROPN": NOUN, "VERB": VERB, "AUX": VERB, "ADJ": ADJECTIVE}
-_LONGEST_ACRONYM = 3
-_loading = threading.Lock()
+_MAX_ACRONYM_LENGTH = 3
+_LOADING = threading.Lock()
 
 
-def tag(texts: pl.Series, pipeline: str = "") -> Tagged:
-    """With TextBlob's PatternTagger and simplemma, or with the spaCy `pipeline` of that name."""
+def tag(texts: pl.Series, pipeline: str = "") -> TaggedTokens:
+    """Tag with TextBlob's PatternTagger and simplemma, or with this spaCy `pipeline`."""
     require_extra("patents", "Tagging patent text", "ftfy", "simplemma", "textblob")
-    with _loading:
+    with _LOADING:
         tagger = _spacy_tagger(pipeline) if pipeline else _pattern_tagger()
 
-    def tag_part(rows: slice) -> Tagged:
-        words, stops = split(clean(texts[rows]))
+    def tag_part(rows: slice) -> TaggedTokens:
+        words, sentence_ends = split(clean(texts[rows]))
         lemmas, tags = tagger(words)
-        tags[stops] = STOP
+        tags[sentence_ends] = SENTENCE_END
         tags[_said_before_noun_phrase(words, tags)] = ADJECTIVE
-        return Tagged(lemmas, tags)
+        return TaggedTokens(lemmas, tags)
 
-    return Tagged.concatenate(
+    return TaggedTokens.concatenate(
         parallel_map(tag_part, chunks(len(texts), _DOCUMENTS_PER_JOB), "Tagging")
     )
 
 
 def _said_before_noun_phrase(words: Tokens, tags: Bytes) -> Mask:
-    """Patents write "said compound" and "said rotating shaft" for "the"."""
+    """Mark "said" where it means "the", as in "said compound" and "said rotating shaft"."""
     said = np.array([word.lower() == "said" for word in words.vocabulary.to_list()], np.bool_)
-    opens_phrase = np.roll((tags != OTHER) & (tags != STOP), -1)
-    opens_phrase[words.indptr[words.indptr > 0] - 1] = False
-    return np.asarray(said[words.ids] & opens_phrase)
+    is_content = (tags != OTHER) & (tags != SENTENCE_END)
+    return np.asarray(said[words.ids] & _next_token_is(is_content, words.indptr))
 
 
 @cache
 def _pattern_tagger() -> Tagger:
-    """It goes by a word's spelling alone, so each distinct word is tagged once."""
+    """Load the built-in tagger. It ignores context, so each distinct word is tagged once."""
     from simplemma import lemmatize
     from textblob.en import parser
 
@@ -202,13 +201,15 @@ def _pattern_tagger() -> Tagger:
         lower = word.lower().removesuffix("'s")
         [(_, penn)] = parser.find_tags([lower])
         kind = _PENN_TAGS.get(penn[:2], OTHER) if any(map(str.isalpha, lower)) else OTHER
-        is_acronym = word.isupper() and len(word) <= _LONGEST_ACRONYM  # LED is no form of "lead"
-        return lower if kind == OTHER or is_acronym else lemmatize(lower, "en").lower(), kind
+        is_acronym = word.isupper() and len(word) <= _MAX_ACRONYM_LENGTH  # LED is no form of "lead"
+        if kind == OTHER or is_acronym:
+            return lower, kind
+        return lemmatize(lower, "en").lower(), kind
 
     def tagger(words: Tokens) -> tuple[Tokens, Bytes]:
-        found = [analyse(word) for word in words.vocabulary.to_list()]
-        lemmas = Tokens(StringArray.of(lemma for lemma, _ in found), words.indptr, words.ids)
-        return lemmas, np.array([kind for _, kind in found], np.uint8)[words.ids]
+        analyses = [analyse(word) for word in words.vocabulary.to_list()]
+        lemmas = Tokens(StringArray.of(lemma for lemma, _ in analyses), words.indptr, words.ids)
+        return lemmas, np.array([kind for _, kind in analyses], np.uint8)[words.ids]
 
     analyse("words")  # Both libraries load their tables on first use, which threads must not share.
     return tagger

@@ -14,9 +14,10 @@ _PLACEHOLDERS = {
 }
 
 
-def mask(texts: pl.Series) -> pl.Series:
-    """
-    >>> mask(pl.Series(["@ann #flu https://t.co/x#y a@b.org C# #1"]))[0].split()
+def insert_placeholders(texts: pl.Series) -> pl.Series:
+    """Replace each user name, link and hashtag by the placeholder of its kind.
+
+    >>> insert_placeholders(pl.Series(["@ann #flu https://t.co/x#y a@b.org C# #1"]))[0].split()
     ['_USER_', '_HASHTAG_', '_URL_', 'a@b.org', 'C#', '#1']
     """
     for pattern, placeholder in _PLACEHOLDERS.items():
@@ -25,6 +26,10 @@ def mask(texts: pl.Series) -> pl.Series:
 
 
 def with_placeholders(documents: Dataset) -> Dataset:
-    own = documents.store
-    masked = own.cached("placeholders", lambda: DocumentStore(mask(own.texts), own.days, own.table))
-    return replace(documents, store=masked)
+    """Return the same rows, with placeholders in their texts."""
+    store = documents.store
+
+    def make_store() -> DocumentStore:
+        return DocumentStore(insert_placeholders(store.texts), store.days, store.table)
+
+    return replace(documents, store=store.cached("placeholders", make_store))

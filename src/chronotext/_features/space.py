@@ -2,14 +2,21 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from itertools import islice, pairwise
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
-from chronotext._features.blocks import BLOCKS, parse_features, preprocess, term_counts
+from chronotext._features.blocks import (
+    BLOCKS,
+    block_names,
+    parse_features,
+    preprocess,
+    term_counts,
+)
+from chronotext._features.counts import TermCounts
 from chronotext._features.dataset import Dataset
-from chronotext._features.vocabulary import Vocabulary
+from chronotext._features.vocabulary import Vocabulary, min_df_for_limit
 from chronotext._utils.arrays import Bytes, CSRMatrix, Floats, Ints, Mask, to_indptr
 from chronotext._utils.compiled import compiled
 from chronotext._utils.parallel import chunks, parallel_map, using_threads
@@ -22,7 +29,7 @@ _ROWS_PER_JOB = 2048
 class FeatureSpace:
     """Turns documents into rows of unit length, with a column for each term of each block.
 
-    Before scaling, a term that occurs tf times has the value (1 + ln tf) times its weight.
+    Before normalisation, a term that occurs tf times has the value (1 + ln tf) times its weight.
     """
 
     features: str
@@ -32,20 +39,32 @@ class FeatureSpace:
 
     @classmethod
     def fit(cls, features: str, documents: Dataset, earlier_count: int = 0) -> "FeatureSpace":
-        """With the smoothed inverse document frequency as each term's weight.
-
-        `earlier_count` documents count as holding none of the terms.
-        """
-        preprocess(documents.store, features)
-        vocabularies = parallel_map(lambda b: Vocabulary.fit(b, documents), blocks_of(features))
-        return cls.of(features, vocabularies, earlier_count + len(documents))
+        """Fit on a single shard: see `from_counts`."""
+        counts = count_terms(features, documents)
+        return cls.from_counts(features, counts, len(documents), earlier_count=earlier_count)
 
     @classmethod
-    def of(cls, features: str, vocabularies: list[Vocabulary], count: int) -> "FeatureSpace":
-        """From the vocabularies of `count` documents."""
-        frequencies = np.concatenate([vocabulary.frequencies for vocabulary in vocabularies])
-        idf = 1 + np.log((1 + count) / (1 + frequencies), dtype=np.float32)
-        return cls(features, vocabularies, count, idf)
+    def from_counts(
+        cls,
+        features: str,
+        counts: list[Vocabulary],
+        document_count: int,
+        earlier_count: int = 0,
+        max_features: int | None = None,
+    ) -> "FeatureSpace":
+        """Drop the rare terms of `count_terms`, and weight the others by their smoothed IDF.
+
+        For the IDF, `earlier_count` more documents are taken to hold none of the terms.
+        """
+        min_df = 1
+        if max_features is not None:
+            all_frequencies = np.concatenate([each.frequencies for each in counts])
+            min_df = min_df_for_limit(all_frequencies, max_features)
+        vocabularies = parallel_map(lambda each: each.prune(document_count, min_df), counts)
+        frequencies = np.concatenate([each.frequencies for each in vocabularies])
+        total = earlier_count + document_count
+        idf = 1 + np.log((1 + total) / (1 + frequencies), dtype=np.float32)
+        return cls(features, vocabularies, total, idf)
 
     @property
     def width(self) -> int:
@@ -53,12 +72,13 @@ class FeatureSpace:
 
     @property
     def frequencies(self) -> Ints:
+        """The document frequency of each column."""
         return np.concatenate([vocabulary.frequencies for vocabulary in self.vocabularies])
 
     @cached_property
     def block_offsets(self) -> Ints:
-        """Where each block starts, and the last one ends."""
-        return to_indptr(np.array([*map(len, self.vocabularies)]))
+        """The first column of each block, and then the width."""
+        return to_indptr(np.array([len(vocabulary) for vocabulary in self.vocabularies]))
 
     @cached_property
     def readable(self) -> Mask:
@@ -67,78 +87,99 @@ class FeatureSpace:
         return np.repeat(blocks, np.diff(self.block_offsets))
 
     def term(self, column: int) -> tuple[str, str]:
-        """The block and the term of a column."""
-        index = int(np.searchsorted(self.block_offsets, column, side="right")) - 1
-        vocabulary = self.vocabularies[index]
-        return vocabulary.block, vocabulary.terms[column - self.block_offsets[index]]
+        """Return the block and the term of a column."""
+        block = int(np.searchsorted(self.block_offsets, column, side="right")) - 1
+        vocabulary = self.vocabularies[block]
+        return vocabulary.block, vocabulary.terms[column - self.block_offsets[block]]
 
     def with_term_weights(self, term_weights: Floats) -> "FeatureSpace":
         return replace(self, term_weights=term_weights.astype(np.float32))
 
     def take(self, columns: Ints) -> "FeatureSpace":
-        """Only these columns, which must come block by block."""
-        spans = zip(self.vocabularies, pairwise(self.block_offsets), strict=True)
-        taken = [old.take(columns[(a <= columns) & (columns < b)] - a) for old, (a, b) in spans]
-        return replace(self, vocabularies=taken, term_weights=self.term_weights[columns])
+        """Return only these columns, which must come block by block."""
+        vocabularies = []
+        for block, (start, end) in enumerate(pairwise(self.block_offsets)):
+            in_block = columns[(start <= columns) & (columns < end)]
+            vocabularies.append(self.vocabularies[block].take(in_block - start))
+        return replace(self, vocabularies=vocabularies, term_weights=self.term_weights[columns])
 
     def extend(self, later: "FeatureSpace") -> tuple["FeatureSpace", Ints]:
-        """With the terms that only `later` has, and the column that each of the old ones gets.
+        """Add the terms that only `later` has. Also return the column that each old term gets.
 
-        Old terms keep their weights, on which the weights of a model rest.
+        Old terms keep their term weights, on which the weights of a model rest.
         """
-        vocabularies: list[Vocabulary] = []
-        weights, columns = [], []
+        vocabularies, term_weights, old_columns, offset = [], [], [], 0
         for block, (old, new) in enumerate(zip(self.vocabularies, later.vocabularies, strict=True)):
             vocabulary, added = old.extend(new)
-            columns.append(sum(map(len, vocabularies)) + np.arange(len(old)))
             vocabularies.append(vocabulary)
-            weights.append(self.term_weights[self.block_offsets[block] :][: len(old)])
-            weights.append(later.term_weights[later.block_offsets[block] + added])
-        grown = FeatureSpace(
-            self.features, vocabularies, later.document_count, np.concatenate(weights)
+            term_weights.append(self.term_weights[self.block_offsets[block] :][: len(old)])
+            term_weights.append(later.term_weights[later.block_offsets[block] + added])
+            old_columns.append(offset + np.arange(len(old)))
+            offset += len(vocabulary)
+        extended = FeatureSpace(
+            self.features, vocabularies, later.document_count, np.concatenate(term_weights)
         )
-        return grown, np.concatenate(columns)
+        return extended, np.concatenate(old_columns)
 
     def alphabetical_order(self) -> Ints:
-        """Terms are numbered as they first appear, an order that could spell out training text."""
+        """Return the columns sorted within each block.
+
+        Terms are numbered as they first appear, an order that could spell out training text.
+        """
         orders = parallel_map(lambda vocabulary: vocabulary.terms.argsort(), self.vocabularies)
-        return np.concatenate([a + b for a, b in zip(self.block_offsets, orders, strict=False)])
+        offsets = self.block_offsets
+        return np.concatenate([offsets[block] + order for block, order in enumerate(orders)])
 
     def has_known_terms(self, documents: Dataset) -> Mask:
-        """Whether each document holds any term of the first block."""
-        starts, ids, *_, columns = _look_up(documents, self.vocabularies[0])
-        found = np.zeros(len(documents), np.int64)
-        _add_known(starts, ids, columns, documents.rows, found)
-        return found > 0
+        """Return whether each document holds any term of the first block."""
+        counts, columns = _look_up(self.vocabularies[0], documents)
+        lengths = np.zeros(len(documents), np.int64)
+        _count_known(counts.indptr, counts.ids, columns, documents.rows, lengths)
+        return lengths > 0
 
     def transform(self, documents: Dataset) -> CSRMatrix:
-        parts = chunks(len(documents), _ROWS_PER_JOB)
+        """Return the features, documents x columns."""
+        jobs = chunks(len(documents), _ROWS_PER_JOB)
         preprocess(documents.store, self.features)
-        with using_threads(1 if len(parts) == 1 else None):
-            blocks = parallel_map(partial(_look_up, documents), self.vocabularies)
+        # For a few documents, starting threads would take longer than the work.
+        with using_threads(1 if len(jobs) == 1 else None):
+            blocks = parallel_map(lambda each: _look_up(each, documents), self.vocabularies)
         lengths = np.zeros(len(documents), np.int64)
 
-        def measure(part: slice) -> None:
-            for starts, ids, *_, columns in blocks:
-                _add_known(starts, ids, columns, documents.rows[part], lengths[part])
+        def measure(job: slice) -> None:
+            for counts, columns in blocks:
+                _count_known(counts.indptr, counts.ids, columns, documents.rows[job], lengths[job])
 
-        parallel_map(measure, parts)
-        starts = to_indptr(lengths)
-        columns, values = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.float32)
+        parallel_map(measure, jobs)
+        indptr = to_indptr(lengths)
+        indices, data = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.float32)
         groups = parse_features(self.features)
         total_weight = math.hypot(*(group.weight for group in groups))
 
-        def fill(part: slice) -> None:
-            rows, cursors = documents.rows[part], starts[part].copy()
-            placed = zip(blocks, self.block_offsets, strict=False)
+        def fill(job: slice) -> None:
+            cursors, first_block = indptr[job].copy(), 0
             for group in groups:
-                begins = cursors.copy()
-                for block, first in islice(placed, len(group.blocks)):
-                    _append(*block, first, self.term_weights, rows, cursors, columns, values)
-                _scale(values, begins, cursors, group.weight / total_weight)
+                group_starts = cursors.copy()
+                for block in range(first_block, first_block + len(group.blocks)):
+                    counts, columns = blocks[block]
+                    _append_block(
+                        counts.indptr,
+                        counts.ids,
+                        tf=counts.tf,
+                        tf_values=counts.tf_values,
+                        columns=columns,
+                        offset=self.block_offsets[block],
+                        term_weights=self.term_weights,
+                        rows=documents.rows[job],
+                        cursors=cursors,
+                        indices=indices,
+                        data=data,
+                    )
+                _normalise(data, group_starts, cursors, group.weight / total_weight)
+                first_block += len(group.blocks)
 
-        parallel_map(fill, parts)
-        return CSRMatrix(starts, columns, values, self.width)
+        parallel_map(fill, jobs)
+        return CSRMatrix(indptr, indices, data, self.width)
 
     def state(self) -> State:
         return {
@@ -150,55 +191,69 @@ class FeatureSpace:
 
     @classmethod
     def from_state(cls, state: State) -> "FeatureSpace":
-        stored = zip(blocks_of(state["features"]), state["vocabularies"], strict=True)
-        vocabularies = [Vocabulary.from_state(*each) for each in stored]
+        blocks = zip(block_names(state["features"]), state["vocabularies"], strict=True)
+        vocabularies = [Vocabulary.from_state(block, stored) for block, stored in blocks]
         weights = stored_array(state, "term_weights", np.float32, sum(map(len, vocabularies)))
-        check_stored(
-            (np.abs(weights) < 1e9).all() and 0 < state["documents"] < 2**31, "term weights"
-        )
+        check_stored((np.abs(weights) < 1e9).all(), "term weights")
+        check_stored(0 < state["documents"] < 2**31, "number of documents")
         return cls(state["features"], vocabularies, int(state["documents"]), weights)
 
 
-def blocks_of(features: str) -> list[str]:
-    return [block for group in parse_features(features) for block in group.blocks]
+def count_terms(features: str, documents: Dataset) -> list[Vocabulary]:
+    """Return, for each block, the document frequencies of one shard."""
+    preprocess(documents.store, features)
+    return parallel_map(lambda block: Vocabulary.count(block, documents), block_names(features))
 
 
-def _look_up(documents: Dataset, known: Vocabulary) -> tuple[Ints, Ints, Bytes, Floats, Ints]:
-    counts = term_counts(documents.store, known.block)
-    return counts.indptr, counts.ids, counts.tf, counts.strengths, known.columns_of(counts)
+def _look_up(vocabulary: Vocabulary, documents: Dataset) -> tuple[TermCounts, Ints]:
+    counts = term_counts(documents.store, vocabulary.block)
+    return counts, vocabulary.columns_of(counts)
 
 
 @compiled
-def _add_known(starts: Ints, ids: Ints, known: Ints, rows: Ints, lengths: Ints) -> None:
+def _count_known(indptr: Ints, ids: Ints, columns: Ints, rows: Ints, lengths: Ints) -> None:
+    """Add to `lengths` the number of each row's terms that have a column."""
     for index in range(len(rows)):
         count = 0
-        for position in range(starts[rows[index]], starts[rows[index] + 1]):
-            count += known[ids[position]] >= 0
+        for position in range(indptr[rows[index]], indptr[rows[index] + 1]):
+            count += 1 if columns[ids[position]] >= 0 else 0
         lengths[index] += count
 
 
 @compiled
-def _append(
-    starts: Ints, ids: Ints, repeats: Bytes, strengths: Floats, known: Ints, first_column: int,
-    weights: Floats, rows: Ints, cursors: Ints, columns: Ints, values: Floats,
-) -> None:  # fmt: skip
+def _append_block(
+    indptr: Ints,
+    ids: Ints,
+    tf: Bytes,
+    tf_values: Floats,
+    columns: Ints,
+    offset: int,
+    term_weights: Floats,
+    rows: Ints,
+    cursors: Ints,
+    indices: Ints,
+    data: Floats,
+) -> None:
+    """Write each row's known terms to `indices` and `data` at its cursor, and advance that."""
     for index in range(len(rows)):
         cursor = cursors[index]
-        for position in range(starts[rows[index]], starts[rows[index] + 1]):
-            if known[ids[position]] >= 0:
-                column = columns[cursor] = first_column + known[ids[position]]
-                values[cursor] = strengths[repeats[position]] * weights[column]
+        for position in range(indptr[rows[index]], indptr[rows[index] + 1]):
+            if columns[ids[position]] >= 0:
+                column = offset + columns[ids[position]]
+                indices[cursor] = column
+                data[cursor] = tf_values[tf[position]] * term_weights[column]
                 cursor += 1
         cursors[index] = cursor
 
 
 @compiled
-def _scale(values: Floats, begins: Ints, ends: Ints, length: float) -> None:
-    for row in range(len(begins)):
-        entries = values[begins[row] : ends[row]]
+def _normalise(data: Floats, starts: Ints, ends: Ints, length: float) -> None:
+    """Scale each `data[start:end]` to this Euclidean length."""
+    for row in range(len(starts)):
+        values = data[starts[row] : ends[row]]
         squares = 0.0
-        for position in range(len(entries)):
-            squares += entries[position] * entries[position]
+        for position in range(len(values)):
+            squares += values[position] * values[position]
         factor = np.float32(length / np.sqrt(squares) if squares else 0)
-        for position in range(len(entries)):
-            entries[position] *= factor
+        for position in range(len(values)):
+            values[position] *= factor

@@ -1,4 +1,4 @@
-"""Many short strings in one UTF-8 buffer, and exact compiled look-ups among them."""
+"""Many short strings in one UTF-8 buffer, with compiled hash tables to look them up."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -15,16 +15,17 @@ from chronotext._utils.serialisation import State, check_stored, stored_array
 
 @dataclass(frozen=True, eq=False)
 class StringArray:
-    """String `i` is `pool[begins[i]:ends[i]]`. Strings may overlap, repeat, or leave gaps."""
+    """String `i` is `buffer[starts[i]:ends[i]]`. Strings may overlap, repeat, or leave gaps."""
 
-    pool: Bytes
-    begins: Ints
+    buffer: Bytes
+    starts: Ints
     ends: Ints
 
     @classmethod
-    def end_to_end(cls, pool: Bytes, lengths: Ints) -> Self:
-        starts = to_indptr(lengths)
-        return cls(pool, starts[:-1], starts[1:])
+    def from_lengths(cls, buffer: Bytes, lengths: Ints) -> Self:
+        """Wrap strings that lie end to end in `buffer`."""
+        offsets = to_indptr(lengths)
+        return cls(buffer, offsets[:-1], offsets[1:])
 
     @classmethod
     def of(cls, strings: Iterable[str]) -> Self:
@@ -33,155 +34,187 @@ class StringArray:
     @classmethod
     def of_bytes(cls, encoded: Sequence[bytes]) -> Self:
         lengths = np.fromiter(map(len, encoded), np.int64, len(encoded))
-        return cls.end_to_end(np.frombuffer(bytearray().join(encoded), np.uint8), lengths)
+        return cls.from_lengths(np.frombuffer(bytearray().join(encoded), np.uint8), lengths)
 
     @classmethod
     def concatenate(cls, parts: Sequence["StringArray"]) -> Self:
         packed = [part.packed() for part in parts]
         lengths = np.concatenate([part.lengths for part in packed])
-        return cls.end_to_end(np.concatenate([part.pool for part in packed]), lengths)
+        return cls.from_lengths(np.concatenate([part.buffer for part in packed]), lengths)
 
     def __len__(self) -> int:
-        return len(self.begins)
+        return len(self.starts)
 
     def __getitem__(self, index: int) -> str:
-        return self.pool[self.begins[index] : self.ends[index]].tobytes().decode(errors="replace")
+        return self.buffer[self.starts[index] : self.ends[index]].tobytes().decode(errors="replace")
 
     @property
     def lengths(self) -> Ints:
-        return self.ends - self.begins
+        """The length of each string, in bytes."""
+        return self.ends - self.starts
 
     def to_list(self) -> list[str]:
-        pool = self.pool.tobytes()
-        spans = zip(self.begins.tolist(), self.ends.tolist(), strict=True)
-        return [pool[begin:end].decode(errors="replace") for begin, end in spans]
+        buffer = self.buffer.tobytes()
+        spans = zip(self.starts.tolist(), self.ends.tolist(), strict=True)
+        return [buffer[start:end].decode(errors="replace") for start, end in spans]
 
     def take(self, indices: Ints) -> "StringArray":
-        return StringArray(self.pool, self.begins[indices], self.ends[indices])
+        """Return these strings, as a view of the same buffer."""
+        return StringArray(self.buffer, self.starts[indices], self.ends[indices])
 
-    def packed(self, before: int = 0, after: int = 0) -> "StringArray":
-        """A copy that lies end to end, each string with that many spaces on either side."""
-        lengths = self.lengths + before + after
-        packed = StringArray.end_to_end(np.full(lengths.sum(), ord(" "), np.uint8), lengths)
-        _copy(self.pool, self.begins, self.ends, packed.pool, packed.begins + before)
+    def packed(self, padding: int = 0) -> "StringArray":
+        """Return a copy without gaps, with `padding` spaces on both sides of each string."""
+        packed = _filled(self.lengths + 2 * padding, " ")
+        _copy(self.buffer, self.starts, self.ends, packed.buffer, packed.starts + padding)
         return packed
 
-    def joined_with(self, others: "StringArray") -> "StringArray":
-        """Each string, a space, and the other of the same index."""
-        lengths = self.lengths + 1 + others.lengths
-        joined = StringArray.end_to_end(np.full(lengths.sum(), ord(" "), np.uint8), lengths)
-        _copy(self.pool, self.begins, self.ends, joined.pool, joined.begins)
-        _copy(others.pool, others.begins, others.ends, joined.pool, joined.ends - others.lengths)
+    def joined_with(self, others: "StringArray", separator: str) -> "StringArray":
+        """Join each string to the other of the same index, with one ASCII `separator`."""
+        joined = _filled(self.lengths + 1 + others.lengths, separator)
+        _copy(self.buffer, self.starts, self.ends, joined.buffer, joined.starts)
+        other_starts = joined.ends - others.lengths
+        _copy(others.buffer, others.starts, others.ends, joined.buffer, other_starts)
         return joined
 
     def distinct(self) -> tuple["StringArray", Ints]:
-        """The distinct strings in order of first appearance, and each string's index in them."""
-        ids, firsts = np.empty(len(self), np.int32), np.empty(len(self), np.int32)
-        count = _number(self.pool, self.begins, self.ends, _slots(len(self)), ids, firsts)
-        return self.take(firsts[:count]), ids
+        """Return the distinct strings by first appearance, and each string's index among them."""
+        ids, first_indices = self._factorise(_empty_table(len(self)))
+        return self.take(first_indices), ids
 
-    def find(self, wanted: "StringArray") -> Ints:
-        """The index of each of `wanted` among these strings, which must be distinct, or -1."""
-        found = np.empty(len(wanted), np.int32)
-        own = self.pool, self.begins, self.ends
-        _find(*own, self._index, wanted.pool, wanted.begins, wanted.ends, found)
-        return found
+    def find(self, queries: "StringArray") -> Ints:
+        """Return the index of each query among these strings, which must be distinct, or -1."""
+        indices = np.empty(len(queries), np.int32)
+        _find(
+            self.buffer,
+            self.starts,
+            self.ends,
+            table=self._table,
+            query_buffer=queries.buffer,
+            query_starts=queries.starts,
+            query_ends=queries.ends,
+            indices=indices,
+        )
+        return indices
 
     def argsort(self) -> Ints:
-        """Sorted by the first eight bytes, and then by a hash: never by position."""
-        keys, hashes = np.empty((2, len(self)), np.int64)
-        _sort_keys(self.pool, self.begins, self.ends, keys, hashes)
-        keyed = pl.DataFrame({"key": keys.view(np.uint64), "hash": hashes})
-        return keyed.select(pl.arg_sort_by("key", "hash")).to_series().to_numpy().astype(np.int64)
+        """Return the order by the first eight bytes and then by a hash, but never by position."""
+        prefixes, hashes = np.empty((2, len(self)), np.int64)
+        _sort_keys(self.buffer, self.starts, self.ends, prefixes, hashes)
+        keys = pl.DataFrame({"prefix": prefixes.view(np.uint64), "hash": hashes})
+        return keys.select(pl.arg_sort_by("prefix", "hash")).to_series().to_numpy().astype(np.int64)
 
     def state(self) -> State:
-        return {"pool": self.packed().pool, "lengths": self.lengths.astype(np.int32)}
+        return {"pool": self.packed().buffer, "lengths": self.lengths.astype(np.int32)}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        pool = stored_array(state, "pool", np.uint8, None)
+        buffer = stored_array(state, "pool", np.uint8, None)
         lengths = stored_array(state, "lengths", np.int32, None)
-        check_stored((lengths >= 0).all() and lengths.sum() == len(pool), "terms")
-        return cls.end_to_end(pool, lengths)
+        check_stored((lengths >= 0).all() and lengths.sum() == len(buffer), "terms")
+        return cls.from_lengths(buffer, lengths)
 
     @cached_property
-    def _index(self) -> Ints:
-        slots = _slots(len(self))
-        ids, firsts = np.empty(len(self), np.int32), np.empty(len(self), np.int32)
-        _number(self.pool, self.begins, self.ends, slots, ids, firsts)
-        return slots
+    def _table(self) -> Ints:
+        table = _empty_table(len(self))
+        self._factorise(table)
+        return table
+
+    def _factorise(self, table: Ints) -> tuple[Ints, Ints]:
+        """Fill `table`. Return each string's id, and the first index at which each id occurs."""
+        ids, first_indices = np.empty(len(self), np.int32), np.empty(len(self), np.int32)
+        count = _insert(self.buffer, self.starts, self.ends, table, ids, first_indices)
+        return ids, first_indices[:count]
 
 
-def _slots(count: int) -> Ints:
-    """An open-addressing table, at most two thirds full. A slot holds an index plus one."""
+def _filled(lengths: Ints, character: str) -> StringArray:
+    return StringArray.from_lengths(np.full(lengths.sum(), ord(character), np.uint8), lengths)
+
+
+def _empty_table(count: int) -> Ints:
+    """Return an open-addressing table that `count` keys fill to two thirds at most.
+
+    A slot holds an id plus one, or zero if it is free.
+    """
     return np.zeros(2 << (count * 3 // 4).bit_length(), np.int32)
 
 
 @compiled
-def _copy(pool: Bytes, begins: Ints, ends: Ints, target: Bytes, places: Ints) -> None:
-    for index in range(len(begins)):
-        for offset in range(ends[index] - begins[index]):
-            target[places[index] + offset] = pool[begins[index] + offset]
+def _copy(buffer: Bytes, starts: Ints, ends: Ints, target: Bytes, target_starts: Ints) -> None:
+    for index in range(len(starts)):
+        for offset in range(ends[index] - starts[index]):
+            target[target_starts[index] + offset] = buffer[starts[index] + offset]
 
 
 @compiled
-def _hash(pool: Bytes, begin: int, end: int) -> int:
+def _hash(buffer: Bytes, start: int, end: int) -> int:
     value = 0
-    for position in range(begin, end):
-        value = (value + pool[position] + 1) * 0x5851F42D4C957F2D
+    for position in range(start, end):
+        value = (value + buffer[position] + 1) * 0x5851F42D4C957F2D
     return value >> 32
 
 
 @compiled
-def _sort_keys(pool: Bytes, begins: Ints, ends: Ints, keys: Ints, hashes: Ints) -> None:
-    for index in range(len(begins)):
-        key = 0
-        for position in range(begins[index], begins[index] + 8):
-            key = key << 8 | (pool[position] if position < ends[index] else 0)
-        keys[index], hashes[index] = key, _hash(pool, begins[index], ends[index])
+def _sort_keys(buffer: Bytes, starts: Ints, ends: Ints, prefixes: Ints, hashes: Ints) -> None:
+    for index in range(len(starts)):
+        prefix = 0
+        for position in range(starts[index], starts[index] + 8):
+            prefix = prefix << 8 | (buffer[position] if position < ends[index] else 0)
+        prefixes[index] = prefix
+        hashes[index] = _hash(buffer, starts[index], ends[index])
 
 
 @compiled
-def _equal(pool: Bytes, begin: int, end: int, other: Bytes, start: int, stop: int) -> bool:
-    if end - begin != stop - start:
+def _equal(
+    buffer: Bytes, start: int, end: int, other: Bytes, other_start: int, other_end: int
+) -> bool:
+    if end - start != other_end - other_start:
         return False
     differences = 0
-    for offset in range(end - begin):
-        differences |= pool[begin + offset] ^ other[start + offset]
+    for offset in range(end - start):
+        differences |= buffer[start + offset] ^ other[other_start + offset]
     return differences == 0
 
 
 @compiled
-def _number(pool: Bytes, begins: Ints, ends: Ints, slots: Ints, ids: Ints, firsts: Ints) -> int:
-    mask, count = len(slots) - 1, 0
-    for index in range(len(begins)):
-        begin, end = begins[index], ends[index]
-        slot = _hash(pool, begin, end) & mask
-        while slots[slot]:
-            seen = firsts[slots[slot] - 1]
-            if _equal(pool, begin, end, pool, begins[seen], ends[seen]):
+def _insert(
+    buffer: Bytes, starts: Ints, ends: Ints, table: Ints, ids: Ints, first_indices: Ints
+) -> int:
+    """Insert the strings by linear probing, and return the number of distinct ones."""
+    mask, count = len(table) - 1, 0
+    for index in range(len(starts)):
+        start, end = starts[index], ends[index]
+        slot = _hash(buffer, start, end) & mask
+        while table[slot]:
+            occupant = first_indices[table[slot] - 1]
+            if _equal(buffer, start, end, buffer, starts[occupant], ends[occupant]):
                 break
             slot = (slot + 1) & mask
-        if not slots[slot]:
-            firsts[count] = index
+        if not table[slot]:
+            first_indices[count] = index
             count += 1
-            slots[slot] = count
-        ids[index] = slots[slot] - 1
+            table[slot] = count
+        ids[index] = table[slot] - 1
     return count
 
 
 @compiled
 def _find(
-    pool: Bytes, begins: Ints, ends: Ints, slots: Ints,
-    wanted: Bytes, starts: Ints, stops: Ints, found: Ints,
-) -> None:  # fmt: skip
-    mask = len(slots) - 1
-    for index in range(len(starts)):
-        start, stop = starts[index], stops[index]
-        slot = _hash(wanted, start, stop) & mask
-        while slots[slot]:
-            seen = slots[slot] - 1
-            if _equal(pool, begins[seen], ends[seen], wanted, start, stop):
+    buffer: Bytes,
+    starts: Ints,
+    ends: Ints,
+    table: Ints,
+    query_buffer: Bytes,
+    query_starts: Ints,
+    query_ends: Ints,
+    indices: Ints,
+) -> None:
+    mask = len(table) - 1
+    for query in range(len(query_starts)):
+        start, end = query_starts[query], query_ends[query]
+        slot = _hash(query_buffer, start, end) & mask
+        while table[slot]:
+            occupant = table[slot] - 1
+            if _equal(buffer, starts[occupant], ends[occupant], query_buffer, start, end):
                 break
             slot = (slot + 1) & mask
-        found[index] = slots[slot] - 1
+        indices[query] = table[slot] - 1

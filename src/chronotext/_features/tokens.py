@@ -1,7 +1,8 @@
-"""The tokeniser: one compiled pass over the texts' bytes, giving integer ids."""
+"""The tokeniser: one compiled pass over the texts' bytes, which gives integer ids."""
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -14,13 +15,33 @@ from chronotext._utils.compiled import compiled
 from chronotext._utils.parallel import parallel_map
 
 _BYTES_PER_JOB = 1 << 20
-_JOINER = 0x200D
-_APOSTROPHE, _HASH, _HYPHEN, _NINE, _PLUS = b"'#-9+"
+_ZERO_WIDTH_JOINER = 0x200D
+_APOSTROPHE, _HASH, _HYPHEN, _NINE, _PLUS, _CAPITAL_A, _CAPITAL_Z = b"'#-9+AZ"
+_LOWER_CASE_BIT = 0x20
+
+# The class of each code point, filled in as they are met: all of Unicode would slow every start.
+_UNKNOWN, _SPACE, _LETTER, _MARK, _SYMBOL, _FLAG, _UNSPACED = range(7)
+_CLASSES = np.zeros(0x110000, np.uint8)
+
+_HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
+_KANA = "\u3041-\u3096\u30a1-\u30fa"
+# Thai, Lao, Tibetan, Myanmar, Khmer, Tai, Balinese, Javanese, Yi, and the Japanese repeat signs.
+_OTHERS = "\u0e00-\u109f\u1780-\u17ff\u1950-\u1aaf\u1b00-\u1b7f\ua980-\ua9df\ua000-\ua48f々ー"
+_UNSPACED_LETTER = re.compile(f"[{_HAN}{_KANA}{_OTHERS}]")
+_HAN_RUN = re.compile(f"[{_HAN}]+")
+_ANY_KANA = re.compile(f"[{_KANA}]")
+# Soft hyphens, direction marks and variation selectors change how a word looks, not what it is.
+_INVISIBLE = re.compile("[\u00ad\u200e\u200f\u2060\ufe0e\ufe0f\ufeff]")
+
+_ABBREVIATION = r"\b(\p{Lu}|Mrs?|Ms|Dr|Prof|St|Inc|Corp|Co|Ltd|vs|e\.g|i\.e)\."
+# A full stop ends a sentence only before a space; Chinese needs none.
+_SENTENCE_END = r"""\.["'”’)\]]*\s|[!?…。！？؟।\n]"""
+_SENTENCE_SEPARATOR = "\x1e"
 
 
 @dataclass(frozen=True, eq=False)
 class Tokens:
-    """Document `i` is the tokens `ids[starts[i]:starts[i + 1]]`, which index `vocabulary`."""
+    """Document `i` is the tokens `ids[indptr[i]:indptr[i + 1]]`, which index `vocabulary`."""
 
     vocabulary: StringArray
     indptr: Ints
@@ -29,20 +50,30 @@ class Tokens:
     @classmethod
     def from_lists(cls, documents: list[list[str]]) -> "Tokens":
         vocabulary, ids = StringArray.of(word for words in documents for word in words).distinct()
-        return cls(vocabulary.packed(), to_indptr(np.array([*map(len, documents)], np.int64)), ids)
+        lengths = np.array([len(words) for words in documents], np.int64)
+        return cls(vocabulary.packed(), to_indptr(lengths), ids)
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Tokens"]) -> "Tokens":
+        """Join the documents of `parts`, with one id for each distinct token."""
+        vocabularies = [part.vocabulary for part in parts]
+        vocabulary, new_ids = StringArray.concatenate(vocabularies).distinct()
+        offsets = to_indptr(np.array([len(each) for each in vocabularies]))[:-1]
+        ids = [new_ids[offset:].take(part.ids) for offset, part in zip(offsets, parts, strict=True)]
+        lengths = np.concatenate([np.diff(part.indptr) for part in parts])
+        return cls(vocabulary.packed(), to_indptr(lengths), np.concatenate(ids))
 
     def __len__(self) -> int:
         return len(self.indptr) - 1
 
     def take(self, rows: Ints) -> "Tokens":
-        """These documents. The vocabulary stays whole, so count `ids` to see what they hold."""
-        starts, positions = gather_rows(self.indptr, rows)
-        return Tokens(self.vocabulary, starts, self.ids[positions])
+        """Return these documents. The vocabulary stays whole, so it may have unused entries."""
+        indptr, positions = gather_rows(self.indptr, rows)
+        return Tokens(self.vocabulary, indptr, self.ids[positions])
 
-    def keep(self, wanted: Mask) -> "Tokens":
-        """Only the tokens whose entry in the vocabulary is `wanted`."""
-        kept = wanted[self.ids]
-        return Tokens(self.vocabulary, to_indptr(kept.view(np.int8))[self.indptr], self.ids[kept])
+    def filter(self, mask: Mask) -> "Tokens":
+        """Keep the tokens that `mask` marks. It has an entry for each of `ids`."""
+        return Tokens(self.vocabulary, to_indptr(mask.view(np.int8))[self.indptr], self.ids[mask])
 
     def to_lists(self) -> list[list[str]]:
         words = np.array(self.vocabulary.to_list(), object)[self.ids].tolist()
@@ -50,43 +81,104 @@ class Tokens:
 
 
 def tokenise(texts: pl.Series) -> Tokens:
-    """Ids follow first appearance, so they do not depend on the number of threads.
+    """Split texts into tokens. Ids go by first appearance, whatever the number of threads.
 
     >>> tokenise(pl.Series(["Isn't C++ great? 👍🏽"])).to_lists()
     [["isn't", 'c++', 'great', '👍🏽']]
     """
     if texts.estimated_size() < _BYTES_PER_JOB:
-        return _tokenise_part(texts)
-    places = to_indptr(texts.str.len_bytes().to_numpy().astype(np.int64))[:-1]
-    cuts = np.flatnonzero(np.diff(places // _BYTES_PER_JOB)) + 1
-    spans = pairwise([0, *cuts.tolist(), len(texts)])
-    parts = parallel_map(_tokenise_part, [texts[start:end] for start, end in spans], "Tokenising")
-    vocabulary, merged = StringArray.concatenate([part.vocabulary for part in parts]).distinct()
-    first_ids = to_indptr(np.array([len(part.vocabulary) for part in parts]))
-    ids = [merged[first:].take(part.ids) for first, part in zip(first_ids, parts, strict=False)]
-    lengths = np.concatenate([np.diff(part.indptr) for part in parts])
-    return Tokens(vocabulary.packed(), to_indptr(lengths), np.concatenate(ids))
+        return _tokenise_chunk(texts)
+    offsets = to_indptr(texts.str.len_bytes().to_numpy().astype(np.int64))[:-1]
+    cuts = np.flatnonzero(np.diff(offsets // _BYTES_PER_JOB)) + 1
+    chunks = [texts[start:end] for start, end in pairwise([0, *cuts.tolist(), len(texts)])]
+    return Tokens.concatenate(parallel_map(_tokenise_chunk, chunks, "Tokenising"))
 
 
-def _tokenise_part(texts: pl.Series) -> Tokens:
+def tokenise_sentences(texts: pl.Series) -> tuple[Tokens, Mask]:
+    """Return the documents' tokens, and for each token whether it starts a sentence.
+
+    >>> tokens, is_first = tokenise_sentences(pl.Series(["Mr. Li paid 2.50. Why?"]))
+    >>> tokens.filter(is_first).to_lists()
+    [['mr', 'why']]
+    """
+    marked = texts.str.replace_all(_ABBREVIATION, "$1 ")
+    marked = marked.str.replace_all(_SENTENCE_END, _SENTENCE_SEPARATOR)
+    sentence_lists = marked.str.split(_SENTENCE_SEPARATOR)
+    sentences = tokenise(sentence_lists.explode(empty_as_null=False))
+    is_first = np.zeros(len(sentences.ids) + 1, np.bool_)
+    is_first[sentences.indptr] = True
+    first_sentences = to_indptr(sentence_lists.list.len().to_numpy().astype(np.int64))
+    tokens = Tokens(sentences.vocabulary, sentences.indptr[first_sentences], sentences.ids)
+    return tokens, is_first[:-1]
+
+
+def normalise(text: str) -> tuple[str, bool]:
+    """Return the text in NFKC and lower case, and whether its Chinese was segmented into words."""
+    text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text).lower()).replace("’", "'")
+    if not _HAN_RUN.search(text) or _ANY_KANA.search(text):
+        return text, False
+    import rjieba
+
+    return _HAN_RUN.sub(lambda run: f" {' '.join(rjieba.cut(run[0]))} ", text), True
+
+
+def _tokenise_chunk(texts: pl.Series) -> Tokens:
     encoded: list[bytes] = texts.cast(pl.Binary).to_list()
     segmented = np.zeros(len(encoded), np.bool_)
     for row, text in enumerate(encoded):
         if not text.isascii():
-            prepared, segmented[row] = normalise(text.decode())
-            encoded[row] = prepared.encode()
-    column = StringArray.of_bytes(encoded)
-    begins, ends = np.empty((2, len(column.pool)), np.int64)
-    classify(np.unique(begins[: _survey(column.pool, KINDS, begins)]))
-    starts = np.zeros(len(column) + 1, np.int64)
-    _split(column.pool, column.begins, column.ends, segmented, KINDS, starts, begins, ends)
-    vocabulary, ids = StringArray(column.pool, begins[: starts[-1]], ends[: starts[-1]]).distinct()
-    return Tokens(vocabulary.packed(), starts, ids)
+            normalised, segmented[row] = normalise(text.decode())
+            encoded[row] = normalised.encode()
+    documents = StringArray.of_bytes(encoded)
+    buffer = documents.buffer
+    starts, ends = np.empty((2, len(buffer)), np.int64)
+    if not _lower_ascii(buffer):
+        unknown = starts  # Scratch space, until the tokens' starts are written.
+        _classify(np.unique(unknown[: _find_unclassified(buffer, _CLASSES, unknown)]))
+    indptr = np.zeros(len(documents) + 1, np.int64)
+    _find_tokens(
+        buffer,
+        text_starts=documents.starts,
+        text_ends=documents.ends,
+        segmented=segmented,
+        classes=_CLASSES,
+        indptr=indptr,
+        starts=starts,
+        ends=ends,
+    )
+    vocabulary, ids = StringArray(buffer, starts[: indptr[-1]], ends[: indptr[-1]]).distinct()
+    return Tokens(vocabulary.packed(), indptr, ids)
+
+
+def _classify(code_points: Ints) -> None:
+    for code_point in code_points.tolist():
+        _CLASSES[code_point] = _character_class(chr(code_point))
+
+
+def _character_class(character: str) -> int:
+    category = unicodedata.category(character)
+    is_joiner = character in "\u200c\u200d" or "\U000e0020" <= character <= "\U000e007f"
+    is_skin_tone = "\U0001f3fb" <= character <= "\U0001f3ff"
+    if category[0] == "M" or is_joiner or is_skin_tone:
+        return _MARK
+    if "\U0001f1e6" <= character <= "\U0001f1ff":
+        return _FLAG
+    if category[0] == "L" and _UNSPACED_LETTER.match(character):
+        return _UNSPACED
+    if category[0] in "LN" or character == "_":
+        return _LETTER
+    # Unassigned code points are mostly new emoji. Punctuation separates tokens, like a space.
+    if category in ("Sc", "So", "Cn", "Co") or (category == "Sm" and not character.isascii()):
+        return _SYMBOL
+    return _SPACE
+
+
+_classify(np.arange(128))
 
 
 @compiled
 def _decode(text: Bytes, position: int) -> tuple[int, int]:
-    """The code point at `position` of valid UTF-8, and the position after it."""
+    """Return the code point at `position` of valid UTF-8, and the position after it."""
     lead = np.int64(text[position])
     if lead < 0x80:
         return lead, position + 1  # type: ignore[return-value]
@@ -98,53 +190,60 @@ def _decode(text: Bytes, position: int) -> tuple[int, int]:
 
 
 @compiled
-def _survey(text: Bytes, kinds: Bytes, unclassed: Ints) -> int:
-    """Put ASCII in lower case, and list the code points that have no kind yet."""
+def _lower_ascii(text: Bytes) -> bool:
+    """Put the ASCII letters in lower case, in place. Return whether the text is all ASCII."""
     all_bits = 0
     for position in range(len(text)):
-        all_bits |= text[position]
-        text[position] |= 32 * ((text[position] >= 65) & (text[position] <= 90))
+        byte = text[position]
+        all_bits |= byte
+        text[position] = byte | _LOWER_CASE_BIT if _CAPITAL_A <= byte <= _CAPITAL_Z else byte
+    return all_bits < 0x80
+
+
+@compiled
+def _find_unclassified(text: Bytes, classes: Bytes, code_points: Ints) -> int:
+    """Write the code points that have no class yet to `code_points`, and return their number."""
     position = count = 0
-    while all_bits >= 0x80 and position < len(text):
+    while position < len(text):
         code_point, position = _decode(text, position)
-        if not kinds[code_point]:
-            unclassed[count] = code_point
+        if classes[code_point] == _UNKNOWN:
+            code_points[count] = code_point
             count += 1
     return count
 
 
 @compiled
-def _cluster_end(text: Bytes, position: int, end: int, kinds: Bytes) -> int:
-    """The end of one character with its marks; of a flag's pair; or of a joined emoji."""
+def _grapheme_end(text: Bytes, position: int, end: int, classes: Bytes) -> int:
+    """Return the end of one character with its marks, of a flag, or of a joined emoji."""
     first, position = _decode(text, position)
     previous = first
-    pairing = kinds[first] == FLAG
+    in_flag = classes[first] == _FLAG
     while position < end and text[position] >= 0x80:
         code_point, after = _decode(text, position)
-        kind = kinds[code_point]
-        joined = previous == _JOINER and kind == kinds[first]
-        if not (kind == MARK or joined or (pairing and kind == FLAG)):
+        kind = classes[code_point]
+        joined = previous == _ZERO_WIDTH_JOINER and kind == classes[first]
+        if not (kind == _MARK or joined or (in_flag and kind == _FLAG)):
             break
-        previous, position, pairing = code_point, after, False
+        previous, position, in_flag = code_point, after, False
     return position
 
 
 @compiled
-def _word_end(text: Bytes, begin: int, end: int, kinds: Bytes, segmented: bool) -> int:
-    position = begin
+def _word_end(text: Bytes, start: int, end: int, classes: Bytes, segmented: bool) -> int:
+    position = start
     while position < end:
         code_point, after = _decode(text, position)
-        kind = kinds[code_point]
-        if kind == LETTER or kind == MARK or (segmented and _is_han(code_point, kind)):
+        kind = classes[code_point]
+        if kind == _LETTER or kind == _MARK or (segmented and _is_han(code_point, kind)):
             position = after
             continue
-        letter_follows = after < end and kinds[_decode(text, after)[0]] == LETTER
-        numbered = letter_follows and text[after] <= _NINE < text[begin]  # cve-2021-44228
-        if (code_point == _APOSTROPHE and letter_follows) or (code_point == _HYPHEN and numbered):
+        letter_follows = after < end and classes[_decode(text, after)[0]] == _LETTER
+        is_code = letter_follows and text[after] <= _NINE < text[start]  # cve-2021-44228
+        if (code_point == _APOSTROPHE and letter_follows) or (code_point == _HYPHEN and is_code):
             position = after
         elif code_point == _PLUS and after < end and text[after] == _PLUS:  # c++
             return after + 1
-        elif code_point == _HASH and position == begin + 1 and not letter_follows:  # c#
+        elif code_point == _HASH and position == start + 1 and not letter_follows:  # c#
             return after
         else:
             break
@@ -153,101 +252,40 @@ def _word_end(text: Bytes, begin: int, end: int, kinds: Bytes, segmented: bool) 
 
 @compiled
 def _is_han(code_point: int, kind: int) -> bool:
-    return kind == UNSPACED and code_point >= 0x3400 and not 0xA000 <= code_point < 0xF900
+    return kind == _UNSPACED and code_point >= 0x3400 and not 0xA000 <= code_point < 0xF900
 
 
 @compiled
-def _split(
-    text: Bytes, text_begins: Ints, text_ends: Ints, segmented: Mask, kinds: Bytes,
-    starts: Ints, begins: Ints, ends: Ints,
-) -> None:  # fmt: skip
+def _find_tokens(
+    text: Bytes,
+    text_starts: Ints,
+    text_ends: Ints,
+    segmented: Mask,
+    classes: Bytes,
+    indptr: Ints,
+    starts: Ints,
+    ends: Ints,
+) -> None:
+    """Write the tokens' bounds to `starts` and `ends`, and the documents' to `indptr`."""
     count = 0
-    for row in range(len(text_begins)):
-        position, end = text_begins[row], text_ends[row]
+    for row in range(len(text_starts)):
+        position, end = text_starts[row], text_ends[row]
         while position < end:
             code_point, after = _decode(text, position)
-            kind = kinds[code_point]
-            if kind == SPACE or kind == MARK:
+            kind = classes[code_point]
+            if kind == _SPACE or kind == _MARK:
                 position = after
                 continue
-            if kind == LETTER or (segmented[row] and _is_han(code_point, kind)):
-                after = token_end = _word_end(text, position, end, kinds, segmented[row])
+            if kind == _LETTER or (segmented[row] and _is_han(code_point, kind)):
+                after = token_end = _word_end(text, position, end, classes, segmented[row])
             else:
-                after = token_end = _cluster_end(text, position, end, kinds)
+                after = token_end = _grapheme_end(text, position, end, classes)
                 # Scripts without spaces give overlapping pairs of characters.
-                if kind == UNSPACED and after < end and kinds[_decode(text, after)[0]] == UNSPACED:
-                    token_end = _cluster_end(text, after, end, kinds)
+                may_pair = kind == _UNSPACED and after < end
+                if may_pair and classes[_decode(text, after)[0]] == _UNSPACED:
+                    token_end = _grapheme_end(text, after, end, classes)
             if count == 0 or token_end > ends[count - 1]:
-                begins[count], ends[count] = position, token_end
+                starts[count], ends[count] = position, token_end
                 count += 1
             position = after
-        starts[row + 1] = count
-
-
-# KINDS is filled in as characters are met: classing all of Unicode would slow every start.
-UNCLASSED, SPACE, LETTER, MARK, SYMBOL, FLAG, UNSPACED = range(7)
-KINDS = np.zeros(0x110000, np.uint8)
-
-_HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
-_KANA = "\u3041-\u3096\u30a1-\u30fa"
-# Thai, Lao, Tibetan, Myanmar, Khmer, Tai, Balinese, Javanese, Yi, and the Japanese repeat signs.
-_OTHERS = "\u0e00-\u109f\u1780-\u17ff\u1950-\u1aaf\u1b00-\u1b7f\ua980-\ua9df\ua000-\ua48f々ー"
-_UNSPACED = re.compile(f"[{_HAN}{_KANA}{_OTHERS}]")
-_HAN_RUN = re.compile(f"[{_HAN}]+")
-_ANY_KANA = re.compile(f"[{_KANA}]")
-# Soft hyphens, direction marks and variation selectors change how a word looks, not what it is.
-_INVISIBLE = re.compile("[\u00ad\u200e\u200f\u2060\ufe0e\ufe0f\ufeff]")
-
-
-def normalise(text: str) -> tuple[str, bool]:
-    """`text` normalised and in lower case, and whether its Chinese has been cut into words."""
-    text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text).lower()).replace("’", "'")
-    if not _HAN_RUN.search(text) or _ANY_KANA.search(text):
-        return text, False
-    import rjieba
-
-    return _HAN_RUN.sub(lambda run: f" {' '.join(rjieba.cut(run[0]))} ", text), True
-
-
-def classify(code_points: Ints) -> None:
-    for code_point in code_points.tolist():
-        KINDS[code_point] = _kind(chr(code_point))
-
-
-def _kind(character: str) -> int:
-    category = unicodedata.category(character)
-    joins = character in "\u200c\u200d" or "\U000e0020" <= character <= "\U000e007f"
-    if category[0] == "M" or joins or "\U0001f3fb" <= character <= "\U0001f3ff":  # skin tones
-        return MARK
-    if "\U0001f1e6" <= character <= "\U0001f1ff":
-        return FLAG
-    if category[0] in "LN" or character == "_":
-        return UNSPACED if category[0] == "L" and _UNSPACED.match(character) else LETTER
-    # Punctuation made no corpus more accurate. Unassigned code points are mostly new emoji.
-    is_symbol = category in ("Sc", "So", "Cn", "Co") or (category == "Sm" and character > "~")
-    return SYMBOL if is_symbol else SPACE
-
-
-_ABBREVIATION = r"\b(\p{Lu}|Mrs?|Ms|Dr|Prof|St|Inc|Corp|Co|Ltd|vs|e\.g|i\.e)\."
-# A full stop ends a sentence only before a space; Chinese needs none.
-_END = r"""\.["'”’)\]]*\s|[!?…。！？؟।\n]"""
-_CUT = "\x1e"
-
-
-def tokenise_sentences(texts: pl.Series) -> tuple[Tokens, Mask]:
-    """The documents' tokens, and for each of their `ids` whether it opens a sentence.
-
-    >>> tokens, opens = tokenise_sentences(pl.Series(["Mr. Li paid 2.50. Why?"]))
-    >>> [word for word, first in zip(tokens.to_lists()[0], opens) if first]
-    ['mr', 'why']
-    """
-    cut = texts.str.replace_all(_ABBREVIATION, "$1 ").str.replace_all(_END, _CUT)
-    pieces = cut.str.split(_CUT)
-    sentences = tokenise(pieces.explode(empty_as_null=False))
-    opens = np.zeros(len(sentences.ids) + 1, np.bool_)
-    opens[sentences.indptr] = True
-    starts = sentences.indptr[to_indptr(pieces.list.len().to_numpy().astype(np.int64))]
-    return Tokens(sentences.vocabulary, starts, sentences.ids), opens[:-1]
-
-
-classify(np.arange(128))
+        indptr[row + 1] = count

@@ -1,4 +1,4 @@
-"""The terms of one block that a model knows."""
+"""The terms of one block that a model knows, with their document frequencies."""
 
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
@@ -12,31 +12,35 @@ from chronotext._features.strings import StringArray
 from chronotext._utils.arrays import Ints
 from chronotext._utils.serialisation import State, check_stored, stored_array
 
-# Below this many documents, a word that was seen once is too precious to drop.
+# Set by hand. A term needs this many documents, but a small corpus cannot spare any word.
+MIN_DF = 2
 _SMALL_CORPUS = 1000
-
-
-def min_df(block: str, document_count: int) -> int:
-    """How many of so many documents must hold a term for it to be kept."""
-    return 1 if BLOCKS[block].single_words and document_count < _SMALL_CORPUS else 2
 
 
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
+    """Terms and their document frequencies.
+
+    Each shard of the documents is counted with `count`, the counts are merged with `extend`, and
+    `prune` drops the rare terms. `fit` does that for a single shard.
+    """
+
     block: str
     terms: StringArray
     frequencies: Ints  # how many training documents held each term
+    # Results of `columns_of`. They carry over to derived vocabularies, which spares the look-ups.
     _columns: WeakKeyDictionary[TermCounts, Ints] = field(default_factory=WeakKeyDictionary)
 
     @classmethod
     def fit(cls, block: str, documents: Dataset) -> "Vocabulary":
+        return cls.count(block, documents).prune(len(documents))
+
+    @classmethod
+    def count(cls, block: str, documents: Dataset) -> "Vocabulary":
+        """Count the documents that hold each term. Terms of the store's other rows get zero."""
         counts = term_counts(documents.store, block)
-        frequencies = counts.document_frequencies(documents.rows)
-        kept = np.flatnonzero(frequencies >= min_df(block, len(documents)))
-        vocabulary = cls(block, counts.terms.take(kept), frequencies[kept])
-        # Other rows of the same collection then need no look-up by spelling.
-        columns = vocabulary._columns[counts] = np.full(len(frequencies), -1, np.int32)
-        columns[kept] = np.arange(len(kept))
+        vocabulary = cls(block, counts.terms, counts.document_frequencies(documents.rows))
+        vocabulary._columns[counts] = np.arange(len(counts.terms), dtype=np.int32)
         return vocabulary
 
     def __len__(self) -> int:
@@ -45,31 +49,35 @@ class Vocabulary:
     def __reduce__(self) -> tuple[object, ...]:
         return Vocabulary, (self.block, self.terms, self.frequencies)
 
+    def prune(self, document_count: int, min_df: int = 1) -> "Vocabulary":
+        """Drop the terms that are too rare for a corpus of this size, or rarer than `min_df`."""
+        if document_count >= _SMALL_CORPUS or not BLOCKS[self.block].single_words:
+            min_df = max(min_df, MIN_DF)
+        kept = np.flatnonzero(self.frequencies >= min_df)
+        return self._subset(kept, self.terms.take(kept))
+
     def take(self, indices: Ints) -> "Vocabulary":
-        taken = Vocabulary(self.block, self.terms.take(indices).packed(), self.frequencies[indices])
-        renumbered = np.full(len(self) + 1, -1, np.int32)
-        renumbered[indices] = np.arange(len(indices))
-        for counts, columns in list(self._columns.items()):
-            taken._columns[counts] = renumbered[columns]
-        return taken
+        """Return these terms, in a buffer that holds no others."""
+        return self._subset(indices, self.terms.take(indices).packed())
 
     def extend(self, later: "Vocabulary") -> tuple["Vocabulary", Ints]:
-        """With the terms that only `later` has at the end, and which of its terms those are."""
-        places = self.terms.find(later.terms)
-        known, added = places >= 0, np.flatnonzero(places < 0)
+        """Add the frequencies of `later`, and append its new terms. Also return their indices."""
+        columns = self.terms.find(later.terms)
+        is_known, added = columns >= 0, np.flatnonzero(columns < 0)
         frequencies = np.concatenate([self.frequencies, later.frequencies[added]])
-        frequencies[places[known]] += later.frequencies[known]
+        frequencies[columns[is_known]] += later.frequencies[is_known]
         terms = StringArray.concatenate([self.terms, later.terms.take(added)])
-        grown = Vocabulary(self.block, terms, frequencies)
-        places[added] = len(self) + np.arange(len(added))
-        for counts, columns in list(later._columns.items()):
-            grown._columns[counts] = np.maximum(
-                self.columns_of(counts), np.append(places, np.int32(-1))[columns]
+        extended = Vocabulary(self.block, terms, frequencies)
+        columns[added] = len(self) + np.arange(len(added))
+        new_columns = np.append(columns, np.int32(-1))  # so that -1 maps to -1
+        for counts, later_columns in list(later._columns.items()):
+            extended._columns[counts] = np.maximum(
+                self.columns_of(counts), new_columns[later_columns]
             )
-        return grown, added
+        return extended, added
 
     def columns_of(self, counts: TermCounts) -> Ints:
-        """The index here of each of the counted terms, or -1."""
+        """Return the index here of each of the counted terms, or -1."""
         if counts not in self._columns:
             self._columns[counts] = self.terms.find(counts.terms)
         return self._columns[counts]
@@ -83,3 +91,23 @@ class Vocabulary:
         frequencies = stored_array(state, "frequencies", np.int32, len(terms))
         check_stored((frequencies > 0).all(), "frequencies")
         return cls(block, terms, frequencies)
+
+    def _subset(self, indices: Ints, terms: StringArray) -> "Vocabulary":
+        subset = Vocabulary(self.block, terms, self.frequencies[indices])
+        new_columns = np.full(len(self) + 1, -1, np.int32)  # one longer, so that -1 maps to -1
+        new_columns[indices] = np.arange(len(indices))
+        for counts, columns in list(self._columns.items()):
+            subset._columns[counts] = new_columns.take(columns)
+        return subset
+
+
+def min_df_for_limit(frequencies: Ints, max_terms: int) -> int:
+    """Return the lowest document frequency that no more than `max_terms` terms reach.
+
+    >>> frequencies = np.array([5, 2, 2, 1])
+    >>> min_df_for_limit(frequencies, 2), min_df_for_limit(frequencies, 4)
+    (3, 1)
+    """
+    if len(frequencies) <= max_terms:
+        return 1
+    return int(np.partition(frequencies, -max_terms - 1)[-max_terms - 1]) + 1

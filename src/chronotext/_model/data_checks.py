@@ -1,6 +1,7 @@
 """Training data that would mislead a forecast: stray dates, and labels that have stopped."""
 
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from chronotext._features.dataset import Dataset
 from chronotext._utils.errors import warn
 from chronotext._utils.messages import option, pluralise, quote_all
 
+AnyCorpus = TypeVar("AnyCorpus", bound=Corpus)
+
 # Set by hand. A label has stopped if it would have had so many more documents since its last.
 _MIN_MISSING_EACH = 5
 # They are worth a warning if together they miss so many, and had this share of the labels.
@@ -18,7 +21,7 @@ _MIN_MISSING_IN_ALL = 20
 _MIN_STOPPED_SHARE = 0.15
 
 
-def clamp_stray_dates(corpus: Corpus) -> Corpus:
+def clamp_stray_dates(corpus: AnyCorpus) -> AnyCorpus:
     """Date the few rows that lie far after all the others with the newest of those, and warn."""
     cutoff = stray_day_cutoff(np.sort(corpus.days[corpus.dated]))
     if cutoff is None:

@@ -1,4 +1,4 @@
-"""The words that a model has met, whatever its method made of them."""
+"""The words that a model was trained on, whatever its method made of them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,11 +10,11 @@ from chronotext._data.splits import newest_rows
 from chronotext._features.blocks import term_counts
 from chronotext._features.dataset import Dataset
 from chronotext._features.strings import StringArray
-from chronotext._features.vocabulary import Vocabulary
+from chronotext._features.vocabulary import MIN_DF, Vocabulary
 from chronotext._utils.arrays import CSRMatrix, Floats, Ints, Mask, interpolate, to_indptr
 from chronotext._utils.serialisation import State, check_stored
 
-_BLOCK = "words"
+LEXICON_BLOCK = "words"
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,67 +27,91 @@ class WordOccurrences:
 
     @classmethod
     def concatenate(cls, parts: Sequence["WordOccurrences"]) -> "WordOccurrences":
-        words, merged = StringArray.concatenate([part.words for part in parts]).distinct()
-        met = np.zeros(len(words), np.int32)
-        met[merged] = np.concatenate([part.train_df for part in parts])
-        numbers = np.split(merged, np.cumsum([len(part.words) for part in parts])[:-1])
-        matrices = [part.matrix for part in parts]
-        columns = np.concatenate([n[m.indices] for n, m in zip(numbers, matrices, strict=True)])
-        starts = to_indptr(np.concatenate([np.diff(matrix.indptr) for matrix in matrices]))
-        matrix = CSRMatrix(starts, columns, np.ones(len(columns), np.float32), len(words))
-        return cls(words, matrix, met)
+        words, new_ids = StringArray.concatenate([part.words for part in parts]).distinct()
+        train_df = np.zeros(len(words), np.int32)
+        train_df[new_ids] = np.concatenate([part.train_df for part in parts])
+        offsets = to_indptr(np.array([len(part.words) for part in parts]))
+        indices = np.concatenate(
+            [new_ids[offsets[index] :][part.matrix.indices] for index, part in enumerate(parts)]
+        )
+        indptr = to_indptr(np.concatenate([np.diff(part.matrix.indptr) for part in parts]))
+        matrix = CSRMatrix(indptr, indices, np.ones(len(indices), np.float32), len(words))
+        return cls(words, matrix, train_df)
 
     def subsample(self, share: float) -> "WordOccurrences":
-        """With the words of only a random `share` of the documents. The others have none."""
+        """Keep the words of a random `share` of the documents, and leave the other rows empty."""
         if share == 1:
             return self
         drawn = np.random.default_rng(len(self.matrix.indices)).random(len(self.matrix)) < share
         matrix = self.matrix.filter_entries(drawn[self.matrix.row_indices])
-        used, columns = np.unique(matrix.indices, return_inverse=True)
-        matrix = CSRMatrix(matrix.indptr, columns.astype(np.int32), matrix.data, len(used))
+        used, indices = np.unique(matrix.indices, return_inverse=True)
+        matrix = CSRMatrix(matrix.indptr, indices.astype(np.int32), matrix.data, len(used))
         return WordOccurrences(self.words.take(used).packed(), matrix, self.train_df[used])
 
     def frequencies(self, rows: Ints | None = None) -> Ints:
+        """Return each word's document frequency in `rows`, or in all the documents."""
         matrix = self.matrix if rows is None else self.matrix.take(rows)
         return np.bincount(matrix.indices, minlength=len(self.words))
 
     def top_words(self, candidates: Ints, scores: Floats | Ints, count: int) -> list[int]:
-        """The `count` largest of the words `candidates`, but no numbers. Ties go by spelling."""
+        """Return the `count` candidates that score highest, but no numbers. Ties go by spelling."""
         spellings = self.words.take(candidates).to_list()
-        ranked = zip((-scores[candidates]).tolist(), spellings, candidates.tolist(), strict=True)
-        return [word for _, _, word in nsmallest(count, (r for r in ranked if not r[1].isdigit()))]
+        ranked = [
+            (-scores[word], spelling, word)
+            for word, spelling in zip(candidates.tolist(), spellings, strict=True)
+            if not spelling.isdigit()
+        ]
+        return [word for _, _, word in nsmallest(count, ranked)]
 
 
 @dataclass(frozen=True, eq=False)
 class Lexicon:
+    """The training words, and the out-of-vocabulary (OOV) rate to expect of new documents."""
+
     words: Vocabulary
     oov_rate: float  # the share of unseen words in one more document like the newest
 
     @classmethod
+    def empty(cls) -> "Lexicon":
+        return cls(Vocabulary(LEXICON_BLOCK, StringArray.of([]), np.zeros(0, np.int32)), 0.0)
+
+    @classmethod
     def fit(cls, documents: Dataset) -> "Lexicon":
-        blank = cls(Vocabulary(_BLOCK, StringArray.of([]), np.zeros(0, np.int32)), 0.0)
-        return blank.extend(documents, newest_rows(documents.days), 1.0)
+        return cls.empty().extend(documents, newest_rows(documents.days), weight=1.0)
 
     def extend(self, documents: Dataset, representative: Mask | slice, weight: float) -> "Lexicon":
-        """Add the words of `documents`, and move the rate `weight` of the way to theirs."""
-        later, counts = Vocabulary.fit(_BLOCK, documents), term_counts(documents.store, _BLOCK)
-        # Words that would be unseen if any one of their documents were left out.
-        barely = counts.document_frequencies(documents.rows) <= later.frequencies.min(initial=2)
-        unseen = barely & (self.words.columns_of(counts) < 0)
-        held = counts.document_frequencies(documents.take(representative).rows)
-        share = held[unseen].sum() / max(held.sum(), 1)
-        words = self.words.extend(later)[0]
+        """Add a single shard, whose `representative` rows give the new OOV rate: see `merge`."""
+        new_words = Vocabulary.fit(LEXICON_BLOCK, documents)
+        oov_counts = self.count_oov(new_words, documents.take(representative))
+        return self.merge(new_words, oov_counts, weight)
+
+    def count_oov(self, new_words: Vocabulary, documents: Dataset) -> Ints:
+        """Return the number of OOV words in `documents`, and of all words. Shards' counts add.
+
+        `new_words` was fitted on these documents among others. So this counts by leave-one-out:
+        a word is OOV if it would be unknown without any one of its documents.
+        """
+        counts = term_counts(documents.store, LEXICON_BLOCK)
+        new_df = np.append(new_words.frequencies, 0)[new_words.columns_of(counts)]
+        min_df = new_words.frequencies.min(initial=MIN_DF)
+        is_oov = (new_df <= min_df) & (self.words.columns_of(counts) < 0)
+        frequencies = counts.document_frequencies(documents.rows)
+        return np.array([frequencies[is_oov].sum(), frequencies.sum()])
+
+    def merge(self, new_words: Vocabulary, oov_counts: Ints, weight: float) -> "Lexicon":
+        """Add `new_words`, and move the OOV rate `weight` of the way to that of `count_oov`."""
+        oov_count, word_count = oov_counts
+        oov_rate = interpolate(self.oov_rate, oov_count / max(word_count, 1), weight)
+        words, _ = self.words.extend(new_words)
         # In the order of first appearance, words could spell out training text.
-        return Lexicon(
-            words.take(words.terms.argsort()), float(interpolate(self.oov_rate, share, weight))
-        )
+        return Lexicon(words.take(words.terms.argsort()), float(oov_rate))
 
     def occurrences(self, documents: Dataset) -> WordOccurrences:
-        counts = term_counts(documents.store, _BLOCK)
+        counts = term_counts(documents.store, LEXICON_BLOCK)
         ones = np.ones(len(counts.ids), np.float32)
         matrix = CSRMatrix(counts.indptr, counts.ids, ones, len(counts.terms)).take(documents.rows)
-        met = np.append(self.words.frequencies, 0)[self.words.columns_of(counts)]
-        return WordOccurrences(counts.terms, matrix, met)
+        train_df = np.append(self.words.frequencies, 0)[self.words.columns_of(counts)]
+        return WordOccurrences(counts.terms, matrix, train_df)
 
     def state(self) -> State:
         return {"words": self.words.state(), "usual_unseen": self.oov_rate}
@@ -95,4 +119,5 @@ class Lexicon:
     @classmethod
     def from_state(cls, state: State) -> "Lexicon":
         check_stored(0 <= state["usual_unseen"] <= 1, "share of unseen words")
-        return cls(Vocabulary.from_state(_BLOCK, state["words"]), float(state["usual_unseen"]))
+        words = Vocabulary.from_state(LEXICON_BLOCK, state["words"])
+        return cls(words, float(state["usual_unseen"]))

@@ -103,10 +103,10 @@ def write_predictions_on_cluster(
     model: Model, options: ReadOptions, extra: ExtraColumns, source: Any, output: StrPath
 ) -> PredictionSummary:
     """Have the workers read and write the parts of `source`. A second run resumes."""
-    from chronotext._distributed.parts import parts_of
+    from chronotext._distributed.parts import list_parts
     from chronotext._distributed.prediction import write_parts
 
-    parts = parts_of(source, options, model.read_options)
+    parts = list_parts(source, options, model.read_options)
     write = partial(write_predictions, model, options, extra)
     rows, to_review = write_parts(write, (model.digest, extra), parts, output)
     return PredictionSummary(rows, str(output), None if extra.router is None else to_review)

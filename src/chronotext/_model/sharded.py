@@ -1,4 +1,4 @@
-"""An ordinary `Model`, trained by a cluster. The client has the days and labels, and steers."""
+"""Training an ordinary `Model` on a cluster, whose workers hold the texts."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -13,25 +13,23 @@ from chronotext._data.locations import RowLocations
 from chronotext._data.read_options import ReadOptions
 from chronotext._data.splits import newest_rows
 from chronotext._distributed.executor import current_cluster
-from chronotext._distributed.outline import Outline
-from chronotext._distributed.shards import Shards, Share
-from chronotext._distributed.terms import fit_space
-from chronotext._distributed.training import fit_on_shards, shardable
+from chronotext._distributed.shards import Outline, Shards
+from chronotext._distributed.training import fit_on_shards, fit_space, require_shardable
 from chronotext._features.dataset import Dataset
 from chronotext._features.duplicates import first_equal, text_fingerprints
-from chronotext._features.space import FeatureSpace
 from chronotext._methods.base import FitContext, Method, Scorer
 from chronotext._model.backtester import Backtester
 from chronotext._model.config import TrainConfig
 from chronotext._model.data_checks import clamp_stray_dates
 from chronotext._model.history import Trial
-from chronotext._model.lexicon import Lexicon
+from chronotext._model.lexicon import LEXICON_BLOCK, Lexicon
 from chronotext._model.model import Model
 from chronotext._model.training import fit_model
 from chronotext._utils.arrays import Ints
 from chronotext._utils.memory import release_memory
 from chronotext._utils.progress import note, task
 
+# Set by hand, to bound memory.
 SAMPLE_BYTES = 32 * 2**20  # of text, on which one worker compares the candidates
 _MAX_TEST_SIZE = 100_000  # in a fold, whose scores come to the client
 
@@ -41,11 +39,7 @@ class ShardedBacktester(Backtester):
 
     def __init__(self, dataset: Dataset, config: TrainConfig, shards: Shards) -> None:
         self.shards = shards
-        shares, rows = zip(*shards.shares(dataset), strict=True)
-        hashes = current_cluster().map(
-            lambda s: text_fingerprints(s.documents()), shares, "Hashing"
-        )
-        self.text_fingerprints = np.concatenate(hashes)[np.argsort(np.concatenate(rows))]
+        self.text_fingerprints = shards.map_rows(text_fingerprints, dataset, "Hashing")
         super().__init__(dataset, config)
 
     @cached_property
@@ -67,15 +61,21 @@ class ShardedBacktester(Backtester):
             note(f"The candidates are compared on a sample of {len(sample):,} documents.")
         if documents := config.parse_horizon().documents:
             config = replace(config, horizon=max(round(documents * share), 1))
-        shares, rows = zip(*self.shards.shares(sample), strict=True)
-        texts = [cluster.submit(lambda each: each.documents().texts, each) for each in shares]
-        sample = sample.take(np.concatenate(rows))
+        views, row_groups = self.shards.split(sample)
+        texts = [cluster.submit(lambda view: view.documents().texts, view) for view in views]
+        sample = sample.take(np.concatenate(row_groups))
         with task("Comparing candidates"):
             tuned = cluster.submit(
-                _tune_on_worker, config, texts, sample.labels, sample.days, share < 1, alone=True
+                _tune_on_worker,
+                config,
+                texts=texts,
+                labels=sample.labels,
+                days=sample.days,
+                is_sample=share < 1,
+                exclusive=True,
             )
-            found: tuple[Method, list[Trial], float] = cluster.fetch(tuned)
-        method, self.trials, self.optimism = found
+            result: tuple[Method, list[Trial], float] = cluster.fetch(tuned)
+        method, self.trials, self.optimism = result
         return method
 
     def max_test_size(self) -> int:
@@ -93,25 +93,24 @@ def train_sharded(
     until: object = None,
 ) -> Model:
     """Train on the current cluster. `source` is a `Corpus`, or names files for workers to read."""
-    shardable(config.make_method())
+    require_shardable(config.make_method())
     if isinstance(source, Corpus):
         outline = Outline.of_corpus(source, config.label_map, config.min_tokens)
     else:
         outline = Outline.of_files(source, options, config.label_map, config.min_tokens)
-    corpus = clamp_stray_dates(outline.corpus.between(since, until).usable(labels=True, dates=True))
-    numbers, options, loader = corpus.texts.to_numpy(), corpus.read_options, outline.loader
-    sizes, fingerprints = outline.sizes[numbers], outline.fingerprints[numbers]
-    # The client's memory peaks while the rows are sorted, and no message needs their places now.
-    corpus = replace(corpus, locations=RowLocations.from_count(corpus.source, 0))
-    del outline
+    outline = clamp_stray_dates(outline.between(since, until).usable(labels=True, dates=True))
+    # The client's memory peaks while the rows are sorted, and nothing needs these any more.
+    no_texts = pl.repeat(None, len(outline), eager=True)
+    outline = replace(outline, texts=no_texts, locations=RowLocations.from_count(outline.source, 0))
     release_memory()
-    check_labels(corpus)
-    dataset = Dataset.from_corpus(corpus, text_ranks=numbers)
-    del corpus
-    shards = Shards.deal(sizes, lambda rows: loader(numbers[rows]), config.seed)
-    lexicon = _lexicon(shards, dataset)
+    check_labels(outline)
+    dataset = Dataset.from_corpus(outline, text_ranks=outline.numbers)
+    shards = Shards.shuffle(outline, config.seed)
+    read_options, fingerprints = outline.read_options, outline.fingerprints
+    del outline
+    lexicon = _fit_lexicon(shards, dataset)
     backtester = ShardedBacktester(dataset, config, shards)
-    return fit_model(backtester, options, lexicon, fingerprints, backtester.text_fingerprints)
+    return fit_model(backtester, read_options, lexicon, fingerprints, backtester.text_fingerprints)
 
 
 def _tune_on_worker(
@@ -123,22 +122,13 @@ def _tune_on_worker(
     return backtester.tune(), backtester.trials, backtester.optimism
 
 
-def _lexicon(shards: Shards, documents: Dataset) -> Lexicon:
-    """As `Lexicon.fit` gives it."""
-    cluster = current_cluster()
-    space = fit_space("words", [share for share, _ in shards.shares(documents)])
-    recent = shards.shares(documents.take(newest_rows(documents.days)))
-    found = cluster.map(
-        lambda share: _unseen(space, share), [s for s, _ in recent], "Counting new words"
+def _fit_lexicon(shards: Shards, documents: Dataset) -> Lexicon:
+    """Do what `Lexicon.fit` does, on several shards."""
+    cluster, empty = current_cluster(), Lexicon.empty()
+    views, _ = shards.split(documents)
+    words = cluster.submit(lambda space: space.vocabularies[0], fit_space(LEXICON_BLOCK, views))
+    newest, _ = shards.split(documents.take(newest_rows(documents.days)))
+    oov_counts = cluster.map(
+        lambda view: empty.count_oov(words, view.documents()), newest, "Counting new words"
     )
-    unseen, held = np.sum(found, axis=0)
-    words = cluster.fetch(space).vocabularies[0]
-    return Lexicon(words.take(words.terms.argsort()), float(unseen / max(held, 1)))
-
-
-def _unseen(space: FeatureSpace, share: Share) -> tuple[int, int]:
-    """The words that would be unseen if their document were left out, and all words."""
-    words = space.vocabularies[0]
-    usage = Lexicon(words, 0).occurrences(share.documents())
-    held, fewest = usage.frequencies(), words.frequencies.min(initial=2)
-    return int(held[usage.train_df <= fewest].sum()), int(held.sum())
+    return empty.merge(cluster.fetch(words), np.sum(oov_counts, axis=0), weight=1.0)

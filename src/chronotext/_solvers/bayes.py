@@ -1,6 +1,7 @@
 """Multinomial naive Bayes, whose weights stay sparse.
 
-A term's log chance under a label is that of a term never seen with it, plus ln(1 + count / alpha).
+A term's log probability under a label is that of a term never seen with the label, plus
+ln(1 + count / alpha).
 """
 
 from dataclasses import dataclass, replace
@@ -11,25 +12,26 @@ from chronotext._solvers.weights import FilledWeights
 from chronotext._utils.arrays import CSRMatrix, Floats, Ints
 from chronotext._utils.serialisation import State
 
-_PRIOR_OF_THE_UNSEEN = 1e-30
+_MIN_PRIOR = 1e-30  # keeps the log prior of an empty class finite
 
 
 @dataclass(frozen=True, eq=False)
 class NaiveBayesWeights(FilledWeights):
-    """Scores are log chances. One more class, which has no score, is that of having no label."""
+    """Scores are log posteriors. One more class, which has no score, is that of having no label."""
 
     def scores(self, matrix: CSRMatrix) -> Floats:
         joint = super().scores(matrix)
-        joint -= joint.max(1, keepdims=True)
-        joint -= np.log(np.exp(joint).sum(1, keepdims=True))
+        joint -= joint.max(axis=1, keepdims=True)
+        joint -= np.log(np.exp(joint).sum(axis=1, keepdims=True))
         return np.ascontiguousarray(joint[:, :-1])
 
-    def contributions(self, matrix: CSRMatrix, label_starts: Ints, labels: Ints) -> Floats:
-        """Beyond the term's mean weight: a common word has a large one for every label."""
-        own = self.by_feature
-        means = np.bincount(own.row_indices, own.data, len(own)) / own.width
-        wanted = np.diff(label_starts)[matrix.row_indices]
-        return super().contributions(matrix, label_starts, labels) - wanted * means[matrix.indices]
+    def contributions(self, matrix: CSRMatrix, label_indptr: Ints, label_ids: Ints) -> Floats:
+        """Subtract each term's mean weight: a common word has a large one for every label."""
+        weights = self.by_feature
+        means = np.bincount(weights.row_indices, weights.data, len(weights)) / weights.width
+        label_counts = np.diff(label_indptr)[matrix.row_indices]
+        totals = super().contributions(matrix, label_indptr, label_ids)
+        return totals - label_counts * means[matrix.indices]
 
     @classmethod
     def from_state(cls, state: State, feature_count: int, label_count: int) -> FilledWeights:
@@ -39,17 +41,20 @@ class NaiveBayesWeights(FilledWeights):
 def fit_bayes(
     matrix: CSRMatrix, targets: CSRMatrix, alpha: float, sample_weights: Floats | None = None
 ) -> NaiveBayesWeights:
+    """Fit to `targets`, an indicator matrix of rows x labels, with additive smoothing `alpha`."""
     from scipy.sparse import csr_matrix, hstack
 
-    weights = np.ones(len(matrix)) if sample_weights is None else sample_weights
-    labelled = replace(targets, data=weights[targets.row_indices]).to_scipy()
-    classes = hstack([labelled, csr_matrix((weights * (np.diff(targets.indptr) == 0))[:, None])])
+    if sample_weights is None:
+        sample_weights = np.ones(len(matrix))
+    labelled = replace(targets, data=sample_weights[targets.row_indices]).to_scipy()
+    unlabelled = np.where(np.diff(targets.indptr) == 0, sample_weights, 0)
+    classes = hstack([labelled, csr_matrix(unlabelled[:, None])])
     counts = CSRMatrix.from_scipy(matrix.to_scipy().T.tocsr() @ classes.tocsr())
-    # From the rows, whose order is fixed: that of the columns would change the rounding.
+    # Summed by row, whose order is fixed: that of the columns would change the rounding.
     totals = classes.T @ np.bincount(matrix.row_indices, matrix.data, len(matrix))
-    sizes = np.asarray(classes.sum(0)).ravel()
+    class_sizes = np.asarray(classes.sum(axis=0)).ravel()
     return NaiveBayesWeights(
-        replace(counts, data=np.log1p(counts.data / np.float32(alpha))),
-        np.log(sizes / sizes.sum() + _PRIOR_OF_THE_UNSEEN).astype(np.float32),
-        -np.log(totals / alpha + max(matrix.width, 1)).astype(np.float32),
+        by_feature=replace(counts, data=np.log1p(counts.data / np.float32(alpha))),
+        bias=np.log(class_sizes / class_sizes.sum() + _MIN_PRIOR).astype(np.float32),
+        fill=-np.log(totals / alpha + max(matrix.width, 1)).astype(np.float32),
     )

@@ -1,4 +1,4 @@
-"""Sixteen float32 values as one value in compiled code: a cache line, and a label in each lane.
+"""A SIMD vector of sixteen float32 values for compiled code: one cache line, a label in each lane.
 
 Left to itself LLVM keeps such a sum in memory. As a vector it stays in registers, on any
 processor: one register with AVX-512, two with AVX2, four with NEON. Numba's cache does not notice
@@ -21,10 +21,10 @@ _INT = ir.IntType(32)
 
 
 def zero_lines(count: int) -> Floats:
-    """`count` x LANES zeros, each row on a cache line of its own."""
+    """Return `count` x LANES zeros, each row on a cache line of its own."""
     raw = np.zeros((count + 1) * LANES, np.float32)
-    skip = -raw.ctypes.data % (4 * LANES) // 4
-    return raw[skip : skip + count * LANES].reshape(count, LANES)
+    padding = -raw.ctypes.data % (4 * LANES) // 4
+    return raw[padding : padding + count * LANES].reshape(count, LANES)
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
@@ -42,13 +42,14 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def no_lanes(_typing: Any) -> Any:
+def zeros(_typing: Any) -> Any:
+    """Return a vector of zeros."""
     return _lanes(), lambda *_: ir.Constant(_VECTOR, None)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def load(_typing: Any, lines: Any, row: Any) -> Any:
-    """`lines[row]`"""
+    """Return `lines[row]`."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_address(context, builder, signature, arguments), align=4)
@@ -58,7 +59,7 @@ def load(_typing: Any, lines: Any, row: Any) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def store(_typing: Any, lines: Any, row: Any, value: Any) -> Any:
-    """`lines[row] = value`"""
+    """Set `lines[row]` to `value`."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
@@ -68,25 +69,26 @@ def store(_typing: Any, lines: Any, row: Any, value: Any) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def add_scaled(_typing: Any, base: Any, factor: Any, value: Any) -> Any:
-    """`base + factor * value`"""
+    """Return `base + factor * value`."""
 
     def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         single = builder.insert_element(ir.Constant(_VECTOR, None), arguments[1], _INT(0))
-        everywhere = ir.Constant(ir.VectorType(_INT, LANES), None)
-        spread = builder.shuffle_vector(single, single, everywhere)
-        return builder.fadd(arguments[0], builder.fmul(spread, arguments[2]))
+        first_lane = ir.Constant(ir.VectorType(_INT, LANES), None)
+        broadcast = builder.shuffle_vector(single, single, first_lane)
+        return builder.fadd(arguments[0], builder.fmul(broadcast, arguments[2]))
 
     return _lanes(_lanes, types.float32, _lanes), emit
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def prefetch(_typing: Any, lines: Any, row: Any) -> Any:
-    """Ask for `lines[row]` ahead of its use."""
+    """Fetch `lines[row]` into the cache ahead of its use."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         address = _address(context, builder, signature, arguments)
         kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, _INT(0), _INT(3), _INT(1)])
+        for_reading, high_locality, data_cache = _INT(0), _INT(3), _INT(1)
+        builder.call(function, [address, for_reading, high_locality, data_cache])
 
     return types.void(lines, types.int64), emit

@@ -1,4 +1,4 @@
-"""One-vs-rest logistic regression by liblinear: scikit-learn's default when the paper ran."""
+"""One-vs-rest logistic regression by liblinear, as in Huang and Paul's baselines."""
 
 from typing import Any
 
@@ -9,31 +9,31 @@ from chronotext._utils.arrays import CSRMatrix, Floats
 from chronotext._utils.parallel import chunks, parallel_map, raise_if_cancelled
 
 _LABELS_PER_JOB = 8
-_SMALLEST_WEIGHT = 1e-3
+_PRUNE_THRESHOLD = 1e-3  # set by hand
 
 
 def fit_logistic(
     matrix: Any, targets: CSRMatrix, c: float, sample_weights: Floats | None, features: int
 ) -> Weights:
-    """Log-odds from the rows of a SciPy `matrix`. Only its first `features` keep their weights."""
+    """Fit logits on a SciPy `matrix`. Only its first `features` columns keep their weights."""
     from sklearn.linear_model import LogisticRegression
     from threadpoolctl import threadpool_limits
 
-    matrix, members = matrix.astype(np.float64), targets.to_scipy().tocsc()
+    matrix, indicators = matrix.astype(np.float64), targets.to_scipy().tocsc()
     matrix.sort_indices()
 
     def fit_block(labels: slice) -> Weights:
-        block = members[:, labels].toarray().T > 0
+        block = indicators[:, labels].toarray().T > 0
         weights, bias = np.zeros((features, len(block))), np.zeros(len(block))
-        for label, is_member in enumerate(block):
+        for label, has_label in enumerate(block):
             raise_if_cancelled()
-            if is_member.all() or not is_member.any() or not features:
-                bias[label] = np.log((is_member.sum() + 0.5) / ((~is_member).sum() + 0.5))
+            if has_label.all() or not has_label.any() or not features:
+                bias[label] = np.log((has_label.sum() + 0.5) / ((~has_label).sum() + 0.5))
                 continue
             model = LogisticRegression(C=c, solver="liblinear", random_state=0)
-            model.fit(matrix, is_member, sample_weights)
+            model.fit(matrix, has_label, sample_weights)
             weights[:, label], bias[label] = model.coef_[0, :features], model.intercept_[0]
-        return Weights.from_dense(weights, bias, _SMALLEST_WEIGHT)
+        return Weights.from_dense(weights, bias, _PRUNE_THRESHOLD)
 
     # BLAS would add in another order on another number of threads.
     with threadpool_limits(1, "blas"):

@@ -1,53 +1,66 @@
 """One-vs-rest squared-hinge SVM by dual coordinate descent, for sixteen labels at a time.
 
-Rows may lie in nested layers. A row of depth `d` uses each feature's general weight and its first
-`d` layer weights, which sit on the cache lines right after it. The result is their sum: the model
-for a row that lies in every layer.
+The weights of one feature for those labels fill a cache line, here called a line.
+
+Rows may lie in nested layers. A row of depth `d` uses each feature's general weights and its first
+`d` layers of weights, which sit on the lines right after. The result is their sum: the model for a
+row that lies in every layer.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from chronotext._solvers.lanes import LANES, add_scaled, load, no_lanes, prefetch, store, zero_lines
+from chronotext._solvers.lanes import LANES, add_scaled, load, prefetch, store, zero_lines, zeros
 from chronotext._solvers.weights import Weights
 from chronotext._utils.arrays import CSRMatrix, Floats, Ints, Mask, to_indptr
 from chronotext._utils.compiled import compiled
 from chronotext._utils.parallel import chunks, parallel_map, raise_if_cancelled
 
-# Rows are shuffled once, and then visited in short runs: nearly random, yet read in sequence.
-_ROWS_PER_RUN = 32
-_AHEAD = 64  # weights are fetched this many entries before their use
-# Every row has the bias feature, so at full strength it would dominate every step.
+# These change the weights, as do the defaults of `Svm`. All are set by hand.
+# Every row has the bias feature, so at a value of 1 it would dominate every step.
 BIAS_FEATURE = 0.3
+# Rows are shuffled once, and then visited in short runs: nearly random, yet read in sequence.
+_MAX_RUN_LENGTH, _MIN_RUNS = 32, 1000
+# Shrinking: most epochs skip the rows that no longer move, but not the first few, nor every nth.
+_FIRST_FULL_EPOCHS, _FULL_EPOCH_INTERVAL = 2, 4
+
+_PREFETCH_DISTANCE = 64  # Weights are fetched this many entries before their use.
+_ROWS_PER_JOB = 8192
 
 
 @dataclass(frozen=True, eq=False)
 class Layers:
+    """The nested layers of feature augmentation."""
+
     depths: Ints  # how many layers each row lies in
-    strength: float  # of a feature in a layer, beside 1 for the general one
+    strength: float  # the value of a feature's copy in a layer, beside 1 for the general one
+
+    @classmethod
+    def none(cls, row_count: int) -> "Layers":
+        return cls(np.zeros(row_count, np.int64), 0)
 
 
 @dataclass(frozen=True, eq=False)
 class ShuffledRows:
-    """Shuffled, with lines of weights for columns, and with all else that a pass needs of them."""
+    """Training rows in random order, with all that an epoch needs of them."""
 
-    matrix: CSRMatrix
+    matrix: CSRMatrix  # its columns are the features' first lines of weights
     targets: CSRMatrix
     depths: Ints
-    share: np.float32
-    ridge: Floats
-    curvature: Floats
+    layer_scale: np.float32  # the square of the layers' strength
+    ridge: Floats  # 1 / (2 C) for each row
+    curvature: Floats  # the diagonal of the dual problem's Hessian
 
     def signs(self, labels: slice) -> Ints:
-        """Rows x lanes: 1 for a member of the label, -1 for any other, and 0 in a spare lane."""
-        targets, used = self.targets, np.arange(LANES) < labels.stop - labels.start
-        members = np.flatnonzero(
-            (labels.start <= targets.indices) & (targets.indices < labels.stop)
-        )
-        signs = np.tile(-used.astype(np.int8), (len(targets), 1))
-        rows = np.searchsorted(targets.indptr, members, side="right") - 1
-        signs[rows, targets.indices[members] - labels.start] = 1
+        """Return rows x lanes: 1 where a row has the label, -1 where not, and 0 in spare lanes."""
+        targets = self.targets
+        signs = np.zeros((len(targets), LANES), np.int8)
+        signs[:, : labels.stop - labels.start] = -1
+        in_block = (labels.start <= targets.indices) & (targets.indices < labels.stop)
+        entries = np.flatnonzero(in_block)
+        rows = np.searchsorted(targets.indptr, entries, side="right") - 1
+        signs[rows, targets.indices[entries] - labels.start] = 1
         return signs
 
 
@@ -56,8 +69,8 @@ class Svm:
     c: float = 0.6
     epochs: int = 3
     seed: int = 0
-    tolerance: float = 0.02  # a row whose dual variables would all move by less is left alone
-    prune_threshold: float = 0.01
+    tolerance: float = 0.02  # A row whose dual variables would all move by less is left alone.
+    prune_threshold: float = 0.01  # benchmarks/pruning.py measures what this costs.
     bias_feature: float = BIAS_FEATURE
 
     def fit(
@@ -68,175 +81,248 @@ class Svm:
         layers: Layers | None = None,
         prior: Weights | None = None,
     ) -> Weights:
-        """`targets` is rows x labels, with an entry for each member. The bias is regularised.
+        """Fit weights to `targets`, an indicator matrix of rows x labels.
 
-        Weights are drawn towards `prior` in place of zero, if it is given.
+        The weights and the bias are regularised towards `prior`, or else towards zero.
         """
         count, random = len(matrix), np.random.default_rng(self.seed)
-        layers = layers or Layers(np.zeros(count, np.int64), 0)
-        first_lines = _first_lines(matrix, layers.depths)
-        rows = self.lay_out(matrix, targets, sample_weights, layers, first_lines, random)
-        orders = [in_runs(count, random) for _ in range(self.epochs)]
+        layers = layers or Layers.none(count)
+        line_offsets = _line_offsets(matrix, layers.depths)
+        rows = self.shuffle(
+            matrix, targets, sample_weights, layers, line_offsets=line_offsets, random=random
+        )
+        orders = [visiting_order(count, random) for _ in range(self.epochs)]
 
         def fit_block(labels: slice) -> Weights:
             width, signs = labels.stop - labels.start, rows.signs(labels)
-            weights, duals = zero_lines(first_lines[-1]), zero_lines(count)
+            weights, duals = zero_lines(line_offsets[-1]), zero_lines(count)
             if prior is not None:
-                prior.put_in_lines(labels, weights, first_lines)
-                weights[first_lines[-2], :width] = prior.bias[labels] / self.bias_feature
-            moving = np.ones(count, np.bool_)
+                prior.add_to_dense(labels, weights, line_offsets)
+                weights[line_offsets[-2], :width] = prior.bias[labels] / self.bias_feature
+            active = np.ones(count, np.bool_)
             for epoch, order in enumerate(orders):
                 raise_if_cancelled()
-                # Settled rows are skipped, but looked at again now and then, and at the end.
-                last = epoch == self.epochs - 1
-                visited = order if epoch < 2 or epoch % 4 == 0 or last else order[moving[order]]
-                self.descend(rows, signs, visited, (1, 1 - last), moving, duals, weights)
-            return self.summed(weights, first_lines, width)
+                is_last = epoch == self.epochs - 1
+                if epoch >= _FIRST_FULL_EPOCHS and epoch % _FULL_EPOCH_INTERVAL and not is_last:
+                    order = order[active[order]]
+                self.descend(
+                    rows,
+                    signs,
+                    order,
+                    step_sizes=(1.0, 0.0 if is_last else 1.0),
+                    active=active,
+                    duals=duals,
+                    weights=weights,
+                )
+            return self.to_weights(weights, line_offsets, width)
 
         return Weights.hstack(parallel_map(fit_block, chunks(targets.width, LANES), "Fitting"))
 
     # The steps of `fit`, which training on a cluster takes for one shard of the rows at a time.
 
-    def lay_out(
-        self, matrix: CSRMatrix, targets: CSRMatrix, sample_weights: Floats | None, layers: Layers,
-        first_lines: Ints, random: np.random.Generator,
-    ) -> ShuffledRows:  # fmt: skip
-        count, share = len(matrix), np.float32(layers.strength**2)
-        shuffle = random.permutation(count)
-        depths = layers.depths[shuffle]
-        rows = _in_lines(matrix, shuffle, first_lines, self.bias_feature)
-        costs = self.c * (np.ones(count) if sample_weights is None else sample_weights[shuffle])
+    def shuffle(
+        self,
+        matrix: CSRMatrix,
+        targets: CSRMatrix,
+        sample_weights: Floats | None,
+        layers: Layers,
+        line_offsets: Ints,
+        random: np.random.Generator,
+    ) -> ShuffledRows:
+        """Copy the rows in random order, and append the bias feature to each."""
+        count, layer_scale = len(matrix), np.float32(layers.strength**2)
+        order = random.permutation(count)
+        depths = layers.depths[order]
+        rows = _reindex_by_line(matrix, order, line_offsets, self.bias_feature)
+        costs = self.c * (np.ones(count) if sample_weights is None else sample_weights[order])
         ridge = (0.5 / np.maximum(costs, 1e-12)).astype(np.float32)
-        squares = np.empty(count, np.float32)
-        _add_squares(rows.indptr, rows.data, squares)
-        curvature = (squares * (1 + share * depths) + ridge).astype(np.float32)
-        return ShuffledRows(rows, targets.take(shuffle), depths, share, ridge, curvature)
+        squared_norms = np.empty(count, np.float32)
+        _squared_norms(rows.indptr, rows.data, squared_norms)
+        return ShuffledRows(
+            matrix=rows,
+            targets=targets.take(order),
+            depths=depths,
+            layer_scale=layer_scale,
+            ridge=ridge,
+            curvature=(squared_norms * (1 + layer_scale * depths) + ridge).astype(np.float32),
+        )
 
     def descend(
-        self, rows: ShuffledRows, signs: Ints, order: Ints, paces: tuple[float, float],
-        moving: Mask, duals: Floats, weights: Floats,
-    ) -> None:  # fmt: skip
-        """One pass, in place. The share of each step that is taken goes evenly between `paces`."""
+        self,
+        rows: ShuffledRows,
+        signs: Ints,
+        order: Ints,
+        step_sizes: tuple[float, float],
+        active: Mask,
+        duals: Floats,
+        weights: Floats,
+    ) -> None:
+        """Run one epoch in place. The step size goes linearly from the first to the second."""
+        first_step_size, last_step_size = step_sizes
         _descend(
-            rows.matrix.indptr, rows.matrix.indices, rows.matrix.data, rows.depths, rows.share,
-            signs, rows.ridge, rows.curvature, order, np.float32(self.tolerance), float(paces[0]),
-            float(paces[0] - paces[1]), moving, duals, weights, zero_lines(1),
-        )  # fmt: skip
+            rows.matrix.indptr,
+            rows.matrix.indices,
+            rows.matrix.data,
+            depths=rows.depths,
+            layer_scale=rows.layer_scale,
+            signs=signs,
+            ridge=rows.ridge,
+            curvature=rows.curvature,
+            order=order,
+            tolerance=np.float32(self.tolerance),
+            first_step_size=float(first_step_size),
+            step_size_decay=float(first_step_size - last_step_size),
+            active=active,
+            duals=duals,
+            weights=weights,
+            steps=zero_lines(1),
+        )
 
-    def summed(self, weights: Floats, first_lines: Ints, width: int) -> Weights:
-        """The model in the first `width` lanes of `weights`, which are used up."""
-        _sum_layers(weights, first_lines)
-        bias = weights[first_lines[-2], :width] * self.bias_feature
-        return Weights.from_lines(weights, first_lines[:-2], bias, self.prune_threshold)
-
-
-def _first_lines(matrix: CSRMatrix, depths: Ints) -> Ints:
-    """Each feature's first line of weights.
-
-    The bias is one more feature, which every row has. A feature gets no line for a layer in
-    which it never occurs.
-    """
-    deepest = np.zeros(matrix.width + 1, np.uint8)
-    _find_deepest(matrix.indptr, matrix.indices, depths, deepest)
-    return to_indptr(deepest + 1)
-
-
-def _in_lines(matrix: CSRMatrix, shuffle: Ints, first_lines: Ints, bias: float) -> CSRMatrix:
-    starts = to_indptr(np.diff(matrix.indptr)[shuffle] + 1)
-    lines, values = np.zeros(starts[-1] + _AHEAD, np.int32), np.empty(starts[-1], np.float32)
-    source = matrix.indptr, matrix.indices, matrix.data, first_lines.astype(np.int32)
-
-    def copy(part: slice) -> None:
-        _copy_rows(*source, bias, shuffle[part], starts[part], lines, values)
-
-    parallel_map(copy, chunks(len(matrix), 8192))
-    return CSRMatrix(starts, lines, values, int(first_lines[-1]))
+    def to_weights(self, lines: Floats, line_offsets: Ints, width: int) -> Weights:
+        """Return the model in the first `width` lanes of `lines`, which are overwritten."""
+        _sum_layers(lines, line_offsets)
+        bias = lines[line_offsets[-2], :width] * self.bias_feature
+        return Weights.from_dense(lines, bias, self.prune_threshold, rows=line_offsets[:-2])
 
 
-def in_runs(count: int, random: np.random.Generator) -> Ints:
-    run = max(min(_ROWS_PER_RUN, count // 1000), 1)
-    firsts = random.permutation(count // run + 2) * run - random.integers(run)
-    rows = (firsts[:, None] + np.arange(run)).ravel()
+def visiting_order(count: int, random: np.random.Generator) -> Ints:
+    """Return the rows in short runs of consecutive ones, with the runs in random order."""
+    run_length = max(min(_MAX_RUN_LENGTH, count // _MIN_RUNS), 1)
+    starts = random.permutation(count // run_length + 2) * run_length - random.integers(run_length)
+    rows = (starts[:, None] + np.arange(run_length)).ravel()
     return rows[(rows >= 0) & (rows < count)]
 
 
+def _line_offsets(matrix: CSRMatrix, depths: Ints) -> Ints:
+    """Return each feature's first line of weights, then the bias's, then the number of lines.
+
+    A feature gets no line for a layer in which it never occurs.
+    """
+    max_depths = np.zeros(matrix.width + 1, np.uint8)
+    _max_depths(matrix.indptr, matrix.indices, depths, max_depths)
+    return to_indptr(max_depths + 1)
+
+
+def _reindex_by_line(matrix: CSRMatrix, order: Ints, line_offsets: Ints, bias: float) -> CSRMatrix:
+    indptr = to_indptr(np.diff(matrix.indptr)[order] + 1)
+    indices = np.zeros(indptr[-1] + _PREFETCH_DISTANCE, np.int32)
+    data = np.empty(indptr[-1], np.float32)
+    narrow_offsets = line_offsets.astype(np.int32)
+
+    def copy(job: slice) -> None:
+        _copy_rows(
+            matrix.indptr,
+            matrix.indices,
+            matrix.data,
+            line_offsets=narrow_offsets,
+            bias=bias,
+            rows=order[job],
+            new_indptr=indptr[job],
+            new_indices=indices,
+            new_data=data,
+        )
+
+    parallel_map(copy, chunks(len(matrix), _ROWS_PER_JOB))
+    return CSRMatrix(indptr, indices, data, int(line_offsets[-1]))
+
+
 @compiled
-def _find_deepest(starts: Ints, columns: Ints, depths: Ints, deepest: Ints) -> None:
+def _max_depths(indptr: Ints, indices: Ints, depths: Ints, max_depths: Ints) -> None:
     for row in range(len(depths)):
-        deepest[-1] = max(deepest[-1], depths[row])
+        max_depths[-1] = max(max_depths[-1], depths[row])
         if depths[row]:
-            for position in range(starts[row], starts[row + 1]):
-                deepest[columns[position]] = max(deepest[columns[position]], depths[row])
+            for position in range(indptr[row], indptr[row + 1]):
+                max_depths[indices[position]] = max(max_depths[indices[position]], depths[row])
 
 
 @compiled
 def _copy_rows(
-    starts: Ints, columns: Ints, values: Floats, first_lines: Ints, bias: float,
-    rows: Ints, places: Ints, new_lines: Ints, new_values: Floats,
-) -> None:  # fmt: skip
+    indptr: Ints,
+    indices: Ints,
+    data: Floats,
+    line_offsets: Ints,
+    bias: float,
+    rows: Ints,
+    new_indptr: Ints,
+    new_indices: Ints,
+    new_data: Floats,
+) -> None:
     for index in range(len(rows)):
-        place = places[index]
-        for position in range(starts[rows[index]], starts[rows[index] + 1]):
-            new_lines[place], new_values[place] = first_lines[columns[position]], values[position]
-            place += 1
-        new_lines[place], new_values[place] = first_lines[-2], bias
+        cursor = new_indptr[index]
+        for position in range(indptr[rows[index]], indptr[rows[index] + 1]):
+            new_indices[cursor], new_data[cursor] = line_offsets[indices[position]], data[position]
+            cursor += 1
+        new_indices[cursor], new_data[cursor] = line_offsets[-2], bias
 
 
 @compiled
-def _add_squares(starts: Ints, values: Floats, squares: Floats) -> None:
-    for row in range(len(squares)):
+def _squared_norms(indptr: Ints, data: Floats, squared_norms: Floats) -> None:
+    for row in range(len(squared_norms)):
         total = np.float32(0)
-        for position in range(starts[row], starts[row + 1]):
-            total += values[position] * values[position]
-        squares[row] = total
+        for position in range(indptr[row], indptr[row + 1]):
+            total += data[position] * data[position]
+        squared_norms[row] = total
 
 
 @compiled
 def _descend(
-    starts: Ints, lines: Ints, values: Floats, depths: Ints, share: np.float32, signs: Ints,
-    ridge: Floats, curvature: Floats, order: Ints, tolerance: np.float32, pace: float,
-    fading: float, moving: Mask, duals: Floats, weights: Floats, steps: Floats,
-) -> None:  # fmt: skip
-    """One pass. Layer weights are kept times their strength, so that margins are plain sums."""
-    for turn, row in enumerate(order):
-        # Unsigned positions spare the check for negative ones.
-        begin, end, depth = np.uint64(starts[row]), np.uint64(starts[row + 1]), depths[row]
-        margins = no_lanes()
+    indptr: Ints,
+    indices: Ints,
+    data: Floats,
+    depths: Ints,
+    layer_scale: np.float32,
+    signs: Ints,
+    ridge: Floats,
+    curvature: Floats,
+    order: Ints,
+    tolerance: np.float32,
+    first_step_size: float,
+    step_size_decay: float,
+    active: Mask,
+    duals: Floats,
+    weights: Floats,
+    steps: Floats,
+) -> None:
+    """Run one epoch. Layer weights are kept times their strength, so margins are plain sums."""
+    for visit, row in enumerate(order):
+        # Unsigned positions spare Numba's check for negative ones.
+        start, end, depth = np.uint64(indptr[row]), np.uint64(indptr[row + 1]), depths[row]
+        margins = zeros()
         for layer in range(depth + 1):
-            for position in range(begin, end):
-                prefetch(weights, lines[position + np.uint64(_AHEAD)] + layer)
-                line = load(weights, lines[position] + layer)
-                margins = add_scaled(margins, values[position], line)
+            for position in range(start, end):
+                prefetch(weights, indices[position + np.uint64(_PREFETCH_DISTANCE)] + layer)
+                line = load(weights, indices[position] + layer)
+                margins = add_scaled(margins, data[position], line)
         store(steps, 0, margins)
 
-        movers, stiffness, reach = 0, ridge[row], np.float32(1) / curvature[row]
+        large_steps, row_ridge = 0, ridge[row]
+        inverse_curvature = np.float32(1) / curvature[row]
         for lane in range(LANES):
             sign, dual = np.float32(signs[row, lane]), duals[row, lane]
-            step = max((sign * (sign - steps[0, lane]) - stiffness * dual) * reach, -dual)
+            negative_gradient = sign * (sign - steps[0, lane]) - row_ridge * dual
+            step = max(negative_gradient * inverse_curvature, -dual)
             steps[0, lane] = step * sign
-            movers += abs(step) > tolerance
-        moving[row] = movers > 0
-        if not movers:
+            large_steps += 1 if abs(step) > tolerance else 0
+        active[row] = large_steps > 0
+        if not large_steps:
             continue
 
-        # Steps that fade to nothing average out the pull of the last few rows. That is worth
-        # more than twice the passes.
-        fade = np.float32(pace - fading * turn / len(order))
+        # A step size that decays to zero averages out the noise of the last few rows.
+        step_size = np.float32(first_step_size - step_size_decay * visit / len(order))
         for lane in range(LANES):
-            steps[0, lane] *= fade
+            steps[0, lane] *= step_size
             duals[row, lane] += steps[0, lane] * np.float32(signs[row, lane])
         for layer in range(depth + 1):
-            change = add_scaled(no_lanes(), share if layer else np.float32(1), load(steps, 0))
-            for position in range(begin, end):
-                line = lines[position] + layer
-                store(weights, line, add_scaled(load(weights, line), values[position], change))
+            change = add_scaled(zeros(), layer_scale if layer else np.float32(1), load(steps, 0))
+            for position in range(start, end):
+                line = indices[position] + layer
+                store(weights, line, add_scaled(load(weights, line), data[position], change))
 
 
 @compiled
-def _sum_layers(weights: Floats, first_lines: Ints) -> None:
-    for feature in range(len(first_lines) - 1):
-        first = first_lines[feature]
-        for line in range(first + 1, first_lines[feature + 1]):
-            store(
-                weights, first, add_scaled(load(weights, first), np.float32(1), load(weights, line))
-            )
+def _sum_layers(lines: Floats, line_offsets: Ints) -> None:
+    """Add each feature's layers to its first line."""
+    for feature in range(len(line_offsets) - 1):
+        first = line_offsets[feature]
+        for line in range(first + 1, line_offsets[feature + 1]):
+            store(lines, first, add_scaled(load(lines, first), np.float32(1), load(lines, line)))

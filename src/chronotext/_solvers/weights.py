@@ -12,6 +12,8 @@ from chronotext._utils.parallel import chunks, parallel_map
 from chronotext._utils.serialisation import State, check_stored, stored_array
 
 _ROWS_PER_JOB, _FEATURES_PER_JOB = 1024, 16_384
+_QUANTILE_SAMPLE_SIZE = 100_000
+_MAX_STORED_WEIGHT = 6e4  # float16 overflows a little above this.
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,238 +22,206 @@ class Weights:
     bias: Floats
 
     @classmethod
-    def from_dense(cls, dense: Floats, bias: Floats, threshold: float = 0) -> "Weights":
-        """From features x labels, without the weights that are no larger than `threshold`."""
-        dense = np.ascontiguousarray(dense, np.float32)
-        lines = np.arange(len(dense))
-        return cls.from_lines(dense, lines, bias, threshold)
+    def from_dense(
+        cls, dense: Floats, bias: Floats, threshold: float = 0, rows: Ints | None = None
+    ) -> "Weights":
+        """Keep the weights of `dense`, features x labels, whose size is over `threshold`.
 
-    @classmethod
-    def from_lines(cls, dense: Floats, lines: Ints, bias: Floats, threshold: float) -> "Weights":
-        """Likewise, where feature `f` is row `lines[f]`, and columns past `bias` are padding."""
-        starts = np.zeros(len(lines) + 1, np.int64)
-        room = len(lines) * len(bias) + dense.shape[1]
-        labels, values = np.empty(room, np.int32), np.empty(room, np.float32)
-        _prune(dense, lines, len(bias), np.float32(threshold), starts, labels, values)
-        kept = CSRMatrix(
-            starts, labels[: starts[-1]].copy(), values[: starts[-1]].copy(), len(bias)
+        With `rows`, feature `f` is row `rows[f]`. Columns past the length of `bias` are ignored.
+        """
+        dense = np.ascontiguousarray(dense, np.float32)
+        if rows is None:
+            rows = np.arange(len(dense))
+        indptr = np.zeros(len(rows) + 1, np.int64)
+        capacity = len(rows) * len(bias) + dense.shape[1]
+        indices, data = np.empty(capacity, np.int32), np.empty(capacity, np.float32)
+        _prune(
+            dense,
+            rows=rows,
+            width=len(bias),
+            threshold=np.float32(threshold),
+            indptr=indptr,
+            indices=indices,
+            data=data,
         )
-        return cls(kept, bias.astype(np.float32))
+        size = indptr[-1]
+        matrix = CSRMatrix(indptr, indices[:size].copy(), data[:size].copy(), len(bias))
+        return cls(matrix, bias.astype(np.float32))
 
     @classmethod
     def hstack(cls, blocks: Sequence["Weights"]) -> "Weights":
-        """One model from those for consecutive blocks of labels."""
-        starts = sum((block.by_feature.indptr for block in blocks[1:]), blocks[0].by_feature.indptr)
-        labels, values = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.float32)
+        """Join the weights of consecutive blocks of labels."""
+        matrices = [block.by_feature for block in blocks]
+        indptr = sum((matrix.indptr for matrix in matrices[1:]), matrices[0].indptr)
+        indices, data = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.float32)
 
         def join(features: slice) -> None:
-            cursors, first = starts[features].copy(), 0
-            for part in (block.by_feature for block in blocks):
-                given = part.indptr[features.start :], part.indices, part.data
-                _append(*given, first, cursors, labels, values)
-                first += part.width
+            cursors, first_label = indptr[features].copy(), 0
+            for matrix in matrices:
+                _append_columns(
+                    matrix.indptr[features.start :],
+                    matrix.indices,
+                    matrix.data,
+                    offset=first_label,
+                    cursors=cursors,
+                    new_indices=indices,
+                    new_data=data,
+                )
+                first_label += matrix.width
 
-        parallel_map(join, chunks(len(starts) - 1, _FEATURES_PER_JOB))
+        parallel_map(join, chunks(len(indptr) - 1, _FEATURES_PER_JOB))
         bias = np.concatenate([block.bias for block in blocks])
-        return cls(CSRMatrix(starts, labels, values, len(bias)), bias)
+        return cls(CSRMatrix(indptr, indices, data, len(bias)), bias)
 
     @classmethod
     def vstack(cls, upper: "Weights", lower: "Weights") -> "Weights":
-        """The features of one and then of the other, whose bias it has."""
-        a, b = upper.by_feature, lower.by_feature
-        starts = np.concatenate([a.indptr, b.indptr[1:] + a.indptr[-1]])
-        entries = np.concatenate([a.indices, b.indices]), np.concatenate([a.data, b.data])
-        return cls(CSRMatrix(starts, *entries, a.width), lower.bias)
+        """Join the features of `upper` and of `lower`, with the bias of `lower`."""
+        first, second = upper.by_feature, lower.by_feature
+        matrix = CSRMatrix(
+            indptr=np.concatenate([first.indptr, second.indptr[1:] + first.indptr[-1]]),
+            indices=np.concatenate([first.indices, second.indices]),
+            data=np.concatenate([first.data, second.data]),
+            width=first.width,
+        )
+        return cls(matrix, lower.bias)
 
     def take(self, features: Ints) -> "Weights":
-        """These `features`, where -1 is one without weights."""
-        own = self.by_feature
-        padded = replace(own, indptr=np.append(own.indptr, own.indptr[-1]))
-        return Weights(padded.take(features % len(padded)), self.bias)
+        """Return the weights of these features, where -1 stands for one without weights."""
+        matrix = self.by_feature
+        with_empty_row = replace(matrix, indptr=np.append(matrix.indptr, matrix.indptr[-1]))
+        return Weights(with_empty_row.take(features % len(with_empty_row)), self.bias)
 
     def scaled(self, factors: Floats) -> "Weights":
-        """Each feature's weights times its factor."""
-        own = self.by_feature
-        values = own.data * np.repeat(factors, np.diff(own.indptr))
-        return Weights(replace(own, data=values), self.bias)
+        """Return each feature's weights times its factor."""
+        matrix = self.by_feature
+        data = matrix.data * np.repeat(factors, np.diff(matrix.indptr))
+        return Weights(replace(matrix, data=data), self.bias)
 
     def merge_labels(self, targets: Ints, label_count: int, floor: float) -> "Weights":
-        """With label `i` added to label `targets[i]`, or gone where that is -1.
+        """Add label `i` to label `targets[i]`, or drop it where that is -1.
 
         What adds up is how far a score lies above `floor`, which is all that a new label scores.
         """
-        own, kept = self.by_feature, targets >= 0
+        matrix, kept = self.by_feature, targets >= 0
         bias = floor + np.bincount(targets[kept], self.bias[kept] - floor, label_count)
-        own = own if kept.all() else own.filter_entries(kept[own.indices])
-        own = CSRMatrix(own.indptr, targets.astype(np.int32)[own.indices], own.data, label_count)
+        if not kept.all():
+            matrix = matrix.filter_entries(kept[matrix.indices])
+        indices = targets.astype(np.int32)[matrix.indices]
+        matrix = replace(matrix, indices=indices, width=label_count)
         if np.bincount(targets[kept]).max() > 1:
-            merged = own.to_scipy()
+            merged = matrix.to_scipy()
             merged.sum_duplicates()
-            own = CSRMatrix.from_scipy(merged)
-        return Weights(own, bias.astype(np.float32))
+            matrix = CSRMatrix.from_scipy(merged)
+        return Weights(matrix, bias.astype(np.float32))
 
     def scores(self, matrix: CSRMatrix) -> Floats:
-        """Rows x labels."""
-        own = self.by_feature
-        scores, dense = np.tile(self.bias, (len(matrix), 1)), self._dense_rows
+        """Return the scores of the rows of `matrix`, rows x labels."""
+        scores = np.tile(self.bias, (len(matrix), 1))
+        dense_rows, dense = self._dense_features
 
         def multiply(rows: slice) -> None:
-            given = matrix.indptr[rows.start :], matrix.indices, matrix.data
-            _add_product(*given, own.indptr, own.indices, own.data, *dense, scores[rows])
+            _add_product(
+                matrix.indptr[rows.start :],
+                matrix.indices,
+                matrix.data,
+                weight_indptr=self.by_feature.indptr,
+                weight_indices=self.by_feature.indices,
+                weight_data=self.by_feature.data,
+                dense_rows=dense_rows,
+                dense=dense,
+                scores=scores[rows],
+            )
 
         parallel_map(multiply, chunks(len(matrix), _ROWS_PER_JOB))
         return scores
 
     @cached_property
-    def _dense_rows(self) -> tuple[Ints, Floats]:
-        """Common features weigh for most labels, and add up fastest as whole rows.
+    def _dense_features(self) -> tuple[Ints, Floats]:
+        """A dense copy of the features with many weights, which add up fastest as whole rows.
 
-        For each feature, its row or -1; and the rows.
+        The first array has each feature's row in the second, or -1.
         """
-        own = self.by_feature
-        full = np.diff(own.indptr) >= max(own.width // 4, 8)
-        places = np.where(full, np.cumsum(full, dtype=np.int32) - 1, -1)
-        rows = np.zeros((full.sum(), own.width), np.float32)
-        _spread(own.indptr, own.indices, own.data, 0, own.width, places, rows)
-        return places, rows
+        width = self.by_feature.width
+        is_dense = np.diff(self.by_feature.indptr) >= max(width // 4, 8)
+        rows = np.where(is_dense, np.cumsum(is_dense, dtype=np.int32) - 1, -1)
+        dense = np.zeros((is_dense.sum(), width), np.float32)
+        self.add_to_dense(slice(0, width), dense, rows)
+        return rows, dense
 
-    def put_in_lines(self, labels: slice, dense: Floats, lines: Ints) -> None:
-        """The reverse of `from_lines`, for some `labels`."""
-        own = self.by_feature
-        _spread(own.indptr, own.indices, own.data, labels.start, labels.stop, lines, dense)
+    def add_to_dense(self, labels: slice, dense: Floats, rows: Ints) -> None:
+        """Add feature `f`'s weights for `labels` to row `rows[f]` of `dense`, unless that is -1."""
+        _add_to_dense(
+            self.by_feature.indptr,
+            self.by_feature.indices,
+            self.by_feature.data,
+            first_label=labels.start,
+            end_label=labels.stop,
+            rows=rows,
+            dense=dense,
+        )
 
     def of_label(self, label: int) -> tuple[Ints, Floats]:
-        """The features that have a weight for `label`, and those weights."""
+        """Return the features that have a weight for `label`, and those weights."""
         entries = np.flatnonzero(self.by_feature.indices == label)
         features = np.searchsorted(self.by_feature.indptr, entries, side="right") - 1
         return features, self.by_feature.data[entries]
 
-    def contributions(self, matrix: CSRMatrix, label_starts: Ints, labels: Ints) -> Floats:
-        """For each entry of `matrix`, its feature's total weight for the labels of its row."""
-        own, pulls = self.by_feature, np.zeros(len(matrix.indices), np.float32)
-        given = matrix.indptr, matrix.indices, label_starts, labels
-        _add_pulls(*given, own.indptr, own.indices, own.data, pulls)
-        return pulls
+    def contributions(self, matrix: CSRMatrix, label_indptr: Ints, label_ids: Ints) -> Floats:
+        """Return, for each entry of `matrix`, its feature's total weight for its row's labels."""
+        totals = np.zeros(len(matrix.indices), np.float32)
+        _sum_label_weights(
+            matrix.indptr,
+            matrix.indices,
+            label_indptr=label_indptr,
+            label_ids=label_ids,
+            weight_indptr=self.by_feature.indptr,
+            weight_indices=self.by_feature.indices,
+            weight_data=self.by_feature.data,
+            totals=totals,
+        )
+        return totals
 
     def compact(self, features: Ints, max_weights: int) -> "Weights":
-        """These `features`, with about the `most` largest weights, as precise as when stored."""
-        own = self.by_feature
-        if len(own.data) > max_weights:
-            sample = np.abs(own.data[:: len(own.data) // 100_000 + 1])
-            own = own.filter_entries(
-                np.abs(own.data) > np.quantile(sample, 1 - max_weights / len(own.data))
-            )
-        own = own.take(features)
-        values = own.data.clip(-6e4, 6e4).astype(np.float16).astype(np.float32)
-        return Weights(CSRMatrix(own.indptr, own.indices, values, own.width), self.bias)
+        """Keep these features and about the `max_weights` largest weights, rounded as if stored."""
+        matrix, count = self.by_feature, len(self.by_feature.data)
+        if count > max_weights:
+            sample = np.abs(matrix.data[:: count // _QUANTILE_SAMPLE_SIZE + 1])
+            threshold = np.quantile(sample, 1 - max_weights / count)
+            matrix = matrix.filter_entries(np.abs(matrix.data) > threshold)
+        matrix = matrix.take(features)
+        rounded = matrix.data.clip(-_MAX_STORED_WEIGHT, _MAX_STORED_WEIGHT).astype(np.float16)
+        return Weights(replace(matrix, data=rounded.astype(np.float32)), self.bias)
 
     def state(self) -> State:
-        own = self.by_feature
-        number = _label_type(own.width)
+        matrix = self.by_feature
+        label_type = _label_type(matrix.width)
         return {
-            "lengths": np.diff(own.indptr).astype(number),
-            "labels": own.indices.astype(number),
-            "values": own.data.astype(np.float16),
+            "lengths": np.diff(matrix.indptr).astype(label_type),
+            "labels": matrix.indices.astype(label_type),
+            "values": matrix.data.astype(np.float16),
             "bias": self.bias,
         }
 
     @classmethod
     def from_state(cls, state: State, feature_count: int, label_count: int) -> "Weights":
-        number = _label_type(label_count)
-        starts = to_indptr(stored_array(state, "lengths", number, feature_count))
-        labels = stored_array(state, "labels", number, int(starts[-1]))
-        values = stored_array(state, "values", np.float16, len(labels))
-        check_stored(labels.max(initial=0) < label_count, "labels")
-        by_feature = CSRMatrix(
-            starts, labels.astype(np.int32), values.astype(np.float32), label_count
-        )
-        return cls(by_feature, stored_array(state, "bias", np.float32, label_count))
-
-
-def _label_type(label_count: int) -> type:
-    return np.min_scalar_type(label_count).type
-
-
-@compiled
-def _prune(
-    dense: Floats, lines: Ints, width: int, threshold: np.float32,
-    starts: Ints, labels: Ints, values: Floats,
-) -> None:  # fmt: skip
-    count = 0
-    for feature in range(len(lines)):
-        line = dense[lines[feature]]
-        for label in range(width):
-            # Written always and kept sometimes: a branch here would be guessed wrong too often.
-            labels[np.uint64(count)], values[np.uint64(count)] = label, line[label]
-            count += abs(line[label]) > threshold
-        starts[feature + 1] = count
-
-
-@compiled
-def _spread(
-    starts: Ints, labels: Ints, values: Floats, first: int, end: int, lines: Ints, dense: Floats
-) -> None:
-    for feature in range(len(starts) - 1):
-        for position in range(starts[feature], starts[feature + 1] * (lines[feature] >= 0)):
-            if first <= labels[position] < end:
-                dense[lines[feature], labels[position] - first] += values[position]
-
-
-@compiled
-def _append(
-    starts: Ints, labels: Ints, values: Floats, first_label: int,
-    cursors: Ints, all_labels: Ints, all_values: Floats,
-) -> None:  # fmt: skip
-    for feature in range(len(cursors)):
-        for position in range(starts[feature], starts[feature + 1]):
-            all_labels[cursors[feature]] = first_label + labels[position]
-            all_values[cursors[feature]] = values[position]
-            cursors[feature] += 1
-
-
-@compiled
-def _add_product(
-    starts: Ints, features: Ints, strengths: Floats,
-    weight_starts: Ints, labels: Ints, weights: Floats, places: Ints, dense: Floats, scores: Floats,
-) -> None:  # fmt: skip
-    for row in range(len(scores)):
-        totals = scores[row]
-        for position in range(starts[row], starts[row + 1]):
-            feature, strength = features[position], strengths[position]
-            if places[feature] >= 0:
-                whole = dense[places[feature]]
-                for label in range(len(totals)):
-                    totals[label] += strength * whole[label]
-                continue
-            # Unsigned indices spare the check for negative ones.
-            for entry in range(
-                np.uint64(weight_starts[feature]), np.uint64(weight_starts[feature + 1])
-            ):
-                totals[np.uint32(labels[entry])] += strength * weights[entry]
-
-
-@compiled
-def _add_pulls(
-    starts: Ints, features: Ints, wanted_starts: Ints, wanted: Ints,
-    weight_starts: Ints, labels: Ints, weights: Floats, pulls: Floats,
-) -> None:  # fmt: skip
-    for row in range(len(starts) - 1):
-        for label in wanted[wanted_starts[row] : wanted_starts[row + 1]]:
-            for position in range(starts[row], starts[row + 1]):
-                feature = features[position]
-                for entry in range(weight_starts[feature], weight_starts[feature + 1]):
-                    pulls[position] += weights[entry] * (labels[entry] == label)
+        label_type = _label_type(label_count)
+        indptr = to_indptr(stored_array(state, "lengths", label_type, feature_count))
+        indices = stored_array(state, "labels", label_type, int(indptr[-1]))
+        data = stored_array(state, "values", np.float16, len(indices))
+        check_stored(indices.max(initial=0) < label_count, "labels")
+        matrix = CSRMatrix(indptr, indices.astype(np.int32), data.astype(np.float32), label_count)
+        return cls(matrix, stored_array(state, "bias", np.float32, label_count))
 
 
 @dataclass(frozen=True, eq=False)
 class FilledWeights(Weights):
-    """A weight is its label's `fill`, plus whatever `by_feature` holds for it."""
+    """A weight is its label's `fill` value, plus whatever `by_feature` holds for it."""
 
     fill: Floats
 
     def scores(self, matrix: CSRMatrix) -> Floats:
-        totals = np.bincount(matrix.row_indices, matrix.data, len(matrix)).astype(np.float32)
-        return super().scores(matrix) + totals[:, None] * self.fill
+        row_sums = np.bincount(matrix.row_indices, matrix.data, len(matrix)).astype(np.float32)
+        return super().scores(matrix) + row_sums[:, None] * self.fill
 
     def compact(self, features: Ints, max_weights: int) -> "FilledWeights":
         sparse = super().compact(features, max_weights)
@@ -265,3 +235,109 @@ class FilledWeights(Weights):
         sparse = Weights.from_state(state, feature_count, label_count)
         fill = stored_array(state, "fill", np.float32, label_count)
         return cls(sparse.by_feature, sparse.bias, fill)
+
+
+def _label_type(label_count: int) -> type:
+    return np.min_scalar_type(label_count).type
+
+
+@compiled
+def _prune(
+    dense: Floats,
+    rows: Ints,
+    width: int,
+    threshold: np.float32,
+    indptr: Ints,
+    indices: Ints,
+    data: Floats,
+) -> None:
+    count = 0
+    for feature in range(len(rows)):
+        weights = dense[rows[feature]]
+        for label in range(width):
+            # Always written and only sometimes kept: a branch would often be mispredicted.
+            indices[np.uint64(count)], data[np.uint64(count)] = label, weights[label]
+            count += int(abs(weights[label]) > threshold)
+        indptr[feature + 1] = count
+
+
+@compiled
+def _add_to_dense(
+    indptr: Ints,
+    indices: Ints,
+    data: Floats,
+    first_label: int,
+    end_label: int,
+    rows: Ints,
+    dense: Floats,
+) -> None:
+    for feature in range(len(indptr) - 1):
+        if rows[feature] < 0:
+            continue
+        for position in range(indptr[feature], indptr[feature + 1]):
+            if first_label <= indices[position] < end_label:
+                dense[rows[feature], indices[position] - first_label] += data[position]
+
+
+@compiled
+def _append_columns(
+    indptr: Ints,
+    indices: Ints,
+    data: Floats,
+    offset: int,
+    cursors: Ints,
+    new_indices: Ints,
+    new_data: Floats,
+) -> None:
+    for row in range(len(cursors)):
+        for position in range(indptr[row], indptr[row + 1]):
+            new_indices[cursors[row]] = offset + indices[position]
+            new_data[cursors[row]] = data[position]
+            cursors[row] += 1
+
+
+@compiled
+def _add_product(
+    indptr: Ints,
+    indices: Ints,
+    data: Floats,
+    weight_indptr: Ints,
+    weight_indices: Ints,
+    weight_data: Floats,
+    dense_rows: Ints,
+    dense: Floats,
+    scores: Floats,
+) -> None:
+    for row in range(len(scores)):
+        totals = scores[row]
+        for position in range(indptr[row], indptr[row + 1]):
+            feature, value = indices[position], data[position]
+            if dense_rows[feature] >= 0:
+                weights = dense[dense_rows[feature]]
+                for label in range(len(totals)):
+                    totals[label] += value * weights[label]
+                continue
+            # Unsigned indices spare Numba's check for negative ones.
+            start, end = np.uint64(weight_indptr[feature]), np.uint64(weight_indptr[feature + 1])
+            for entry in range(start, end):
+                totals[np.uint32(weight_indices[entry])] += value * weight_data[entry]
+
+
+@compiled
+def _sum_label_weights(
+    indptr: Ints,
+    indices: Ints,
+    label_indptr: Ints,
+    label_ids: Ints,
+    weight_indptr: Ints,
+    weight_indices: Ints,
+    weight_data: Floats,
+    totals: Floats,
+) -> None:
+    for row in range(len(indptr) - 1):
+        for label in label_ids[label_indptr[row] : label_indptr[row + 1]]:
+            for position in range(indptr[row], indptr[row + 1]):
+                feature = indices[position]
+                for entry in range(weight_indptr[feature], weight_indptr[feature + 1]):
+                    if weight_indices[entry] == label:
+                        totals[position] += weight_data[entry]

@@ -15,22 +15,24 @@ Rows = Ints | Mask | slice  # any of the ways to pick rows
 
 
 def to_indptr(lengths: Ints) -> NDArray[np.int64]:
-    """Where each of consecutive runs starts, and where the last one ends."""
-    starts = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=starts[1:])
-    return starts
+    """Return where each of consecutive rows of these lengths starts, and where the last ends."""
+    indptr = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=indptr[1:])
+    return indptr
 
 
-def gather_rows(starts: Ints, runs: Ints) -> tuple[Ints, Ints]:
-    """The starts of the chosen `runs` laid end to end, and the old position of each item."""
-    lengths = starts[runs + 1] - starts[runs]
-    gathered = to_indptr(lengths)
-    return gathered, np.repeat(starts[runs] - gathered[:-1], lengths) + np.arange(gathered[-1])
+def gather_rows(indptr: Ints, rows: Ints) -> tuple[Ints, Ints]:
+    """Return the `indptr` of only these rows, and the old position of each of their entries."""
+    lengths = indptr[rows + 1] - indptr[rows]
+    new_indptr = to_indptr(lengths)
+    positions = np.repeat(indptr[rows] - new_indptr[:-1], lengths)
+    positions += np.arange(new_indptr[-1])
+    return new_indptr, positions
 
 
 @dataclass(frozen=True, eq=False)
 class CSRMatrix:
-    """Compressed rows: int64 `starts`, int32 `columns` (in no order), float32 `values`."""
+    """Compressed sparse rows: int64 `indptr`, int32 `indices` (unsorted), float32 `data`."""
 
     indptr: Ints
     indices: Ints
@@ -40,8 +42,8 @@ class CSRMatrix:
     @classmethod
     def from_scipy(cls, matrix: Any) -> "CSRMatrix":
         rows = matrix.tocsr()
-        starts, columns = rows.indptr.astype(np.int64), rows.indices.astype(np.int32)
-        return cls(starts, columns, rows.data.astype(np.float32), rows.shape[1])
+        indptr, indices = rows.indptr.astype(np.int64), rows.indices.astype(np.int32)
+        return cls(indptr, indices, rows.data.astype(np.float32), rows.shape[1])
 
     def __len__(self) -> int:
         return len(self.indptr) - 1
@@ -52,20 +54,21 @@ class CSRMatrix:
         return np.repeat(np.arange(len(self)), np.diff(self.indptr))
 
     def take(self, rows: Ints) -> "CSRMatrix":
-        starts, positions = gather_rows(self.indptr, rows)
-        return CSRMatrix(starts, self.indices[positions], self.data[positions], self.width)
+        indptr, positions = gather_rows(self.indptr, rows)
+        return CSRMatrix(indptr, self.indices[positions], self.data[positions], self.width)
 
     def filter_entries(self, entries: Mask) -> "CSRMatrix":
+        """Keep the entries that the mask marks."""
         kept = np.flatnonzero(entries)
-        starts = np.searchsorted(kept, self.indptr)
-        return CSRMatrix(starts, self.indices[kept], self.data[kept], self.width)
+        indptr = np.searchsorted(kept, self.indptr)
+        return CSRMatrix(indptr, self.indices[kept], self.data[kept], self.width)
 
     def to_scipy(self) -> Any:
         from scipy.sparse import csr_matrix
 
         # Copied, because SciPy sorts columns in place.
-        parts = self.data, self.indices, self.indptr
-        return csr_matrix(parts, shape=(len(self), self.width), copy=True)
+        shape = (len(self), self.width)
+        return csr_matrix((self.data, self.indices, self.indptr), shape=shape, copy=True)
 
 
 def interpolate(old: ArrayLike, new: ArrayLike, weight: float) -> Floats:

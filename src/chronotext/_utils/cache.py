@@ -1,4 +1,4 @@
-"""Where work is kept between runs."""
+"""A cache on disk, from which interrupted work resumes."""
 
 import hashlib
 import io
@@ -17,18 +17,17 @@ from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.files import atomic_write
 from chronotext._version import __version__
 
+_MAX_AGE_DAYS = 30
+_SUFFIX = ".kept"
+
 
 def cache_folder() -> Path:
     """Return the folder that CHRONOTEXT_CACHE names, or else the user's usual one."""
     return Path(os.environ.get("CHRONOTEXT_CACHE") or user_cache_dir("chronotext", appauthor=False))
 
 
-_DAYS_KEPT = 30
-_SUFFIX = ".kept"
-
-
 class DiskCache:
-    """A folder of files named by `fingerprint`. Without one, the user's cache."""
+    """Checksummed files named by `fingerprint`, in a folder or else in the user's cache."""
 
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder or cache_folder()
@@ -38,7 +37,7 @@ class DiskCache:
             self._remove_stale()
 
     def read(self, name: str) -> bytes | None:
-        """None if it is missing or damaged: the work is then done again."""
+        """Return an entry's content, or None if it is missing or damaged."""
         self.used.add(name)
         with suppress(OSError):
             content = self._path(name).read_bytes()
@@ -59,6 +58,7 @@ class DiskCache:
             warn(f"{self.folder}: cannot be written, so this run cannot resume if interrupted.")
 
     def array(self, name: str, make: Callable[[], Floats]) -> Floats:
+        """Return the cached array, or else make it and cache it."""
         if content := self.read(name):
             return np.asarray(np.load(io.BytesIO(content)))
         array, buffer = make(), io.BytesIO()
@@ -72,6 +72,7 @@ class DiskCache:
                 self._path(name).unlink()
 
     def remove_used(self) -> None:
+        """Remove every entry that this object has read or written."""
         self.remove(*self.used)
 
     def _path(self, name: str) -> Path:
@@ -80,7 +81,7 @@ class DiskCache:
     def _remove_stale(self) -> None:
         with suppress(OSError):
             for path in self.folder.glob(f"*{_SUFFIX}"):
-                if time.time() - path.stat().st_mtime > _DAYS_KEPT * 86_400:
+                if time.time() - path.stat().st_mtime > _MAX_AGE_DAYS * 86_400:
                     path.unlink()
 
 

@@ -1,16 +1,9 @@
-"""Gives freed memory back to the system."""
+"""Control over when the GNU C library gives freed memory back. Elsewhere, nothing happens."""
 
 import ctypes
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-
-
-def release_memory() -> None:
-    """The GNU C library keeps what arrays of under 32 MB have freed. Elsewhere, nothing happens."""
-    with suppress(OSError, AttributeError, TypeError):
-        ctypes.CDLL(None).malloc_trim(0)
-
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # as in <malloc.h>
 # Where glibc's own thresholds end up once a program has freed large arrays.
@@ -18,8 +11,15 @@ _USUAL_MMAP, _USUAL_TRIM = 32 * 2**20, 64 * 2**20
 _RETAINED = 2**30
 
 
+def release_memory() -> None:
+    """Give the system what freed arrays of under 32 MB took, which glibc would keep."""
+    with suppress(OSError, AttributeError, TypeError):
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 @contextmanager
 def retaining_memory() -> Iterator[None]:
+    """Keep freed memory inside the block, for loops that allocate the same large arrays anew."""
     if platform.libc_ver()[0] != "glibc":
         yield
         return

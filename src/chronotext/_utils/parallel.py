@@ -9,17 +9,18 @@ from contextvars import ContextVar, copy_context
 from typing import TypeVar
 
 from chronotext._utils.errors import ChronotextError
+from chronotext._utils.messages import option
 from chronotext._utils.progress import Advance, task
 
 Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
+Output = TypeVar("Output")
 
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 _stop_signals: ContextVar[tuple[threading.Event, ...]] = ContextVar("stop_signals", default=())
 
 
 def thread_count() -> int:
-    """The threads that the calling job may use."""
+    """Return the number of threads that the calling job may use."""
     if chosen := _threads.get():
         return chosen
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -27,9 +28,9 @@ def thread_count() -> int:
 
 @contextmanager
 def using_threads(count: int | None) -> Iterator[None]:
-    """Allow `count` threads inside the block; None changes nothing."""
+    """Allow `count` threads inside the block. None changes nothing."""
     if count is not None and count < 1:
-        raise ChronotextError(f"threads: {count} is too few. Pass 1 or more.")
+        raise ChronotextError(f"{option('threads')}: {count} is too few. Pass 1 or more.")
     token = _threads.set(count or _threads.get())
     try:
         yield
@@ -54,9 +55,9 @@ def raise_if_cancelled() -> None:
 
 
 def parallel_map(
-    job: Callable[[Item], Outcome], items: Iterable[Item], description: str | None = None
-) -> list[Outcome]:
-    """`job` of each item, in order. Jobs that start jobs share out the threads."""
+    job: Callable[[Item], Output], items: Iterable[Item], description: str | None = None
+) -> list[Output]:
+    """Return `job` of each item, in order. Jobs that start jobs divide the threads among them."""
     if description is None:
         return _run(job, list(items), lambda _amount: None)
     items = list(items)
@@ -64,24 +65,24 @@ def parallel_map(
         return _run(job, items, advance)
 
 
-def _run(job: Callable[[Item], Outcome], items: list[Item], advance: Advance) -> list[Outcome]:
-    def counted(item: Item) -> Outcome:
+def _run(job: Callable[[Item], Output], items: list[Item], advance: Advance) -> list[Output]:
+    def run_one(item: Item) -> Output:
         raise_if_cancelled()
-        outcome = job(item)
+        output = job(item)
         advance(1)
-        return outcome
+        return output
 
     threads = thread_count()
     workers = min(threads, len(items))
     if workers <= 1:
-        return [counted(item) for item in items]
+        return [run_one(item) for item in items]
 
     stop = threading.Event()
 
-    def in_worker(item: Item) -> Outcome:
+    def in_worker(item: Item) -> Output:
         _threads.set(threads // workers)
         _stop_signals.set((*_stop_signals.get(), stop))
-        return counted(item)
+        return run_one(item)
 
     with ThreadPoolExecutor(workers) as pool:
         try:
@@ -92,9 +93,9 @@ def _run(job: Callable[[Item], Outcome], items: list[Item], advance: Advance) ->
 
 
 def chunks(count: int, size: int) -> list[slice]:
-    """`range(count)` in slices of at most `size`; one empty slice if there is nothing."""
+    """Cut `range(count)` into slices of at most `size`. A count of zero gives one empty slice."""
     return [slice(start, min(start + size, count)) for start in range(0, max(count, 1), size)]
 
 
 class Broadcast:
-    """Large and unchanging: it goes to each worker once, however many jobs refer to it."""
+    """Marks a large, unchanging object, which a cluster sends to each worker only once."""

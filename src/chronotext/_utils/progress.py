@@ -1,4 +1,4 @@
-"""Progress events. The library sends them; whoever is `listening` decides what to show."""
+"""Progress events. The library sends them; the current `Listener` decides what to show."""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -17,7 +17,7 @@ class Listener:
         return nullcontext(lambda _amount: None)
 
     def note(self, message: str) -> None:
-        """Hear of a choice that the library made."""
+        """Report a choice that the library made."""
         logging.getLogger("chronotext").info(escape_controls(message))
 
 
@@ -26,6 +26,7 @@ _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 @contextmanager
 def listening(listener: Listener) -> Iterator[None]:
+    """Send progress and notes to `listener` inside the block."""
     token = _listener.set(listener)
     try:
         yield
@@ -34,9 +35,10 @@ def listening(listener: Listener) -> Iterator[None]:
 
 
 def task(description: str, total: float | None = None) -> AbstractContextManager[Advance]:
-    """A stretch of work: `with task("Reading", total=n) as advance: advance(1)`."""
+    """Report progress: `with task("Reading", total=n) as advance: advance(1)`."""
     return (_listener.get() or Listener()).task(description, total)
 
 
 def note(message: str) -> None:
+    """Report a choice that the library made."""
     (_listener.get() or Listener()).note(message)
