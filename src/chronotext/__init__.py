@@ -7,6 +7,7 @@ from chronotext._utils.errors import ChronotextError, ChronotextWarning, Nothing
 from chronotext._version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from chronotext._api.analysis import audit as audit
     from chronotext._api.analysis import backtest as backtest
     from chronotext._api.analysis import compare as compare
     from chronotext._api.analysis import demo as demo
@@ -34,6 +35,7 @@ _MODULES = {
     "Classifier": "_model.classifier",
     "Corpus": "_data.corpus",
     "TimeSplit": "_model.time_split",
+    "audit": "_api.analysis",
     "backtest": "_api.analysis",
     "compare": "_api.analysis",
     "demo": "_api.analysis",

@@ -24,6 +24,7 @@ from chronotext._utils.progress import note
 if TYPE_CHECKING:
     from distributed import Client
 
+    from chronotext._analysis.audit import Audit
     from chronotext._analysis.backtest import Backtest
     from chronotext._analysis.compare.candidates import Methods
     from chronotext._analysis.compare.result import Comparison
@@ -81,6 +82,55 @@ def inspect(data: Data, **options: Unpack[DataOptions]) -> Inspection:
     from chronotext._model.inputs import read_data
 
     return inspect_corpus(read_data(data, options))
+
+
+@command(FitOptions)
+def audit(
+    data: Data,
+    n: int = 100,
+    *,
+    output: StrPath | None = None,
+    reason: Literal["wrong", "outdated"] | None = None,
+    method: str | None = None,
+    **options: Unpack[FitOptions],
+) -> Audit:
+    """List the rows most likely mislabelled, copies with conflicting labels, and leaks.
+
+    It judges the past, so unlike a back-test it learns from both earlier and later documents.
+
+    Parameters
+    ----------
+    data : path, Corpus or table
+        The labelled documents.
+    n : int, default=100
+        The number of rows to list.
+    output : path, optional
+        The sheet to write: a .csv, .tsv, .jsonl, .parquet or .xlsx file, or "-" for standard
+        output.
+    reason : {"wrong", "outdated"}, optional
+        List only labels that are "wrong", or only those that are "outdated".
+    method : str, optional
+        A method to consult beside the audit's own classifiers. `settings` and `encoder` apply to
+        it.
+
+    Returns
+    -------
+    Audit
+        The suspects and their sheet, the changes of practice, the duplicates and the leaks.
+    """
+    from chronotext._analysis.audit import audit_corpus
+    from chronotext._model.config import TrainConfig
+    from chronotext._model.inputs import read_data
+
+    check_integer("n", n, minimum=1)
+    check_choice("reason", reason, ("wrong", "outdated"))
+    check_output(output, data, options["label_map"])
+    config = TrainConfig.from_options(method=method or "auto", **subset(options, FitKeywords))
+    use_method = bool(method or config.settings or config.encoder)
+    result = audit_corpus(read_data(data, options), config, n, reason, use_method)
+    if output is not None:
+        result.save(output)
+    return result
 
 
 @command(TrainOptions)

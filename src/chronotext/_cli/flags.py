@@ -95,6 +95,7 @@ FLAGS = {
     "predictions": Flag("FILE"),
     "profiles.of": Flag("LABEL", list[str]),
     "quotes": Flag(type=bool, names=("--quotes/--no-quotes",)),
+    "reason": Flag("REASON"),
     "report.output": Flag("FILE", names=_OUTPUT, required=True),
     "retire": Flag("LABEL", list[str]),
     "select.output": Flag("FILE", names=_OUTPUT, default="-"),

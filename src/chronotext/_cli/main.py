@@ -23,6 +23,7 @@ COMMANDS = (
     "train",
     "predict",
     "evaluate",
+    "audit",
     "info",
     "backtest",
     "profiles",

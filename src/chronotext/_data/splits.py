@@ -159,6 +159,15 @@ def alternating_folds(groups: Ints) -> list[Fold]:
     return [Fold(~odd, odd), Fold(odd, ~odd)] if odd.any() else []
 
 
+def cross_validation_folds(count: int, fold_count: int, seed: int) -> list[tuple[Ints, Ints]]:
+    """Return the training and the test rows of random folds, which test every row once."""
+    assigned = np.random.default_rng(seed).permutation(count) % fold_count
+    return [
+        (np.flatnonzero(assigned != fold), np.flatnonzero(assigned == fold))
+        for fold in range(min(fold_count, count))
+    ]
+
+
 def interleaved_fold(count: int) -> Fold:
     """Return the fold that tests every fifth document."""
     held_out = np.arange(count) % TEST_PARTS == TEST_PARTS - 1

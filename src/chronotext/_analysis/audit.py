@@ -1,0 +1,407 @@
+"""`audit`: labels that are probably wrong or outdated, conflicting copies, and leaks."""
+
+import datetime
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from chronotext._analysis.label_changes import LabelChange, current_labels
+from chronotext._analysis.label_noise import estimate_label_noise
+from chronotext._data.corpus import Corpus, check_labels
+from chronotext._data.dates import date_of
+from chronotext._features.dataset import Dataset
+from chronotext._io.write import table_writer, with_new_columns
+from chronotext._model.backtester import Backtester
+from chronotext._model.config import TrainConfig
+from chronotext._utils.arrays import Ints, Mask
+from chronotext._utils.errors import ChronotextError
+from chronotext._utils.files import StrPath
+from chronotext._utils.messages import option, pluralise, quote_all, quoted
+from chronotext._utils.results import Result, Section, Table
+from chronotext._utils.serialisation import json_keys
+
+Reason = Literal["wrong", "outdated"]
+Position = Literal["start", "end", "anywhere"]
+
+# Set by hand. A label leaks if this share of its documents name it there, and by chance far fewer.
+_MIN_LEAK_SHARE: dict[Position, float] = {"start": 0.25, "end": 0.25, "anywhere": 0.9}
+_MIN_LEAK_ROWS = 10
+_MIN_LEAK_LIFT = 3
+_MIN_DOCUMENTS = 30
+
+_EXCERPT_LENGTH = 200
+_ROWS_SHOWN = 10
+_SHOWN_LENGTH = 60
+
+
+@json_keys("row", "location", "date", "label", "suggested", "reason", "probability", "text")
+@dataclass(frozen=True)
+class Suspect:
+    """A row whose label probably needs changing.
+
+    Attributes
+    ----------
+    row : int
+        Its number in its file, as a spreadsheet counts; in a table, counted from 1.
+    location : str
+        Its file and row, in words.
+    date : datetime.date or None
+        Its date.
+    label : str
+        Its label. Several are joined as in the data.
+    suggested : str
+        The label that it should probably have.
+    reason : {"wrong", "outdated"}
+        "outdated" if the label was right under the practice of its day.
+    probability : float
+        The estimated probability that the label needs changing.
+    text : str
+        The beginning of its text.
+    """
+
+    row: int
+    location: str
+    date: datetime.date | None
+    label: str
+    suggested: str
+    reason: Reason
+    probability: float
+    text: str
+
+
+@json_keys("text", "labels", "rows")
+@dataclass(frozen=True)
+class Duplicate:
+    """Copies of one text that do not all have the same labels.
+
+    Attributes
+    ----------
+    text : str
+        The beginning of the text. Copies may differ in case, spacing and punctuation.
+    labels : dict of str to int
+        The number of copies with each label, the commonest first.
+    rows : list of int
+        The copies' numbers in their files.
+    """
+
+    text: str
+    labels: dict[str, int]
+    rows: list[int]
+
+
+@json_keys("position", "documents", "share", "by_chance", "labels", "example")
+@dataclass(frozen=True)
+class Leak:
+    """Texts that name their own label.
+
+    Attributes
+    ----------
+    position : {"start", "end", "anywhere"}
+        Where in the text the label is.
+    documents : int
+        The number of texts that name one of their labels there.
+    share : float
+        Their share of all documents.
+    by_chance : float
+        The share that would do so if the labels were shuffled.
+    labels : list of str
+        The labels that leak, those with most such texts first.
+    example : str
+        One such text, shortened.
+    """
+
+    position: Position
+    documents: int
+    share: float
+    by_chance: float
+    labels: list[str]
+    example: str
+
+
+@json_keys("documents", "wrong", "outdated", "suspects", "changes", "duplicates", "leaks")
+@dataclass(frozen=True, repr=False)
+class Audit(Result):
+    """What is probably amiss with the labels of a corpus.
+
+    Attributes
+    ----------
+    documents : int
+        The number of documents that were judged.
+    wrong : int
+        The number whose label the other documents clearly contradict. Errors between labels that
+        are hard to tell apart come on top.
+    outdated : int
+        The number whose label was right in its day, but would be another today.
+    suspects : list of Suspect
+        The rows of the sheet, the likeliest first.
+    changes : list of LabelChange
+        The changes in the practice of labelling, in date order.
+    duplicates : list of Duplicate
+        The texts whose copies have conflicting labels, those with most copies first.
+    leaks : list of Leak
+        The ways in which texts name their own label.
+    """
+
+    documents: int
+    wrong: int
+    outdated: int
+    suspects: list[Suspect]
+    changes: list[LabelChange]
+    duplicates: list[Duplicate]
+    leaks: list[Leak]
+    _sheet: pl.DataFrame
+
+    def to_table(self) -> pl.DataFrame:
+        """Return the sheet: the suspects' own columns, and what the audit adds to them."""
+        return self._sheet
+
+    def save(self, path: StrPath) -> None:
+        """Write the sheet.
+
+        Parameters
+        ----------
+        path : path
+            A .csv, .tsv, .jsonl, .parquet or .xlsx file.
+        """
+        with table_writer(path) as write:
+            write(self._sheet)
+
+    def summary(self) -> list[str]:
+        """Return the findings as a few sentences."""
+        opening = (
+            f"Of {pluralise(self.documents, 'document')}, {self.wrong:,} "
+            f"({self.wrong / self.documents:.1%}) have a label that the others clearly contradict."
+        )
+        if self.outdated:
+            opening += (
+                f" Another {self.outdated:,} have an outdated one, which was right in its day."
+            )
+        sentences = [opening]
+        if renames := [change for change in self.changes if change.renamed]:
+            largest = max(renames, key=lambda change: change.documents)
+            sentences.append(
+                f"{quoted(largest.old)} has been {quoted(largest.new)} since {largest.date}. "
+                f"{option('label_map')} renames a label without changing the data."
+            )
+        if self.duplicates:
+            copies = sum(len(duplicate.rows) for duplicate in self.duplicates)
+            sentences.append(
+                f"Copies with conflicting labels: {pluralise(len(self.duplicates), 'text')}, "
+                f"in {copies:,} rows."
+            )
+        return sentences + [_describe_leak(leak) for leak in self.leaks]
+
+    def sections(self) -> list[Section]:
+        sections: list[Section] = [*self.summary()]
+        if self.suspects:
+            columns = "row", "label", "suggested", "reason", "probability", "text"
+            rows: Sequence[Sequence[object]] = [
+                (s.row, s.label, s.suggested, s.reason, s.probability, _shorten(s.text))
+                for s in self.suspects[:_ROWS_SHOWN]
+            ]
+            note = f"The sheet ({option('output')}) has {pluralise(len(self.suspects), 'row')}."
+            sections.append(Table("Most likely mislabelled", columns, rows, note))
+        if self.changes:
+            rows = [(c.date, c.old, c.new, c.documents, c.renamed) for c in self.changes]
+            headings = "since", "old label", "new label", "outdated rows", "renamed"
+            sections.append(Table.first(_ROWS_SHOWN, "Changes of practice", headings, rows))
+        if self.duplicates:
+            rows = [
+                (
+                    len(duplicate.rows),
+                    ", ".join(f"{name} ({count})" for name, count in duplicate.labels.items()),
+                    _shorten(duplicate.text),
+                )
+                for duplicate in self.duplicates
+            ]
+            title = "Copies with conflicting labels"
+            sections.append(Table.first(_ROWS_SHOWN // 2, title, ("rows", "labels", "text"), rows))
+        return sections
+
+
+def audit_corpus(
+    corpus: Corpus,
+    config: TrainConfig,
+    n: int = 100,
+    reason: Reason | None = None,
+    use_method: bool = False,
+) -> Audit:
+    """Judge each row by all the others, earlier and later, and list the `n` likeliest faults.
+
+    With `use_method`, the method of `config` is consulted beside the audit's own classifiers.
+    """
+    config.label_map.warn_of_unknown_labels(corpus.label_sets.names)
+    corpus = config.training_rows(config.label_map.apply(corpus))
+    check_labels(corpus)
+    if len(corpus) < _MIN_DOCUMENTS:
+        raise ChronotextError(
+            f"{corpus.source}: {pluralise(len(corpus), 'labelled document')} cannot judge each "
+            f"other. Pass {_MIN_DOCUMENTS} or more."
+        )
+    dataset = Dataset.from_corpus(corpus)
+    context = config.fit_context(dataset.labels.multi_label)
+    current = current_labels(dataset, context)
+    # Judged under today's labels, so that a rename does not make both of its names look wrong.
+    updated = dataset.with_labels(current.labels).drop_unused_labels()
+    if len(updated.labels.names) < 2:
+        updated = dataset
+    extra = Backtester(updated, config).tune() if use_method else None
+    noise = estimate_label_noise(updated, context, extra)
+
+    separator = corpus.read_options.label_separator or "|"
+    given, today, other = (
+        np.array([separator.join(sorted(names)) for names in labels.to_lists()], dtype=object)
+        for labels in (dataset.labels, current.labels, noise.suggested)
+    )
+    is_error, was_updated = noise.error_probability > 0.5, today != given
+    is_outdated = was_updated & ~is_error
+    suggested = np.where(is_outdated, today, other)
+    probability = np.where(
+        is_outdated,
+        current.outdated_probability * (1 - noise.error_probability),
+        noise.error_probability,
+    )
+    is_listed = suggested != given  # Updating a label may itself have been the error.
+    wrong_count = int((is_error & is_listed).sum())
+    if reason is not None:
+        is_listed &= is_outdated == (reason == "outdated")
+    ranking = np.flatnonzero(is_listed)[np.argsort(-probability[is_listed], kind="stable")][:n]
+    rows = dataset.rows[ranking]
+    suspects = [
+        Suspect(
+            row=int(corpus.locations.numbers[row]),
+            location=corpus.locations.describe(row),
+            date=date_of(corpus.days[row]) if dataset.dated else None,
+            label=given[position],
+            suggested=suggested[position],
+            reason="outdated" if is_outdated[position] else "wrong",
+            probability=round(float(probability[position]), 4),
+            text=corpus.texts[row][:_EXCERPT_LENGTH],
+        )
+        for position, row in zip(ranking.tolist(), rows.tolist(), strict=True)
+    ]
+    bare_texts = _bare(dataset.texts)
+    return Audit(
+        documents=len(dataset),
+        wrong=wrong_count,
+        outdated=int(is_outdated.sum()),
+        suspects=suspects,
+        changes=current.changes,
+        duplicates=_find_duplicates(corpus, dataset.rows, bare_texts, given.tolist()),
+        leaks=_find_leaks(dataset, bare_texts, context.seed),
+        _sheet=_sheet(corpus.table[rows], suspects),
+    )
+
+
+def _sheet(table: pl.DataFrame, suspects: Sequence[Suspect]) -> pl.DataFrame:
+    columns = {
+        "suggested": pl.Series([each.suggested for each in suspects], dtype=pl.String),
+        "reason": pl.Series([each.reason for each in suspects], dtype=pl.String),
+        "probability": pl.Series([each.probability for each in suspects], dtype=pl.Float64),
+        "source_row": pl.Series([each.row for each in suspects], dtype=pl.Int64),
+    }
+    return with_new_columns(table, columns)
+
+
+def _bare(texts: pl.Series) -> pl.Series:
+    """Return the words of each text in lower case, with a space on either side of each."""
+    folded = texts.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\p{Han}", " $0 ")
+    return " " + folded.str.replace_all(r"[\s\p{P}]+", " ").str.strip_chars() + " "
+
+
+def _find_duplicates(
+    corpus: Corpus, rows: Ints, bare_texts: pl.Series, labels: list[str]
+) -> list[Duplicate]:
+    conflicts = (
+        pl.DataFrame({"text": bare_texts, "label": labels, "row": rows})
+        .filter(pl.col("text").is_duplicated() & (pl.col("text").str.strip_chars() != ""))
+        .group_by("text", maintain_order=True)
+        .agg("label", pl.col("row").sort())
+        .filter(pl.col("label").list.n_unique() > 1)
+        .sort(pl.col("row").list.len(), descending=True, maintain_order=True)
+    )
+    return [
+        Duplicate(
+            text=corpus.texts[copies[0]][:_EXCERPT_LENGTH],
+            labels=dict(Counter(names).most_common()),
+            rows=corpus.locations.numbers[copies].tolist(),
+        )
+        for names, copies in conflicts.select("label", "row").iter_rows()
+    ]
+
+
+def _find_leaks(dataset: Dataset, bare_texts: pl.Series, seed: int) -> list[Leak]:
+    """Compare how often texts name their own label with how often they name a random text's."""
+    labels = dataset.labels
+    names = _bare(pl.Series(labels.names)).gather(labels.ids)
+    shuffled_rows = np.random.default_rng(seed).permutation(len(labels))[labels.row_indices]
+    own_texts, random_texts = (
+        bare_texts.gather(labels.row_indices),
+        bare_texts.gather(shuffled_rows),
+    )
+    counts = labels.counts()
+    is_reported = np.zeros(len(counts), np.bool_)
+    leaks = []
+    for position, min_share in _MIN_LEAK_SHARE.items():
+        is_named = _names_at(own_texts, names, position)
+        by_chance = _names_at(random_texts, names, position)
+        named = np.bincount(labels.ids[is_named], minlength=len(counts))
+        # The texts of other labels are the control, since a common label's own would swamp it.
+        is_foreign = ~np.isin(
+            shuffled_rows * len(counts) + labels.ids, labels.row_indices * len(counts) + labels.ids
+        )
+        control = np.bincount(labels.ids[by_chance & is_foreign], minlength=len(counts))
+        control_share = control / np.bincount(labels.ids[is_foreign], minlength=len(counts)).clip(1)
+        is_leaking = (named >= _MIN_LEAK_ROWS) & (named >= min_share * counts)
+        is_leaking &= named >= _MIN_LEAK_LIFT * control_share * counts
+        if position == "anywhere":
+            is_leaking &= ~is_reported
+        if not is_leaking.any():
+            continue
+        is_reported |= is_leaking
+        leaking = np.flatnonzero(is_leaking)[np.argsort(-named[is_leaking], kind="stable")]
+        example_row = labels.row_indices[is_named & (labels.ids == leaking[0])][-1]
+        example = dataset.texts[int(example_row)]
+        documents = len(np.unique(labels.row_indices[is_named]))
+        leaks.append(
+            Leak(
+                position=position,
+                documents=documents,
+                share=documents / len(labels),
+                by_chance=len(np.unique(labels.row_indices[by_chance])) / len(labels),
+                labels=[labels.names[label] for label in leaking],
+                example=(
+                    example[-_EXCERPT_LENGTH:] if position == "end" else example[:_EXCERPT_LENGTH]
+                ),
+            )
+        )
+    return leaks
+
+
+def _names_at(texts: pl.Series, names: pl.Series, position: Position) -> Mask:
+    text, name = pl.col("text").str, pl.col("name")
+    matches = {
+        "start": text.starts_with(name),
+        "end": text.ends_with(name),
+        "anywhere": text.contains(name, literal=True),
+    }
+    pairs = pl.DataFrame({"text": texts, "name": names})
+    return pairs.select(matches[position]).to_series().to_numpy()
+
+
+def _describe_leak(leak: Leak) -> str:
+    verb = {"start": "begin with", "end": "end with", "anywhere": "contain"}[leak.position]
+    return (
+        f"{leak.share:.0%} of the texts {verb} their own label, above all "
+        f"{quote_all(leak.labels, 3)}; by chance {leak.by_chance:.0%} would. If new texts will "
+        "not, remove it before training, or the scores will flatter the model."
+    )
+
+
+def _shorten(text: str) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= _SHOWN_LENGTH else f"{line[: _SHOWN_LENGTH - 3]}..."

@@ -1,0 +1,277 @@
+"""The probability that each label is wrong, from out-of-fold scores and a model of label noise.
+
+Several classifiers score every document without having seen it. A stacked regression combines
+those scores with the labels of the documents near it in time. It is fitted together with the rate
+of noise, as a mixture, and Bayes' rule then gives each label's probability of being noise.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, softmax
+
+from chronotext._data.labels import Labels
+from chronotext._data.splits import cross_validation_folds, evenly_spaced
+from chronotext._features.blocks import preprocess
+from chronotext._features.dataset import Dataset
+from chronotext._features.space import FeatureSpace
+from chronotext._methods.base import FitContext, Method, batch_size
+from chronotext._methods.bayes import Bayes
+from chronotext._methods.linear import LinearMethod
+from chronotext._methods.plain import Plain
+from chronotext._utils.arrays import Floats, Ints, Mask, to_indptr
+from chronotext._utils.parallel import chunks, parallel_map
+from chronotext._utils.progress import task
+
+# Chosen on samples of the benchmark corpora that docs/audit.md does not report.
+_WORD_MODEL = Plain("words,pairs*1.2,stems,lead*0.5", c=0.3, emphasis=0.4, balance=0.5)
+_BAYES_MODEL = Bayes("words+pairs")
+_CHARACTER_MODELS = (
+    Plain("chars", c=0.4, emphasis=0.4, balance=0.5),
+    Plain("bytes4,bytes6", c=0.4, emphasis=0.75, balance=0.5),
+)
+_SHARE_WINDOWS = 25, 200  # documents on either side, among which a label's share is taken
+_NEIGHBOUR_WINDOW = 250  # documents on either side, which vote by their cosine similarity
+_SIMILARITY_POWER = 3
+
+# Set by hand.
+_PRIOR_DOCUMENTS = 20  # that the overall shares count as, beside a window's own
+_MIN_SCORE = -20  # below the best; naive Bayes goes down to minus infinity
+_RIDGE = 1.0
+_NOISE_BOUNDS = 0.005, 0.15  # of each of the two rates
+_EPSILON = 1e-12
+
+# Bounds on time and memory, set by hand.
+_FOLDS, _FOLDS_IF_LARGE = 10, 5
+_LARGE_BYTES = 5_000_000  # of text
+_MAX_CHARACTER_BYTES = 15_000_000
+_MAX_CANDIDATES = 30  # labels that are considered for each document
+_MAX_FITTED_CELLS = 300_000
+
+
+@dataclass(frozen=True, eq=False)
+class LabelNoise:
+    """What the other documents say of each document's labels."""
+
+    error_probability: Floats
+    suggested: Labels  # the likeliest labels, were the given ones wrong
+
+
+@dataclass(frozen=True, eq=False)
+class _Candidates:
+    """Each document's likeliest labels, and its given ones. Arrays are documents x candidates."""
+
+    ids: Ints
+    is_given: Mask
+    scores: Floats  # with a last axis for the classifiers, less each one's best score
+    best_score: Floats  # of the first classifier, for each document
+    is_natural: Mask  # whether a document's given labels were among its likeliest anyway
+
+
+def estimate_label_noise(
+    dataset: Dataset, context: FitContext, extra: Method | None = None
+) -> LabelNoise:
+    """Judge every document's labels by the other documents. `extra` joins the classifiers."""
+    methods: list[Method] = [_WORD_MODEL, _BAYES_MODEL]
+    if dataset.texts.str.len_bytes().sum() < _MAX_CHARACTER_BYTES:
+        methods += _CHARACTER_MODELS
+    if extra is not None:
+        methods.append(extra)
+    labels = dataset.labels
+    candidates = _out_of_fold_candidates(dataset, methods, context)
+    with task("Weighing the evidence"):
+        features = _stacked_features(dataset, candidates)
+        model = _NoiseModel(labels)
+        model.fit(features, candidates)
+        probabilities = model.true_probabilities(features)
+        errors = model.error_probabilities(probabilities, candidates)
+    return LabelNoise(errors.max(1), _suggest(labels, candidates, probabilities, errors))
+
+
+def _out_of_fold_candidates(
+    dataset: Dataset, methods: Sequence[Method], context: FitContext
+) -> _Candidates:
+    count, label_count = len(dataset), len(dataset.labels.names)
+    width = min(label_count, _MAX_CANDIDATES)
+    candidates = _Candidates(
+        ids=np.zeros((count, width), np.int32),
+        is_given=np.zeros((count, width), np.bool_),
+        scores=np.zeros((count, width, len(methods)), np.float32),
+        best_score=np.zeros(count, np.float32),
+        is_natural=np.zeros(count, np.bool_),
+    )
+
+    def choose(rows: Ints, scores: Floats) -> None:
+        is_given = dataset.labels.take(rows).to_indicators()
+        ids = np.argsort(-np.where(is_given, np.inf, scores), axis=1, kind="stable")[:, :width]
+        cutoff = np.partition(scores, -width, axis=1)[:, [-width]]
+        candidates.ids[rows] = ids
+        candidates.is_given[rows] = np.take_along_axis(is_given, ids, axis=1)
+        candidates.best_score[rows] = scores.max(1)
+        candidates.is_natural[rows] = ~(is_given & (scores < cutoff)).any(1)
+
+    def score_fold(position: int, train_rows: Ints, test_rows: Ints) -> None:
+        scorer = methods[position].fit(dataset.take(train_rows), context)
+        for part in chunks(len(test_rows), batch_size(label_count)):
+            rows = test_rows[part]
+            scores = np.nan_to_num(scorer.scores(dataset.take(rows)), neginf=-1e9)
+            if position == 0:
+                choose(rows, scores)
+            relative = (scores - scores.max(1, keepdims=True)).clip(_MIN_SCORE)
+            candidates.scores[rows, :, position] = np.take_along_axis(
+                relative, candidates.ids[rows], axis=1
+            )
+
+    is_large = dataset.texts.str.len_bytes().sum() > _LARGE_BYTES
+    folds = cross_validation_folds(count, _FOLDS_IF_LARGE if is_large else _FOLDS, context.seed)
+    with task("Cross-validating", len(methods) * len(folds)) as advance:
+        for position, method in enumerate(methods):
+
+            def run(fold: tuple[Ints, Ints], position: int = position) -> None:
+                score_fold(position, *fold)
+                advance(1)
+
+            if isinstance(method, LinearMethod) and not is_large:
+                preprocess(dataset.store, method.features)
+                parallel_map(run, folds)
+            else:
+                for fold in folds:
+                    run(fold)
+    return candidates
+
+
+def _stacked_features(dataset: Dataset, candidates: _Candidates) -> Floats:
+    """Return documents x candidates x features, standardised, with the intercept last."""
+    labels, ids = dataset.labels, candidates.ids
+    # A document's own label must not show in its features, even through the overall shares.
+    prior = (labels.counts()[ids] - candidates.is_given + 0.5) / len(labels)
+    log_prior = np.log(prior)
+    log_length = np.log1p(np.diff(dataset.tokens.indptr))[:, None]
+    score = candidates.scores[..., 0] + candidates.best_score[:, None]
+    centred = score - score.mean()
+    columns = [
+        *np.moveaxis(candidates.scores, -1, 0),
+        score,
+        # A score is worth more or less at its extremes, in a long text, and for a common label.
+        centred * np.abs(centred),
+        centred * (log_length - log_length.mean()),
+        centred * (log_prior - log_prior.mean()),
+        log_prior,
+        np.log(_neighbour_votes(dataset, ids) + 1e-3 * prior),
+    ]
+    for window in _SHARE_WINDOWS:
+        nearby = _nearby_counts(labels, ids, window) - candidates.is_given
+        columns.append(np.log(nearby + _PRIOR_DOCUMENTS * prior))
+    features = np.ones((*ids.shape, len(columns) + 1), np.float32)
+    for position, column in enumerate(columns):
+        features[..., position] = (column - column.mean()) / max(column.std(), _EPSILON)
+    return features
+
+
+def _nearby_counts(labels: Labels, ids: Ints, window: int) -> Ints:
+    """Count the documents that have each of `ids`, up to `window` rows before and after."""
+    stride = len(labels) + 2 * window + 1
+    keys = np.sort(labels.ids.astype(np.int64) * stride + labels.row_indices)
+    centres = ids.astype(np.int64) * stride + np.arange(len(labels))[:, None]
+    return np.searchsorted(keys, centres + window, "right") - np.searchsorted(
+        keys, centres - window
+    )
+
+
+def _neighbour_votes(dataset: Dataset, ids: Ints) -> Floats:
+    """Sum the similarities of the documents near in time that have each of `ids`."""
+    vectors = FeatureSpace.fit("words+pairs", dataset).transform(dataset).to_scipy()
+    targets = dataset.targets.to_scipy()
+
+    def vote(rows: slice) -> Floats:
+        start = max(rows.start - _NEIGHBOUR_WINDOW, 0)
+        nearby = slice(start, rows.stop + _NEIGHBOUR_WINDOW)
+        similarity = (vectors[rows] @ vectors[nearby].T).toarray() ** _SIMILARITY_POWER
+        np.fill_diagonal(similarity[:, rows.start - start :], 0)
+        return np.take_along_axis(similarity @ targets[nearby], ids[rows], axis=1)
+
+    return np.concatenate(parallel_map(vote, chunks(len(dataset), _NEIGHBOUR_WINDOW)))
+
+
+class _NoiseModel:
+    """P(true label) is a softmax of the features, or a sigmoid if documents have several labels.
+
+    Noise replaces a true label at two rates: by any other label alike, and by a label drawn in
+    proportion to its share.
+    """
+
+    def __init__(self, labels: Labels) -> None:
+        self.multi_label = labels.multi_label
+        shares = labels.counts() / max(len(labels.ids), 1)
+        # For each label and each kind of noise: how often noise adds it, and how often removes it.
+        self.gains = np.column_stack([np.full(len(shares), 1 / (len(shares) - 1)), shares])
+        self.losses = np.column_stack([np.ones(len(shares)), 1 - shares])
+        self.rates: Floats = np.full(2, 0.02)
+        self.weights: Floats = np.zeros(0)
+
+    def true_probabilities(self, features: Floats) -> Floats:
+        logits = np.einsum("dcf,f->dc", features, self.weights.astype(np.float32)).astype(float)
+        return np.asarray(expit(logits) if self.multi_label else softmax(logits, axis=1))
+
+    def error_probabilities(self, probabilities: Floats, candidates: _Candidates) -> Floats:
+        """Return, for each candidate, the probability that noise added or removed it."""
+        gain = (self.gains @ self.rates)[candidates.ids]
+        loss = (self.losses @ self.rates)[candidates.ids]
+        added, kept = (1 - probabilities) * gain, probabilities * (1 - loss)
+        removed, absent = probabilities * loss, (1 - probabilities) * (1 - gain)
+        is_missing = removed / (removed + absent) if self.multi_label else 0
+        return np.where(candidates.is_given, added / (added + kept), is_missing)
+
+    def fit(self, features: Floats, candidates: _Candidates) -> None:
+        """Maximise the likelihood of the given labels over the weights and the two rates."""
+        natural = np.flatnonzero(candidates.is_natural)
+        rows = natural[evenly_spaced(len(natural), _MAX_FITTED_CELLS // features.shape[1])]
+        features, ids, is_given = features[rows], candidates.ids[rows], candidates.is_given[rows]
+        gains, losses = self.gains[ids], self.losses[ids]
+        # With one label, the given label's probability is the whole likelihood.
+        signs = np.where(is_given, 1, -1 if self.multi_label else 0)
+
+        def loss_and_gradient(parameters: Floats) -> tuple[float, Floats]:
+            self.weights, self.rates = parameters[:-2], np.exp(parameters[-2:])
+            true = self.true_probabilities(features)
+            gain, loss = gains @ self.rates, losses @ self.rates
+            observed = true * (1 - loss) + (1 - true) * gain
+            likelihood = np.where(is_given, observed, 1 - observed)
+            by_observed = -signs / likelihood
+            by_true = by_observed * (1 - loss - gain)
+            if self.multi_label:
+                by_logit = by_true * true * (1 - true)
+            else:
+                by_logit = true * (by_true - (by_true * true).sum(1, keepdims=True))
+            by_weights = np.einsum("dc,dcf->f", by_logit, features) + _RIDGE * self.weights
+            by_rates = np.einsum("dc,dck->k", by_observed * (1 - true), gains)
+            by_rates -= np.einsum("dc,dck->k", by_observed * true, losses)
+            total = -np.log(likelihood[signs != 0]).sum() + _RIDGE * self.weights @ self.weights / 2
+            return total, np.concatenate([by_weights, by_rates * self.rates])
+
+        weight_count = features.shape[2]
+        start = np.concatenate([np.zeros(weight_count), np.log(self.rates)])
+        start[0] = 1
+        bounds = [(None, None)] * weight_count + [tuple(np.log(_NOISE_BOUNDS))] * 2
+        best = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds).x
+        self.weights, self.rates = best[:-2], np.exp(best[-2:])
+
+
+def _suggest(
+    labels: Labels, candidates: _Candidates, probabilities: Floats, errors: Floats
+) -> Labels:
+    """Return the best other label; with several, the given ones with the likely errors undone."""
+    rows = np.arange(len(labels))
+    best_other = np.where(candidates.is_given, -1, probabilities).argmax(1)
+    chosen = np.zeros_like(candidates.is_given)
+    if labels.multi_label:
+        is_error = errors > 0.5
+        is_error[rows, errors.argmax(1)] = True
+        chosen = candidates.is_given ^ is_error
+    needs_one = ~chosen.any(1) & (labels.sizes.min() > 0)
+    chosen[rows[needs_one], best_other[needs_one]] = True
+    return Labels(
+        labels.names, to_indptr(chosen.sum(1)), candidates.ids[chosen], labels.multi_label
+    )
