@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from chronotext._api.models import train as train
     from chronotext._api.models import update as update
     from chronotext._api.monitoring import monitor as monitor
+    from chronotext._api.monitoring import plan as plan
     from chronotext._api.monitoring import select as select
     from chronotext._data.corpus import Corpus as Corpus
     from chronotext._io.read import read as read
@@ -46,6 +47,7 @@ _MODULES = {
     "inspect": "_api.analysis",
     "load": "_model.classifier",
     "monitor": "_api.monitoring",
+    "plan": "_api.monitoring",
     "predict": "_api.models",
     "profiles": "_api.analysis",
     "read": "_io.read",

@@ -53,7 +53,9 @@ def test_models_age_under_drift():
     assert result.ages[0].over_static.is_gain
     assert 2 <= result.below_after["micro_f1"] <= result.significant_after <= 4
     assert result.retrain_every == 1
-    assert "Retrain at least every year" in result.advice[-1]
+    assert "worse than a fresh one once it is 1 year older" in result.advice[-1]
+    assert repr(result).startswith("This follows the protocol of D'hondt")
+    assert "etrain" not in repr(result)
 
 
 def test_models_do_not_age_without_drift():
@@ -96,7 +98,8 @@ def test_windows_grow_from_both_ends_and_meet():
 def test_old_data_harms_only_after_a_change():
     changed = study("window", yearly.table(yearly.swapped_in(5, 6, 7), (200,) * 8))
     assert changed.old_data_harms
-    assert changed.advice[-2].startswith("Keep only the newest")
+    assert changed.advice[-2].startswith("Going back beyond the newest")
+    assert "Keep" not in repr(changed)
     assert not study("window", STABLE).old_data_harms
 
 

@@ -334,11 +334,12 @@ def drift(
     of: str | None = None,
     per_period: int | None = None,
     embeddings: bool = False,
+    plan: bool = False,
     metric: str | None = None,
     seed: int = 0,
     **options: Unpack[PeriodOptions],
 ) -> DriftAnalysis:
-    """Say whether the data drifts, in what way, what that costs and what to do.
+    """Say whether the data drifts, in what way, and what that costs.
 
     Parameters
     ----------
@@ -353,6 +354,8 @@ def drift(
         The maximum number of documents in each period's equal sample. By default, 5,000.
     embeddings : bool, default=False
         Also measure how word vectors move. This takes minutes.
+    plan : bool, default=False
+        Also give the advice of the command plan. This takes a few times as long as training.
     metric : str, optional
         The score: "accuracy", "micro_f1", "macro_f1" or "weighted_f1". By default, weighted F1, or
         micro F1 for several labels.
@@ -365,19 +368,24 @@ def drift(
         A `Drift` has an attribute for each analysis. All plot themselves in a notebook.
     """
     from chronotext._analysis.drift.analyzer import analyse_drift, check_analysis
+    from chronotext._analysis.drift.summary import Drift
     from chronotext._model.config import TrainConfig
     from chronotext._model.inputs import read_data
+    from chronotext._monitoring.plan.planner import PlanConfig, make_plan
 
     config = TrainConfig.from_options(metric=metric, seed=seed, **subset(options, PeriodKeywords))
     check_analysis(analysis, of)
-    return analyse_drift(
-        read_data(data, options),
-        config,
-        analysis=analysis,
-        of=of,
-        per_period=per_period,
-        embeddings=embeddings,
+    if plan and analysis is not None:
+        raise ChronotextError(
+            f"{option('plan')}: goes with the whole verdict, not with {option('analysis')}. "
+            "Pass only one."
+        )
+    corpus = read_data(data, options)
+    advice = make_plan(corpus, config, PlanConfig()).advice if plan else None
+    result = analyse_drift(
+        corpus, config, analysis=analysis, of=of, per_period=per_period, embeddings=embeddings
     )
+    return result.with_advice(advice) if advice and isinstance(result, Drift) else result
 
 
 @command(TrainOptions)

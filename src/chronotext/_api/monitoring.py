@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Unpack
 
-from chronotext._api.command import DataOptions, PeriodOptions, command
+from chronotext._api.command import DataOptions, PeriodOptions, TrainOptions, command
+from chronotext._model.keywords import TrainKeywords
 from chronotext._utils.errors import GATE_FAILED, check_choice
 from chronotext._utils.files import StrPath, check_output
+from chronotext._utils.keywords import subset
 from chronotext._utils.progress import note
 
 if TYPE_CHECKING:
@@ -18,7 +21,52 @@ if TYPE_CHECKING:
     from chronotext._model.classifier import Classifier
     from chronotext._model.inputs import Data
     from chronotext._monitoring.health import Health
+    from chronotext._monitoring.plan.result import Plan
     from chronotext._monitoring.select import Selection
+
+
+@command(TrainOptions)
+def plan(
+    data: Data,
+    method: str = "auto",
+    *,
+    every: str | Sequence[str] | None = None,
+    labels: str | int | Sequence[int] | None = None,
+    target: float | None = None,
+    exhaustive: bool = False,
+    **options: Unpack[TrainOptions],
+) -> Plan:
+    """Replay history to find how often to refresh a model, and with how many labels.
+
+    Parameters
+    ----------
+    data : path, Corpus or table
+        The dated, labelled documents.
+    method : str, default="auto"
+        The method: "auto", "plain", "layered" and others.
+    every : str or list of str, optional
+        The intervals to try, such as "2w,month". By default, a week, a month, a quarter and a year.
+    labels : int, str or list of int, optional
+        The numbers of labels to try in each round, beside all of them. By default, "50,200,1000".
+    target : float, optional
+        Recommend the cheapest policy that holds this score, such as 0.85. By default, the cheapest
+        that is within noise of the best.
+    exhaustive : bool, default=False
+        Replay every policy, however long that takes.
+
+    Returns
+    -------
+    Plan
+        Each policy's cost and score, the recommended one, and the cost of age. It plots itself in
+        a notebook.
+    """
+    from chronotext._model.config import TrainConfig
+    from chronotext._model.inputs import read_data
+    from chronotext._monitoring.plan.planner import PlanConfig, make_plan
+
+    config = TrainConfig.from_options(method=method, **subset(options, TrainKeywords))
+    plan_config = PlanConfig.from_options(every, labels, target, exhaustive)
+    return make_plan(read_data(data, options), config, plan_config)
 
 
 @command(PeriodOptions)

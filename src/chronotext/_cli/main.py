@@ -31,6 +31,7 @@ COMMANDS = (
     "drift",
     "report",
     "embed",
+    "plan",
     "monitor",
     "select",
     "update",

@@ -58,6 +58,17 @@ class Duration:
         day_of_month = day - _first_day(_month_of(day))
         return min(_first_day(month) + day_of_month, _first_day(month + 1) - 1) - self.days
 
+    def after(self, day: int, count: int = 1) -> int:
+        """Return the day that lies `count` such lengths after `day`."""
+        return Duration(-count * self.days, -count * self.months).before(day)
+
+    def count_between(self, first: int, last: int) -> int:
+        """Return how many whole lengths fit between two days."""
+        if self.days:
+            return (last - first) // self.days
+        count = (_month_of(last) - _month_of(first)) // self.months
+        return count if self.after(first, count) <= last else count - 1
+
     def grid(self, first: int, last: int) -> list[int]:
         """Round starts of such periods, from the one that holds `first` to the one after `last`."""
         if self.days:

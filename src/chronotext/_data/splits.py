@@ -140,6 +140,42 @@ def period_folds(days: Ints, periods: Periods, gap: Duration | None = None) -> l
     return [Fold(train, test) for train, test in pairs if train.stop >= MIN_TRAIN_SIZE]
 
 
+def scheduled_folds(days: Ints, start: int, interval: Duration, gap: Duration | None) -> list[Fold]:
+    """Test the rows from `start` on in rounds of one `interval`, counted from that row's day.
+
+    Each fold trains on what was labelled when its round began.
+    """
+    first_day, row, beginnings = int(days[start]), start, []
+    while row < len(days):
+        count = interval.count_between(first_day, int(days[row]))
+        beginnings.append(interval.after(first_day, count))
+        row = int(np.searchsorted(days, interval.after(first_day, count + 1)))
+    return _folds_from(days, beginnings, gap)
+
+
+def checkpoint_folds(
+    days: Ints, start: int, shares: Sequence[float], gap: Duration | None
+) -> list[Fold]:
+    """Return folds that begin at these `shares` of the rows from `start` on.
+
+    Each has more to train on than was known at `start`. Where the dates are too coarse for that,
+    the one fold tests the last day.
+    """
+    rows = [start, *(start + int(share * (len(days) - start)) for share in shares)]
+    folds = _folds_from(days, days[rows].tolist(), gap)[1:]
+    return folds or _folds_from(days, [int(days[-1])], gap)
+
+
+def _folds_from(days: Ints, beginnings: list[int], gap: Duration | None) -> list[Fold]:
+    """Return adjoining folds that begin on these days, except where no label has come since."""
+    first_rows: dict[int, int] = {}  # by the number of rows to train on
+    for day in beginnings:
+        known = int(np.searchsorted(days, (gap or Duration()).before(day)))
+        first_rows.setdefault(known, int(np.searchsorted(days, day)))
+    tests = zip(first_rows, pairwise([*first_rows.values(), len(days)]), strict=True)
+    return [Fold(slice(0, known), slice(first, end)) for known, (first, end) in tests]
+
+
 def random_folds(groups: Ints) -> list[Fold]:
     """Return one fold that ignores dates, or none if there are too few documents.
 
@@ -249,6 +285,12 @@ def evenly_spaced(count: int, size: int) -> Ints:
     """Return `size` of `count` rows, or all if there are no more, spread evenly over time."""
     size = min(size, count)
     return np.arange(size) * count // max(size, 1)
+
+
+def interleaved_runs(count: int, group_count: int, runs_per_group: int) -> Ints:
+    """Return each row's group, when short runs of consecutive rows go to the groups in turn."""
+    run_length = max(count // (group_count * runs_per_group), 1)
+    return np.arange(count) // run_length % group_count
 
 
 def stratified_rows(labels: Labels, size: int, random: np.random.Generator) -> Ints:

@@ -141,11 +141,11 @@ def paired_margin(new: Floats, old: Floats, size: float) -> float:
     return _Z * jackknife_error(new - old) + 1 / max(size, 1)
 
 
-def t_margin(standard_error: float, sample_size: int) -> float:
-    """Return half the width of Student's 95 % interval."""
+def t_margin(standard_error: float, sample_size: int, significance: float = SIGNIFICANCE) -> float:
+    """Return half the width of Student's interval, by default that of 95 %."""
     from scipy.special import stdtrit
 
-    return float(stdtrit(sample_size - 1, 1 - SIGNIFICANCE / 2)) * standard_error
+    return float(stdtrit(sample_size - 1, 1 - significance / 2)) * standard_error
 
 
 def paired_gain(

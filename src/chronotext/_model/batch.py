@@ -97,6 +97,24 @@ class Batch:
             lopsided=lopsided,
         )
 
+    @classmethod
+    def unchecked(cls, model: Model, dataset: Dataset, is_random: Mask) -> "Batch":
+        """Wrap rows that are known to be new and later than the model's, as in a replay."""
+        dataset = dataset.with_labels(dataset.labels.reindex(model.labels))
+        lopsided = is_lopsided(dataset.labels, model.prior, renamed={})
+        return cls(
+            source="",
+            dataset=_weighted(dataset, model) if lopsided else dataset,
+            predicted=Labels.empty(len(dataset)),
+            fingerprints=model.fingerprints[:0],
+            text_fingerprints=model.text_fingerprints[:0],
+            is_known_text=np.zeros(len(dataset), np.bool_),
+            is_random=is_random & (not lopsided),
+            is_later=np.ones(len(dataset), np.bool_),
+            hand_picked=False,
+            lopsided=lopsided,
+        )
+
     @property
     def may_forecast(self) -> Mask:
         return self.is_random & self.is_later

@@ -18,13 +18,14 @@ from chronotext._evaluation.forecast import Z_OF_INTERVAL, Forecast, forecast
 from chronotext._evaluation.metrics import ConfusionCounts, jackknife_error
 from chronotext._evaluation.predictions import OutOfTimePredictions
 from chronotext._evaluation.reference import ReferenceStats
+from chronotext._features.dataset import Dataset
 from chronotext._features.duplicates import first_copies
 from chronotext._methods.base import FitContext, batch_size
 from chronotext._methods.registry import name_of
 from chronotext._model.batch import Batch
 from chronotext._model.history import Update, UpdateComparison
 from chronotext._model.model import Model
-from chronotext._utils.arrays import Floats, Ints, interpolate
+from chronotext._utils.arrays import Floats, Ints, Mask, interpolate
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import option
 from chronotext._utils.progress import task
@@ -74,6 +75,18 @@ def update_model(
         history=history,
         label_encoder=model.label_encoder.fitting(model.labels),
     )
+
+
+def update_weights(old: Model, dataset: Dataset, is_random: Mask) -> Model:
+    """Learn from later rows as `update_model` does, but change only what decides the labels.
+
+    This skips its checks, back-test and calibration, so that a replay can afford many rounds.
+    """
+    batch = Batch.unchecked(old, dataset, is_random)
+    model = _with_new_labels(old, batch)
+    if batch.why_no_forecast() is None:
+        model = replace(model, prior=_refreshed_prior(model, batch))
+    return _fit_batch(model, batch, FitContext(old.history.metric, old.history.seed))
 
 
 def why_not_better(update: Update) -> str | None:
@@ -147,8 +160,7 @@ def _learn(old: Model, batch: Batch, record: Update) -> tuple[Model, Update]:
     why_not_refreshed = batch.why_no_forecast() or _why_too_good(model, folds)
     weight = 0.0
     if why_not_refreshed is None:
-        size = int(batch.may_forecast.sum())
-        weight = size / (size + constants.PRIOR_SAMPLE_SIZE)
+        weight = _refresh_weight(batch)
         model = _refresh(model, batch, folds, weight)
 
     lexicon = old.lexicon.extend(dataset, batch.may_forecast, weight)
@@ -169,9 +181,22 @@ def _learn(old: Model, batch: Batch, record: Update) -> tuple[Model, Update]:
         known_texts=int(batch.is_known_text.sum()),
         comparison=comparison,
     )
-    history = model.history
+    model = replace(
+        _fit_batch(model, batch, context),
+        lexicon=lexicon,
+        fingerprints=np.union1d(old.fingerprints, batch.fingerprints),
+        text_fingerprints=np.union1d(old.text_fingerprints, batch.text_fingerprints),
+    )
+    return model, record
+
+
+def _fit_batch(model: Model, batch: Batch, context: FitContext) -> Model:
+    """Update the scorer, and count the batch's documents in the history."""
+    dataset, history = batch.dataset, model.history
     added = zip(dataset.labels.names, dataset.labels.counts().tolist(), strict=True)
-    ends = history.first_date, history.last_date, record.first_date, record.last_date
+    ends = [history.first_date, history.last_date]
+    if dataset.dated:
+        ends += [date_of(dataset.days[0]), date_of(dataset.days[-1])]
     history = replace(
         history,
         documents=history.documents + len(dataset),
@@ -180,15 +205,21 @@ def _learn(old: Model, batch: Batch, record: Update) -> tuple[Model, Update]:
         last_date=max(filter(None, ends), default=None),
     )
     keep_shares = not batch.shows_label_shares
-    model = replace(
-        model,
-        scorer=model.method.update(model.scorer, dataset, context, keep_label_shares=keep_shares),
-        history=history,
-        lexicon=lexicon,
-        fingerprints=np.union1d(old.fingerprints, batch.fingerprints),
-        text_fingerprints=np.union1d(old.text_fingerprints, batch.text_fingerprints),
+    scorer = model.method.update(model.scorer, dataset, context, keep_label_shares=keep_shares)
+    return replace(model, scorer=scorer, history=history)
+
+
+def _refresh_weight(batch: Batch) -> float:
+    """Return how much the batch counts beside all that was measured before."""
+    size = int(batch.may_forecast.sum())
+    return size / (size + constants.PRIOR_SAMPLE_SIZE)
+
+
+def _refreshed_prior(model: Model, batch: Batch) -> Floats:
+    sample = batch.dataset.take(batch.may_forecast)
+    return interpolate(
+        model.prior, recent_prior(sample.labels, sample.days), _refresh_weight(batch)
     )
-    return model, record
 
 
 def _backtest(
@@ -276,7 +307,7 @@ def _refresh(model: Model, batch: Batch, folds: list[OutOfTimePredictions], weig
         expected = _combine(history.forecast, expected, len(sample), days, weight)
     return replace(
         model,
-        prior=interpolate(model.prior, recent_prior(sample.labels, sample.days), weight),
+        prior=_refreshed_prior(model, batch),
         calibration=calibration,
         reference=model.reference.interpolate(reference, weight),
         history=replace(history, forecast=expected, why_no_forecast=None),

@@ -5,7 +5,7 @@ observed one by one, or on other machines, and then `joined`.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -36,8 +36,17 @@ class Observations:
     @classmethod
     def of(cls, model: Model, corpus: Corpus, word_share: float = 1.0) -> "Observations":
         """`corpus` must be labelled as the model's training data was: see `Model.read`."""
-        documents, labels, confidence, expected = Dataset.in_file_order(corpus), [], [], []
-        with task("Predicting", len(corpus)) as advance:
+        observed = cls.of_dataset(model, Dataset.in_file_order(corpus), word_share)
+        checked = corpus.labelled & not_hand_picked(corpus.table)
+        return replace(observed, locations=corpus.locations, checked=checked)
+
+    @classmethod
+    def of_dataset(
+        cls, model: Model, documents: Dataset, word_share: float = 1.0
+    ) -> "Observations":
+        """Observe rows that come from no file. None of them counts as checked."""
+        labels, confidence, expected = [], [], []
+        with task("Predicting", len(documents)) as advance:
             for batch in model.batches(documents):
                 predictions = model.predict(batch)
                 labels.append(predictions.labels)
@@ -46,13 +55,13 @@ class Observations:
                 advance(len(batch))
         predicted = Labels.concatenate(labels)
         return cls(
-            corpus.locations,
-            corpus.days,
+            RowLocations.from_count("", len(documents)),
+            documents.days,
             predicted,
             np.concatenate(confidence),
             DocumentCounts.concatenate(expected),
-            DocumentCounts.observed(corpus.label_sets.reindex(predicted.names), predicted),
-            corpus.labelled & not_hand_picked(corpus.table),
+            DocumentCounts.observed(documents.labels.reindex(predicted.names), predicted),
+            np.zeros(len(documents), np.bool_),
             model.lexicon.occurrences(documents).subsample(word_share),
             word_share,
         )

@@ -233,6 +233,55 @@ class BarChart(Chart):
         return {"height": 50 + 34 * len(names), "encoding": {"y": y}, "layer": layers}
 
 
+class Point(NamedTuple):
+    """A named point of a `ScatterChart`, with an interval of `y`."""
+
+    name: str
+    x: float
+    y: float
+    low: float
+    high: float
+    marked: bool = False
+
+
+@dataclass(frozen=True)
+class ScatterChart(Chart):
+    """Points with error bars, over a logarithmic axis that also holds zero."""
+
+    series: Mapping[str, Sequence[Point]]
+    mark_name: str  # of the ring around the marked points
+
+    def legend(self) -> list[LegendEntry]:
+        styles = zip(self.series, cycle(_COLOURS), cycle(_SHAPES.values()))
+        entries = [LegendEntry(name, colour, symbol) for name, colour, symbol in styles]
+        return [*entries, LegendEntry(self.mark_name, _BLACK, "◯")]
+
+    def spec(self) -> Spec:
+        xs = [point.x for points in self.series.values() for point in points]
+        unit = 10 ** math.floor(math.log10(min((x for x in xs if x > 0), default=1)))
+        ticks = [0, *(step * unit * 10**power for power in range(9) for step in (1, 3))]
+        x = {
+            "field": "x",
+            "type": "quantitative",
+            "scale": {"type": "symlog", "constant": unit, "domain": [-unit / 5, 1.2 * max(xs)]},
+            "axis": {"title": self.x_title, "values": ticks, "format": ",d", "grid": False},
+        }
+        y = self._value_axis(self.y_title, scale={"zero": False})
+        tooltip = self._tooltip(name="name", x=self.x_title)
+        layers, marked = [], []
+        for points, colour, shape in zip(self.series.values(), cycle(_COLOURS), cycle(_SHAPES)):
+            rows = [{"name": p.name, "x": p.x, "value": p.y} for p in points]
+            bars = [{"x": p.x, "value": p.low, "high": p.high} for p in points]
+            rule = {"type": "rule", "color": colour, "opacity": 0.35}
+            dot = {"type": "point", "filled": True, "color": colour, "shape": shape, "size": 60}
+            layers.append(_layer(bars, rule, x=x, y=y, y2={"field": "high"}))
+            layers.append(_layer(rows, dot | {"opacity": 1}, x=x, y=y, tooltip=tooltip))
+            marked += [row for row, point in zip(rows, points, strict=True) if point.marked]
+        ring = {"type": "point", "color": _BLACK, "size": 320, "strokeWidth": 1.5, "opacity": 1}
+        layers.append(_layer(marked, ring, x=x, y=y, tooltip=tooltip))
+        return {"height": 280, "layer": layers}
+
+
 class ChartedResult(Result):
     """A result that also has charts, which a notebook draws below its sections."""
 

@@ -1,7 +1,8 @@
 """The one error and the one warning that users see, and the checks of options that raise it."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from importlib.util import find_spec
 from numbers import Integral
@@ -36,6 +37,16 @@ def warn(message: str) -> None:
         collected.append(message)
     else:
         warnings.warn(message, ChronotextWarning, stacklevel=3)
+
+
+@contextmanager
+def ignoring_warnings() -> Iterator[None]:
+    """Drop what `warn` is told inside the block, in this thread and the jobs that it starts."""
+    token = collected_warnings.set([])
+    try:
+        yield
+    finally:
+        collected_warnings.reset(token)
 
 
 def check_integer(keyword: str, value: object, minimum: int, maximum: int | None = None) -> None:

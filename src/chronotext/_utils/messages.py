@@ -52,6 +52,11 @@ def setting(key: str) -> str:
     return f"--set {key}" if on_command_line() else f'`settings["{key}"]`'
 
 
+def command_name(name: str) -> str:
+    """Spell a command as the reader would call it."""
+    return f"`chronotext {name}`" if on_command_line() else f"`chronotext.{name}`"
+
+
 def pluralise(count: int, noun: str) -> str:
     """Return the count and the noun, as in "1 row" and "2,000 rows"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

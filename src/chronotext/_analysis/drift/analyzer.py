@@ -30,7 +30,7 @@ from chronotext._data.dates import date_of
 from chronotext._data.splits import MIN_TRAIN_SIZE, without_thin_periods
 from chronotext._model.config import TrainConfig
 from chronotext._utils.errors import ChronotextError, require_extra
-from chronotext._utils.messages import option, quote_all, quoted
+from chronotext._utils.messages import command_name, option, quote_all, quoted
 from chronotext._utils.parallel import raise_if_cancelled
 from chronotext._utils.progress import note, task
 
@@ -122,7 +122,7 @@ class DriftAnalyzer:
             last_date=date_of(days[-1]),
             periods=self.data.periods.names,
             left_out=self.left_out,
-            advice=_advice(self.verdict, self.causes),
+            advice=_plan_note(has_labels=self.labelled is not None),
             **results,
         )
 
@@ -185,18 +185,11 @@ def _labelled_part(data: PeriodDataset) -> PeriodDataset | None:
     return None
 
 
-def _advice(verdict: Verdict, causes: Causes | None) -> str:
-    if verdict.drift_type == "gradual" and causes and causes.main_cause is None:
-        return (
-            "So far the drift costs nothing measurable: train on all the history, and check again "
-            "later."
-        )
-    return {
-        "none": "Train on all the history, and retrain when there is much more of it.",
-        "gradual": "Retrain on a schedule; chronotext report says how often, and on how much "
-        "history.",
-        "sudden": "Find out what caused the change, and try training only on what followed "
-        f"({option('since')}).",
-        "recurring": "Keep the old documents, since their time comes again; try "
-        f"{option('method', 'ensemble')}.",
-    }[verdict.drift_type]
+def _plan_note(has_labels: bool) -> str:
+    """Say where advice comes from. Drift alone cannot show what would help."""
+    if not has_labels:
+        return f"With labelled documents, {command_name('plan')} can test how often to retrain."
+    return (
+        f"To test how often to retrain, and on how much history, pass {option('plan', True)} or "
+        f"use {command_name('plan')}."
+    )

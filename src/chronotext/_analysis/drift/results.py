@@ -16,12 +16,12 @@ from chronotext._utils.serialisation import json_keys
 
 DriftType = Literal["none", "gradual", "sudden", "recurring"]
 
-_REMEDIES = {
-    "label shares": "Labels that are hard or were rare have grown: label more documents of those.",
-    "new vocabulary": "Add newly labelled documents often; the old ones can stay.",
-    "words that changed label": "Old labels now mislead: favour recent documents, as auto does.",
+_EXPLANATIONS = {
+    "label shares": "labels that are hard, or were rare, have grown",
+    "new vocabulary": "later documents use words that the model never saw",
+    "words that changed label": "familiar words have come to go with other labels",
 }
-CAUSE_NAMES = tuple(_REMEDIES)
+CAUSE_NAMES = tuple(_EXPLANATIONS)
 _REMAINDER_NOTE = (
     "The third cause is what the other two leave. It includes the help that near-copies of "
     "training documents give to a random test set."
@@ -233,7 +233,8 @@ class Causes(DriftAnalysis):
             return [f"{scores}: no loss beyond chance."]
         return [
             f"{scores}: a loss of {format_points(self.total.loss)}.",
-            f"The main cause is {main.name} ({format_points(main.loss)}). {_REMEDIES[main.name]}",
+            f"The main cause is {main.name} ({format_points(main.loss)}): "
+            f"{_EXPLANATIONS[main.name]}.",
         ]
 
     def table(self) -> Table:

@@ -2,7 +2,7 @@
 
 import datetime
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from chronotext._analysis.drift.label_results import Cohorts, LabelShares, Similarities
 from chronotext._analysis.drift.results import (
@@ -70,7 +70,7 @@ class Drift(DriftAnalysis):
     left_out : list of str
         The periods that had too few documents.
     advice : str
-        What to do about the drift.
+        The advice of `plan` if that was asked for, and otherwise how to get it.
     verdict : Verdict
         The kind of drift.
     causes : Causes or None
@@ -130,6 +130,10 @@ class Drift(DriftAnalysis):
     @property
     def changed_terms(self) -> list[MovedTerm] | None:
         return self.words.changed_terms
+
+    def with_advice(self, sentences: Sequence[str]) -> "Drift":
+        """Return the same findings with advice that a replay of history has tested."""
+        return replace(self, advice=" ".join(sentences))
 
     def describe(self) -> str:
         """Return which documents and periods were analysed."""

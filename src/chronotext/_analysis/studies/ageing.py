@@ -15,6 +15,7 @@ from chronotext._analysis.studies.protocol import (
     F1Difference,
     StudyRow,
     count_predictions,
+    describe_protocol,
     describe_samples,
     describe_span,
     draw_samples,
@@ -186,7 +187,8 @@ class AgeingStudy(Result):
             ("trained on", "below", "significantly"),
             [(row.period, row.below_after, row.significant_after) for row in self.lifetimes],
         )
-        return [f"{self._sampling} Method: {self.method}.", by_age, lifetimes, *self.advice]
+        heading = f"{self._sampling} Method: {self.method}."
+        return [describe_protocol(), heading, by_age, lifetimes, *self.advice]
 
 
 class _Periods(NamedTuple):
@@ -358,11 +360,11 @@ def _describe_staleness(
     if stale_after is None:
         return (
             f"Models up to {describe_span(samples, ages[-1].age)} old are not significantly worse "
-            "than a fresh one: age alone gives no reason to retrain."
+            "than a fresh one."
         )
     loss = next(row.over_fresh.size for row in ages if row.age == stale_after)
-    interval = describe_span(samples, stale_after - ages[0].age).removeprefix("1 ")
+    age = describe_span(samples, stale_after - ages[0].age)
     return (
-        f"Retrain at least every {interval}: a model that is that much "
-        f"older than a fresh one has lost {format_points(loss)} of micro F1."
+        f"A one-period model is significantly worse than a fresh one once it is {age} older: by "
+        f"{format_points(loss)} of micro F1."
     )

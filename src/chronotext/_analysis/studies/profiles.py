@@ -160,7 +160,7 @@ class ClassProfiles(Result):
             f"A recent term was first used with the label within "
             f"{pluralise(self.recent_periods, 'period')}, the model's own included.",
         )
-        heading = f"{self._sampling} Method: {self.method}."
+        heading = f"After D'hondt et al. (2014), Table 2. {self._sampling} Method: {self.method}."
         return [heading, *map(self.term_table, self.labels), recent, *self.advice]
 
     def term_table(self, label: str) -> Table:

@@ -26,7 +26,7 @@ from chronotext._features.dataset import Dataset
 from chronotext._model.config import TrainConfig
 from chronotext._utils.arrays import Floats, Mask
 from chronotext._utils.errors import ChronotextError
-from chronotext._utils.messages import option, pluralise, quote_all
+from chronotext._utils.messages import command_name, option, pluralise, quote_all
 from chronotext._utils.progress import note
 from chronotext._utils.serialisation import json_keys
 
@@ -164,6 +164,15 @@ def describe_samples(samples: Sequence[PeriodSample], left_out: Sequence[str]) -
     if left_out:
         text += f" Left out, with too few documents: {quote_all(left_out)}."
     return text
+
+
+def describe_protocol() -> str:
+    """Return the sentences that keep a study's findings from being read as advice."""
+    return (
+        "This follows the protocol of D'hondt et al. (2014): small models on equal samples of "
+        f"each period, scored by micro F1. For advice on your own model, use "
+        f"{command_name('plan')}."
+    )
 
 
 def describe_span(samples: Sequence[PeriodSample], periods: int) -> str:

@@ -11,6 +11,7 @@ from chronotext._analysis.studies.protocol import (
     F1Difference,
     StudyRow,
     count_predictions,
+    describe_protocol,
     describe_samples,
     describe_span,
     draw_samples,
@@ -171,7 +172,8 @@ class WindowStudy(Result):
 
     def sections(self) -> list[Section]:
         heading = f"{self._sampling} Tested on {self.rows[0].test_period}. Method: {self.method}."
-        return [heading, self._curve_table(), *map(self._phrase_table, self.phrases), *self.advice]
+        tables = self._curve_table(), *map(self._phrase_table, self.phrases)
+        return [describe_protocol(), heading, *tables, *self.advice]
 
     def curve(self, order: str) -> list[WindowRow]:
         """Return the rows of the method as it was asked for, from one period to all."""
@@ -336,13 +338,13 @@ def _staleness(
     position = first_sustained([loss.is_loss for loss in losses])
     if position is None:
         return None, (
-            f"Retraining is not urgent: a model left alone for "
-            f"{describe_span(samples, ages[-1])} is not significantly worse than a fresh one."
+            f"A model that lacks the newest {describe_span(samples, ages[-1])} is not "
+            "significantly worse than one of all the periods."
         )
-    interval = describe_span(samples, ages[position]).removeprefix("1 ")
+    span = describe_span(samples, ages[position]).removeprefix("1 ")
     return ages[position], (
-        f"Retrain at least every {interval}: a model left alone for that long "
-        f"is {format_points(losses[position].size)} of micro F1 behind a fresh one."
+        f"A model that lacks the newest {span} is {format_points(losses[position].size)} of micro "
+        "F1 behind one of all the periods, which is both fresher and larger."
     )
 
 
@@ -351,14 +353,14 @@ def _describe_history(
 ) -> str:
     span = describe_span(samples, enough["micro_f1"])
     if enough["micro_f1"] == available:
-        return f"Keep all the history: micro F1 still rises at {span}."
+        return f"Micro F1 still rises at {span}, which is all the history."
     window = f"the newest {span.removeprefix('1 ')}"
     change = f"{format_points(old_data_gain.size)} of micro F1"
     if old_data_gain.is_loss:
-        text = f"Keep only {window}: training on all the history costs {change}."
+        text = f"Going back beyond {window} costs {change}."
     else:
         text = (
-            f"Keep the history, since it does no measurable harm. Going back beyond {window} "
+            f"Going back beyond {window} "
             f"{'adds' if old_data_gain.size >= 0 else 'costs'} {change}, which may be chance."
         )
     if enough["macro_f1"] > enough["micro_f1"]:

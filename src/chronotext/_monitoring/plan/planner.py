@@ -1,0 +1,415 @@
+"""Chooses the policies to replay, scores their predictions, and recommends one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from chronotext._data.corpus import Corpus
+from chronotext._data.dates import date_of
+from chronotext._data.periods import Duration
+from chronotext._data.read_options import ReadOptions
+from chronotext._data.splits import (
+    Fold,
+    checkpoint_folds,
+    evenly_spaced,
+    interleaved_runs,
+    known_before,
+    newest_rows,
+    rolling_folds,
+    scheduled_folds,
+    why_no_folds,
+)
+from chronotext._distributed.executor import distribute
+from chronotext._evaluation.constants import JACKKNIFE_GROUPS
+from chronotext._evaluation.metrics import ConfusionCounts, jackknife_error
+from chronotext._evaluation.predictions import OutOfTimePredictions
+from chronotext._evaluation.significance import SIGNIFICANCE, t_margin
+from chronotext._features.dataset import Dataset
+from chronotext._methods.base import Method
+from chronotext._methods.linear import LinearMethod
+from chronotext._methods.registry import describe_method
+from chronotext._model.backtester import Backtester
+from chronotext._model.config import TrainConfig
+from chronotext._model.lexicon import Lexicon
+from chronotext._model.training import fit_model
+from chronotext._monitoring.plan import constants
+from chronotext._monitoring.plan.replay import Action, Picking, Policy, Replay
+from chronotext._monitoring.plan.result import (
+    Ageing,
+    CurvePoint,
+    HistoryWindow,
+    Plan,
+    PolicyScore,
+    describe_policy,
+)
+from chronotext._utils.arrays import Floats, Ints, Rows
+from chronotext._utils.errors import ChronotextError, check_integer, ignoring_warnings
+from chronotext._utils.messages import option, quoted
+
+_DAYS_PER_YEAR = 365.25
+
+Folds = list[OutOfTimePredictions]
+
+
+@dataclass(frozen=True)
+class PlanConfig:
+    """Which policies to replay, and what to ask of them."""
+
+    every: tuple[str, ...] = ()  # those that the user named; by default, the usual intervals
+    budgets: tuple[int, ...] = constants.BUDGETS
+    target: float | None = None
+    exhaustive: bool = False
+
+    @classmethod
+    def from_options(
+        cls,
+        every: str | Sequence[str] | None,
+        labels: str | int | Sequence[int] | None,
+        target: float | None,
+        exhaustive: bool,
+    ) -> "PlanConfig":
+        """Build a config from the public keywords. A slip is refused before any data is read."""
+        if target is not None and not (isinstance(target, Real) and 0 < target <= 1):
+            raise ChronotextError(
+                f"{option('target')}: {target!r} is no score. Pass one from 0 to 1, such as 0.85."
+            )
+        budgets = constants.BUDGETS if labels is None else _parse_budgets(labels)
+        config = cls(tuple(_split_list(every)), budgets, target, exhaustive)
+        config.intervals()
+        return config
+
+    def intervals(self) -> dict[str, Duration]:
+        """Return the intervals by name, the longest first."""
+        intervals = {}
+        for name in self.every or constants.INTERVALS:
+            intervals[name] = Duration.parse(name, option("every"))
+            if not intervals[name]:
+                raise ChronotextError(
+                    f"{option('every')}: {quoted(name)} is no time at all. Pass a longer one."
+                )
+        return dict(sorted(intervals.items(), key=lambda pair: pair[1].before(0)))
+
+
+def _split_list(values: object) -> list[str]:
+    if values is None:
+        return []
+    if isinstance(values, str) or not np.iterable(values):
+        values = str(values).split(",")
+    return list(dict.fromkeys(str(value).strip() for value in values))
+
+
+def _parse_budgets(labels: object) -> tuple[int, ...]:
+    """Parse the budgets. "all" adds none, since all the labels are always tried."""
+    budgets = set()
+    for text in _split_list(labels):
+        if text != "all":
+            check_integer("labels", int(text) if text.isdecimal() else text, minimum=1)
+            budgets.add(int(text))
+    return tuple(sorted(budgets))
+
+
+class _Estimate(NamedTuple):
+    """A score, or a difference of two, with its jackknife replicates."""
+
+    value: float
+    replicates: Floats
+
+    def minus(self, other: "_Estimate") -> "_Estimate":
+        return _Estimate(self.value - other.value, self.replicates - other.replicates)
+
+    def margin(self, significance: float = SIGNIFICANCE) -> float:
+        return t_margin(jackknife_error(self.replicates), len(self.replicates), significance)
+
+    @property
+    def low(self) -> float:
+        return self.value - self.margin()
+
+    @property
+    def high(self) -> float:
+        return self.value + self.margin()
+
+
+def make_plan(
+    corpus: Corpus, config: TrainConfig, plan_config: PlanConfig, method: Method | None = None
+) -> Plan:
+    """Replay the newest documents under each policy. `method` is by default that of `config`."""
+    dataset = config.make_dataset(corpus)
+    start = _replay_start(dataset.days, config, plan_config, corpus.source)
+    replay = _begin_replay(dataset, start, config, method)
+    metric = replay.context.metric
+    policies, skipped = _choose_policies(replay, plan_config)
+    threaded = isinstance(replay.model.method, LinearMethod)
+    never = replay.never()
+    records = distribute(replay.run, policies, "Replaying policies", threaded=threaded)
+
+    estimates = [_score(folds, metric) for folds in (never, *records)]
+    best = max(estimates, key=lambda estimate: estimate.value)
+    # The best of many has been flattered by chance, so the comparisons share one error rate.
+    significance = 2 * SIGNIFICANCE / max(len(policies), 2)
+    scores = []
+    for policy, estimate in zip([None, *policies], estimates, strict=True):
+        behind, gain = best.minus(estimate), estimate.minus(estimates[0])
+        scores.append(
+            PolicyScore(
+                **_policy_fields(replay, policy),
+                score=estimate.value,
+                low=max(estimate.low, 0.0),
+                high=min(estimate.high, 1.0),
+                gain=gain.value,
+                gain_low=gain.low,
+                gain_high=gain.high,
+                near_best=behind.value <= max(behind.margin(significance), constants.MIN_GAIN),
+            )
+        )
+    recommended = recommend(scores, plan_config.target)
+    ageing, history = _test_age_and_history(replay, metric, threaded)
+    return Plan(
+        metric=metric,
+        method=describe_method(replay.model.method),
+        train_documents=replay.model.history.documents,
+        test_documents=len(dataset) - start,
+        test_start=date_of(dataset.days[start]),
+        test_end=date_of(dataset.days[-1]),
+        gap=config.gap if replay.gap else None,
+        ageing=ageing,
+        history=history,
+        policies=sorted(scores, key=_cost),
+        recommended=recommended,
+        target=plan_config.target,
+        skipped=skipped,
+        curve=_curve(never, [never, *records][scores.index(recommended)], metric),
+    )
+
+
+def recommend(policies: Sequence[PolicyScore], target: float | None) -> PolicyScore:
+    """Return the cheapest policy that holds the target, or else is within noise of the best."""
+    holding = [policy for policy in policies if target is not None and policy.score >= target]
+    return min(holding or [policy for policy in policies if policy.near_best], key=_cost)
+
+
+def _cost(policy: PolicyScore) -> tuple[int, int, bool, float]:
+    """Order by the labels spent, then by the rounds; an update is cheaper than retraining."""
+    return policy.labels_spent, policy.rounds, policy.action == "retrain", -policy.score
+
+
+# What to replay
+
+
+def _replay_start(days: Ints, config: TrainConfig, plan_config: PlanConfig, source: str) -> int:
+    """Return the first row to test: that of the newest fold, or of an older one if it is short."""
+    horizon = config.parse_horizon()
+    folds = rolling_folds(days, horizon, 1 if horizon.is_given else constants.MAX_REPLAY_FOLDS)
+    if not folds:
+        raise ChronotextError(f"{source}: history cannot be replayed, as {why_no_folds(days)}.")
+    name, interval = list(plan_config.intervals().items())[-1]
+    for fold in reversed(folds):
+        start = int(np.arange(len(days))[fold.test][0])
+        is_large = len(days) - start >= constants.MIN_REPLAY_DOCUMENTS
+        if is_large and len(scheduled_folds(days, start, interval, horizon.gap)) > 1:
+            return start
+    remedy = f"Pass a longer {option('horizon')}" if horizon.is_given else "Add more history"
+    if not is_large:
+        cause = (
+            f"that takes {constants.MIN_REPLAY_DOCUMENTS} documents to test, and there are "
+            f"{len(days) - start}"
+        )
+    else:
+        cause = (
+            f"the documents to test, from {date_of(days[start])} to {date_of(days[-1])}, hold no "
+            f"update every {name}"
+        )
+        if days[start] < days[-1]:
+            remedy += f", or pass a shorter {option('every')}"
+    raise ChronotextError(f"{source}: too little history to replay: {cause}. {remedy}.")
+
+
+def _begin_replay(
+    dataset: Dataset, start: int, config: TrainConfig, method: Method | None
+) -> Replay:
+    """Train the first model as `train` would have, on what was known before row `start`."""
+    gap = config.parse_horizon().gap
+    backtester = Backtester(dataset.take(known_before(dataset.days, start, gap)), config, method)
+    # What its own labels looked like back then is no news to the user.
+    with ignoring_warnings():
+        model = fit_model(
+            backtester,
+            read_options=ReadOptions(),
+            lexicon=Lexicon.fit(backtester.dataset),
+            fingerprints=np.zeros(0, np.int64),
+            texts=np.zeros(0, np.int64),
+        )
+    return Replay(dataset, start, model, backtester.context, gap)
+
+
+def _choose_policies(replay: Replay, plan_config: PlanConfig) -> tuple[list[Policy], list[str]]:
+    """Return the policies that the budget of work allows, and the names of the others."""
+    candidates = _distinct_policies(replay, plan_config)
+    if plan_config.exhaustive:
+        return candidates, []
+    work = {policy: _work(replay, policy) for policy in candidates}
+    cheap_action = candidates[0].action
+    # Each interval that the user named is tried at least once, and so is the longest.
+    required = {*plan_config.every, candidates[0].every}
+    chosen = [
+        policy
+        for policy in candidates
+        if (policy.action, policy.picking) == (cheap_action, "all") and policy.every in required
+    ]
+    left = constants.WORK_BUDGET - sum(work[policy] for policy in chosen)
+    for policy in sorted(work, key=lambda p: work[p] / constants.PRIORITIES[p.action, p.picking]):
+        if policy not in chosen and work[policy] <= min(left, constants.MAX_POLICY_WORK):
+            chosen.append(policy)
+            left -= work[policy]
+    return chosen, [_name(policy) for policy in candidates if policy not in chosen]
+
+
+def _distinct_policies(replay: Replay, plan_config: PlanConfig) -> list[Policy]:
+    """Return every policy that differs from never, and from a cheaper one, in this replay."""
+    actions: list[Action] = ["update", "retrain"] if replay.model.method.can_update else ["retrain"]
+    pickings: list[Picking] = ["select", "random"]
+    policies, schedules = [], []
+    for name, interval in plan_config.intervals().items():
+        sizes = replay.batch_sizes(interval).tolist()
+        if not sizes or sizes in schedules:
+            continue
+        schedules.append(sizes)
+        budgets = [
+            budget
+            for budget in plan_config.budgets
+            if np.minimum(sizes, budget).sum() <= constants.MAX_BUDGET_SHARE * sum(sizes)
+        ]
+        for action in actions:
+            policies.append(Policy(name, interval, action))
+            policies += [
+                Policy(name, interval, action, picking, budget)
+                for budget in budgets
+                for picking in pickings
+            ]
+    return policies
+
+
+def _work(replay: Replay, policy: Policy) -> float:
+    """Estimate the time that a policy takes to replay, in fits of the whole dataset."""
+    sizes, total = replay.batch_sizes(policy.interval), len(replay.dataset)
+    labelled = sizes.clip(max=policy.budget or total)
+    documents = constants.PREDICT_COST * (total - replay.start)
+    if policy.picking == "select":
+        documents += constants.SELECT_COST * sizes.sum()
+    if policy.action == "update":
+        documents += (constants.UPDATE_OVERHEAD * total + constants.UPDATE_COST * labelled).sum()
+    else:
+        documents += (replay.model.history.documents + labelled.cumsum()).sum()
+    return float(documents / total)
+
+
+def _name(policy: Policy) -> str:
+    return describe_policy(policy.action, policy.every, policy.budget, policy.picking)
+
+
+def _policy_fields(replay: Replay, policy: Policy | None) -> dict[str, Any]:
+    """Return the fields of a `PolicyScore` that say what the policy is and what it costs."""
+    if policy is None:
+        nothing = dict.fromkeys(["labels", "rounds", "labels_spent", "labels_per_year"], 0)
+        return {"name": "never update", "every": None, "action": None, "picked": None, **nothing}
+    days = replay.dataset.days[replay.start :]
+    years = (int(days[-1]) - int(days[0]) + 1) / _DAYS_PER_YEAR
+    sizes, spent = replay.batch_sizes(policy.interval), len(days)
+    if policy.budget is not None:
+        # The last round's documents are labelled too, though too late for the replay to show.
+        spent = round(len(days) * sizes.clip(max=policy.budget).sum() / sizes.sum())
+    return {
+        "name": _name(policy),
+        "every": policy.every,
+        "action": policy.action,
+        "labels": policy.budget,
+        "picked": None if policy.budget is None else policy.picking,
+        "rounds": len(sizes),
+        "labels_spent": spent,
+        "labels_per_year": round(spent / years),
+    }
+
+
+# Figures from the predictions
+
+
+def _pooled_counts(folds: Folds, groups: Ints) -> ConfusionCounts:
+    pooled = OutOfTimePredictions.concatenate(folds)
+    return ConfusionCounts.from_labels(pooled.truth, pooled.predicted, groups, groups.max() + 1)
+
+
+def _score(folds: Folds, metric: str) -> _Estimate:
+    """Score all the folds' documents together. Records of the same documents pair up."""
+    groups = interleaved_runs(sum(map(len, folds)), JACKKNIFE_GROUPS, constants.RUNS_PER_GROUP)
+    counts = _pooled_counts(folds, groups)
+    return _Estimate(
+        float(np.nan_to_num(counts.score(metric))), counts.leave_one_out().scores(metric)
+    )
+
+
+def _curve(never: Folds, recommended: Folds, metric: str) -> list[CurvePoint]:
+    """Score both policies in stretches of about equally many documents."""
+    days = never[0].days
+    count = int(np.clip(len(days) // constants.MIN_CURVE_DOCUMENTS, 2, constants.CURVE_POINTS))
+    starts = np.unique(days[evenly_spaced(len(days), count)])
+    groups = np.searchsorted(starts, days, side="right") - 1
+    old, new = (_pooled_counts(folds, groups).scores(metric) for folds in (never, recommended))
+    return [
+        CurvePoint(start=date_of(day), never=float(old[i]), recommended=float(new[i]))
+        for i, day in enumerate(starts)
+    ]
+
+
+def _test_age_and_history(
+    replay: Replay, metric: str, threaded: bool
+) -> tuple[Ageing, list[HistoryWindow]]:
+    """At each checkpoint, fit fresh models on several amounts of the newest documents.
+
+    One has exactly as many as the first model. Its lead on that is the cost of age alone: with
+    shuffled dates, the two would be equally good.
+    """
+    dataset, first_size = replay.dataset, replay.model.history.documents
+    days, rows = dataset.days, np.arange(len(dataset))
+    folds = checkpoint_folds(days, replay.start, constants.CHECKPOINTS, replay.gap)
+
+    def fit_and_test(fold: Fold) -> OutOfTimePredictions:
+        return replay.retrain(rows[fold.train]).test(dataset.take(fold.test))
+
+    def fresh(trains: Sequence[Rows]) -> Folds:
+        refits = [Fold(train, fold.test) for train, fold in zip(trains, folds, strict=True)]
+        return distribute(fit_and_test, refits, "Testing the cost of age", threaded=threaded)
+
+    known = [rows[fold.train] for fold in folds]
+    old = [replay.model.test(dataset.take(fold.test)) for fold in folds]
+    whole = _score(fresh(known), metric)
+    same_size = _score(fresh([each[-first_size:] for each in known]), metric)
+    loss, more_data = same_size.minus(_score(old, metric)), whole.minus(same_size)
+
+    weights = [len(fold) for fold in old]
+    ages = [days[each[-1]] - days[first_size - 1] for each in known]
+    age_days = float(np.average(ages, weights=weights))
+    added = float(np.average([len(each) - first_size for each in known], weights=weights))
+    ageing = Ageing(
+        per_year=loss.value * _DAYS_PER_YEAR / age_days,
+        low=loss.low * _DAYS_PER_YEAR / age_days,
+        high=loss.high * _DAYS_PER_YEAR / age_days,
+        age_days=round(age_days),
+        loss=loss.value,
+        loss_low=loss.low,
+        loss_high=loss.high,
+        more_documents=round(added),
+        more_data_gain=more_data.value,
+        more_data_low=more_data.low,
+        more_data_high=more_data.high,
+    )
+    history = []
+    for share in constants.HISTORY_SHARES:
+        shorter = fresh([newest_rows(days[each], share) for each in known])
+        gain, since = (
+            _score(shorter, metric).minus(whole),
+            date_of(days[newest_rows(days, share)][0]),
+        )
+        history.append(HistoryWindow(share, since, gain.value, gain.low, gain.high))
+    return ageing, history

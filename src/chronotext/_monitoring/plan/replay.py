@@ -1,0 +1,132 @@
+"""Replays the newest stretch of a dataset under a policy, and gives the out-of-time predictions."""
+
+from collections import deque
+from dataclasses import dataclass, replace
+from itertools import islice, pairwise
+from typing import Literal
+
+import numpy as np
+
+from chronotext._data.dates import date_of
+from chronotext._data.periods import Duration
+from chronotext._data.splits import Fold, scheduled_folds
+from chronotext._evaluation.decision import recent_prior
+from chronotext._evaluation.predictions import OutOfTimePredictions
+from chronotext._features.dataset import Dataset
+from chronotext._methods.base import FitContext
+from chronotext._model.model import Model
+from chronotext._model.updating import update_weights
+from chronotext._monitoring.observed import Observations
+from chronotext._monitoring.plan.constants import RANDOM_SHARE
+from chronotext._monitoring.worth import by_worth
+from chronotext._utils.arrays import Ints, Mask
+from chronotext._utils.parallel import raise_if_cancelled
+
+Action = Literal["update", "retrain"]
+Picking = Literal["all", "select", "random"]
+
+
+@dataclass(frozen=True)
+class Policy:
+    """A way of keeping a model up: an action at a regular interval, on some of the new labels."""
+
+    every: str
+    interval: Duration
+    action: Action
+    picking: Picking = "all"
+    budget: int | None = None  # labels in each round, unless `picking` is "all"
+
+
+@dataclass(frozen=True, eq=False)
+class Replay:
+    """A `dataset` whose rows from `start` on are tested, and a `model` of those known before."""
+
+    dataset: Dataset
+    start: int
+    model: Model
+    context: FitContext
+    gap: Duration | None
+
+    def folds(self, interval: Duration) -> list[Fold]:
+        """Return a fold for each round. Its `train` is all that was labelled when it began."""
+        return scheduled_folds(self.dataset.days, self.start, interval, self.gap)
+
+    def batch_sizes(self, interval: Duration) -> Ints:
+        """Return how many documents could be newly labelled for each round after the first."""
+        return np.diff([len(self.dataset.rows[fold.train]) for fold in self.folds(interval)])
+
+    def never(self) -> list[OutOfTimePredictions]:
+        """Return the predictions of the first model on all the test rows."""
+        return [self.model.test(self.dataset.take(slice(self.start, None)))]
+
+    def run(self, policy: Policy) -> list[OutOfTimePredictions]:
+        """Return the predictions of each round's model."""
+        folds, random = self.folds(policy.interval), np.random.default_rng(self.context.seed)
+        rows = np.arange(len(self.dataset))
+        known_counts = [len(rows[fold.train]) for fold in folds]
+        batches = deque(rows[start:end] for start, end in pairwise(known_counts))
+        picked: deque[tuple[Ints, Mask]] = deque()
+        predictions: list[OutOfTimePredictions] = []
+        model, learned = self.model, rows[folds[0].train]
+        for fold in folds:
+            raise_if_cancelled()
+            if predictions:
+                labelled, is_random = picked.popleft()
+                learned = np.concatenate([learned, labelled])
+                model = self._refresh(model, policy, labelled, is_random, learned)
+            predictions.append(model.test(self.dataset.take(fold.test)))
+            # A batch is picked from when it is complete, which is a gap before its labels arrive.
+            while batches and batches[0][-1] <= rows[fold.test][-1]:
+                picked.append(self._pick(model, batches.popleft(), policy, random))
+        return predictions
+
+    def retrain(self, rows: Ints) -> Model:
+        """Return the model with its scorer fitted afresh on these rows, by the same recipe."""
+        train = self.dataset.take(rows).drop_unused_labels()
+        names = train.labels.names
+        return replace(
+            self.model,
+            scorer=self.model.method.fit(train, self.context.for_labels(names)),
+            labels=names,
+            prior=recent_prior(train.labels, train.days),
+            history=replace(
+                self.model.history, documents=len(rows), last_date=date_of(train.days[-1])
+            ),
+        )
+
+    def _refresh(
+        self, model: Model, policy: Policy, labelled: Ints, is_random: Mask, learned: Ints
+    ) -> Model:
+        """Return the model after a round. `learned` ends with the newly `labelled` rows."""
+        batch, lexicon = self.dataset.take(labelled), model.lexicon
+        if policy.action == "update":
+            model = update_weights(model, batch, is_random)
+        else:
+            model = self.retrain(learned)
+        if policy.picking == "select":  # Only the picking reads the lexicon.
+            lexicon = lexicon.extend(batch, is_random, weight=0)
+        return replace(model, lexicon=lexicon)
+
+    def _pick(
+        self, model: Model, batch: Ints, policy: Policy, random: np.random.Generator
+    ) -> tuple[Ints, Mask]:
+        """Return the rows of the batch to label, in rising order, and which are random ones."""
+        if policy.budget is None or policy.budget >= len(batch):
+            return batch, np.ones(len(batch), np.bool_)
+        if policy.picking == "random":
+            rows = np.sort(random.choice(batch, policy.budget, replace=False))
+            return rows, np.ones(len(rows), np.bool_)
+        rows, is_random = _select(model, self.dataset.take(batch), policy.budget, random)
+        order = np.argsort(rows)
+        return batch[rows[order]], is_random[order]
+
+
+def _select(
+    model: Model, documents: Dataset, count: int, random: np.random.Generator
+) -> tuple[Ints, Mask]:
+    """Return the rows that `select` would pick, and which of them it draws at random."""
+    observed = Observations.of_dataset(model, documents)
+    drawn, others = np.split(random.permutation(len(documents)), [round(count * RANDOM_SHARE)])
+    ranked = by_worth(observed, model.history.documents, drawn, others)
+    informative = np.fromiter(islice(ranked, count - len(drawn)), np.int64)
+    return np.concatenate([drawn, informative]), np.arange(count) < len(drawn)

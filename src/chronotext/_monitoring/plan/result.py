@@ -1,0 +1,433 @@
+"""What a replay of history found, and the advice that follows from it."""
+
+import datetime
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from chronotext._data.periods import approximate_time
+from chronotext._evaluation.metrics import METRICS
+from chronotext._monitoring.plan.constants import MIN_GAIN
+from chronotext._utils.charts import BarChart, Chart, ChartedResult, LineChart, Point, ScatterChart
+from chronotext._utils.messages import format_points, option, pluralise
+from chronotext._utils.results import Section, Table
+from chronotext._utils.serialisation import json_keys
+
+_PICKINGS = {None: "all labels", "select": "picked by select", "random": "picked at random"}
+_SHARE_NAMES = {1 / 2: "half", 1 / 4: "quarter"}
+
+
+@json_keys(
+    "name",
+    "every",
+    "action",
+    "labels",
+    "picked",
+    "rounds",
+    "labels_spent",
+    "labels_per_year",
+    "score",
+    "low",
+    "high",
+    "gain",
+    "gain_low",
+    "gain_high",
+    "near_best",
+)
+@dataclass(frozen=True)
+class PolicyScore:
+    """What one way of keeping the model up cost and scored in the replay.
+
+    Attributes
+    ----------
+    name : str
+        The policy in words.
+    every : str or None
+        The interval between rounds, such as "month". None for never.
+    action : {"update", "retrain"} or None
+        Whether each round updates the model, or trains it again on all that is labelled.
+    labels : int or None
+        The most documents that are labelled in each round. None for all of them, and 0 for never.
+    picked : {"select", "random"} or None
+        How they are picked, if not all are labelled.
+    rounds : int
+        How often the model was refreshed.
+    labels_spent, labels_per_year : int
+        The labels that the policy asks for over the replayed documents, and in a year at that rate.
+    score, low, high : float
+        The score on all the replayed documents, and the ends of its 95 % interval.
+    gain, gain_low, gain_high : float
+        The lead on never updating, and the ends of its paired 95 % interval.
+    near_best : bool
+        Whether the score is within noise of the best policy's.
+    """
+
+    name: str
+    every: str | None
+    action: str | None
+    labels: int | None
+    picked: str | None
+    rounds: int
+    labels_spent: int
+    labels_per_year: int
+    score: float
+    low: float
+    high: float
+    gain: float
+    gain_low: float
+    gain_high: float
+    near_best: bool
+
+
+@json_keys(
+    "per_year",
+    "low",
+    "high",
+    "significant",
+    "age_days",
+    "loss",
+    "loss_low",
+    "loss_high",
+    "more_documents",
+    "more_data_gain",
+    "more_data_low",
+    "more_data_high",
+)
+@dataclass(frozen=True)
+class Ageing:
+    """Why a fresh model beats an old one: its documents are newer, and they are more.
+
+    Attributes
+    ----------
+    per_year, low, high : float
+        The score that age costs in a year, and the ends of its 95 % interval. It is `loss` divided
+        by `age_days`, and says nothing of much greater ages.
+    age_days : int
+        How much older the old model was than the fresh ones, on average.
+    loss, loss_low, loss_high : float
+        Its score below fresh models of exactly as many documents, and the 95 % interval.
+    more_documents : int
+        How many more documents there were to train the fresh models on, on average.
+    more_data_gain, more_data_low, more_data_high : float
+        What training on those too added, and the 95 % interval.
+    """
+
+    per_year: float
+    low: float
+    high: float
+    age_days: int
+    loss: float
+    loss_low: float
+    loss_high: float
+    more_documents: int
+    more_data_gain: float
+    more_data_low: float
+    more_data_high: float
+
+    @property
+    def significant(self) -> bool:
+        """Whether age costs more than chance would."""
+        return self.low > 0
+
+
+@json_keys("share", "since", "gain", "low", "high")
+@dataclass(frozen=True)
+class HistoryWindow:
+    """What training on only the newest documents gains on training on all.
+
+    Attributes
+    ----------
+    share : float
+        The share of the documents that is kept.
+    since : datetime.date
+        The date from which that share of the whole corpus runs.
+    gain, low, high : float
+        The gain in score, and the ends of its 95 % interval. A negative gain is a loss.
+    """
+
+    share: float
+    since: datetime.date
+    gain: float
+    low: float
+    high: float
+
+
+@json_keys("start", "never", "recommended")
+@dataclass(frozen=True)
+class CurvePoint:
+    """The scores on one stretch of the replayed documents.
+
+    Attributes
+    ----------
+    start : datetime.date
+        The stretch's first day.
+    never, recommended : float
+        The score without any update, and under the recommended policy.
+    """
+
+    start: datetime.date
+    never: float
+    recommended: float
+
+
+@json_keys(
+    "metric",
+    "method",
+    "train_documents",
+    "test_documents",
+    "test_start",
+    "test_end",
+    "gap",
+    "ageing",
+    "history",
+    "policies",
+    "recommended",
+    "target",
+    "target_met",
+    "skipped",
+    "curve",
+    "advice",
+)
+@dataclass(frozen=True, repr=False)
+class Plan(ChartedResult):
+    """How often to refresh a model and with how many labels, by a replay of history.
+
+    Attributes
+    ----------
+    metric : str
+        The metric of every score.
+    method : str
+        The method and its settings, as chosen before the replayed documents.
+    train_documents, test_documents : int
+        The documents that the first model was trained on, and those that were replayed.
+    test_start, test_end : datetime.date
+        The dates of the first and the last replayed document.
+    gap : str or None
+        How long labels took to arrive.
+    ageing : Ageing
+        The cost of age, apart from the gain of more data.
+    history : list of HistoryWindow
+        What leaving out the older documents would gain.
+    policies : list of PolicyScore
+        The policies that were replayed, cheapest first. The first is never updating.
+    recommended : PolicyScore
+        The cheapest that holds `target`, or else that is within noise of the best.
+    target : float or None
+        The score that was asked for.
+    skipped : list of str
+        The policies that were left out to save time.
+    curve : list of CurvePoint
+        The score over time, with and without the recommended policy.
+    """
+
+    metric: str
+    method: str
+    train_documents: int
+    test_documents: int
+    test_start: datetime.date
+    test_end: datetime.date
+    gap: str | None
+    ageing: Ageing
+    history: list[HistoryWindow]
+    policies: list[PolicyScore]
+    recommended: PolicyScore
+    target: float | None
+    skipped: list[str]
+    curve: list[CurvePoint]
+
+    @property
+    def target_met(self) -> bool | None:
+        """Whether the recommended policy holds the target. None without a target."""
+        return None if self.target is None else self.recommended.score >= self.target
+
+    @property
+    def advice(self) -> list[str]:
+        """The advice on refreshing, on age and on history, in sentences."""
+        return [self.policy_advice(), self.describe_ageing(), self.history_advice()]
+
+    def records(self) -> Sequence[object]:
+        return self.policies
+
+    def sections(self) -> list[Section]:
+        return [*self.advice, self.policy_table(), self.describe_replay()]
+
+    def charts(self) -> list[Chart]:
+        return [self.policy_chart(), self.curve_chart(), self.ageing_chart()]
+
+    # Sentences
+
+    def policy_advice(self) -> str:
+        """Return the recommendation, with the evidence for it."""
+        policy, span = self.recommended, self._span()
+        advice = ""
+        if self.target_met is False:
+            best = max(each.score for each in self.policies)
+            advice = f"No policy held {self.target:g}: the best scored {best:.3f}. "
+        if policy.every is None:
+            reason = "no way of refreshing it did clearly better"
+            if self.target_met:
+                reason = f"it held {self.target:g} without any update, scoring {policy.score:.3f}"
+            return f"{advice}Leave the model as it is: in a replay of the last {span}, {reason}."
+        verb = f"{policy.action} the model"
+        if self.ageing.significant or self.target_met:
+            verb = verb.capitalize()
+        else:
+            advice += "Age alone gives no clear reason to act. To raise the score, "
+        advice += f"{describe_policy(verb, policy.every, policy.labels, policy.picked)}."
+        if self.target_met:
+            advice += f" That is the cheapest way to hold {self.target:g}."
+        return (
+            f"{advice} In a replay of the last {span}, that took {policy.labels_spent:,} labels "
+            f"and gained {_interval(policy.gain, policy.gain_low, policy.gain_high)} on never "
+            "updating."
+        )
+
+    def describe_ageing(self) -> str:
+        """Return what age costs, and what more documents add."""
+        ageing = self.ageing
+        age = approximate_time(ageing.age_days)
+        loss = _interval(ageing.loss, ageing.loss_low, ageing.loss_high)
+        if ageing.significant:
+            text = f"Age costs {loss} in {age}, against a fresh model of as many documents."
+        else:
+            text = f"No ageing shows: in {age}, age cost {loss}, which may be chance."
+        gain = _interval(ageing.more_data_gain, ageing.more_data_low, ageing.more_data_high)
+        more = f"Having {pluralise(ageing.more_documents, 'more document')}"
+        if ageing.more_data_low > 0:
+            return f"{text} {more} adds {gain}."
+        return f"{text} {more} adds nothing clear: {gain}."
+
+    def history_advice(self) -> str:
+        """Return whether to train on all the documents, with the evidence."""
+        clear = [each for each in self.history if each.low > 0 and each.gain >= MIN_GAIN]
+        window = max(clear or self.history, key=lambda each: each.gain)
+        part = f"the newest {_SHARE_NAMES[window.share]} of the documents"
+        if clear:
+            return (
+                f"Train on only {part} ({option('since', str(window.since))}): that gained "
+                f"{_interval(window.gain, window.low, window.high)} on training on all."
+            )
+        if window.high < 0:
+            return (
+                f"Keep all the history: training on only {part} cost {format_points(window.gain)}."
+            )
+        return f"Keep all the history: training on only {part} was not clearly better."
+
+    def describe_replay(self) -> str:
+        """Return what was replayed, and what was not."""
+        text = (
+            f"Replayed {self.test_documents:,} documents from {self.test_start} to "
+            f"{self.test_end}, starting from a model of {self.train_documents:,} earlier ones."
+        )
+        if self.gap:
+            text += f" Labels arrived after {self.gap}."
+        text += " The intervals cover chance within that stretch; another may drift more or less."
+        if self.skipped:
+            text += (
+                f" To save time, {len(self.skipped)} of the policies were left out: "
+                f"{option('exhaustive', True)} replays them."
+            )
+        return text
+
+    def policy_table(self) -> Table:
+        rows = [
+            (
+                policy.name,
+                policy.labels_spent,
+                policy.score,
+                f"{policy.low:.3f} to {policy.high:.3f}",
+                policy.gain,
+                self._remark(policy),
+            )
+            for policy in self.policies
+        ]
+        columns = "policy", "labels", METRICS[self.metric], "95 % interval", "gain", ""
+        return Table("Ways of keeping the model up, cheapest first", columns, rows)
+
+    def _remark(self, policy: PolicyScore) -> str:
+        if policy == self.recommended:
+            return "recommended"
+        return "near the best" if policy.near_best else ""
+
+    def _span(self) -> str:
+        return approximate_time((self.test_end - self.test_start).days + 1)
+
+    # Charts
+
+    def policy_chart(self) -> Chart:
+        series: dict[str, list[Point]] = {}
+        for policy in self.policies:
+            name = _PICKINGS[policy.picked] if policy.every else policy.name
+            point = Point(
+                name=policy.name,
+                x=policy.labels_spent,
+                y=policy.score,
+                low=policy.low,
+                high=policy.high,
+                marked=policy == self.recommended,
+            )
+            series.setdefault(name, []).append(point)
+        return ScatterChart(
+            title="Score against labels spent",
+            caption=f"Each point is one policy, replayed over the last {self._span()}, with its "
+            "95 % interval. Higher is better, and further left is cheaper.",
+            series=series,
+            mark_name="recommended",
+            x_title="labels spent",
+            y_title=METRICS[self.metric],
+            number_format=".3f",
+        )
+
+    def curve_chart(self) -> Chart:
+        series = {self.policies[0].name: [point.never for point in self.curve]}
+        caption = "Each point is a stretch of about equally many documents, named by its first day."
+        if self.recommended.every:
+            series[self.recommended.name] = [point.recommended for point in self.curve]
+            caption += " The distance between the lines is what the recommended policy gains."
+        return LineChart(
+            title="The replay over time",
+            caption=caption,
+            x=[str(point.start) for point in self.curve],
+            series=series,
+            y_title=METRICS[self.metric],
+            number_format=".3f",
+        )
+
+    def ageing_chart(self) -> Chart:
+        ageing = self.ageing
+        return BarChart(
+            title="Why a fresh model is better",
+            caption=f"What a model gains by being {approximate_time(ageing.age_days)} newer with "
+            f"as many documents, and then by having {ageing.more_documents:,} more. A bar that "
+            "does not pass its black mark may be chance.",
+            values={
+                "newer documents": 100 * ageing.loss,
+                "more documents": 100 * ageing.more_data_gain,
+            },
+            baseline=[
+                100 * (ageing.loss_high - ageing.loss),
+                100 * (ageing.more_data_high - ageing.more_data_gain),
+            ],
+            baseline_name="the reach of chance (95 %)",
+            x_title=f"points of {METRICS[self.metric]}",
+            number_format=".1f",
+        )
+
+
+def describe_policy(verb: str, every: str, labels: int | None, picked: str | None) -> str:
+    """Return a policy in words.
+
+    >>> describe_policy("update", "month", 50, "random")
+    'update every month with 50 labels picked at random'
+    """
+    if labels is None:
+        return f"{verb} every {every} with all new labels"
+    return f"{verb} every {every} with {pluralise(labels, 'label')} {_PICKINGS[picked]}"
+
+
+def _interval(value: float, low: float, high: float) -> str:
+    """Spell a difference in points, with its interval.
+
+    >>> _interval(0.031, -0.0001, 0.0621)
+    '3.1 points (0.0 to 6.2)'
+    """
+    return f"{100 * value:z.1f} points ({100 * low:z.1f} to {100 * high:z.1f})"
