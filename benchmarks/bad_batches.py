@@ -16,7 +16,8 @@ from harness import print_table, split
 import chronotext
 
 CORPORA = "cve_cwe", "politician_tweets", "tweet_topic", "yelp_phoenix", "titanium_jira"
-COLUMNS = ["corpus", "before", "one label", "as 50 batches", "new label", "trained again"]
+COLUMNS = ["corpus", "before", "one label", "in tens"]
+COLUMNS += ["old labels: before", "after a new label", "trained again"]
 
 
 def sample(table, size):
@@ -55,7 +56,8 @@ def measure(corpus):
     if len(labels) > 2:
         has_it = pl.col("label").str.split("|").list.contains(labels[min(5, len(labels) - 1)])
         old, batch, old_test = past.filter(~has_it), pool.filter(has_it)[:200], test.filter(~has_it)
-        row.append(updated(chronotext.Classifier().fit(old), batch).score(old_test))
+        lacking = chronotext.Classifier().fit(old)
+        row += [lacking.score(old_test), updated(lacking, batch).score(old_test)]
         row.append(chronotext.Classifier().fit(pl.concat([old, batch])).score(old_test))
     row += [""] * (len(COLUMNS) - len(row))
 

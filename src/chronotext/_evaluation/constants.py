@@ -73,7 +73,7 @@ LOPSIDED_DISTANCE = 0.5
 # The weight of such a batch's rows, and the most that one label's rows weigh together. Chosen on
 # batches inside the training parts of cve_cwe, politician_tweets and tweet_topic.
 LOPSIDED_ROW_WEIGHT = 0.15
-LOPSIDED_LABEL_WEIGHT = 60
+LOPSIDED_LABEL_WEIGHT = 40
 RARE_LABEL_ROWS = 30  # up to this many examples, a label's rows keep their whole weight
 
 # Updates: agreement between a batch's labels and the model, as shares of the expected kappa.

@@ -182,12 +182,18 @@ def _best_cross_validated(dataset: Dataset, predicted: Labels) -> float:
     # Balanced, or weak evidence would only ever give the commonest label.
     method, context = Plain(features="words", balance=1.0), FitContext("micro_f1")
     rule = replace(DecisionRule.above(0, dataset.labels), min_labels=1)
-    kappas = []
-    for inputs in (dataset, from_answers):
+
+    def kappa(inputs: Dataset) -> float:
         halves = [(inputs.take(fold.train), inputs.take(fold.test)) for fold in folds]
         tested = [method.fit(train, context).test(train, test, rule) for train, test in halves]
-        kappas.append(np.mean([_agreement(fold.truth, fold.predicted) for fold in tested]))
-    return float(max(kappas))
+        return float(np.mean([_agreement(fold.truth, fold.predicted) for fold in tested]))
+
+    # A label column that is sorted alone follows the dates, which the texts give away too. So the
+    # texts count only if they tell more than the label of the row before.
+    order = np.lexsort((dataset.rows, dataset.days))
+    from_neighbours = _agreement(dataset.labels.take(order[1:]), dataset.labels.take(order[:-1]))
+    from_texts = kappa(dataset)
+    return max(kappa(from_answers), from_texts if from_texts > from_neighbours else 0.0)
 
 
 def _id_lists(labels: Labels) -> list[Ints]:
