@@ -32,6 +32,8 @@ _MIN_ROWS = 10  # of the old label before the date, and of the new one after it
 _MIN_G = 20  # the likelihood-ratio statistic of a candidate's change point
 _MIN_FALL = 4  # the factor by which the old label's share of the group falls
 _MIN_ODDS_RATIO, _MAX_P = 3, 1e-4  # of each of the two confirming tests
+# Where one label all but ends just as the other begins, the texts need only not contradict it.
+_HANDOVER_SHARE, _HANDOVER_ODDS_RATIO, _HANDOVER_P = 0.1, 1.3, 0.01
 _MIN_RENAME_RECALL = 0.7  # of the old rows, as a share of the recall of the new label's own rows
 _MAX_CANDIDATES = 30
 _MAX_ROWS_PER_CLASS = 4000
@@ -187,6 +189,12 @@ def _confirm(
         return None
     three = Labels(("old", "new", "other"), np.arange(len(dataset) + 1), classes, multi_label=False)
     dataset = dataset.with_labels(three)
+    # Each label's share on the wrong side of the date, against its share on the right side.
+    remaining = (old_after.sum() + 0.5) / is_later.sum() / old_before[~is_later].mean()
+    premature = new_before[~is_later].mean() / new_after[is_later].mean()
+    min_odds_ratio, max_p = float(_MIN_ODDS_RATIO), _MAX_P
+    if max(remaining, premature) <= _HANDOVER_SHARE:
+        min_odds_ratio, max_p = _HANDOVER_ODDS_RATIO, _HANDOVER_P
 
     def is_confused(is_taken: Mask, across: Mask, within: Mask, others: Mask) -> bool:
         """Whether the rows across the date are taken for the label far more than is usual."""
@@ -194,7 +202,7 @@ def _confirm(
         table = np.array([np.bincount(is_taken[rows], minlength=2) for rows in (control, across)])
         odds = (table[:, 1] + 0.5) / (table[:, 0] + 0.5)
         p = fisher_exact(table, alternative="greater").pvalue
-        return bool(odds[1] >= _MIN_ODDS_RATIO * odds[0] and p < _MAX_P)
+        return bool(odds[1] >= min_odds_ratio * odds[0] and p < max_p)
 
     is_other = classes == _OTHER
     looks_old = _cross_predict(dataset, _class_sample(classes, ~is_later), context) == _OLD
@@ -204,7 +212,6 @@ def _confirm(
     if not is_confused(looks_new, old_before, old_after, is_other & ~is_later):
         return None
 
-    remaining = (old_after.sum() + 0.5) / is_later.sum() / old_before[~is_later].mean()
     recall = looks_new[old_before].mean() / max(looks_new[new_after].mean(), 1e-9)
     if remaining * _MIN_FALL <= 1 and recall >= _MIN_RENAME_RECALL:
         return old_before, float(1 - remaining), True

@@ -1,8 +1,8 @@
 """The probability that each label is wrong, from out-of-fold scores and a model of label noise.
 
 Several classifiers score every document without having seen it. A stacked regression combines
-those scores with the labels of the documents near it in time. It is fitted together with the rate
-of noise, as a mixture, and Bayes' rule then gives each label's probability of being noise.
+those scores with the labels of the documents near it in time. It is fitted as a mixture with
+random noise, and Bayes' rule then gives each label's probability of being noise.
 """
 
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ from chronotext._utils.arrays import Floats, Ints, Mask, to_indptr
 from chronotext._utils.parallel import chunks, parallel_map
 from chronotext._utils.progress import task
 
-# Chosen on samples of the benchmark corpora that docs/audit.md does not report.
+# Chosen on samples of other corpora than those that docs/audit.md reports.
 _WORD_MODEL = Plain("words,pairs*1.2,stems,lead*0.5", c=0.3, emphasis=0.4, balance=0.5)
 _BAYES_MODEL = Bayes("words+pairs")
 _CHARACTER_MODELS = (
@@ -35,12 +35,13 @@ _CHARACTER_MODELS = (
 _SHARE_WINDOWS = 25, 200  # documents on either side, among which a label's share is taken
 _NEIGHBOUR_WINDOW = 250  # documents on either side, which vote by their cosine similarity
 _SIMILARITY_POWER = 3
+# The prior rates of noise. Fitted ones would also count all that the texts leave ambiguous.
+_UNIFORM_NOISE, _PROPORTIONAL_NOISE = 0.03, 0.02
 
 # Set by hand.
 _PRIOR_DOCUMENTS = 20  # that the overall shares count as, beside a window's own
 _MIN_SCORE = -20  # below the best; naive Bayes goes down to minus infinity
 _RIDGE = 1.0
-_NOISE_BOUNDS = 0.005, 0.15  # of each of the two rates
 _EPSILON = 1e-12
 
 # Bounds on time and memory, set by hand.
@@ -205,10 +206,9 @@ class _NoiseModel:
     def __init__(self, labels: Labels) -> None:
         self.multi_label = labels.multi_label
         shares = labels.counts() / max(len(labels.ids), 1)
-        # For each label and each kind of noise: how often noise adds it, and how often removes it.
-        self.gains = np.column_stack([np.full(len(shares), 1 / (len(shares) - 1)), shares])
-        self.losses = np.column_stack([np.ones(len(shares)), 1 - shares])
-        self.rates: Floats = np.full(2, 0.02)
+        # For each label: how often noise adds it to a document, and how often it removes it.
+        self.addition_rates = _UNIFORM_NOISE / (len(shares) - 1) + _PROPORTIONAL_NOISE * shares
+        self.removal_rates = _UNIFORM_NOISE + _PROPORTIONAL_NOISE * (1 - shares)
         self.weights: Floats = np.zeros(0)
 
     def true_probabilities(self, features: Floats) -> Floats:
@@ -217,46 +217,36 @@ class _NoiseModel:
 
     def error_probabilities(self, probabilities: Floats, candidates: _Candidates) -> Floats:
         """Return, for each candidate, the probability that noise added or removed it."""
-        gain = (self.gains @ self.rates)[candidates.ids]
-        loss = (self.losses @ self.rates)[candidates.ids]
-        added, kept = (1 - probabilities) * gain, probabilities * (1 - loss)
-        removed, absent = probabilities * loss, (1 - probabilities) * (1 - gain)
-        is_missing = removed / (removed + absent) if self.multi_label else 0
-        return np.where(candidates.is_given, added / (added + kept), is_missing)
+        addition, removal = self.addition_rates[candidates.ids], self.removal_rates[candidates.ids]
+        added, kept = (1 - probabilities) * addition, probabilities * (1 - removal)
+        removed, absent = probabilities * removal, (1 - probabilities) * (1 - addition)
+        if_not_given = removed / (removed + absent) if self.multi_label else 0
+        return np.where(candidates.is_given, added / (added + kept), if_not_given)
 
     def fit(self, features: Floats, candidates: _Candidates) -> None:
-        """Maximise the likelihood of the given labels over the weights and the two rates."""
+        """Choose the weights that maximise the likelihood of the given, noisy labels."""
         natural = np.flatnonzero(candidates.is_natural)
         rows = natural[evenly_spaced(len(natural), _MAX_FITTED_CELLS // features.shape[1])]
         features, ids, is_given = features[rows], candidates.ids[rows], candidates.is_given[rows]
-        gains, losses = self.gains[ids], self.losses[ids]
+        addition, removal = self.addition_rates[ids], self.removal_rates[ids]
         # With one label, the given label's probability is the whole likelihood.
         signs = np.where(is_given, 1, -1 if self.multi_label else 0)
 
-        def loss_and_gradient(parameters: Floats) -> tuple[float, Floats]:
-            self.weights, self.rates = parameters[:-2], np.exp(parameters[-2:])
+        def loss_and_gradient(weights: Floats) -> tuple[float, Floats]:
+            self.weights = weights
             true = self.true_probabilities(features)
-            gain, loss = gains @ self.rates, losses @ self.rates
-            observed = true * (1 - loss) + (1 - true) * gain
+            observed = true * (1 - removal) + (1 - true) * addition
             likelihood = np.where(is_given, observed, 1 - observed)
-            by_observed = -signs / likelihood
-            by_true = by_observed * (1 - loss - gain)
+            by_true = -signs / likelihood * (1 - removal - addition)
             if self.multi_label:
                 by_logit = by_true * true * (1 - true)
             else:
                 by_logit = true * (by_true - (by_true * true).sum(1, keepdims=True))
-            by_weights = np.einsum("dc,dcf->f", by_logit, features) + _RIDGE * self.weights
-            by_rates = np.einsum("dc,dck->k", by_observed * (1 - true), gains)
-            by_rates -= np.einsum("dc,dck->k", by_observed * true, losses)
-            total = -np.log(likelihood[signs != 0]).sum() + _RIDGE * self.weights @ self.weights / 2
-            return total, np.concatenate([by_weights, by_rates * self.rates])
+            loss = -np.log(likelihood[signs != 0]).sum() + _RIDGE * weights @ weights / 2
+            return loss, np.einsum("dc,dcf->f", by_logit, features) + _RIDGE * weights
 
-        weight_count = features.shape[2]
-        start = np.concatenate([np.zeros(weight_count), np.log(self.rates)])
-        start[0] = 1
-        bounds = [(None, None)] * weight_count + [tuple(np.log(_NOISE_BOUNDS))] * 2
-        best = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds).x
-        self.weights, self.rates = best[:-2], np.exp(best[-2:])
+        start = np.eye(features.shape[2])[0]  # the first classifier alone
+        self.weights = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B").x
 
 
 def _suggest(
