@@ -8,7 +8,7 @@ from planted import stream
 import chronotext
 from chronotext._data.periods import PeriodSpec
 from chronotext._monitoring.monitor import judge
-from chronotext._monitoring.observed import Observations
+from chronotext._monitoring.observations import Observations
 from chronotext._utils.errors import ChronotextWarning
 
 
@@ -105,7 +105,7 @@ def test_parts_that_are_observed_apart_give_the_same_judgement(model, novel):
     parts = [
         Observations.of(fitted, corpus.take(slice(a, b))) for a, b in ((0, 1), (1, 500), (500, 900))
     ]
-    joined = judge(fitted, Observations.joined(parts), PeriodSpec())
+    joined = judge(fitted, Observations.concatenate(parts), PeriodSpec())
     assert joined.to_dict() == chronotext.monitor(model, corpus).to_dict()
 
 

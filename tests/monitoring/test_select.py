@@ -65,8 +65,8 @@ def test_labels_that_are_already_there_are_kept_aside(model, future):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"n": 0}, "-n"),
-        ({"n": 2.5}, "-n"),
+        ({"n": 0}, "`n`"),
+        ({"n": 2.5}, "`n`"),
         ({"random_share": np.nan}, "share"),
         ({"seed": -1}, "seed"),
     ],

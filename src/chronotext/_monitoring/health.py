@@ -1,10 +1,11 @@
 """What `monitor` found, for people."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 
-from chronotext._monitoring.estimate import FEWEST_LABELS, Estimate
-from chronotext._monitoring.signals import Signals, Verdict
+from chronotext._monitoring.constants import MIN_LABELS
+from chronotext._monitoring.estimate import Estimate
+from chronotext._monitoring.signals import Sign, Signals, Verdict
 from chronotext._monitoring.topics import Topic
 from chronotext._utils.charts import BarChart, Chart, ChartedResult, LineChart
 from chronotext._utils.messages import pluralise
@@ -12,20 +13,22 @@ from chronotext._utils.results import Section, Table
 from chronotext._utils.serialisation import json_keys, to_json
 
 _LABELS_SHOWN = 8
-_BLIND_SPOT = (
-    "Text without labels cannot show a change in what the labels mean. "
-    "Label a few random rows now and then; `select` draws some."
-)
-_ADVICE = {
-    "ok": "",
-    "watch": " Label a sample to check.",
-    "retrain": " Label the rows that `select` picks, and `update` the model.",
-}
+_BLIND_SPOT = "Text without labels cannot show a change in what the labels mean."
 
 
 @json_keys("word", "documents")
 @dataclass(frozen=True)
 class UnseenWord:
+    """A word that the model has not learned.
+
+    Attributes
+    ----------
+    word : str
+        The word.
+    documents : int
+        How many of the new documents hold it.
+    """
+
     word: str
     documents: int
 
@@ -33,6 +36,16 @@ class UnseenWord:
 @json_keys("label", "usual", "now")
 @dataclass(frozen=True)
 class LabelShare:
+    """How often a label is predicted.
+
+    Attributes
+    ----------
+    label : str
+        The label.
+    usual, now : float
+        The share of the documents that were given it: in the back-test, and in the new ones.
+    """
+
     label: str
     usual: float
     now: float
@@ -55,9 +68,49 @@ class LabelShare:
     "label_shares",
     "new_topics",
     "exit_status",
+    "signs",
+    "advice",
 )
 @dataclass(frozen=True, repr=False)
 class Health(ChartedResult):
+    """How a model is doing on new documents.
+
+    Attributes
+    ----------
+    verdict : {"ok", "watch", "retrain"}
+        The worse of the verdicts on all the documents and on the last period.
+    reason : str
+        The signs behind it.
+    advice : str
+        What to do, given the labels that the documents have.
+    metric : str
+        "accuracy", or "micro F1" where a document may have several labels.
+    estimate : Estimate
+        The estimated score on all the documents.
+    usual_score : float or None
+        The score in the model's back-test, if it had one.
+    documents, labelled : int
+        The number of documents, and of those that have a label.
+    corrected : bool
+        Whether those labels correct the estimate.
+    unseen_share, usual_unseen_share : float
+        The share of the words that the model has not learned: here, and as a rule.
+    label_shift : float
+        The total variation distance of the predicted label shares from the usual ones.
+    signs : list of Sign
+        Each sign over all the documents, with its chance level and thresholds.
+    periods : list of Signals
+        The same by period.
+    unseen_words : list of UnseenWord
+        The commonest words that the model has not learned.
+    label_shares : list of LabelShare
+        The predicted labels, those that moved most first.
+    new_topics : list of Topic
+        Groups of documents that look like new topics.
+    exit_status : int
+        3 if the verdict fails `fail_on`, and otherwise 0.
+    """
+
     verdict: Verdict
     reason: str
     metric: str
@@ -65,22 +118,27 @@ class Health(ChartedResult):
     usual_score: float | None
     documents: int
     labelled: int
-    corrected: bool  # by the labelled rows
+    corrected: bool
     unseen_share: float
     usual_unseen_share: float
     label_shift: float
     periods: list[Signals]
     unseen_words: list[UnseenWord]
-    label_shares: list[LabelShare]  # those that moved most first
+    label_shares: list[LabelShare]
     new_topics: list[Topic]
+    signs: list[Sign]
+    advice: str
     exit_status: int = 0
 
     def records(self) -> Sequence[object]:
         rows = [to_json(period) for period in self.periods]
-        return [row | row.pop("estimate") for row in rows]
+        for row in rows:
+            del row["signs"]
+            row.update(row.pop("estimate"))
+        return rows
 
     def sections(self) -> list[Section]:
-        tables = self.period_table(), self.share_table(), self.topic_table()
+        tables = self.sign_table(), self.period_table(), self.share_table(), self.topic_table()
         return [*self.summary(), self.word_sentence(), *(table for table in tables if table.rows)]
 
     def summary(self) -> list[str]:
@@ -90,7 +148,7 @@ class Health(ChartedResult):
             else f"In its back-test it was {self.usual_score:.3f}"
         )
         return [
-            f"Verdict: {self.verdict}. {self.reason}{_ADVICE[self.verdict]}",
+            f"Verdict: {self.verdict}. {self.reason} {self.advice}".rstrip(),
             f"Estimated {self.metric} on {pluralise(self.documents, 'document')}: "
             f"{self.estimate.score:.3f}, with a 90 % interval of {self.estimate.low:.3f} to "
             f"{self.estimate.high:.3f}. {usual}.",
@@ -105,8 +163,24 @@ class Health(ChartedResult):
             )
         if self.corrected:
             return f"It is corrected by {rows}, which assumes that they are a random sample."
-        too_few = f" With {rows} it cannot be corrected: that takes {FEWEST_LABELS}."
-        return _BLIND_SPOT + too_few * bool(self.labelled)
+        if self.labelled:
+            return (
+                f"{_BLIND_SPOT} With {rows} the estimate is not corrected: that takes {MIN_LABELS}."
+            )
+        return f"{_BLIND_SPOT} Label a few random rows now and then; `select` draws some."
+
+    def sign_table(self) -> Table:
+        """Return each sign beside its thresholds: overall, and in the last period if it decides."""
+        rows = [astuple(sign) for sign in self.signs]
+        if len(self.periods) > 1 and (last := self.periods[-1]).verdict != "ok":
+            rows += [astuple(replace(s, name=f"{s.name}, {last.period}")) for s in last.signs]
+        return Table(
+            "Signs of decay",
+            ("sign", "now", "usual", "chance level", "watch from", "retrain from"),
+            rows,
+            "The score counts below its thresholds, and the other signs above. Of those, one alone "
+            "never asks to retrain.",
+        )
 
     def word_sentence(self) -> str:
         words = ", ".join(f"{each.word} ({each.documents:,})" for each in self.unseen_words[:10])

@@ -5,33 +5,50 @@ import numpy as np
 from chronotext._data.corpus import Corpus
 from chronotext._data.dates import NO_DAY
 from chronotext._data.periods import PeriodSpec
-from chronotext._data.splits import merge_thin, thin_periods
+from chronotext._data.splits import merge_thin, note_merged, thin_periods
 from chronotext._model.batch import INFORMATIVE, RANDOM, picked_as
 from chronotext._model.model import Model
-from chronotext._monitoring.estimate import Estimator
+from chronotext._monitoring.constants import MIN_LABELS
+from chronotext._monitoring.estimate import ScoreEstimator
 from chronotext._monitoring.health import Health, LabelShare, UnseenWord
-from chronotext._monitoring.observed import Observations
-from chronotext._monitoring.signals import VERDICTS, Signals, Signs
+from chronotext._monitoring.observations import Observations
+from chronotext._monitoring.signals import VERDICTS, Signals, SignReader
 from chronotext._monitoring.topics import first_date, new_topics
 from chronotext._utils.arrays import Ints
 from chronotext._utils.errors import warn
-from chronotext._utils.messages import pluralise, quote_all
+from chronotext._utils.messages import option, pluralise
 from chronotext._utils.progress import note
 
-_WORDS_KEPT = 30
+_UNSEEN_WORDS_KEPT = 30
 
 
 def monitor_corpus(model: Model, corpus: Corpus, periods: PeriodSpec) -> Health:
-    return judge(model, Observations.of(model, _representative(corpus)), periods)
+    """Judge a model on a corpus whose labels, if any, are already mapped to its own."""
+    # A document without text is predicted like any other, so it is judged like any other.
+    corpus = corpus.usable(labels=False, dates=False, text=False)
+    marks = picked_as(corpus.table)
+    if {*marks} == {RANDOM, INFORMATIVE}:
+        note(
+            f"{corpus.source}: `select` wrote it, so only its random rows stand for new documents."
+        )
+        corpus = corpus.take(marks == RANDOM)
+    return judge(model, Observations.of(model, corpus), periods)
 
 
-def judge(model: Model, observed: Observations, rule: PeriodSpec) -> Health:
-    _warn_if_learned(model, observed)
-    estimator = Estimator(model.reference, observed.expected, observed.counted, observed.checked)
-    topics, in_topic = new_topics(observed, model.history.documents)
-    signs, periods = Signs(model, observed, in_topic), _periods(observed.days, rule)
-    by_period = [signs.of(name, rows, estimator.estimate(rows)) for name, rows in periods.items()]
-    whole = signs.of("", np.arange(len(observed)), estimator.overall([*periods.values()]))
+def judge(model: Model, observations: Observations, periods: PeriodSpec) -> Health:
+    """Estimate the score, read the signs of decay, and give the verdict."""
+    _warn_if_learned(model, observations)
+    estimator = ScoreEstimator(
+        model.reference, observations.expected, observations.observed, observations.labelled
+    )
+    topics, in_topic = new_topics(observations, model.history.documents)
+    reader = SignReader(model.reference, model.lexicon.oov_rate, observations, in_topic)
+    rows_by_period = _rows_by_period(observations.days, periods)
+    by_period = [
+        reader.read(name, rows, estimator.estimate(rows)) for name, rows in rows_by_period.items()
+    ]
+    overall = estimator.overall([*rows_by_period.values()])
+    whole = reader.read("", np.arange(len(observations)), overall)
     # A sudden fall must not hide behind a long, sound past.
     worst = max([whole, *by_period[-1:]], key=lambda each: VERDICTS.index(each.verdict))
     return Health(
@@ -40,69 +57,79 @@ def judge(model: Model, observed: Observations, rule: PeriodSpec) -> Health:
         metric="micro F1" if model.history.multi_label else "accuracy",
         estimate=whole.estimate,
         usual_score=model.reference.score,
-        documents=len(observed),
+        documents=len(observations),
         labelled=whole.labelled,
-        corrected=estimator.corrects,
+        corrected=estimator.has_enough_labels,
         unseen_share=whole.unseen_share,
         usual_unseen_share=model.lexicon.oov_rate,
         label_shift=whole.label_shift,
         periods=by_period,
-        unseen_words=_unseen_words(observed),
-        label_shares=_label_shares(model, observed),
+        unseen_words=_unseen_words(observations),
+        label_shares=_label_shares(model, observations),
         new_topics=topics,
+        signs=whole.signs,
+        advice=_advice(worst, model.method.can_update),
     )
 
 
-def _representative(corpus: Corpus) -> Corpus:
-    # A document without text is predicted like any other, so it is judged like any other.
-    corpus = corpus.usable(labels=False, dates=False, text=False)
-    reasons = picked_as(corpus.table)
-    if {*reasons} != {RANDOM, INFORMATIVE}:
-        return corpus
-    note(f"{corpus.source}: `select` wrote it, so only its random rows stand for new documents.")
-    return corpus.take(reasons == RANDOM)
-
-
-def _warn_if_learned(model: Model, observed: Observations) -> None:
-    first, last = first_date(observed.days), model.history.last_date
+def _warn_if_learned(model: Model, observations: Observations) -> None:
+    first, last = first_date(observations.days), model.history.last_date
     if first and last and first < last:
         warn(
-            f"{observed.locations.source}: begins on {first}, before the training data ends on "
-            f"{last}. Documents that the model has learned flatter the estimate; see --since."
+            f"{observations.locations.source}: begins on {first}, before the training data ends "
+            f"on {last}. Documents that the model has learned flatter the estimate; see "
+            f"{option('since')}."
         )
 
 
-def _periods(all_days: Ints, rule: PeriodSpec) -> dict[str, Ints]:
+def _rows_by_period(all_days: Ints, spec: PeriodSpec) -> dict[str, Ints]:
     rows = np.flatnonzero(all_days != NO_DAY)
     if not len(rows):
         return {}
     if undated := len(all_days) - len(rows):
         note(f"{pluralise(undated, 'row')} without a date: in the totals, but in no period.")
     days = all_days[rows]
-    asked = rule.divide(days)
-    if thin := [asked.names[index] for index in thin_periods(days, asked)] * (len(asked) > 1):
-        note(f"Too thin to judge alone, and so joined to a neighbour: {quote_all(thin, 5)}.")
-    periods = merge_thin(days, asked)
-    numbers = periods.index_of(days)
-    return {name: rows[numbers == index] for index, name in enumerate(periods.names)}
+    periods = spec.divide(days)
+    if len(periods) > 1:
+        note_merged(periods, thin_periods(days, periods))
+    periods = merge_thin(days, periods)
+    indices = periods.index_of(days)
+    return {name: rows[indices == index] for index, name in enumerate(periods.names)}
 
 
 def _reason(signals: Signals) -> str:
     if not signals.reasons:
         return "No sign of decay stands out from chance."
-    sentence = f"In {signals.period}, " * bool(signals.period) + "; ".join(signals.reasons)
-    return f"{sentence[0].upper()}{sentence[1:]}."
+    reasons = "; ".join(signals.reasons)
+    if signals.period:
+        return f"In {signals.period}, {reasons}."
+    return f"{reasons[0].upper()}{reasons[1:]}."
 
 
-def _unseen_words(observed: Observations) -> list[UnseenWord]:
-    usage = observed.usage
-    held = usage.frequencies()
-    words = usage.top_words(np.flatnonzero((usage.train_df == 0) & (held > 0)), held, _WORDS_KEPT)
-    return [UnseenWord(usage.words[w], round(int(held[w]) / observed.word_share)) for w in words]
+def _advice(signals: Signals, can_update: bool) -> str:
+    """Return the next step. It depends on the labels that the deciding documents already have."""
+    if signals.verdict == "ok":
+        return ""
+    learn = "`update` the model with them" if can_update else "train again with them"
+    if signals.labelled == signals.documents:
+        return f"These rows have their labels, so {learn}."
+    if signals.labelled >= MIN_LABELS:
+        return f"Label more rows, as `select` picks them, and {learn} and those that have labels."
+    if signals.verdict == "watch":
+        return "Label a sample to check."
+    return f"Label the rows that `select` picks, and {learn}."
 
 
-def _label_shares(model: Model, observed: Observations) -> list[LabelShare]:
-    labels = observed.predicted
-    shares = model.reference.label_shares.tolist(), (labels.counts() / len(labels)).tolist()
-    rows = [LabelShare(*row) for row in zip(labels.names, *shares, strict=True) if any(row[1:])]
-    return sorted(rows, key=lambda row: -abs(row.now - row.usual))
+def _unseen_words(observations: Observations) -> list[UnseenWord]:
+    words = observations.words
+    df = words.frequencies()
+    top = words.top_words(np.flatnonzero((words.train_df == 0) & (df > 0)), df, _UNSEEN_WORDS_KEPT)
+    return [UnseenWord(words.words[w], round(int(df[w]) / observations.word_share)) for w in top]
+
+
+def _label_shares(model: Model, observations: Observations) -> list[LabelShare]:
+    labels = observations.predicted
+    usual, now = model.reference.label_shares.tolist(), (labels.counts() / len(labels)).tolist()
+    shares = map(LabelShare, labels.names, usual, now)
+    given = [share for share in shares if share.usual or share.now]
+    return sorted(given, key=lambda share: -abs(share.now - share.usual))

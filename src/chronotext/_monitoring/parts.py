@@ -12,9 +12,9 @@ from chronotext._data.read_options import ReadOptions
 from chronotext._distributed.executor import current_cluster
 from chronotext._distributed.parts import Part, map_parts, resolve_parts
 from chronotext._model.model import Model
-from chronotext._monitoring.observed import Observations
+from chronotext._monitoring.observations import Observations
 from chronotext._utils import storage
-from chronotext._utils.errors import ChronotextError, warn
+from chronotext._utils.errors import NothingNewError, warn
 from chronotext._utils.messages import option, pluralise
 from chronotext._utils.progress import note
 from chronotext._utils.serialisation import State
@@ -42,9 +42,9 @@ def observe_parts(
         return corpus.take(~undated & (first_day <= corpus.days) & (corpus.days <= last_day))
 
     def observe(part: Part) -> bytes:
-        corpora = (within_span(model.config.label_map.apply(chunk)) for chunk in part.corpora())
+        corpora = (within_span(model.read(chunk)) for chunk in part.corpora())
         chunks = [Observations.of(model, corpus, word_share) for corpus in corpora if len(corpus)]
-        return storage.encode(asdict(Observations.joined(chunks))) if chunks else _NO_ROWS
+        return storage.encode(asdict(Observations.concatenate(chunks))) if chunks else _NO_ROWS
 
     parts = resolve_parts(source, options, model.read_options)
     word_share = min(WORD_BYTES / sum(sum(part.sizes) for part in parts), 1.0)
@@ -58,11 +58,11 @@ def observe_parts(
         if (output := outputs.pop(0)) != _NO_ROWS:  # Each is freed once it is decoded.
             observed.append(storage.decode(output, part.paths[0], _restore))
     if not observed:
-        raise ChronotextError(
+        raise NothingNewError(
             f"{parts[0].source}: no document is dated from {since or 'the start'} to "
             f"{until or 'the end'}. Change {option('since')} or {option('until')}."
         )
-    return Observations.joined(observed)
+    return Observations.concatenate(observed)
 
 
 def _restore(state: State) -> Observations:

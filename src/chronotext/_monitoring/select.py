@@ -1,8 +1,6 @@
 """The rows most worth labelling, as a sheet that `update` can read back."""
 
 from dataclasses import dataclass
-from itertools import islice
-from numbers import Integral
 
 import numpy as np
 import polars as pl
@@ -10,15 +8,18 @@ import polars as pl
 from chronotext._data.column_names import name_words
 from chronotext._data.corpus import Corpus
 from chronotext._evaluation.constants import MIN_RANDOM_ROWS
+from chronotext._features.dataset import Dataset
+from chronotext._features.duplicates import first_equal, text_fingerprints
 from chronotext._io.write import table_writer, with_new_columns
 from chronotext._model.batch import INFORMATIVE, PICKED_AS, RANDOM
 from chronotext._model.model import Model
-from chronotext._monitoring.observed import Observations
-from chronotext._monitoring.worth import by_worth
+from chronotext._monitoring.active_learning import most_informative
+from chronotext._monitoring.constants import DEFAULT_RANDOM_SHARE
+from chronotext._monitoring.observations import Observations
 from chronotext._utils.arrays import Ints, Mask
-from chronotext._utils.errors import ChronotextError, warn
+from chronotext._utils.errors import ChronotextError, NothingNewError, check_integer, warn
 from chronotext._utils.files import StrPath
-from chronotext._utils.messages import pluralise, quote_all
+from chronotext._utils.messages import option, pluralise, quote_all
 from chronotext._utils.progress import note
 from chronotext._utils.results import Result, Section
 from chronotext._utils.serialisation import json_keys
@@ -27,100 +28,144 @@ from chronotext._utils.serialisation import json_keys
 @json_keys("documents", "selected", "random", "label_columns", "rows")
 @dataclass(frozen=True, repr=False)
 class Selection(Result):
-    documents: int  # that there were to choose from
+    """The rows that are most worth labelling. `to_table` gives them as a sheet to fill in.
+
+    Attributes
+    ----------
+    documents : int
+        The number of documents that there were to choose from.
+    selected : int
+        The number that were picked.
+    random : int
+        How many of those were drawn at random.
+    label_columns : list of str
+        The sheet's empty columns, for the labels.
+    rows : list of int
+        The picked rows' positions among the documents, in the sheet's order.
+    """
+
+    documents: int
     selected: int
     random: int
-    label_columns: list[str]  # to fill in
-    rows: list[int]  # positions among the documents that were passed, in the sheet's order
+    label_columns: list[str]
+    rows: list[int]
     _sheet: pl.DataFrame
 
     def to_table(self) -> pl.DataFrame:
-        """The sheet."""
+        """Return the sheet."""
         return self._sheet
 
     def save(self, path: StrPath) -> None:
-        """Write the sheet, in the format that the file's name asks for."""
+        """Write the sheet.
+
+        Parameters
+        ----------
+        path : path
+            A .csv, .tsv, .jsonl, .parquet or .xlsx file.
+        """
         with table_writer(path) as write:
             write(self._sheet)
 
     def sections(self) -> list[Section]:
-        too_few = f" It takes {MIN_RANDOM_ROWS} random rows to refresh the model's forecast."
+        too_few = ""
+        if self.random < MIN_RANDOM_ROWS:
+            too_few = f" It takes {MIN_RANDOM_ROWS} random rows to refresh the model's forecast."
         return [
             f"Picked {self.selected:,} of {pluralise(self.documents, 'document')}: "
             f"{self.selected - self.random:,} for what they would teach, and {self.random:,} at "
-            f"random.{too_few * (self.random < MIN_RANDOM_ROWS)}",
+            f"random.{too_few}",
             f"Fill in {quote_all(self.label_columns, 4)} from the top, keep the column "
             f'"{PICKED_AS}", and pass the sheet to `update`.',
         ]
 
 
 def select_rows(model: Model, corpus: Corpus, n: int, random_share: float, seed: int) -> Selection:
-    for flag, value, least in (("-n", n, 1), ("--seed", seed, 0)):
-        if not isinstance(value, Integral) or value < least:
-            raise ChronotextError(
-                f"{flag}: {value!r} will not do. Pass a whole number from {least}."
-            )
+    """Pick `n` rows of a corpus: some at random, and the others for what they would teach."""
+    check_integer("n", n, minimum=1)
+    check_integer("seed", seed, minimum=0)
     if not 0 <= random_share <= 1:
-        raise ChronotextError(f"--random-share: {random_share:g} is no share. Pass 0 to 1.")
-    corpus = corpus.usable(labels=False, dates=False, text=False)
-    observed = Observations.of(model, corpus)
-    random = np.random.default_rng(seed)
-    distinct = _distinct(corpus, random.permutation(np.flatnonzero(_open_rows(corpus, observed))))
-    if len(distinct) < n:
-        warn(
-            f"{corpus.source}: has only {pluralise(len(distinct), 'different text')} to pick from."
+        raise ChronotextError(
+            f"{option('random_share')}: {random_share:g} is no share. Pass 0 to 1."
         )
-    count = min(n, len(distinct))
-    drawn, others = np.split(distinct, [round(count * random_share)])
-    best = by_worth(observed, model.history.documents, drawn, others)
-    taken = np.fromiter(islice(best, count - len(drawn)), int)
+    corpus = corpus.usable(labels=False, dates=False, text=False)
+    documents = Dataset.in_file_order(corpus)
+    observations = Observations.of_dataset(model, documents)
+    texts = text_fingerprints(documents)
+    eligible = _eligible_rows(corpus, observations, model.has_learned(texts))
+    shuffled = np.random.default_rng(seed).permutation(np.flatnonzero(eligible))
+    candidates = shuffled[first_equal(texts[shuffled]) == np.arange(len(shuffled))]
+    if len(candidates) < n:
+        available = pluralise(len(candidates), "different text")
+        warn(f"{corpus.source}: has only {available} to pick from.")
+    drawn, informative = pick(observations, model.history.documents, candidates, n, random_share)
+
     # Evenly mixed, so that a sheet that is only half filled in holds both kinds.
-    places = [(np.arange(len(rows)) + 0.5) / max(len(rows), 1) for rows in (drawn, taken)]
-    order = np.argsort(np.concatenate(places), kind="stable")
-    rows = np.concatenate([drawn, taken])[order]
-    sheet, label_columns = _sheet(model, corpus, observed, rows, order < len(drawn))
-    return Selection(len(corpus), count, len(drawn), label_columns, rows.tolist(), sheet)
+    positions = [(np.arange(len(rows)) + 0.5) / max(len(rows), 1) for rows in (drawn, informative)]
+    order = np.argsort(np.concatenate(positions), kind="stable")
+    rows = np.concatenate([drawn, informative])[order]
+    sheet, label_columns = _sheet(model, corpus, observations, rows, order < len(drawn))
+    return Selection(len(corpus), len(rows), len(drawn), label_columns, rows.tolist(), sheet)
 
 
-def _open_rows(corpus: Corpus, observed: Observations) -> Mask:
-    """Those that hold a word, and have no label yet."""
-    worded: Mask = np.diff(observed.usage.matrix.indptr) > 0
-    if not worded.any():
-        raise ChronotextError(f"{corpus.source}: no row has a word. Name the column with --text.")
-    if not (worded & ~corpus.labelled).any():
+def pick(
+    observations: Observations,
+    train_size: int,
+    shuffled: Ints,
+    n: int,
+    random_share: float = DEFAULT_RANDOM_SHARE,
+) -> tuple[Ints, Ints]:
+    """Return the random and the informative picks among the `shuffled` rows, `n` in all."""
+    count = min(n, len(shuffled))
+    random_count = round(count * random_share)
+    # By default enough rows are random to refresh the forecast, if they are at most half.
+    if random_share == DEFAULT_RANDOM_SHARE and count >= 2 * MIN_RANDOM_ROWS:
+        random_count = max(random_count, MIN_RANDOM_ROWS)
+    drawn, others = np.split(shuffled, [random_count])
+    return drawn, most_informative(observations, train_size, drawn, others, count - random_count)
+
+
+def _eligible_rows(corpus: Corpus, observations: Observations, is_learned: Mask) -> Mask:
+    """Mark the rows that hold a word, a text that is new to the model, and no label yet."""
+    has_words: Mask = np.diff(observations.words.matrix.indptr) > 0
+    if not has_words.any():
+        raise ChronotextError(
+            f"{corpus.source}: no row has a word. Name the column with {option('text')}."
+        )
+    eligible = has_words & ~is_learned
+    if not eligible.any():
+        raise NothingNewError(
+            f"{corpus.source}: the model has already learned all of these texts. Pass newer ones."
+        )
+    excluded = {"without a word": ~has_words, "whose text the model has learned": is_learned}
+    if (eligible & ~corpus.labelled).any():
+        eligible &= ~corpus.labelled
+        excluded["with a label"] = corpus.labelled
+    else:
         warn(f"{corpus.source}: every row has a label already, so these are picked to be checked.")
-        return worded
-    for left_out, why in ((~worded, "without a word"), (corpus.labelled, "with a label")):
-        if left_out.any():
-            note(f"{corpus.source}: passed over {pluralise(left_out.sum(), 'row')} {why}.")
-    return worded & ~corpus.labelled
-
-
-def _distinct(corpus: Corpus, rows: Ints) -> Ints:
-    """The first of `rows` with each text, whatever its case, spacing and punctuation."""
-    texts = corpus.texts.gather(rows).str.normalize("NFKC").str.to_lowercase()
-    bare = texts.str.replace_all(r"[\s\p{P}]+", " ").str.strip_chars()
-    return np.asarray(rows[bare.is_first_distinct().to_numpy()])
+    for reason, rows in excluded.items():
+        if rows.any():
+            note(f"{corpus.source}: passed over {pluralise(rows.sum(), 'row')} {reason}.")
+    return eligible
 
 
 def _sheet(
-    model: Model, corpus: Corpus, observed: Observations, rows: Ints, drawn: Mask
+    model: Model, corpus: Corpus, observations: Observations, rows: Ints, drawn: Mask
 ) -> tuple[pl.DataFrame, list[str]]:
-    """And its empty label columns, which have the names that the model remembers."""
-    table, found = corpus.table[rows], corpus.read_options.label_names
-    wanted = model.read_options.label_names or found
-    is_there = bool(found) and [*map(name_words, found)] == [*map(name_words, wanted)]
-    names = [*found] if is_there else [model.read_options.label or "label"]
+    """Return the sheet and its empty label columns, named as the model remembers them."""
+    table, present = corpus.table[rows], corpus.read_options.label_names
+    wanted = model.read_options.label_names or present
+    has_columns = bool(present) and [*map(name_words, present)] == [*map(name_words, wanted)]
+    names = [*present] if has_columns else [model.read_options.label or "label"]
     new = {}
-    if is_there:
+    if has_columns:
         if corpus.labelled[rows].any():
             new = {f"earlier_{name}": table[name] for name in names}
         table = table.drop(names)
     separator = model.read_options.label_separator or "|"
-    suggested = [*map(separator.join, observed.predicted.take(rows).to_lists())]
+    suggested = [*map(separator.join, observations.predicted.take(rows).to_lists())]
     new |= {
         PICKED_AS: pl.Series(np.where(drawn, RANDOM, INFORMATIVE)),
-        "confidence": pl.Series(observed.confidence[rows].round(4)),
+        "confidence": pl.Series(observations.confidence[rows].round(4)),
         "suggested": pl.Series(suggested, dtype=pl.String),
         **dict.fromkeys(names, pl.Series([None] * len(rows), dtype=pl.String)),
     }

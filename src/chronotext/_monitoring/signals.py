@@ -5,22 +5,56 @@ from typing import Literal
 
 import numpy as np
 
-from chronotext._model.model import Model
-from chronotext._monitoring.estimate import Estimate, standard_error
-from chronotext._monitoring.observed import Observations
+from chronotext._evaluation.reference import ReferenceStats
+from chronotext._monitoring import constants
+from chronotext._monitoring.estimate import Estimate, ratio_error
+from chronotext._monitoring.observations import Observations
 from chronotext._utils.arrays import Floats, Ints, Mask
 from chronotext._utils.serialisation import json_keys
 
 Verdict = Literal["ok", "watch", "retrain"]
 VERDICTS: tuple[Verdict, ...] = "ok", "watch", "retrain"
 
-# What a sign must reach for `watch` and for `retrain`, after chance has been allowed for.
-_FALL = 0.02, 0.05
-_MORE_UNSEEN = 0.015, 0.06
-_SHIFT = 0.1, 0.3
-_IN_NEW_TOPICS = 0.05, 0.25
-_ERRORS_OF_CHANCE = 2
-_BASELINE_DOCUMENTS = 1000  # about how many the usual label shares rest on
+
+@json_keys("name", "value", "usual", "chance", "watch_at", "retrain_at")
+@dataclass(frozen=True)
+class Sign:
+    """One sign of decay, beside the values at which it counts.
+
+    Attributes
+    ----------
+    name : str
+        "score", "unseen words", "label shift" or "new topics".
+    value : float
+        Its value in these documents.
+    usual : float
+        Its value in the model's back-test.
+    chance : float
+        The value that sampling alone would seldom pass.
+    watch_at, retrain_at : float
+        The values from which it is a weak and a strong sign. The score counts below them, and
+        the others above.
+    """
+
+    name: str
+    value: float
+    usual: float
+    chance: float
+    watch_at: float
+    retrain_at: float
+
+    @classmethod
+    def rising(
+        cls, name: str, value: float, usual: float, chance: float, steps: tuple[float, float]
+    ) -> "Sign":
+        return cls(name, value, usual, chance, chance + steps[0], chance + steps[1])
+
+    @property
+    def strength(self) -> int:
+        """0 if it is no sign, 1 if a weak one, and 2 if a strong one."""
+        direction = np.sign(self.retrain_at - self.watch_at)
+        limits = self.watch_at, self.retrain_at
+        return sum(bool(direction * (self.value - limit) >= 0) for limit in limits)
 
 
 @json_keys(
@@ -33,90 +67,116 @@ _BASELINE_DOCUMENTS = 1000  # about how many the usual label shares rest on
     "new_topic_share",
     "verdict",
     "reasons",
+    "signs",
 )
 @dataclass(frozen=True)
 class Signals:
+    """What `monitor` found in one period.
+
+    Attributes
+    ----------
+    period : str
+        The period's name.
+    documents, labelled : int
+        The number of its documents, and of those that have a label.
+    estimate : Estimate
+        The estimated score.
+    unseen_share : float
+        The share of its words that the model has not learned.
+    label_shift : float
+        The total variation distance of its predicted label shares from the usual ones.
+    new_topic_share : float
+        The share of its documents that lie in a new topic.
+    verdict : {"ok", "watch", "retrain"}
+        What the signs add up to.
+    reasons : list of str
+        The signs that count, in words.
+    signs : list of Sign
+        Every sign, with its chance level and thresholds.
+    """
+
     period: str
     documents: int
     labelled: int
     estimate: Estimate
     unseen_share: float
-    label_shift: float  # the share of the predicted labels that would have to change, to be usual
+    label_shift: float
     new_topic_share: float
     verdict: Verdict
     reasons: list[str]
+    signs: list[Sign]
 
 
 @dataclass(frozen=True, eq=False)
-class Signs:
-    model: Model
-    observed: Observations
-    in_topic: Mask
+class SignReader:
+    """Measures the signs on any subset of some observed documents."""
 
-    def of(self, period: str, rows: Ints, estimate: Estimate) -> Signals:
-        usual_unseen = self.model.lexicon.oov_rate
-        unseen, unseen_chance = self._unseen(rows)
-        shift, shift_chance = self._shift(rows)
-        topics, topics_chance = _share(
-            self.in_topic[rows] / self.observed.word_share, np.ones(len(rows))
-        )
-        signs = [
-            (
-                # Where many words are always new, their share also varies more.
-                _level(unseen - unseen_chance - 1.25 * usual_unseen, _MORE_UNSEEN),
-                f"{unseen:.1%} of the words are unseen, where {usual_unseen:.1%} is usual",
-            ),
-            (
-                _level(shift - shift_chance, _SHIFT),
-                f"the predicted label shares have shifted by {shift:.0%}",
-            ),
-            (
-                _level(topics - topics_chance, _IN_NEW_TOPICS),
-                f"{topics:.0%} of the documents lie in new topics",
-            ),
-        ]
-        signs.sort(key=lambda sign: -sign[0])
+    reference: ReferenceStats
+    usual_oov_rate: float
+    observations: Observations
+    in_new_topic: Mask
+
+    def read(self, period: str, rows: Ints, estimate: Estimate) -> Signals:
+        unseen, shift, topics = self._unseen(rows), self._shift(rows), self._topics(rows)
+        reasons = {
+            unseen: f"{unseen.value:.1%} of words are unseen, where {unseen.usual:.1%} is usual",
+            shift: f"the predicted label shares have shifted by {shift.value:.0%}",
+            topics: f"{topics.value:.0%} of the documents lie in new topics",
+        }
+        ranked = sorted(reasons, key=lambda sign: -sign.strength)
+        fall = self._fall(estimate)
+        has_fallen = fall is not None and fall.strength > 0
         # The text can move while the score holds, so one such sign alone never asks to retrain.
-        level, borne_out = signs[0][0], signs[1][0] > 0
-        fallen = self._fall(estimate)
-        level = max(fallen, level if borne_out or fallen else min(level, 1))
-        reasons = [reason for strength, reason in signs if strength]
-        if fallen:
-            usual = self.model.reference.score
-            reasons.insert(0, f"the estimated score is {estimate.score:.3f}, down from {usual:.3f}")
-        labelled = int(self.observed.checked[rows].sum())
+        level = ranked[0].strength
+        if not has_fallen and not ranked[1].strength:
+            level = min(level, 1)
+        if fall is not None:
+            level = max(level, fall.strength)
+            reasons[fall] = f"the estimated score is {fall.value:.3f}, down from {fall.usual:.3f}"
+            ranked.insert(0, fall)
         return Signals(
-            period, len(rows), labelled, estimate, unseen, shift, topics, VERDICTS[level], reasons
+            period=period,
+            documents=len(rows),
+            labelled=int(self.observations.labelled[rows].sum()),
+            estimate=estimate,
+            unseen_share=unseen.value,
+            label_shift=shift.value,
+            new_topic_share=topics.value,
+            verdict=VERDICTS[level],
+            reasons=[reasons[sign] for sign in ranked if sign.strength],
+            signs=[sign for sign in (fall, unseen, shift, topics) if sign],
         )
 
-    def _fall(self, estimate: Estimate) -> int:
-        if (usual := self.model.reference.score) is None:
-            return 0
-        return _level(usual - estimate.score - _ERRORS_OF_CHANCE * estimate._noise, _FALL)
+    def _fall(self, estimate: Estimate) -> Sign | None:
+        if (usual := self.reference.score) is None:
+            return None
+        chance = usual - constants.CHANCE_Z * estimate.sampling_error
+        weak, strong = constants.SCORE_FALL
+        return Sign("score", estimate.score, usual, chance, chance - weak, chance - strong)
 
-    def _unseen(self, rows: Ints) -> tuple[float, float]:
-        usage = self.observed.usage
-        matrix = usage.matrix.take(rows)
-        unseen = np.bincount(matrix.row_indices, usage.train_df[matrix.indices] == 0, len(rows))
-        return _share(unseen.astype(float), np.diff(matrix.indptr).astype(float))
+    def _unseen(self, rows: Ints) -> Sign:
+        words = self.observations.words
+        matrix = words.matrix.take(rows)
+        unseen = np.bincount(matrix.row_indices, words.train_df[matrix.indices] == 0, len(rows))
+        share, noise = _share(unseen.astype(float), np.diff(matrix.indptr).astype(float))
+        chance = constants.OOV_TOLERANCE * self.usual_oov_rate + noise
+        return Sign.rising("unseen words", share, self.usual_oov_rate, chance, constants.OOV_RISE)
 
-    def _shift(self, rows: Ints) -> tuple[float, float]:
-        """The total variation distance, and what sampling alone would seldom exceed."""
-        counts, usual = (
-            self.observed.predicted.take(rows).counts(),
-            self.model.reference.label_shares,
-        )
-        now, usual = counts / max(counts.sum(), 1), usual / max(usual.sum(), 1e-9)
-        errors = np.sqrt(usual * (1 - usual) * (1 / len(rows) + 1 / _BASELINE_DOCUMENTS))
-        chance = np.sqrt(2 / np.pi) * errors.sum() + _ERRORS_OF_CHANCE * np.linalg.norm(errors)
-        return float(np.abs(now - usual).sum() / 2), float(chance / 2)
+    def _shift(self, rows: Ints) -> Sign:
+        counts, usual = self.observations.predicted.take(rows).counts(), self.reference.label_shares
+        shares, usual = counts / max(counts.sum(), 1), usual / max(usual.sum(), 1e-9)
+        errors = np.sqrt(usual * (1 - usual) * (1 / len(rows) + 1 / constants.REFERENCE_SIZE))
+        noise = np.sqrt(2 / np.pi) * errors.sum() + constants.CHANCE_Z * np.linalg.norm(errors)
+        distance = float(np.abs(shares - usual).sum() / 2)
+        return Sign.rising("label shift", distance, 0.0, float(noise / 2), constants.LABEL_SHIFT)
 
-
-def _share(parts: Floats, wholes: Floats) -> tuple[float, float]:
-    """The share, and how much of it may be chance."""
-    share = parts.sum() / max(wholes.sum(), 1)
-    return float(share), _ERRORS_OF_CHANCE * standard_error(parts, wholes)
+    def _topics(self, rows: Ints) -> Sign:
+        weights = self.in_new_topic[rows] / self.observations.word_share
+        share, noise = _share(weights, np.ones(len(rows)))
+        return Sign.rising("new topics", share, 0.0, noise, constants.NEW_TOPIC_SHARE)
 
 
-def _level(sign: float, limits: tuple[float, float]) -> int:
-    return sum(bool(sign >= limit) for limit in limits)
+def _share(numerators: Floats, denominators: Floats) -> tuple[float, float]:
+    """Return the ratio of two sums, and how much of it may be chance."""
+    share = numerators.sum() / max(denominators.sum(), 1)
+    return float(share), constants.CHANCE_Z * ratio_error(numerators, denominators)

@@ -1,4 +1,4 @@
-"""Groups of documents that gather round a word which the model has hardly met."""
+"""New topics: groups of documents that share a word which the model has hardly met."""
 
 import datetime
 from dataclasses import dataclass
@@ -7,48 +7,66 @@ import numpy as np
 
 from chronotext._data.dates import NO_DAY, date_of
 from chronotext._model.lexicon import WordOccurrences
-from chronotext._monitoring.observed import Observations
+from chronotext._monitoring import constants
+from chronotext._monitoring.observations import Observations
 from chronotext._utils.arrays import Ints, Mask
 from chronotext._utils.serialisation import json_keys
 
-_MOST_TOPICS, _WORDS_SHOWN, _MOST_SEEDS = 8, 5, 200
-_FEWEST_DOCUMENTS, _SMALLEST_SHARE = 5, 0.003
-_SURGE = 10  # times a word's rate in training
+_WORDS_SHOWN = 5
 
 
 @json_keys("words", "documents", "first_date", "predicted", "confidence", "example")
 @dataclass(frozen=True)
 class Topic:
+    """A group of documents that looks like a new topic.
+
+    Attributes
+    ----------
+    words : list of str
+        The words that many of them hold, and few others.
+    documents : int
+        Their number.
+    first_date : date or None
+        The date of the first.
+    predicted : str or None
+        The label that most of them are given.
+    confidence : float
+        Their mean confidence.
+    example : str
+        The row that holds most of the words.
+    """
+
     words: list[str]
     documents: int
     first_date: datetime.date | None
-    predicted: str | None  # the label that most of them get
+    predicted: str | None
     confidence: float
-    example: str  # the place of the one that holds most of the words
+    example: str
 
 
-def new_topics(observed: Observations, trained_on: int) -> tuple[list[Topic], Mask]:
-    """The largest first, and which documents lie in any. A document lies in at most one."""
-    usage, taken = observed.usage, np.zeros(len(observed), np.bool_)
-    held, entry_rows = usage.frequencies(), usage.matrix.row_indices
-    count = len(observed) * observed.word_share
-    fewest = max(_FEWEST_DOCUMENTS, _SMALLEST_SHARE * count)
+def new_topics(observations: Observations, train_size: int) -> tuple[list[Topic], Mask]:
+    """Return the topics, largest first, and the documents that lie in one. None lies in two."""
+    words, in_topic = observations.words, np.zeros(len(observations), np.bool_)
+    df, row_indices = words.frequencies(), words.matrix.row_indices
+    size = len(observations) * observations.word_share
+    min_size = max(constants.MIN_TOPIC_SIZE, constants.MIN_TOPIC_SHARE * size)
     # A word that is unseen may yet have been in one training document.
-    surge = held / count / ((usage.train_df + 2) / trained_on)
-    seeds = np.flatnonzero((held >= fewest) & (held > usage.train_df) & (surge >= _SURGE))
+    rate_ratios = df / size / ((words.train_df + 2) / train_size)
+    is_seed = (df >= min_size) & (df > words.train_df) & (rate_ratios >= constants.TOPIC_RATE_RATIO)
     topics: list[Topic] = []
-    for seed in usage.top_words(seeds, held, _MOST_SEEDS):
-        rows = entry_rows[usage.matrix.indices == seed]
-        rows = rows[~taken[rows]]
-        if len(rows) < max(fewest, held[seed] / 2):
+    for seed in words.top_words(np.flatnonzero(is_seed), df, constants.MAX_TOPIC_SEEDS):
+        rows = row_indices[words.matrix.indices == seed]
+        rows = rows[~in_topic[rows]]
+        if len(rows) < max(min_size, df[seed] / 2):
             continue
+        keywords = _keywords(words, seed, rows, df)
         # A known word that rises alone is a fashion in wording.
-        if len(words := _telling_words(usage, seed, rows, held)) > 1 or not usage.train_df[seed]:
-            taken[rows] = True
-            topics.append(_describe(observed, rows, words))
-        if len(topics) == _MOST_TOPICS:
+        if len(keywords) > 1 or not words.train_df[seed]:
+            in_topic[rows] = True
+            topics.append(_describe(observations, rows, keywords))
+        if len(topics) == constants.MAX_TOPICS:
             break
-    return sorted(topics, key=lambda topic: -topic.documents), taken
+    return sorted(topics, key=lambda topic: -topic.documents), in_topic
 
 
 def first_date(days: Ints) -> datetime.date | None:
@@ -56,23 +74,27 @@ def first_date(days: Ints) -> datetime.date | None:
     return date_of(dated.min()) if len(dated) else None
 
 
-def _telling_words(usage: WordOccurrences, seed: int, rows: Ints, held: Ints) -> list[int]:
-    """The seed, and the words that many of its documents hold and few others do."""
-    inside = usage.frequencies(rows)
-    overlap = inside / (held + len(rows) - inside)
-    companions = usage.top_words(np.flatnonzero(overlap > 0.15), overlap, _WORDS_SHOWN)
+def _keywords(words: WordOccurrences, seed: int, rows: Ints, df: Ints) -> list[int]:
+    """Return the seed, and the words that many of its documents hold and few others do."""
+    inside = words.frequencies(rows)
+    jaccard = inside / (df + len(rows) - inside)
+    candidates = np.flatnonzero(jaccard > constants.MIN_TOPIC_OVERLAP)
+    companions = words.top_words(candidates, jaccard, _WORDS_SHOWN)
     return list(dict.fromkeys([seed, *companions]))[:_WORDS_SHOWN]
 
 
-def _describe(observed: Observations, rows: Ints, words: list[int]) -> Topic:
-    labels, matrix = observed.predicted.take(rows), observed.usage.matrix.take(rows)
-    matches = np.bincount(matrix.row_indices, np.isin(matrix.indices, words))
-    places, example = observed.locations, rows[matches.argmax()]
+def _describe(observations: Observations, rows: Ints, keywords: list[int]) -> Topic:
+    labels, matrix = observations.predicted.take(rows), observations.words.matrix.take(rows)
+    matches = np.bincount(matrix.row_indices, np.isin(matrix.indices, keywords))
+    locations, example = observations.locations, rows[matches.argmax()]
+    several_files = len(locations.files) > 1
     return Topic(
-        words=[observed.usage.words[word] for word in words],
-        documents=round(len(rows) / observed.word_share),
-        first_date=first_date(observed.days[rows]),
+        words=[observations.words.words[word] for word in keywords],
+        documents=round(len(rows) / observations.word_share),
+        first_date=first_date(observations.days[rows]),
         predicted=labels.names[labels.counts().argmax()] if len(labels.ids) else None,
-        confidence=float(observed.confidence[rows].mean()),
-        example=places.describe(example) if places.files[1:] else f"row {places.numbers[example]}",
+        confidence=float(observations.confidence[rows].mean()),
+        example=locations.describe(example)
+        if several_files
+        else f"row {locations.numbers[example]}",
     )

@@ -265,7 +265,7 @@ def window_curve(window: WindowStudy) -> Chart:
 def health_page(health: Health, model: str, data: str) -> Page:
     words = [(each.word, each.documents) for each in health.unseen_words[:15]]
     contents: dict[str, list[Item]] = {
-        "The score": [*health.score_charts(), health.period_table()],
+        "The score": [*health.score_charts(), health.sign_table(), health.period_table()],
         "Words": [
             *health.word_charts(),
             Table("The commonest unseen words", ("word", "documents"), words),

@@ -2,7 +2,6 @@
 
 INTERVALS = ("week", "month", "quarter", "year")
 BUDGETS = (50, 200, 1000)  # labels in each round
-RANDOM_SHARE = 0.2  # of the rows that `select` picks, as by default
 MIN_REPLAY_DOCUMENTS = 50
 MAX_REPLAY_FOLDS = 3  # of the back-test, that are joined until they hold a round
 MAX_BUDGET_SHARE = 0.8  # a budget that labels more of the documents is too like labelling all

@@ -2,7 +2,7 @@
 
 from collections import deque
 from dataclasses import dataclass, replace
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -16,9 +16,8 @@ from chronotext._features.dataset import Dataset
 from chronotext._methods.base import FitContext
 from chronotext._model.model import Model
 from chronotext._model.updating import update_weights
-from chronotext._monitoring.observed import Observations
-from chronotext._monitoring.plan.constants import RANDOM_SHARE
-from chronotext._monitoring.worth import by_worth
+from chronotext._monitoring.observations import Observations
+from chronotext._monitoring.select import pick
 from chronotext._utils.arrays import Ints, Mask
 from chronotext._utils.parallel import raise_if_cancelled
 
@@ -116,17 +115,8 @@ class Replay:
         if policy.picking == "random":
             rows = np.sort(random.choice(batch, policy.budget, replace=False))
             return rows, np.ones(len(rows), np.bool_)
-        rows, is_random = _select(model, self.dataset.take(batch), policy.budget, random)
-        order = np.argsort(rows)
-        return batch[rows[order]], is_random[order]
-
-
-def _select(
-    model: Model, documents: Dataset, count: int, random: np.random.Generator
-) -> tuple[Ints, Mask]:
-    """Return the rows that `select` would pick, and which of them it draws at random."""
-    observed = Observations.of_dataset(model, documents)
-    drawn, others = np.split(random.permutation(len(documents)), [round(count * RANDOM_SHARE)])
-    ranked = by_worth(observed, model.history.documents, drawn, others)
-    informative = np.fromiter(islice(ranked, count - len(drawn)), np.int64)
-    return np.concatenate([drawn, informative]), np.arange(count) < len(drawn)
+        observations = Observations.of_dataset(model, self.dataset.take(batch))
+        shuffled = random.permutation(len(batch))
+        drawn, informative = pick(observations, model.history.documents, shuffled, policy.budget)
+        rows = np.sort(np.concatenate([drawn, informative]))
+        return batch[rows], np.isin(rows, drawn)

@@ -1,7 +1,7 @@
 """What a model makes of each new document: all the work that grows with their number.
 
 It holds no text and nothing of size documents x labels, so the parts of a large source can be
-observed one by one, or on other machines, and then `joined`.
+observed one by one, or on other machines, and then concatenated.
 """
 
 from collections.abc import Sequence
@@ -23,28 +23,30 @@ from chronotext._utils.progress import task
 
 @dataclass(frozen=True, eq=False)
 class Observations:
+    """A model's predictions for some documents, with their words and any labels."""
+
     locations: RowLocations
     days: Ints
     predicted: Labels
     confidence: Floats
     expected: DocumentCounts
-    counted: DocumentCounts  # meaningless where a row is not `checked`
-    checked: Mask  # the labelled rows, taken to be a random sample
-    usage: WordOccurrences
-    word_share: float  # of the documents, at random, that have their words in `usage`
+    observed: DocumentCounts  # meaningless where a row is not `labelled`
+    labelled: Mask  # with a label, and taken to be a random sample
+    words: WordOccurrences
+    word_share: float  # of the documents, at random, that have their words in `words`
 
     @classmethod
     def of(cls, model: Model, corpus: Corpus, word_share: float = 1.0) -> "Observations":
-        """`corpus` must be labelled as the model's training data was: see `Model.read`."""
-        observed = cls.of_dataset(model, Dataset.in_file_order(corpus), word_share)
-        checked = corpus.labelled & not_hand_picked(corpus.table)
-        return replace(observed, locations=corpus.locations, checked=checked)
+        """Observe a corpus whose labels are mapped to the model's: see `Model.read`."""
+        observations = cls.of_dataset(model, Dataset.in_file_order(corpus), word_share)
+        labelled = corpus.labelled & not_hand_picked(corpus.table)
+        return replace(observations, locations=corpus.locations, labelled=labelled)
 
     @classmethod
     def of_dataset(
         cls, model: Model, documents: Dataset, word_share: float = 1.0
     ) -> "Observations":
-        """Observe rows that come from no file. None of them counts as checked."""
+        """Observe rows that come from no file. None of them counts as labelled."""
         labels, confidence, expected = [], [], []
         with task("Predicting", len(documents)) as advance:
             for batch in model.batches(documents):
@@ -67,16 +69,16 @@ class Observations:
         )
 
     @classmethod
-    def joined(cls, parts: Sequence["Observations"]) -> "Observations":
+    def concatenate(cls, parts: Sequence["Observations"]) -> "Observations":
         return cls(
             RowLocations.concatenate([part.locations for part in parts]),
             np.concatenate([part.days for part in parts]),
             Labels.concatenate([part.predicted for part in parts]),
             np.concatenate([part.confidence for part in parts]),
             DocumentCounts.concatenate([part.expected for part in parts]),
-            DocumentCounts.concatenate([part.counted for part in parts]),
-            np.concatenate([part.checked for part in parts]),
-            WordOccurrences.concatenate([part.usage for part in parts]),
+            DocumentCounts.concatenate([part.observed for part in parts]),
+            np.concatenate([part.labelled for part in parts]),
+            WordOccurrences.concatenate([part.words for part in parts]),
             parts[0].word_share,
         )
 
