@@ -12,6 +12,18 @@ def test_the_reported_cases(cli, shared):
             assert all(word in ended.stderr for word in expected["refused"]), name
 
 
+def test_the_exports_of_real_tools(cli, shared):
+    folder = shared / "input_cases" / "exports"
+    for name, expected in json.loads((folder / "expected.json").read_text("utf-8")).items():
+        path = folder / expected.get("file", name)
+        ended = cli("inspect", path, "--json", *expected.get("options", ()))
+        assert ended.returncode == 0, name
+        result = json.loads(ended.stdout)
+        assert expected.get("reads", {}).items() <= result.items(), name
+        assert expected.get("columns", {}).items() <= result["columns"].items(), name
+        assert all(word in ended.stderr for word in expected.get("warns", ())), name
+
+
 def test_flags_and_json(cli, tmp_path):
     (path := tmp_path / "a.csv").write_text("a~b~c~d\n01/02/2020~x;y~one~two\n~~three~\n")
     flags = "--separator ~ --date a --label b --text c --text d --label-separator ; --month-first"

@@ -54,13 +54,13 @@ def test_columns_are_found_and_told(read, notes, header, kinds, expected):
     [("text,a,b", "tll", "label"), ("a,b,label", "ttl", "text"), ("text,from,to", "tdd", "date")],
 )
 def test_a_tie_names_the_flag(read, header, kinds, flag):
-    with pytest.warns(ChronotextWarning, match=f"is as likely. Choose with --{flag}"):
+    with pytest.warns(ChronotextWarning, match=f"but it could be .*. Choose with `{flag}`"):
         read(table(header, kinds))
 
 
 def test_a_less_likely_column_is_mentioned(read, notes):
     assert read(table("text,priority,category", "tll")).read_options.label == "category"
-    assert any('could also be "priority"; see --label' in note for note in notes)
+    assert any('could also be "priority"; see `label`' in note for note in notes)
 
 
 def test_named_columns_win_in_any_case(read):
@@ -71,12 +71,12 @@ def test_named_columns_win_in_any_case(read):
 
 
 def test_a_missing_column_lists_the_others(read):
-    with pytest.raises(ChronotextError, match=r'no column "kind". Pass --label one of "a", "text"'):
+    with pytest.raises(ChronotextError, match=r'no column "kind". Pass `label` one of "a", "text"'):
         read(table("a,text", "lt"), label="kind")
 
 
 def test_labels_are_not_taken_for_a_missing_text(read):
-    with pytest.raises(ChronotextError, match=r"no column holds text.*--text"):
+    with pytest.raises(ChronotextError, match=r"no column holds text.*`text`"):
         read(table("date,label", "dl"))
 
 

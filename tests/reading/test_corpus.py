@@ -45,9 +45,9 @@ def test_usable_warns_once_for_each_cause(corpus):
 def test_dates_are_optional_but_labels_are_not(read):
     corpus = read("text\none\ntwo\n")
     assert len(corpus.usable(labels=False, dates=True)) == 2
-    with pytest.raises(ChronotextError, match=r"no row has a label.*--label"):
+    with pytest.raises(ChronotextError, match=r"no row has a label.*`label`"):
         corpus.usable(labels=True, dates=False)
-    with pytest.raises(ChronotextError, match=r"no row has a date.*--date"):
+    with pytest.raises(ChronotextError, match=r"no row has a date.*`date`"):
         corpus.split(2020)
 
 

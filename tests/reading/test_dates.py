@@ -84,7 +84,9 @@ def test_one_clear_date_settles_the_column(dates, pattern):
 
 
 def test_day_and_month_are_never_guessed():
-    with pytest.raises(ChronotextError, match=r"row 2.*01/02/2020.*--day-first or --month-first"):
+    with pytest.raises(
+        ChronotextError, match=r"row 2.*01/02/2020.*`day_first=True` or `day_first=False`"
+    ):
         dates_of("03/03/2020", "01/02/2020")
     with pytest.raises(ChronotextError, match="%y-%m-%d"):
         dates_of("20-01-13", "20-02-03")

@@ -84,7 +84,7 @@ def test_quotes_can_be_obeyed_or_ignored(read):
 )
 def test_a_bad_row_is_named_or_counted(read, row, fault):
     content = (HEADER + ROWS).encode() + row
-    with pytest.raises(ChronotextError, match=f"data.csv, row 4: .*{fault}.*--skip-bad-rows"):
+    with pytest.raises(ChronotextError, match=f"data.csv, row 4: .*{fault}.*`skip_bad_rows`"):
         read(content)
     with pytest.warns(ChronotextWarning, match=r"skipped 1 row \(row 4\)"):
         assert read(content, skip_bad_rows=True).table.rows() == TWO
@@ -134,7 +134,7 @@ def test_a_stray_quote_far_from_the_end_of_the_file(read, monkeypatch):
 
 
 WORDS = {
-    "cp1252": "matériel, l’été à 5 €",
+    "cp1252": "Le matériel livré l’été dernier est déjà cassé, et la réparation coûte 5 €",
     "cp1250": "Zażółć gęślą jaźń, drukarka się zacięła",
     "cp1251": "Принтер снова зажевал бумагу",
     "cp1254": "Yazıcı yine sıkıştı, lütfen iade edin",
@@ -156,15 +156,21 @@ def test_encodings_are_found(read, encoding, recwarn):
 
 
 def test_an_accent_far_down_decides_the_encoding(read, notes):
-    corpus = read((HEADER + ROWS * 20_000 + "2020-01-01,a,café\n").encode("cp1252"))
-    assert corpus.texts[-1] == "café"
-    assert any("cp1252" in note and "--encoding" in note for note in notes)
+    text = "Le café est très bon à côté de l’hôtel"
+    corpus = read((HEADER + ROWS * 20_000 + f"2020-01-01,a,{text}\n").encode("cp1252"))
+    assert corpus.texts[-1] == text
+    assert any("cp1252" in note and "`encoding`" in note for note in notes)
 
 
 def test_a_remembered_encoding_yields_to_the_evidence(read, read_later):
     first = read("text\nПринтер снова\n".encode("cp1251"), encoding="cp1251")
-    for text, encoding in [("да", "cp1251"), ("да", "utf-8"), ("matériel réglé", "cp1252")]:
+    for text, encoding in [("да", "cp1251"), ("да", "utf-8"), (WORDS["cp1252"], "cp1252")]:
         assert read_later(first, f"text\n{text}\n".encode(encoding)).texts[0] == text
+
+
+def test_a_remembered_encoding_settles_a_short_file(read, read_later):
+    first = read("text\nmañana\n".encode("cp1252"), encoding="cp1252")
+    assert read_later(first, "text\nmañana señor\n".encode("cp1252")).texts[0] == "mañana señor"
 
 
 @pytest.mark.parametrize(

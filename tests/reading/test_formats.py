@@ -65,7 +65,7 @@ def test_half_an_emoji(read):
 @pytest.mark.parametrize("line", ['{"text": "cu', "5", '{"text": "a", "text": "b"}'])
 def test_a_bad_line_is_named_or_counted(read, line):
     content = f'{{"text": "one"}}\n\n{line}\n{{"text": "two"}}\n'
-    with pytest.raises(ChronotextError, match=r"row 3: .*--skip-bad-rows"):
+    with pytest.raises(ChronotextError, match=r"row 3: .*`skip_bad_rows`"):
         read(content, "data.jsonl")
     with pytest.warns(ChronotextWarning, match=r"skipped 1 row \(row 3\)"):
         assert read(content, "data.jsonl", skip_bad_rows=True).texts.to_list() == ["one", "two"]
@@ -95,13 +95,13 @@ def test_a_workbook_as_people_keep_one(workbook, notes):
         "text": ["NA", "two", "3"],
     }
     assert corpus.locations.numbers.tolist() == [4, 6, 7]
-    assert any('"Tickets"' in note and "--sheet" in note for note in notes)
+    assert any('"Tickets"' in note and "`sheet`" in note for note in notes)
 
 
 def test_choosing_a_sheet(workbook):
     for sheet in ("faulty", 3):
         assert chronotext.read(workbook, sheet=sheet).texts.to_list() == ["three"]
-    with pytest.raises(ChronotextError, match='--sheet one of "Cover", "Tickets"'):
+    with pytest.raises(ChronotextError, match='`sheet` one of "Cover", "Tickets"'):
         chronotext.read(workbook, sheet="Other")
 
 

@@ -16,7 +16,7 @@ def labelled(cells, **flags):
 @pytest.mark.parametrize(
     ("cells", "labels"),
     [
-        (["5.0", "5", "-1.00", None], ["5", "5", "-1", None]),
+        (["5.0", "5", "-2.00", None], ["5", "5", "-2", None]),
         (["5.0", "4.5"], ["5.0", "4.5"]),
         (["01", "1.1", "1.10", "1.0"], ["01", "1.1", "1.10", "1.0"]),
         ([5.0, float("nan")], ["5", None]),
@@ -51,7 +51,7 @@ def test_separators():
     whole = ["Billing | EU", "[0, 10]"]
     assert labelled(whole, label_separator="none").labels == whole
     assert labelled(["a; b|c"], label_separator=";").labels == [["a", "b|c"]]
-    with pytest.warns(ChronotextWarning, match='--label-separator ";"'):
+    with pytest.warns(ChronotextWarning, match='`label_separator=";"`'):
         labelled(["a;b", "a"])
 
 
@@ -89,7 +89,7 @@ def test_a_later_export_follows_the_first_ones_rules(read, read_later):
         (["a"] * 3, 'only the label "a"'),
         ([f"T-{n}" for n in range(50)], "looks like an id"),
         ([f"the printer on floor {n} jams" for n in range(50)], "looks like free text"),
-        ([f"c{n // 2}" for n in range(4002)], "2,001 labels.*--max-labels"),
+        ([f"c{n // 2}" for n in range(4002)], "2,001 labels.*`max_labels`"),
     ],
 )
 def test_labels_that_cannot_be_learnt(cells, fault):

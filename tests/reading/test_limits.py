@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import subprocess
 import sys
 
@@ -11,6 +12,7 @@ import zstandard
 
 from chronotext import ChronotextError
 
+PYTHON_PATH = {"PYTHONPATH": os.environ.get("PYTHONPATH", "")}
 UNDER_A_CAP = """
 import json, resource, sys
 resource.setrlimit(resource.RLIMIT_DATA, (1_500_000_000,) * 2)
@@ -33,11 +35,13 @@ def test_hostile_files(saved, tmp_path):
         sheet.write("XFD1048576", "far away")
     entities = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(12))
     remedies = {
-        saved(gzip.compress(gzip.compress(megabyte) * 5000), "nested.gz"): "--max-expansion",
-        saved(zstandard.compress(megabyte) * 5000, "a.zst"): "--max-expansion",
-        saved(gzip.compress(b"label,text\na,") + gzip.compress(megabyte) * 45, "a.gz"): "-mb",
-        saved('{"text": ' + "[" * 100_000, "deep.jsonl"): "--max-nesting",
-        saved('{"text": ' * 60 + "1" + "}" * 60, "deep.json"): "--max-nesting",
+        saved(gzip.compress(gzip.compress(megabyte) * 5000), "nested.gz"): "`max_expansion`",
+        saved(zstandard.compress(megabyte) * 5000, "a.zst"): "`max_expansion`",
+        saved(
+            gzip.compress(b"label,text\na,") + gzip.compress(megabyte) * 45, "a.gz"
+        ): "`max_document_mb`",
+        saved('{"text": ' + "[" * 100_000, "deep.jsonl"): "`max_nesting`",
+        saved('{"text": ' * 60 + "1" + "}" * 60, "deep.json"): "`max_nesting`",
         saved("".join(f'{{"k{n}": 1}}\n' for n in range(50_000)), "keys.jsonl"): "few fields",
         saved("text" + ",a" * 500_000 + "\n1\n", "wide.csv"): "columns",
         saved(f"<!DOCTYPE a [{entities}]><a>&e12;</a>", "laughs.xml"): "holds no patent",
@@ -46,7 +50,7 @@ def test_hostile_files(saved, tmp_path):
     ended = subprocess.run(
         [sys.executable, "-c", UNDER_A_CAP, *remedies],
         capture_output=True,
-        env={"POLARS_MAX_THREADS": "2", "OPENBLAS_NUM_THREADS": "1"},
+        env={"POLARS_MAX_THREADS": "2", "OPENBLAS_NUM_THREADS": "1"} | PYTHON_PATH,
         timeout=120,
     )
     assert ended.returncode == 0, ended.stderr

@@ -1,11 +1,14 @@
+import datetime
 import gzip
+import io
+import zipfile
 
 import pytest
 
 import chronotext
 from chronotext import ChronotextError
 from chronotext._data.read_options import IPC_LEVELS
-from chronotext._io import patent_documents as documents
+from chronotext._io import patents
 from chronotext._io.ipc import truncate_codes
 from chronotext._utils.errors import ChronotextWarning
 
@@ -55,7 +58,7 @@ def uspto(root="grant", number="700", kind="B2", date=20070918):
     ],
 )
 def test_codes_in_any_offices_spelling(written):
-    levels = [code for level in IPC_LEVELS for code in truncate_codes(written, level)]
+    levels = [code for level in IPC_LEVELS for code in truncate_codes(written, level)[0]]
     assert levels == ["H", "H01", "H01J", "H01J 29/00", "H01J 29/76"]
 
 
@@ -71,7 +74,7 @@ def test_a_column_of_codes(read):
 
 
 def test_an_application_and_its_grant_are_one_patent(read, monkeypatch):
-    monkeypatch.setattr(documents, "_BLOCK", 7)
+    monkeypatch.setattr(patents, "_BLOCK_BYTES", 7)
     weekly = uspto() + uspto("application", "2005", "A1", 20050106)
     corpus = read(gzip.compress(weekly.encode()), "week.xml.gz")
     assert corpus.to_dict() == {"date": ["2004-11-18"], "label": ["G06"], "text": ["Sorts grants."]}
@@ -97,7 +100,7 @@ def test_patents_that_lack_something_are_counted(read):
         corpus = read(marec() + marec("2", code=""), "a.xml", language="de")
     assert corpus.texts.to_list() == ["Falle", "Falle"]
     assert [str(warning.message) for warning in caught] == [
-        'No abstract in the --language "de": 2 patents (EP-1, EP-2).',
+        'No abstract with `language="de"`: 2 patents (EP-1, EP-2).',
         "No IPC code: 1 patent (EP-2).",
     ]
 
@@ -107,8 +110,6 @@ def test_patents_that_lack_something_are_counted(read):
     [
         (marec("2", abstract="<abstract><p></abstract>"), "malformed XML at line 10"),
         (marec("2")[:200], "malformed XML"),
-        (marec("2", code="Q1"), '"Q1" is not a patent code'),
-        (marec("2", date=19941399), '"19941399" is not a date'),
     ],
 )
 def test_a_faulty_document_is_named_or_counted(read, faulty, cause):
@@ -117,6 +118,51 @@ def test_a_faulty_document_is_named_or_counted(read, faulty, cause):
         read(content, "a.xml")
     with pytest.warns(ChronotextWarning, match="Skipped, as unreadable: 1 document"):
         assert read(content, "a.xml", skip_bad_rows=True).table["id"].to_list() == ["EP-1", "EP-3"]
+
+
+@pytest.mark.parametrize(
+    ("written", "codes"),
+    [
+        ("C 07D 4 3/02", "C07D 403/02"),
+        ("A47L 700", "A47L 7/00"),
+        ("A47L 904", "A47L 9/04"),
+        ("None</classification-ipcr><classification-ipcr>A47L 7/00", "A47L 7/00"),
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_what_the_offices_parser_accepts(read, written, codes):
+    corpus = read(marec(code=written, date=19920000), "a.xml")
+    assert corpus.table.select("ipc", "date").row(0) == (codes, datetime.date(1992, 1, 1))
+
+
+@pytest.mark.parametrize("date", ["10920911", "20920911", "19941399"])
+def test_an_odd_code_or_date_is_named_and_ignored(read, date):
+    content = marec(code="Q1; B60R 21/16", more=PRIORITIES.replace("19920911", date))
+    with pytest.warns(ChronotextWarning, match=f'"{date}" in EP-1-A1, "Q1" in EP-1-A1'):
+        corpus = read(content, "a.xml")
+    assert (corpus.labels, corpus.dates) == (["B60"], [datetime.date(1993, 2, 1)])
+
+
+def test_one_coarse_code_refuses_no_file(read):
+    content = marec() + marec("2", code="H01; G06F 17/30") + marec("3", code="H01") + marec("4")
+    with pytest.warns(ChronotextWarning, match='2 rows .*"H01" has no subclass'):
+        corpus = read(content, "a.xml", ipc_level="subclass")
+    assert corpus.labels == ["B60R", "G06F", None, "B60R"]
+
+
+def test_codes_at_the_wrong_level_are_not_to_be_skipped(read):
+    with pytest.raises(ChronotextError, match=r"9 of 9 rows.*`ipc_level`") as refusal:
+        read("text,label\n" + "one,H01\n" * 9, ipc_level="subclass")
+    assert "skip" not in str(refusal.value).partition("row 2")[2]
+
+
+def test_the_listing_in_a_weekly_archive_is_no_document(read, notes):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        archive.writestr("ipgb20070918.xml", uspto())
+        archive.writestr("ipgb20070918lst.txt", "07000001\n07000002\n")
+        archive.writestr("ipgb20070918rpt.html", "<html><body>Report</body></html>")
+    assert read(packed.getvalue(), "week.zip").texts.to_list() == ["Sorts grants."]
+    assert any("lst.txt" in note for note in notes)
 
 
 def test_no_entity_is_fetched_or_expanded(read, saved):

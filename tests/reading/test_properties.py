@@ -15,8 +15,7 @@ from hypothesis import strategies as st
 
 import chronotext
 from chronotext._io import delimited
-from chronotext._io.records import Dialect, Parser, Quoting
-from chronotext._io.sound_blocks import read_sound
+from chronotext._io.csv_parser import Dialect, Parser, Quoting
 from chronotext._io.write import table_writer
 
 pytestmark = pytest.mark.filterwarnings("ignore::chronotext._utils.errors.ChronotextWarning")
@@ -67,17 +66,17 @@ def test_what_is_written_reads_back(folder, suffix, rows):
 
 
 def test_the_fast_parser_agrees_with_the_careful_one():
-    chance, parser, accepted = random.Random(0), Parser(Dialect(",")), 0
+    rng, parser, accepted = random.Random(0), Parser(Dialect(",")), 0
     parts = ['"', '""', ",", ",", "\n", "\r\n", "\r", "a", " ", '"a,\n"', "a,a\n", '"a","a"\n']
     for _ in range(MUTATIONS * 30):
-        text = "".join(chance.choices(parts, k=chance.randint(1, 6)))
-        if sound := read_sound(text.encode(), parser, 2):
+        text = "".join(rng.choices(parts, k=rng.randint(1, 6)))
+        if valid := parser.parse_block(text.encode(), 2):
             accepted, position = accepted + 1, 0
-            for row in sound[0].fill_null("").rows():
-                record = parser.record(text, position, 2)
-                assert (record.quoting, [*record.cells, ""][:2]) == (Quoting.SOUND, list(row)), text
+            for row in valid[0].fill_null("").rows():
+                record = parser.parse_record(text, position, 2)
+                assert (record.quoting, [*record.cells, ""][:2]) == (Quoting.VALID, list(row)), text
                 position = record.end
-            assert position == sound[1]
+            assert position == valid[1]
     assert accepted > MUTATIONS
 
 
@@ -101,26 +100,26 @@ SPLINTERS = [bytes([byte]) for byte in b'",;|\t\r\n\0\xff\xc3[]{}<>&\\:/-09 '] +
 ]
 
 
-def mutated(content, chance):
-    for _ in range(chance.randint(1, 4)):
-        at = chance.randrange(len(content) + 1)
-        elsewhere = content[(start := chance.randrange(len(content) + 1)) : start + 20]
-        new = chance.choice([b"", chance.choice(SPLINTERS), chance.randbytes(1), elsewhere])
-        content = content[:at] + new + content[at + chance.choice([0, 0, 1, len(new), 9, 999]) :]
+def mutated(content, rng):
+    for _ in range(rng.randint(1, 4)):
+        at = rng.randrange(len(content) + 1)
+        elsewhere = content[(start := rng.randrange(len(content) + 1)) : start + 20]
+        new = rng.choice([b"", rng.choice(SPLINTERS), rng.randbytes(1), elsewhere])
+        content = content[:at] + new + content[at + rng.choice([0, 0, 1, len(new), 9, 999]) :]
     return content
 
 
 @pytest.mark.parametrize("name", [*SAMPLES, "a.parquet", "a.xlsx"])
 def test_damage_is_read_or_refused_in_one_line(folder, name):
-    path, chance, refusals = folder / name, random.Random(name), []
+    path, rng, refusals = folder / name, random.Random(name), []
     if name not in SAMPLES:
         with table_writer(path) as write:
             write(pl.DataFrame(RECORDS))
-    sound = SAMPLES.get(name) or path.read_bytes()
+    valid = SAMPLES.get(name) or path.read_bytes()
     for _ in range(MUTATIONS):
-        path.write_bytes(mutated(sound, chance))
+        path.write_bytes(mutated(valid, rng))
         try:
-            assert repr(chronotext.read(path, skip_bad_rows=chance.random() < 0.3))
+            assert repr(chronotext.read(path, skip_bad_rows=rng.random() < 0.3))
         except chronotext.ChronotextError as error:
             refusals.append(str(error))
     assert refusals

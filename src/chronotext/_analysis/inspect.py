@@ -103,7 +103,7 @@ def inspect_corpus(corpus: Corpus) -> Inspection:
         columns={
             "text": list(reading.text),
             "label": list(reading.label_columns) or reading.label,
-            "date": reading.date,
+            "date": list(reading.date_columns) or reading.date,
             "other": [name for name in corpus.table.columns if name not in reading.column_names],
         },
         unlabelled=int(missing["label"].sum()),

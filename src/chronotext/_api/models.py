@@ -22,10 +22,11 @@ if TYPE_CHECKING:
 
     from chronotext._analysis.evaluate import Evaluation
     from chronotext._evaluation.routing import MinPrecision
+    from chronotext._io.read import DataFrame
     from chronotext._model.classifier import Classifier
     from chronotext._model.history import History
     from chronotext._model.info import ModelInfo
-    from chronotext._model.inputs import Data, DataFrame
+    from chronotext._model.inputs import Data
     from chronotext._model.model import Model
     from chronotext._model.prediction import PredictionSummary
     from chronotext._model.update_report import ModelFile, UpdateReport

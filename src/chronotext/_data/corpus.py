@@ -1,6 +1,7 @@
 """Documents with their labels and dates."""
 
 import datetime
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from hashlib import blake2b
 from typing import Any, Self
@@ -11,20 +12,59 @@ from numpy.typing import NDArray
 
 from chronotext._data.date_column import parse_days
 from chronotext._data.dates import NO_DAY, date_of, parse_span
-from chronotext._data.labels import Labels
+from chronotext._data.labels import Labels, find_label_separator
 from chronotext._data.locations import RowLocations
-from chronotext._data.read_options import ReadOptions
+from chronotext._data.read_options import ReadOptions, separator_option
 from chronotext._data.values import as_series, as_text, has_content
-from chronotext._utils.arrays import Ints, Mask
+from chronotext._utils.arrays import Floats, Ints, Mask
 from chronotext._utils.errors import ChronotextError, NothingNewError, warn
-from chronotext._utils.messages import pluralise, quote_all, quoted
+from chronotext._utils.messages import option, pluralise, quote_all, quoted
 from chronotext._utils.results import Result, Section, Table
+
+DateLike = str | int | datetime.date
+
+# Set by hand. Labels that hardly ever repeat are ids or free text, unless the corpus is tiny.
+_MAX_SHARE_OF_SINGLETONS = 0.8
+_MIN_DOCUMENTS_TO_CHECK = 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Corpus(Result):
     """Documents in the order of their source, each with any labels and date that it has.
 
+    `chronotext.read` returns one, and every function that takes data accepts one.
+
+    Attributes
+    ----------
+    texts : polars.Series
+        The text of each document; an empty string where it has none.
+    labels : list of (str, list of str or None)
+        The label of each document, or its list of labels; None where it is unlabelled.
+    dates : list of (datetime.date or None)
+        The date of each document; None where it is undated.
+    weights : numpy.ndarray of float, or None
+        The sample weight of each document, if a column of them was named.
+    labelled, dated : numpy.ndarray of bool
+        Whether each document is labelled, and whether it is dated.
+    span : tuple of two datetime.date, or None
+        The first and the last date.
+    label_sets : Labels
+        The labels as numbers.
+    days : numpy.ndarray of int32
+        The dates as days since 1970-01-01; the least int32 where there is none.
+    table : polars.DataFrame
+        All the columns of the source, with a row for each document.
+    read_options : ReadOptions
+        How the source was read: the options that were given, and all that was inferred.
+    reading : ReadOptions
+        Another name for `read_options`.
+    source : str
+        The name that messages give to the source.
+    locations : RowLocations
+        The file and the row that each document came from.
+
+    Examples
+    --------
     >>> import chronotext
     >>> table = pl.DataFrame({"text": ["old", "new"], "date": ["2019-05-01", "2021-02-03"]})
     >>> corpus = chronotext.read(table)
@@ -41,10 +81,30 @@ class Corpus(Result):
     read_options: ReadOptions
     source: str
     locations: RowLocations
+    weights: Floats | None = None
 
     @classmethod
-    def from_values(cls, texts: Any, labels: Labels | None = None, dates: Any = None) -> Self:
-        """A corpus of sequences that are already in memory, one entry for each document."""
+    def from_values(
+        cls,
+        texts: Iterable[str | None],
+        labels: Labels | None = None,
+        dates: Iterable[object] | None = None,
+    ) -> Self:
+        """Build a corpus from sequences in memory, with one entry for each document.
+
+        Parameters
+        ----------
+        texts : iterable of str
+            The texts, as a list or a sequence of NumPy, pandas, Polars or Arrow.
+        labels : Labels, optional
+            The labels. By default the documents are unlabelled.
+        dates : iterable of dates, strings or numbers, optional
+            The dates, in any form that a file may have. By default the documents are undated.
+
+        Returns
+        -------
+        Corpus
+        """
         strings = as_text(as_series(texts, "texts")).fill_null("").alias("text")
         count = len(strings)
         days = np.full(count, NO_DAY, np.int32) if dates is None else parse_days(dates)
@@ -56,21 +116,32 @@ class Corpus(Result):
                     "Pass one for each text."
                 )
         labelled = (label_sets.sizes > 0) | label_sets.multi_label
-        places = RowLocations.from_count("the data", count)
-        table = strings.to_frame()
-        return cls(strings, label_sets, labelled, days, table, ReadOptions(), "the data", places)
+        return cls(
+            texts=strings,
+            label_sets=label_sets,
+            labelled=labelled,
+            days=days,
+            table=strings.to_frame(),
+            read_options=ReadOptions(),
+            source="the data",
+            locations=RowLocations.from_count("the data", count),
+        )
 
     def __len__(self) -> int:
         return len(self.texts)
 
     @property
+    def reading(self) -> ReadOptions:
+        """Another name for `read_options`."""
+        return self.read_options
+
+    @property
     def labels(self) -> list[str | list[str] | None]:
         """Each document's label, or its list of labels; None where it is unlabelled."""
-        several = self.label_sets.multi_label
-        return [
-            None if not labelled else names if several else names[0]
-            for names, labelled in zip(self.label_sets.to_lists(), self.labelled, strict=True)
-        ]
+        pairs = zip(self.label_sets.to_lists(), self.labelled, strict=True)
+        if self.label_sets.multi_label:
+            return [names if labelled else None for names, labelled in pairs]
+        return [names[0] if labelled else None for names, labelled in pairs]
 
     @property
     def dates(self) -> list[datetime.date | None]:
@@ -79,6 +150,7 @@ class Corpus(Result):
 
     @property
     def dated(self) -> Mask:
+        """Whether each document has a date."""
         flags: Mask = self.days != NO_DAY
         return flags
 
@@ -89,7 +161,17 @@ class Corpus(Result):
         return (date_of(days.min()), date_of(days.max())) if len(days) else None
 
     def take(self, rows: Ints | Mask | slice | list[int]) -> Self:
-        """The documents at `rows`: positions, a mask or a slice."""
+        """Return some of the documents.
+
+        Parameters
+        ----------
+        rows : array-like of int, array-like of bool, or slice
+            Their positions, or a mask over all documents.
+
+        Returns
+        -------
+        Corpus
+        """
         positions = np.arange(len(self))[rows]
         table = self.table[positions]
         # One copy of the texts is enough, where they are simply a column.
@@ -102,16 +184,41 @@ class Corpus(Result):
             days=self.days[positions],
             table=table,
             locations=self.locations.take(positions),
+            weights=None if self.weights is None else self.weights[positions],
         )
 
-    def split(self, date: object) -> tuple[Self, Self]:
-        """The documents before `date`, and those from `date` on."""
+    def split(self, date: DateLike) -> tuple[Self, Self]:
+        """Split the documents at a date. Undated ones are left out, with a warning.
+
+        Parameters
+        ----------
+        date : str, int or datetime.date
+            Where the second part begins. A year, quarter or month means its first day.
+
+        Returns
+        -------
+        past, future : Corpus
+            The documents before `date`, and those from `date` on.
+        """
         first_day, _ = parse_span(date)
         dated = self._with_dates()
         return dated.take(dated.days < first_day), dated.take(dated.days >= first_day)
 
-    def between(self, since: object = None, until: object = None) -> Self:
-        """The documents from the start of `since` to the end of `until`. None leaves it open."""
+    def between(self, since: DateLike | None = None, until: DateLike | None = None) -> Self:
+        """Return the documents of a stretch of time. Undated ones are left out, with a warning.
+
+        Parameters
+        ----------
+        since : str, int or datetime.date, optional
+            The first date. A year, quarter or month counts from its first day.
+        until : str, int or datetime.date, optional
+            The last date. A year, quarter or month counts to its last day.
+
+        Returns
+        -------
+        Corpus
+            The corpus itself, if neither is given.
+        """
         if since is None and until is None:
             return self
         dated = self._with_dates()
@@ -124,25 +231,37 @@ class Corpus(Result):
             raise NothingNewError(
                 f"{self.source}: no document is dated from {since or 'the start'} to "
                 f"{until or 'the end'}; the dates run from {span[0]} to {span[1]}. "
-                "Change --since or --until."
+                f"Change {option('since')} or {option('until')}."
             )
         return dated.take(inside)
 
     def usable(self, *, labels: bool, dates: bool, text: bool = True) -> Self:
-        """The documents that have all the things asked for. The others are told of.
+        """Return the documents that have what is required, with a warning of the others.
 
-        A corpus with no dates at all loses nothing to `dates`.
+        Parameters
+        ----------
+        labels : bool
+            Whether a document must be labelled.
+        dates : bool
+            Whether it must be dated. A corpus with no dates at all loses nothing to this.
+        text : bool, default True
+            Whether it must have a text that is not blank.
+
+        Returns
+        -------
+        Corpus
         """
-        needs: dict[str, Mask] = {}
+        required: dict[str, Mask] = {}
         if text:
-            needs["text"] = has_content(self.texts).to_numpy()
+            required["text"] = has_content(self.texts).to_numpy()
         if labels:
-            needs["label"] = self.labelled
+            required["label"] = self.labelled
         if dates and self.dated.any():
-            needs["date"] = self.dated
-        return self._having(needs)
+            required["date"] = self.dated
+        return self._require(required)
 
     def sections(self) -> list[Section]:
+        """Return a summary and the first documents, for printing."""
         facts = [pluralise(len(self), "document")]
         if label_count := int(np.count_nonzero(self.label_sets.counts())):
             facts.append(pluralise(label_count, "label"))
@@ -150,7 +269,7 @@ class Corpus(Result):
             facts.append(f"{span[0]} to {span[1]}")
         head = self.take(slice(5))
         rows = [
-            (date, " | ".join(labels), _beginning(text))
+            (date, " | ".join(labels), _excerpt(text))
             for date, labels, text in zip(
                 head.dates, head.label_sets.to_lists(), head.texts, strict=True
             )
@@ -159,7 +278,13 @@ class Corpus(Result):
         return [f"{self.source}: {', '.join(facts)}.", table]
 
     def to_table(self) -> pl.DataFrame:
-        """The dates, labels and texts as they were understood."""
+        """Return the dates, labels and texts as they were understood.
+
+        Returns
+        -------
+        polars.DataFrame
+            The columns `date`, `label` and `text`.
+        """
         label_type = pl.List(pl.String) if self.label_sets.multi_label else pl.String
         return pl.DataFrame(
             {"date": self.dates, "label": self.labels, "text": self.texts},
@@ -167,39 +292,41 @@ class Corpus(Result):
         )
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the dates, labels and texts as JSON values.
+
+        Returns
+        -------
+        dict of str to list
+            A list under each of `date`, `label` and `text`.
+        """
         dates = [date and date.isoformat() for date in self.dates]
         return {"date": dates, "label": self.labels, "text": self.texts.to_list()}
 
     def _with_dates(self) -> Self:
-        return self._having({"date": self.dated})
+        return self._require({"date": self.dated})
 
-    def _having(self, needs: dict[str, Mask]) -> Self:
+    def _require(self, required: dict[str, Mask]) -> Self:
         if not len(self):
             raise ChronotextError(f"{self.source}: has no documents. Pass some.")
-        kept = np.ones(len(self), np.bool_)
-        for thing, present in needs.items():
-            kept &= present
-            if not kept.any():
+        complete = np.ones(len(self), np.bool_)
+        for role, present in required.items():
+            complete &= present
+            if not complete.any():
                 rows = "no usable row" if present.any() else "no row"
                 raise ChronotextError(
-                    f"{self.source}: {rows} has a {thing}. Name the column with --{thing}; "
+                    f"{self.source}: {rows} has a {role}. Name the column with {option(role)}; "
                     f"there are {quote_all(self.table.columns)}."
                 )
-        for thing, present in needs.items():
+        for role, present in required.items():
             if missing := int((~present).sum()):
-                rows = f"{pluralise(missing, 'row')} with no {thing}"
+                rows = f"{pluralise(missing, 'row')} with no {role}"
                 warn(f"{self.source}: left out {rows} ({self.locations.describe_rows(~present)}).")
-        return self if kept.all() else self.take(kept)
+        return self if complete.all() else self.take(complete)
 
 
-def _beginning(text: str) -> str:
+def _excerpt(text: str) -> str:
     line = " ".join(text[:200].split())
     return line if len(line) <= 60 else f"{line[:57]}..."
-
-
-# Below this many documents, labels that never repeat may be just a first try.
-_FEWEST_TO_JUDGE = 20
-_MOST_SINGLETONS = 0.8
 
 
 def check_labels(corpus: Corpus) -> None:
@@ -209,24 +336,35 @@ def check_labels(corpus: Corpus) -> None:
     columns = corpus.read_options.label_names
     place = f"{corpus.source}, column {quote_all(columns, 3)}" if columns else corpus.source
     if len(names) < 2:
-        found = f"has only the label {quoted(names[0])}" if names else "has no labels"
+        fault = f"has only the label {quoted(names[0])}" if names else "has no labels"
         raise ChronotextError(
-            f"{place}: {found}, and a classifier needs two or more. "
-            "Add documents with other labels, or name another column with --label."
+            f"{place}: {fault}, and a classifier needs two or more. "
+            f"Add documents with other labels, or name another column with {option('label')}."
         )
     documents = int(corpus.labelled.sum())
-    if documents >= _FEWEST_TO_JUDGE and (counts == 1).sum() > _MOST_SINGLETONS * counts.sum():
+    if (
+        documents >= _MIN_DOCUMENTS_TO_CHECK
+        and (counts == 1).sum() > _MAX_SHARE_OF_SINGLETONS * counts.sum()
+    ):
         is_prose = np.median([len(name.split()) for name in names[:1000]]) > 3
         raise ChronotextError(
             f"{place}: looks like {'free text' if is_prose else 'an id'}, not a label: "
             f"{documents:,} documents have {len(names):,} different values, such as "
-            f"{quoted(names[0])}. Name the label column with --label."
+            f"{quoted(names[0])}. Name the label column with {option('label')}."
+            f"{_separator_hint(names)}"
         )
     if len(names) > (limit := corpus.read_options.limits.max_labels):
         raise ChronotextError(
             f"{place}: has {len(names):,} labels, and the limit is {limit:,}. "
-            "Name another column with --label, or raise --max-labels."
+            f"Name another column with {option('label')}, or raise {option('max_labels')}."
+            f"{_separator_hint(names)}"
         )
+
+
+def _separator_hint(names: list[str]) -> str:
+    if joined := find_label_separator(names):
+        return f" If each cell holds several labels, pass {separator_option(joined[0])}."
+    return ""
 
 
 def row_fingerprints(corpus: Corpus) -> Ints:

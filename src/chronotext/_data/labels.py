@@ -1,6 +1,8 @@
 """The labels of many documents, as numbers."""
 
+import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,10 +13,23 @@ import numpy as np
 
 from chronotext._utils.arrays import Ints, Mask, gather_rows, to_indptr
 
+_NUMBER = re.compile(r"[-+]?\d+(?:\.\d+)*")
+_PUNCTUATION = re.compile(r"(?<=[\w)])[^\w()]+(?=[\w(])")
+
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """Document `i` has the labels `ids[starts[i]:starts[i + 1]]`, which index `names`."""
+    """The labels of many documents, laid out as the rows of a CSR matrix.
+
+    Attributes
+    ----------
+    names : tuple of str
+        The labels' names.
+    indptr, ids : numpy.ndarray of int
+        Document `i` has the labels `ids[indptr[i]:indptr[i + 1]]`, which index `names`.
+    multi_label : bool
+        Whether a document may have any number of labels.
+    """
 
     names: tuple[str, ...]
     indptr: Ints
@@ -23,14 +38,15 @@ class Labels:
 
     @classmethod
     def from_lists(cls, lists: Iterable[Iterable[str]], multi_label: bool | None = None) -> Self:
-        """Names come sorted. Unless told, any count other than one means several labels."""
+        """Number the labels in sorted order. By default, any count but one means multi-label."""
         unique = [dict.fromkeys(labels) for labels in lists]
         names = tuple(sorted(set(chain.from_iterable(unique))))
         number = {name: index for index, name in enumerate(names)}
         sizes = np.array([len(labels) for labels in unique], np.int64)
         ids = np.array([number[name] for labels in unique for name in labels], np.int32)
-        several = bool((sizes != 1).any()) if multi_label is None else multi_label
-        return cls(names, to_indptr(sizes), ids, several)
+        if multi_label is None:
+            multi_label = bool((sizes != 1).any())
+        return cls(names, to_indptr(sizes), ids, multi_label)
 
     @classmethod
     def empty(cls, count: int) -> Self:
@@ -39,11 +55,11 @@ class Labels:
 
     @classmethod
     def concatenate(cls, parts: Sequence["Labels"]) -> Self:
-        """The documents of all `parts` in turn, with the labels numbered as in the first."""
+        """Return the documents of all `parts` in turn, with the labels numbered as in the first."""
         names = tuple(dict.fromkeys(name for part in parts for name in part.names))
         ids = np.concatenate([part.reindex(names).ids for part in parts])
-        starts = to_indptr(np.concatenate([part.sizes for part in parts]))
-        return cls(names, starts, ids, any(part.multi_label for part in parts))
+        indptr = to_indptr(np.concatenate([part.sizes for part in parts]))
+        return cls(names, indptr, ids, any(part.multi_label for part in parts))
 
     def __len__(self) -> int:
         return len(self.indptr) - 1
@@ -58,18 +74,18 @@ class Labels:
         return np.diff(self.indptr)
 
     def counts(self) -> Ints:
-        """Documents per label."""
+        """Return the number of documents that have each label."""
         return np.bincount(self.ids, minlength=len(self.names))
 
     def take(self, rows: Ints | Mask | slice) -> Self:
         if isinstance(rows, slice) and not rows.start and rows.step is None:
-            starts = self.indptr[: rows.indices(len(self))[1] + 1]  # A fold's past needs no copy.
-            return replace(self, indptr=starts, ids=self.ids[: starts[-1]])
-        starts, positions = gather_rows(self.indptr, np.arange(len(self))[rows])
-        return replace(self, indptr=starts, ids=self.ids[positions])
+            indptr = self.indptr[: rows.indices(len(self))[1] + 1]  # A fold's past needs no copy.
+            return replace(self, indptr=indptr, ids=self.ids[: indptr[-1]])
+        indptr, positions = gather_rows(self.indptr, np.arange(len(self))[rows])
+        return replace(self, indptr=indptr, ids=self.ids[positions])
 
     def reindex(self, names: Sequence[str]) -> Self:
-        """The same labels, numbered as in `names`; others that occur come after those."""
+        """Return the same labels, numbered as in `names`. Others that occur come after those."""
         known = set(names)
         occurring = (name for name, count in zip(self.names, self.counts(), strict=True) if count)
         merged = (*names, *(name for name in occurring if name not in known))
@@ -91,12 +107,39 @@ class Labels:
         return [flat[start:end] for start, end in pairwise(self.indptr.tolist())]
 
     def to_indicators(self) -> Mask:
-        """Documents x labels."""
+        """Return a boolean matrix, documents x labels."""
         matrix = np.zeros((len(self), len(self.names)), np.bool_)
         matrix[self.row_indices, self.ids] = True
         return matrix
 
 
 def normalise_label(label: object) -> str:
-    """As it would be read from a file."""
+    """Return a label as it would be read from a file: trimmed text in Unicode NFC."""
     return unicodedata.normalize("NFC", str(label).encode(errors="replace").decode()).strip()
+
+
+def find_label_separator(names: Sequence[str]) -> tuple[str, str] | None:
+    """Return a separator that seems to join several labels into one, and a label that has it.
+
+    A hierarchy such as "hardware/printer" is not taken for one: its parts keep their places.
+
+    >>> find_label_separator(["a + b", "b + c", "a + c", "a + b + c"])
+    ('+', 'a + b')
+    """
+    names = [name for name in names[:2000] if len(name) < 300 and not _NUMBER.fullmatch(name)]
+    marks = Counter(mark.strip(" ") or " " for name in names for mark in _PUNCTUATION.findall(name))
+    known = set(names)
+    candidates = [mark for mark, _ in marks.most_common(8)]
+    for mark in sorted(candidates, key=lambda mark: mark == " "):
+        split = {name: [part.strip() for part in name.split(mark)] for name in names}
+        joined = {name: parts for name, parts in split.items() if len(parts) > 1}
+        # Commas and semicolons are usual separators, so one familiar part is evidence enough.
+        enough = any if mark in ",;" else all
+        for name, parts in joined.items():
+            if enough(part in known for part in parts):
+                return mark, name
+        first = {parts[0] for parts in joined.values()}
+        later = {part for parts in joined.values() for part in parts[1:]}
+        if len(first | later) <= len(joined) and 4 * len(first & later) >= len(first | later) > 0:
+            return mark, next(iter(joined))
+    return None

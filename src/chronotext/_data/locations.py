@@ -7,15 +7,26 @@ from typing import Self
 import numpy as np
 
 from chronotext._utils.arrays import Ints, Mask
-from chronotext._utils.errors import ChronotextError, warn
-from chronotext._utils.messages import pluralise, quoted
+from chronotext._utils.messages import quoted
 
-SHOWN = 5
+MAX_ROWS_LISTED = 5
+# Set by hand. More bad rows than this mean a wrong option, and skipping them would lose good data.
+_MAX_SHARE_TO_SKIP = 0.05
 
 
 @dataclass(frozen=True, eq=False)
 class RowLocations:
-    """Row `i` of a table was row `numbers[i]` of `files[file_ids[i]]`, as a spreadsheet counts."""
+    """The file and the row that each row of a table came from.
+
+    Attributes
+    ----------
+    files : tuple of str
+        The names of the files.
+    file_ids : numpy.ndarray of int
+        For each row, an index into `files`.
+    numbers : numpy.ndarray of int
+        For each row, its number in its file, as a spreadsheet counts.
+    """
 
     files: tuple[str, ...]
     file_ids: Ints
@@ -28,6 +39,13 @@ class RowLocations:
     @classmethod
     def from_count(cls, file: str, count: int, first: int = 1) -> Self:
         return cls.in_file(file, np.arange(first, first + count))
+
+    @classmethod
+    def from_rows(cls, files: Sequence[str], numbers: Sequence[int]) -> Self:
+        """Build the locations from a file's name and a number for each row."""
+        ids = {file: index for index, file in enumerate(dict.fromkeys(files))}
+        file_ids = np.array([ids[file] for file in files], np.int32)
+        return cls(tuple(ids), file_ids, np.array(numbers, np.int64))
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
@@ -44,59 +62,34 @@ class RowLocations:
 
     @property
     def source(self) -> str:
-        return self.files[0] + (" and others" if self.files[1:] else "")
+        """The name that messages give to all the files."""
+        return self.files[0] if len(self.files) == 1 else f"{self.files[0]} and others"
 
     def describe(self, row: int, column: str = "") -> str:
+        """Name one row, or one cell, for a message."""
         place = f"{self.files[self.file_ids[row]]}, row {self.numbers[row]}"
         return f"{place}, column {quoted(column)}" if column else place
 
     def describe_rows(self, rows: Mask) -> str:
+        """Name the first few of `rows`, for a message."""
         chosen = np.flatnonzero(rows)
+        listed = chosen[:MAX_ROWS_LISTED]
         if len(self.files) == 1:
-            return row_list(self.numbers[chosen[:SHOWN]].tolist(), len(chosen))
-        return "; ".join(map(self.describe, chosen[:SHOWN])) + (
-            "; ..." if len(chosen) > SHOWN else ""
-        )
+            return list_rows(self.numbers[listed].tolist(), len(chosen))
+        more = "; ..." if len(chosen) > len(listed) else ""
+        return "; ".join(map(self.describe, listed)) + more
 
 
-class RowCounter:
-    """Rows of one file that share a fault: counted as they come, and told of once."""
+def list_rows(first: Sequence[int], count: int) -> str:
+    """List the `first` numbers of `count` rows.
 
-    def __init__(self, file: str, what: str) -> None:
-        self.file, self.what = file, what
-        self.count = 0
-        self.first: list[int] = []
-
-    def add(self, number: int) -> None:
-        self.count += 1
-        if len(self.first) < SHOWN:
-            self.first.append(number)
-
-    def report(self) -> None:
-        if self.count:
-            rows = f"{pluralise(self.count, 'row')} ({row_list(self.first, self.count)})"
-            warn(f"{self.file}: {self.what.format(rows=rows)}")
-
-
-class BadRows(RowCounter):
-    """Rows that cannot be read: the first one is refused, unless the user skips them all."""
-
-    def __init__(self, file: str, skip: bool) -> None:
-        super().__init__(file, "skipped {rows} that could not be read.")
-        self.skip = skip
-
-    def found(self, number: int, fault: str, remedy: str = "Correct it") -> None:
-        if not self.skip:
-            raise ChronotextError(
-                f"{self.file}, row {number}: {fault}. {remedy}, or pass --skip-bad-rows."
-            )
-        self.add(number)
-
-
-def row_list(first: Sequence[int], count: int) -> str:
-    """
-    >>> row_list([2, 5], 9)
+    >>> list_rows([2, 5], 9)
     'rows 2, 5, ...'
     """
     more = ", ..." if count > len(first) else ""
     return f"{'row' if count == 1 else 'rows'} {', '.join(map(str, first))}{more}"
+
+
+def are_few(bad_rows: int, all_rows: int) -> bool:
+    """Return whether the bad rows are few enough that a message may suggest skipping them."""
+    return bad_rows == 1 or bad_rows <= _MAX_SHARE_TO_SKIP * all_rows

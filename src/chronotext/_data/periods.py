@@ -7,9 +7,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from chronotext._data.dates import date_of, parse_span
+from chronotext._data.dates import MAX_DAY, MIN_DAY, date_of, parse_span
 from chronotext._utils.arrays import Ints
 from chronotext._utils.errors import ChronotextError
+from chronotext._utils.messages import option, quoted
 
 _UNITS = {"day": (1, 0), "week": (7, 0), "month": (0, 1), "quarter": (0, 3), "year": (0, 12)}
 ROUND_LENGTHS = (
@@ -31,15 +32,16 @@ _MONTHS_BEFORE_1970 = 1970 * 12
 
 @dataclass(frozen=True)
 class Duration:
-    """Some days or some calendar months; never both."""
+    """A length of time: some days or some calendar months, never both."""
 
     days: int = 0
     months: int = 0
 
     @classmethod
-    def parse(cls, value: object, flag: str) -> "Duration":
-        """
-        >>> Duration.parse("5y", "--period"), Duration.parse("week", "--period")
+    def parse(cls, value: object, name: str) -> "Duration":
+        """Parse a length such as 90d. An error calls the option `name`.
+
+        >>> Duration.parse("5y", "period"), Duration.parse("week", "period")
         (Duration(days=0, months=60), Duration(days=7, months=0))
         """
         if match := re.fullmatch(r"(\d{0,4}) *([a-z]+?)s?", str(value).strip().lower()):
@@ -47,13 +49,14 @@ class Duration:
                 if unit.startswith(match[2]):
                     return cls(days * int(match[1] or 1), months * int(match[1] or 1))
         raise ChronotextError(
-            f'{flag}: "{value}" is not a length of time. Write it like 90d, 2w, 6m, quarter or 5y.'
+            f'{name}: "{value}" is not a length of time. Write it like 90d, 2w, 6m, quarter or 5y.'
         )
 
     def __bool__(self) -> bool:
         return bool(self.days or self.months)
 
     def before(self, day: int) -> int:
+        """Return the day that lies this long before `day`."""
         month = _month_of(day) - self.months
         day_of_month = day - _first_day(_month_of(day))
         return min(_first_day(month) + day_of_month, _first_day(month + 1) - 1) - self.days
@@ -70,7 +73,7 @@ class Duration:
         return count if self.after(first, count) <= last else count - 1
 
     def grid(self, first: int, last: int) -> list[int]:
-        """Round starts of such periods, from the one that holds `first` to the one after `last`."""
+        """Return the calendar edges of the periods of this length that cover `first` to `last`."""
         if self.days:
             start = first - (first - _A_MONDAY) % self.days
             return list(range(start, last + self.days + 1, self.days))
@@ -89,7 +92,9 @@ class Periods:
 
     @property
     def names(self) -> list[str]:
-        return [_name(self.edges[index], self.edges[index + 1]) for index in range(len(self))]
+        return [
+            _period_name(self.edges[index], self.edges[index + 1]) for index in range(len(self))
+        ]
 
     @property
     def start_names(self) -> list[str]:
@@ -98,19 +103,20 @@ class Periods:
 
     def span_name(self, first: int, end: int) -> str:
         """Return the name of the periods from `first` to the one before `end`, taken as one."""
-        return _name(self.edges[first], self.edges[end])
+        return _period_name(self.edges[first], self.edges[end])
 
     def index_of(self, days: Ints) -> Ints:
-        """The period of each day. Days outside fall in the first or the last."""
+        """Return the period of each day. Days outside fall in the first or the last."""
         return np.searchsorted(self.edges[1:-1], days, side="right")
 
     def sizes(self, days: Ints) -> Ints:
+        """Return how many of `days` fall in each period."""
         return np.bincount(self.index_of(days), minlength=len(self))
 
 
 @dataclass(frozen=True)
 class PeriodSpec:
-    """What the user asked for: a length, the days on which new periods begin, or neither."""
+    """The periods that were asked for: a length, the days on which new ones begin, or neither."""
 
     length: Duration | None = None
     boundaries: tuple[int, ...] = ()
@@ -118,20 +124,27 @@ class PeriodSpec:
     @classmethod
     def parse(cls, period: str | None, boundaries: str | Sequence[object] | None) -> "PeriodSpec":
         if period is not None and boundaries is not None:
-            raise ChronotextError("--period and --boundaries both set the periods. Pass only one.")
+            raise ChronotextError(
+                f"{option('period')} and {option('boundaries')} both set the periods. "
+                "Pass only one."
+            )
         if boundaries is not None:
             dates = boundaries.split(",") if isinstance(boundaries, str) else boundaries
             return cls(boundaries=tuple(sorted({parse_span(date)[0] for date in dates})))
-        length = None if period is None else Duration.parse(period, "--period")
-        if period is not None and not length:
-            raise ChronotextError(f'--period: "{period}" is no time at all. Pass a longer one.')
+        if period is None:
+            return cls()
+        length = Duration.parse(period, option("period"))
+        if not length:
+            raise ChronotextError(
+                f"{option('period')}: {quoted(period)} is no time at all. Pass a longer one."
+            )
         return cls(length)
 
     def __bool__(self) -> bool:
         return bool(self.length or self.boundaries)
 
-    def divide(self, days: Ints, most: int = 12) -> Periods:
-        """Left to itself it takes the finest round length that gives about `most` periods."""
+    def divide(self, days: Ints, max_periods: int = 12) -> Periods:
+        """Divide `days`: by default, at the finest round length that gives about `max_periods`."""
         first, last = int(days.min()), int(days.max())
         if self.boundaries:
             inner = [day for day in self.boundaries if first < day <= last]
@@ -143,14 +156,15 @@ class PeriodSpec:
         # A few stray dates must not make the periods coarse.
         early, late = np.quantile(days, [0.02, 0.98]).astype(int).tolist()
         for name in ROUND_LENGTHS:
-            length = Duration.parse(name, "--period")
-            if len(length.grid(early, late)) <= most + 1:
+            length = Duration.parse(name, option("period"))
+            if len(length.grid(early, late)) <= max_periods + 1:
                 break
         return Periods(tuple(length.grid(first, last)))
 
 
 def approximate_time(days: float) -> str:
-    """
+    """Spell a number of days in a round unit.
+
     >>> approximate_time(200), approximate_time(1), approximate_time(4000)
     ('7 months', '1 day', '11 years')
     """
@@ -168,14 +182,14 @@ def _first_day(month: int) -> int:
     return int(np.datetime64(month, "M").astype("M8[D]").astype(np.int64))
 
 
-def _name(start: int, end: int) -> str:
-    """As short as its edges allow: 2020, 2020-Q1, 2020-03, 1971–1985 or 2020-03-02."""
+def _period_name(start: int, end: int) -> str:
+    """Name a period as briefly as its edges allow: 2020, 2020-Q1, 2020-03 or 1971–1985."""
     return " to ".join(_end_names(start, end))
 
 
 def _end_names(start: int, end: int) -> list[str]:
     """Return the names of a period's two ends, or one name where that says it all."""
-    first, last = (date_of(min(max(day, -719162), 2932896)) for day in (start, end - 1))
+    first, last = (date_of(min(max(day, MIN_DAY), MAX_DAY)) for day in (start, end - 1))
     months = _month_of(start), _month_of(end)
     if (start, end) != tuple(map(_first_day, months)):
         names = first.isoformat(), last.isoformat()

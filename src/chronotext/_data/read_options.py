@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self, TypedDict, Unpack
 
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.keywords import Keyword
-from chronotext._utils.messages import option, quoted
+from chronotext._utils.messages import on_command_line, option, quoted
 from chronotext._utils.serialisation import check_stored, from_json, json_keys, to_json
 
 MEGABYTE = 1_000_000
@@ -75,7 +75,19 @@ class _FormatKeywords(TypedDict, total=False):
         str | Sequence[str] | None,
         Keyword("The label column. For one column per label, name each, or use * in the name."),
     ]
-    date: Annotated[str | None, Keyword('The date column, or "none".')]
+    date: Annotated[
+        str | Sequence[str] | None,
+        Keyword('The date column, or "none"; or the columns of the year, the month and the day.'),
+    ]
+    where: Annotated[
+        str | Sequence[str] | Mapping[str, object] | None,
+        Keyword(
+            "Keep only the rows that meet COLUMN=VALUE or COLUMN!=VALUE.\n\n"
+            "A mapping gives each column a value, or a list of values of which any will do."
+        ),
+    ]
+    id: Annotated[str | None, Keyword("Join the rows that share this column into one document.")]
+    weight: Annotated[str | None, Keyword("The column of how much each row counts in training.")]
     date_format: Annotated[
         str | None, Keyword('The format of dates, such as "%d.%m.%Y", "excel" or "epoch-seconds".')
     ]
@@ -96,6 +108,8 @@ class _FormatKeywords(TypedDict, total=False):
     quotes: Annotated[bool | None, Keyword("Whether quotation marks enclose cells.")]
     header_row: Annotated[int | None, Keyword("The row that names the columns; 0 for none.")]
     sheet: Annotated[str | int | None, Keyword("The name or the number of a workbook's sheet.")]
+    table: Annotated[str | None, Keyword("The table or view of a database.")]
+    query: Annotated[str | None, Keyword("The SQL query that gives the rows of a database.")]
     skip_bad_rows: Annotated[bool, Keyword("Go on past unreadable rows, and count them.", False)]
 
 
@@ -108,6 +122,10 @@ class ReadKeywords(_FormatKeywords, LimitKeywords, total=False):
     "label",
     "label_columns",
     "date",
+    "date_columns",
+    "where",
+    "id",
+    "weight",
     "date_format",
     "day_first",
     "label_separator",
@@ -119,6 +137,8 @@ class ReadKeywords(_FormatKeywords, LimitKeywords, total=False):
     "quotes",
     "header_row",
     "sheet",
+    "table",
+    "query",
     "language",
     "skip_bad_rows",
     "limits",
@@ -136,7 +156,15 @@ class ReadOptions:
     label_columns : tuple of str
         The label columns, if there are several.
     date : str or None
-        The date column.
+        The date column, if there is exactly one.
+    date_columns : tuple of str
+        The columns of the year, the month and perhaps the day, if they are apart.
+    where : tuple of str
+        The conditions that rows must meet, each `COLUMN=VALUE` or `COLUMN!=VALUE`.
+    id : str or None
+        The column by which several rows are joined into one document.
+    weight : str or None
+        The column of sample weights.
     date_format : str or None
         A `strptime` pattern, or the unit of numeric dates.
     day_first : bool or None
@@ -159,6 +187,10 @@ class ReadOptions:
         The row that names the columns; 0 if none does.
     sheet : str or None
         The sheet of a workbook.
+    table : str or None
+        The table of a database.
+    query : str or None
+        The SQL query that gives the rows of a database.
     language : str or None
         The language of patents' titles and abstracts.
     skip_bad_rows : bool
@@ -171,6 +203,10 @@ class ReadOptions:
     label: str | None = None
     label_columns: tuple[str, ...] = ()
     date: str | None = None
+    date_columns: tuple[str, ...] = ()
+    where: tuple[str, ...] = ()
+    id: str | None = None
+    weight: str | None = None
 
     date_format: str | None = None
     day_first: bool | None = None
@@ -185,6 +221,8 @@ class ReadOptions:
     quotes: bool | None = None
     header_row: int | None = None
     sheet: str | None = None
+    table: str | None = None
+    query: str | None = None
     language: str | None = None
 
     skip_bad_rows: bool = False
@@ -209,6 +247,16 @@ class ReadOptions:
             raise ChronotextError(
                 f"{option('header_row')}: {self.header_row} is no row. Pass 0 for none."
             )
+        for condition in self.where:
+            if "=" not in condition.lstrip("!="):
+                raise ChronotextError(
+                    f"{option('where')}: {quoted(condition)} is no condition. "
+                    "Write it as COLUMN=VALUE or COLUMN!=VALUE."
+                )
+        if self.table is not None and self.query is not None:
+            raise ChronotextError(
+                f"{option('table')} and {option('query')} both choose the rows. Pass only one."
+            )
 
     @classmethod
     def from_keywords(cls, **keywords: Unpack[ReadKeywords]) -> Self:
@@ -220,11 +268,17 @@ class ReadOptions:
         values = {name: _checked_keyword(name, value) for name, value in keywords.items()}
         limits = {name: values.pop(name) for name in keywords if name in _LIMIT_NAMES}
         text, label = _as_tuple(values.pop("text", None)), _as_tuple(values.pop("label", None))
+        date, where = _as_tuple(values.pop("date", None)), values.pop("where", None)
+        if isinstance(where, Mapping):
+            where = [f"{name}={value}" for name in where for value in _as_values(where[name])]
         if values.get("sheet") is not None:
             values["sheet"] = str(values["sheet"])
+        if values.get("label_separator") == r"\n":
+            values["label_separator"] = "\n"
         if values.get("separator") in ("tab", r"\t"):
             values["separator"] = "\t"
-        return cls(text=text, limits=Limits(**limits), **values).with_label_names(label)
+        options = cls(text=text, where=_as_tuple(where), limits=Limits(**limits), **values)
+        return options.with_label_names(label).with_date_names(date)
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
@@ -243,15 +297,34 @@ class ReadOptions:
         return self.label_columns if self.label is None else (self.label,)
 
     @property
+    def date_names(self) -> tuple[str, ...]:
+        """The columns that hold the date, however many there are."""
+        return self.date_columns if self.date is None else (self.date,)
+
+    @property
     def column_names(self) -> tuple[str, ...]:
         """The columns that have a role."""
-        return (*self.text, *self.label_names, *_as_tuple(self.date))
+        others = (*_as_tuple(self.id), *_as_tuple(self.weight))
+        return (*self.text, *self.label_names, *self.date_names, *others)
 
     def with_label_names(self, names: tuple[str, ...]) -> Self:
         """Return the options with the labels taken from the columns `names`."""
         if len(names) == 1:
             return replace(self, label=names[0], label_columns=())
         return replace(self, label=None, label_columns=names)
+
+    def with_date_names(self, names: tuple[str, ...]) -> Self:
+        """Return the options with the date taken from the columns `names`."""
+        if len(names) == 1:
+            return replace(self, date=names[0], date_columns=())
+        return replace(self, date=None, date_columns=names)
+
+
+def separator_option(separator: str) -> str:
+    """Spell the option that sets the label separator, quoted as a shell needs it."""
+    if on_command_line():
+        return f"{option('label_separator')} {quoted(separator)}"
+    return option("label_separator", separator)
 
 
 _LIMIT_NAMES = frozenset(LimitKeywords.__annotations__)
@@ -276,6 +349,14 @@ def _as_tuple(names: str | Sequence[str] | None) -> tuple[str, ...]:
     if isinstance(names, str):
         return (names,)
     return tuple(names or ())
+
+
+def _as_values(wanted: object) -> list[object]:
+    """Return the value or values that `where` maps a column to. None means an empty cell."""
+    values = list(wanted) if isinstance(wanted, list | tuple | set) else [wanted]
+    if not values:
+        raise ChronotextError(f"{option('where')}: a column has no values. Give it at least one.")
+    return ["" if value is None else value for value in values]
 
 
 def _can_separate(mark: str) -> bool:

@@ -9,14 +9,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from chronotext._data.column_names import LABEL, rank
 from chronotext._utils.errors import ChronotextError
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_DTYPES = {str: pl.String, int: pl.Int64, float: pl.Float64, bool: pl.Boolean}
 
 
-def as_series(values: Any, name: str) -> pl.Series:
-    """`values` may be a list, or a sequence of NumPy, pandas, Polars or Arrow."""
+def as_series(values: Any, name: str, keep_integers: bool = False) -> pl.Series:
+    """Return a list, or a sequence of NumPy, pandas, Polars or Arrow, as a column.
+
+    For `keep_integers`, see `list_to_series`.
+    """
     if len(shape := getattr(values, "shape", ())) > 1:
         if shape[1:] != (1,):
             raise ChronotextError(f"{name}: has the shape {shape}. Pass one column.")
@@ -31,64 +34,72 @@ def as_series(values: Any, name: str) -> pl.Series:
         return pl.Series(values).alias(name)
     if isinstance(dtype := getattr(values, "dtype", None), np.dtype) and dtype.kind in "biufM":
         array = np.asarray(values)
-        array = array.astype("datetime64[us]") if dtype.kind == "M" else array
+        if dtype.kind == "M":
+            array = array.astype("datetime64[us]")
         return pl.Series(name, array, nan_to_null=True)
-    return series_of(name, [_plain(value) for value in values])
+    return list_to_series([_to_builtin(value) for value in values], name, keep_integers)
 
 
-def series_of(name: str, values: Sequence[Any]) -> pl.Series:
-    """Python values as a column of their common type, or else of text. Nothing is lost."""
-    kinds = set(map(type, values)) - {type(None)}
-    if kinds == {list}:
-        items = {type(item) for value in values if value for item in value}
-        dtype: Any = pl.List(pl.Int64 if items == {int} else pl.String)
-        is_uniform = items <= {str} or items == {int}
-    elif kinds == {int, float}:
-        # Among labels, 5 beside 4.5 must stay the 5 that it is in an export without any 4.5.
-        is_exact = all(abs(value) < 2**53 for value in values if value)
-        dtype, is_uniform = pl.Float64, is_exact and rank(name, LABEL) is None
-    else:
-        types = {str: pl.String, int: pl.Int64, float: pl.Float64, bool: pl.Boolean}
-        dtype = types.get(next(iter(kinds), str))
-        is_uniform = len(kinds) <= 1 and dtype is not None
-    if is_uniform:
+def list_to_series(values: Sequence[Any], name: str, keep_integers: bool = False) -> pl.Series:
+    """Return Python values as a column of their common type, or else of text. Nothing is lost.
+
+    With `keep_integers`, a mix such as 5 and 4.5 becomes text, so that the 5 is not made 5.0.
+    """
+    types = set(map(type, values)) - {type(None)}
+    dtype: Any = None
+    if types == {list}:
+        item_types = {type(item) for value in values if value for item in value}
+        if item_types <= {str}:
+            dtype = pl.List(pl.String)
+        elif item_types == {int}:
+            dtype = pl.List(pl.Int64)
+    elif types == {int, float}:
+        if not keep_integers and all(abs(value) < 2**53 for value in values if value):
+            dtype = pl.Float64
+    elif len(types) <= 1:
+        dtype = _DTYPES.get(next(iter(types), str))
+    if dtype is not None:
         try:
             return pl.Series(name, values, dtype)
         except (OverflowError, TypeError, UnicodeError, pl.exceptions.PolarsError):
-            pass  # Numbers too large, or halves of characters: both can still be text.
-    return pl.Series(name, [_text_of(value) for value in values], pl.String)
+            pass  # Numbers too large, or lone surrogates: both can still be text.
+    return pl.Series(name, [value_to_text(value) for value in values], pl.String)
 
 
 def as_text(column: pl.Series) -> pl.Series:
-    """Lists and other nested values become JSON."""
+    """Return the column as strings. Lists and other nested values become JSON."""
     dtype = column.dtype
     if dtype == pl.String:
         return column
     if dtype.is_nested() or dtype in (pl.Object, pl.Binary, pl.Duration):
-        return pl.Series(column.name, [_text_of(_plain(v)) for v in column.to_list()], pl.String)
-    return (column.fill_nan(None) if dtype.is_float() else column).cast(pl.String)
+        texts = [value_to_text(_to_builtin(value)) for value in column.to_list()]
+        return pl.Series(column.name, texts, pl.String)
+    if dtype.is_float():
+        column = column.fill_nan(None)
+    return column.cast(pl.String)
+
+
+def value_to_text(value: Any) -> str | None:
+    """Return one Python value as valid Unicode text, or None for None."""
+    if value is None:
+        return None
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, list | dict | bool):
+        value = json.dumps(value, ensure_ascii=False, default=str)
+    # A text cut in the middle of an emoji leaves a lone surrogate, which UTF-8 cannot hold.
+    return _SURROGATE.sub("\ufffd", str(value))
 
 
 def has_content(column: pl.Series) -> pl.Series:
+    """Return, for each cell, whether it is neither null nor blank."""
     if column.dtype == pl.String:
         return column.str.contains(r"\S").fill_null(False)
     return column.is_not_null()
 
 
-def joined_texts(table: pl.DataFrame, names: Sequence[str]) -> pl.Series:
-    """The columns `names` as one text for each row."""
-    parts = [_prose(table[name]) for name in names]
-    if len(parts) == 1:
-        return parts[0].fill_null("") if parts[0].has_nulls() else parts[0]
-    filled = [pl.lit(part.replace("", None)) for part in parts]
-    return pl.select(text=pl.concat_str(filled, separator="\n", ignore_nulls=True)).to_series()
-
-
-def _prose(column: pl.Series) -> pl.Series:
-    return column.list.join(" ") if column.dtype == pl.List(pl.String) else as_text(column)
-
-
-def _plain(value: Any) -> Any:
+def _to_builtin(value: Any) -> Any:
+    """Convert NumPy's and pandas' values to Python's, with None for a missing one."""
     if type(value) is str:
         return value
     if isinstance(value, np.datetime64):
@@ -98,18 +109,8 @@ def _plain(value: Any) -> Any:
     if isinstance(value, set | frozenset):
         value = sorted(value, key=str)
     if isinstance(value, list | tuple | np.ndarray):
-        return [_plain(item) for item in value]
-    # The gaps of pandas are known by name, which saves importing it.
-    is_gap = type(value).__name__ in ("NAType", "NaTType")
-    return None if is_gap or (isinstance(value, float) and math.isnan(value)) else value
-
-
-def _text_of(value: Any) -> str | None:
-    if value is None:
+        return [_to_builtin(item) for item in value]
+    # The missing values of pandas are known by name, which saves importing it.
+    if type(value).__name__ in ("NAType", "NaTType"):
         return None
-    if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
-    if isinstance(value, list | dict | bool):
-        value = json.dumps(value, ensure_ascii=False, default=str)
-    # A text cut in the middle of an emoji leaves half a character, which UTF-8 cannot hold.
-    return _SURROGATE.sub("\ufffd", str(value))
+    return None if isinstance(value, float) and math.isnan(value) else value

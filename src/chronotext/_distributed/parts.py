@@ -10,14 +10,14 @@ from typing import Any
 
 import polars as pl
 
-from chronotext._data.column_names import name_words
 from chronotext._data.corpus import Corpus
-from chronotext._data.read_options import ReadOptions
+from chronotext._data.read_options import NONE, ReadOptions
 from chronotext._distributed.executor import current_cluster
-from chronotext._io.chunks import Chunk
+from chronotext._io.chunks import Chunk, NoRowsError
 from chronotext._io.files import expand_path
+from chronotext._io.nested import ColumnResolver
 from chronotext._io.read import build_corpus
-from chronotext._io.source import NoRowsError, read_chunks, source_name, source_paths
+from chronotext._io.source import files_are_collected, read_chunks, source_name, source_paths
 from chronotext._utils.cache import DiskCache, fingerprint
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import pluralise
@@ -26,7 +26,7 @@ from chronotext._utils.progress import note
 
 @dataclass(frozen=True)
 class Part:
-    """One file; or all the files of a source, where each may be just one document."""
+    """One file; or all the files of a source, where a document is a file or spans several."""
 
     paths: tuple[str, ...]
     sizes: tuple[int, ...]  # of the files, when the work began
@@ -57,9 +57,9 @@ class Part:
         options = replace(
             self.options,
             text=defaults.text,
-            date=defaults.date or "none",
             day_first=defaults.day_first,
-        ).with_label_names(defaults.label_names or ("none",))
+        ).with_label_names(defaults.label_names or (NONE,))
+        options = options.with_date_names(defaults.date_names or (NONE,))
         for chunk in islice(self._chunks(), start, stop):
             complete = _with_columns(chunk, defaults.column_names)
             yield build_corpus(complete, self.source, options, defaults)
@@ -74,7 +74,8 @@ class Part:
 
     def _chunks(self) -> Iterator[Chunk]:
         with suppress(NoRowsError):
-            yield from read_chunks(self.checked_paths(), self.options, self.defaults)
+            options = replace(self.options, id=self.options.id or self.defaults.id)
+            yield from read_chunks(self.checked_paths(), options, self.defaults)
 
 
 def list_parts(source: Any, options: ReadOptions, defaults: ReadOptions) -> list[Part]:
@@ -85,9 +86,9 @@ def list_parts(source: Any, options: ReadOptions, defaults: ReadOptions) -> list
             f"{source_name(source)}: is no file, and a cluster's workers read the data themselves. "
             "Save it where they all see it."
         )
-    has_text_files = any(".txt" in Path(file.name.lower()).suffixes for file in files)
+    is_one_part = options.id or defaults.id or files_are_collected([*map(str, files)], options)
     parts = []
-    for group in [files] if has_text_files else [[file] for file in files]:
+    for group in [files] if is_one_part else [[file] for file in files]:
         stats = [file.stat() for file in group]
         part = Part(
             paths=tuple(str(file.absolute()) for file in group),
@@ -139,7 +140,7 @@ def note_resumed(finished_count: int, part_count: int) -> None:
 
 def _with_columns(chunk: Chunk, names: tuple[str, ...]) -> Chunk:
     """Add the missing columns as empty ones, as reading all parts into one table would."""
-    present = [name_words(name) for name in chunk.table.columns]
-    missing = [name for name in names if name_words(name) not in present]
+    resolver = ColumnResolver(chunk.table)
+    missing = [name for name in names if not (resolver.may_hold(name) or resolver.find(name))]
     table = chunk.table.with_columns(pl.lit(None, pl.String).alias(name) for name in missing)
     return replace(chunk, table=table)

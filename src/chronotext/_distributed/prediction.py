@@ -18,8 +18,8 @@ import msgspec
 from chronotext._data.read_options import ReadOptions
 from chronotext._distributed.executor import current_cluster
 from chronotext._distributed.parts import Part, note_resumed
+from chronotext._io.chunks import NoRowsError
 from chronotext._io.read import stream_tables
-from chronotext._io.source import NoRowsError
 from chronotext._io.write import has_table_suffix, table_writer
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.files import StrPath, atomic_write, check_output, is_stream

@@ -1,4 +1,4 @@
-"""What every reader gives: a table, a piece at a time."""
+"""What every reader gives: a table, a chunk of rows at a time, and a count of its faulty rows."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -6,44 +6,105 @@ from typing import Any, Self
 
 import polars as pl
 
-from chronotext._data.locations import RowLocations
+from chronotext._data.locations import MAX_ROWS_LISTED, RowLocations, are_few, list_rows
 from chronotext._data.values import as_text
-from chronotext._io.header import distinct_names
+from chronotext._io.column_names import unique_names
 from chronotext._utils.arrays import Mask
+from chronotext._utils.errors import ChronotextError, NothingNewError, warn
+from chronotext._utils.messages import option, pluralise
 
 CHUNK_BYTES = 4 * 2**20
 CHUNK_ROWS = 20_000
+# A refusal waits for no more bad rows than this, to learn whether they are few.
+_MAX_BAD_ROWS_COUNTED = 100
 
 Schema = dict[str, pl.DataType]
 
 
+class NoRowsError(NothingNewError):
+    """A source has no rows. That is no fault in one part of a folder, if others have some."""
+
+    @classmethod
+    def of(cls, name: str) -> "NoRowsError":
+        return cls(f"{name}: has no rows of data. Check that it is the right one.")
+
+
 @dataclass(frozen=True, eq=False)
 class Chunk:
+    """Some consecutive rows of a source."""
+
     table: pl.DataFrame
     locations: RowLocations
-    # Fields of `Reading` that the reader settled, such as the encoding.
-    decided: Mapping[str, Any] = field(default_factory=dict)
-    # Whether all later pieces are sure to have the same columns and types.
+    # The fields of `ReadOptions` that the reader inferred, such as the encoding.
+    inferred: Mapping[str, Any] = field(default_factory=dict)
+    # Whether all later chunks are sure to have the same columns and types.
     schema_is_final: bool = False
 
-    def keep(self, rows: Mask) -> Self:
+    @classmethod
+    def concatenate(cls, chunks: Sequence["Chunk"]) -> "Chunk":
+        """Join chunks into one, which has every column of any of them."""
+        if len(chunks) == 1:
+            return chunks[0]
+        schema = common_schema(observed_schema(chunk.table) for chunk in chunks)
+        table = pl.concat([cast_to_schema(chunk.table, schema) for chunk in chunks])
+        locations = RowLocations.concatenate([chunk.locations for chunk in chunks])
+        return cls(table, locations, chunks[0].inferred, schema_is_final=True)
+
+    def filter(self, rows: Mask) -> Self:
         if rows.all():
             return self
         return replace(self, table=self.table.filter(rows), locations=self.locations.take(rows))
 
 
-def joined(pieces: Sequence[Chunk]) -> Chunk:
-    if len(pieces) == 1:
-        return pieces[0]
-    schema = common_schema(filled_schema(piece.table) for piece in pieces)
-    table = pl.concat([conformed(piece.table, schema) for piece in pieces])
-    return Chunk(
-        table, RowLocations.concatenate([piece.locations for piece in pieces]), pieces[0].decided
-    )
+class RowCounter:
+    """Counts the rows of one file that share a fault, to warn of them once."""
+
+    def __init__(self, file: str, template: str) -> None:
+        self.file, self.template = file, template
+        self.count = 0
+        self.first: list[int] = []
+
+    def add(self, number: int) -> None:
+        self.count += 1
+        if len(self.first) < MAX_ROWS_LISTED:
+            self.first.append(number)
+
+    def report(self) -> None:
+        if self.count:
+            rows = f"{pluralise(self.count, 'row')} ({list_rows(self.first, self.count)})"
+            warn(f"{self.file}: {self.template.format(rows=rows)}")
 
 
-def flattened(table: pl.DataFrame, file: str) -> pl.DataFrame:
-    """`table` with each nested field as a column of its own, named by its dotted path."""
+class BadRows(RowCounter):
+    """Counts the rows that cannot be read. Unless they are skipped, `check` refuses the first."""
+
+    def __init__(self, file: str, skip: bool) -> None:
+        super().__init__(file, "skipped {rows} that could not be read.")
+        self.skip = skip
+        self.fault = self.remedy = ""
+
+    def reject(self, number: int, fault: str, remedy: str = "Correct it") -> None:
+        if not self.count:
+            self.fault, self.remedy = fault, remedy
+        self.add(number)
+        if self.count == _MAX_BAD_ROWS_COUNTED:
+            self.check(number)
+
+    def check(self, rows_read: int) -> None:
+        """Raise for the first bad row. Call this before any rows are passed on."""
+        if self.skip or not self.count:
+            return
+        start = f"{self.file}, row {self.first[0]}: {self.fault}"
+        if are_few(self.count, rows_read):
+            raise ChronotextError(f"{start}. {self.remedy}, or pass {option('skip_bad_rows')}.")
+        raise ChronotextError(
+            f"{start}, and {self.count:,} of the first {rows_read:,} rows are at fault. "
+            f"{self.remedy}."
+        )
+
+
+def flatten_structs(table: pl.DataFrame, file: str) -> pl.DataFrame:
+    """Return `table` with each nested field as a column of its own, named by its dotted path."""
 
     def leaves(column: pl.Series) -> list[pl.Series]:
         if column.dtype != pl.Struct:
@@ -52,27 +113,29 @@ def flattened(table: pl.DataFrame, file: str) -> pl.DataFrame:
         return [leaf for part in fields for leaf in leaves(part)]
 
     columns = [leaf for column in table for leaf in leaves(column)]
-    names = distinct_names([column.name for column in columns], file)
+    names = unique_names([column.name for column in columns], file)
     return pl.DataFrame(dict(zip(names, columns, strict=True)))
 
 
-def filled_schema(table: pl.DataFrame) -> Schema:
-    """The types of the columns; an empty column could be of any."""
-    return {c.name: pl.Null() if c.null_count() == len(c) else c.dtype for c in table}
+def observed_schema(table: pl.DataFrame) -> Schema:
+    """Return the types of the columns, with Null for an empty one, which could be of any."""
+    return {column.name: column.dtype if column.count() else pl.Null() for column in table}
 
 
 def common_schema(schemas: Iterable[Schema]) -> Schema:
-    """Every column of any of `schemas`. One whose types differ becomes text."""
+    """Return every column of any of `schemas`. One whose types differ becomes text."""
     types: dict[str, set[pl.DataType]] = {}
     for schema in schemas:
         for name, dtype in schema.items():
             types.setdefault(name, set()).add(dtype)
-    return {name: _common_type(found - {pl.Null()}) for name, found in types.items()}
+    return {name: _common_type(dtypes - {pl.Null()}) for name, dtypes in types.items()}
 
 
-def conformed(table: pl.DataFrame, schema: Schema) -> pl.DataFrame:
+def cast_to_schema(table: pl.DataFrame, schema: Schema) -> pl.DataFrame:
+    """Return `table` with exactly the columns of `schema`. Those that it lacks are null."""
+
     def column(name: str, dtype: pl.DataType) -> pl.Series:
-        if name not in table or table[name].null_count() == len(table):
+        if name not in table or not table[name].count():
             return pl.Series(name, [], dtype).extend_constant(None, len(table))
         return as_text(table[name]) if dtype == pl.String else table[name].cast(dtype)
 

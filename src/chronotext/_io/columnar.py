@@ -1,13 +1,10 @@
 """Parquet and Arrow files."""
 
-import os
-import shutil
+import mmap
+import re
 import subprocess
 import sys
-import tempfile
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import polars as pl
@@ -15,14 +12,13 @@ from polars.exceptions import ComputeError, PanicException, PolarsError
 
 from chronotext._data.locations import RowLocations
 from chronotext._data.read_options import ReadOptions
-from chronotext._io.chunks import CHUNK_ROWS, Chunk, flattened
-from chronotext._io.files import File
+from chronotext._io.chunks import CHUNK_ROWS, Chunk, flatten_structs
+from chronotext._io.files import ExpansionBudget, File
 from chronotext._utils.errors import ChronotextError
 
 _STREAM_START = b"\xff\xff\xff\xff"
 _STREAM_END = _STREAM_START + bytes(4)
-_SILENCING = threading.Lock()
-_TRIAL = """
+_VALIDATE_ARROW = """
 import sys, polars
 if sys.argv[2] == "stream":
     polars.read_ipc_stream(open(sys.argv[1], "rb"))
@@ -31,13 +27,27 @@ else:
         batch.rechunk().write_ipc(None)
 """
 
+# Polars does not tell how large a file's compressed parts say they are, so these find out.
+# A Parquet page begins with its type, its full size and its compressed size, in Thrift's varints.
+_PARQUET_PAGE = re.compile(
+    rb"\x15[\0\4\6]\x15([\x80-\xff]{0,4}[\0-\x7f])\x15[\x80-\xff]{0,4}[\0-\x7f][\x15\x2c\x4c\x5c]"
+)
+# An Arrow buffer has its full size in the eight bytes before a Zstandard or LZ4 frame.
+_ARROW_FRAMES = (re.compile(rb"\x28\xb5\x2f\xfd"), re.compile(rb"\x04\x22\x4d\x18"))
 
-def read(file: File, reading: ReadOptions, remembered: ReadOptions) -> Iterator[Chunk]:
+_TRIAL_ROWS = 16
+_SLICE_BYTES = 2**25
+# What a row takes in memory, and a string or a list's item, apart from their content.
+_ROW_BYTES, _ITEM_BYTES = 32, 8
+
+
+def read(file: File, options: ReadOptions, remembered: ReadOptions) -> Iterator[Chunk]:
+    """Yield the rows of a Parquet file, an Arrow file or an Arrow stream."""
     first = 1
     try:
-        for table in _tables(file):
-            places = RowLocations.from_count(file.name, len(table), first)
-            yield Chunk(flattened(table, file.name), places, schema_is_final=True)
+        for table in _read_tables(file, ExpansionBudget(file, options.limits)):
+            locations = RowLocations.from_count(file.name, len(table), first)
+            yield Chunk(flatten_structs(table, file.name), locations, schema_is_final=True)
             first += len(table)
     except (PolarsError, PanicException, OSError, UnicodeError) as error:
         cause = str(error).partition("\n")[0][:100]
@@ -46,51 +56,76 @@ def read(file: File, reading: ReadOptions, remembered: ReadOptions) -> Iterator[
         ) from error
 
 
-def _tables(file: File) -> Iterator[pl.DataFrame]:
+def _read_tables(file: File, budget: ExpansionBudget) -> Iterator[pl.DataFrame]:
     head = file.head(4)
-    with _on_disk(file) as path:
+    with file.on_disk() as path:
+        budget.check(_declared_size(path, is_arrow=head in (_STREAM_START, b"ARRO")))
         if head == _STREAM_START:
-            _try_apart(path, "stream")
+            _validate_arrow(path, "stream")
             if not (stream := path.read_bytes()).endswith(_STREAM_END):
                 raise ComputeError("its end is missing")
-            yield pl.read_ipc_stream(stream)
-            return
-        if head == b"ARRO":
-            _try_apart(path, "file")
-        scan = (pl.scan_ipc if head == b"ARRO" else pl.scan_parquet)(path, glob=False)
-        # A query for each slice, since Polars keeps all that one query has mapped into memory.
-        for start in range(0, _collected(scan.select(pl.len())).item(), CHUNK_ROWS):
-            table = _collected(scan.slice(start, CHUNK_ROWS))
-            if table.is_empty():
-                raise ComputeError("it has fewer rows than it says")
-            yield table
+            scan = pl.read_ipc_stream(stream).lazy()
+        elif head == b"ARRO":
+            _validate_arrow(path, "file")
+            scan = pl.scan_ipc(path, glob=False)
+        else:
+            scan = pl.scan_parquet(path, glob=False)
+        yield from _read_slices(scan, budget)
 
 
-def _try_apart(path: Path, kind: str) -> None:
-    """Polars trusts the sizes in an Arrow file, and a wrong one ends the process that reads it."""
-    trial = [sys.executable, "-P", "-c", _TRIAL, str(path), kind]
-    if subprocess.run(trial, stdin=subprocess.DEVNULL, capture_output=True).returncode:
+def _read_slices(scan: pl.LazyFrame, budget: ExpansionBudget) -> Iterator[pl.DataFrame]:
+    """Run a query for each slice, since Polars keeps all that one query has mapped in memory."""
+    rows = scan.select(pl.len()).collect().item()
+    budget.spend(rows * _ROW_BYTES)
+    # A few bytes can stand for many long texts, so the rows so far set the next slice's length.
+    table, start = scan.head(_TRIAL_ROWS).collect(), 0
+    size = sum(map(_expanded_size, table))
+    while start < rows:
+        length = min(max(len(table) * _SLICE_BYTES // (size + 1), 1), CHUNK_ROWS)
+        table = scan.slice(start, length).collect()
+        if table.is_empty():
+            raise ComputeError("it has fewer rows than it says")
+        size = sum(map(_expanded_size, table))
+        budget.spend(size)
+        start += len(table)
+        yield table
+
+
+def _declared_size(path: Path, is_arrow: bool) -> int:
+    """Return the bytes that the compressed parts of a file will take once they are unpacked."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        if not is_arrow:
+            return sum(map(_decode_varint, _PARQUET_PAGE.findall(data)))
+        starts = [frame.start() for pattern in _ARROW_FRAMES for frame in pattern.finditer(data)]
+        sizes = [int.from_bytes(data[start - 8 : start], "little") for start in starts]
+    # Any larger number is data that only happens to stand before such bytes.
+    return sum(size for size in sizes if size < 2**40)
+
+
+def _decode_varint(encoded: bytes) -> int:
+    zigzag = sum((byte & 0x7F) << 7 * place for place, byte in enumerate(encoded))
+    return zigzag >> 1
+
+
+def _expanded_size(column: pl.Series) -> int:
+    """Return the bytes of a column once each cell has its own copy of a repeated value."""
+    dtype = column.dtype
+    if dtype == pl.Struct:
+        return sum(map(_expanded_size, column.struct.unnest()))
+    if dtype in (pl.List, pl.Array):
+        items = column.explode(empty_as_null=False)
+        return len(items) * _ITEM_BYTES + _expanded_size(items)
+    if dtype in (pl.Categorical, pl.Enum):
+        lengths = column.cat.len_bytes()
+    elif dtype in (pl.String, pl.Binary):
+        lengths = column.cast(pl.Binary).bin.size()
+    else:
+        return int(column.estimated_size())
+    return len(column) * _ITEM_BYTES + int(lengths.cast(pl.Int64).sum())
+
+
+def _validate_arrow(path: Path, kind: str) -> None:
+    """Read the file in a child process first: a wrong size in it ends the process that reads it."""
+    command = [sys.executable, "-P", "-c", _VALIDATE_ARROW, str(path), kind]
+    if subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True).returncode:
         raise ComputeError("it is not valid Arrow")
-
-
-def _collected(query: pl.LazyFrame) -> pl.DataFrame:
-    """Damage can make Polars panic, which prints a backtrace before it raises its error."""
-    with _SILENCING, Path(os.devnull).open("wb") as nowhere:
-        standard_error = os.dup(2)
-        try:
-            os.dup2(nowhere.fileno(), 2)
-            return query.collect()
-        finally:
-            os.dup2(standard_error, 2)
-            os.close(standard_error)
-
-
-@contextmanager
-def _on_disk(file: File) -> Iterator[Path]:
-    if getattr(file.content, "name", None) == file.name:
-        yield Path(file.name).absolute()
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        with (path := Path(folder, "table")).open("wb") as copy:
-            shutil.copyfileobj(file.content, copy)
-        yield path

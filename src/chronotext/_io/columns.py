@@ -1,260 +1,447 @@
-"""Which columns hold the text, the labels and the date: by name first, then by content."""
+"""Which columns hold the text, the labels and the date.
+
+A column that was asked for wins, and then one that the model remembers. Among the others, a full
+column beats a nearly empty one; what was there when the label was given beats what came later; a
+record's own field beats a nested one; and a usual name beats an unusual one.
+"""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 
 import polars as pl
 
-from chronotext._data.column_names import (
+from chronotext._data.date_column import join_date_parts, share_of_dates
+from chronotext._data.read_options import NONE, ReadOptions
+from chronotext._io.candidates import SHORT_TEXT, WORKFLOW, Candidate, list_candidates
+from chronotext._io.column_names import (
     DATE,
-    ID,
     LABEL,
-    LATER,
     PATENT_CODES,
     TEXT,
     TITLE,
-    Names,
-    is_known,
+    is_named,
+    is_usual_name,
+    name_rank,
     name_words,
-    rank,
 )
-from chronotext._data.date_column import share_of_dates
-from chronotext._data.read_options import ReadOptions
-from chronotext._data.values import as_text, has_content
 from chronotext._io.labels import is_indicator
+from chronotext._io.nested import ColumnResolver
 from chronotext._utils.errors import ChronotextError, warn
-from chronotext._utils.messages import quote_all, quoted
+from chronotext._utils.messages import option, quote_all, quoted
 from chronotext._utils.progress import note
 
-_SAMPLE = 500
-# Cells of no more bytes than this, on average, may be names or codes.
-_SHORT = 50
-_LAST_RESORT = 100
-_OWN_OUTPUT = ("predicted", "confidence", "explanation")
+Names = tuple[str, ...]
+SortKey = Callable[[Candidate], tuple[float, ...]]
+
+# Set by hand. A column is nearly empty if it has this share of the fullest rival's values.
+_NEARLY_EMPTY = 0.25
+# The ranks of names such as "type" or "team", which may be the label or only metadata.
+_WEAK_LABEL_RANK = 6
+_UNNAMED_RANK = 100
+_OUTPUT_COLUMNS = ("predicted", "prediction", "confidence", "explanation", "suggested")
+_DATE_PARTS = (
+    {"year", "yr", "yyyy", "jahr", "annee", "ano", "anno", "年"},
+    {"month", "mon", "mm", "monat", "mois", "mes", "mese", "月"},
+    {"day", "dd", "tag", "jour", "dia", "giorno", "日"},
+)
 
 
 def choose_columns(
-    table: pl.DataFrame, source: str, reading: ReadOptions, remembered: ReadOptions
+    table: pl.DataFrame, source: str, options: ReadOptions, remembered: ReadOptions
 ) -> ReadOptions:
-    """`reading` with the columns filled in. The label and the date may stay open."""
-    chooser = _Chooser(table, source, reading, remembered)
-    text, date = chooser.text(), chooser.date()
-    return replace(reading, text=text, date=next(iter(date), None)).with_label_names(
-        chooser.label()
+    """Return `options` with the columns filled in. There may be no label and no date."""
+    chooser = _ColumnChooser(table, source, options, remembered)
+    text = chooser.choose("text", chooser.infer_text)
+    date = chooser.choose("date", chooser.infer_date)
+    label = chooser.choose("label", chooser.infer_label)
+    (id_column, *_), (weight, *_) = (
+        chooser.chosen.get(role) or [None] for role in ("id", "weight")
     )
+    options = replace(options, text=text, id=id_column, weight=weight)
+    return options.with_label_names(label).with_date_names(_in_date_order(date, source))
 
 
 def choose_text(
-    table: pl.DataFrame, source: str, reading: ReadOptions, remembered: ReadOptions
-) -> tuple[str, ...]:
-    text_only = ReadOptions(text=reading.text)
-    return _Chooser(table, source, text_only, remembered).text()
+    table: pl.DataFrame, source: str, options: ReadOptions, remembered: ReadOptions
+) -> Names:
+    """Return only the text columns, for rows that are to be predicted."""
+    chooser = _ColumnChooser(table, source, ReadOptions(text=options.text), remembered)
+    return chooser.choose("text", chooser.infer_text)
 
 
-def describe_columns(reading: ReadOptions) -> str:
-    roles = {"text": reading.text, "label": reading.label_names, "date": _date_of(reading)}
-    return "; ".join(
-        f"{role} from {quote_all(names, 4)}" if names else f"no {role} column"
-        for role, names in roles.items()
+def describe_columns(options: ReadOptions) -> str:
+    """Say which column has which role."""
+    parts = []
+    for role, names in _columns_by_role(options).items():
+        if names:
+            parts.append(f"{role} from {quote_all(names, 4)}")
+        elif role in ("text", "label", "date"):
+            parts.append(f"no {role} column")
+    return "; ".join(parts)
+
+
+def unknown_column(source: str, name: str, role: str, table: pl.DataFrame) -> ChronotextError:
+    """Return the error for a column that was asked for and is not there."""
+    names = [candidate.name for candidate in list_candidates(table)]
+    prefix = name.partition(".")[0] + "."
+    names.sort(key=lambda other: not other.startswith(prefix))
+    return ChronotextError(
+        f"{source}: has no column {quoted(name)}. "
+        f"Pass {option(role)} one of {quote_all(names, 30)}."
     )
 
 
-class _Chooser:
+class _ColumnChooser:
+    """Gives each role its columns, which no later role can then have."""
+
     def __init__(
-        self, table: pl.DataFrame, source: str, reading: ReadOptions, remembered: ReadOptions
+        self, table: pl.DataFrame, source: str, options: ReadOptions, remembered: ReadOptions
     ) -> None:
-        self.table, self.source, self.reading = table, source, reading
-        asked = {"text": reading.text, "label": reading.label_names, "date": _date_of(reading)}
-        self.settled = {role: self._asked(role, names) for role, names in asked.items() if names}
-        self.before = {
-            "text": remembered.text,
-            "label": remembered.label_names,
-            "date": _date_of(remembered),
-        }
-        for role, names in self.before.items():
-            found = tuple(filter(None, map(self._called, names)))
-            if names and len(found) == len(names) and set(found) <= set(self._free()):
-                self.settled.setdefault(role, found)
+        self.table, self.source, self.options = table, source, options
+        self.resolver = ColumnResolver(table)
+        self.remembered = _columns_by_role(remembered)
+        self.chosen: dict[str, Names] = {}
+        for role, names in _columns_by_role(options).items():
+            if names:
+                self.chosen[role] = self._find_given(role, names)
+        for role, names in self.remembered.items():
+            present = tuple(filter(None, map(self._find_remembered, names)))
+            is_free = role == "id" or self._taken().isdisjoint(present)
+            if names and len(present) == len(names) and is_free:
+                self.chosen.setdefault(role, present)
 
-    def text(self) -> tuple[str, ...]:
-        return self._choose("text", self._find_text)
-
-    def date(self) -> tuple[str, ...]:
-        return self._choose("date", self._find_date)
-
-    def label(self) -> tuple[str, ...]:
-        return self._choose("label", self._find_label)
-
-    def _choose(self, role: str, find: Callable[[], tuple[str, ...]]) -> tuple[str, ...]:
-        if role not in self.settled:
-            found = self.settled[role] = find()
-            if found and self.before[role]:
-                is_usual = all(map(is_known, found))
-                (note if is_usual else warn)(
+    def choose(self, role: str, infer: Callable[[], Names]) -> Names:
+        """Return the columns of `role`, inferring them unless they were given or remembered."""
+        if role not in self.chosen:
+            names = self.chosen[role] = infer()
+            if names and self.remembered[role]:
+                report = note if all(map(is_usual_name, names)) else warn
+                report(
                     f"{self.source}: the model took its {role} from "
-                    f"{quote_all(self.before[role], 4)}"
-                    f", so here it is {quote_all(found, 4)}. If not, pass --{role}."
+                    f"{quote_all(self.remembered[role], 4)}, so here it is {quote_all(names, 4)}. "
+                    f"If not, pass {option(role)}."
                 )
-        return self.settled[role]
+        return self.chosen[role]
 
-    def _find_text(self) -> tuple[str, ...]:
-        free = [name for name in self._free() if rank(name, ID) is None]
-        bodies = self._named(TEXT, free, self._may_be_text)
-        if exact := [name for name in bodies if rank(name, TEXT) == 0]:
-            return self._surest("text", dict.fromkeys(exact, 0))
-        titles = self._named(TITLE, free, self._may_be_text)
-        bodies = {name: sureness for name, sureness in bodies.items() if name not in titles}
-        if bodies:
-            longest_first = sorted(bodies, key=self._length, reverse=True)
-            body = self._surest("text", {name: bodies[name] for name in longest_first})
-            return (*sorted(titles, key=titles.__getitem__)[:1], *body)
-        lengths = {name: self._length(name) for name in self._free() if self._is_unnamed_text(name)}
-        longest = max(lengths.values(), default=0)
-        if titles and longest <= max(_SHORT, *map(self._length, titles)):
-            return tuple(titles)[:2]
-        if not longest:
-            raise ChronotextError(
-                f"{self.source}: no column holds text. Name one with --text; "
-                f"there are {quote_all(self.table.columns)}."
-            )
-        longest_first = sorted(lengths, key=lengths.__getitem__, reverse=True)
-        close = (name for name in longest_first if lengths[name] > 0.7 * longest)
-        return self._surest("text", dict.fromkeys(close, 0))
+    def infer_text(self) -> Names:
+        free = [each for each in self._free() if each.name not in self.remembered["label"]]
+        named = [each for each in free if each.is_named_text]
+        unnamed = [each for each in free if each not in named and each.is_unnamed_text]
+        strong = named + [each for each in unnamed if each.is_prose]
+        later = self._written_later(strong)
+        is_sparse = _sparse_among(strong)
 
-    def _find_date(self) -> tuple[str, ...]:
-        def is_date(name: str) -> bool:
-            # A column called "date" is the date even if it is faulty: its faults must be told.
-            return rank(name, DATE) == 0 or share_of_dates(self._cells(name), numbers=True) >= 0.5
+        def tier(each: Candidate) -> tuple[float, ...]:
+            is_later = each in later or (each.is_written_later and each not in strong)
+            is_other = each.is_of_another_record or (each.is_categorical and bool(each.owners))
+            return is_other, is_sparse(each), is_later, each.depth(TEXT, TITLE)
 
-        ranks = self._named(DATE, self._free(), is_date) or {
-            name: 0
-            for name in self._free()
-            if share_of_dates(self._cells(name), numbers=False) >= 0.7
-        }
-        late = {name: _LAST_RESORT * (rank(name, LATER) is not None) for name in ranks}
-        return self._surest("date", {name: ranks[name] + late[name] for name in ranks})
-
-    def _find_label(self) -> tuple[str, ...]:
-        free = [name for name in self._free() if not name.startswith(_OWN_OUTPUT)]
-        indicators = tuple(name for name in free if is_indicator(self.table[name]))
-        codes = self._named(PATENT_CODES, free, lambda _: self.reading.ipc_level is not None)
-        named = codes or self._named(LABEL, free, lambda _: True)
-        if len(indicators) > 1:
-            named = {n: r for n, r in named.items() if n not in indicators or r == 0}
-        if filled := {n: r for n, r in named.items() if r == 0 or len(self._cells(n))}:
-            # Where both "category" and "category_id" would do, people can read the first.
-            coded = {name: name_words(name)[-1] == "id" for name in filled}
-            ranks = {name: filled[name] + coded[name] for name in filled}
-            if min(ranks.values()) > 0:
-                others = (n for n in free if n not in ranks and self._repeats(n))
-                ranks |= dict.fromkeys(others, _LAST_RESORT)
-            return self._with_namesakes(self._surest("label", ranks)[0])
-        if self.before["text"] and self.before["text"] == self.settled["text"]:
-            return ()  # The same export as before, without its labels: nothing else will do.
-        repeating = [name for name in free if name not in indicators and self._repeats(name)]
-        if len(indicators) > 1:
-            if repeating:
-                self._warn_of_tie("label", indicators, repeating)
-            return indicators
-        return self._surest("label", dict.fromkeys([*repeating, *indicators], 0))
-
-    def _with_namesakes(self, name: str) -> tuple[str, ...]:
-        """Jira gives each of an issue's labels a column, and calls them all "Labels"."""
-        if name.lower() not in ("labels", "tags"):
-            return (name,)
-        return (name, *(c for c in self._free() if re.fullmatch(rf"{name}_\d+", c)))
-
-    def _asked(self, role: str, names: Sequence[str]) -> tuple[str, ...]:
-        found: list[str] = []
-        for name in names:
-            if column := self._called(name):
-                found.append(column)
-            elif "*" in name and (some := [c for c in self.table.columns if fnmatchcase(c, name)]):
-                found += some
-            elif all(parts := [self._called(part) or "" for part in name.split(",")]):
-                found += parts
-            elif name != "none" or role == "text":
-                raise ChronotextError(
-                    f"{self.source}: has no column {quoted(name)}. "
-                    f"Pass --{role} one of {quote_all(self.table.columns, 30)}."
-                )
-        return tuple(dict.fromkeys(found))
-
-    def _called(self, name: str) -> str | None:
-        """The column `name`, in whatever case and spacing."""
-        if name in self.table:
-            return name
-        alike = [column for column in self.table.columns if name_words(column) == name_words(name)]
-        return alike[0] if len(alike) == 1 and name_words(name) and "*" not in name else None
-
-    def _free(self) -> list[str]:
-        taken = {name for names in self.settled.values() for name in names}
-        return [name for name in self.table.columns if name not in taken]
-
-    def _named(self, names: Names, among: list[str], fits: Callable[[str], bool]) -> dict[str, int]:
-        ranks = ((name, rank(name, names)) for name in among)
-        return {name: sureness for name, sureness in ranks if sureness is not None and fits(name)}
-
-    def _surest(self, role: str, ranks: Mapping[str, int]) -> tuple[str, ...]:
-        best = min(ranks.values(), default=0)
-        tied = [name for name, sureness in ranks.items() if sureness == best]
-        if len(tied) > 1:
-            self._warn_of_tie(role, tied[:1], tied[1:])
-        elif best > 0 and (others := [name for name in ranks if name not in tied]):
-            note(f"{self.source}: the {role} could also be {quote_all(others, 4)}; see --{role}.")
-        return tuple(tied[:1])
-
-    def _warn_of_tie(self, role: str, chosen: Sequence[str], others: Sequence[str]) -> None:
-        warn(
-            f"{self.source}: took the {role} from {quote_all(chosen, 4)}, "
-            f"but {quote_all(others, 4)} "
-            f"is as likely. Choose with --{role}."
+        best_tier = min(map(tier, strong), default=None)
+        leaders = [each for each in named if tier(each) == best_tier]
+        others = [each for each in unnamed if best_tier is None or tier(each) <= best_tier]
+        longest = max((each.mean_length for each in others), default=0)
+        # A title alone is the text only if no other column is plainly longer.
+        if leaders and (
+            any(map(_is_body, leaders))
+            or longest <= max(SHORT_TEXT, *(each.mean_length for each in leaders))
+        ):
+            return self._title_and_body(leaders[0], named, later, tier)
+        if others:
+            others.sort(key=lambda each: (tier(each), -each.mean_length))
+            best, *rest = others
+            close = [each for each in rest if each.mean_length > 0.7 * best.mean_length]
+            self._report("text", [best], [*close, *filter(_is_body, named)], is_guess=True)
+            return (best.name,)
+        for each in free:
+            if each.rank(TEXT) == 0 and not each.has_objects:
+                return (each.name,)
+        raise ChronotextError(
+            f"{self.source}: no column holds text. Name one with {option('text')}; "
+            f"there are {quote_all(each.name for each in self._candidates)}."
         )
+
+    def _title_and_body(
+        self, leader: Candidate, named: list[Candidate], later: list[Candidate], tier: SortKey
+    ) -> Names:
+        """Return the best title and the best body among those that go with `leader`."""
+
+        def goes_with_leader(each: Candidate) -> bool:
+            if each.is_of_another_record != leader.is_of_another_record:
+                return False
+            if each in later and leader not in later:
+                return False
+            # A nested field is the document's if every document has a value of its own there.
+            is_unique = each.distinct_share * each.fill > 0.9 and bool(each.owners)
+            return each.depth(TEXT, TITLE) <= leader.depth(TEXT, TITLE) or is_unique
+
+        def key(each: Candidate) -> tuple[float, ...]:
+            return *tier(each), _rank_or_last(each.rank(TEXT if _is_body(each) else TITLE))
+
+        fitting = sorted(filter(goes_with_leader, named), key=lambda c: (key(c), -c.mean_length))
+        titles = [each for each in fitting if not _is_body(each)]
+        bodies = [each for each in fitting if _is_body(each)]
+        if not bodies:
+            own = [each for each in named if each in titles and tier(each) == tier(titles[0])]
+            chosen = own[:2]
+        elif bodies[0].rank(TEXT) == 0 and not bodies[0].owners and tier(bodies[0]) <= tier(leader):
+            chosen = bodies[:1]  # A column called "text" is all of it.
+        else:
+            chosen = titles[:1] + bodies[:1]
+        tied = [each for each in bodies[1:] if key(each) == key(bodies[0])]
+        rivals = [each for each in named if _is_body(each) and each not in chosen]
+        if bodies and bodies[0].is_written_later and titles:
+            warn(
+                f"{self.source}: took {quoted(bodies[0].name)} as part of the text. If it is "
+                f"written after the label, pass {option('text', titles[0].name)}."
+            )
+        if tied or not bodies or bodies[0].rank(TEXT) != 0:
+            is_guess = bool(tied) or leader.depth(TEXT, TITLE) > 0
+            self._report("text", chosen, tied or rivals, is_guess)
+        return tuple(each.name for each in chosen)
+
+    def _written_later(self, texts: list[Candidate]) -> list[Candidate]:
+        """Return the comments and the like, unless they are themselves the documents."""
+        later = [each for each in texts if each.is_written_later]
+        if any(WORKFLOW.intersection(name_words(name)) for name in self.table.columns):
+            return later
+        earlier = [c for c in texts if c not in later and not c.depth(TEXT, TITLE)]
+        if any(each.is_named_text and _is_body(each) for each in earlier):
+            return later
+        if any(each.distinct_share > 0.5 for each in earlier):
+            # A single comment under a title may well be a review.
+            return [c for c in later if c.owners or "comment" not in name_words(c.field)]
+        return []
+
+    def infer_date(self) -> Names:
+        def is_named_date(each: Candidate) -> bool:
+            # A column called "date" is the date even if it is faulty: its faults must be reported.
+            if each.rank(DATE) == 0:
+                return True
+            return each.rank(DATE) is not None and share_of_dates(each.cells, numbers=True) >= 0.5
+
+        free = [each for each in self._free() if each.name == each.root]
+        dates = [*filter(is_named_date, free)]
+        if not any(each.fill > 0.5 and not each.is_later_event for each in dates):
+            unnamed = (each for each in free if each not in dates)
+            dates += [each for each in unnamed if share_of_dates(each.cells, numbers=False) >= 0.7]
+        is_sparse = _sparse_among(dates)
+
+        def key(each: Candidate) -> tuple[float, ...]:
+            tier = each.is_of_another_record, is_sparse(each), each.is_later_event
+            return *tier, each.rank(DATE) is None, each.depth(DATE), _rank_or_last(each.rank(DATE))
+
+        dates.sort(key=key)
+        parts = _find_date_parts(free)
+        if parts and (not dates or dates[0].name in parts or any(key(dates[0])[:3])):
+            return parts
+        if not dates:
+            return ()
+        best, *rivals = dates
+        tied = [each for each in rivals if key(each) == key(best)]
+        if tied or best.rank(DATE) != 0:
+            self._report("date", [best], tied or rivals, is_guess=bool(tied))
+        return (best.name,)
+
+    def infer_label(self) -> Names:
+        free = [each for each in self._free() if not each.name.startswith(_OUTPUT_COLUMNS)]
+        indicators = self._indicator_group(free)
+        ranks = self._label_ranks(free, indicators)
+        if not ranks and self.remembered["text"] == self.chosen["text"]:
+            return ()  # The same export as before, without its labels: nothing else will do.
+        unnamed = [c for c in free if c not in ranks and c not in indicators]
+        unnamed = [c for c in unnamed if not c.is_bookkeeping and c.has_repeating_values]
+        if not indicators:
+            unnamed += [c for c in free if c not in unnamed and self._is_lone_flag(c, ranks)]
+        labels = [*ranks, *indicators[:1], *unnamed]
+        # With no date and nothing else, a table of statements and their "status" is no tracker.
+        is_plain = len(labels) == 1 and not self.chosen["date"]
+        unfit = [c for c in labels if c.is_of_another_record or c.is_written_later]
+        unfit = [c for c in unfit if c not in indicators and (c.owners or not is_plain)]
+        labels = [each for each in labels if each not in unfit]
+        if not labels:
+            if unfit:
+                warn(
+                    f"{self.source}: took no label. {quote_all((c.name for c in unfit), 4)} may "
+                    f"be set later, or describe something else. Choose with {option('label')}."
+                )
+            return ()
+
+        def is_fallback(each: Candidate) -> bool:
+            if each in ranks:
+                return each.is_constant and (ranks[each] >= _WEAK_LABEL_RANK or bool(each.owners))
+            return each.is_provenance and each not in indicators
+
+        rivals = [each for each in labels if not is_fallback(each)]
+        is_sparse, is_sparse_by_name = _sparse_among(rivals), _sparse_among(ranks.keys() & rivals)
+
+        def key(each: Candidate) -> tuple[float, ...]:
+            # A few rows of a column called "label" are the start of the labelling.
+            sparse = is_sparse_by_name if name_words(each.field) == ("label",) else is_sparse
+            if each in ranks:
+                return is_fallback(each), sparse(each), 0, each.depth(LABEL), ranks[each]
+            if each in indicators:
+                return False, False, 1, 0, 0
+            return is_fallback(each), sparse(each), 2, each.depth(), each.is_numeric
+
+        best, *others = sorted(labels, key=key)
+        others = [each for each in others if not each.is_related(best)]
+        chosen = indicators if best in indicators else [best]
+        if best not in ranks:
+            self._report("label", chosen, others + unfit, is_guess=True)
+        elif tied := [each for each in others if key(each) == key(best)]:
+            self._report("label", chosen, tied, is_guess=True)
+        elif ranks[best] > 0 or is_sparse(best):
+            others = [each for each in others if not is_fallback(each)]
+            is_weak = ranks[best] >= _WEAK_LABEL_RANK or best.depth(LABEL) > 0 or is_sparse(best)
+            beats_a_surer_name = any(ranks.get(c, _UNNAMED_RANK) < ranks[best] for c in others)
+            self._report("label", chosen, others, is_guess=is_weak or beats_a_surer_name)
+        if best in indicators:
+            return tuple(each.name for each in indicators)
+        return self._with_repeats(best.name)
+
+    def _label_ranks(
+        self, free: list[Candidate], indicators: list[Candidate]
+    ) -> dict[Candidate, int]:
+        """Return the candidates that have a label's name, each with how sure a sign that is."""
+        has_codes = self.options.ipc_level and any(is_named(c.field, PATENT_CODES) for c in free)
+        usual = PATENT_CODES if has_codes else LABEL
+        ranks: dict[Candidate, int] = {}
+        roots = set()
+        for each in free:
+            rank = each.rank(usual)
+            if rank is None and each.owners:  # As in "category.slug".
+                rank = name_rank(f"{each.owners[-1]} {each.field}", usual)
+            if rank is None or each.root in roots:
+                continue
+            if rank == 0 or (each.fill and not each.is_bookkeeping and each not in indicators):
+                # Where both "category" and "category_id" would do, people can read the first.
+                ranks[each] = rank + 1 if name_words(each.field)[-1:] == ("id",) else rank
+                roots.add(each.name)
+        return ranks
+
+    def _indicator_group(self, free: list[Candidate]) -> list[Candidate]:
+        """Return the columns of 0 and 1, if there are several and they are not mere flags."""
+        columns = [c for c in free if c.name == c.root and not c.is_of_another_record]
+        group = [each for each in columns if is_indicator(self.table[each.name])]
+        flags = [c for c in group if c.is_bookkeeping or c.is_written_later or c.is_id]
+        varying = [c for c in group if c not in flags and self.table[c.name].n_unique() > 1]
+        is_group = len(group) > 1 and 2 * len(flags) < len(group)
+        return group if is_group and (varying or len(self.table) < 10) else []
+
+    def _is_lone_flag(self, each: Candidate, ranks: dict[Candidate, int]) -> bool:
+        """Return whether it is a column of yes and no, in a table too short for it to repeat."""
+        if each in ranks or each.name != each.root or each.is_bookkeeping or each.is_id:
+            return False
+        return not each.is_constant and is_indicator(self.table[each.name])
+
+    def _with_repeats(self, name: str) -> Names:
+        """Add the columns of the same name: some trackers give each of a row's labels one."""
+        if not re.search(r"(?i)(labels|tags|components|component/s|categories)$", name):
+            return (name,)
+        pattern = re.compile(rf"{re.escape(name)}_\d+")
+        return (name, *(each.name for each in self._free() if pattern.fullmatch(each.name)))
+
+    def _find_given(self, role: str, names: Names) -> Names:
+        columns: list[str] = []
+        for name in names:
+            if column := self.resolver.find(name):
+                columns.append(column)
+            elif "*" in name and (some := [c for c in self.table.columns if fnmatchcase(c, name)]):
+                columns += some
+            elif all(parts := [self.resolver.find(part) or "" for part in name.split(",")]):
+                columns += parts
+            elif name in self.remembered[role] and self.resolver.may_hold(name):
+                columns.append(name)
+            elif name != NONE or role == "text":
+                raise unknown_column(self.source, name, role, self.table)
+        if role in ("id", "weight") and len(columns) > 1:
+            raise ChronotextError(f"{option(role)}: names {len(columns)} columns. Pass one.")
+        return tuple(dict.fromkeys(columns))
+
+    def _find_remembered(self, name: str) -> str | None:
+        return name if self.resolver.may_hold(name) else self.resolver.find(name)
+
+    def _taken(self) -> set[str]:
+        """Return the columns that have a role. The id may have another too: it can be the text."""
+        return {name for role, names in self.chosen.items() if role != "id" for name in names}
+
+    def _free(self) -> list[Candidate]:
+        taken = self._taken()
+        return [each for each in self._candidates if each.name not in taken]
 
     @cached_property
-    def _sample(self) -> pl.DataFrame:
-        return self.table.gather_every(max(len(self.table) // _SAMPLE, 1))
+    def _candidates(self) -> list[Candidate]:
+        return list_candidates(self.table)
 
-    def _cells(self, name: str) -> pl.Series:
-        """The filled cells of a sample of the rows, as text."""
-        cells = as_text(self._sample[name])
-        return cells.filter(has_content(cells))
+    def _report(
+        self, role: str, chosen: Sequence[Candidate], rivals: Sequence[Candidate], is_guess: bool
+    ) -> None:
+        """Name the rivals, if there are any: in a warning where the choice is really a guess."""
+        if not rivals:
+            return
+        names = quote_all((each.name for each in rivals), 4)
+        if is_guess:
+            warn(
+                f"{self.source}: took the {role} from {quote_all((c.name for c in chosen), 4)}, "
+                f"but it could be {names}. Choose with {option(role)}."
+            )
+        else:
+            note(f"{self.source}: the {role} could also be {names}; see {option(role)}.")
 
-    def _length(self, name: str) -> float:
-        return int(self._cells(name).str.len_bytes().sum()) / max(len(self._sample), 1)
 
-    def _may_be_text(self, name: str) -> bool:
-        if rank(name, TEXT) == 0:
-            return True
-        # "Content type" and "Review date" are no texts, though each has a word for one.
-        last_word = name_words(name)[-1]
-        is_other = any(rank(last_word, names) is not None for names in (LABEL, DATE))
-        return not is_other and self._is_wordy(name)
+def _columns_by_role(options: ReadOptions) -> dict[str, Names]:
+    return {
+        "text": options.text,
+        "label": options.label_names,
+        "date": options.date_names,
+        "id": () if options.id is None else (options.id,),
+        "weight": () if options.weight is None else (options.weight,),
+    }
 
-    def _is_unnamed_text(self, name: str) -> bool:
-        """A file that lacks its text must not have its labels or its authors taken for it."""
-        is_other = name in self.before["label"] or any(
-            rank(name, names) is not None for names in (LABEL, DATE, ID)
+
+def _sparse_among(rivals: Iterable[Candidate]) -> Callable[[Candidate], bool]:
+    """Return a test of whether a column is nearly empty, beside the fullest of `rivals`."""
+    fullest = max((each.fill for each in rivals if not each.is_of_another_record), default=0)
+    return lambda each: each.fill < _NEARLY_EMPTY * fullest
+
+
+def _is_body(named: Candidate) -> bool:
+    return named.rank(TEXT) == 0 or named.rank(TITLE) is None
+
+
+def _rank_or_last(rank: int | None) -> int:
+    return _UNNAMED_RANK if rank is None else rank
+
+
+def _find_date_parts(free: list[Candidate]) -> Names:
+    """Return a column of years with its months and any days, as in "pub_year" and "pub_month"."""
+    groups: dict[tuple[str, ...], dict[int, Candidate]] = {}
+    for each in free:
+        words = name_words(each.name)
+        for part, usual in enumerate(_DATE_PARTS):
+            if usual.intersection(words) and not each.is_later_event:
+                rest = tuple(word for word in words if word not in usual)
+                groups.setdefault(rest, {}).setdefault(part, each)
+    for parts in groups.values():
+        if not (0 in parts and 1 in parts):
+            continue
+        year, month, day = parts[0], parts[1], parts.get(2)
+        columns = [year, month, day] if day and day.is_numeric else [year, month]
+        joined = join_date_parts([each.column for each in columns]).drop_nulls()
+        if share_of_dates(joined, numbers=True) >= 0.7:
+            return tuple(each.name for each in columns)
+    return ()
+
+
+def _in_date_order(names: Names, source: str) -> Names:
+    """Put the year first, then the month and the day, if the names say which is which."""
+    if len(names) > len(_DATE_PARTS):
+        raise ChronotextError(
+            f"{source}: {option('date')} names {len(names)} columns. "
+            "Pass one, or those of the year, the month and the day."
         )
-        return self._is_wordy(name) and (not is_other or self._length(name) > _SHORT)
-
-    def _is_wordy(self, name: str) -> bool:
-        cells = self._cells(name)
-        has_words = cells.str.contains(r"\p{L}") & ~cells.str.contains(r"^https?://\S*$")
-        return 2 * has_words.sum() > len(cells) and share_of_dates(cells, numbers=False) < 0.5
-
-    def _repeats(self, name: str) -> bool:
-        cells = self._cells(name)
-        return (
-            rank(name, ID) is None
-            and 1 < cells.n_unique() <= 0.75 * len(cells)
-            and self._length(name) < 100
-            and share_of_dates(cells, numbers=False) < 0.5
-        )
-
-
-def _date_of(reading: ReadOptions) -> tuple[str, ...]:
-    return () if reading.date is None else (reading.date,)
+    ordered = [name for usual in _DATE_PARTS for name in names if usual & {*name_words(name)}]
+    return tuple(ordered) if sorted(ordered) == sorted(names) else names

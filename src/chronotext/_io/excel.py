@@ -1,34 +1,48 @@
-"""Workbooks. Every cell is read as text, so no column's type is guessed from its first rows."""
+"""Workbooks, read and written. Every cell is read as text, so that no type is guessed."""
 
+import datetime
+import math
 import re
+import tempfile
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from io import BytesIO
+from typing import IO, Any
 
 import fastexcel
 import polars as pl
 
 from chronotext._data.locations import RowLocations
 from chronotext._data.read_options import Limits, ReadOptions
+from chronotext._data.values import as_text
 from chronotext._io.chunks import Chunk
-from chronotext._io.files import Allowance, File, unpacking
-from chronotext._io.header import TOP_ROWS, Header, column_names, find_header
+from chronotext._io.column_names import HEADER_SEARCH_ROWS, Header, find_header
+from chronotext._io.files import ExpansionBudget, File, archive_errors
 from chronotext._utils.errors import ChronotextError, warn
-from chronotext._utils.messages import quote_all, quoted
+from chronotext._utils.messages import option, pluralise, quote_all, quoted
 from chronotext._utils.progress import note
 
 # A sheet is held as a full grid, however few of its cells are filled.
-_MOST_CELLS = 100_000_000
-_CELL = re.compile(rb"""\br=["']([A-Za-z]{1,7})([0-9]{1,12})["'][^>]*(?<!/)>""")
+_MAX_CELLS = 100_000_000
+_MAX_ROWS, _MAX_COLUMNS, _MAX_CELL_LENGTH = 1_048_576, 16_384, 32_767
+_OTHER_FORMATS = "Write a .csv or .parquet file instead."
+_CELL_REFERENCE = re.compile(rb"""\br=["']([A-Za-z]{1,7})([0-9]{1,12})["'][^>]*(?<!/)>""")
+_ERROR_TYPE = re.compile(rb"""\st=["']e["']""")
+# A cell of the error type up to its value, and then the value.
+_ERROR_VALUE = re.compile(
+    rb"""(\st=["']e["'][^<>]*(?<!/)>\s*(?:<(?:\w+:)?f\b[^<]*(?:</(?:\w+:)?f>\s*)?)?<(?:\w+:)?v>)[^<]*"""
+)
 _MIDNIGHT = r"^([0-9]{4}-[0-9]{2}-[0-9]{2}) 00:00:00$"
 
 
-def read(file: File, reading: ReadOptions, remembered: ReadOptions) -> Iterator[Chunk]:
-    if file.head(2) == b"PK":
-        _check_size(file, reading.limits)
+def read(file: File, options: ReadOptions, remembered: ReadOptions) -> Iterator[Chunk]:
+    """Yield the rows of one sheet of a workbook."""
+    content = _checked_content(file, options.limits)
     try:
-        book = fastexcel.read_excel(file.head(file.size))
-        names = _sheets_to_try(book.sheet_names, file.name, reading, remembered)
-        sheets = {name: grid for name in names if len(grid := _grid(book, name, len(names) == 1))}
+        book = fastexcel.read_excel(content)
+        names = _candidate_sheets(book.sheet_names, file.name, options, remembered)
+        grids = {name: _load_grid(book, name, even_if_hidden=len(names) == 1) for name in names}
     except BaseException as error:
         # A panic in the library's Rust is no ordinary exception, and has no name to import.
         is_panic = type(error).__name__ == "PanicException"
@@ -38,69 +52,170 @@ def read(file: File, reading: ReadOptions, remembered: ReadOptions) -> Iterator[
             f"{file.name}: is not a workbook, or is damaged or locked by a password. "
             "Save it again as .xlsx or CSV."
         ) from error
-    if not sheets:
-        return
-    rows = TOP_ROWS + (reading.header_row or 0)
+    rows = HEADER_SEARCH_ROWS + (options.header_row or 0)
     headers = {
-        n: find_header(grid[:rows].rows(), reading, remembered) for n, grid in sheets.items()
+        name: find_header(grid[:rows].rows(), options, remembered)
+        for name, grid in grids.items()
+        if len(grid)
     }
-    name = _choose_sheet(headers, file.name)
-    header, body = headers[name], sheets[name][headers[name].rows :]
-    body.columns = column_names(header, file.name)
+    if not headers:
+        return
+    sheet = _choose_sheet(headers, file.name)
+    header = headers[sheet]
+    body = grids[sheet][header.rows :]
+    body.columns = header.column_names(file.name)
     table = pl.DataFrame([column.str.replace(_MIDNIGHT, "$1") for column in body])
-    places = RowLocations.from_count(file.name, len(table), header.rows + 1)
-    yield Chunk(table, places, {"sheet": name}, schema_is_final=True)
+    locations = RowLocations.from_count(file.name, len(table), first=header.rows + 1)
+    yield Chunk(table, locations, {"sheet": sheet}, schema_is_final=True)
 
 
-def _check_size(file: File, limits: Limits) -> None:
-    allowance = Allowance(file, limits)
-    with unpacking(file.name), zipfile.ZipFile(file.content) as archive:
+def _checked_content(file: File, limits: Limits) -> bytes:
+    """Return the workbook's bytes, unless it would take too much memory to open."""
+    if file.head(2) != b"PK":
+        return file.head(file.size)
+    budget, has_errors = ExpansionBudget(file, limits), False
+    with archive_errors(file.name), zipfile.ZipFile(file.content) as archive:
         for entry in archive.infolist():
             rows = columns = 0
             tail = b""
-            for block in allowance.blocks(archive.open(entry)):
-                if cells := _CELL.findall(tail + block):
+            for block in budget.blocks(archive.open(entry)):
+                xml, tail = tail + block, block[-200:]
+                has_errors = has_errors or bool(_ERROR_TYPE.search(xml))
+                if cells := _CELL_REFERENCE.findall(xml):
                     letters, numbers = map(set, zip(*cells, strict=True))
                     columns = max(columns, *map(_column_number, letters))
                     rows = max(rows, *map(int, numbers))
-                tail = block[-200:]
-            if rows * columns > _MOST_CELLS:
+            if rows * columns > _MAX_CELLS:
                 raise ChronotextError(
                     f"{file.name}: a sheet spans {rows:,} rows and {columns:,} columns. "
                     "Delete the stray cells, or save it as CSV."
                 )
+        return _replace_errors(archive, file.name) if has_errors else file.head(file.size)
+
+
+def _replace_errors(archive: zipfile.ZipFile, file: str) -> bytes:
+    """Return the workbook with #N/A for every error: fastexcel refuses the likes of #SPILL!."""
+    repacked, total = BytesIO(), 0
+    with zipfile.ZipFile(repacked, "w") as copy:
+        for name in dict.fromkeys(archive.namelist()):
+            content = archive.read(name)
+            if name.endswith(".xml"):
+                content, count = _ERROR_VALUE.subn(rb"\1#N/A", content)
+                total += count
+            copy.writestr(name, content)
+    if total:
+        warn(f"{file}: read {pluralise(total, 'cell')} with an error, such as #N/A, as empty.")
+    return repacked.getvalue()
 
 
 def _column_number(letters: bytes) -> int:
     return sum((letter % 32) * 26**place for place, letter in enumerate(reversed(letters)))
 
 
-def _sheets_to_try(
-    names: list[str], file: str, reading: ReadOptions, remembered: ReadOptions
+def _candidate_sheets(
+    names: list[str], file: str, options: ReadOptions, remembered: ReadOptions
 ) -> list[str]:
-    if reading.sheet is None:
+    if options.sheet is None:
         return [remembered.sheet] if remembered.sheet in names else names
-    numbered = {str(number): name for number, name in enumerate(names, 1)}
-    known = numbered | {name.casefold(): name for name in names}
-    if reading.sheet.casefold() not in known:
+    by_number = {str(number): name for number, name in enumerate(names, 1)}
+    sheets = by_number | {name.casefold(): name for name in names}
+    if options.sheet.casefold() not in sheets:
         raise ChronotextError(
-            f"{file}: has no sheet {quoted(reading.sheet)}. Pass --sheet one of {quote_all(names)}."
+            f"{file}: has no sheet {quoted(options.sheet)}. "
+            f"Pass {option('sheet')} one of {quote_all(names)}."
         )
-    return [known[reading.sheet.casefold()]]
+    return [sheets[options.sheet.casefold()]]
 
 
-def _grid(book: fastexcel.ExcelReader, name: str, even_if_hidden: bool) -> pl.DataFrame:
+def _load_grid(book: fastexcel.ExcelReader, name: str, even_if_hidden: bool) -> pl.DataFrame:
     sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
     return pl.DataFrame(sheet) if even_if_hidden or sheet.visible == "visible" else pl.DataFrame()
 
 
 def _choose_sheet(headers: dict[str, Header], file: str) -> str:
-    """The first of those whose columns have the most familiar names: a cover sheet has none."""
-    best = max(header.known_names for header in headers.values())
-    chosen, *tied = [name for name, header in headers.items() if header.known_names == best]
+    """Return the first sheet of those with the most usual column names: a cover has none."""
+    best = max(header.usual_names for header in headers.values())
+    chosen, *tied = [name for name, header in headers.items() if header.usual_names == best]
     if others := [name for name in headers if name != chosen]:
-        (warn if tied else note)(
+        report = warn if tied else note
+        report(
             f"{file}: read the sheet {quoted(chosen)}, not {quote_all(others, 4)}. "
-            "Choose with --sheet."
+            f"Choose with {option('sheet')}."
         )
     return chosen
+
+
+@contextmanager
+def workbook_writer(file: IO[bytes]) -> Iterator[Callable[[pl.DataFrame], None]]:
+    """Yield a function that adds rows. Text goes into text cells, which Excel never runs."""
+    import xlsxwriter
+    from xlsxwriter.exceptions import FileCreateError
+
+    with tempfile.TemporaryDirectory() as folder:
+        packed = BytesIO()
+        book = xlsxwriter.Workbook(packed, {"constant_memory": True, "tmpdir": folder})
+        writer = _SheetWriter(book)
+        try:
+            yield writer.write
+        except BaseException:
+            with suppress(OSError):
+                writer.sheet.row_data_fh.close()
+            raise
+        try:
+            book.close()
+        except FileCreateError as error:
+            raise OSError(str(error)) from error
+        file.write(packed.getbuffer())
+
+
+class _SheetWriter:
+    """Appends tables to one sheet, below a header."""
+
+    def __init__(self, book: Any) -> None:
+        self.sheet = book.add_worksheet()
+        self.date_format = book.add_format({"num_format": "yyyy-mm-dd"})
+        self.row = 0
+
+    def write(self, table: pl.DataFrame) -> None:
+        if self.row + len(table) >= _MAX_ROWS or table.width > _MAX_COLUMNS:
+            raise ChronotextError(
+                f"An Excel sheet holds {_MAX_ROWS:,} rows of {_MAX_COLUMNS:,} cells. "
+                f"{_OTHER_FORMATS}"
+            )
+        if not self.row:
+            self._write_row(table.columns)
+        for values in table.with_columns(map(_to_cell_type, table)).iter_rows():
+            self._write_row(values)
+
+    def _write_row(self, values: Sequence[Any]) -> None:
+        for column, value in enumerate(values):
+            if isinstance(value, bool):
+                self.sheet.write_boolean(self.row, column, value)
+            elif isinstance(value, int | float) and math.isfinite(value) and abs(value) < 1e15:
+                self.sheet.write_number(self.row, column, value)
+            elif isinstance(value, datetime.date) and value.year > 1900:
+                self.sheet.write_datetime(self.row, column, value, self.date_format)
+            elif value is not None:
+                self._write_text(column, str(value))
+        self.row += 1
+
+    def _write_text(self, column: int, text: str) -> None:
+        if len(text) > _MAX_CELL_LENGTH:
+            raise ChronotextError(
+                f"Row {self.row + 1} of the output has a text of {len(text):,} characters, and "
+                f"an Excel cell holds {_MAX_CELL_LENGTH:,}. {_OTHER_FORMATS}"
+            )
+        if text.startswith("<r>") and text.endswith("</r>"):
+            # XlsxWriter would take this for its own markup, and write it unescaped.
+            self.sheet.write_rich_string(self.row, column, text[:1], text[1:2], text[2:])
+        else:
+            self.sheet.write_string(self.row, column, text)
+
+
+def _to_cell_type(column: pl.Series) -> pl.Series:
+    dtype = column.dtype
+    if dtype == pl.Float32:  # Through text, or 0.9 would show as 0.899999976.
+        return column.cast(pl.String).cast(pl.Float64)
+    if dtype.is_integer() or dtype in (pl.Float64, pl.Boolean, pl.Date):
+        return column
+    return as_text(column)

@@ -1,5 +1,6 @@
 """Names to open files: folders and globs are listed, and archives unpacked."""
 
+import errno
 import glob
 import re
 import shutil
@@ -7,39 +8,42 @@ import signal
 import sys
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from chronotext._data.read_options import MEGABYTE, Limits
 from chronotext._utils.errors import ChronotextError
-from chronotext._utils.messages import pluralise, quote_all
+from chronotext._utils.messages import option, pluralise, quote_all
 from chronotext._utils.progress import note
 
-_PACKED = (".gz", ".bz2", ".xz", ".zst", ".zstd", ".zip", ".tar", ".tgz")
-_TABLES = (
+ARCHIVE_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zstd", ".zip", ".tar", ".tgz")
+_TABLE_SUFFIXES = (
     *(".csv", ".tsv", ".tab", ".txt", ".json", ".jsonl", ".ndjson", ".xml"),
     *(".parquet", ".pq", ".arrow", ".feather", ".ipc", ".xlsx", ".xlsm", ".xls", ".ods"),
 )
-# Small files may grow by any factor: some honest ones repeat themselves a great deal.
-_ALWAYS_ALLOWED = MEGABYTE
-_DEEPEST_ARCHIVE = 5
+_MAIL_SUFFIXES = (".eml", ".mbox", ".mbx")
+# A folder's files of these kinds are read only if it has no others: they are often copies.
+_FALLBACK_SUFFIXES = (".train", ".valid", ".test", ".sqlite", ".sqlite3")
+_MAX_ARCHIVE_DEPTH = 5
 
 
 @dataclass(frozen=True)
 class File:
-    """Its `content` can be read more than once, and stays open until the next file is asked for."""
+    """A file whose `content` is seekable, and stays open until the next file is asked for."""
 
     name: str
     content: IO[bytes]
-    is_alone: bool
+    is_only_file: bool  # of its source
 
     @property
     def suffix(self) -> str:
-        suffixes = [s for s in PurePosixPath(self.name.lower()).suffixes if s not in _PACKED]
-        return suffixes[-1] if suffixes else ""
+        """The last suffix that is not an archive's, in lower case."""
+        suffixes = PurePosixPath(self.name.lower()).suffixes
+        return next((suffix for suffix in suffixes[::-1] if suffix not in ARCHIVE_SUFFIXES), "")
 
     @property
     def size(self) -> int:
@@ -48,71 +52,82 @@ class File:
         return size
 
     def head(self, size: int) -> bytes:
+        """Return the first `size` bytes, and rewind."""
         self.content.seek(0)
         head = self.content.read(size)
         self.content.seek(0)
         return head
 
+    def blocks(self) -> Iterator[bytes]:
+        """Iterate over the content from its start."""
+        self.content.seek(0)
+        return iter(partial(self.content.read, 2**18), b"")
 
-class Allowance:
-    """The bytes that may still come out of one packed file, however deep its archives nest."""
+    @contextmanager
+    def on_disk(self) -> Iterator[Path]:
+        """Yield a path to the content, for a library that needs one. It may be a copy."""
+        if getattr(self.content, "name", None) == self.name:
+            yield Path(self.name).absolute()
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "table")
+            with path.open("wb") as copy:
+                copy.writelines(self.blocks())
+            yield path
+
+
+class ExpansionBudget:
+    """The bytes that may still come out of one compressed file, however deep its archives nest."""
 
     def __init__(self, file: File, limits: Limits) -> None:
         self.name, self.factor = file.name, limits.max_expansion
-        self.left = self.factor * max(file.size, _ALWAYS_ALLOWED)
+        # A small file may grow by a larger factor: some honest ones are very repetitive.
+        self.remaining = self.factor * max(file.size, MEGABYTE)
+
+    def check(self, size: int) -> None:
+        """Refuse the file if `size` more bytes would be too many."""
+        if size > self.remaining:
+            raise ChronotextError(
+                f"{self.name}: unpacks to more than {self.factor:,} times its size. "
+                f"If you trust it, raise {option('max_expansion')}."
+            )
+
+    def spend(self, size: int) -> None:
+        self.check(size)
+        self.remaining -= size
 
     def blocks(self, stream: IO[bytes]) -> Iterator[bytes]:
+        """Iterate over `stream`, spending the budget."""
         while block := stream.read(2**20):
-            self.left -= len(block)
-            if self.left < 0:
-                raise ChronotextError(
-                    f"{self.name}: unpacks to more than {self.factor:,} times its size. "
-                    "If you trust it, raise --max-expansion."
-                )
+            self.spend(len(block))
             yield block
 
 
-def open_files(sources: list[str], limits: Limits) -> Iterator[File]:
+def open_files(sources: list[str], limits: Limits) -> Generator[File, None, None]:
+    """Open in turn every file that `sources` name, and every file inside those."""
     paths = [path for source in sources for path in expand_path(source)]
     for path in paths:
-        with _opened(path) as content:
-            file = File("standard input" if path == "-" else path, content, len(paths) == 1)
-            yield from _unpacked(file, Allowance(file, limits), depth=0)
-
-
-def scratch_file() -> IO[bytes]:
-    return tempfile.SpooledTemporaryFile(max_size=2**20)
-
-
-@contextmanager
-def unpacking(name: str) -> Iterator[None]:
-    """Turns the many ways in which an archive can be damaged into one message."""
-    try:
-        yield
-    except ChronotextError:
-        raise
-    except Exception as error:  # Each library has its own errors, and lets others slip through.
-        if isinstance(error, MemoryError) or getattr(error, "errno", None) == 28:
-            raise
-        cause = "it is cut short" if isinstance(error, EOFError | zlib.error) else error
-        raise ChronotextError(
-            f"{name}: cannot be unpacked ({cause}). Copy or export it again."
-        ) from error
+        with _open_seekable(path) as content:
+            name = "standard input" if path == "-" else path
+            file = File(name, content, is_only_file=len(paths) == 1)
+            yield from _unpack(file, ExpansionBudget(file, limits), depth=0)
 
 
 def expand_path(source: str) -> list[str]:
+    """Return the data files that a path, a folder or a glob names, in natural order."""
     if source == "-":
         return [source]
-    if not source or "\0" in source or re.match(r"\w\w+://", source):
-        raise ChronotextError(f'"{source}": is not the name of a file. Pass one on this computer.')
+    if not source or "\0" in source or re.match(r"\w\w+(\+\w+)?://", source):
+        # The address of a database may hold a password.
+        shown = re.sub(r"(?<=://)[^/]*@", "...@", source)
+        raise ChronotextError(f'"{shown}": is not the name of a file. Pass one on this computer.')
     path = Path(source).expanduser() if source.startswith("~/") else Path(source)
     if path.is_dir():
-        inside = [found for found in path.rglob("*") if found.is_file()]
-        names = _data_files(source, [found.relative_to(path).as_posix() for found in inside])
-        return [str(path / name) for name in names]
+        names = [file.relative_to(path).as_posix() for file in path.rglob("*") if file.is_file()]
+        return [str(path / name) for name in select_data_files(source, names)]
     if path.exists():
         return [str(path)]
-    matches = sorted(glob.glob(str(path), recursive=True), key=_natural_order)  # noqa: PTH207
+    matches = sorted(glob.glob(str(path), recursive=True), key=natural_sort_key)  # noqa: PTH207
     if files := [match for match in matches if Path(match).is_file()]:
         return files
     if matches:
@@ -121,50 +136,82 @@ def expand_path(source: str) -> list[str]:
     raise ChronotextError(f"{source[:300]}: {fault}. Check the name.")
 
 
-def _data_files(container: str, names: list[str]) -> list[str]:
-    shown = sorted((name for name in names if not _is_hidden(name)), key=_natural_order)
-    chosen = [name for name in shown if _is_data(name)] or (shown if len(shown) == 1 else [])
-    if not chosen:
-        raise ChronotextError(
-            f"{container}: holds no data file. Their names end in {', '.join(_TABLES)}."
-        )
-    if others := sorted(set(shown) - set(chosen)):
+def select_data_files(container: str, names: list[str]) -> list[str]:
+    """Return the data files among a folder's or an archive's, with a note of the others."""
+    visible = sorted((name for name in names if not _is_hidden(name)), key=natural_sort_key)
+    selected = [name for name in visible if _is_data_file(name)]
+    if not selected:
+        selected = [name for name in visible if name.lower().endswith(_FALLBACK_SUFFIXES)]
+    if not selected and len(visible) == 1:
+        selected = visible
+    if not selected:
+        suffixes = ", ".join(_TABLE_SUFFIXES + _MAIL_SUFFIXES)
+        raise ChronotextError(f"{container}: holds no data file. Their names end in {suffixes}.")
+    if others := sorted(set(visible) - set(selected)):
         note(f"{container}: passed over {pluralise(len(others), 'file')}: {quote_all(others, 3)}.")
-    return chosen
+    return selected
+
+
+def natural_sort_key(name: str) -> list[Any]:
+    """Return a key that sorts part2 before part10."""
+    parts = re.split(r"([0-9]{1,18})", name)
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def scratch_file() -> IO[bytes]:
+    """Return a temporary file that stays in memory while it is small."""
+    return tempfile.SpooledTemporaryFile(max_size=2**20)
+
+
+@contextmanager
+def archive_errors(name: str) -> Iterator[None]:
+    """Turn the many ways in which an archive can be damaged into one message."""
+    try:
+        yield
+    except (ChronotextError, MemoryError):
+        raise
+    except Exception as error:  # Each library has its own errors, and lets others slip through.
+        if getattr(error, "errno", None) == errno.ENOSPC:
+            raise
+        cause = "it is cut short" if isinstance(error, EOFError | zlib.error) else error
+        raise ChronotextError(
+            f"{name}: cannot be unpacked ({cause}). Copy or export it again."
+        ) from error
 
 
 def _is_hidden(name: str) -> bool:
     return any(re.match(r"\.[^.]|~\$|__MACOSX", part) for part in PurePosixPath(name).parts)
 
 
-def _is_data(name: str) -> bool:
-    own = PurePosixPath(name).name.lower()
-    return own.endswith(_TABLES + _PACKED) and not own.startswith(("readme", "license", "licence"))
-
-
-def _natural_order(name: str) -> list[Any]:
-    """part2 before part10."""
-    return [int(p) if i % 2 else p for i, p in enumerate(re.split(r"([0-9]{1,18})", name))]
+def _is_data_file(name: str) -> bool:
+    path = PurePosixPath(name.lower())
+    if path.name.startswith(("readme", "license", "licence")):
+        return False
+    is_in_maildir = path.parent.name in ("cur", "new") and re.match(r"\d{9,}\.", path.name)
+    suffixes = _TABLE_SUFFIXES + _MAIL_SUFFIXES + ARCHIVE_SUFFIXES
+    return path.name.endswith(suffixes) or path.name == "mbox" or bool(is_in_maildir)
 
 
 @contextmanager
-def _opened(path: str) -> Iterator[IO[bytes]]:
-    if path == "-" and (sys.stdin is None or sys.stdin.isatty()):
-        raise ChronotextError("standard input: nothing is piped in. Pipe a table, or name a file.")
+def _open_seekable(path: str) -> Iterator[IO[bytes]]:
     if path == "-":
-        with _copy_of(sys.stdin.buffer) as copy:
+        if sys.stdin is None or sys.stdin.isatty():
+            raise ChronotextError(
+                "standard input: nothing is piped in. Pipe a table, or name a file."
+            )
+        with _spool(sys.stdin.buffer) as copy:
             yield copy
         return
     with Path(path).open("rb") as file:
         if file.seekable():
             yield file
         else:
-            with _copy_of(file) as copy:
+            with _spool(file) as copy:
                 yield copy
 
 
 @contextmanager
-def _copy_of(pipe: IO[bytes]) -> Iterator[IO[bytes]]:
+def _spool(pipe: IO[bytes]) -> Iterator[IO[bytes]]:
     if hasattr(signal, "siginterrupt"):
         # Importing Polars makes a waiting read resume after Ctrl-C, which could never end it.
         signal.siginterrupt(signal.SIGINT, True)
@@ -173,50 +220,53 @@ def _copy_of(pipe: IO[bytes]) -> Iterator[IO[bytes]]:
         yield copy
 
 
-def _unpacked(file: File, allowance: Allowance, depth: int) -> Iterator[File]:
-    with unpacking(file.name):
+def _unpack(file: File, budget: ExpansionBudget, depth: int) -> Iterator[File]:
+    with archive_errors(file.name):
         members = _members(file)
     if members is None:
         yield file
         return
-    if depth == _DEEPEST_ARCHIVE:
+    if depth == _MAX_ARCHIVE_DEPTH:
         raise ChronotextError(f"{file.name}: has archives {depth} deep. Unpack it first.")
     while True:
         with scratch_file() as content:
-            with unpacking(file.name):
+            with archive_errors(file.name):
                 if (member := next(members, None)) is None:
                     return
-                for block in allowance.blocks(member.content):
+                for block in budget.blocks(member.content):
                     content.write(block)
-            yield from _unpacked(replace(member, content=content), allowance, depth + 1)
+            yield from _unpack(replace(member, content=content), budget, depth + 1)
 
 
 def _members(file: File) -> Iterator[File] | None:
-    """What is packed in `file`, each readable once only; None if it is no archive."""
+    """Return what is packed in `file`, each readable only once; None if it is no archive."""
     head = file.head(262)
-    if stream := _decompressed(head, file.content):
+    if stream := _open_compressed(head, file.content):
         return iter([replace(file, content=stream)])
+    entries: dict[str, Any]
+    open_entry: Any
     if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         import zipfile
 
         archive = zipfile.ZipFile(file.content)
         if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
             return None  # A workbook.
-        entries: dict[str, Any] = {e.filename: e for e in archive.infolist() if not e.is_dir()}
-        open_entry: Any = archive.open
+        entries = {entry.filename: entry for entry in archive.infolist() if not entry.is_dir()}
+        open_entry = archive.open
     elif head[257:] == b"ustar" and b"\0" in head:
         import tarfile
 
-        tape = tarfile.TarFile(fileobj=file.content)
-        entries, open_entry = {e.name: e for e in tape if e.isfile()}, tape.extractfile
+        tar = tarfile.TarFile(fileobj=file.content)
+        entries = {entry.name: entry for entry in tar if entry.isfile()}
+        open_entry = tar.extractfile
     else:
         return None
-    names = _data_files(file.name, list(entries))
-    is_alone = file.is_alone and len(names) == 1
-    return (File(f"{file.name}/{name}", open_entry(entries[name]), is_alone) for name in names)
+    names = select_data_files(file.name, list(entries))
+    is_only_file = file.is_only_file and len(names) == 1
+    return (File(f"{file.name}/{name}", open_entry(entries[name]), is_only_file) for name in names)
 
 
-def _decompressed(head: bytes, content: IO[bytes]) -> Any:
+def _open_compressed(head: bytes, content: IO[bytes]) -> Any:
     if head.startswith(b"\x1f\x8b"):
         import gzip
 
@@ -230,29 +280,29 @@ def _decompressed(head: bytes, content: IO[bytes]) -> Any:
 
         return lzma.open(content)
     if re.match(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", head):
-        return _Zstandard(content)
+        return _ZstandardReader(content)
     return None
 
 
-class _Zstandard:
-    """The library's own stream ends in silence when its input is cut short. This one does not."""
+class _ZstandardReader:
+    """Raises EOFError when its input is cut short, where the library's own reader just ends."""
 
     # One byte can stand for 32,000, so this bounds what a single step may produce.
     _STEP = 1024
 
-    def __init__(self, packed: IO[bytes]) -> None:
+    def __init__(self, compressed: IO[bytes]) -> None:
         import zstandard
 
-        self.packed = packed
+        self.compressed = compressed
         self.decompressor = zstandard.ZstdDecompressor()
         self.frame: Any = None
 
     def read(self, _size: int) -> bytes:
-        while data := self.packed.read(self._STEP):
+        while data := self.compressed.read(self._STEP):
             self.frame = self.frame or self.decompressor.decompressobj()
             block: bytes = self.frame.decompress(data)
             if self.frame.eof:
-                self.packed.seek(-len(self.frame.unused_data), 1)
+                self.compressed.seek(-len(self.frame.unused_data), 1)
                 self.frame = None
             if block:
                 return block

@@ -3,68 +3,100 @@
 import re
 from collections.abc import Sequence
 
-from chronotext._data.column_names import PATENT_CODES, rank
 from chronotext._data.read_options import IPC_LEVELS
+from chronotext._io.column_names import PATENT_CODES, is_named
 from chronotext._utils.messages import quoted
 
 _CODE = re.compile(
     r"""
-    (?:[1-8]\s?)?                                # The edition, in older records.
-    ([A-HY]) (?:\s?(\d\d|[ ]\d(?=[A-Z])) (?:\s?([A-Z])
-        (?: (\d{4})(\d{6})                       # WIPO's fixed width.
-          | \s*(\d{2,3})(\d\d)(?!\s*[\d/:])       # The USPTO's old form, with no slash.
-          | \s*(\d{1,4}) (?:\s*[/:]\s*(\d{1,6}?)(?=\d{8}[A-Z]|\D|$))?
+    (?:[1-8]\s?)?                                      # The edition, in older records.
+    (?P<section>[A-HY]) (?:\s?(?P<class>\d\d|[ ]\d(?=[A-Z])) (?:\s?(?P<subclass>[A-Z])
+        (?: (?P<wipo_group>\d{4})(?P<wipo_subgroup>\d{6})      # WIPO's fixed width.
+          | \s*(?P<packed>\d{4,5}|\d00)(?!\s*[\d/:])            # The USPTO's, with no slash.
+          | \s*(?P<group>\d{1,4}) (?:\s*[/:]\s*(?P<subgroup>\d{1,6}?)(?=\d{8}[A-Z]|\D|$))?
         )?
     )?)?
-    (?:\s*\d{8}[\w ]*|\s*\(\d{4}\.\d\d\)|\s+[A-Z](?=\s*(?:[,;|]|$)))?    # Version and flags.
-    (?:\s*[,;|]\s*|\s+|$)
+    (?:\s*\d{8}[\w ]*|\s*\(\d{4}\.\d\d\)|\s+[A-Z]$)?   # The version and flags.
+    (?:\s+|$)
     """,
     re.VERBOSE | re.ASCII,
 )
+_SEPARATORS = re.compile(r"[,;|\n]")
+# In the USPTO's fixed width, a blank may stand for the zero in a group such as 403.
+_BLANK_FOR_ZERO = re.compile(r"(\d\d ?[A-Z] *\d) (?=\d(?:/|\d\d\b))")
+_THREE_DIGITS = re.compile(r"(\d\d ?[A-Z]) +(\d)(\d\d)$")
+_MISSING = {"", "NONE", "NULL", "N/A", "NA", "NAN", "UNKNOWN", "-"}
 
 
-def truncate_codes(written: str, level: str) -> list[str]:
-    """The codes in `written`, at `level`. ValueError says why, if there is none.
+def truncate_codes(text: str, level: str) -> tuple[list[str], list[str]]:
+    """Return the codes in `text` at `level`, and a sentence on each part that gives none.
 
-    >>> truncate_codes("H01J029/76; G06F  17/30  20060101AFI20051008RMEP", "group")
-    ['H01J 29/00', 'G06F 17/00']
+    >>> truncate_codes("H01J029/76;; G06F  17/30  20060101AFI20051008RMEP; A01", "group")
+    (['H01J 29/00', 'G06F 17/00'], ['the patent code "A01" has no group'])
     """
-    codes = []
-    for levels in _codes_in(written):
-        if len(levels) <= IPC_LEVELS.index(level):
-            raise ValueError(f"the patent code {quoted(levels[-1])} has no {level}")
-        codes.append(levels[IPC_LEVELS.index(level)])
-    return codes
+    codes, invalid = _parse_codes(text)
+    faults = [f"{quoted(part)} is not a patent code such as H01J 29/76" for part in invalid]
+    depth, truncated = IPC_LEVELS.index(level), []
+    for levels in codes:
+        if depth < len(levels):
+            truncated.append(levels[depth])
+        else:
+            faults.append(f"the patent code {quoted(levels[-1])} has no {level}")
+    return truncated, faults
 
 
-def full_codes(written: str) -> list[str]:
-    """The codes in `written`, in the standard spelling and as fine as they were given."""
-    return [levels[-1] for levels in _codes_in(written)]
+def normalise_office_codes(text: str) -> tuple[list[str], list[str]]:
+    """Return the codes in a patent office's XML in the standard spelling, and the invalid parts.
+
+    An office always gives the subgroup, so three digits with no slash are not a main group.
+
+    >>> normalise_office_codes("C 07D 4 3/02; A47L 904; None; Q1")
+    (['C07D 403/02', 'A47L 9/04'], ['Q1'])
+    """
+    parts = (_THREE_DIGITS.sub(r"\1 \2/\3", part.strip()) for part in _SEPARATORS.split(text))
+    codes, invalid = _parse_codes(";".join(parts))
+    return [levels[-1] for levels in codes], invalid
 
 
 def is_code_column(name: str | None, cells: Sequence[str]) -> bool:
-    """Whether a column is named for patent codes and holds them, finer than a class."""
-    is_named = rank(name or "", PATENT_CODES) is not None
-    return is_named and any(re.search(r"[A-HY]\d\d[A-Z]", cell) for cell in cells[:100])
+    """Return whether a column is named for patent codes and holds them, finer than a class."""
+    if not is_named(name or "", PATENT_CODES):
+        return False
+    return any(re.search(r"[A-HY]\d\d[A-Z]", cell) for cell in cells[:100])
 
 
-def _codes_in(written: str) -> list[list[str]]:
-    """Each code at each of the levels that it has."""
-    text, codes, position = written.strip().upper(), [], 0
-    while position < len(text):
-        if not (match := _CODE.match(text, position)):
-            raise ValueError(f"{quoted(written.strip())} is not a patent code such as H01J 29/76")
-        section, number, subclass = match.group(1, 2, 3)
-        group = match[4] or match[6] or match[8]
-        subgroup = (match[5] or "").rstrip("0") or match[7] or match[9] or ""
-        levels = [section]
-        if number:
-            levels.append(f"{section}{int(number):02}")
-        if subclass:
-            levels.append(levels[-1] + subclass)
-        if group:
-            stem = f"{levels[-1]} {int(group)}/"
-            levels += [f"{stem}00", stem + subgroup.ljust(2, "0")]
-        codes.append(levels)
-        position = match.end()
-    return codes
+def _parse_codes(text: str) -> tuple[list[list[str]], list[str]]:
+    """Return each code at each of the levels that it has, and the parts that are no code."""
+    codes, invalid = [], []
+    for part in map(str.strip, _SEPARATORS.split(text)):
+        if part.upper() in _MISSING:
+            continue
+        rest, position = _BLANK_FOR_ZERO.sub(r"\g<1>0", part.upper()), 0
+        in_part = []
+        while match := _CODE.match(rest, position):
+            in_part.append(_levels(match))
+            position = match.end()
+        if position < len(rest):
+            invalid.append(part)
+            # Before something unreadable, a lone letter is likelier a word than a section.
+            in_part = [levels for levels in in_part if len(levels) > 2]
+        codes += in_part
+    return codes, invalid
+
+
+def _levels(code: re.Match[str]) -> list[str]:
+    levels = [code["section"]]
+    if code["class"]:
+        levels.append(f"{code['section']}{int(code['class']):02}")
+    if code["subclass"]:
+        levels.append(levels[-1] + code["subclass"])
+    if code["wipo_group"]:
+        group, subgroup = code["wipo_group"], code["wipo_subgroup"].rstrip("0")
+    elif code["packed"]:
+        group, subgroup = code["packed"][:-2], code["packed"][-2:]
+    else:
+        group, subgroup = code["group"], code["subgroup"] or ""
+    if group:
+        stem = f"{levels[-1]} {int(group)}/"
+        levels += [f"{stem}00", stem + subgroup.ljust(2, "0")]
+    return levels

@@ -8,59 +8,68 @@ from typing import IO, Any
 
 import polars as pl
 
-from chronotext._data.locations import BadRows, RowLocations
+from chronotext._data.locations import RowLocations
 from chronotext._data.read_options import Limits, ReadOptions
-from chronotext._data.values import series_of
-from chronotext._io.chunks import CHUNK_BYTES, CHUNK_ROWS, Chunk
-from chronotext._io.encoding import as_utf8
+from chronotext._data.values import list_to_series
+from chronotext._io.chunks import CHUNK_BYTES, CHUNK_ROWS, BadRows, Chunk
+from chronotext._io.column_names import LABEL, TEXT, TITLE, is_named
+from chronotext._io.encoding import open_utf8
 from chronotext._io.files import File
 from chronotext._utils.errors import ChronotextError
-from chronotext._utils.messages import quoted
+from chronotext._utils.messages import option, quoted
 from chronotext._utils.progress import note
 
-_MOST_FIELDS = 5_000
-_MOST_CELLS = 2_000_000
+_MAX_FIELDS = 5_000
+_MAX_CELLS_PER_CHUNK = 2_000_000
+_MAX_WRAPPER_DEPTH = 3
 _VALUE_START = re.compile(r"[^\s,]")
 
-# A record's row, its size in bytes if known, and its value.
-Numbered = tuple[int, int, Any]
+# A record's row, its size in bytes (0 if that is unknown), and its value.
+NumberedRecord = tuple[int, int, Any]
 
 
-def read(file: File, reading: ReadOptions, remembered: ReadOptions) -> Iterator[Chunk]:
-    bad = BadRows(file.name, reading.skip_bad_rows)
-    with as_utf8(file, reading, remembered) as (content, encoding):
-        is_lines = _has_record_on_each_line(content, file.suffix, reading.limits)
-        records = (_of_lines if is_lines else _of_document)(content, bad, reading.limits)
-        for table, places in tables_of(records, bad, reading.limits):
-            yield Chunk(table, places, {"encoding": encoding})
+def read(file: File, options: ReadOptions, remembered: ReadOptions) -> Iterator[Chunk]:
+    """Yield the records of a JSON or JSON Lines file."""
+    bad_rows = BadRows(file.name, options.skip_bad_rows)
+    with open_utf8(file, options, remembered) as (content, encoding):
+        if _is_json_lines(content, file.suffix, options.limits):
+            records = _parse_lines(content, bad_rows, options.limits)
+        else:
+            records = _parse_document(content, file.name, options.limits)
+        for chunk in records_to_chunks(records, bad_rows, options.limits):
+            yield Chunk(chunk.table, chunk.locations, {"encoding": encoding})
 
 
-def tables_of(
-    records: Iterable[Numbered], bad: BadRows, limits: Limits
-) -> Iterator[tuple[pl.DataFrame, RowLocations]]:
+def records_to_chunks(
+    records: Iterable[NumberedRecord], bad_rows: BadRows, limits: Limits
+) -> Iterator[Chunk]:
+    """Gather records into chunks, with a column for every field of any of them."""
     columns: dict[str, list[Any]] = {}
     numbers: list[int] = []
-    size, seen = 0, set[str]()
+    all_names: set[str] = set()
+    size = number = 0
 
-    def table() -> tuple[pl.DataFrame, RowLocations]:
-        padded = {
-            name: cells + [None] * (len(numbers) - len(cells)) for name, cells in columns.items()
-        }
-        return pl.DataFrame([series_of(*c) for c in padded.items()]), RowLocations.in_file(
-            bad.file, numbers
-        )
+    def chunk() -> Chunk:
+        for cells in columns.values():
+            cells.extend([None] * (len(numbers) - len(cells)))
+        # A label 5 beside 4.5 must stay the 5 that it is in an export without any 4.5.
+        series = [
+            list_to_series(cells, name, keep_integers=is_named(name, LABEL))
+            for name, cells in columns.items()
+        ]
+        return Chunk(pl.DataFrame(series), RowLocations.in_file(bad_rows.file, numbers))
 
     for number, length, record in records:
         if not isinstance(record, dict):
-            bad.found(number, 'is not an object such as {"text": "..."}')
+            bad_rows.reject(number, 'is not an object such as {"text": "..."}')
             continue
         fields: dict[str, Any] = {}
         try:
             _flatten(record, "", fields, limits.max_nesting)
         except RecursionError:
-            raise _too_deep(f"{bad.file}, row {number}", limits) from None
+            raise _too_deep(f"{bad_rows.file}, row {number}", limits) from None
         except ValueError as error:
-            bad.found(number, str(error))
+            bad_rows.reject(number, str(error))
             continue
         if not fields:
             continue
@@ -68,20 +77,23 @@ def tables_of(
             cells = columns.setdefault(name, [])
             cells.extend([None] * (len(numbers) - len(cells)))
             cells.append(value)
-        seen.update(fields)
-        if len(seen) > _MOST_FIELDS:
+        all_names.update(fields)
+        if len(all_names) > _MAX_FIELDS:
             raise ChronotextError(
-                f"{bad.file}, row {number}: brings the fields to more than {_MOST_FIELDS:,}. "
+                f"{bad_rows.file}, row {number}: brings the fields to more than {_MAX_FIELDS:,}. "
                 "Give each document one object, with the same few fields."
             )
         numbers.append(number)
         size += length
-        if size > CHUNK_BYTES or len(numbers) >= min(CHUNK_ROWS, _MOST_CELLS // len(columns)):
-            yield table()
+        max_rows = min(CHUNK_ROWS, _MAX_CELLS_PER_CHUNK // len(columns))
+        if size > CHUNK_BYTES or len(numbers) >= max_rows:
+            bad_rows.check(number)
+            yield chunk()
             columns, numbers, size = {}, [], 0
+    bad_rows.check(max(number, len(numbers) + bad_rows.count))
     if numbers:
-        yield table()
-    bad.report()
+        yield chunk()
+    bad_rows.report()
 
 
 def _flatten(record: dict[Any, Any], prefix: str, fields: dict[str, Any], levels: int) -> None:
@@ -108,16 +120,17 @@ def _check_depth(value: Any, levels: int) -> None:
 def _too_deep(place: str, limits: Limits) -> ChronotextError:
     return ChronotextError(
         f"{place}: is nested more than {limits.max_nesting} levels deep. "
-        "Flatten it, or raise --max-nesting."
+        f"Flatten it, or raise {option('max_nesting')}."
     )
 
 
-def _number(written: str) -> float | str:
-    """A float, unless that would change how it is written: 1.10 and 1.1 may be two labels."""
-    return value if repr(value := float(written)) == written else written
+def _parse_float(text: str) -> float | str:
+    """Return a float, unless that would change the spelling: 1.10 and 1.1 may be two labels."""
+    value = float(text)
+    return value if repr(value) == text else text
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _build_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     fields = dict(pairs)
     if len(fields) < len(pairs):
         for name, value in pairs:
@@ -127,16 +140,19 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 _DECODER = json.JSONDecoder(
-    parse_float=_number, parse_constant=lambda _: None, object_pairs_hook=_object, strict=False
+    parse_float=_parse_float,
+    parse_constant=lambda _: None,
+    object_pairs_hook=_build_object,
+    strict=False,
 )
 
 
 def _lines(content: IO[bytes], limits: Limits) -> Iterator[bytes]:
-    # Escapes can make a document six times as long as it is, but not one that anybody wrote.
+    # Escapes make a line longer than the document in it.
     return iter(partial(content.readline, 2 * limits.document_bytes), b"")
 
 
-def _has_record_on_each_line(content: IO[bytes], suffix: str, limits: Limits) -> bool:
+def _is_json_lines(content: IO[bytes], suffix: str, limits: Limits) -> bool:
     start = content.tell()
     filled = (line.strip() for line in _lines(content, limits) if line.strip())
     first, second = next(filled, b""), next(filled, b"")
@@ -146,24 +162,24 @@ def _has_record_on_each_line(content: IO[bytes], suffix: str, limits: Limits) ->
     return suffix in (".jsonl", ".ndjson") or (second != b"" and first.endswith((b"}", b"},")))
 
 
-def _of_lines(content: IO[bytes], bad: BadRows, limits: Limits) -> Iterator[Numbered]:
+def _parse_lines(content: IO[bytes], bad_rows: BadRows, limits: Limits) -> Iterator[NumberedRecord]:
     for number, line in enumerate(_lines(content, limits), 1):
         if len(line) == 2 * limits.document_bytes:
-            raise limits.too_long(f"{bad.file}, row {number}")
+            raise limits.too_long(f"{bad_rows.file}, row {number}")
         try:
-            if text := line.decode().strip().lstrip("\ufeff").removesuffix(","):
-                record = _DECODER.decode(text)
-            else:
+            text = line.decode().strip().lstrip("\ufeff").removesuffix(",")
+            if not text:
                 continue
+            record = _DECODER.decode(text)
         except RecursionError:
-            raise _too_deep(f"{bad.file}, row {number}", limits) from None
+            raise _too_deep(f"{bad_rows.file}, row {number}", limits) from None
         except ValueError as error:
-            bad.found(number, f"is not valid JSON ({_cause(error)})")
+            bad_rows.reject(number, f"is not valid JSON ({_describe_error(error)})")
         else:
             yield number, len(line), record
 
 
-def _of_document(content: IO[bytes], bad: BadRows, limits: Limits) -> Iterator[Numbered]:
+def _parse_document(content: IO[bytes], file: str, limits: Limits) -> Iterator[NumberedRecord]:
     values, position = [], 0
     try:
         text = content.read().decode()
@@ -171,22 +187,22 @@ def _of_document(content: IO[bytes], bad: BadRows, limits: Limits) -> Iterator[N
             value, position = _DECODER.raw_decode(text, start.start())
             values.append(value)
     except RecursionError:
-        raise _too_deep(bad.file, limits) from None
+        raise _too_deep(file, limits) from None
     except ValueError as error:
         line = f", line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
         raise ChronotextError(
-            f"{bad.file}{line}: is not valid JSON ({_cause(error)}). Correct it."
+            f"{file}{line}: is not valid JSON ({_describe_error(error)}). Correct it."
         ) from error
     if len(values) == 1 and isinstance(values[0], dict):
-        values = _records_in(values[0], bad.file)
+        values = _unwrap_records(values[0], file)
     elif all(isinstance(value, list) for value in values):
         values = [record for value in values for record in value]
     for number, record in enumerate(values, 1):
         yield number, 0, {"text": record} if isinstance(record, str) else record
 
 
-def _records_in(document: dict[str, Any], file: str) -> list[Any]:
-    """The records of one object: as APIs wrap them, as pandas writes them, or the object itself."""
+def _unwrap_records(document: dict[str, Any], file: str) -> list[Any]:
+    """Return the records in one object: as APIs wrap them, as pandas writes them, or itself."""
     names, rows = document.get("columns"), document.get("data")
     if (
         isinstance(names, list)
@@ -199,28 +215,32 @@ def _records_in(document: dict[str, Any], file: str) -> list[Any]:
         if all(key.isdigit() for key in parts[0]):
             return [{name: part[key] for name, part in document.items()} for key in parts[0]]
         return parts
-    if not isinstance(document.get("text"), str) and (
-        found := dict(_record_lists(document, "", 3))
-    ):
-        path = max(found, key=lambda path: len(found[path]))
+    lists = dict(_find_record_lists(document, "", _MAX_WRAPPER_DEPTH))
+    # One record in a file of its own has lists too: of its labels, say.
+    texts = [name for name, value in document.items() if isinstance(value, str)]
+    is_record = "text" in texts or (isinstance(rows, dict) and isinstance(rows.get("text"), str))
+    if any(is_named(name, TEXT, TITLE) for name in texts) and "labels" in document:
+        is_record = True
+    if lists and not is_record:
+        path = max(lists, key=lambda path: len(lists[path]))
         note(f"{file}: the records are those in {quoted(path)}.")
-        return found[path]
+        return lists[path]
     if parts and all(isinstance(part, list) and len(part) == len(parts[0]) for part in parts):
         return [dict(zip(document, row, strict=True)) for row in zip(*parts, strict=True)]
     return [document]
 
 
-def _record_lists(
+def _find_record_lists(
     value: dict[str, Any], prefix: str, levels: int
 ) -> Iterator[tuple[str, list[Any]]]:
     for key, item in value.items():
         if isinstance(item, list) and item and isinstance(item[0], dict):
             yield prefix + key, item
         elif isinstance(item, dict) and levels:
-            yield from _record_lists(item, f"{prefix}{key}.", levels - 1)
+            yield from _find_record_lists(item, f"{prefix}{key}.", levels - 1)
 
 
-def _cause(error: ValueError) -> str:
+def _describe_error(error: ValueError) -> str:
     if isinstance(error, json.JSONDecodeError):
         return f"{error.msg.removesuffix(' at').lower()} at character {error.colno}"
     return "it has bytes that are not UTF-8" if isinstance(error, UnicodeError) else str(error)[:80]

@@ -1,40 +1,69 @@
-"""A source of any kind to a `Corpus`."""
+"""A source of any kind to a `Corpus`, or to a stream of batches."""
 
 import json
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from io import BytesIO
 from itertools import chain
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, Protocol, Unpack
 
 import numpy as np
 import polars as pl
 
 from chronotext._data.corpus import Corpus
-from chronotext._data.date_column import read_dates
+from chronotext._data.date_column import join_date_parts, read_dates
 from chronotext._data.dates import NO_DAY
 from chronotext._data.labels import normalise_label
-from chronotext._data.read_options import LimitKeywords, ReadOptions
-from chronotext._data.values import as_text, joined_texts
-from chronotext._io.chunks import CHUNK_ROWS, Chunk, common_schema, conformed, filled_schema, joined
-from chronotext._io.columns import choose_columns, choose_text, describe_columns
+from chronotext._data.read_options import NONE, LimitKeywords, ReadOptions
+from chronotext._data.values import as_text
+from chronotext._io.chunks import CHUNK_ROWS, Chunk, cast_to_schema, common_schema, observed_schema
+from chronotext._io.columns import choose_columns, choose_text, describe_columns, unknown_column
 from chronotext._io.labels import read_labels
+from chronotext._io.nested import ColumnResolver, first_values
+from chronotext._io.rows import (
+    join_documents,
+    join_rows,
+    join_texts,
+    read_weights,
+    warn_of_needed_options,
+)
 from chronotext._io.source import read_chunks, source_name
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.files import StrPath
-from chronotext._utils.messages import quote_all, quoted
+from chronotext._utils.messages import option, quote_all, quoted
 from chronotext._utils.parallel import chunks
 from chronotext._utils.progress import note
 
 
+class DataFrame(Protocol):
+    """A pandas, Polars or Arrow table."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
+class Connection(Protocol):
+    """A connection to a database."""
+
+    def close(self) -> object: ...
+
+
+Source = StrPath | DataFrame | Mapping[str, object] | Iterable[object] | Corpus | Connection
+
+_MAP_HEADINGS = {"old", "new", "from", "to", "source", "target", "before", "after", "label"}
+
+
 def read(
-    source: Any,
+    source: Source,
     *,
     text: str | Sequence[str] | None = None,
     label: str | Sequence[str] | None = None,
-    date: str | None = None,
+    date: str | Sequence[str] | None = None,
+    where: str | Sequence[str] | Mapping[str, object] | None = None,
+    id: str | None = None,
+    weight: str | None = None,
     date_format: str | None = None,
     day_first: bool | None = None,
     label_separator: str | None = None,
@@ -44,23 +73,95 @@ def read(
     quotes: bool | None = None,
     header_row: int | None = None,
     sheet: str | int | None = None,
+    table: str | None = None,
+    query: str | None = None,
     language: str | None = None,
     skip_bad_rows: bool = False,
     **limits: Unpack[LimitKeywords],
 ) -> Corpus:
-    """Read a file, a folder, a glob, a list of those, or a pandas, Polars or Arrow table.
+    """Read documents, with their labels and dates, from files, a table or a database.
 
-    Whatever is not given is found from the data. Each keyword is the command line's flag of the
-    same name. The limits are `max_document_mb`, `max_labels`, `max_nesting` and `max_expansion`.
+    Whatever is not given is inferred from the data. Each choice is logged to the `chronotext`
+    logger, and one that is really a guess is a `ChronotextWarning`.
 
+    Parameters
+    ----------
+    source : path, list of paths, table, records or connection
+        A file, a folder, a glob, "-" for standard input, or a list of those; a pandas, Polars or
+        Arrow table, a dict of columns, or an iterable of records or of tables; or any connection
+        that `polars.read_database` takes, with `table` or `query`.
+    text : str or sequence of str, optional
+        The text column, or several that are combined. Here and below, a dotted path such as
+        "fields.comments.body" leads through objects and lists.
+    label : str or sequence of str, optional
+        The label column, or "none". For one column per label, name each, or use * in the name.
+    date : str or sequence of str, optional
+        The date column; the columns of the year, the month and perhaps the day; or "none".
+    where : str, sequence of str or mapping, optional
+        Keep only the rows that meet "COLUMN=VALUE" or "COLUMN!=VALUE". A mapping gives each
+        column a value, or a list of values of which any will do.
+    id : str, optional
+        Join the rows that have the same value in this column into one document.
+    weight : str, optional
+        The column that says how much each row counts in training.
+    date_format : str, optional
+        A `strptime` pattern such as "%d.%m.%Y", or a unit such as "excel" or "epoch-seconds".
+    day_first : bool, optional
+        Whether 01/02/2020 is 1 February, rather than 2 January.
+    label_separator : str, optional
+        What separates the labels in a cell, or "none". By default, "|".
+    ipc_level : {"section", "class", "subclass", "group", "subgroup"}, optional
+        The level to which patent codes are cut.
+    encoding : str, optional
+        The character encoding, such as "cp1252" or "shift_jis".
+    separator : str, optional
+        What separates the cells of a row, such as ";" or "tab".
+    quotes : bool, optional
+        Whether quotation marks enclose cells.
+    header_row : int, optional
+        The row that names the columns, counted from 1; 0 for none.
+    sheet : str or int, optional
+        The name of a workbook's sheet, or its number, counted from 1.
+    table : str, optional
+        The table or view of a database.
+    query : str, optional
+        The SQL query that gives the rows of a database.
+    language : str, optional
+        The language of patent titles and abstracts. By default, "en".
+    skip_bad_rows : bool, default False
+        Go on past unreadable rows, and count them in a warning.
+    max_document_mb : int, default 20
+        The limit on megabytes in one document.
+    max_labels : int, default 10000
+        The limit on different labels in training.
+    max_nesting : int, default 50
+        The limit on levels of JSON.
+    max_expansion : int, default 200
+        The limit on how many times compressed data may grow.
+
+    Returns
+    -------
+    Corpus
+        The documents, in the order of the source.
+
+    Raises
+    ------
+    ChronotextError
+        If the source cannot be read. The message gives the place, the value and the remedy.
+
+    Examples
+    --------
     >>> corpus = read({"Opened": ["13/01/2020"], "Topic": ["toner"], "Body": ["It leaks."]})
     >>> corpus.labels, corpus.dates
     (['toner'], [datetime.date(2020, 1, 13)])
     """
-    reading = ReadOptions.from_keywords(
+    options = ReadOptions.from_keywords(
         text=text,
         label=label,
         date=date,
+        where=where,
+        id=id,
+        weight=weight,
         date_format=date_format,
         day_first=day_first,
         label_separator=label_separator,
@@ -70,98 +171,131 @@ def read(
         quotes=quotes,
         header_row=header_row,
         sheet=sheet,
+        table=table,
+        query=query,
         language=language,
         skip_bad_rows=skip_bad_rows,
         **limits,
     )
-    return read_corpus(source, reading)
+    return read_corpus(source, options)
 
 
-def read_corpus(source: Any, reading: ReadOptions, remembered: ReadOptions | None = None) -> Corpus:
-    """`reading` is obeyed. `remembered`, from earlier data, settles what this data leaves open."""
+def read_corpus(source: Any, options: ReadOptions, remembered: ReadOptions | None = None) -> Corpus:
+    """Read a source as `options` say. `remembered`, from earlier data, settles what is open."""
     if isinstance(source, Corpus):
         return source
     remembered = remembered or ReadOptions()
-    whole = joined(list(read_chunks(source, reading, remembered)))
-    return build_corpus(whole, source_name(source), reading, remembered)
+    whole = Chunk.concatenate(list(read_chunks(source, options, remembered)))
+    return build_corpus(whole, source_name(source), options, remembered)
 
 
-def build_corpus(whole: Chunk, name: str, reading: ReadOptions, remembered: ReadOptions) -> Corpus:
-    table, places = whole.table, whole.locations
-    reading = replace(reading, **whole.decided)
-    reading = choose_columns(table, name, reading, remembered)
-    note(f"{name}: {describe_columns(reading)}.")
+def build_corpus(chunk: Chunk, name: str, options: ReadOptions, remembered: ReadOptions) -> Corpus:
+    """Choose the columns of a table, and parse its dates, labels and weights."""
+    table, locations, given = chunk.table, chunk.locations, options
+    options = choose_columns(table, name, replace(options, **chunk.inferred), remembered)
+    note(f"{name}: {describe_columns(options)}.")
+    resolver = ColumnResolver(table)
 
-    days, bad_dates = np.full(len(table), NO_DAY, np.int32), np.zeros(len(table), np.bool_)
-    if reading.date is not None:
-        days, bad_dates, reading = read_dates(table[reading.date], places, reading, remembered)
-    labels, labelled, bad_labels, reading = read_labels(table, places, reading, remembered)
-    texts = joined_texts(table, reading.text)
-    corpus = Corpus(texts, labels, labelled, days, table, reading, name, places)
-    bad = bad_dates | bad_labels
-    return corpus.take(~bad) if bad.any() else corpus
+    days, bad = np.full(len(table), NO_DAY, np.int32), np.zeros(len(table), np.bool_)
+    if parts := [first_values(resolver.column(part)) for part in options.date_names]:
+        dates = parts[0] if len(parts) == 1 else join_date_parts(parts)
+        days, bad, options = read_dates(dates, locations, options, remembered)
+    label_columns = [resolver.column(label) for label in options.label_names]
+    parsed = read_labels(label_columns, locations, options, remembered)
+    options, bad, weights = parsed.options, bad | parsed.bad, None
+    if options.weight is not None:
+        column = resolver.column(options.weight)
+        weights, bad_weights = read_weights(column, locations, options.skip_bad_rows)
+        bad |= bad_weights
+
+    corpus = Corpus(
+        texts=join_texts(table, options.text),
+        label_sets=parsed.labels,
+        labelled=parsed.labelled,
+        days=days,
+        table=table,
+        read_options=options,
+        source=name,
+        locations=locations,
+        weights=weights,
+    )
+    if bad.any():
+        corpus = corpus.take(~bad)
+    if options.id is not None and len(corpus):
+        corpus = join_documents(corpus, options.id)
+    warn_of_needed_options(corpus, given)
+    return corpus
 
 
 @dataclass(frozen=True, eq=False)
 class Batch:
+    """Some rows of a source, with all their columns, and the text of each."""
+
     table: pl.DataFrame
     texts: pl.Series
 
 
 def stream_rows(
-    source: Any, reading: ReadOptions, remembered: ReadOptions | None = None
+    source: Any, options: ReadOptions, remembered: ReadOptions | None = None
 ) -> Iterator[Batch]:
-    """All batches have the same columns. No date or label is parsed, so none can be at fault."""
+    """Yield every row, in batches that have the same columns and in bounded memory.
+
+    No date or label is parsed, so none can be at fault. Rows are joined only by `options.id`.
+    """
     if isinstance(source, Corpus):
         for rows in chunks(len(source), CHUNK_ROWS):
             yield Batch(source.table[rows], source.texts[rows])
         return
-    remembered = remembered or ReadOptions()
-    names: tuple[str, ...] = ()
-    for table in stream_tables(source, reading, remembered):
-        if not names:
-            names = choose_text(table, source_name(source), reading, remembered)
-            note(f"{source_name(source)}: text from {quote_all(names)}.")
-        for part in table.iter_slices(CHUNK_ROWS):
-            yield Batch(part, joined_texts(part, names))
+    remembered, name = remembered or ReadOptions(), source_name(source)
+    text_names: tuple[str, ...] = ()
+    for table in stream_tables(source, options, remembered):
+        if not text_names:
+            text_names = choose_text(table, name, options, remembered)
+            note(f"{name}: text from {quote_all(text_names)}.")
+        if options.id is None or (options.id == NONE and NONE not in table):
+            texts = join_texts(table, text_names)
+        elif id_name := ColumnResolver(table).find(options.id):
+            table, texts, _ = join_rows(table, id_name, text_names)
+        else:
+            raise unknown_column(name, options.id, "id", table)
+        for rows in chunks(len(table), CHUNK_ROWS):
+            yield Batch(table[rows], texts[rows])
 
 
 def stream_tables(
-    source: Any, reading: ReadOptions, remembered: ReadOptions | None = None
+    source: Any, options: ReadOptions, remembered: ReadOptions | None = None
 ) -> Iterator[pl.DataFrame]:
-    """All have the same columns and types."""
-    pieces = read_chunks(source, reading, remembered or ReadOptions())
-    first = next(pieces)
-    is_final = first.schema_is_final
-    tables = (piece.table for piece in chain([first], pieces))
+    """Yield every row, in tables that all have the same columns and types."""
+    stream = read_chunks(source, options, remembered or ReadOptions())
+    first = next(stream)
+    schema_is_final = first.schema_is_final
+    tables = (chunk.table for chunk in chain([first], stream))
     del first
-    if is_final:
+    if schema_is_final:
         yield from tables
         return
     # The last record may bring a new column, so all wait on disk until it has been seen.
-    with tempfile.TemporaryFile() as waiting:
+    with tempfile.TemporaryFile() as spool:
         sizes, schemas = [], []
         for table in tables:
-            schemas.append(filled_schema(table))
-            sizes.append(waiting.write(table.write_ipc(None, compression="lz4").getbuffer()))
+            schemas.append(observed_schema(table))
+            sizes.append(spool.write(table.write_ipc(None, compression="lz4").getbuffer()))
         schema = common_schema(schemas)
-        waiting.seek(0)
+        spool.seek(0)
         for size in sizes:
-            yield conformed(pl.read_ipc(BytesIO(waiting.read(size))), schema)
-
-
-_HEADINGS = {"old", "new", "from", "to", "source", "target", "before", "after", "label"}
+            yield cast_to_schema(pl.read_ipc(BytesIO(spool.read(size))), schema)
 
 
 def read_label_map(path: StrPath) -> Mapping[str, str]:
-    rows = _from_json(path) if Path(path).suffix.lower() == ".json" else _from_table(path)
+    """Read old labels and their new names from a table of two columns, or a JSON object."""
+    is_json = Path(path).suffix.lower() == ".json"
     renamed: dict[str, str] = {}
-    for place, old, new in rows:
+    for place, old, new in _pairs_in_json(path) if is_json else _pairs_in_table(path):
         old, new = normalise_label(old), normalise_label(new)
         if not (old and new):
             raise ChronotextError(
-                f"{place}: {quoted(old or new)} stands alone. "
-                "Give both the old label and the new one, or withdraw a label with --retire."
+                f"{place}: {quoted(old or new)} stands alone. Give both the old label and the "
+                f"new one, or withdraw a label with {option('retire')}."
             )
         if renamed.setdefault(old, new) != new:
             raise ChronotextError(
@@ -170,20 +304,20 @@ def read_label_map(path: StrPath) -> Mapping[str, str]:
     return renamed
 
 
-def _from_table(path: StrPath) -> list[tuple[str, str, str]]:
-    whole = joined(list(read_chunks(path, ReadOptions(header_row=0), ReadOptions())))
+def _pairs_in_table(path: StrPath) -> list[tuple[str, str, str]]:
+    whole = Chunk.concatenate(list(read_chunks(path, ReadOptions(header_row=0), ReadOptions())))
     if whole.table.width != 2:
         raise ChronotextError(
             f"{path}: has {whole.table.width} columns, not 2. "
             "Write an old label and a new one in each row."
         )
-    olds, news = (as_text(column).fill_null("").to_list() for column in whole.table)
-    rows = [(whole.locations.describe(row), olds[row], news[row]) for row in range(len(olds))]
-    heading = f"{olds[0]} {news[0]}".lower().replace("_", " ").split() if rows else []
-    return rows[1:] if _HEADINGS.issuperset(heading) else rows
+    old, new = (as_text(column).fill_null("").to_list() for column in whole.table)
+    rows = [(whole.locations.describe(row), old[row], new[row]) for row in range(len(old))]
+    heading = f"{old[0]} {new[0]}".lower().replace("_", " ").split()
+    return rows[1:] if _MAP_HEADINGS.issuperset(heading) else rows
 
 
-def _from_json(path: StrPath) -> list[tuple[str, str, str]]:
+def _pairs_in_json(path: StrPath) -> list[tuple[str, str, str]]:
     try:
         pairs = json.loads(Path(path).read_bytes(), parse_int=str, parse_float=str)
     except OSError as error:

@@ -1,10 +1,13 @@
-"""Any source as a run of pieces: the one door through which all data comes in."""
+"""Any source as a stream of chunks: the one door through which all data comes in."""
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import replace
 from importlib import import_module
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -12,54 +15,76 @@ import polars as pl
 
 from chronotext._data.read_options import ReadOptions
 from chronotext._data.values import has_content
-from chronotext._io.chunks import Chunk
+from chronotext._io.chunks import Chunk, NoRowsError
 from chronotext._io.files import File, open_files
-from chronotext._io.text_files import is_document
-from chronotext._utils.errors import ChronotextError, NothingNewError
-from chronotext._utils.progress import Advance, task
+from chronotext._io.rows import filter_chunks
+from chronotext._io.text_files import first_lines, is_document, is_fasttext, refuse_other_formats
+from chronotext._utils.errors import ChronotextError
+from chronotext._utils.messages import option, pluralise, quote_all
+from chronotext._utils.progress import Advance, note, task
 
-Reader = Callable[[File, ReadOptions, ReadOptions], Iterator[Chunk]]
+# Each format has a module, which is imported when it is needed. Its `read` yields a file's chunks.
+_READERS = {
+    "columnar": "columnar",
+    "delimited": "delimited",
+    "excel": "excel",
+    "fasttext": "text_files",
+    "json": "json_records",
+    "sqlite": "tables",
+}
+# In these formats many files make one table, so the module has a `Collector` instead.
+_COLLECTORS = {"document": "text_files", "mail": "mail", "patent": "patents"}
 
-# Each format is a module with a `Reader`, but for these, where many files make one table.
-_GATHERED = ("patent_table", "text_files")
+_COLUMNAR_SUFFIXES = (".parquet", ".pq", ".arrow", ".feather", ".ipc")
+# PDF, Avro, ORC, HDF5, SPSS, Stata, Outlook's PST and Python's pickle.
+_OTHER_BINARY = re.compile(
+    rb"%PDF-|Obj\x01|ORC[\0-\x1f]|\x89HDF|\$FL[23]|<stata_dta>|!BDN|\x80[\2-\5]"
+)
+_MBOX_START = re.compile(rb"From \S+ +[^\n]*\d:\d\d[^\n]*\n[!-9;-~]+:")
+_MAIL_HEADER = re.compile(rb"(?im)^(?:from|date|message-id|received|mime-version):")
 
 
-class NoRowsError(NothingNewError):
-    """No fault in one part of a folder, if others have rows."""
-
-    @classmethod
-    def of(cls, name: str) -> "NoRowsError":
-        return cls(f"{name}: has no rows of data. Check that it is the right one.")
+def source_paths(source: Any) -> list[str]:
+    """Return the paths that `source` is or lists; none if it is a table."""
+    items = source if isinstance(source, list | tuple) else [source]
+    if all(isinstance(item, str | os.PathLike) for item in items):
+        return [os.fspath(item) for item in items]
+    return []
 
 
 def source_name(source: Any) -> str:
-    """What messages call `source`."""
+    """Return what messages call `source`."""
     paths = source_paths(source)
     if not paths:
         return "the table"
-    first = "standard input" if paths[0] == "-" else paths[0]
+    first = "standard input" if paths[0] == "-" else re.sub(r"(?<=://)[^/]*@", "...@", paths[0])
     return f"{first} and {len(paths) - 1} more" if paths[1:] else first
 
 
-def read_chunks(source: Any, reading: ReadOptions, remembered: ReadOptions) -> Iterator[Chunk]:
-    """The rows, in order. There is at least one.
+def read_chunks(source: Any, options: ReadOptions, remembered: ReadOptions) -> Iterator[Chunk]:
+    """Yield the rows that meet `options.where`, in order. There is at least one.
 
     A file's blank rows are left out. A table in memory keeps them, so that results line up with it.
+    With `options.id` there is a single chunk, since the rows of a document may lie anywhere.
     """
     name, is_empty = source_name(source), True
     try:
         with task(f"Reading {name}") as advance:
+            chunks: Iterator[Chunk]
             if paths := source_paths(source):
-                pieces = _file_pieces(paths, reading, remembered, advance)
-                pieces = map(_without_blank_rows, pieces)
+                chunks = map(_drop_blank_rows, _read_files(paths, options, remembered, advance))
             else:
-                pieces = _module("tables").read_table(source, reading)
-            for piece in pieces:
-                if len(piece.table):
-                    _check_sizes(piece, reading)
-                    is_empty = False
-                    advance(len(piece.table))
-                    yield piece
+                chunks = _read_object(source, options)
+            chunks = (chunk for chunk in chunks if len(chunk.table))
+            if options.where:
+                chunks = filter_chunks(chunks, options.where, name)
+            if options.id is not None and (everything := list(chunks)):
+                chunks = iter([Chunk.concatenate(everything)])
+            for chunk in chunks:
+                _check_sizes(chunk, options)
+                is_empty = False
+                advance(len(chunk.table))
+                yield chunk
     except OSError as error:
         raise ChronotextError(
             f"{error.filename or name}: cannot be read ({error.strerror or error}). "
@@ -69,77 +94,140 @@ def read_chunks(source: Any, reading: ReadOptions, remembered: ReadOptions) -> I
         raise NoRowsError.of(name)
 
 
-def source_paths(source: Any) -> list[str]:
-    items = source if isinstance(source, list | tuple) else [source]
-    if all(isinstance(item, str | os.PathLike) for item in items):
-        return [os.fspath(item) for item in items]
-    return []
+def files_are_collected(paths: list[str], options: ReadOptions) -> bool:
+    """Return whether the files must be read together, as a patent's publications must.
+
+    Only the first is opened, and only if its name does not say that it is a table.
+    """
+    suffixes = [PurePath(path.lower()).suffixes for path in paths]
+    if any(not {".txt", ".xml"}.isdisjoint(each) for each in suffixes):
+        return True
+    if not {".csv", ".tsv", ".json", ".jsonl", *_COLUMNAR_SUFFIXES}.isdisjoint(suffixes[0]):
+        return False
+    with closing(open_files(paths, options.limits)) as files:
+        first = replace(next(files), is_only_file=False)
+        return _detect_format(first, options, ReadOptions()) in _COLLECTORS
 
 
-def _file_pieces(
-    paths: list[str], reading: ReadOptions, remembered: ReadOptions, advance: Advance
+def _read_object(source: Any, options: ReadOptions) -> Iterator[Chunk]:
+    from chronotext._io.tables import is_connection, read_object
+
+    if not is_connection(source):
+        _refuse_database_options("the table", options)
+    return read_object(source, options)
+
+
+def _read_files(
+    paths: list[str], options: ReadOptions, remembered: ReadOptions, advance: Advance
 ) -> Iterator[Chunk]:
-    gatherers: dict[str, Any] = {}
+    collectors: dict[str, Any] = {}
     spellings: dict[str, str] = {}
-    for file in open_files(paths, reading.limits):
-        kind = _format_of(file)
-        if kind in _GATHERED:
-            if kind not in gatherers:
-                gatherers[kind] = _module(kind).Gatherer(reading, remembered)
-            gatherers[kind].add(file, advance)
+    counts = Counter[str]()
+    for file in open_files(paths, options.limits):
+        kind = _detect_format(file, options, remembered)
+        counts[kind] += 1
+        if kind != "sqlite":
+            _refuse_database_options(file.name, options)
+        if kind in _COLLECTORS:
+            if kind not in collectors:
+                collectors[kind] = _import(_COLLECTORS[kind]).Collector(options, remembered)
+            collectors[kind].add(file, advance)
             continue
-        reader: Reader = _module(kind).read
-        for piece in reader(file, reading, remembered):
-            yield piece if file.is_alone else _as_one_of_many(piece, spellings)
-    for gatherer in gatherers.values():
-        yield from gatherer.pieces()
+        for chunk in _import(_READERS[kind]).read(file, options, remembered):
+            yield chunk if file.is_only_file else _unify_names(chunk, spellings)
+    # A few text files beside other data are its listings and reports, and no documents.
+    documents = counts.pop("document", 0)
+    if 0 < documents <= 3 * counts.total():
+        names = [PurePath(name).name for name in collectors.pop("document").texts]
+        note(f"Passed over {pluralise(documents, 'text file')}: {quote_all(names, 3)}.")
+    for collector in collectors.values():
+        yield from collector.chunks()
 
 
-def _module(name: str) -> Any:
-    # Imported late: a CSV file should not wait for the libraries of Excel and XML.
-    return import_module(f"{__package__}.{name}")
+def _import(module: str) -> Any:
+    return import_module(f"{__package__}.{module}")
 
 
-def _format_of(file: File) -> str:
-    """The module that reads `file`. By content where that is sure, since names often lie."""
+def _detect_format(file: File, options: ReadOptions, remembered: ReadOptions) -> str:
+    """Return the format of `file`: by its content where that is sure, since names often lie."""
     head = file.head(4096)
     if head.startswith((b"PAR1\x15", b"ARROW1\0", b"\xff\xff\xff\xff")):
         return "columnar"
     if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return "excel"
-    if file.suffix in (".parquet", ".pq", ".arrow", ".feather", ".ipc") and head:
+    if head.startswith(b"SQLite format 3\0"):
+        return "sqlite"
+    if file.suffix in _COLUMNAR_SUFFIXES and head:
         return "columnar"
+    if _OTHER_BINARY.match(head):
+        raise ChronotextError(
+            f"{file.name}: is not text, nor any known kind of table. "
+            "Export it as CSV, Excel, JSON Lines or Parquet."
+        )
+    if _is_mail(file, head):
+        return "mail"
     start = head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
     if re.match(rb"<(\?xml|!DOCTYPE|us-patent|patent-doc)", start) or file.suffix == ".xml":
-        return "patent_table"
+        return "patent"
     is_json = re.match(rb'\{\s*"[^"\n]*"\s*:|\[\s*\{\s*"', start)
     if file.suffix in (".json", ".jsonl", ".ndjson") or is_json:
-        return "json_records"
-    return "text_files" if is_document(file) else "delimited"
+        return "json"
+    lines = first_lines(file)
+    is_declared_table = options.separator is not None or options.header_row is not None
+    # A model that learned such lines as a table knows its labels with their prefix.
+    was_table = remembered.separator is not None and remembered.header_row == 0
+    if not is_declared_table and not was_table and is_fasttext(lines):
+        return "fasttext"
+    if is_document(file, lines):
+        return "document"
+    if not is_declared_table:
+        refuse_other_formats(file, lines)
+    return "delimited"
 
 
-def _as_one_of_many(piece: Chunk, spellings: dict[str, str]) -> Chunk:
-    """Columns are spelt as in the first file that had them, so that "Text" joins "text"."""
-    names = [spellings.setdefault(name.casefold(), name) for name in piece.table.columns]
+def _is_mail(file: File, head: bytes) -> bool:
+    if file.suffix in (".eml", ".mbox", ".mbx") or _MBOX_START.match(head):
+        return True
+    if file.suffix in (".txt", ".csv", ".tsv") or not re.match(rb"[\w-]+: ", head):
+        return False
+    headers = re.split(rb"\r?\n\r?\n", file.head(2**15))[0]
+    names = {name.lower() for name in _MAIL_HEADER.findall(headers)}
+    return b"from:" in names and len(names) > 1
+
+
+def _refuse_database_options(name: str, options: ReadOptions) -> None:
+    if options.table is not None or options.query is not None:
+        keyword = "query" if options.table is None else "table"
+        raise ChronotextError(
+            f"{name}: is no database, so {option(keyword)} cannot apply. "
+            f"To choose rows, pass {option('where')}."
+        )
+
+
+def _unify_names(chunk: Chunk, spellings: dict[str, str]) -> Chunk:
+    """Spell the columns as in the first file that had them, so that "Text" joins "text"."""
+    names = [spellings.setdefault(name.casefold(), name) for name in chunk.table.columns]
     if len(set(names)) < len(names):
-        names = piece.table.columns
-    table = piece.table.rename(dict(zip(piece.table.columns, names, strict=True)))
-    return replace(piece, table=table, schema_is_final=False)
+        names = chunk.table.columns
+    table = chunk.table.rename(dict(zip(chunk.table.columns, names, strict=True)))
+    return replace(chunk, table=table, schema_is_final=False)
 
 
-def _without_blank_rows(piece: Chunk) -> Chunk:
-    filled = np.zeros(len(piece.table), np.bool_)
-    for column in piece.table:
+def _drop_blank_rows(chunk: Chunk) -> Chunk:
+    """Drop the rows with nothing in them. In a table of one column, "" is an empty text."""
+    if chunk.table.width == 1:
+        return chunk.filter(chunk.table.to_series().is_not_null().to_numpy())
+    filled = np.zeros(len(chunk.table), np.bool_)
+    for column in chunk.table:
         filled |= has_content(column).to_numpy()
         if filled.all():
             break
-    return piece.keep(filled)
+    return chunk.filter(filled)
 
 
-def _check_sizes(piece: Chunk, reading: ReadOptions) -> None:
-    for column in piece.table.select(pl.selectors.string()):
-        too_long = column.str.len_bytes() > reading.limits.document_bytes
+def _check_sizes(chunk: Chunk, options: ReadOptions) -> None:
+    for column in chunk.table.select(pl.selectors.string()):
+        too_long = column.str.len_bytes() > options.limits.document_bytes
         if too_long.any():
-            raise reading.limits.too_long(
-                piece.locations.describe(too_long.arg_true()[0], column.name)
-            )
+            place = chunk.locations.describe(too_long.arg_true()[0], column.name)
+            raise options.limits.too_long(place)

@@ -1,43 +1,159 @@
-"""Tables that are in memory already: Polars, pandas, Arrow, columns in a dict, or records."""
+"""Tables that need no parsing: Polars, pandas, Arrow, Python's containers, and databases."""
 
+import sqlite3
 from collections.abc import Iterator, Mapping
+from contextlib import closing
+from itertools import chain
 from typing import Any
 
 import polars as pl
 
-from chronotext._data.locations import BadRows, RowLocations
+from chronotext._data.locations import RowLocations
 from chronotext._data.read_options import ReadOptions
-from chronotext._data.values import as_series
-from chronotext._io.chunks import Chunk, flattened
-from chronotext._io.header import distinct_names
-from chronotext._io.json_records import tables_of
-from chronotext._utils.errors import ChronotextError
+from chronotext._data.values import as_series, list_to_series
+from chronotext._io.chunks import BadRows, Chunk, flatten_structs
+from chronotext._io.column_names import LABEL, TEXT, TITLE, is_named, is_usual_name, unique_names
+from chronotext._io.files import File
+from chronotext._io.json_records import records_to_chunks
+from chronotext._utils.errors import ChronotextError, warn
+from chronotext._utils.messages import option, quote_all, quoted
+from chronotext._utils.progress import note
 
 _NAME = "the table"
+_ROWS_PER_FETCH = 5_000
+_COLUMNS_OF_TABLE = "SELECT name FROM pragma_table_info(?)"
 
 
-def read_table(source: Any, reading: ReadOptions) -> Iterator[Chunk]:
-    if isinstance(source, list | tuple):
-        records = ((number, 0, record) for number, record in enumerate(source, 1))
-        for table, places in tables_of(records, BadRows(_NAME, False), reading.limits):
-            yield Chunk(table, places)
+def read_object(source: Any, options: ReadOptions) -> Iterator[Chunk]:
+    """Yield the rows of a table, of an iterable of records or tables, or of a connection."""
+    if is_connection(source):
+        source = _query_connection(source, options)
+    if not isinstance(source, list | tuple | Iterator) or hasattr(source, "__arrow_c_stream__"):
+        table = flatten_structs(_to_polars(source), _NAME)
+        yield Chunk(table, RowLocations.from_count(_NAME, len(table)), schema_is_final=True)
         return
-    table = flattened(_as_polars(source), _NAME)
-    yield Chunk(table, RowLocations.from_count(_NAME, len(table)), schema_is_final=True)
+    items = iter(source)
+    first = next(items, None)
+    if isinstance(first, pl.DataFrame) or hasattr(first, "iloc"):
+        row = 1
+        for batch in chain([first], items):
+            table = flatten_structs(_to_polars(batch), _NAME)
+            yield Chunk(table, RowLocations.from_count(_NAME, len(table), first=row))
+            row += len(table)
+    elif first is not None or (isinstance(source, list | tuple) and source):
+        records = ((row, 0, record) for row, record in enumerate(chain([first], items), 1))
+        bad_rows = BadRows(_NAME, options.skip_bad_rows)
+        yield from records_to_chunks(records, bad_rows, options.limits)
 
 
-def _as_polars(source: Any) -> pl.DataFrame:
-    if isinstance(source, pl.DataFrame | pl.LazyFrame):
-        return source if isinstance(source, pl.DataFrame) else source.collect()
+def is_connection(source: object) -> bool:
+    """Return whether `source` is a database's connection, cursor, engine or session."""
+    if isinstance(source, pl.LazyFrame):
+        return False
+    return any(hasattr(type(source), method) for method in ("cursor", "execute", "raw_connection"))
+
+
+def read(file: File, options: ReadOptions, remembered: ReadOptions) -> Iterator[Chunk]:
+    """Yield the rows of a table or a query of a SQLite file, which is opened read-only."""
+    query, inferred = options.query, {}
+    try:
+        with (
+            file.on_disk() as path,
+            closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as connection,
+        ):
+            connection.text_factory = lambda data: data.decode(errors="backslashreplace")
+            connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
+            if query is None:
+                inferred["table"] = _choose_table(connection, file.name, options, remembered)
+                query = _select_all(inferred["table"])
+            cursor = connection.execute(query)
+            names = unique_names([column[0] for column in cursor.description or ()], file.name)
+            first = 1
+            while rows := cursor.fetchmany(_ROWS_PER_FETCH):
+                columns = [
+                    list_to_series(cells, name, keep_integers=is_named(name, LABEL))
+                    for name, cells in zip(names, zip(*rows, strict=True), strict=True)
+                ]
+                locations = RowLocations.from_count(file.name, len(rows), first)
+                yield Chunk(pl.DataFrame(columns), locations, inferred)
+                first += len(rows)
+    except (sqlite3.Error, UnicodeError) as error:
+        remedy = f"Check {option('query')}" if options.query else "Copy or export it again"
+        raise ChronotextError(f"{file.name}: cannot be read ({error}). {remedy}.") from error
+
+
+def _choose_table(
+    connection: sqlite3.Connection, file: str, options: ReadOptions, remembered: ReadOptions
+) -> str:
+    """Return the table that was named, or else the one whose columns look most like documents."""
+    listing = "SELECT name, type FROM sqlite_master WHERE type IN ('table', 'view')"
+    kinds = {name: kind for name, kind in connection.execute(listing) if name[:7] != "sqlite_"}
+    if options.table is not None:
+        for name in kinds:
+            if name.casefold() == options.table.casefold():
+                return str(name)
+        raise ChronotextError(
+            f"{file}: has no table {quoted(options.table)}. "
+            f"Pass {option('table')} one of {quote_all(kinds)}."
+        )
+    if remembered.table in kinds:
+        return str(remembered.table)
+    expected = {name.casefold() for name in options.column_names}
+
+    def resemblance(table: str) -> tuple[int, ...]:
+        names = [row[0] for row in connection.execute(_COLUMNS_OF_TABLE, [table])]
+        return (
+            sum(name.casefold() in expected for name in names),
+            any(is_named(name, TEXT, TITLE) for name in names),
+            any(is_named(name, LABEL) for name in names),
+            sum(map(is_usual_name, names)),
+        )
+
+    scores = {name: resemblance(name) for name, kind in kinds.items() if kind == "table"}
+    if not scores:
+        raise ChronotextError(f"{file}: has no tables. Check that it is the right one.")
+    chosen: str = max(scores, key=scores.__getitem__)
+    if others := [name for name in kinds if name != chosen]:
+        is_guess = any(scores.get(name, ())[:3] == scores[chosen][:3] for name in others)
+        report = warn if is_guess else note
+        report(
+            f"{file}: read the table {quoted(chosen)}, not {quote_all(others, 4)}. "
+            f"Choose with {option('table')} or {option('query')}."
+        )
+    return chosen
+
+
+def _select_all(table: str) -> str:
+    return 'SELECT * FROM "{}"'.format(table.replace('"', '""'))
+
+
+def _query_connection(connection: Any, options: ReadOptions) -> pl.DataFrame:
+    query = options.query or (options.table and _select_all(options.table))
+    if not query:
+        raise ChronotextError(
+            f"A database connection needs {option('table')} or {option('query')}. Pass one."
+        )
+    try:
+        return pl.read_database(query, connection, infer_schema_length=None)
+    except Exception as error:  # Each driver has its own errors.
+        cause = str(error).partition("\n")[0][:200]
+        raise ChronotextError(f"The query {quoted(query)} failed ({cause}). Correct it.") from error
+
+
+def _to_polars(source: Any) -> pl.DataFrame:
+    if isinstance(source, pl.DataFrame):
+        return source
+    if isinstance(source, pl.LazyFrame):
+        return source.collect()
     if hasattr(source, "iloc") and hasattr(source, "columns"):
-        # Column by column: that needs no pyarrow, and takes columns of mixed types.
         index = source.index
-        has_meaning = any(index.names) or index.dtype.kind == "M"
-        if has_meaning and not set(index.names) & set(source.columns):
-            return _of_columns(source.reset_index())
-        return _of_columns(source)
+        is_meaningful = any(index.names) or index.dtype.kind == "M"
+        if is_meaningful and not set(index.names) & set(source.columns):
+            source = source.reset_index()
+        # Column by column: that needs no pyarrow, and takes columns of mixed types.
+        return _from_columns(source)
     if isinstance(source, Mapping):
-        return _of_columns(source)
+        return _from_columns(source)
     if hasattr(source, "__arrow_c_stream__"):
         return pl.DataFrame(source)
     raise ChronotextError(
@@ -46,10 +162,13 @@ def _as_polars(source: Any) -> pl.DataFrame:
     )
 
 
-def _of_columns(source: Any) -> pl.DataFrame:
+def _from_columns(source: Any) -> pl.DataFrame:
     items = list(source.items())
-    names = distinct_names([str(name) for name, _ in items], _NAME)
-    columns = [as_series(values, name) for name, (_, values) in zip(names, items, strict=True)]
+    names = unique_names([str(name) for name, _ in items], _NAME)
+    columns = [
+        as_series(values, name, keep_integers=is_named(name, LABEL))
+        for name, (_, values) in zip(names, items, strict=True)
+    ]
     if len(lengths := {len(column) for column in columns}) > 1:
         raise ChronotextError(
             f"{_NAME}: has columns of {min(lengths):,} and of {max(lengths):,} values. "

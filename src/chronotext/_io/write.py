@@ -1,9 +1,10 @@
 """Tables to files, a batch at a time, in the format that the file's name asks for."""
 
+import re
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from io import BytesIO
 from pathlib import Path
@@ -13,24 +14,26 @@ import polars as pl
 
 from chronotext._data.labels import Labels
 from chronotext._data.values import as_text
-from chronotext._io.formulas import guard
 from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.files import StrPath, atomic_write, is_stream
-from chronotext._utils.messages import quoted
+from chronotext._utils.messages import escape_controls, quoted
 
-Write = Callable[[pl.DataFrame], None]
-Format = Callable[[IO[bytes]], AbstractContextManager[Write]]
+TableWriter = Callable[[pl.DataFrame], None]
+Format = Callable[[IO[bytes]], AbstractContextManager[TableWriter]]
+
+_FORMULA = r"^'*(?:\s*[=+\-@]|[\t\r])"
+_SIGNED_NUMBER = r"^'*(?:[+-]?(?:[0-9]+(?:[.,][0-9]*)*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?%?|[+-])$"
 
 
 @contextmanager
-def table_writer(path: StrPath | None) -> Iterator[Write]:
-    """A function that adds rows to `path`, which appears only when the block ends well.
+def table_writer(path: StrPath | None) -> Iterator[TableWriter]:
+    """Yield a function that adds rows to `path`, which appears only when the block ends well.
 
     None or "-" is CSV on standard output.
     """
     if path is None or path == "-":
         sys.stdout.flush()
-        with _delimited(",", sys.stdout.buffer) as write:
+        with _delimited_writer(",", sys.stdout.buffer) as write:
             yield write
         return
     name = Path(path).name.lower()
@@ -42,14 +45,14 @@ def table_writer(path: StrPath | None) -> Iterator[Write]:
         )
     with (
         atomic_write(path) as file,
-        _compressed(file, name.endswith(".gz")) as target,
+        _gzip_writer(file) if name.endswith(".gz") else nullcontext(file) as target,
         _FORMATS[suffix](target) as write,
     ):
         yield write
 
 
 def has_table_suffix(path: Path) -> bool:
-    """Whether the name says which format to write."""
+    """Return whether the name says which format to write."""
     return Path(path.name.lower().removesuffix(".gz")).suffix in _FORMATS
 
 
@@ -59,7 +62,7 @@ def label_column(labels: Labels) -> pl.Series:
 
 
 def with_new_columns(table: pl.DataFrame, new: dict[str, pl.Series]) -> pl.DataFrame:
-    """`table` and then `new`. No column of `table` is replaced."""
+    """Return `table` followed by the `new` columns, which are renamed if their names are taken."""
     taken = {name.casefold() for name in table.columns}
     columns = []
     for wanted, column in new.items():
@@ -74,92 +77,128 @@ def with_new_columns(table: pl.DataFrame, new: dict[str, pl.Series]) -> pl.DataF
     return table.hstack(columns)
 
 
+def escape_formulas(cells: pl.Series) -> pl.Series:
+    """Put an apostrophe before each cell that a spreadsheet would run.
+
+    A cell that looks escaped already gets one too, or reading could not tell the two apart.
+
+    >>> escape_formulas(pl.Series(["=1+1", "-5", "'=1", "'tis"])).to_list()
+    ["'=1+1", '-5', "''=1", "'tis"]
+    """
+    is_formula = _is_formula(cells)
+    if not is_formula.any():
+        return cells
+    return ("'" + cells).zip_with(is_formula, cells).alias(cells.name)
+
+
+def unescape_formulas(cells: pl.Series) -> pl.Series:
+    """Undo `escape_formulas`."""
+    has_apostrophe = cells.str.starts_with("'")
+    if not has_apostrophe.any():
+        return cells
+    return cells.str.slice(1).zip_with(has_apostrophe.fill_null(False) & _is_formula(cells), cells)
+
+
+def _is_formula(cells: pl.Series) -> pl.Series:
+    return (cells.str.contains(_FORMULA) & ~cells.str.contains(_SIGNED_NUMBER)).fill_null(False)
+
+
+def _write_text(file: IO[bytes], text: str) -> None:
+    """Write `text`. On a terminal, spell out the characters in the data that could steer it."""
+    if file.isatty():
+        text = re.sub(r"[^\t\n]+", lambda run: escape_controls(run[0]), text)
+    file.write(text.encode())
+
+
 @contextmanager
-def _compressed(file: IO[bytes], wanted: bool) -> Iterator[IO[bytes]]:
-    if not wanted:
-        yield file
-        return
+def _gzip_writer(file: IO[bytes]) -> Iterator[IO[bytes]]:
     import gzip
 
-    with gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
+    with gzip.GzipFile(filename="", mode="wb", compresslevel=6, fileobj=file, mtime=0) as packed:
         yield packed  # type: ignore[misc]
 
 
 @contextmanager
-def _delimited(separator: str, file: IO[bytes]) -> Iterator[Write]:
+def _delimited_writer(separator: str, file: IO[bytes]) -> Iterator[TableWriter]:
     is_first = True
 
-    def write(frame: pl.DataFrame) -> None:
+    def write(table: pl.DataFrame) -> None:
         nonlocal is_first
-        names = guard(pl.Series(frame.columns, dtype=pl.String))
-        cells = {name: guard(as_text(column)) for name, column in zip(names, frame, strict=True)}
+        names = escape_formulas(pl.Series(table.columns, dtype=pl.String))
+        cells = {
+            name: escape_formulas(as_text(column))
+            for name, column in zip(names, table, strict=True)
+        }
         # Python does the writing, so that a full disk or a closed pipe raises its usual error.
         text = pl.DataFrame(cells).write_csv(separator=separator, include_header=is_first)
-        file.write(text.encode())
+        _write_text(file, text)
         is_first = False
 
     yield write
 
 
 @contextmanager
-def _json_lines(file: IO[bytes]) -> Iterator[Write]:
-    def write(frame: pl.DataFrame) -> None:
-        file.write(_json_ready(frame).write_ndjson().encode())
+def _json_lines_writer(file: IO[bytes]) -> Iterator[TableWriter]:
+    def write(table: pl.DataFrame) -> None:
+        _write_text(file, _to_json_types(table).write_ndjson())
 
     yield write
 
 
 @contextmanager
-def _json_array(file: IO[bytes]) -> Iterator[Write]:
-    lead = "\n"
+def _json_array_writer(file: IO[bytes]) -> Iterator[TableWriter]:
+    prefix = "\n"
 
-    def write(frame: pl.DataFrame) -> None:
-        nonlocal lead
-        if records := _json_ready(frame).write_ndjson().rstrip("\n"):
-            file.write((lead + records.replace("\n", ",\n")).encode())
-            lead = ",\n"
+    def write(table: pl.DataFrame) -> None:
+        nonlocal prefix
+        if records := _to_json_types(table).write_ndjson().rstrip("\n"):
+            _write_text(file, prefix + records.replace("\n", ",\n"))
+            prefix = ",\n"
 
     file.write(b"[")
     yield write
     file.write(b"\n]\n")
 
 
-def _json_ready(frame: pl.DataFrame) -> pl.DataFrame:
-    foreign = (c for c in frame if "Binary" in str(c.dtype) or c.dtype == pl.Object)
-    return frame.with_columns(map(as_text, foreign))
+def _to_json_types(table: pl.DataFrame) -> pl.DataFrame:
+    return table.with_columns(
+        as_text(column)
+        for column in table
+        if "Binary" in str(column.dtype) or column.dtype == pl.Object
+    )
 
 
 @contextmanager
-def _parquet(file: IO[bytes]) -> Iterator[Write]:
+def _parquet_writer(file: IO[bytes]) -> Iterator[TableWriter]:
     # Polars cannot append to Parquet, so the batches wait on disk and are joined as a stream.
     with tempfile.TemporaryDirectory() as folder:
         parts: list[Path] = []
 
-        def write(frame: pl.DataFrame) -> None:
+        def write(table: pl.DataFrame) -> None:
             parts.append(Path(folder, f"{len(parts)}.parquet"))
-            frame.write_parquet(packed := BytesIO(), compression="lz4")
+            table.write_parquet(packed := BytesIO(), compression="lz4")
             parts[-1].write_bytes(packed.getbuffer())
 
         yield write
         batches = pl.scan_parquet(parts, glob=False) if parts else pl.LazyFrame()
         try:
             batches.sink_parquet(file, row_group_size=10_000)
-        except pl.exceptions.ComputeError as error:  # How Polars tells of a full disk.
+        except pl.exceptions.ComputeError as error:  # How Polars reports a full disk.
             raise OSError(str(error).partition("\n")[0]) from error
 
 
-def _workbook(file: IO[bytes]) -> AbstractContextManager[Write]:
-    from chronotext._io.workbook import writing_workbook
+def _workbook_writer(file: IO[bytes]) -> AbstractContextManager[TableWriter]:
+    from chronotext._io.excel import workbook_writer
 
-    return writing_workbook(file)
+    return workbook_writer(file)
 
 
 _FORMATS: dict[str, Format] = {
-    ".csv": partial(_delimited, ","),
-    ".tsv": partial(_delimited, "\t"),
-    ".jsonl": _json_lines,
-    ".ndjson": _json_lines,
-    ".json": _json_array,
-    ".parquet": _parquet,
-    ".xlsx": _workbook,
+    ".csv": partial(_delimited_writer, ","),
+    ".tsv": partial(_delimited_writer, "\t"),
+    ".jsonl": _json_lines_writer,
+    ".ndjson": _json_lines_writer,
+    ".json": _json_array_writer,
+    ".parquet": _parquet_writer,
+    ".xlsx": _workbook_writer,
 }

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from chronotext._data.corpus import Corpus
 from chronotext._data.read_options import ReadKeywords, ReadOptions
-from chronotext._io.read import read_corpus, stream_rows
+from chronotext._io.read import DataFrame, read_corpus, stream_rows
 from chronotext._model.keywords import InputKeywords
 from chronotext._model.label_encoder import LabelEncoder
 from chronotext._utils.errors import ChronotextError
@@ -22,13 +22,6 @@ from chronotext._utils.messages import option
 if TYPE_CHECKING:  # These load Numba, which a command that only reads does not need.
     from chronotext._features.dataset import Dataset
     from chronotext._model.model import Model
-
-
-class DataFrame(Protocol):
-    """A pandas, Polars or Arrow table."""
-
-    @property
-    def columns(self) -> Any: ...
 
 
 # A file, a folder, a glob or a list of those; a corpus; a table; or a dict of columns.

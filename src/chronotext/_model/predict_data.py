@@ -8,9 +8,9 @@ import polars as pl
 from chronotext._data.read_options import ReadOptions
 from chronotext._distributed.executor import using_cluster
 from chronotext._features.dataset import Dataset
-from chronotext._io.read import stream_rows
+from chronotext._io.read import DataFrame, stream_rows
 from chronotext._io.write import with_new_columns
-from chronotext._model.inputs import Data, DataFrame, read_data, read_options
+from chronotext._model.inputs import Data, read_data, read_options
 from chronotext._model.keywords import InputKeywords
 from chronotext._model.model import Model
 from chronotext._model.prediction import (

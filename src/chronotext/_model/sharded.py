@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from chronotext._data.corpus import Corpus, check_labels
+from chronotext._data.corpus import Corpus, DateLike, check_labels
 from chronotext._data.labels import Labels
 from chronotext._data.locations import RowLocations
 from chronotext._data.read_options import ReadOptions
@@ -89,8 +89,8 @@ def train_sharded(
     source: Any,
     options: ReadOptions,
     config: TrainConfig,
-    since: object = None,
-    until: object = None,
+    since: DateLike | None = None,
+    until: DateLike | None = None,
 ) -> Model:
     """Train on the current cluster. `source` is a `Corpus`, or names files for workers to read."""
     require_shardable(config.make_method())

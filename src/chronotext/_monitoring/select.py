@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from chronotext._data.column_names import name_words
 from chronotext._data.corpus import Corpus
 from chronotext._evaluation.constants import MIN_RANDOM_ROWS
 from chronotext._features.dataset import Dataset
 from chronotext._features.duplicates import first_equal, text_fingerprints
+from chronotext._io.column_names import name_words
 from chronotext._io.write import table_writer, with_new_columns
 from chronotext._model.batch import INFORMATIVE, PICKED_AS, RANDOM
 from chronotext._model.model import Model

@@ -1,0 +1,343 @@
+"""Patent XML: publications, from any number of files, merged into one row for each patent.
+
+Only a document's own element reaches the XML parser. It never sees a DOCTYPE, so no DTD or
+declared entity can be fetched or expanded.
+"""
+
+import datetime
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from html.entities import html5
+from typing import IO, Any
+
+import polars as pl
+from lxml import etree
+from lxml.etree import _Element as Element
+
+from chronotext._data.dates import latest_year
+from chronotext._data.locations import MAX_ROWS_LISTED, RowLocations
+from chronotext._data.read_options import MEGABYTE, Limits, ReadOptions
+from chronotext._io.chunks import CHUNK_ROWS, Chunk
+from chronotext._io.encoding import is_encoding, open_utf8
+from chronotext._io.files import File
+from chronotext._io.ipc import normalise_office_codes
+from chronotext._utils.errors import ChronotextError, warn
+from chronotext._utils.messages import option, pluralise, quoted
+from chronotext._utils.parallel import chunks
+from chronotext._utils.progress import Advance, note
+
+_ROOTS = ("us-patent-grant", "us-patent-application", "patent-document")
+_ROOT_TAG = re.compile(rf"<(/?)(?:{'|'.join(_ROOTS)})(?:\s*>|\s)".encode())
+_ENTITY = re.compile(rb"<!\[CDATA\[.*?(?:\]\]>|\Z)|&([A-Za-z_][\w.-]{0,100});", re.DOTALL)
+_BLOCK_BYTES = 2**20
+_MAX_TAG_BYTES = 100
+# Descriptions and sequence listings dwarf the text that is kept.
+_MAX_XML_IN_DOCUMENTS = 10
+
+_UNKNOWN_DATES = ("", "00000000", "00010101", "99999999", "99991231")
+# The first US patent is of 1790. The other bound is set by hand, at twice a patent's term.
+_FIRST_YEAR = 1790
+_MAX_YEARS_OF_PRIORITY = 40
+_INLINE_TAGS = {"b", "i", "u", "o", "sub", "sup", "sub2", "sup2", "smallcaps"}
+_LIST_COLUMNS = ("ipc", "cpc", "applicants", "inventors", "examiners")
+_COLUMNS = ("id", "date", "title", "abstract", *_LIST_COLUMNS, "publications")
+
+
+@dataclass(frozen=True, slots=True)
+class _Publication:
+    """The fields that are kept of one patent document."""
+
+    patent: str  # the same for all publications of one patent
+    number: str
+    priority: datetime.date | None
+    filed: datetime.date | None
+    published: datetime.date | None
+    title: str
+    abstract: str
+    ipc: list[str]
+    cpc: list[str]
+    applicants: list[str]
+    inventors: list[str]
+    examiners: list[str]
+
+
+class Collector:
+    """Collects publications. Those of one patent lie in different files, so all are read first."""
+
+    def __init__(self, options: ReadOptions, remembered: ReadOptions) -> None:
+        self.options = options
+        self.language = (options.language or remembered.language or "en").lower()
+        self.patents: dict[object, list[_Publication]] = {}
+        self.first_places: dict[object, tuple[str, int]] = {}
+        self.skipped: list[str] = []
+        self.with_entities: list[str] = []
+        self.invalid_values: list[str] = []
+        self.other_files: list[str] = []
+
+    def add(self, file: File, advance: Advance) -> None:
+        options = replace(self.options, encoding=self.options.encoding or _declared_encoding(file))
+        position = 0
+        with open_utf8(file, options, ReadOptions()) as (content, _):
+            for xml, first_line in _split_documents(content, file.name, options.limits):
+                position += 1
+                try:
+                    root, has_unknown_entities = _parse_xml(xml, first_line)
+                except ValueError as error:
+                    place = f"{file.name}, document {position} ({_document_number(xml)})"
+                    if not options.skip_bad_rows:
+                        raise ChronotextError(
+                            f"{place}: {error}. Correct it, or pass {option('skip_bad_rows')}."
+                        ) from error
+                    self.skipped.append(place)
+                    continue
+                publication, invalid = _read_publication(root, self.language)
+                self.invalid_values += [f"{quoted(v)} in {publication.number}" for v in invalid]
+                if has_unknown_entities:
+                    self.with_entities.append(publication.number)
+                key = publication.patent or (file.name, position)
+                self.patents.setdefault(key, []).append(publication)
+                self.first_places.setdefault(key, (file.name, position))
+                advance(1)
+        if not position:
+            self.other_files.append(file.name)
+
+    def chunks(self) -> Iterator[Chunk]:
+        if self.other_files and not self.patents:
+            raise ChronotextError(
+                f"{self.other_files[0]}: holds no patent: no element is one of "
+                f"{', '.join(_ROOTS)}. Export other XML as CSV or JSON Lines."
+            )
+        rows = [_merge(publications) for publications in self.patents.values()]
+        self._report(rows)
+        places = self.first_places.values()
+        locations = RowLocations.from_rows([file for file, _ in places], [n for _, n in places])
+        schema = dict.fromkeys(_COLUMNS, pl.String) | {"date": pl.Date}
+        for part in chunks(len(rows), CHUNK_ROWS):
+            table = pl.DataFrame(rows[part], schema)
+            yield Chunk(table, locations.take(part), {"language": self.language})
+
+    def _report(self, rows: list[dict[str, Any]]) -> None:
+        publications = sum(map(len, self.patents.values()))
+        note(f"Read {pluralise(publications, 'publication')} of {pluralise(len(rows), 'patent')}.")
+        no_abstract = [row["id"] for row in rows if not row["abstract"]]
+        findings = {
+            "Skipped, as unreadable": ("document", self.skipped),
+            "Passed over, with no patent in it": ("file", self.other_files),
+            "Read without the entities that a DTD defines": ("document", self.with_entities),
+            "Ignored, as no valid code or date": ("value", self.invalid_values),
+            f"No abstract with {option('language', self.language)}": ("patent", no_abstract),
+            "No IPC code": ("patent", [row["id"] for row in rows if not row["ipc"]]),
+        }
+        for finding, (noun, names) in findings.items():
+            if names:
+                listed = ", ".join(names[:MAX_ROWS_LISTED])
+                more = ", ..." if len(names) > MAX_ROWS_LISTED else ""
+                warn(f"{finding}: {pluralise(len(names), noun)} ({listed}{more}).")
+
+
+def _merge(publications: list[_Publication]) -> dict[str, Any]:
+    """Return one row: the codes of all publications, and all else from the newest that has it."""
+    newest_first = sorted(
+        publications,
+        key=lambda each: (each.published or datetime.date.min, each.number),
+        reverse=True,
+    )
+
+    def values_of(name: str) -> list[Any]:
+        return [value for publication in newest_first if (value := getattr(publication, name))]
+
+    dates = values_of("priority") or values_of("filed") or values_of("published")
+    row: dict[str, Any] = {
+        "id": newest_first[0].patent,
+        "date": min(dates, default=None),
+        "publications": "|".join(dict.fromkeys(reversed(values_of("number")))),
+    }
+    for name in ("title", "abstract"):
+        row[name] = next(iter(values_of(name)), None)
+    for name in _LIST_COLUMNS:
+        lists = values_of(name) if name in ("ipc", "cpc") else values_of(name)[:1]
+        row[name] = "|".join(dict.fromkeys(item for items in lists for item in items)) or None
+    return row
+
+
+def _declared_encoding(file: File) -> str | None:
+    """Return the declared encoding; None for Unicode, which the bytes show more surely."""
+    declared = re.match(rb"\s*<\?xml[^>]*encoding=[\"']([\w-]+)", file.head(200))
+    name = declared[1].decode().lower() if declared else "utf-8"
+    return name if is_encoding(name) and not name.startswith("utf") else None
+
+
+def _split_documents(content: IO[bytes], file: str, limits: Limits) -> Iterator[tuple[bytes, int]]:
+    """Yield each document and its first line. One that is cut short ends where the next begins."""
+    buffer = bytearray()
+    line, searched, is_inside = 1, 0, False
+    max_bytes = _MAX_XML_IN_DOCUMENTS * limits.document_bytes
+    while block := content.read(_BLOCK_BYTES):
+        buffer += block
+        while tag := _ROOT_TAG.search(buffer, searched):
+            is_opening = not tag[1]
+            end = tag.start() if is_opening else tag.end()
+            if is_inside or not is_opening:
+                yield bytes(buffer[:end]), line
+            line += buffer.count(b"\n", 0, end)
+            del buffer[:end]
+            is_inside = is_opening
+            searched = 1 if is_opening else 0
+        searched = max(searched, len(buffer) - _MAX_TAG_BYTES)
+        if len(buffer) > max_bytes:
+            raise ChronotextError(
+                f"{file}, line {line}: begins more than {max_bytes // MEGABYTE} MB of XML with no "
+                f"end of a patent. Check the file, or raise {option('max_document_mb')}."
+            )
+    if is_inside:
+        yield bytes(buffer), line
+
+
+def _document_number(xml: bytes) -> str:
+    """Return a document's number, even if it is too damaged to parse."""
+    match = re.search(rb'ucid="([\w-]+)|<doc-number>(\w+)', xml[:5000])
+    return (match[1] or match[2]).decode() if match else "no number"
+
+
+def _parse_xml(xml: bytes, first_line: int) -> tuple[Element, bool]:
+    """Return the root, and whether any entity was left out. Raise ValueError if it is malformed."""
+    has_unknown_entities = False
+
+    def to_characters(entity: re.Match[bytes]) -> bytes:
+        nonlocal has_unknown_entities
+        if not entity[1]:
+            return entity[0]
+        characters = html5.get(f"{entity[1].decode()};")
+        if characters is None:
+            has_unknown_entities, characters = True, " "
+        return "".join(f"&#{ord(character)};" for character in characters).encode()
+
+    parser = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True)
+    if b"&" in xml:
+        xml = _ENTITY.sub(to_characters, xml)
+    try:
+        return etree.fromstring(xml, parser), has_unknown_entities
+    except etree.XMLSyntaxError as error:
+        cause = re.sub(r",? line \d+(, column \d+)?", "", error.msg).partition("\n")[0][:120]
+        line = first_line + (error.lineno or 1) - 1
+        raise ValueError(f"is malformed XML at line {line} ({cause})") from error
+
+
+def _read_publication(root: Element, language: str) -> tuple[_Publication, list[str]]:
+    """Return the publication, and the codes and dates in it that were ignored as invalid."""
+    data = next((part for part in root if "bibliographic-data" in part.tag), root)
+    invalid: list[str] = []
+
+    def reference(field: str) -> str:
+        return _find_text(data, f"publication-reference//{field}") or root.get(field, "")
+
+    def earliest(texts: Iterable[str | None], years: range) -> datetime.date | None:
+        dates = []
+        for text in ((text or "").strip() for text in texts):
+            if text in _UNKNOWN_DATES:
+                continue
+            if (date := _parse_date(text)) and date.year in years:
+                dates.append(date)
+            else:
+                invalid.append(text)
+        return min(dates, default=None)
+
+    def codes(*tags: str) -> list[str]:
+        valid, others = normalise_office_codes(";".join(_code_texts(data, tags)))
+        invalid.extend(others)
+        return list(dict.fromkeys(valid))
+
+    country, serial, kind = map(reference, ("country", "doc-number", "kind"))
+    number = root.get("ucid") or "-".join(filter(None, (country, serial, kind)))
+    if root.tag == "patent-document":
+        patent = "-".join(number.split("-")[:2])
+    else:  # A US application and its grant share nothing but the application's number.
+        application = _find_text(data, "application-reference//doc-number")
+        patent = f"US-{application}" if application else number
+
+    years = range(_FIRST_YEAR, latest_year() + 1)
+    published = earliest([reference("date") or root.get("date-publ")], years)
+    if published:
+        years = range(published.year - 2 * _MAX_YEARS_OF_PRIORITY, published.year + 1)
+    filed = earliest((date.text for date in data.iterfind("application-reference//date")), years)
+    if later := filed or published:
+        years = range(later.year - _MAX_YEARS_OF_PRIORITY, later.year + 1)
+    priority = earliest((date.text for date in data.iterfind(".//priority-claim//date")), years)
+
+    applicants = [*data.iter("applicant", "us-applicant")]
+    # Until 2012 a US applicant had to be the inventor, and was listed only once.
+    inventing = [party for party in applicants if "inventor" in party.get("app-type", "")]
+    publication = _Publication(
+        patent=patent,
+        number=number,
+        priority=priority,
+        filed=filed,
+        published=published,
+        title=_text_in_language(data.iter("invention-title"), language, root),
+        abstract=_text_in_language(root.iterfind("abstract"), language, root),
+        ipc=codes("classification-ipcr", "classification-ipc"),
+        cpc=codes("classification-cpc"),
+        applicants=_party_names(applicants),
+        inventors=_party_names([*data.iter("inventor"), *inventing]),
+        examiners=_party_names([*data.iter("primary-examiner", "assistant-examiner", "examiner")]),
+    )
+    return publication, invalid
+
+
+def _parse_date(text: str) -> datetime.date | None:
+    """Parse YYYYMMDD. Offices write 00 for a month or a day that they do not know."""
+    if not (match := re.fullmatch(r"(\d{4})-?(\d\d)-?(\d\d)", text)):
+        return None
+    year, month, day = map(int, match.groups())
+    try:
+        return datetime.date(year, month or 1, day or 1)
+    except ValueError:
+        return None
+
+
+def _find_text(element: Element, path: str) -> str:
+    return " ".join((element.findtext(path) or "").split())
+
+
+def _text_in_language(versions: Iterable[Element], language: str, root: Element) -> str:
+    for version in versions:
+        if (version.get("lang") or root.get("lang") or language).lower() != language:
+            continue
+        if text := " ".join("".join(_iter_text(version)).split()):
+            return text
+    return ""
+
+
+def _iter_text(element: Element) -> Iterator[str]:
+    """Yield the text without its markup: CO<sub>2</sub> is one word, but two paragraphs are not."""
+    yield element.text or ""
+    for child in element:
+        gap = "" if child.tag in _INLINE_TAGS else " "
+        yield from (gap, *_iter_text(child), gap, child.tail or "")
+
+
+def _code_texts(data: Element, tags: tuple[str, ...]) -> Iterator[str]:
+    for element in data.iter(*tags):
+        # Cited patents and the field of search have codes too, which are not this patent's.
+        if any("cit" in part.tag or "search" in part.tag for part in element.iterancestors()):
+            continue
+        if element.find("section") is None:
+            listed = element.iter("main-classification", "further-classification", "text")
+            yield from (part.text or "" for part in (element, *listed))
+            continue
+        code = "".join(_find_text(element, part) for part in ("section", "class", "subclass"))
+        if group := _find_text(element, "main-group"):
+            code += f" {group}/{_find_text(element, 'subgroup') or '00'}"
+        yield code
+
+
+def _party_names(parties: list[Element]) -> list[str]:
+    # MAREC lists each party once for each of its sources.
+    standard = [party for party in parties if party.get("format") == "epo"]
+    names = []
+    for party in standard or parties:
+        person = f"{_find_text(party, './/last-name')}, {_find_text(party, './/first-name')}"
+        organisation = _find_text(party, ".//orgname") or _find_text(party, ".//name")
+        names.append(organisation or person.strip(", "))
+    return list(dict.fromkeys(filter(None, names)))

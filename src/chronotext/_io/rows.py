@@ -1,0 +1,266 @@
+"""The options that act on rows: `where` keeps some, `id` joins them, and `weight` weighs them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from chronotext._data.corpus import Corpus
+from chronotext._data.dates import NO_DAY
+from chronotext._data.labels import Labels
+from chronotext._data.locations import RowLocations, are_few
+from chronotext._data.read_options import NONE, ReadOptions
+from chronotext._data.values import as_text
+from chronotext._io.chunks import Chunk, NoRowsError
+from chronotext._io.column_names import name_words
+from chronotext._io.columns import unknown_column
+from chronotext._io.nested import ColumnResolver, as_prose, first_values, parse_nested
+from chronotext._utils.arrays import Floats, Ints, Mask
+from chronotext._utils.errors import ChronotextError, warn
+from chronotext._utils.messages import option, pluralise, quote_all, quoted
+from chronotext._utils.progress import note
+
+# All of these are set by hand. The first are an annotator's verdicts on a proposed label.
+_ACCEPTED = {"accept", "accepted", "approve", "approved", "submitted", "valid", "keep"}
+_REJECTED = {"reject", "rejected", "ignore", "ignored", "skip", "skipped", "discarded", "invalid"}
+_WITHDRAWN = {"cancelled", "canceled", "deleted", "rejected", "skipped", "discarded"}
+_DOCUMENT_WORDS = {"doc", "document", "ticket", "issue", "case", "article", "paper", "text", "task"}
+_WEIGHT_NAMES = {"weight", "weights", "sampleweight", "instanceweight", "exampleweight"}
+# The share of rows that must repeat a document before `id` is plainly needed.
+_MIN_SHARE_REPEATED = 0.1
+_MIN_DISTINCT_TEXTS = 10
+_SAMPLE_ROWS = 5_000
+
+
+def filter_chunks(chunks: Iterator[Chunk], where: Sequence[str], source: str) -> Iterator[Chunk]:
+    """Keep the rows that meet the conditions on every column: any of its = and all of its !=."""
+    conditions: dict[tuple[str, bool], list[str]] = {}
+    for condition in where:
+        name, _, value = condition.partition("=")
+        key = name.removesuffix("!").strip(), name.endswith("!")
+        conditions.setdefault(key, []).append(value.strip())
+    examples: dict[str, pl.Series] = {}
+    rows_read = rows_kept = 0
+    for chunk in chunks:
+        resolver, keep = ColumnResolver(chunk.table), np.ones(len(chunk.table), np.bool_)
+        for (name, is_negated), values in conditions.items():
+            column = resolver.column(spelling := resolver.find(name) or name)
+            if resolver.find(name) or resolver.may_hold(spelling):
+                examples.setdefault(name, column)
+            elif chunk.schema_is_final:
+                raise unknown_column(source, name, "where", chunk.table)
+            keep &= _matches(column, values) != is_negated
+        rows_read, rows_kept = rows_read + len(keep), rows_kept + int(keep.sum())
+        if keep.any():
+            yield chunk.filter(keep)
+    for name, _ in conditions:
+        if rows_read and name not in examples:
+            raise unknown_column(source, name, "where", chunk.table)
+    if rows_read and not rows_kept:
+        present = "; ".join(
+            f"{quoted(name)} has {quote_all(as_prose(column).drop_nulls().unique().sort(), 6)}"
+            for name, column in examples.items()
+        )
+        raise NoRowsError(f"{source}: no row meets {option('where')}: {present}. Change it.")
+    note(f"{source}: {option('where')} keeps {rows_kept:,} of {pluralise(rows_read, 'row')}.")
+
+
+def _matches(column: pl.Series, values: list[str]) -> Mask:
+    """Return whether each cell, or any item of a list in it, is one of `values`."""
+    wanted = set(map(_comparable, values))
+    cells = as_text(column).fill_null("")
+    matching = []
+    for cell in cells.unique():
+        items = parse_nested(cell)
+        if not isinstance(items, list):
+            items = [cell, *filter(None, cell.split("|"))]
+        if not wanted.isdisjoint(map(_comparable, items or [""])):
+            matching.append(cell)
+    return cells.is_in(matching).to_numpy()
+
+
+def _comparable(value: object) -> str:
+    """Return a value without the differences of case, spacing, and 5.0 from 5."""
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", str(value).strip().casefold())
+
+
+def read_weights(column: pl.Series, locations: RowLocations, skip: bool) -> tuple[Floats, Mask]:
+    """Return the sample weights, and the rows to skip because they have no valid one."""
+    cells = as_text(first_values(column)).str.strip_chars()
+    decimals = cells.str.replace(r"^([0-9]+),([0-9]{1,2}|[0-9]{4,})$", "$1.$2")
+    weights = decimals.cast(pl.Float64, strict=False).fill_null(np.nan).to_numpy()
+    bad = ~(np.isfinite(weights) & (weights >= 0))
+    if bad.any() and not skip:
+        row = int(bad.argmax())
+        remedy = "Give every row a number, 0 or more"
+        if are_few(int(bad.sum()), len(bad)):
+            remedy += f", or pass {option('skip_bad_rows')}"
+        place = locations.describe(row, column.name)
+        raise ChronotextError(f"{place}: {quoted(cells[row] or '')} is not a weight. {remedy}.")
+    if bad.any():
+        rows = f"{pluralise(bad.sum(), 'row')} ({locations.describe_rows(bad)})"
+        warn(f"{locations.source}, column {quoted(column.name)}: skipped {rows} with no weight.")
+    return weights, bad
+
+
+def join_texts(table: pl.DataFrame, names: Sequence[str]) -> pl.Series:
+    """Return the columns `names` as one text for each row."""
+    resolver = ColumnResolver(table)
+    return _join_columns([as_prose(resolver.column(name)) for name in names])
+
+
+def join_rows(
+    table: pl.DataFrame, id_name: str, text_names: Sequence[str]
+) -> tuple[pl.DataFrame, pl.Series, Ints]:
+    """Join the rows that share an id. Return the table, the texts, and each row's document.
+
+    A document has the cells of its first row, and the distinct values of each text column.
+    """
+    resolver = ColumnResolver(table)
+    documents = _group_numbers(resolver.column(id_name))
+    parts = [as_prose(resolver.column(name)).replace("", None) for name in text_names]
+    frame = pl.DataFrame({f"{index}": part for index, part in enumerate(parts)})
+    groups = frame.with_columns(document=documents).group_by("document", maintain_order=True)
+    distinct = groups.agg(pl.all().drop_nulls().unique(maintain_order=True).str.join("\n"))
+    parts = [distinct[f"{index}"].alias(name) for index, name in enumerate(text_names)]
+    joined = table[_first_rows(documents)]
+    joined = joined.with_columns(part for part in parts if table.schema.get(part.name) == pl.String)
+    return joined, _join_columns(parts), documents
+
+
+def join_documents(corpus: Corpus, id_name: str) -> Corpus:
+    """Join the rows that share an id, with all their texts and labels and their earliest date."""
+    options = corpus.read_options
+    table, texts, documents = join_rows(corpus.table, id_name, options.text)
+    lists: list[list[str]] = [[] for _ in range(len(table))]
+    for document, names in zip(documents.tolist(), corpus.label_sets.to_lists(), strict=True):
+        lists[document] += names
+    multi_label = corpus.label_sets.multi_label or any(len(set(names)) > 1 for names in lists)
+    labels = Labels.from_lists(lists, multi_label)
+    labelled = np.bincount(documents, corpus.labelled) > 0
+    if labelled.any():
+        options = replace(options, multi_label=multi_label)
+    if options.label and options.label in table and multi_label and not options.ipc_level:
+        separator = (options.label_separator or "|").replace(NONE, "|")
+        cells = [separator.join(names) or None for names in labels.to_lists()]
+        table = table.with_columns(pl.Series(options.label, cells, pl.String))
+    latest = np.iinfo(np.int32).max
+    days = np.full(len(table), latest, np.int32)
+    np.minimum.at(days, documents[corpus.dated], corpus.days[corpus.dated])
+    days[days == latest] = NO_DAY
+    note(f"{corpus.source}: joined {len(corpus):,} rows into {pluralise(len(table), 'document')}.")
+    return replace(
+        corpus.take(_first_rows(documents)),
+        texts=texts,
+        label_sets=labels,
+        labelled=labelled,
+        days=days,
+        table=table,
+        read_options=options,
+    )
+
+
+def warn_of_needed_options(corpus: Corpus, given: ReadOptions) -> None:
+    """Warn where the columns that have no role show that an option is plainly needed."""
+    options = corpus.read_options
+    filtered = {name_words(condition.partition("=")[0]) for condition in options.where}
+    unused = [name for name in corpus.table.columns if name not in options.column_names]
+    sample = corpus.table.gather_every(max(len(corpus) // _SAMPLE_ROWS, 1))
+    if not corpus.labelled.any():
+        return
+    for name in unused:
+        words = name_words(name)
+        if words not in filtered and (condition := _verdict_condition(sample[name])):
+            warn(
+                f"{corpus.source}: the column {quoted(name)} seems to reject some rows, and they "
+                f"are read like the others. To leave them out, pass {option('where', condition)}."
+            )
+        if not (options.weight or given.weight) and "".join(words) in _WEIGHT_NAMES:
+            numbers = as_text(sample[name]).cast(pl.Float64, strict=False)
+            if not numbers.has_nulls() and numbers.n_unique() > 1:
+                warn(
+                    f"{corpus.source}: every row counts alike, whatever its {quoted(name)}. "
+                    f"To weigh them, pass {option('weight', name)}."
+                )
+    if not (options.id or given.id) and (id_name := _repeated_id(corpus, unused)):
+        warn(
+            f"{corpus.source}: several rows seem to be one document, with the same "
+            f"{quoted(id_name)}, but each is read as a document. "
+            f"To join them, pass {option('id', id_name)}."
+        )
+
+
+def _verdict_condition(column: pl.Series) -> str | None:
+    """Return the condition that keeps the accepted rows, if the column holds such verdicts."""
+    if column.dtype not in (pl.String, pl.Boolean, pl.Categorical, pl.Int64):
+        return None
+    cells = column.drop_nulls().unique()
+    if len(cells) > len(_ACCEPTED):
+        return None
+    values = {value.strip().casefold(): value for value in as_text(cells).sort()}
+    if _WITHDRAWN.intersection(name_words(column.name)):
+        yes = [value for word, value in values.items() if word in ("true", "1", "yes")]
+        return f"{column.name}!={yes[0]}" if yes and len(values) <= 2 else None
+    accepted = [value for word, value in values.items() if word in _ACCEPTED]
+    if (
+        accepted
+        and values.keys() & _REJECTED
+        and values.keys() <= {*_ACCEPTED, *_REJECTED, "pending"}
+    ):
+        return f"{column.name}={accepted[0]}"
+    return None
+
+
+def _repeated_id(corpus: Corpus, unused: list[str]) -> str | None:
+    """Return a column by which many rows are one document: a row for each label, or each part."""
+    ids = [name for name in unused if name_words(name)[-1:] in (("id",), ("key",), ("number",))]
+    text = corpus.read_options.text[-1]
+    # Sampling by a hash keeps all the rows of a document together, wherever they are.
+    for name in [*ids[:8], *([text] if text in corpus.table else [])]:
+        column = corpus.table[name]
+        if column.dtype.is_nested() or column.dtype == pl.Object:
+            continue
+        in_sample = column.hash() % max(len(column) // _SAMPLE_ROWS, 1) == 0
+        rows = (in_sample & column.is_not_null()).arg_true().to_numpy()[: 4 * _SAMPLE_ROWS]
+        documents = column[rows].n_unique()
+        repeats = len(rows) - documents
+        if name == text and documents < _MIN_DISTINCT_TEXTS:
+            continue
+        if repeats < max(_MIN_SHARE_REPEATED * len(rows), 2) or 10 * documents < len(rows):
+            continue
+        frame = pl.DataFrame(
+            {
+                "id": column[rows],
+                "text": corpus.texts[rows],
+                "label": ["|".join(names) for names in corpus.label_sets.take(rows).to_lists()],
+                "day": corpus.days[rows],
+            }
+        )
+        extra = {key: frame.n_unique(["id", key]) - documents for key in ("text", "label", "day")}
+        if not extra["text"] and not extra["day"] and extra["label"] > 0.5 * repeats:
+            return name
+        names_a_document = _DOCUMENT_WORDS.issuperset(name_words(name)[:-1]) and name != text
+        if names_a_document and not extra["label"] and extra["text"] > 0.5 * repeats:
+            return name
+    return None
+
+
+def _group_numbers(ids: pl.Series) -> Ints:
+    """Number the distinct ids in order of appearance. A row without one stands alone."""
+    keys = as_prose(ids).str.strip_chars().replace("", None)
+    frame = pl.DataFrame({"key": keys}).with_row_index("row")
+    first_row = pl.when(pl.col("key").is_null()).then("row").otherwise(pl.min("row").over("key"))
+    return frame.select(first_row.rank("dense") - 1).to_series().to_numpy().astype(np.int64)
+
+
+def _first_rows(documents: Ints) -> Ints:
+    return np.unique(documents, return_index=True)[1]
+
+
+def _join_columns(parts: list[pl.Series]) -> pl.Series:
+    if len(parts) == 1:
+        return parts[0].fill_null("") if parts[0].has_nulls() else parts[0]
+    filled = [pl.lit(part.replace("", None)) for part in parts]
+    return pl.select(text=pl.concat_str(filled, separator="\n", ignore_nulls=True)).to_series()
