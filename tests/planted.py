@@ -42,3 +42,19 @@ def set_up(table, **options):
 def backtester(table, method=None, **options):
     config = TrainConfig.from_options(**options)
     return Backtester(config.make_dataset(read(table)), config, method)
+
+
+def overlapping(count, *, labels=6, seed=0):
+    """Topics that are hard to tell apart: most of a text's words are common to all of them."""
+    chance, rows = random.Random(seed), []
+    names = [f"CWE-{20 + label}" for label in range(labels)]
+    zipf = [1 / rank for rank in range(1, 401)]
+    for index in range(count):
+        [label] = chance.choices(range(labels), [1 / rank for rank in range(2, labels + 2)])
+        words = [f"common{word}" for word in chance.choices(range(400), zipf, k=14)]
+        for word in chance.choices(range(400), zipf, k=5):
+            topic = label if chance.random() < 0.5 else chance.randrange(labels)
+            words.append(f"topic{topic}x{word}")
+        chance.shuffle(words)
+        rows.append((FIRST_DAY + datetime.timedelta(index // 5), names[label], " ".join(words)))
+    return pl.DataFrame(rows, schema=["date", "label", "text"], orient="row")

@@ -35,3 +35,13 @@ def test_periods_that_differ_widen_the_interval():
 def test_flawless_folds_promise_no_certainty():
     expected = forecast([fold(np.ones(20, bool))], "accuracy", "")
     assert expected.low < expected.score == expected.high == 1
+
+
+def test_a_steady_trend_is_carried_on_and_noise_is_not():
+    def expected(*rates):
+        rates = np.repeat(rates, 2000)
+        right = np.arange(len(rates)) % 200 < 2 * rates
+        return forecast([*map(fold, right.reshape(-1, 4000))], "accuracy", "").score
+
+    assert expected(80, 78, 76, 74, 72, 70) == pytest.approx(0.67, abs=0.01)
+    assert expected(75, 78, 72, 76, 77, 72) == pytest.approx(0.75, abs=0.01)

@@ -151,3 +151,17 @@ def test_the_page_draws_and_keeps_text_as_text(cli, browser, past, novel, tmp_pa
     assert page.locator(".lead li").first.inner_text().startswith("Verdict: retrain.")
     assert page.get_by_role("cell", name=markup).count()
     assert (page.locator("img").count(), faults) == (0, [])
+
+
+def test_each_sign_shows_its_chance_level_and_thresholds(model, novel):
+    health = chronotext.monitor(model, novel.drop("label"))
+    signs = {sign.name: sign for sign in health.signs}
+    topics, score = signs["new topics"], signs["score"]
+    assert topics.usual < topics.chance < topics.watch_at < topics.retrain_at < topics.value
+    assert score.usual > score.chance > score.watch_at > score.retrain_at
+    assert "chance" in repr(health)
+
+
+def test_the_advice_fits_the_labels_that_the_file_has(model, novel):
+    assert "have their labels" in chronotext.monitor(model, novel).advice
+    assert "Label the rows" in chronotext.monitor(model, novel.drop("label")).advice

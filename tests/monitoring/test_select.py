@@ -99,3 +99,15 @@ def test_a_sheet_goes_round_to_update_with_the_users_own_columns(cli, tmp_path, 
     written.with_columns(table[600:]["Fach"][picked["rows"]]).write_csv(data)
     report = json.loads(cli("update", model, data, "-o", model, "--json").stdout)
     assert (report["documents"], report["random_rows"], report["new_labels"]) == (160, 32, [])
+
+
+def test_no_learned_text_is_picked(model, past, future):
+    redated = past[:400].with_columns(pl.col("text").str.to_uppercase(), date=future["date"][0])
+    rows = chronotext.select(model, pl.concat([redated, future[:200]]).drop("label"), 100).rows
+    assert min(rows) >= 400
+
+
+def test_the_default_sheet_refreshes_the_forecast(model, future):
+    selection = chronotext.select(model, future.drop("label"))
+    sheet = selection.to_table().with_columns(label=future["label"][selection.rows])
+    assert model.partial_fit(sheet).info().updates[-1].refreshed

@@ -406,16 +406,19 @@ def halve_last_period(days: Ints, periods: Periods, gap: Duration | None, seed: 
     return [known_before(days, last.start, gap), rows[~tested], rows[tested]]
 
 
-def validation_fold(days: Ints, period_indices: Ints, random: np.random.Generator) -> Fold:
+def validation_fold(
+    days: Ints, period_indices: Ints, groups: Ints, random: np.random.Generator
+) -> Fold:
     """Return the fold that holds out the newest tenth of the rows, for early stopping.
 
-    That is at most half of the last period, and nothing if it would be too few.
+    That is at most half of the last period, and nothing if it would be too few. Among rows of one
+    date, or of none, those with the same number in `groups` are drawn together.
     """
     last_period_size = int((period_indices == period_indices[-1]).sum())
     count = min(int(len(days) * VALIDATION_SHARE), last_period_size // 2)
     held_out = np.zeros(len(days), np.bool_)
     if count >= MIN_TEST_SIZE:
-        held_out[np.lexsort((random.random(len(days)), days))[-count:]] = True
+        held_out[np.lexsort((random.random(len(days))[groups], days))[-count:]] = True
     return Fold(~held_out, held_out)
 
 

@@ -102,7 +102,7 @@ class Forecast(Result):
         ]
         if self.by_age:
             ages = (f"{a.age} {a.score:.3f} ({a.low:.3f} to {a.high:.3f})" for a in self.by_age)
-            sections.append(f"For the next {', and for the next '.join(ages)}.")
+            sections.append(f"Forecast by age: the next {'; the next '.join(ages)}.")
         if self.copy_share and self.copy_share >= _MIN_COPY_SHARE_SHOWN:
             fresh = "Too few are new to say how the model does on new texts."
             if self.fresh_score is not None:

@@ -34,7 +34,7 @@ from chronotext._methods.registry import describe_change, describe_method
 from chronotext._model.config import TrainConfig
 from chronotext._model.history import Trial
 from chronotext._solvers.lanes import LANES
-from chronotext._utils.arrays import Floats, Ints, Rows
+from chronotext._utils.arrays import Floats, Ints, Mask, Rows
 from chronotext._utils.parallel import parallel_map
 from chronotext._utils.progress import task
 
@@ -116,27 +116,36 @@ class Backtester:
             learning_gains=slope * shortfalls,
         )
         expected = with_ages(expected, folds, gap_days=-(horizon.gap or Duration()).before(0))
-        first_copy = np.empty(len(self.dataset.store.days), np.int64)
-        first_copy[self.dataset.rows] = self.first_copies
-        is_copy = [first_copy[split.test.rows] < len(split.train) for split in splits]
-        return with_copies(expected, folds, is_copy)
+        return with_copies(expected, folds, [self._is_copy(split) for split in splits])
 
     @cached_property
     def first_copies(self) -> Ints:
         """For each row of the dataset, the first one that has the same text, or nearly."""
         return first_copies(self.dataset)
 
+    def _is_copy(self, split: Split) -> Mask:
+        """Mark the fold's test documents whose text its training set has too, or nearly."""
+        first_copy = np.empty(len(self.dataset.store.days), np.int64)
+        first_copy[self.dataset.rows] = self.first_copies
+        return np.asarray(first_copy[split.test.rows] < len(split.train))
+
     def _learning_curve_slope(self, method: Method) -> float:
-        """Return the gain per unit of ln(documents), by halving the newest fold's training set."""
+        """Return the gain per unit of ln(documents), by halving the newest fold's training set.
+
+        Only new texts count: halving also takes away the originals of copies.
+        """
         whole = self.splits[-1]
-        if len(self.splits) < constants.MIN_FORECAST_FOLDS:  # A slow method spares the extra fit.
+        fresh = np.flatnonzero(~self._is_copy(whole))
+        # A slow method has few folds, and is spared the extra fit.
+        if len(self.splits) < constants.MIN_FORECAST_FOLDS or not len(fresh):
             return 0.0
         half = Split(whole.train.thin_to(len(whole.train) // 2), whole.test)
         rule, metric = self.best_rule(method, self.forecast_splits), self.context.metric
-        scores = [
-            self.predict(method, split).with_rule(rule).score(metric) for split in (whole, half)
-        ]
-        return max(float(np.nan_to_num(scores[0] - scores[1])), 0.0) / math.log(2)
+        with_all, with_half = (
+            self.predict(method, split).with_rule(rule).take(fresh) for split in (whole, half)
+        )
+        gain = with_all.score(metric) - with_half.score(metric)
+        return max(float(np.nan_to_num(gain)), 0.0) / math.log(2)
 
     def test(self, later: Dataset, with_confidence: bool = False) -> OutOfTimePredictions:
         """Tune and fit on the whole dataset, and predict documents that had no part in either."""

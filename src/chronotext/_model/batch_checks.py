@@ -58,7 +58,7 @@ def check_new_labels(
         return f"{quoted(name)} ({pluralise(counts[label], 'row')}{remark})"
 
     shown = ", ".join(map(describe, new[:_NEW_LABELS_SHOWN]))
-    more = ", ..." if len(new) > _NEW_LABELS_SHOWN else ""
+    more = ", and others" if len(new) > _NEW_LABELS_SHOWN else ""
     found = f"{source}: has {pluralise(len(new), 'label')} that the model lacks: {shown}{more}."
     if closed:
         raise ChronotextError(

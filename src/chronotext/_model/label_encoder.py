@@ -28,7 +28,7 @@ class LabelEncoder:
 
     @classmethod
     def encode(cls, y: Any) -> tuple["LabelEncoder", Labels]:
-        """Missing labels (None or NaN) leave a document of a single-label corpus unlabelled."""
+        """Return an encoder for `y`, and its labels. None and NaN mean that a label is missing."""
         if hasattr(y, "toarray"):
             y = y.toarray()
         if len(getattr(y, "shape", ())) == 2:
@@ -61,12 +61,12 @@ class LabelEncoder:
                 "labels: a matrix must hold only 0 and 1. Otherwise pass a list for each document."
             )
         rows, columns = np.nonzero(matrix)
-        starts = to_indptr(np.bincount(rows, minlength=len(matrix)))
+        indptr = to_indptr(np.bincount(rows, minlength=len(matrix)))
         names = tuple(map(str, range(matrix.shape[1])))
-        return cls("int", matrix.shape[1]), Labels(names, starts, columns.astype(np.int32), True)
+        return cls("int", matrix.shape[1]), Labels(names, indptr, columns.astype(np.int32), True)
 
     def fitting(self, names: tuple[str, ...]) -> "LabelEncoder":
-        """This coding if it can give back each of `names`, and otherwise text."""
+        """Return this encoder if it can decode each of `names`, and otherwise one for text."""
         with suppress(ValueError):
             values = self._values(names).tolist()
             in_matrix = not self.indicator_columns or {*values} <= {*range(self.indicator_columns)}
@@ -75,13 +75,13 @@ class LabelEncoder:
         return LabelEncoder()
 
     def classes(self, names: tuple[str, ...]) -> Array:
-        """Sorted, as scikit-learn has them."""
+        """Return the labels in the caller's type, sorted as scikit-learn sorts them."""
         if self.indicator_columns:
             return np.arange(self.indicator_columns)
         return np.sort(self._values(names))
 
     def columns(self, names: tuple[str, ...]) -> Array:
-        """Where each of `names` stands among the classes."""
+        """Return the position of each of `names` among the classes."""
         return np.searchsorted(self.classes(names), self._values(names))
 
     def decode(self, labels: Labels) -> Any:

@@ -93,7 +93,7 @@ class Model:
         if not variants:
             return corpus
         pairs = [f"{quoted(variant)} as {quoted(name)}" for variant, name in variants.items()]
-        more = ", ..." if pairs[_VARIANTS_SHOWN:] else ""
+        more = ", and others" if pairs[_VARIANTS_SHOWN:] else ""
         note(f"{corpus.source}: took {', '.join(pairs[:_VARIANTS_SHOWN])}{more}.")
         return LabelMap(variants).apply(corpus)
 

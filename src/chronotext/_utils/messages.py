@@ -73,7 +73,8 @@ def quoted(value: object, max_length: int = 60) -> str:
 def quote_all(values: Iterable[object], limit: int = 12) -> str:
     """Quote the first `limit` values, with commas between them."""
     values = list(values)
-    return ", ".join(map(quoted, values[:limit])) + (", ..." if len(values) > limit else "")
+    more = f", and {len(values) - limit:,} more" if len(values) > limit else ""
+    return ", ".join(map(quoted, values[:limit])) + more
 
 
 def format_points(difference: float) -> str:

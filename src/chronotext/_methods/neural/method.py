@@ -14,6 +14,7 @@ from chronotext._data.labels import Labels
 from chronotext._data.splits import undersample_periods, validation_fold
 from chronotext._evaluation.decision import DecisionRule, logit_rules, recent_prior
 from chronotext._features.dataset import Dataset, DocumentStore
+from chronotext._features.duplicates import first_copies
 from chronotext._features.embeddings import MIN_TOKENS_PER_PERIOD, EmbeddingKind, Embeddings
 from chronotext._features.placeholders import with_placeholders
 from chronotext._features.strings import StringArray
@@ -196,7 +197,7 @@ class NeuralMethod(NeuralSettings):
         random = np.random.default_rng(context.seed)
         train_set = SequenceDataset(self.encode(dataset, words), dataset.labels, periods)
         if (given := context.validation_set) is None:
-            fold = validation_fold(dataset.days, periods, random)
+            fold = validation_fold(dataset.days, periods, first_copies(dataset), random)
             train_set, validation_set = train_set.take(fold.train), train_set.take(fold.test)
         else:
             last_period = np.full(len(given), periods[-1])

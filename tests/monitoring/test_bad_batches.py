@@ -1,0 +1,182 @@
+"""No ordinary mistake in a batch may ruin a model or its forecast in silence."""
+
+import copy
+import datetime
+import random
+import warnings
+
+import numpy as np
+import polars as pl
+import pytest
+from planted import overlapping
+
+import chronotext
+from chronotext import ChronotextError, Classifier
+from chronotext._utils.errors import ChronotextWarning
+
+TABLE = overlapping(8000)
+PAST, POOL, TEST = TABLE[:2000], TABLE[2000:6000], TABLE[6000:]
+
+pytestmark = pytest.mark.filterwarnings("ignore::chronotext._utils.errors.ChronotextWarning")
+
+
+@pytest.fixture(scope="module")
+def trained():
+    return Classifier("plain").fit(PAST)
+
+
+@pytest.fixture
+def model(trained):
+    return copy.copy(trained)
+
+
+def test_a_new_label_takes_no_more_than_training_again_gives_it():
+    is_new = pl.col("label") == "CWE-25"
+    old, batch, old_test = PAST.filter(~is_new), POOL.filter(is_new)[:200], TEST.filter(~is_new)
+    updated = Classifier("plain").fit(old).partial_fit(batch)
+    again = Classifier("plain").fit(pl.concat([old, batch]))
+    assert updated.score(old_test) > again.score(old_test) - 0.02
+    assert (updated.predict(TEST.filter(is_new)) == "CWE-25").mean() > 0.25
+
+
+@pytest.mark.parametrize("size", [500, 10])
+def test_rows_of_one_label_teach_no_label_shares(model, size):
+    before, forecast = model.score(TEST), model.forecast_
+    for batch in POOL.filter(label="CWE-21")[:500].iter_slices(size):
+        model.partial_fit(batch)
+    assert model.score(TEST) > before - 0.02
+    assert model.forecast_ == forecast
+
+
+@pytest.mark.parametrize(
+    "disguise",
+    [
+        lambda rows: rows.with_columns(date=datetime.date(2024, 1, 1)),
+        lambda rows: rows.drop("date"),
+        lambda rows: rows.with_columns(
+            pl.col("text").str.to_uppercase() + "!", date=datetime.date(2024, 1, 1)
+        ),
+        lambda rows: rows.with_columns(pl.col("text") + " sent", date=datetime.date(2024, 1, 1)),
+    ],
+    ids=["redated", "undated", "in capitals", "edited"],
+)
+def test_learned_texts_never_measure_the_model(model, disguise):
+    before = model.info()
+    after = model.partial_fit(disguise(PAST[:800])).info()
+    assert (after.forecast, after.precision) == (before.forecast, before.precision)
+    assert not after.updates[-1].refreshed
+
+
+def test_rows_from_inside_the_training_period_teach_but_do_not_forecast(model):
+    before, forecast = model.score(TEST), model.forecast_
+    model.partial_fit(overlapping(1900, seed=1))
+    assert model.score(TEST) > before + 0.005
+    assert model.forecast_ == forecast
+    assert "later than the training data" in model.info().updates[-1].why_not_refreshed
+
+
+@pytest.mark.parametrize("spoil", [pl.col("label").shuffle(0), pl.col("label").sort()])
+def test_shuffled_labels_are_refused_unless_forced(model, spoil):
+    batch, old_id = POOL[:500].with_columns(spoil), model.info().id
+    with pytest.raises(ChronotextError, match=r"do not go with its texts.*force=True"):
+        model.partial_fit(batch)
+    assert model.info().id == old_id
+    assert model.partial_fit(batch, force=True).info().id != old_id
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "new " + pl.col("label"),
+        pl.col("label").replace(
+            {f"CWE-{20 + label}": f"CWE-{20 + (label + 1) % 6}" for label in range(6)}
+        ),
+    ],
+    ids=["renamed", "rotated"],
+)
+def test_labels_that_have_really_changed_get_through_with_a_warning(model, change):
+    test = TEST.with_columns(label=change)
+    before = model.score(test)
+    with pytest.warns(ChronotextWarning, match=r"labels have changed|perhaps the new name"):
+        model.partial_fit(POOL[:1500].with_columns(label=change))
+    assert model.score(test) > before + 0.2
+
+
+def test_variants_of_case_and_punctuation_are_the_models_labels(model, caplog):
+    sloppy = pl.col("label").str.to_lowercase().str.replace("-", "")
+    classes, score = model.classes_.tolist(), chronotext.evaluate(model, TEST).score
+    with caplog.at_level("INFO", "chronotext"):
+        assert chronotext.evaluate(model, TEST.with_columns(sloppy)).score == score
+    assert 'took "cwe2' in caplog.text
+    model.partial_fit(POOL[:200].with_columns(sloppy), closed_labels=True)
+    assert model.classes_.tolist() == classes
+
+
+def test_any_other_new_label_draws_a_warning_or_a_refusal(model):
+    label = pl.when(pl.int_range(200) < 3).then(pl.lit("not sure")).otherwise("label")
+    batch = POOL[:200].with_columns(label=label)
+    with pytest.raises(ChronotextError, match=r'lacks: "not sure" \(3 rows\)'):
+        model.partial_fit(batch, closed_labels=True)
+    with pytest.warns(ChronotextWarning, match='lacks: "not sure"'):
+        assert "not sure" in model.partial_fit(batch).classes_
+
+
+@pytest.mark.parametrize(("first", "later"), [(int, float), (float, int), (bool, int)])
+def test_equal_values_are_one_label(first, later):
+    texts, labels = TABLE["text"], (TABLE["label"] == "CWE-20").to_numpy()
+    model = Classifier("plain").fit(texts[:500], labels[:500].astype(first))
+    score = model.score(texts[500:700], labels[500:700].astype(first))
+    assert model.score(texts[500:700], labels[500:700].astype(later)) == score > 0.5
+    model.partial_fit(texts[500:700], labels[500:700].astype(later))
+    assert (model.classes_.tolist(), model.classes_.dtype) == ([0, 1], np.dtype(first))
+
+
+def one_label(rows, chance):
+    return rows.filter(label=f"CWE-{chance.randrange(20, 24)}")
+
+
+def shuffled(rows, chance):
+    return rows.with_columns(pl.col("label").shuffle(chance.randrange(100)))
+
+
+def half_shuffled(rows, chance):
+    return pl.concat([shuffled(rows[::2], chance), rows[1::2]])
+
+
+def learned_again(rows, chance):
+    return PAST.sample(len(rows), seed=chance.randrange(100)).with_columns(date=rows["date"])
+
+
+def all_given_one_label(rows, chance):
+    return rows.with_columns(label=pl.lit(f"CWE-{chance.randrange(20, 26)}"))
+
+
+def misspelled(rows, chance):
+    return rows.with_columns(pl.col("label").str.to_lowercase())
+
+
+def unchanged(rows, chance):
+    return rows
+
+
+GOOD = unchanged, unchanged, misspelled
+BAD = one_label, shuffled, half_shuffled, learned_again, all_given_one_label
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_no_sequence_of_batches_does_harm_in_silence(model, seed):
+    chance, good, start, warned = random.Random(seed), [PAST], 0, False
+    for _ in range(6):
+        size, kind = chance.choice([20, 100, 300, 600]), chance.choice(GOOD + BAD)
+        rows, start = POOL[start : start + size], start + size
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            try:
+                model.partial_fit(kind(rows, chance))
+            except ChronotextError:
+                assert kind not in GOOD
+        warned |= any("the updated model is worse" in str(each.message) for each in caught)
+        if kind in GOOD:
+            good.append(rows)
+    again = Classifier("plain").fit(pl.concat(good))
+    assert warned or model.score(TEST) > again.score(TEST) - 0.03
