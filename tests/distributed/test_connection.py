@@ -86,3 +86,60 @@ def test_dask_is_not_imported_without_a_cluster(parts):
         "chronotext.Classifier, chronotext.monitor; print({'dask', 'distributed'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", program, parts], text=True) == "set()\n"
+
+
+@pytest.fixture(scope="module")
+def certificates(client, tmp_path_factory):
+    """Two self-signed certificates, each with its key in one file."""
+    pytest.importorskip("cryptography", reason="needs cryptography, in the extra test")
+    from distributed import Security
+
+    paths = [tmp_path_factory.mktemp("tls") / "certificate.pem" for _ in range(2)]
+    for path in paths:
+        security = Security.temporary()
+        path.write_text(security.tls_client_key + security.tls_client_cert)
+    return [str(path) for path in paths]
+
+
+def tls_settings(authority, certificate):
+    import dask
+
+    prefix = "distributed.comm.tls"
+    return dask.config.set({f"{prefix}.ca-file": authority, f"{prefix}.client.cert": certificate})
+
+
+@pytest.fixture(scope="module")
+def tls_address(certificates):
+    from distributed import LocalCluster, Security
+
+    trusted = certificates[0]
+    security = Security(tls_ca_file=trusted, tls_scheduler_cert=trusted, tls_client_cert=trusted)
+    with LocalCluster(
+        n_workers=0,
+        host="127.0.0.1",
+        protocol="tls",
+        security=security,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+    ) as cluster:
+        yield cluster.scheduler_address
+
+
+def connection_error(address):
+    with pytest.raises(chronotext.ChronotextError) as caught, using_cluster(address):
+        pass
+    return str(caught.value)
+
+
+def test_tls_faults_are_named(certificates, tls_address, address, impatient):
+    trusted, other = certificates
+    assert "needs certificates" in connection_error(tls_address)
+    assert "expects TLS" in connection_error(tls_address.replace("tls:", "tcp:"))
+    with tls_settings(trusted, f"{trusted}.missing"):
+        assert "certificates cannot be loaded" in connection_error(tls_address)
+    with tls_settings(other, trusted):
+        assert "TLS handshake" in connection_error(tls_address)
+    with tls_settings(trusted, other):
+        assert "distributed.comm.tls" in connection_error(tls_address)
+    with tls_settings(trusted, trusted):
+        assert "distributed.comm.tls" in connection_error(address.replace("tcp:", "tls:"))
+        assert "has no worker" in connection_error(tls_address)

@@ -7,6 +7,7 @@ import asyncio
 import io
 import logging
 import pickle
+import ssl
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -24,7 +25,7 @@ from distributed import CancelledError, Client, Future, KilledWorker, LocalClust
 from chronotext._distributed.worker import BroadcastPlugin, Call, check_version, run_call
 from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.memory import release_memory
-from chronotext._utils.messages import on_command_line, option
+from chronotext._utils.messages import on_command_line, option, quoted
 from chronotext._utils.parallel import Broadcast, thread_count
 from chronotext._utils.progress import note, task
 from chronotext._version import __version__
@@ -37,6 +38,9 @@ _LOOPBACK = "127.0.0.1"
 _CONNECT_TIMEOUT, _NO_WORKERS_TIMEOUT = 5, 60
 _POLL_INTERVAL, _WORKER_COUNT_INTERVAL = 0.005, 1
 _PENDING_CALLS_PER_THREAD = 3  # More would only fill memory with values that must wait.
+_CHECK_TLS = (
+    "Check the address (tls:// or tcp://), and distributed.comm.tls in Dask's configuration."
+)
 
 
 class Cluster:
@@ -265,20 +269,58 @@ def local_cluster(workers: int) -> Iterator[Any]:
 
 def _open_client(address: str) -> Any:
     async def handshake() -> None:
-        # A `Client` would wait for ever on a port where something else listens in silence.
-        connecting = comm.connect(address, **Security().get_connection_args("client"))
+        # Dask retries until its timeout, and only then tells the cause. But it would wait for ever
+        # on a port where something else listens in silence.
+        connecting = comm.connect(address, timeout=0.8 * _CONNECT_TIMEOUT, **security)
         connection = await asyncio.wait_for(connecting, _CONNECT_TIMEOUT)
         await connection.close()
 
+    security = _security_arguments(address)
     try:
         with ThreadPoolExecutor(1) as thread:  # A notebook's thread already runs an event loop.
             thread.submit(asyncio.run, handshake()).result()
         return Client(address, timeout=_CONNECT_TIMEOUT, set_as_default=False)
     except Exception as error:  # Each kind of wrong address and wrong server has its own.
+        raise ChronotextError(f"{option('cluster')}: {_explain_failure(address, error)}") from error
+
+
+def _security_arguments(address: str) -> dict[str, Any]:
+    """Return the TLS settings of Dask's configuration, which must suit the address."""
+    try:
+        arguments: dict[str, Any] = Security().get_connection_args("client")
+    except (OSError, ValueError) as error:
         raise ChronotextError(
-            f'{option("cluster")}: no Dask scheduler answers at "{address}". '
-            "Pass the address that `dask scheduler` prints, such as tcp://host:8786, or local."
+            f"{option('cluster')}: the TLS certificates cannot be loaded ({error}). {_CHECK_TLS}"
         ) from error
+    if address.startswith("tls://") and arguments["ssl_context"] is None:
+        raise ChronotextError(f'{option("cluster")}: "{address}" needs certificates. {_CHECK_TLS}')
+    if arguments["require_encryption"] and not address.startswith(("tls://", "wss://")):
+        raise ChronotextError(
+            f"{option('cluster')}: Dask's configuration requires TLS, which {quoted(address)} "
+            "does not use. Pass an address that starts with tls://."
+        )
+    return arguments
+
+
+def _explain_failure(address: str, error: BaseException) -> str:
+    causes = [error]
+    while cause := causes[-1].__cause__ or causes[-1].__context__:
+        causes.append(cause)
+    for cause in causes:
+        if isinstance(cause, ssl.SSLError):
+            reason = getattr(cause, "verify_message", None) or cause.reason or "no reply"
+            return f'the TLS handshake with "{address}" failed ({reason}). {_CHECK_TLS}'
+    if isinstance(error, comm.CommClosedError) or any(
+        isinstance(cause, ConnectionResetError) for cause in causes
+    ):
+        return (
+            f'"{address}" answered and hung up, as a scheduler does that expects TLS, no TLS, or '
+            f"another certificate. {_CHECK_TLS}"
+        )
+    return (
+        f'no Dask scheduler answers at "{address}". '
+        "Pass the address that `dask scheduler` prints, such as tcp://host:8786, or local."
+    )
 
 
 def _check_workers(client: Any) -> None:
