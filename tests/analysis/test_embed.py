@@ -45,6 +45,18 @@ def test_a_periods_mark_is_no_digit():
     assert len(np.unique(every, axis=0)) == 12
 
 
+def test_a_temporary_folder_with_an_accent_is_not_passed_to_gensims_cpp(tmp_path, monkeypatch):
+    def refuse(*_arguments, **_keywords):
+        raise AssertionError("on Windows, C++ cannot open this file")
+
+    (folder := tmp_path / "José").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(folder))
+    monkeypatch.setattr(gensim.models.FastText, "_train_epoch_corpusfile", refuse)
+    tokens = Tokens.from_lists([[f"word{number}" for number in range(500)]] * 5)
+    untrained, trained = FastText(4).train([[], [(tokens, "")]], ["word1"], "Training")
+    assert not np.array_equal(untrained, trained)
+
+
 def test_saved_vectors_open_in_gensim_and_in_embed(cli, data, tmp_path):
     folder = tmp_path / "vectors"
     trained = cli("embed", data, "-o", folder, "--word", "crane", "--json", *FLAGS)

@@ -106,6 +106,7 @@ class FastText:
         self, model: Any, stage: Sequence[MarkedTokens], size: int, advance: Advance
     ) -> None:
         from gensim.models.callbacks import CallbackAny2Vec
+        from gensim.models.word2vec import LineSentence
 
         class Progress(CallbackAny2Vec):  # type: ignore[misc]
             def on_epoch_end(self, _model: Any) -> None:
@@ -115,13 +116,16 @@ class FastText:
         lines = list(chain.from_iterable(_lines(tokens, mark) for tokens, mark in stage))
         # In order of date, the newest documents would always be learned last.
         order = np.random.default_rng(self.seed).permutation(len(lines))
-        # From a file gensim trains without the GIL, and so on every thread.
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             path = Path(folder, "words.txt")
             with path.open("wb") as file:
                 file.writelines(lines[row] for row in order)
+            # From a file gensim trains without the GIL, and so on every thread. But it passes the
+            # name to C++ in UTF-8, which Windows takes for its own code page.
+            is_ascii = str(path).isascii()
             model.train(
-                corpus_file=str(path),
+                corpus_file=str(path) if is_ascii else None,
+                corpus_iterable=None if is_ascii else LineSentence(str(path)),
                 total_words=size,
                 epochs=self.epochs,
                 callbacks=[Progress()],
