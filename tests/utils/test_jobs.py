@@ -1,9 +1,14 @@
+import os
+import subprocess
+import sys
 import threading
 from concurrent.futures import CancelledError
 
 import pytest
+from planted import stream
 
-from chronotext import ChronotextError
+from chronotext import ChronotextError, Classifier
+from chronotext._utils import parallel
 from chronotext._utils.parallel import parallel_map, raise_if_cancelled, thread_count, using_threads
 
 
@@ -41,3 +46,58 @@ def test_a_failure_stops_the_running_jobs():
 def test_no_threads_is_refused():
     with pytest.raises(ChronotextError, match="0 is too few"), using_threads(0):
         pass
+
+
+@pytest.mark.parametrize(
+    ("files", "threads"),
+    [
+        ({}, 64),
+        ({"cpu.max": "max 100000"}, 64),
+        ({"cpu.max": "250000 100000"}, 3),
+        ({"cpu.max": "9900000 100000"}, 64),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 64),
+        ({"cpu/cpu.cfs_quota_us": "50000", "cpu/cpu.cfs_period_us": "100000"}, 1),
+    ],
+)
+def test_a_containers_cpu_quota_limits_the_threads(tmp_path, monkeypatch, files, threads):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _process: range(64), raising=False)
+    monkeypatch.setattr(parallel, "_CGROUP", tmp_path)
+    (tmp_path / "cpu").mkdir()
+    for name, content in files.items():
+        (tmp_path / name).write_text(content + "\n")
+    assert thread_count() == threads
+
+
+FORKING = """
+import multiprocessing, sys, chronotext
+
+def run(work):
+    try:
+        return work(["aword1 aword2"])
+    except chronotext.ChronotextError as error:
+        return error
+
+def predict(texts):
+    return model.predict(texts)[0]
+
+def read(texts):
+    return chronotext.read({"text": texts})
+
+def in_child(work):
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        print(pool.apply_async(run, [work]).get(timeout=60))
+
+model = chronotext.load(sys.argv[1])
+in_child(predict)
+run(predict)
+in_child(predict)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+def test_a_forked_child_predicts_or_fails_at_once(tmp_path):
+    Classifier("plain").fit(stream(200)).save(tmp_path / "model")
+    output = subprocess.check_output([sys.executable, "-c", FORKING, tmp_path / "model"], text=True)
+    before_any_work, *after_predicting = output.splitlines()
+    assert before_any_work == "a"
+    assert ['get_context("spawn")' in line for line in after_predicting] == [True]

@@ -1,11 +1,15 @@
 """Independent jobs on local threads. Compiled loops release the GIL, so threads are enough."""
 
+import math
 import os
+import re
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
+from pathlib import Path
 from typing import TypeVar
 
 from chronotext._utils.errors import ChronotextError
@@ -15,6 +19,9 @@ from chronotext._utils.progress import Advance, task
 Item = TypeVar("Item")
 Output = TypeVar("Output")
 
+_CGROUP = Path("/sys/fs/cgroup")
+_QUOTA_FILES = (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"])  # versions 2 and 1
+
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 _stop_signals: ContextVar[tuple[threading.Event, ...]] = ContextVar("stop_signals", default=())
 
@@ -23,12 +30,25 @@ def thread_count() -> int:
     """Return the number of threads that the calling job may use."""
     if chosen := _threads.get():
         return chosen
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, _cpu_quota() or sys.maxsize)
+
+
+def _cpu_quota() -> int | None:
+    """Return the cores that a container may keep busy, rounded up, or None without a limit."""
+    # joblib.cpu_count does this too, but its import would slow every start by a tenth of a second.
+    for names in _QUOTA_FILES:
+        with suppress(OSError, ValueError):  # No limit is spelled "max", or -1.
+            quota, period = map(int, " ".join((_CGROUP / n).read_text() for n in names).split())
+            if quota > 0:
+                return math.ceil(quota / period)
+    return None
 
 
 @contextmanager
 def using_threads(count: int | None) -> Iterator[None]:
     """Allow `count` threads inside the block. None changes nothing."""
+    refuse_after_fork()
     if count is not None and count < 1:
         raise ChronotextError(f"{option('threads')}: {count} is too few. Pass 1 or more.")
     token = _threads.set(count or _threads.get())
@@ -72,7 +92,7 @@ def _run(job: Callable[[Item], Output], items: list[Item], advance: Advance) -> 
         advance(1)
         return output
 
-    threads = thread_count()
+    threads = thread_count() if len(items) > 1 else 1
     workers = min(threads, len(items))
     if workers <= 1:
         return [run_one(item) for item in items]
@@ -99,3 +119,35 @@ def chunks(count: int, size: int) -> list[slice]:
 
 class Broadcast:
     """Marks a large, unchanging object, which a cluster sends to each worker only once."""
+
+
+class _Fork:
+    """Polars' threads do not survive a fork, and a child would wait for them for ever."""
+
+    parent_had_threads = False
+    threads_are_lost = False
+
+    @classmethod
+    def before(cls) -> None:
+        cls.parent_had_threads = False
+        for name in Path("/proc/self/task").glob("*/comm"):
+            with suppress(OSError):  # The thread may have ended.
+                cls.parent_had_threads |= bool(re.match(rb"polars-\d", name.read_bytes()))
+
+    @classmethod
+    def in_child(cls) -> None:
+        cls.threads_are_lost |= cls.parent_had_threads
+
+
+if sys.platform == "linux":  # Elsewhere, Python does not fork by default.
+    os.register_at_fork(before=_Fork.before, after_in_child=_Fork.in_child)
+
+
+def refuse_after_fork() -> None:
+    """Raise an error in a forked process where work would hang."""
+    if _Fork.threads_are_lost:
+        raise ChronotextError(
+            "this process was forked after its parent had used Polars, whose threads it lacks. "
+            'Start processes with multiprocessing.get_context("spawn"), or only load the model '
+            "before the fork, and do not read, fit or predict."
+        )
