@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from chronotext._api.analysis import inspect as inspect
     from chronotext._api.analysis import profiles as profiles
     from chronotext._api.analysis import report as report
+    from chronotext._api.models import compile as compile
     from chronotext._api.models import evaluate as evaluate
     from chronotext._api.models import info as info
     from chronotext._api.models import predict as predict
@@ -39,6 +40,7 @@ _MODULES = {
     "audit": "_api.analysis",
     "backtest": "_api.analysis",
     "compare": "_api.analysis",
+    "compile": "_api.models",
     "demo": "_api.analysis",
     "drift": "_api.analysis",
     "embed": "_api.analysis",

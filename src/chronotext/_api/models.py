@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
     from chronotext._analysis.evaluate import Evaluation
+    from chronotext._demo.warm_up import Compilation
     from chronotext._evaluation.routing import MinPrecision
     from chronotext._io.read import DataFrame
     from chronotext._model.classifier import Classifier
@@ -336,6 +337,20 @@ def serve(
         per_label=per_label,
     )
     run_server(Path(model), settings, on_start)
+
+
+@command(ThreadKeywords)
+def compile(**options: Unpack[ThreadKeywords]) -> Compilation:
+    """Compile every inner loop now, so that no later run waits for it: for images and CI.
+
+    Returns
+    -------
+    Compilation
+        How many loops were compiled.
+    """
+    from chronotext._demo.warm_up import compile_kernels
+
+    return compile_kernels()
 
 
 def _save(model: Model, output: StrPath, origin: ModelFile | None = None) -> None:

@@ -36,6 +36,7 @@ COMMANDS = (
     "select",
     "update",
     "serve",
+    "compile",
 )
 
 # For these, a week without new rows is no fault.

@@ -35,10 +35,14 @@ _lanes = _LanesType("Lanes")
 register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    offset = builder.mul(arguments[1], arguments[1].type(LANES))
-    return builder.bitcast(builder.gep(data, [offset]), _VECTOR.as_pointer())
+def _address(
+    context: Any, builder: Any, signature: Any, arguments: Any, must_exist: bool = True
+) -> Any:
+    lines, row = context.make_array(signature.args[0])(context, builder, arguments[0]), arguments[1]
+    if must_exist and context.enable_boundscheck:
+        cgutils.do_boundscheck(context, builder, row, builder.extract_value(lines.shape, 0))
+    offset = builder.mul(row, row.type(LANES))
+    return builder.bitcast(builder.gep(lines.data, [offset]), _VECTOR.as_pointer())
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -85,7 +89,7 @@ def prefetch(_typing: Any, lines: Any, row: Any) -> Any:
     """Fetch `lines[row]` into the cache ahead of its use."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, signature, arguments)
+        address = _address(context, builder, signature, arguments, must_exist=False)
         kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         for_reading, high_locality, data_cache = _INT(0), _INT(3), _INT(1)

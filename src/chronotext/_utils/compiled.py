@@ -1,50 +1,138 @@
-"""Hot loops: compiled by Numba on first use, cached on disk, and run without the GIL."""
+"""Hot loops: compiled by Numba on first use, cached on disk, and run without the GIL.
 
-from collections.abc import Callable
+The cache replaces Numba's own, which runs damaged machine code, fails on a full disk, ignores a
+read-only folder, and takes a third of a second to start. That needs Numba's private API, so
+pyproject.toml bounds its version.
+"""
+
+import hashlib
+import inspect
+import os
+import pickle
+import sys
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
-from numba.core.caching import FunctionCache
+from numba.core import serialize
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 
+from chronotext._utils.errors import ChronotextError
+from chronotext._utils.files import atomic_write
 from chronotext._utils.progress import note
+from chronotext._version import __version__
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+KERNELS: list[Any] = []  # the dispatchers of every module that has been imported
+
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+_NOTICE_FILE = f"compiled-{__version__}-{numba.__version__}"
+
 
 def compiled(function: Function) -> Function:
+    """Make a function a kernel. It may call other kernels."""
     kernel = numba.njit(nogil=True, error_model="numpy")(function)
-    with suppress(RuntimeError):  # Neither the install nor the home folder can be written.
-        kernel._cache = _QuickCache(function)
+    kernel._cache = _KernelCache(function)
+    KERNELS.append(kernel)
     return cast(Function, kernel)
 
 
-class _QuickCache(FunctionCache):  # type: ignore[misc]
-    """Numba's own imports the whole compiler before it loads, which takes a third of a second."""
+def save_failure() -> str | None:
+    """Return why this process could not cache some kernel, if that has happened."""
+    return _KernelCache.failure
+
+
+class _KernelCache(NullCache):  # type: ignore[misc]
+    """A file for each signature. Its checksum also covers the source, so a stale one fails it."""
+
+    failure: str | None = None
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self._source = Path(inspect.getfile(function))
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)
+        name = self._file_name(signature, context)
+        for folder in _folders(self._source):
+            with suppress(OSError):
+                content = (folder / name).read_bytes()
+                checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+                if checksum == self._checksum(name, payload):
+                    return CompileResult._rebuild(context, *pickle.loads(payload))
+        _announce_compiling()
+        return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        assert not result.library.has_dynamic_globals, "pass large arrays as arguments"
+        name = self._file_name(signature, result.target_context)
+        payload = serialize.dumps(result._reduce())
         try:
-            return self._load_overload(signature, context)
-        except Exception:  # A damaged cache is compiled afresh.
-            self.flush()
-            return None
+            _save(self._source, name, self._checksum(name, payload) + payload)
+        except OSError as error:
+            if _KernelCache.failure is None:
+                _KernelCache.failure = (
+                    f"{error.filename}: cannot keep the compiled code ({error.strerror}), so each "
+                    "run compiles again. Make room, or name another folder in NUMBA_CACHE_DIR."
+                )
+                note(_KernelCache.failure)
+
+    def _file_name(self, signature: Any, context: Any) -> str:
+        processor, python = context.codegen().magic_tuple(), sys.implementation.cache_tag
+        target = (signature, processor, python, bool(numba.config.BOUNDSCHECK))
+        digest = hashlib.sha256(repr(target).encode()).hexdigest()[:16]
+        return f"{self._source.stem}.{self._function.__name__}.{digest}.kernel"
+
+    def _checksum(self, name: str, payload: bytes) -> bytes:
+        origin = f"{name} {__version__} {numba.__version__}".encode()
+        return hashlib.sha256(origin + _source_digest(self._source) + payload).digest()
 
 
-class _CompileNotice(event.Listener):  # type: ignore[misc]
-    """Explains the wait, once, when one of this package's loops is not in the cache."""
-
-    told = False
-
-    def on_start(self, started: Any) -> None:
-        if not self.told and started.data["dispatcher"].__module__.startswith("chronotext"):
-            self.told = True
-            note("Compiling for this machine. This takes some seconds, on the first run only.")
-
-    def on_end(self, ended: Any) -> None:
-        pass
+@cache
+def _source_digest(source: Path) -> bytes:
+    return hashlib.sha256(source.read_bytes()).digest()
 
 
-event.register("numba:compile", _CompileNotice())
+def _folders(source: Path) -> Iterator[Path]:
+    """Yield the folders that may hold the kernels of a source file, the preferred one first."""
+    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+        yield Path(chosen)
+    else:
+        yield source.parent / "__pycache__"
+    from chronotext._utils.cache import cache_folder
+
+    yield cache_folder() / "compiled"
+
+
+def _save(source: Path, name: str, content: bytes) -> None:
+    """Write to the first folder that allows it, or raise the first folder's error."""
+    errors = []
+    for folder in _folders(source):
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            with atomic_write(folder / name) as file:
+                file.write(content)
+            return
+        except (OSError, ChronotextError) as error:
+            cause: Any = error.__cause__ or error
+            errors.append(OSError(cause.errno, cause.strerror, str(folder)))
+    raise errors[0]
+
+
+@cache
+def _announce_compiling() -> None:
+    """Explain the wait once for each cache, though other work will compile other kernels."""
+    if any(os.access(folder / _NOTICE_FILE, os.F_OK) for folder in _folders(Path(__file__))):
+        return
+    note(
+        "Compiling for this machine. Each new kind of work takes some seconds longer the first "
+        "time, unless `chronotext compile` has prepared them all."
+    )
+    with suppress(OSError):
+        _save(Path(__file__), _NOTICE_FILE, b"")

@@ -1,0 +1,74 @@
+"""A tiny job of every kind, which makes Numba compile each kernel as real jobs will call it."""
+
+from dataclasses import dataclass
+
+from chronotext._demo.tickets import generate_tickets
+from chronotext._features.dataset import Dataset
+from chronotext._io.read import read
+from chronotext._model.config import TrainConfig
+from chronotext._model.prediction import ExtraColumns, prediction_table
+from chronotext._model.training import train_model
+from chronotext._model.updating import update_model
+from chronotext._monitoring.select import select_rows
+from chronotext._utils.compiled import KERNELS, save_failure
+from chronotext._utils.errors import ChronotextError, ignoring_warnings
+from chronotext._utils.progress import Listener, listening, task
+from chronotext._utils.results import Result, Section
+from chronotext._utils.serialisation import json_keys
+
+_DOCUMENTS = 400
+_EVERY_BLOCK = "words+pairs,stems,lead,chars,skips,bytes4"
+_CONFIGS = (
+    TrainConfig("layered", settings={"features": _EVERY_BLOCK, "emphasis": 0.4}),
+    TrainConfig("winnow"),
+    TrainConfig("bayes"),
+)
+
+
+@json_keys("compiled", "cached")
+@dataclass(frozen=True, repr=False)
+class Compilation(Result):
+    """What `compile` has done.
+
+    Attributes
+    ----------
+    compiled : int
+        The number of inner loops that this process has compiled.
+    cached : int
+        The number that it found compiled already.
+    """
+
+    compiled: int
+    cached: int
+
+    def sections(self) -> list[Section]:
+        if not self.compiled:
+            return ["Everything was compiled already."]
+        return [f"Compiled {self.compiled:,} inner loops. Later runs start at once."]
+
+
+def compile_kernels() -> Compilation:
+    """Fill the cache of compiled code."""
+    with task("Compiling", len(_CONFIGS)) as advance, ignoring_warnings():
+        for config in _CONFIGS:
+            with listening(Listener()):
+                _exercise(config)
+            advance(1)
+    if failure := save_failure():
+        raise ChronotextError(failure)
+    return Compilation(
+        compiled=sum(kernel.stats.cache_misses.total() for kernel in KERNELS),
+        cached=sum(kernel.stats.cache_hits.total() for kernel in KERNELS),
+    )
+
+
+def _exercise(config: TrainConfig) -> None:
+    """Train, predict, explain, select and update."""
+    table = generate_tickets(_DOCUMENTS)
+    corpus = read(table.with_columns(text=table["text"] + " née"))  # Not only ASCII.
+    past, future = corpus.take(slice(_DOCUMENTS // 2)), corpus.take(slice(_DOCUMENTS // 2, None))
+    model = train_model(past, config)
+    prediction_table(model, Dataset.in_file_order(future), ExtraColumns(explain=True))
+    if model.method.can_update:
+        select_rows(model, future, n=10, random_share=0.2, seed=0)
+        update_model(model, future, config.label_map)
