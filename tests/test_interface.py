@@ -1,6 +1,7 @@
 """Whatever is released stays. Run this file to pin what is new."""
 
 import inspect
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -41,7 +42,10 @@ def described(name, value):
 
 
 def test_nothing_released_has_gone_or_changed():
-    assert set(PINNED.read_text().splitlines()) - set(interface()) == set()
+    current = set(interface())
+    # An argument that was required may gain a default: every call still passes it.
+    as_required = {re.sub(r"=.*\)", ")", line) for line in current}
+    assert set(PINNED.read_text().splitlines()) - current - as_required == set()
 
 
 def test_nothing_becomes_public_unnoticed():

@@ -1,92 +1,459 @@
-"""How a trained model does on labelled documents."""
+"""How a model does on labelled documents, and where it fails."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
 
 from chronotext._data.corpus import Corpus
 from chronotext._data.dates import day_of
+from chronotext._data.label_map import LabelMap
 from chronotext._data.periods import PeriodSpec
+from chronotext._evaluation.confusions import (
+    Confusion,
+    LabelMerge,
+    confusion_charts,
+    confusion_tables,
+    find_confusions,
+    suggest_merges,
+)
 from chronotext._evaluation.forecast import Forecast
-from chronotext._evaluation.metrics import METRICS, ConfusionCounts, resolve_metric
+from chronotext._evaluation.metrics import METRICS, DocumentCounts, is_correct, resolve_metric
+from chronotext._evaluation.predictions import OutOfTimePredictions, Predictions
+from chronotext._evaluation.routing import MinPrecision, Router
 from chronotext._evaluation.scores import (
     LabelScores,
     PeriodScores,
     Scores,
-    label_table,
+    format_interval,
+    label_chart,
+    label_tables,
     period_table,
     scores_by_label,
     scores_by_period,
     scores_of,
     unseen_sentences,
+    worst_labels,
 )
+from chronotext._evaluation.significance import exact_interval, score_intervals
 from chronotext._features.dataset import Dataset
+from chronotext._model.batch import PICKED_AS, not_hand_picked
 from chronotext._model.model import Model
+from chronotext._model.prediction import ExtraColumns
+from chronotext._utils.arrays import Mask
+from chronotext._utils.charts import Chart, ChartedResult, LineChart
 from chronotext._utils.errors import warn
-from chronotext._utils.progress import task
-from chronotext._utils.results import Result, Section, Table
+from chronotext._utils.messages import pluralise, quote_all
+from chronotext._utils.progress import note, task
+from chronotext._utils.results import Section, Table
 from chronotext._utils.serialisation import json_keys
 
+_CONFIDENCE_EDGES = (0.0, 0.5, 0.7, 0.8, 0.9, 0.95, 1.0)
+_ROUTES_SHOWN = 15
 
-@json_keys("documents", "metric", "forecast", "periods", "labels", "unseen_labels")
+
+@json_keys("low", "high", "documents", "confidence", "precision")
+@dataclass(frozen=True)
+class ConfidenceBin:
+    """The documents whose confidence lies in one range.
+
+    Attributes
+    ----------
+    low, high : float
+        The ends of the range.
+    documents : int
+        The documents in it.
+    confidence, precision : float
+        Their mean confidence, and the share of their labels that is right. The two are close if
+        the model is well calibrated.
+    """
+
+    low: float
+    high: float
+    documents: int
+    confidence: float
+    precision: float
+
+
+@json_keys("label", "min_precision", "predicted", "routed", "precision", "low", "high", "missed")
+@dataclass(frozen=True)
+class LabelRouting:
+    """How the predictions of one label did where they passed without review.
+
+    Attributes
+    ----------
+    label : str
+        The label.
+    min_precision : float or None
+        The precision that was asked for: of this label, or else of all together.
+    predicted, routed : int
+        The documents that were given it, and those of them that passed.
+    precision, low, high : float
+        The share of those that was right, and its 95 % interval. NaN if none passed.
+    missed : bool
+        Whether the whole interval lies below `min_precision`.
+    """
+
+    label: str
+    min_precision: float | None
+    predicted: int
+    routed: int
+    precision: float
+    low: float
+    high: float
+    missed: bool
+
+
+@json_keys("min_precision", "routed", "coverage", "precision", "low", "high", "labels")
+@dataclass(frozen=True)
+class RoutingAudit:
+    """How the documents that would pass without review did.
+
+    Attributes
+    ----------
+    min_precision : float or None
+        The precision that was asked for; None if only some labels have one.
+    routed : int
+        The documents that pass.
+    coverage : float
+        Their share of all documents.
+    precision, low, high : float
+        The share of their labels that is right, and its 95 % interval. NaN if none passes.
+    labels : list of LabelRouting
+        The same by predicted label: first those that miss their target, then the largest.
+    """
+
+    min_precision: float | None
+    routed: int
+    coverage: float
+    precision: float
+    low: float
+    high: float
+    labels: list[LabelRouting]
+
+    def sentences(self) -> list[str]:
+        """Return the findings, for people."""
+        if not self.routed:
+            return ["At that precision, no document passes without review."]
+        text = (
+            f"{self.coverage:.1%} of the documents pass without review, at a precision of "
+            f"{self.precision:.3f} ({format_interval(self.low, self.high)})"
+        )
+        text += f", where {self.min_precision:g} was asked for." if self.min_precision else "."
+        missed = [row.label for row in self.labels if row.missed]
+        if not missed:
+            return [text]
+        count = pluralise(len(missed), "label")
+        return [text, f"Clearly less precise than asked: {count} ({quote_all(missed, 5)})."]
+
+    def table(self) -> Table:
+        """Return the labels that have any routed documents."""
+        rows = [
+            (r.label, r.predicted, r.routed, r.precision, format_interval(r.low, r.high), r.missed)
+            for r in self.labels
+            if r.routed
+        ]
+        columns = "label", "predicted", "routed", "precision", "95 % interval", "below target"
+        return Table.first(_ROUTES_SHOWN, "Routing by label", columns, rows)
+
+
+@json_keys(
+    "documents",
+    "metric",
+    "score",
+    "low",
+    "high",
+    "intervals",
+    "forecast",
+    "periods",
+    "labels",
+    "unseen_labels",
+    "worst_labels",
+    "confusions",
+    "merges",
+    "calibration",
+    "routing",
+)
 @dataclass(frozen=True, repr=False)
-class Evaluation(Scores, Result):
+class Evaluation(Scores, ChartedResult):
+    """A model's `Scores` on labelled documents, and its errors.
+
+    Attributes
+    ----------
+    documents : int
+        The documents that were scored.
+    metric : str
+        The main metric.
+    score, low, high : float
+        Its value, and the ends of its 95 % interval.
+    intervals : dict of str to (float, float)
+        The interval of each metric.
+    forecast : Forecast or None
+        What the model's training had forecast.
+    periods : list of PeriodScores
+        The scores by period.
+    labels : list of LabelScores
+        The scores by label, commonest first.
+    unseen_labels : list of str
+        The true labels that training never saw.
+    worst_labels : list of str
+        The labels whose F1 is most surely low.
+    confusions : list of Confusion
+        The hundred commonest confusions between labels, and any others that are growing.
+    merges : list of LabelMerge
+        The pairs of labels that the model cannot tell apart.
+    calibration : list of ConfidenceBin
+        The precision at each level of confidence. Empty if the model gives no probabilities.
+    routing : RoutingAudit or None
+        How routing did, if a precision was asked for.
+    """
+
     documents: int
     metric: str
+    intervals: dict[str, tuple[float, float]]
     forecast: Forecast | None
     periods: list[PeriodScores]
     labels: list[LabelScores]
     unseen_labels: list[str]
+    worst_labels: list[str]
+    confusions: list[Confusion]
+    merges: list[LabelMerge]
+    calibration: list[ConfidenceBin]
+    routing: RoutingAudit | None
 
     @property
     def score(self) -> float:
         return float(getattr(self, self.metric))
+
+    @property
+    def low(self) -> float:
+        return self.intervals[self.metric][0]
+
+    @property
+    def high(self) -> float:
+        return self.intervals[self.metric][1]
 
     def records(self) -> Sequence[object]:
         return self.labels
 
     def sections(self) -> list[Section]:
         sections: list[Section] = [
-            f"On {self.documents:,} documents: {METRICS[self.metric]} {self.score:.3f}.",
-            *self._against_forecast(),
-            *unseen_sentences(self.unseen_labels),
-            Table("Overall", list(METRICS.values()), [self.values()]),
+            f"On {pluralise(self.documents, 'document')}: {METRICS[self.metric]} {self.score:.3f}, "
+            f"with a 95 % interval of {format_interval(self.low, self.high)}."
         ]
+        if self.forecast:
+            sections.append(self._against_forecast(self.forecast))
+        if self.routing:
+            sections += self.routing.sentences()
+        sections += unseen_sentences(self.unseen_labels)
+        sections += [merge.describe(METRICS[self.metric]) for merge in self.merges]
+        overall = [
+            (METRICS[metric], getattr(self, metric), format_interval(low, high))
+            for metric, (low, high) in self.intervals.items()
+        ]
+        sections.append(Table("Overall", ("metric", "score", "95 % interval"), overall))
+        if self.routing and self.routing.routed:
+            sections.append(self.routing.table())
         if len(self.periods) > 1:
             sections.append(period_table(self.periods))
-        return [*sections, label_table(self.labels)]
+        sections += [*label_tables(self.labels), *confusion_tables(self.confusions)]
+        if self.calibration:
+            rows = [
+                (f"{row.low:g} to {row.high:g}", row.documents, row.confidence, row.precision)
+                for row in self.calibration
+            ]
+            columns = "confidence", "documents", "mean confidence", "share right"
+            sections.append(Table("By confidence", columns, rows))
+        return sections
 
-    def _against_forecast(self) -> list[str]:
-        if (forecast := self.forecast) is None:
-            return []
-        score = getattr(self, forecast.metric)
-        place = "below" if score < forecast.low else "above" if score > forecast.high else "inside"
-        return [f"The forecast was {forecast!r}; the result lies {place} that interval."]
+    def charts(self) -> list[Chart]:
+        charts = [label_chart(self.labels), *confusion_charts(self.confusions)]
+        if len(self.periods) > 1:
+            charts.insert(0, self._period_chart())
+        if len(self.calibration) > 1:
+            charts.append(
+                LineChart(
+                    "Precision by confidence",
+                    "If the line follows the dashed one, a confidence of 0.9 means 90 % right.",
+                    x=[f"{row.low:g} to {row.high:g}" for row in self.calibration],
+                    series={"share right": [row.precision for row in self.calibration]},
+                    baseline=[row.confidence for row in self.calibration],
+                    baseline_name="mean confidence",
+                    x_title="confidence",
+                )
+            )
+        return charts
+
+    def _period_chart(self) -> Chart:
+        scores = [None if row.thin else getattr(row, self.metric) for row in self.periods]
+        chart = LineChart(
+            "Score by period",
+            "A line that falls means that the model is going stale. Thin periods are left out.",
+            x=[row.period for row in self.periods],
+            series={METRICS[self.metric]: scores},
+            y_title=METRICS[self.metric],
+            number_format=".3f",
+        )
+        if self.forecast is None or self.forecast.metric != self.metric:
+            return chart
+        band = [self.forecast.low] * len(scores), [self.forecast.high] * len(scores)
+        return replace(chart, band=band, band_name="the forecast's interval")
+
+    def _against_forecast(self, forecast: Forecast) -> str:
+        score, place = getattr(self, forecast.metric), "inside"
+        if score < forecast.low:
+            place = "below"
+        elif score > forecast.high:
+            place = "above"
+        return f"The forecast was {forecast!r}; the result lies {place} that interval."
 
 
 def evaluate_model(
-    model: Model, corpus: Corpus, metric: str | None, periods: PeriodSpec
+    model: Model,
+    corpus: Corpus,
+    metric: str | None,
+    periods: PeriodSpec,
+    *,
+    label_map: LabelMap | None = None,
+    min_precision: MinPrecision | None = None,
+    per_label: bool = False,
 ) -> Evaluation:
-    """Score a model on a corpus whose labels are already mapped to its own."""
+    """Score a model on a corpus whose labels are already mapped to its own.
+
+    `label_map` then renames both the true and the predicted labels.
+    """
     history = model.history
     metric = resolve_metric(metric or history.metric, history.multi_label)
-    # A document without text is predicted like any other, so it is scored like any other.
-    corpus = corpus.usable(labels=True, dates=False, text=False)
-    if history.last_date:
-        not_later = int((corpus.days[corpus.dated] <= day_of(history.last_date)).sum())
-        if not_later:
-            warn(
-                f"{corpus.source}: {not_later:,} of the documents are no later than the training "
-                f"data, which ends on {history.last_date}, so the scores may flatter the model."
-            )
-    with task("Predicting"):
-        predictions = model.test(Dataset.in_file_order(corpus))
+    router = ExtraColumns.for_model(model, min_precision=min_precision, per_label=per_label).router
+    corpus = measurable_rows(corpus)
+    warn_if_not_later(model, corpus, "the model")
+    predictions, needs_review = _predict(model, Dataset.in_file_order(corpus), router)
+    renamed = label_map.renamed if label_map else {}
+    predictions = predictions.rename(renamed)
     truth, predicted = predictions.truth, predictions.predicted
+    labels = scores_by_label(truth, predicted)
     return Evaluation(
-        **scores_of(ConfusionCounts.from_labels(truth, predicted)),
+        **scores_of(predictions.counts()),
         documents=len(corpus),
         metric=metric,
-        forecast=history.forecast,
+        intervals=score_intervals(predictions),
+        forecast=None if renamed else history.forecast,
         periods=scores_by_period(truth, predicted, corpus.days, periods),
-        labels=scores_by_label(truth, predicted),
+        labels=labels,
         unseen_labels=predictions.unseen_labels,
+        worst_labels=[row.label for row in worst_labels(labels)],
+        confusions=find_confusions(predictions, corpus.texts, corpus.locations.numbers),
+        merges=suggest_merges(predictions, metric),
+        calibration=confidence_bins(predictions),
+        routing=audit_routing(predictions, needs_review, router) if router else None,
     )
+
+
+def measurable_rows(corpus: Corpus) -> Corpus:
+    """Return the labelled rows, without those that `select` picked for being hard."""
+    # A document without text is predicted like any other, so it is scored like any other.
+    corpus = corpus.usable(labels=True, dates=False, text=False)
+    is_random = not_hand_picked(corpus.table)
+    if is_random.all():
+        return corpus
+    if not is_random.any():
+        warn(
+            f'{corpus.source}: the column "{PICKED_AS}" says that every row was picked for being '
+            "hard, so the scores are lower than on new documents. Label some random rows too."
+        )
+        return corpus
+    note(
+        f"{corpus.source}: left out {pluralise((~is_random).sum(), 'row')} that `select` picked "
+        f'for being hard. To score them too, drop the column "{PICKED_AS}".'
+    )
+    return corpus.take(is_random)
+
+
+def warn_if_not_later(model: Model, corpus: Corpus, name: str) -> None:
+    """Warn of documents from inside the period that the model, called `name`, was trained on."""
+    if (last_date := model.history.last_date) is None:
+        return
+    if count := int((corpus.days[corpus.dated] <= day_of(last_date)).sum()):
+        warn(
+            f"{corpus.source}: {count:,} of the documents are no later than the training "
+            f"data, which ends on {last_date}, so the scores may flatter {name}."
+        )
+
+
+def confidence_bins(predictions: OutOfTimePredictions) -> list[ConfidenceBin]:
+    """Return the precision at each level of confidence that any document with a label has."""
+    if predictions.confidence is None:
+        return []
+    counts = DocumentCounts.observed(predictions.truth, predictions.predicted)
+    # Rounded as `predict` writes it, so that 0.9 never falls short of 0.9.
+    indices = np.digitize(predictions.confidence.round(4), _CONFIDENCE_EDGES[1:-1])
+    bins = []
+    for index, (low, high) in enumerate(pairwise(_CONFIDENCE_EDGES)):
+        rows = (indices == index) & (counts.predicted > 0)
+        if rows.any():
+            precision = float(counts.true_positives[rows].sum() / counts.predicted[rows].sum())
+            confidence = float(predictions.confidence[rows].mean())
+            bins.append(ConfidenceBin(low, high, int(rows.sum()), confidence, precision))
+    return bins
+
+
+def audit_routing(
+    predictions: OutOfTimePredictions, needs_review: Mask, router: Router
+) -> RoutingAudit:
+    """Return the precision of the documents that pass, overall and by predicted label."""
+    predicted, width = predictions.predicted, len(predictions.predicted.names)
+    passes = ~needs_review[predicted.row_indices]
+    is_right = is_correct(predictions.truth, predicted)
+    given, routed = predicted.counts(), np.bincount(predicted.ids[passes], minlength=width)
+    right = np.bincount(predicted.ids[passes & is_right], minlength=width)
+    labels = []
+    for label in np.flatnonzero(given):
+        name, count = predicted.names[label], int(routed[label])
+        target = router.label_precisions.get(name, router.min_precision)
+        precision = float(right[label] / count) if count else math.nan
+        low, high = exact_interval(int(right[label]), count)
+        labels.append(
+            LabelRouting(
+                label=name,
+                min_precision=target,
+                predicted=int(given[label]),
+                routed=count,
+                precision=precision,
+                low=low,
+                high=high,
+                missed=target is not None and high < target,
+            )
+        )
+    precision = float(right.sum() / routed.sum()) if routed.any() else math.nan
+    low, high = exact_interval(int(right.sum()), int(routed.sum()))
+    return RoutingAudit(
+        min_precision=router.min_precision,
+        routed=int((~needs_review).sum()),
+        coverage=float((~needs_review).mean()),
+        precision=precision,
+        low=low,
+        high=high,
+        labels=sorted(labels, key=lambda row: (not row.missed, -row.routed)),
+    )
+
+
+def _predict(
+    model: Model, documents: Dataset, router: Router | None
+) -> tuple[OutOfTimePredictions, Mask]:
+    """Return the predictions with any confidence, and which of them need review."""
+    parts, needs_review = [], [np.zeros(0, np.bool_)]
+    with task("Predicting", len(documents)) as advance:
+        for batch in model.batches(documents):
+            part = model.test(batch, keep_scores=True)
+            probabilities = model.calibration.probabilities(
+                part.kept_scores, model.rule, model.prior
+            )
+            calibrated = Predictions(part.predicted, probabilities)
+            confidence = calibrated.confidence if model.gives_probabilities else None
+            parts.append(replace(part, scores=None, confidence=confidence))
+            if router:
+                needs_review.append(model.needs_review(batch, calibrated, router))
+            advance(len(batch))
+    return OutOfTimePredictions.concatenate(parts), np.concatenate(needs_review)

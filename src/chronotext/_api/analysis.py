@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Unpack
 
@@ -15,7 +16,7 @@ from chronotext._api.command import (
     refuse_options,
 )
 from chronotext._model.keywords import FitKeywords, PeriodKeywords, ThreadKeywords, TrainKeywords
-from chronotext._utils.errors import ChronotextError, check_choice, check_integer
+from chronotext._utils.errors import GATE_FAILED, ChronotextError, check_choice, check_integer
 from chronotext._utils.files import StrPath, check_output
 from chronotext._utils.keywords import subset
 from chronotext._utils.messages import option
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from chronotext._analysis.audit import Audit
     from chronotext._analysis.backtest import Backtest
     from chronotext._analysis.compare.candidates import Methods
+    from chronotext._analysis.compare.models import ModelComparison
     from chronotext._analysis.compare.result import Comparison
     from chronotext._analysis.drift.results import DriftAnalysis
     from chronotext._analysis.embed import WordHistory
@@ -263,6 +265,10 @@ def compare(
     data: Data,
     methods: Methods = None,
     *,
+    models: str | Sequence[object] | Mapping[str, object] | None = None,
+    predicted: str | Sequence[str] | None = None,
+    fail_on: Literal["worse"] | None = None,
+    output: StrPath | None = None,
     embeddings: str | Sequence[str] | None = None,
     seeds: int = 1,
     against: str | None = None,
@@ -270,8 +276,11 @@ def compare(
     per_period: int | None = None,
     cluster: Client | str | None = None,
     **options: Unpack[FitOptions],
-) -> Comparison:
-    """Train methods on the earlier periods and test them on the last, with significance.
+) -> Comparison | ModelComparison:
+    """Test methods or trained models against each other, with significance.
+
+    Methods are trained on the earlier periods and tested on the last. Trained `models` are tested
+    on all the documents.
 
     Parameters
     ----------
@@ -282,13 +291,27 @@ def compare(
 
         A list may also hold scikit-learn classifiers that take texts, which are cloned and fitted.
         A dict names them.
+    models : str, list or dict, optional
+        Model files or columns of predictions, such as "old.model,new.model". Each is tested
+        against the first, and nothing is trained.
+
+        A list may also hold fitted classifiers, ours or scikit-learn's. A dict names them.
+    predicted : str or list of str, optional
+        A column of predictions to test after the `models`, or several.
+    fail_on : {"worse"}, optional
+        With "worse", make the exit status 3 if a model is significantly worse than the first.
+
+        The result holds it as ``exit_status``.
+    output : path, optional
+        Write the rows on which the `models` disagree to this .csv, .tsv, .jsonl, .parquet or .xlsx
+        file.
     embeddings : str or list of str, optional
         Run rcnn and ntam with each of these: static, incremental, linear, procrustes, subword.
         "all" gives the paper's Table 5.
     seeds : int, default=1
         Train each method this often, and average.
     against : str, optional
-        Test the other methods against this one. By default, the best.
+        Test the others against this one. By default, the best method, or the first model.
     keep : path or bool, default=True
         The folder in which finished runs are kept. By default, your cache.
 
@@ -300,8 +323,8 @@ def compare(
 
     Returns
     -------
-    Comparison
-        Each method's score, with its interval and its test.
+    Comparison or ModelComparison
+        Each one's score, with its interval and its test.
     """
     from chronotext._analysis.compare.candidates import make_candidates
     from chronotext._analysis.compare.methods import compare_methods
@@ -309,6 +332,24 @@ def compare(
     from chronotext._model.config import TrainConfig
     from chronotext._model.inputs import read_data
 
+    check_choice("fail_on", fail_on, ("worse",))
+    if models is not None or predicted is not None:
+        for_training = {
+            "methods": methods,
+            "embeddings": embeddings,
+            "seeds": seeds != 1,
+            "per_period": per_period,
+            "cluster": cluster,
+            "min_tokens": options["min_tokens"] != 0,
+            **subset(options, PeriodKeywords),
+            **{key: options.get(key) for key in ("settings", "encoder", "gap", "device")},
+        }
+        refuse_options(for_training, "on models that are trained already")
+        comparison = _compare_trained(data, models, predicted, against, output, options)
+        if fail_on and comparison.worse:
+            return replace(comparison, exit_status=GATE_FAILED)
+        return comparison
+    refuse_options({"fail_on": fail_on, "output": output}, f"without {option('models')}")
     # Settings and the encoder belong to the candidates, not to the config that they share.
     shared = subset(options, FitKeywords)
     settings, encoder = shared.pop("settings"), shared.pop("encoder")
@@ -324,6 +365,35 @@ def compare(
             keep=keep,
             per_period=per_period,
         )
+
+
+def _compare_trained(
+    data: Data,
+    models: object,
+    predicted: str | Sequence[str] | None,
+    against: str | None,
+    output: StrPath | None,
+    options: FitOptions,
+) -> ModelComparison:
+    from chronotext._analysis.compare.candidates import named_entries, split_names
+    from chronotext._analysis.compare.models import compare_models
+    from chronotext._io.write import table_writer
+    from chronotext._model.config import TrainConfig
+    from chronotext._model.external import Columns
+
+    entries = named_entries(models, "models")
+    check_output(output, data, options["label_map"], *entries.values())
+    columns = [predicted] if isinstance(predicted, str) else predicted or []
+    for name in split_names(",".join(columns) or None, "predicted"):
+        entries[name] = Columns(name)
+    config = TrainConfig.from_options(**subset(options, FitKeywords))
+    comparison = compare_models(
+        data, entries, options, metric=config.metric, against=against, label_map=config.label_map
+    )
+    if output is not None:
+        with table_writer(output) as write:
+            write(comparison.changed_rows)
+    return comparison
 
 
 @command(PeriodOptions)

@@ -63,3 +63,20 @@ def refuse_options(options: Mapping[str, object], circumstance: str) -> None:
     for keyword, value in options.items():
         if value is not None and value is not False:
             raise ChronotextError(f"{option(keyword)}: has no effect {circumstance}. Drop it.")
+
+
+def model_and_data(model: Any, data: Any, predicted: str | None) -> tuple[Any, Any]:
+    """Sort out the two arguments: with a column of predictions, the only one is the data."""
+    if predicted is not None and data is None:
+        model, data = None, model
+    if predicted is not None and model is not None:
+        raise ChronotextError(
+            f"{option('predicted')}: takes the place of a model. Pass one of the two, or use "
+            "`compare` to test one against the other."
+        )
+    if data is None or (model is None and predicted is None):
+        raise ChronotextError(
+            f"Pass a model and the data; or the data, and its column of predictions as "
+            f"{option('predicted')}."
+        )
+    return model, data

@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
-from chronotext._api.command import DataOptions, PeriodOptions, TrainOptions, UpdateOptions, command
+from chronotext._api.command import (
+    DataOptions,
+    PeriodOptions,
+    TrainOptions,
+    UpdateOptions,
+    command,
+    model_and_data,
+)
 from chronotext._model.keywords import LabelKeywords, ThreadKeywords, TrainKeywords
 from chronotext._server.settings import Listening, ServerSettings
 from chronotext._utils.errors import ChronotextError, check_integer, require_extra
@@ -24,6 +31,7 @@ if TYPE_CHECKING:
     from chronotext._demo.warm_up import Compilation
     from chronotext._evaluation.routing import MinPrecision
     from chronotext._io.read import DataFrame
+    from chronotext._methods.external import TextEstimator
     from chronotext._model.classifier import Classifier
     from chronotext._model.history import History
     from chronotext._model.info import ModelInfo
@@ -158,36 +166,81 @@ def predict(
 
 @command(PeriodOptions)
 def evaluate(
-    model: Classifier | StrPath,
-    data: Data,
+    model: Classifier | TextEstimator | StrPath | Data | None = None,
+    data: Data | None = None,
     *,
+    predicted: str | None = None,
+    confidence: str | None = None,
+    reference: Data | None = None,
     metric: str | None = None,
+    min_precision: MinPrecision | None = None,
+    per_label: bool = False,
+    label_map: Mapping[Any, Hashable] | StrPath | None = None,
     **options: Unpack[PeriodOptions],
 ) -> Evaluation:
-    """Score a model on labelled documents: overall, by period and by label.
+    """Score a model on labelled documents, and show its worst labels and commonest confusions.
 
     Parameters
     ----------
-    model : Classifier or path
+    model : Classifier, estimator or path
         A fitted classifier, or a file that `train` wrote.
+
+        It may be any fitted scikit-learn classifier that takes texts. With `predicted`, leave it
+        out: ``evaluate(data, predicted="llm")``.
     data : path, Corpus or table
         The labelled documents.
+    predicted : str, optional
+        The column that holds another classifier's predictions. Then no model is passed.
+    confidence : str, optional
+        The column that holds its confidence in them, from 0 to 1.
+    reference : path, Corpus or table, optional
+        Earlier labelled documents, which calibrate another classifier for `min_precision`.
     metric : str, optional
         The main score: "accuracy", "micro_f1", "macro_f1" or "weighted_f1". By default, the
         model's.
+    min_precision : float, or dict of label to float, optional
+        Audit the rows that `predict` would pass at this precision, by label. LABEL=0.99 sets one
+        label's precision.
+    per_label : bool, default=False
+        Route so that each label is that precise, and not only all of them together.
+    label_map : dict or path, optional
+        Rename or merge both the true and the predicted labels: a file with an old and a new label
+        in each row.
 
     Returns
     -------
     Evaluation
-        The scores.
+        The scores and the errors. It plots itself in a notebook.
     """
     from chronotext._analysis.evaluate import evaluate_model
     from chronotext._data.periods import PeriodSpec
-    from chronotext._model.inputs import as_model, read_for_model
+    from chronotext._model.config import TrainConfig
+    from chronotext._model.external import open_model, require_reference
 
+    model, data = model_and_data(model, data, predicted)
     periods = PeriodSpec.parse(options["period"], options["boundaries"])
-    loaded = as_model(model)
-    return evaluate_model(loaded, read_for_model(loaded, data, options), metric, periods)
+    mapping = TrainConfig.from_options(label_map=label_map).label_map
+    if min_precision is not None:
+        require_reference(model, reference, option("min_precision"))
+    loaded, corpus = open_model(
+        model,
+        data,
+        options,
+        predicted=predicted,
+        confidence=confidence,
+        reference=reference,
+        label_map=mapping,
+        labelled_only=True,
+    )
+    return evaluate_model(
+        loaded,
+        corpus,
+        metric,
+        periods,
+        label_map=mapping,
+        min_precision=min_precision,
+        per_label=per_label,
+    )
 
 
 @command(ThreadKeywords)

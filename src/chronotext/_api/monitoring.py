@@ -8,16 +8,25 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Unpack
 
-from chronotext._api.command import DataOptions, PeriodOptions, TrainOptions, command
+from chronotext._api.command import (
+    DataOptions,
+    PeriodOptions,
+    TrainOptions,
+    command,
+    model_and_data,
+    refuse_options,
+)
 from chronotext._model.keywords import TrainKeywords
-from chronotext._utils.errors import GATE_FAILED, check_choice
+from chronotext._utils.errors import GATE_FAILED, ChronotextError, check_choice, warn
 from chronotext._utils.files import StrPath, check_output
 from chronotext._utils.keywords import subset
+from chronotext._utils.messages import option
 from chronotext._utils.progress import note
 
 if TYPE_CHECKING:
     from distributed import Client
 
+    from chronotext._methods.external import TextEstimator
     from chronotext._model.classifier import Classifier
     from chronotext._model.inputs import Data
     from chronotext._monitoring.health import Health
@@ -71,9 +80,12 @@ def plan(
 
 @command(PeriodOptions)
 def monitor(
-    model: Classifier | StrPath,
-    data: Data,
+    model: Classifier | TextEstimator | StrPath | Data | None = None,
+    data: Data | None = None,
     *,
+    predicted: str | None = None,
+    confidence: str | None = None,
+    reference: Data | None = None,
     output: StrPath | None = None,
     fail_on: Literal["watch", "retrain"] | None = None,
     cluster: Client | str | None = None,
@@ -83,10 +95,19 @@ def monitor(
 
     Parameters
     ----------
-    model : Classifier or path
+    model : Classifier, estimator or path
         A fitted classifier, or a file that `train` wrote.
+
+        It may be any fitted scikit-learn classifier that takes texts. With `predicted`, leave it
+        out, and pass the data first.
     data : path, Corpus or table
         The new documents. Any that have labels correct the estimate, as a random sample.
+    predicted : str, optional
+        The column that holds another classifier's predictions. Then no model is passed.
+    confidence : str, optional
+        The column that holds its confidence in them, from 0 to 1.
+    reference : path, Corpus or table, optional
+        Earlier labelled documents that calibrate another classifier, with the same columns.
     output : path, optional
         An HTML page to write.
     fail_on : {"watch", "retrain"}, optional
@@ -106,17 +127,27 @@ def monitor(
     from chronotext._data.periods import PeriodSpec
     from chronotext._distributed.executor import using_cluster
     from chronotext._io.source import source_name
-    from chronotext._model.inputs import as_model, read_for_model, read_options
+    from chronotext._model.external import open_model, require_reference
+    from chronotext._model.inputs import as_model, read_options
     from chronotext._monitoring.monitor import judge, monitor_corpus
     from chronotext._monitoring.parts import observe_parts
 
     check_choice("fail_on", fail_on, ("watch", "retrain"))
-    check_output(output, data, model)
+    model, data = model_and_data(model, data, predicted)
+    check_output(output, data, model, reference)
     periods = PeriodSpec.parse(options["period"], options["boundaries"])
-    loaded = as_model(model)
+    require_reference(model, reference, "monitor")
     if cluster is None:
-        health = monitor_corpus(loaded, read_for_model(loaded, data, options), periods)
+        loaded, corpus = open_model(
+            model, data, options, predicted=predicted, confidence=confidence, reference=reference
+        )
+        if not loaded.has_confidence:
+            warn("Without confidences, the estimate follows only the mix of predicted labels.")
+        health = monitor_corpus(loaded, corpus, periods)
     else:
+        outside = {"predicted": predicted, "confidence": confidence, "reference": reference}
+        refuse_options(outside, f"with {option('cluster')}")
+        loaded = as_model(model)
         reading = read_options(data, options)
         with using_cluster(cluster):
             observed = observe_parts(loaded, data, reading, options["since"], options["until"])
@@ -125,7 +156,9 @@ def monitor(
         from chronotext._report.layout import health_page
 
         # The page is for sending on, so it names the files but not their folders.
-        model_name = Path(model).name if isinstance(model, str | os.PathLike) else loaded.id
+        model_name = loaded.id if reference is None else loaded.history.method
+        if isinstance(model, str | os.PathLike):
+            model_name = Path(model).name
         health_page(health, model_name, Path(source_name(data)).name).save(output)
         note(f"The page is in {output}.")
     if fail_on is not None and health.verdict in (fail_on, "retrain"):
@@ -135,10 +168,13 @@ def monitor(
 
 @command(DataOptions)
 def select(
-    model: Classifier | StrPath,
-    data: Data,
+    model: Classifier | TextEstimator | StrPath | Data | None = None,
+    data: Data | None = None,
     n: int = 100,
     *,
+    predicted: str | None = None,
+    confidence: str | None = None,
+    reference: Data | None = None,
     output: StrPath | None = None,
     random_share: float = 0.2,
     seed: int = 0,
@@ -148,12 +184,21 @@ def select(
 
     Parameters
     ----------
-    model : Classifier or path
+    model : Classifier, estimator or path
         A fitted classifier, or a file that `train` wrote.
+
+        It may be any fitted scikit-learn classifier that takes texts. With `predicted`, leave it
+        out, and pass the data first.
     data : path, Corpus or table
         The documents to pick from.
     n : int, default=100
         The number of rows.
+    predicted : str, optional
+        The column that holds another classifier's predictions. Then no model is passed.
+    confidence : str, optional
+        The column that holds its confidence in them, from 0 to 1.
+    reference : path, Corpus or table, optional
+        Earlier labelled documents that calibrate another classifier, with the same columns.
     output : path, optional
         A .csv, .tsv, .jsonl, .parquet or .xlsx file to write, or "-" for standard output.
     random_share : float, default=0.2
@@ -167,12 +212,20 @@ def select(
     Selection
         The rows and the sheet.
     """
-    from chronotext._model.inputs import as_model, read_for_model
+    from chronotext._model.external import open_model
     from chronotext._monitoring.select import select_rows
 
-    check_output(output, data, model)
-    loaded = as_model(model)
-    selection = select_rows(loaded, read_for_model(loaded, data, options), n, random_share, seed)
+    model, data = model_and_data(model, data, predicted)
+    check_output(output, data, model, reference)
+    loaded, corpus = open_model(
+        model, data, options, predicted=predicted, confidence=confidence, reference=reference
+    )
+    if not loaded.has_confidence:
+        raise ChronotextError(
+            f"select: needs the classifier's confidence. Pass {option('confidence')}, "
+            "or an estimator that has `predict_proba` or `decision_function`."
+        )
+    selection = select_rows(loaded, corpus, n, random_share, seed)
     if output is not None:
         selection.save(output)
     return selection

@@ -24,6 +24,7 @@ MIN_TEST_SIZE = 5
 TEST_PARTS = 5  # by default a fifth of the documents is tested, as is usual
 RECENT_SHARE = 0.2  # of the documents, which stand for the present
 VALIDATION_SHARE = 0.1  # of a network's documents, which choose its epoch
+MIN_REFERENCE_PART_SIZE = 1000  # the usual label shares rest on the newest part
 # A fold that trains on a smaller share of the documents says little of a model of them all.
 MIN_TRAIN_SHARE = 0.2
 # A period is thin below this many documents, or below this share of the median period.
@@ -269,6 +270,12 @@ def newest_or_interleaved(days: Ints, share: float) -> Mask:
     """Mark the newest `share` of the rows; or as many, spread evenly, if dates are too coarse."""
     rows, start = np.arange(len(days)), newest_rows(days, share).start
     return np.asarray(rows >= start if start >= len(days) / 2 else rows % round(1 / share) == 0)
+
+
+def consecutive_parts(count: int) -> list[slice]:
+    """Divide an outside model's reference table into stand-ins for a back-test's folds."""
+    parts = min(max(count // MIN_REFERENCE_PART_SIZE, 1), TEST_PARTS)
+    return [slice(*span) for span in pairwise(count * part // parts for part in range(parts + 1))]
 
 
 def later_half(days: Ints) -> Mask:

@@ -1,6 +1,7 @@
 """Scores overall, by period and by label: the rows that evaluations and back-tests share."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from chronotext._data.dates import NO_DAY
 from chronotext._data.labels import Labels
@@ -89,7 +90,7 @@ class LabelScores:
     high: float
 
 
-def scores_of(counts: ConfusionCounts) -> dict[str, float]:
+def scores_of(counts: ConfusionCounts) -> dict[str, Any]:
     """Return the fields of a `Scores`."""
     return {metric: counts.score(metric) for metric in METRICS}
 

@@ -37,11 +37,12 @@ class Difference:
     difference : float
         The difference in score.
     low, high : float
-        The ends of its 95 % interval, from a paired bootstrap.
+        The ends of its 95 % interval, paired over the documents.
     verdict : str
         "worse" or "better" if the interval leaves out zero, and otherwise "tied".
     t, p : float
-        Huang and Paul's paired t-test over 50 resamples, which overstates certainty.
+        Between methods, Huang and Paul's paired t-test over 50 resamples, which overstates
+        certainty. Between trained models, the test that matches the interval.
     """
 
     against: str
@@ -61,6 +62,26 @@ class Difference:
         first = resampled[:T_TEST_RESAMPLES]
         t = float(first.mean() / (first.std(ddof=1) or np.nan) * np.sqrt(len(first)))
         p = float(2 * stdtr(len(first) - 1, -abs(t)))
+        return cls(against, difference, low, high, verdict=verdict_of(low, high), t=t, p=p)
+
+    @classmethod
+    def from_jackknife(
+        cls, against: str, difference: float, replicates: Floats, size: int
+    ) -> "Difference":
+        """Judge a difference on `size` documents by its values with each group left out.
+
+        A continuity correction of one document makes this McNemar's test where the metric is
+        accuracy, so that a handful of changed documents is never significant.
+        """
+        difference, error, correction = (
+            float(difference),
+            jackknife_error(replicates),
+            1 / int(size),
+        )
+        margin = _Z * error + correction
+        low, high = max(difference - margin, -1.0), min(difference + margin, 1.0)
+        t = math.copysign(max(abs(difference) - correction, 0) / max(error, 1e-12), difference)
+        p = 2 * NormalDist().cdf(-abs(t))
         return cls(against, difference, low, high, verdict=verdict_of(low, high), t=t, p=p)
 
 
@@ -106,12 +127,22 @@ def wilson_interval(share: float, size: float) -> tuple[float, float]:
     return min(max(middle - margin, 0.0), share), max(min(middle + margin, 1.0), share)
 
 
-def jackknife_counts(predictions: OutOfTimePredictions, max_groups: int) -> ConfusionCounts:
+def exact_interval(successes: int, trials: int) -> tuple[float, float]:
+    """Return the Clopper-Pearson 95 % interval of a share, which holds for very few trials too."""
+    from scipy.stats import binomtest
+
+    if not trials:
+        return math.nan, math.nan
+    low, high = binomtest(successes, trials).proportion_ci(1 - SIGNIFICANCE)
+    return float(low), float(high)
+
+
+def jackknife_counts(predictions: OutOfTimePredictions) -> ConfusionCounts:
     """Return the counts without each of some random groups of the documents in turn.
 
-    The groups depend only on their number and that of the documents, so that two calls pair up.
+    The groups depend only on the number of documents, so that two calls pair up.
     """
-    group_count = min(len(predictions), max_groups)
+    group_count = min(len(predictions), JACKKNIFE_SAMPLES)
     groups = np.random.default_rng(0).permutation(len(predictions)) % group_count
     truth, predicted = predictions.truth, predictions.predicted
     counts = ConfusionCounts.from_labels(truth, predicted, groups, group_count)
@@ -123,22 +154,13 @@ def score_intervals(predictions: OutOfTimePredictions) -> dict[str, tuple[float,
 
     That is Wilson's, for as many independent trials as would give the jackknife's standard error.
     """
-    counts, replicates = predictions.counts(), jackknife_counts(predictions, JACKKNIFE_SAMPLES)
+    counts, replicates = predictions.counts(), jackknife_counts(predictions)
     intervals = {}
     for metric in METRICS:
         score, error = counts.score(metric), jackknife_error(replicates.scores(metric))
         size = score * (1 - score) / error**2 if error > 1e-9 else 0
         intervals[metric] = wilson_interval(score, size or len(predictions))
     return intervals
-
-
-def paired_margin(new: Floats, old: Floats, size: float) -> float:
-    """Return half the 95 % interval of a difference, from both sides' jackknife replicates.
-
-    It has a continuity correction of one in `size`. So for accuracy it agrees with McNemar's test,
-    and a handful of changed documents is never significant.
-    """
-    return _Z * jackknife_error(new - old) + 1 / max(size, 1)
 
 
 def t_margin(standard_error: float, sample_size: int, significance: float = SIGNIFICANCE) -> float:

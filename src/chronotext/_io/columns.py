@@ -50,10 +50,14 @@ _DATE_PARTS = (
 
 
 def choose_columns(
-    table: pl.DataFrame, source: str, options: ReadOptions, remembered: ReadOptions
+    table: pl.DataFrame,
+    source: str,
+    options: ReadOptions,
+    remembered: ReadOptions,
+    reserved: Sequence[str] = (),
 ) -> ReadOptions:
     """Return `options` with the columns filled in. There may be no label and no date."""
-    chooser = _ColumnChooser(table, source, options, remembered)
+    chooser = _ColumnChooser(table, source, options, remembered, reserved)
     text = chooser.choose("text", chooser.infer_text)
     date = chooser.choose("date", chooser.infer_date)
     label = chooser.choose("label", chooser.infer_label)
@@ -98,12 +102,17 @@ class _ColumnChooser:
     """Gives each role its columns, which no later role can then have."""
 
     def __init__(
-        self, table: pl.DataFrame, source: str, options: ReadOptions, remembered: ReadOptions
+        self,
+        table: pl.DataFrame,
+        source: str,
+        options: ReadOptions,
+        remembered: ReadOptions,
+        reserved: Sequence[str] = (),
     ) -> None:
         self.table, self.source, self.options = table, source, options
         self.resolver = ColumnResolver(table)
         self.remembered = _columns_by_role(remembered)
-        self.chosen: dict[str, Names] = {}
+        self.chosen: dict[str, Names] = {"predictions": tuple(reserved)}
         for role, names in _columns_by_role(options).items():
             if names:
                 self.chosen[role] = self._find_given(role, names)
@@ -158,6 +167,8 @@ class _ColumnChooser:
         for each in free:
             if each.rank(TEXT) == 0 and not each.has_objects:
                 return (each.name,)
+        if self.chosen["predictions"]:
+            return ()
         raise ChronotextError(
             f"{self.source}: no column holds text. Name one with {option('text')}; "
             f"there are {quote_all(each.name for each in self._candidates)}."

@@ -180,19 +180,33 @@ def read(
     return read_corpus(source, options)
 
 
-def read_corpus(source: Any, options: ReadOptions, remembered: ReadOptions | None = None) -> Corpus:
-    """Read a source as `options` say. `remembered`, from earlier data, settles what is open."""
+def read_corpus(
+    source: Any,
+    options: ReadOptions,
+    remembered: ReadOptions | None = None,
+    reserved: Sequence[str] = (),
+) -> Corpus:
+    """Read a source as `options` say. `remembered`, from earlier data, settles what is open.
+
+    The `reserved` columns hold predictions: they get no other role, and no text is then needed.
+    """
     if isinstance(source, Corpus):
         return source
     remembered = remembered or ReadOptions()
     whole = Chunk.concatenate(list(read_chunks(source, options, remembered)))
-    return build_corpus(whole, source_name(source), options, remembered)
+    return build_corpus(whole, source_name(source), options, remembered, reserved)
 
 
-def build_corpus(chunk: Chunk, name: str, options: ReadOptions, remembered: ReadOptions) -> Corpus:
+def build_corpus(
+    chunk: Chunk,
+    name: str,
+    options: ReadOptions,
+    remembered: ReadOptions,
+    reserved: Sequence[str] = (),
+) -> Corpus:
     """Choose the columns of a table, and parse its dates, labels and weights."""
     table, locations, given = chunk.table, chunk.locations, options
-    options = choose_columns(table, name, replace(options, **chunk.inferred), remembered)
+    options = choose_columns(table, name, replace(options, **chunk.inferred), remembered, reserved)
     note(f"{name}: {describe_columns(options)}.")
     resolver = ColumnResolver(table)
 

@@ -107,6 +107,8 @@ def read_weights(column: pl.Series, locations: RowLocations, skip: bool) -> tupl
 
 def join_texts(table: pl.DataFrame, names: Sequence[str]) -> pl.Series:
     """Return the columns `names` as one text for each row."""
+    if not names:
+        return pl.repeat("", len(table), eager=True)
     resolver = ColumnResolver(table)
     return _join_columns([as_prose(resolver.column(name)) for name in names])
 
@@ -168,7 +170,7 @@ def warn_of_needed_options(corpus: Corpus, given: ReadOptions) -> None:
     filtered = {name_words(condition.partition("=")[0]) for condition in options.where}
     unused = [name for name in corpus.table.columns if name not in options.column_names]
     sample = corpus.table.gather_every(max(len(corpus) // _SAMPLE_ROWS, 1))
-    if not corpus.labelled.any():
+    if not (corpus.labelled.any() and options.text):
         return
     for name in unused:
         words = name_words(name)

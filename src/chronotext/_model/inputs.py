@@ -38,10 +38,13 @@ def read_options(data: object, keywords: InputKeywords) -> ReadOptions:
 
 
 def read_data(
-    data: object, keywords: InputKeywords, remembered: ReadOptions | None = None
+    data: object,
+    keywords: InputKeywords,
+    remembered: ReadOptions | None = None,
+    reserved: Sequence[str] = (),
 ) -> Corpus:
-    """Read the documents from `since` to `until`. `remembered` settles what is left open."""
-    corpus = read_corpus(data, read_options(data, keywords), remembered)
+    """Read the documents from `since` to `until`. See `read_corpus` for the other arguments."""
+    corpus = read_corpus(data, read_options(data, keywords), remembered, reserved)
     return corpus.between(keywords.get("since"), keywords.get("until"))
 
 

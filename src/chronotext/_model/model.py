@@ -55,6 +55,8 @@ class Model:
     config: TrainConfig
     read_options: ReadOptions
     label_encoder: LabelEncoder = field(default_factory=LabelEncoder)
+    has_confidence: bool = True  # an outside classifier may give none,
+    gives_probabilities: bool = True  # or only margins, which rank its predictions
 
     def predict(self, documents: Dataset) -> Predictions:
         """Return labels with probabilities. To bound memory, pass one of `batches`."""

@@ -2,6 +2,7 @@
 
 import html
 import math
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -148,3 +149,20 @@ def _as_html(section: Section) -> str:
     body = "".join(f"<tr>{''.join(tag('td', cell) for cell in row)}</tr>" for row in section.rows)
     note = tag("p", section.note) if section.note else ""
     return f"<table>{tag('caption', section.title)}<tr>{head}</tr>{body}</table>{note}"
+
+
+def as_markdown(sections: Sequence[Section]) -> str:
+    """Return sentences and tables as Markdown, in which users' text stays text."""
+    return "\n\n".join(map(_as_markdown, sections))
+
+
+def _as_markdown(section: Section) -> str:
+    def text(value: object) -> str:
+        return re.sub(r"[\\`*_\[\]<>|&~]", r"\\\g<0>", cell_text(value))
+
+    if isinstance(section, str):
+        return text(section)
+    rule = ["---:" if section.is_numeric(i) else "---" for i in range(len(section.columns))]
+    rows = [map(text, section.columns), rule, *(map(text, row) for row in section.rows)]
+    grid = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return f"**{text(section.title)}**\n\n{grid}\n\n{text(section.note)}".strip()

@@ -1,6 +1,5 @@
 """The result of a comparison of methods."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Any
@@ -10,7 +9,7 @@ from chronotext._evaluation.metrics import METRICS
 from chronotext._evaluation.scores import Scores, unseen_sentences
 from chronotext._evaluation.significance import LEVEL, Difference
 from chronotext._utils.messages import pluralise
-from chronotext._utils.results import Result, Section, Table, cell_text
+from chronotext._utils.results import Result, Section, Table, as_markdown
 from chronotext._utils.serialisation import json_keys
 
 
@@ -158,7 +157,7 @@ class Comparison(Result):
 
     def to_markdown(self) -> str:
         """Return the sentences and tables as Markdown, for a README or a paper."""
-        return "\n\n".join(map(_as_markdown, self.sections()))
+        return as_markdown(self.sections())
 
     def _score_table(self) -> Table:
         all_scores = [*self.results, self.majority]
@@ -203,15 +202,3 @@ class Comparison(Result):
 
 def _format_gain(gain: Difference) -> str:
     return f"{100 * gain.difference:+.1f}{'' if gain.verdict == 'tied' else ' *'}"
-
-
-def _as_markdown(section: Section) -> str:
-    def text(value: object) -> str:
-        return re.sub(r"[\\`*_\[\]<>|&~]", r"\\\g<0>", cell_text(value))
-
-    if isinstance(section, str):
-        return text(section)
-    rule = ["---:" if section.is_numeric(i) else "---" for i in range(len(section.columns))]
-    rows = [map(text, section.columns), rule, *(map(text, row) for row in section.rows)]
-    grid = "\n".join(f"| {' | '.join(row)} |" for row in rows)
-    return f"**{text(section.title)}**\n\n{grid}\n\n{text(section.note)}".strip()

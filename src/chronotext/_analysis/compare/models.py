@@ -1,0 +1,428 @@
+"""Trained models side by side on the same labelled documents, with paired tests."""
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from chronotext._analysis.evaluate import measurable_rows, warn_if_not_later
+from chronotext._data.corpus import Corpus, row_fingerprints
+from chronotext._data.dates import NO_DAY, day_of
+from chronotext._data.label_map import LabelMap
+from chronotext._data.labels import Labels
+from chronotext._evaluation.confusions import Example
+from chronotext._evaluation.metrics import METRICS, ConfusionCounts, DocumentCounts, resolve_metric
+from chronotext._evaluation.predictions import OutOfTimePredictions
+from chronotext._evaluation.scores import Scores, format_interval, scores_of
+from chronotext._evaluation.significance import (
+    SIGNIFICANCE,
+    Difference,
+    jackknife_counts,
+    score_intervals,
+)
+from chronotext._features.dataset import Dataset
+from chronotext._features.duplicates import text_fingerprints
+from chronotext._io.rows import join_texts
+from chronotext._io.write import label_column, with_new_columns
+from chronotext._model.external import Columns, check_shared_labels, external_model, is_estimator
+from chronotext._model.inputs import as_model, read_data
+from chronotext._model.keywords import InputKeywords
+from chronotext._model.model import Model
+from chronotext._utils.arrays import Floats, Mask
+from chronotext._utils.errors import ChronotextError, warn
+from chronotext._utils.messages import format_points, option, pluralise, quote_all, quoted
+from chronotext._utils.progress import task
+from chronotext._utils.results import Result, Section, Table, as_markdown
+from chronotext._utils.serialisation import json_keys
+
+_LABELS_SHOWN, _CHANGES_SHOWN, _CHANGES_KEPT = 10, 5, 20
+
+
+@json_keys("label", "documents", "old_f1", "f1", "difference", "low", "high", "verdict")
+@dataclass(frozen=True)
+class LabelDifference:
+    """One label's F1 under a model, less its F1 under the model that it is tested against.
+
+    Attributes
+    ----------
+    label : str
+        The label.
+    documents : int
+        The documents that truly have it.
+    old_f1, f1, difference : float
+        The other model's F1, this model's, and the second less the first.
+    low, high : float
+        The ends of the difference's paired 95 % interval.
+    verdict : str
+        "worse", "better" or "tied", at a false discovery rate of 5 % over the labels.
+    """
+
+    label: str
+    documents: int
+    old_f1: float
+    f1: float
+    difference: float
+    low: float
+    high: float
+    verdict: str
+
+
+@json_keys("true", "old", "new")
+@dataclass(frozen=True)
+class ChangedRow(Example):
+    """An `Example` on which two models disagree.
+
+    Attributes
+    ----------
+    true, old, new : str
+        Its true labels, those of the model that is tested against, and those of this model.
+    """
+
+    true: str
+    old: str
+    new: str
+
+
+@json_keys(
+    "method", "score", "low", "high", "versus", "changed", "fixed", "broken", "labels", "examples"
+)
+@dataclass(frozen=True)
+class ModelScores(Scores):
+    """One model's `Scores` in a comparison of models.
+
+    Attributes
+    ----------
+    method : str
+        The model's file, column or name.
+    score, low, high : float
+        Its score in the comparison's metric, and the ends of the 95 % interval.
+    versus : Difference or None
+        The paired difference from the model that all are tested against. None for that one.
+    changed : int
+        The documents that the two label differently.
+    fixed, broken : int
+        Those of them that only this model gets wholly right, and that only the other does.
+    labels : list of LabelDifference
+        The differences by label: the significant ones first, then by the documents affected.
+    examples : list of ChangedRow
+        The newest of the broken documents.
+    """
+
+    method: str
+    score: float
+    low: float
+    high: float
+    versus: Difference | None = None
+    changed: int = 0
+    fixed: int = 0
+    broken: int = 0
+    labels: Sequence[LabelDifference] = ()
+    examples: Sequence[ChangedRow] = ()
+
+
+@json_keys("metric", "documents", "against", "best", "worse", "results", "exit_status")
+@dataclass(frozen=True, repr=False)
+class ModelComparison(Result):
+    """Trained models, or columns of predictions, tested on the same labelled documents.
+
+    Attributes
+    ----------
+    metric : str
+        The metric that is tested.
+    documents : int
+        The documents that were scored.
+    against, best : str
+        The model that the others are tested against, and the one with the highest score.
+    worse : list of str
+        The models that are significantly worse than `against`.
+    results : list of ModelScores
+        Each model's scores and differences.
+    changed_rows : polars.DataFrame
+        The rows on which the models disagree, with the true labels and each model's.
+    exit_status : int
+        3 if the gate `fail_on` failed, and otherwise 0.
+    """
+
+    metric: str
+    documents: int
+    against: str
+    best: str
+    worse: list[str]
+    results: list[ModelScores]
+    changed_rows: pl.DataFrame
+    exit_status: int = 0
+
+    def records(self) -> Sequence[object]:
+        rows = []
+        for result in self.results:
+            row = {"method": result.method} | vars(result)
+            del row["versus"], row["labels"], row["examples"]
+            versus = asdict(result.versus) if result.versus else {}
+            rows.append(row | {f"versus_{name}": value for name, value in versus.items()})
+        return rows
+
+    def sections(self) -> list[Section]:
+        tested = [(result, result.versus) for result in self.results if result.versus]
+        sections: list[Section] = [self._verdict(result, versus) for result, versus in tested]
+        rows = [
+            (result.method, *result.values(), format_interval(result.low, result.high))
+            for result in self.results
+        ]
+        columns = "model", *METRICS.values(), f"95 % interval of {METRICS[self.metric]}"
+        sections.append(Table(f"Scores on {pluralise(self.documents, 'document')}", columns, rows))
+        for result, _ in tested:
+            sections += self._detail_tables(result)
+        return sections
+
+    def to_markdown(self) -> str:
+        """Return the sentences and tables as Markdown, as for a pull request."""
+        return as_markdown(self.sections())
+
+    def _verdict(self, result: ModelScores, versus: Difference) -> str:
+        if not result.changed:
+            return f"{result.method} gives every document the same labels as {self.against}."
+        verdict = (
+            "not clearly different from" if versus.verdict == "tied" else f"{versus.verdict} than"
+        )
+        return (
+            f"{result.method} is {verdict} {self.against}: {format_points(versus.difference)} "
+            f"{'less' if versus.difference < 0 else 'more'} {METRICS[self.metric]}, with a 95 % "
+            f"interval of {100 * versus.low:+.1f} to {100 * versus.high:+.1f}. It changes "
+            f"{pluralise(result.changed, 'row')}: {result.fixed:,} become right, and "
+            f"{result.broken:,} wrong."
+        )
+
+    def _detail_tables(self, result: ModelScores) -> list[Table]:
+        by_label = [
+            (r.label, r.documents, r.old_f1, r.f1, f"{r.low:+.3f} to {r.high:+.3f}", r.verdict)
+            for r in result.labels
+            if r.difference
+        ]
+        broken = [(r.true, r.new, str(r)) for r in result.examples[:_CHANGES_SHOWN]]
+        tables = [
+            Table.first(
+                _LABELS_SHOWN,
+                f"F1 by label, from {self.against} to {result.method}",
+                ("label", "documents", "from", "to", "95 % interval of the change", "verdict"),
+                by_label,
+            ),
+            Table(
+                f"Newest rows that {self.against} gets right and {result.method} does not",
+                ("true", "predicted", "document"),
+                broken,
+                f"{option('output')} writes all the rows that changed.",
+            ),
+        ]
+        return [table for table in tables if table.rows]
+
+
+def compare_models(
+    data: Any,
+    entries: Mapping[str, Any],
+    keywords: InputKeywords,
+    *,
+    metric: str | None = None,
+    against: str | None = None,
+    label_map: LabelMap | None = None,
+) -> ModelComparison:
+    """Test each of `entries` against the first, on the rows of `data` that none has learned.
+
+    An entry is one of our models, a fitted estimator, `Columns`, or the name of a file or column.
+    """
+    if len(entries) < 2:
+        raise ChronotextError(
+            f"{option('models')}: a comparison takes two. Name another, or use `evaluate`."
+        )
+    against = against or next(iter(entries))
+    if against not in entries:
+        raise ChronotextError(
+            f"{option('against')}: {quoted(against)} is not compared. "
+            f"Choose from {quote_all(entries)}."
+        )
+    sources = {title: _as_source(entry) for title, entry in entries.items()}
+    ours = {title: source for title, source in sources.items() if isinstance(source, Model)}
+    first = next(iter(ours.values()), None)
+    reserved = [source.predicted for source in sources.values() if isinstance(source, Columns)]
+    corpus = read_data(data, keywords, first.read_options if first else None, reserved)
+    for title, entry in entries.items():
+        if isinstance(entry, str) and title not in ours and entry not in corpus.table.columns:
+            raise ChronotextError(
+                f"{option('models')}: {quoted(entry)} is neither a file nor a column of "
+                f"{corpus.source}, which has {quote_all(corpus.table.columns, 30)}. Correct it."
+            )
+
+    own_texts = not (keywords.get("text") or isinstance(data, Corpus))
+    corpus = _without_learned_rows(measurable_rows(corpus), ours, own_texts)
+    # A newer model may have renamed labels, so all are scored under the newest names.
+    maps = [*(model.config.label_map for model in ours.values()), label_map or LabelMap()]
+    combined = replace(reduce(LabelMap.then, maps), stars=any(each.stars for each in maps))
+    for model in ours.values():
+        corpus = model.match_labels(corpus)
+    corpus = combined.apply(corpus).usable(labels=True, dates=False, text=False)
+
+    tested = {}
+    for title, source in sources.items():
+        if isinstance(source, Model):
+            warn_if_not_later(source, corpus, title)
+            model, documents = source, _as_read_by(source, corpus, own_texts)
+        else:
+            model, documents = external_model(source, corpus, label_map=combined), corpus
+        with task(f"Predicting with {title}"):
+            predictions = model.test(Dataset.in_file_order(documents)).rename(combined.renamed)
+        check_shared_labels(title, predictions.predicted, predictions.truth)
+        tested[title] = predictions
+    metric = metric or (first.history.metric if first else None)
+    return _compare(tested, corpus, resolve_metric(metric, corpus.label_sets.multi_label), against)
+
+
+def _as_source(entry: Any) -> Any:
+    """Return our model, an estimator or `Columns`. A string that names no file names a column."""
+    if isinstance(entry, Columns) or is_estimator(entry):
+        return entry
+    if isinstance(entry, str) and not os.path.isfile(entry):  # noqa: PTH113
+        return Columns(entry)
+    return as_model(entry)
+
+
+def _as_read_by(model: Model, corpus: Corpus, own_texts: bool) -> Corpus:
+    """Return the corpus with the text columns that this model was trained on, if it has them."""
+    columns = model.read_options.text
+    if own_texts and columns and set(columns) <= set(corpus.table.columns):
+        return replace(corpus, texts=join_texts(corpus.table, columns))
+    return corpus
+
+
+def _without_learned_rows(corpus: Corpus, models: Mapping[str, Model], own_texts: bool) -> Corpus:
+    """Leave out the rows that any model was trained on: they would decide the test for it."""
+    for title, model in models.items():
+        documents, last_date = _as_read_by(model, corpus, own_texts), model.history.last_date
+        # A later document that repeats a learned text is part of what the model will meet.
+        is_old = corpus.days <= (day_of(last_date) if last_date else NO_DAY)
+        is_old |= ~corpus.dated | (last_date is None)
+        if not is_old.any():
+            continue
+        is_learned = model.has_learned(text_fingerprints(Dataset.in_file_order(documents))) & is_old
+        is_learned |= np.isin(row_fingerprints(documents), model.fingerprints)
+        if is_learned.all():
+            raise ChronotextError(
+                f"{corpus.source}: {title} has learned from all of these rows, so they cannot test "
+                "it. Pass newer ones."
+            )
+        if is_learned.any():
+            warn(
+                f"{corpus.source}: left out {pluralise(is_learned.sum(), 'row')} that {title} has "
+                f"learned from ({corpus.locations.describe_rows(is_learned)})."
+            )
+            corpus = corpus.take(~is_learned)
+    return corpus
+
+
+def _compare(
+    tested: Mapping[str, OutOfTimePredictions], corpus: Corpus, metric: str, against: str
+) -> ModelComparison:
+    names = Labels.concatenate([corpus.label_sets, *(p.predicted for p in tested.values())]).names
+    truth = corpus.label_sets.reindex(names)
+    tested = {
+        title: replace(each, truth=truth, predicted=each.predicted.reindex(names))
+        for title, each in tested.items()
+    }
+    old, any_changed, results = tested[against], np.zeros(len(corpus), np.bool_), []
+    for title, new in tested.items():
+        scores, (low, high) = scores_of(new.counts()), score_intervals(new)[metric]
+        result = ModelScores(**scores, method=title, score=scores[metric], low=low, high=high)
+        if title != against:
+            is_changed = ~_are_equal(new.predicted, old.predicted)
+            was_right, is_right = _are_equal(old.predicted, truth), _are_equal(new.predicted, truth)
+            replicates = jackknife_counts(new), jackknife_counts(old)
+            result = replace(
+                result,
+                versus=Difference.from_jackknife(
+                    against,
+                    difference=new.score(metric) - old.score(metric),
+                    replicates=replicates[0].scores(metric) - replicates[1].scores(metric),
+                    size=len(new),
+                ),
+                changed=int(is_changed.sum()),
+                fixed=int((is_right & ~was_right).sum()),
+                broken=int((was_right & ~is_right).sum()),
+                labels=_label_differences(new, old, *replicates),
+                examples=_examples(was_right & ~is_right, new, old, corpus),
+            )
+            any_changed |= is_changed
+        results.append(result)
+    columns = {"true": label_column(truth.take(any_changed))}
+    for title, each in tested.items():
+        if title not in corpus.table.columns:
+            columns[title] = label_column(each.predicted.take(any_changed))
+    return ModelComparison(
+        metric=metric,
+        documents=len(corpus),
+        against=against,
+        best=max(results, key=lambda result: np.nan_to_num(result.score)).method,
+        worse=[each.method for each in results if each.versus and each.versus.verdict == "worse"],
+        results=results,
+        changed_rows=with_new_columns(corpus.table.filter(any_changed), columns),
+    )
+
+
+def _are_equal(first: Labels, second: Labels) -> Mask:
+    """Mark the documents that have the same set of labels in both."""
+    shared = DocumentCounts.observed(first, second).true_positives
+    return np.asarray((shared == first.sizes) & (shared == second.sizes))
+
+
+def _label_differences(
+    new: OutOfTimePredictions,
+    old: OutOfTimePredictions,
+    new_replicates: ConfusionCounts,
+    old_replicates: ConfusionCounts,
+) -> list[LabelDifference]:
+    from scipy.stats import false_discovery_control
+
+    new_f1, old_f1, support = new.counts().f1[0], old.counts().f1[0], new.truth.counts()
+    replicates: Floats = np.nan_to_num(new_replicates.f1) - np.nan_to_num(old_replicates.f1)
+    labels = np.flatnonzero(support)
+    differences = [
+        Difference.from_jackknife("", new_f1[i] - old_f1[i], replicates[:, i], size=support[i])
+        for i in labels
+    ]
+    adjusted = false_discovery_control([1.0 if math.isnan(d.p) else d.p for d in differences])
+    rows = [
+        LabelDifference(
+            label=new.truth.names[label],
+            documents=int(support[label]),
+            old_f1=float(old_f1[label]),
+            f1=float(new_f1[label]),
+            difference=each.difference,
+            low=each.low,
+            high=each.high,
+            verdict=each.verdict if p < SIGNIFICANCE else "tied",
+        )
+        for label, each, p in zip(labels, differences, adjusted, strict=True)
+    ]
+    order = "worse", "better", "tied"
+    return sorted(rows, key=lambda r: (order.index(r.verdict), -abs(r.difference) * r.documents))
+
+
+def _examples(
+    is_shown: Mask, new: OutOfTimePredictions, old: OutOfTimePredictions, corpus: Corpus
+) -> list[ChangedRow]:
+    rows = np.flatnonzero(is_shown)
+    rows = rows[np.argsort(corpus.days[rows], kind="stable")[::-1][:_CHANGES_KEPT]]
+    true, before, after = (
+        label_column(labels.take(rows)) for labels in (new.truth, old.predicted, new.predicted)
+    )
+    examples = []
+    for index, row in enumerate(rows.tolist()):
+        example = Example.of(
+            corpus.texts[row], corpus.days[row], int(corpus.locations.numbers[row])
+        )
+        examples.append(
+            ChangedRow(**vars(example), true=true[index], old=before[index], new=after[index])
+        )
+    return examples

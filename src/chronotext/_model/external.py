@@ -1,0 +1,349 @@
+"""Someone else's classifier as a `Model`: a fitted estimator, or columns of its output.
+
+A labelled reference table stands in for the back-test: it calibrates the confidences, and gives
+the statistics that `monitor` judges against. The commands then treat the model like any other.
+"""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from chronotext._data.corpus import Corpus
+from chronotext._data.label_map import LabelMap, match_labels
+from chronotext._data.labels import Labels
+from chronotext._data.splits import consecutive_parts
+from chronotext._data.values import as_text
+from chronotext._evaluation import constants
+from chronotext._evaluation.calibration import ReportedCalibration, reported_scores
+from chronotext._evaluation.metrics import resolve_metric
+from chronotext._evaluation.reference import ReferenceStats
+from chronotext._features.dataset import Dataset
+from chronotext._io.labels import read_labels
+from chronotext._methods.external import (
+    EstimatorMethod,
+    ExternalScorer,
+    Reported,
+    TextEstimator,
+    estimator_name,
+    reported_rule,
+    run_estimator,
+)
+from chronotext._model.batch import not_hand_picked
+from chronotext._model.config import TrainConfig
+from chronotext._model.history import History
+from chronotext._model.inputs import as_model, read_data, read_for_model
+from chronotext._model.keywords import InputKeywords
+from chronotext._model.lexicon import Lexicon
+from chronotext._model.model import Model
+from chronotext._utils.arrays import Floats, Ints, to_indptr
+from chronotext._utils.errors import ChronotextError, warn
+from chronotext._utils.messages import option, pluralise, quote_all, quoted
+from chronotext._utils.progress import note, task
+from chronotext._version import __version__
+
+# The label of a row whose prediction is missing, where every document must have one.
+NO_PREDICTION = "(no prediction)"
+
+
+class Columns(NamedTuple):
+    """The columns of a table that hold a classifier's labels, and its confidence in them."""
+
+    predicted: str
+    confidence: str | None = None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for name in self if name is not None))
+
+
+@dataclass(frozen=True, eq=False)
+class _LookupScorer(ExternalScorer):
+    """Finds a document's reported labels by the hash of its `columns`, or else of its text."""
+
+    columns: tuple[str, ...]
+    sorted_keys: Ints
+    labels: Labels
+    confidence: Floats
+
+    def scores(self, documents: Dataset) -> Floats:
+        store = documents.store
+        keys = store.cached(("keys", self.columns), lambda: _keys(store, self.columns))
+        rows = np.searchsorted(self.sorted_keys, keys[documents.rows])
+        return reported_scores(self.labels.take(rows), self.confidence[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class ExternalModel(Model):
+    """An outside classifier. It can predict only the documents that it was built with."""
+
+    def oov_shares(self, documents: Dataset) -> Floats:
+        """Return zeros: which words the classifier knows is not known."""
+        return np.zeros(len(documents))
+
+
+def open_model(
+    model: Any,
+    data: Any,
+    keywords: InputKeywords,
+    *,
+    predicted: str | None = None,
+    confidence: str | None = None,
+    reference: Any = None,
+    label_map: LabelMap | None = None,
+    labelled_only: bool = False,
+) -> tuple[Model, Corpus]:
+    """Return a model of any kind, and the data with its labels spelled as the model's.
+
+    `model` is one of ours, or a fitted estimator; or None, if the column `predicted` holds the
+    predictions. `label_map` renames the labels of an outside classifier and of its data.
+    """
+    if predicted is None and confidence is not None:
+        raise ChronotextError(f"{option('confidence')}: needs {option('predicted')}. Add it.")
+    if predicted is None and not is_estimator(model):
+        loaded = as_model(model)
+        if reference is not None:
+            raise ChronotextError(
+                f"{option('reference')}: is for other classifiers; this model has its own "
+                "back-test. Drop it."
+            )
+        return loaded, read_for_model(loaded, data, keywords)
+    source = model if predicted is None else Columns(predicted, confidence)
+    reserved = source.names if isinstance(source, Columns) else ()
+    label_map, reference_corpus = label_map or LabelMap(), None
+    if reference is not None:
+        # The date range is the data's, and a corpus has been read already.
+        reference_keywords: InputKeywords = {**keywords, "since": None, "until": None}
+        if isinstance(reference, Corpus):
+            reference_keywords = {}
+        reference_corpus = read_data(reference, reference_keywords, reserved=reserved)
+        if not (labelled_only or isinstance(reference, Corpus)):
+            # The data need not have the label column. The reference's is found if it is there.
+            keywords = {**keywords, "label": None}
+    remembered = None if reference_corpus is None else reference_corpus.read_options
+    corpus = label_map.apply(read_data(data, keywords, remembered, reserved))
+    if labelled_only:
+        corpus = corpus.usable(labels=True, dates=False, text=False)
+    if reference_corpus is not None:
+        reference_corpus = label_map.apply(reference_corpus)
+        variants = match_labels(corpus.label_sets.names, reference_corpus.label_sets.names)
+        corpus = LabelMap(variants).apply(corpus)
+    return external_model(source, corpus, reference_corpus, label_map), corpus
+
+
+def require_reference(model: object, reference: object, purpose: str) -> None:
+    """Refuse `purpose` for an outside classifier, or for columns, without a reference table."""
+    if reference is None and (model is None or is_estimator(model)):
+        raise ChronotextError(
+            f"{purpose}: an outside classifier must first be calibrated. Pass labelled documents "
+            f"that it was not trained on as {option('reference')}."
+        )
+
+
+def is_estimator(model: object) -> bool:
+    """Return whether `model` is someone else's fitted classifier."""
+    is_ours = isinstance(model, Model | str | os.PathLike) or hasattr(type(model), "_model")
+    return not is_ours and hasattr(model, "predict")
+
+
+def external_model(
+    source: Columns | TextEstimator,
+    corpus: Corpus,
+    reference: Corpus | None = None,
+    label_map: LabelMap | None = None,
+) -> ExternalModel:
+    """Return the model of what a classifier says of `corpus`, calibrated on `reference`."""
+    name = source.predicted if isinstance(source, Columns) else estimator_name(source)
+    corpus = corpus.usable(labels=False, dates=False, text=False)
+    if reference is not None:
+        reference = _checked_reference(reference)
+    corpora = [corpus] if reference is None else [reference, corpus]
+    truth = Labels.concatenate([each.label_sets for each in corpora])
+    reports = [
+        _report(source, each, corpora[0], truth, label_map or LabelMap()) for each in corpora
+    ]
+    multi_label = truth.multi_label or any(report.labels.multi_label for report in reports)
+    if not multi_label:
+        reports = [_with_one_label_each(report) for report in reports]
+
+    predicted = Labels.concatenate([report.labels for report in reports]).reindex(truth.names)
+    # Label shares come from the reference alone, so that the data's labels calibrate nothing.
+    basis = reports[0].labels if reference is None else reference.label_sets
+    counts = basis.reindex(predicted.names).counts()
+    prior = (counts + 0.5) / (len(basis) + (1 if multi_label else len(counts) / 2))
+    columns = source.names if isinstance(source, Columns) else ()
+    keys = np.concatenate([_keys(each, columns) for each in corpora])
+    confidence = np.concatenate(
+        [np.full(len(r.labels), 0.5) if r.confidence is None else r.confidence for r in reports]
+    )
+    order, has_confidence = np.argsort(keys, kind="stable"), reports[0].confidence is not None
+    no_fingerprints = np.zeros(0, np.int64)
+    model = ExternalModel(
+        method=EstimatorMethod(source, name),
+        scorer=_LookupScorer(columns, keys[order], predicted.take(order), confidence[order]),
+        labels=predicted.names,
+        prior=prior,
+        rule=reported_rule(multi_label),
+        calibration=ReportedCalibration(multi_label),
+        reference=ReferenceStats.untested(prior),
+        lexicon=Lexicon.empty(),
+        fingerprints=no_fingerprints,
+        text_fingerprints=no_fingerprints,
+        history=_history(name, reference, multi_label),
+        config=TrainConfig(),
+        read_options=corpora[0].read_options,
+        has_confidence=has_confidence,
+        gives_probabilities=has_confidence and reports[0].is_probability,
+    )
+    return model if reference is None else _calibrated(model, reference)
+
+
+def _checked_reference(reference: Corpus) -> Corpus:
+    reference = reference.usable(labels=True, dates=True, text=False)
+    reference = reference.take(not_hand_picked(reference.table))
+    if len(reference) < constants.MIN_RANDOM_ROWS:
+        raise ChronotextError(
+            f"{reference.source}: has {pluralise(len(reference), 'labelled row')} drawn at random, "
+            f"and calibration takes {constants.MIN_RANDOM_ROWS}. Label more."
+        )
+    return reference
+
+
+def _calibrated(model: ExternalModel, reference: Corpus) -> ExternalModel:
+    dataset = Dataset.from_corpus(reference)
+    max_size = constants.MAX_FOLD_SCORES // len(model.labels)
+    folds = [
+        model.test(dataset.take(rows).thin_to(max_size), keep_scores=True)
+        for rows in consecutive_parts(len(dataset))
+    ]
+    calibration = ReportedCalibration.fit(folds, model.rule, model.history.multi_label)
+    return replace(
+        model,
+        calibration=calibration,
+        reference=ReferenceStats.fit(folds, model.rule, calibration, model.labels),
+        lexicon=Lexicon.fit(dataset),
+        gives_probabilities=model.has_confidence,
+    )
+
+
+def _history(name: str, reference: Corpus | None, multi_label: bool) -> History:
+    return History(
+        method=name,
+        chosen=name,
+        metric=resolve_metric(None, multi_label),
+        documents=0 if reference is None else len(reference),
+        labels={},
+        multi_label=multi_label,
+        first_date=None,
+        last_date=None,
+        forecast=None,
+        why_no_forecast="it was trained elsewhere",
+        trials=[],
+        seed=0,
+        version=__version__,
+        updates=[],
+    )
+
+
+def _keys(documents: Any, columns: Sequence[str]) -> Ints:
+    """Return a hash of each row of a corpus or a store: of its `columns`, or else of its text."""
+    cells = [as_text(documents.table[name]) for name in columns] or [documents.texts]
+    return np.asarray(pl.DataFrame(cells).hash_rows().to_numpy())
+
+
+def _report(
+    source: Columns | TextEstimator,
+    corpus: Corpus,
+    first: Corpus,
+    truth: Labels,
+    label_map: LabelMap,
+) -> Reported:
+    """Return what the classifier says of the corpus, in the spelling of the true labels."""
+    if isinstance(source, Columns):
+        place = f"{corpus.source}, column {quoted(source.predicted)}"
+        report = _read_columns(source, corpus, first)
+    else:
+        place = estimator_name(source)
+        with task(f"Predicting with {place}"):
+            report = run_estimator(source, place, corpus.texts.to_list(), sorted(truth.names))
+    labels = label_map.apply(replace(corpus, label_sets=report.labels)).label_sets
+    if variants := match_labels(labels.names, truth.names):
+        variant, name = next(iter(variants.items()))
+        more = f", and {len(variants) - 1:,} more like it" if len(variants) > 1 else ""
+        note(f"{place}: took {quoted(variant)} as {quoted(name)}{more}.")
+        labels = labels.rename(variants)
+    if corpus is first and corpus.labelled.any():
+        check_shared_labels(place, labels, truth)
+    return report._replace(labels=labels)
+
+
+def check_shared_labels(place: str, predicted: Labels, truth: Labels) -> None:
+    """Refuse predictions that are in other terms than the true labels."""
+    given, true = (
+        [labels.names[label] for label in np.flatnonzero(labels.counts())]
+        for labels in (predicted, truth)
+    )
+    if not set(given) & set(true):
+        raise ChronotextError(
+            f"{place}: shares no label with the truth. It has {quote_all(given, 3) or 'none'}, and "
+            f"the true labels are {quote_all(true, 3)}. Check the columns, or spell both alike."
+        )
+
+
+def _read_columns(columns: Columns, corpus: Corpus, first: Corpus) -> Reported:
+    """Read the predictions as the true labels of the `first` corpus were read."""
+    table = corpus.table
+    for keyword, name in columns._asdict().items():
+        if name is not None and name not in table.columns:
+            raise ChronotextError(
+                f"{corpus.source}: has no column {quoted(name)}. "
+                f"Pass {option(keyword)} one of {quote_all(table.columns, 30)}."
+            )
+    if columns.predicted in corpus.read_options.label_names:
+        raise ChronotextError(
+            f"{corpus.source}: {quoted(columns.predicted)} would be both the prediction and the "
+            f"truth. Name the column of true labels with {option('label')}."
+        )
+    reading = corpus.read_options.with_label_names((columns.predicted,))
+    parsed = read_labels([table[columns.predicted]], corpus.locations, reading, first.read_options)
+    labels, is_filled = parsed.labels, parsed.labelled
+    if not is_filled.any():
+        raise ChronotextError(
+            f"{corpus.source}, column {quoted(columns.predicted)}: is empty. "
+            f"Pass {option('predicted')} the column that holds the predictions."
+        )
+    if not (is_filled.all() or labels.multi_label):
+        warn(
+            f"{corpus.source}: {pluralise((~is_filled).sum(), 'row')} with no prediction "
+            f"({corpus.locations.describe_rows(~is_filled)}), which counts as an error."
+        )
+    if columns.confidence is None:
+        return Reported(labels)
+    cells = as_text(table[columns.confidence]).str.strip_chars()
+    values = cells.cast(pl.Float64, strict=False).to_numpy()
+    is_bad = is_filled & ~((values >= 0) & (values <= 1))
+    if is_bad.any():
+        row = int(is_bad.argmax())
+        value = quoted(cells[row]) if cells[row] else "an empty cell"
+        remedy = "Divide percentages by 100" if 1 < values[row] <= 100 else "Correct it"
+        raise ChronotextError(
+            f"{corpus.locations.describe(row, columns.confidence)}: {value} is no confidence from "
+            f"0 to 1. {remedy}, or name another column with {option('confidence')}."
+        )
+    return Reported(labels, np.nan_to_num(values).clip(0, 1))
+
+
+def _with_one_label_each(report: Reported) -> Reported:
+    """Give the rows that have no prediction a label that is always wrong."""
+    labels, is_empty = report.labels, report.labels.sizes == 0
+    if not is_empty.any():
+        return report
+    ids = np.full(len(labels), len(labels.names), np.int32)
+    ids[~is_empty] = labels.ids
+    indptr = to_indptr(np.ones(len(labels), np.int64))
+    filled = Labels((*labels.names, NO_PREDICTION), indptr, ids, multi_label=False)
+    confidence = None if report.confidence is None else np.where(is_empty, 0, report.confidence)
+    return report._replace(labels=filled, confidence=confidence)
