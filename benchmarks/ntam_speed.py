@@ -20,10 +20,10 @@ from chronotext._features.dataset import Dataset
 from chronotext._features.embeddings import Embeddings
 from chronotext._features.strings import StringArray
 from chronotext._methods.neural.data import FIRST_WORD, SequenceDataset
-from chronotext._methods.neural.devices import has_bfloat16, using_torch
 from chronotext._methods.neural.layers import Shape
 from chronotext._methods.neural.ntam import Ntam
 from chronotext._methods.neural.training import make_optimisers, train_epoch
+from chronotext._utils.devices import has_bfloat16, using_torch
 from chronotext._utils.parallel import thread_count, using_threads
 
 PERIODS, ROUNDS, CPU = 3, 3, torch.device("cpu")

@@ -1,13 +1,10 @@
 """A pretrained encoder's vectors as a block of features, cached on disk by their text."""
 
 import hashlib
-import json
 import sqlite3
-import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from functools import cache
-from itertools import groupby
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -15,22 +12,26 @@ import numpy as np
 import polars as pl
 
 from chronotext._features.counts import TermCounts
+from chronotext._features.encoder_recipe import Recipe, cannot_load, read_json, refuse_foreign_code
 from chronotext._features.encoder_source import (
+    FULL_FILES,
     QUANTISED_FILES,
+    TORCH,
     EncoderSource,
-    has_gpu,
-    onnx_files,
+    digest_of,
+    external_data,
+    preferred_onnx_file,
     require_sentence_transformers,
 )
+from chronotext._features.onnx_network import OnnxNetwork
 from chronotext._features.strings import StringArray
 from chronotext._utils.arrays import Bytes, Floats
 from chronotext._utils.cache import cache_folder
-from chronotext._utils.errors import ChronotextError, warn
-from chronotext._utils.parallel import chunks, parallel_map
+from chronotext._utils.errors import warn
 from chronotext._utils.progress import task
 
 # Set by hand. Longer texts are truncated, to bound the time.
-_MAX_TOKENS, _MAX_CHARACTERS = 256, 4000
+MAX_CHARACTERS = 4000
 _BATCH_SIZE, _TEXTS_PER_SAVE = 32, 512
 _ZERO_POINT = 128  # the byte that stands for 0 in a quantised vector
 _DEQUANTISED = np.arange(256, dtype=np.float32) - _ZERO_POINT
@@ -74,91 +75,101 @@ def encode(texts: list[str], source: EncoderSource) -> Bytes:
 
 
 class Encoder(Protocol):
-    variant: str  # tells apart the files of one source, whose vectors differ a little
+    variant: str  # tells apart the ways to run one revision, whose vectors differ
 
     def encode(self, texts: list[str]) -> Floats: ...
 
 
 @cache
 def load_encoder(source: EncoderSource) -> Encoder:
-    """Load an encoder: with ONNX Runtime if it has such a file, else sentence-transformers."""
+    """Load an encoder, with ONNX Runtime or with sentence-transformers as its weights need."""
     folder = source.folder()
-    file = next((name for name in onnx_files() if (folder / name).exists()), None)
-    if file is None and not any(folder.glob("*.safetensors")):
-        raise ChronotextError(
-            f"the encoder {source.name} has no model.onnx or .safetensors file. Name another."
-        )
-    if file is None:
+    onnx_files = [name for name in (*QUANTISED_FILES, *FULL_FILES) if (folder / name).exists()]
+    weights = source.weights or preferred_onnx_file(onnx_files) or TORCH
+    recipe = Recipe.read(folder, source.name) if source.weights else None
+    if weights == TORCH:
+        refuse_foreign_code(folder, source.name)
         require_sentence_transformers(source.name)
     try:
-        return _OnnxEncoder(folder, file) if file else _TorchEncoder(folder)
+        if weights == TORCH:
+            return _TorchEncoder(folder, recipe)
+        return _OnnxEncoder(folder, weights, recipe)
     except Exception as error:  # These libraries' errors have no common base.
-        cause = str(error).partition("\n")[0][:100]
-        raise ChronotextError(
-            f"the encoder {source.name} cannot be loaded ({cause}). Get it again, or name another."
-        ) from error
+        raise cannot_load(source.name, error) from error
 
 
 class _OnnxEncoder:
-    def __init__(self, folder: Path, file: str) -> None:
-        import onnxruntime
+    """With no recipe, it gives the vectors of the first release."""
+
+    def __init__(self, folder: Path, file: str, recipe: Recipe | None) -> None:
         from tokenizers import Tokenizer
 
-        self.variant = file
+        self.variant = f"{file} {recipe}" if recipe else file
+        if not recipe and (data_files := external_data(folder, file)):
+            self.variant += digest_of(folder / name for name in data_files)
+        self._recipe = recipe or Recipe.of_first_release(folder)
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer.no_padding()
-        limit = (self._tokenizer.truncation or {}).get("max_length", _MAX_TOKENS)
-        limit = _read_config(folder / "sentence_bert_config.json").get("max_seq_length", limit)
-        self._tokenizer.enable_truncation(min(limit, _MAX_TOKENS))
-        pooling = _read_config(folder / "1_Pooling/config.json")
-        self._cls_pooling = pooling.get("pooling_mode_cls_token")
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 3  # errors only
-        providers = ["CPUExecutionProvider"]
-        if has_gpu():
-            providers.insert(0, "CUDAExecutionProvider")
-        self._session = onnxruntime.InferenceSession(folder / file, options, providers)
-        self._input_names = [each.name for each in self._session.get_inputs()]
-        # A quantised model scales by the whole batch, so other texts would change a text's vector.
-        self._batch_size = 1 if file in QUANTISED_FILES else _BATCH_SIZE
+        self._tokenizer.enable_truncation(self._recipe.max_tokens)
+        first_position = _first_position(read_json(folder / "config.json")) if recipe else None
+        self._network = OnnxNetwork(folder / file, file in QUANTISED_FILES, first_position)
+        self.encode([""])  # A network that cannot run fails now, before any long work.
 
     def encode(self, texts: list[str]) -> Floats:
-        """Encode texts of one length together, so that nothing is padded."""
-        ids = [self._tokenizer.encode(text[:_MAX_CHARACTERS]).ids or [0] for text in texts]
-        order = sorted(range(len(ids)), key=lambda row: len(ids[row]))
-        batches = []
-        for _, group in groupby((ids[row] for row in order), key=len):
-            same_length = list(group)
-            batches += [same_length[rows] for rows in chunks(len(same_length), self._batch_size)]
-        return np.concatenate(parallel_map(self._run, batches))[np.argsort(order)]
-
-    def _run(self, batch: list[list[int]]) -> Floats:
-        ids = np.array(batch, np.int64)
-        known_inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids)}
-        inputs = {name: known_inputs.get(name, np.zeros_like(ids)) for name in self._input_names}
-        states: Floats = self._session.run(None, inputs)[0]
-        if states.ndim == 2:  # The model has pooled them itself.
-            return states
-        return states[:, 0] if self._cls_pooling else states.mean(axis=1)
+        prepared = (self._recipe.prepare(text[:MAX_CHARACTERS]) for text in texts)
+        ids = [self._tokenizer.encode(text).ids or [0] for text in prepared]
+        return self._network.vectors(ids, self._recipe.pool)
 
 
 class _TorchEncoder:
-    """Runs sentence-transformers, which batches by length and takes a GPU if there is one."""
+    """Runs sentence-transformers, on a GPU if there is one. With no recipe, as first released."""
 
-    variant = "torch"
-
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, recipe: Recipe | None) -> None:
         from sentence_transformers import SentenceTransformer
 
-        self._model = SentenceTransformer(str(folder), local_files_only=True)
-        self._lock = threading.Lock()
+        from chronotext._utils.devices import choose_device, has_bfloat16, quiet_transformers
+
+        self._device, self._recipe = choose_device(None), recipe
+        with quiet_transformers():
+            self._model = SentenceTransformer(
+                str(folder), device=str(self._device), local_files_only=True
+            )
+        self._bfloat16 = bool(recipe) and has_bfloat16(self._device)
+        self._batch_size = _BATCH_SIZE
+        self.variant = f"{TORCH} {recipe}" if recipe else TORCH
+        if recipe and hasattr(self._model[0], "auto_model"):
+            self._model.max_seq_length = recipe.max_tokens
+            if not (folder / "modules.json").exists():  # The library would guess the pooling.
+                self._model[1] = type(self._model[1])(
+                    self._model[0].auto_model.config.hidden_size, pooling_mode=recipe.poolings[0]
+                )
 
     def encode(self, texts: list[str]) -> Floats:
-        truncated = [text[:_MAX_CHARACTERS] for text in texts]
-        with self._lock:
-            vectors = self._model.encode(truncated, batch_size=_BATCH_SIZE, show_progress_bar=False)
-        return np.asarray(vectors)
+        import torch
+
+        from chronotext._utils.devices import smaller_batch, using_torch
+
+        truncated = [text[:MAX_CHARACTERS] for text in texts]
+        prompt = (self._recipe.prompt or None) if self._recipe else None
+        with using_torch(self._device), torch.autocast("cpu", enabled=self._bfloat16):
+            while True:
+                try:
+                    vectors = self._model.encode(
+                        truncated,
+                        prompt=prompt,
+                        batch_size=self._batch_size,
+                        show_progress_bar=False,
+                    )
+                    return np.asarray(vectors, np.float32)
+                except torch.OutOfMemoryError:
+                    self._batch_size = smaller_batch(self._batch_size)
+
+
+def _first_position(config: dict[str, Any]) -> int:
+    """Return the position of a text's first token. RoBERTa's kin count from after the padding."""
+    kind = config.get("model_type", "")
+    is_offset = "roberta" in kind or kind in ("camembert", "longformer", "mpnet")
+    return int(config.get("pad_token_id", 1)) + 1 if is_offset else 0
 
 
 class _VectorCache:
@@ -204,7 +215,3 @@ def _quantise(vectors: Floats) -> Bytes:
 
 def _digest(text: str) -> bytes:
     return hashlib.blake2b(text.encode(), digest_size=16).digest()
-
-
-def _read_config(path: Path) -> dict[str, Any]:
-    return dict(json.loads(path.read_bytes())) if path.exists() else {}

@@ -21,13 +21,13 @@ from chronotext._features.strings import StringArray
 from chronotext._methods.base import FitContext, Scorer
 from chronotext._methods.domains import MAX_PERIODS, PeriodRequirements
 from chronotext._methods.neural.data import FIRST_WORD, SequenceDataset, Sequences
-from chronotext._methods.neural.devices import choose_device, using_torch
 from chronotext._methods.neural.layers import Network, Shape, WordEmbedding
 from chronotext._methods.neural.settings import NeuralSettings
 from chronotext._methods.neural.training import Trainer
 from chronotext._methods.registry import name_of
 from chronotext._utils.arrays import Floats, Ints
 from chronotext._utils.cache import DiskCache, fingerprint
+from chronotext._utils.devices import choose_device, using_torch
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.serialisation import State, check_stored, stored_array
 

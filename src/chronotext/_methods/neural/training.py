@@ -17,11 +17,11 @@ from chronotext._evaluation.decision import logit_rules
 from chronotext._evaluation.metrics import ConfusionCounts
 from chronotext._methods.base import FitContext
 from chronotext._methods.neural.data import SequenceDataset
-from chronotext._methods.neural.devices import has_bfloat16
 from chronotext._methods.neural.layers import Network, WordEmbedding
 from chronotext._methods.neural.settings import NeuralSettings, OptimiserName
 from chronotext._utils.arrays import Floats
 from chronotext._utils.cache import DiskCache
+from chronotext._utils.devices import has_bfloat16
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.memory import retaining_memory
 from chronotext._utils.messages import setting
