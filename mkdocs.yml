@@ -4,12 +4,19 @@ strict: true
 validation:
   anchors: warn
   omitted_files: warn
+hooks:
+  - docs/hooks/reference.py
+exclude_docs: hooks/
+markdown_extensions:
+  - def_list
 nav:
   - index.md
   - tutorial.md
   - Using it:
       - input.md
       - forecasts.md
+      - errors.md
+      - own-model.md
       - methods.md
       - encoders.md
       - drift.md
@@ -27,5 +34,6 @@ nav:
       - benchmarks.md
       - command-line.md
       - python.md
+      - api.md
       - model-format.md
       - architecture.md

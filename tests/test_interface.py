@@ -21,6 +21,8 @@ def interface():
     for name in chronotext.__all__:
         public = getattr(chronotext, name)
         yield from described(name, public)
+        if name != "Corpus" and inspect.isclass(public) and issubclass(public, chronotext.Result):
+            continue  # tests/released pins the fields of results.
         for member, value in vars(public).items() if inspect.isclass(public) else ():
             if member in OF_A_CORPUS if name == "Corpus" else not member.startswith(("_", "set_")):
                 yield from described(f"{name}.{member}", getattr(value, "__func__", value))

@@ -7,6 +7,18 @@ from chronotext._utils.errors import ChronotextError, ChronotextWarning, Nothing
 from chronotext._version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from chronotext._analysis.audit import Audit as Audit
+    from chronotext._analysis.backtest import Backtest as Backtest
+    from chronotext._analysis.compare.models import ModelComparison as ModelComparison
+    from chronotext._analysis.compare.result import Comparison as Comparison
+    from chronotext._analysis.drift.results import DriftAnalysis as DriftAnalysis
+    from chronotext._analysis.drift.summary import Drift as Drift
+    from chronotext._analysis.embed import WordHistory as WordHistory
+    from chronotext._analysis.evaluate import Evaluation as Evaluation
+    from chronotext._analysis.inspect import Inspection as Inspection
+    from chronotext._analysis.studies.ageing import AgeingStudy as AgeingStudy
+    from chronotext._analysis.studies.profiles import ClassProfiles as ClassProfiles
+    from chronotext._analysis.studies.window import WindowStudy as WindowStudy
     from chronotext._api.analysis import audit as audit
     from chronotext._api.analysis import backtest as backtest
     from chronotext._api.analysis import compare as compare
@@ -27,10 +39,22 @@ if TYPE_CHECKING:
     from chronotext._api.monitoring import plan as plan
     from chronotext._api.monitoring import select as select
     from chronotext._data.corpus import Corpus as Corpus
+    from chronotext._demo.demo import Demo as Demo
+    from chronotext._demo.warm_up import Compilation as Compilation
+    from chronotext._evaluation.forecast import Forecast as Forecast
     from chronotext._io.read import read as read
     from chronotext._model.classifier import Classifier as Classifier
     from chronotext._model.classifier import load as load
+    from chronotext._model.history import History as History
+    from chronotext._model.info import ModelInfo as ModelInfo
+    from chronotext._model.prediction import PredictionSummary as PredictionSummary
     from chronotext._model.time_split import TimeSplit as TimeSplit
+    from chronotext._model.update_report import UpdateReport as UpdateReport
+    from chronotext._monitoring.health import Health as Health
+    from chronotext._monitoring.plan.result import Plan as Plan
+    from chronotext._monitoring.select import Selection as Selection
+    from chronotext._report.report import Report as Report
+    from chronotext._utils.results import Result as Result
 
 # Each module is imported on first use, so that `import chronotext` loads no heavy library.
 _MODULES = {
@@ -58,6 +82,31 @@ _MODULES = {
     "serve": "_api.models",
     "train": "_api.models",
     "update": "_api.models",
+    # The results, for annotations.
+    "AgeingStudy": "_analysis.studies.ageing",
+    "Audit": "_analysis.audit",
+    "Backtest": "_analysis.backtest",
+    "ClassProfiles": "_analysis.studies.profiles",
+    "Comparison": "_analysis.compare.result",
+    "Compilation": "_demo.warm_up",
+    "Demo": "_demo.demo",
+    "Drift": "_analysis.drift.summary",
+    "DriftAnalysis": "_analysis.drift.results",
+    "Evaluation": "_analysis.evaluate",
+    "Forecast": "_evaluation.forecast",
+    "Health": "_monitoring.health",
+    "History": "_model.history",
+    "Inspection": "_analysis.inspect",
+    "ModelComparison": "_analysis.compare.models",
+    "ModelInfo": "_model.info",
+    "Plan": "_monitoring.plan.result",
+    "PredictionSummary": "_model.prediction",
+    "Report": "_report.report",
+    "Result": "_utils.results",
+    "Selection": "_monitoring.select",
+    "UpdateReport": "_model.update_report",
+    "WindowStudy": "_analysis.studies.window",
+    "WordHistory": "_analysis.embed",
 }
 
 __all__ = ["ChronotextError", "ChronotextWarning", "NothingNewError", *_MODULES]

@@ -128,7 +128,13 @@ class WordHistory(Result):
         return np.array(self._vectors.vectors[views.index(period), find_word(word, words)])
 
     def save(self, folder: StrPath) -> None:
-        """Write a file in word2vec's text format for each period, and one that `embed` reads."""
+        """Write a file in word2vec's text format for each period, and one that `embed` reads.
+
+        Parameters
+        ----------
+        folder : path
+            The folder for the files.
+        """
         self._vectors.save(folder)
 
     def records(self) -> Sequence[object]:

@@ -41,6 +41,9 @@ if TYPE_CHECKING:
     from chronotext._model.inputs import Data
     from chronotext._report.report import Report
 
+    # A fitted classifier, a model file, or the name of a column of predictions.
+    Trained = TextEstimator | StrPath
+
 
 @command(ThreadKeywords)
 def demo(
@@ -265,7 +268,7 @@ def compare(
     data: Data,
     methods: Methods = None,
     *,
-    models: str | Sequence[object] | Mapping[str, object] | None = None,
+    models: str | Sequence[Trained] | Mapping[str, Trained] | None = None,
     predicted: str | Sequence[str] | None = None,
     fail_on: Literal["worse"] | None = None,
     output: StrPath | None = None,

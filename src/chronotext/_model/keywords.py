@@ -41,7 +41,7 @@ class PeriodKeywords(TypedDict, total=False):
         ),
     ]
     boundaries: Annotated[
-        str | Sequence[object] | None,
+        str | Sequence[str | int | datetime.date] | None,
         Keyword('The dates on which periods begin, such as "1971,1986,2001".'),
     ]
 

@@ -66,7 +66,11 @@ def expand_keywords(
 def document_keywords(doc: str | None, group: type) -> str:
     """Return `doc` with an entry for each key of `group` at the end of its Parameters section."""
     entries = "".join(_numpydoc_entry(name, each) for name, each in group.__annotations__.items())
-    return _PARAMETERS_SECTION.sub(lambda part: part[0] + entries, inspect.cleandoc(doc or ""))
+    doc = inspect.cleandoc(doc or "")
+    if _PARAMETERS_SECTION.search(doc):
+        return _PARAMETERS_SECTION.sub(lambda part: part[0] + entries, doc)
+    summary, returns, rest = doc.partition("\n\nReturns\n")
+    return f"{summary}\n\nParameters\n----------{entries}{returns}{rest}"
 
 
 def keyword_defaults(group: type) -> dict[str, Any]:
