@@ -11,6 +11,8 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 import chronotext
+from chronotext._data.read_options import ReadOptions
+from chronotext._model.inputs import as_dataset
 
 NAMES = sorted(path.stem for path in SAVED.glob("*.json"))
 UPDATABLE = (  # noqa: SIM905
@@ -118,3 +120,26 @@ def test_a_pickled_classifier_still_clones_prints_and_fits(name):
     model = pickle.loads(pickle.dumps(model)).fit(data.tickets())
     expected = fresh.fit(data.tickets()).predict_proba(DOCUMENTS)
     np.testing.assert_allclose(model.predict_proba(DOCUMENTS), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["plain", "blocks", "meta", "lr-placeholders", "han"])
+def test_it_keeps_the_case_folding_that_it_was_trained_with(name, tmp_path):
+    """The release only lowered the case, so "ß" is no "ss" to its models."""
+    model = open_model(pinned(name)[0])
+    if name == "plain":
+        model.partial_fit(data.newer())
+    model.save(tmp_path / "again.model")
+    documents = {"text": ["PASSWORD", "password", "paßword"], "team": ["team h"] * 3}
+    for each in (model, chronotext.load(tmp_path / "again.model")):
+        upper, lower, sharp = each.predict_proba(documents).tolist()
+        assert upper == lower != sharp
+    if name == "plain":
+        assert model._model.oov_shares(as_dataset(documents, ReadOptions())).tolist() == [0, 0, 1]
+
+
+def test_a_new_model_folds_case_fully(tmp_path):
+    settings = {"features": "words+pairs,stems,bytes4"}
+    chronotext.Classifier("plain", settings=settings).fit(data.tickets()).save(tmp_path / "a.model")
+    model = chronotext.load(tmp_path / "a.model")
+    upper, sharp = model.predict_proba(["PASSWORD LOGIN", "paßword logın"]).tolist()
+    assert upper == sharp

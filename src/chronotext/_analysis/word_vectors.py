@@ -154,10 +154,11 @@ def train_word_vectors(
 
 def find_word(word: str, words: list[str]) -> int:
     """Return the index of a word, which may be written as in the texts."""
-    (tokens,) = tokenise(pl.Series([word])).to_lists()
-    spelling = tokens[0] if len(tokens) == 1 else word
-    if spelling in words:
-        return words.index(spelling)
+    for folding in ("lower", "full"):  # Older files hold "straße", and newer ones "strasse".
+        (tokens,) = tokenise(pl.Series([word]), folding).to_lists()
+        spelling = tokens[0] if len(tokens) == 1 else word
+        if spelling in words:
+            return words.index(spelling)
     suggestions = difflib.get_close_matches(word.lower(), words) or words[:3]
     raise ChronotextError(
         f'{option("word")}: "{word}" is not among the {len(words):,} words with vectors. '

@@ -46,14 +46,20 @@ class ConfusionCounts:
 
     @classmethod
     def from_labels(
-        cls, truth: Labels, predicted: Labels, groups: Ints | None = None, group_count: int = 1
+        cls,
+        truth: Labels,
+        predicted: Labels,
+        groups: Ints | None = None,
+        group_count: int = 1,
+        weights: Floats | None = None,
     ) -> "ConfusionCounts":
         """Count by each document's group. Both must number the labels alike: see `reindex`."""
         width = max(len(truth.names), len(predicted.names))
         groups = np.zeros(len(truth), np.int64) if groups is None else groups
 
         def count(rows: Ints, labels: Ints) -> Floats:
-            cells = np.bincount(groups[rows] * width + labels, minlength=group_count * width)
+            by_row = None if weights is None else weights[rows]
+            cells = np.bincount(groups[rows] * width + labels, by_row, group_count * width)
             return cells.reshape(group_count, width).astype(float)
 
         correct = is_correct(truth, predicted)
@@ -63,8 +69,10 @@ class ConfusionCounts:
             true_positives=count(predicted.row_indices[correct], predicted.ids[correct]),
             support=count(truth.row_indices, truth.ids),
             predicted=count(predicted.row_indices, predicted.ids),
-            exact_matches=np.bincount(groups, exact, group_count).astype(float),
-            documents=np.bincount(groups, minlength=group_count).astype(float),
+            exact_matches=np.bincount(
+                groups, exact if weights is None else exact * weights, group_count
+            ).astype(float),
+            documents=np.bincount(groups, weights, group_count).astype(float),
         )
 
     def weighted_sums(self, weights: Floats) -> "ConfusionCounts":

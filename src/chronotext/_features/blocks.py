@@ -1,8 +1,9 @@
 """The blocks of features by name, and the notation that combines them."""
 
 import math
+import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 _STEM_LENGTH = 5
 _LEAD_TOKENS = 12
 _MIN_NGRAM, _MAX_NGRAM = 2, 5
+# Before a block's name, this asks for lower case in place of full case folding.
+_LOWER_CASE = "lower:"
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class Block:
 
 def _span_block(size: int) -> Block:
     def normalise(store: DocumentStore) -> StringArray:
-        return store.cached("span texts", lambda: normalise_for_spans(store.texts))
+        return store.cached("span texts", lambda: normalise_for_spans(store.texts, store.folding))
 
     return Block(lambda texts: count_spans(texts, size), normalise, readable=False)
 
@@ -73,10 +76,16 @@ def _encoder_block(encoder: str) -> Block:
     return Block(lambda counts: counts, encode, readable=False)
 
 
+def _lower_case_block(block: Block) -> Block:
+    return replace(block, preprocess=lambda store: block.preprocess(store.with_folding("lower")))
+
+
 class _BlockRegistry(dict[str, Block]):
-    """Also resolves names such as `lemmas:en_core_web_sm` and `encoder:name@revision`."""
+    """Also resolves `lower:words`, `lemmas:en_core_web_sm`, `encoder:name@revision` and such."""
 
     def __missing__(self, name: str) -> Block:
+        if name.startswith(_LOWER_CASE):
+            return _lower_case_block(self[name.removeprefix(_LOWER_CASE)])
         block, _, model = name.partition(":")
         if block == "encoder" and "@" in model:
             return _encoder_block(model)
@@ -131,6 +140,15 @@ def parse_features(features: str) -> tuple[Group, ...]:
 def block_names(features: str) -> list[str]:
     """Return the blocks of every group, in the order of their columns."""
     return [block for group in parse_features(features) for block in group.blocks]
+
+
+def in_lower_case(features: str) -> str:
+    """Return the features as a model from a file of format 1 computes them.
+
+    >>> in_lower_case("words+pairs,lead*0.5")
+    'lower:words+lower:pairs,lower:lead*0.5'
+    """
+    return re.sub(r"(?:^|(?<=[+,]))\s*(?!encoder:)(?=[a-z])", _LOWER_CASE, features)
 
 
 def words_and_phrases(features: str) -> tuple[str, str]:

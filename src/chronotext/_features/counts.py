@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from chronotext._features.strings import StringArray
-from chronotext._features.tokens import Tokens
+from chronotext._features.tokens import Folding, Tokens, fold_case
 from chronotext._utils.arrays import Bytes, Floats, Ints, Mask, to_indptr
 from chronotext._utils.compiled import compiled
 
@@ -121,8 +121,11 @@ def count_skips(
     return count_words(Tokens(terms, indptr, ids))
 
 
-def normalise_for_spans(texts: pl.Series) -> StringArray:
-    """Return the texts in NFKC and lower case, with single spaces."""
+def normalise_for_spans(texts: pl.Series, folding: Folding = "full") -> StringArray:
+    """Return the texts in NFKC and without case, with single spaces."""
+    if folding == "full":
+        folded = [text if text.isascii() else fold_case(text) for text in texts]
+        texts = pl.Series(folded, dtype=pl.String)
     return StringArray.of_bytes(texts.to_frame().select(_NORMALISED).to_series().to_list())
 
 

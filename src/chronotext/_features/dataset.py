@@ -15,7 +15,7 @@ from chronotext._data.corpus import Corpus
 from chronotext._data.dates import NO_DAY
 from chronotext._data.labels import Labels
 from chronotext._data.splits import evenly_spaced
-from chronotext._features.tokens import Tokens, tokenise
+from chronotext._features.tokens import Folding, Tokens, tokenise
 from chronotext._utils.arrays import CSRMatrix, Floats, Ints, Rows
 from chronotext._utils.parallel import Broadcast, chunks
 
@@ -29,6 +29,7 @@ class DocumentStore(Broadcast):
     texts: pl.Series
     days: Ints
     table: pl.DataFrame | None = None
+    folding: Folding = "full"
     _cache: dict[Hashable, Any] = field(default_factory=dict)
     _locks: dict[Hashable, threading.Lock] = field(
         default_factory=lambda: defaultdict(threading.Lock)
@@ -44,14 +45,21 @@ class DocumentStore(Broadcast):
 
     @property
     def tokens(self) -> Tokens:
-        return self.cached("tokens", lambda: tokenise(self.texts))
+        return self.cached("tokens", lambda: tokenise(self.texts, self.folding))
+
+    def with_folding(self, folding: Folding) -> "DocumentStore":
+        """Return the same texts, for a model that folds their case in this way."""
+        if folding == self.folding:
+            return self
+        texts, days, table = self.texts, self.days, self.table
+        return self.cached(folding, lambda: DocumentStore(texts, days, table, folding))
 
     def __reduce__(self) -> tuple[object, ...]:
         """Pickle without the cache, and without a second copy of texts that are a column."""
         table, name = self.table, self.texts.name
         if table is not None and name in table and self.texts.equals(table[name]):
-            return _store_of_column, (name, self.days, table)
-        return DocumentStore, (self.texts, self.days, table)
+            return _store_of_column, (name, self.days, table, self.folding)
+        return DocumentStore, (self.texts, self.days, table, self.folding)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +72,7 @@ class Dataset:
     store: DocumentStore
     rows: Ints
     labels: Labels
-    weights: Floats | None = None  # how much each document counts; linear methods obey it
+    weights: Floats | None = None  # how much each document counts in training
 
     @classmethod
     def from_corpus(cls, corpus: Corpus, text_ranks: Ints | None = None) -> "Dataset":
@@ -72,7 +80,8 @@ class Dataset:
 
         Rows go by day and then by text, and labels are numbered by frequency, so neither the order
         of a file's rows nor the labels' names can change a model. Where the texts are not at hand
-        to be sorted, `text_ranks` orders the rows of a day.
+        to be sorted, `text_ranks` orders the rows of a day. Weights are scaled to a mean of 1, so
+        that their unit does not change the strength of regularisation.
         """
         if text_ranks is None:
             text_ranks = corpus.texts.rank("dense").to_numpy()
@@ -80,8 +89,12 @@ class Dataset:
         ranks = pl.Series(keys).rank("dense").to_numpy()
         labels = _index_by_frequency(corpus.label_sets, ranks)
         label_keys = np.bincount(labels.row_indices, _hash(labels.ids), len(labels))
-        order = np.lexsort((label_keys, ranks))
-        return cls.in_file_order(corpus).with_labels(labels).take(order)
+        dataset = cls.in_file_order(corpus).with_labels(labels)
+        if corpus.weights is None or not np.ptp(corpus.weights):
+            return dataset.take(np.lexsort((label_keys, ranks)))
+        order = np.lexsort((corpus.weights, label_keys, ranks))
+        weights = corpus.weights[order] / corpus.weights.max()
+        return replace(dataset.take(order), weights=weights / weights.mean())
 
     @classmethod
     def in_file_order(cls, corpus: Corpus) -> "Dataset":
@@ -125,11 +138,13 @@ class Dataset:
 
     @cached_property
     def digest(self) -> str:
-        """A SHA-256 that changes with any text, date or label."""
+        """A SHA-256 that changes with any text, date, label or weight."""
         digest = hashlib.sha256("\0".join(self.texts).encode())
         for array in (self.days, self.labels.indptr, self.labels.ids):
             digest.update(array.tobytes())
         digest.update(bytes([self.labels.multi_label]))
+        if self.weights is not None:
+            digest.update(self.weights.tobytes())
         return digest.hexdigest()
 
     def take(self, rows: Rows) -> "Dataset":
@@ -160,8 +175,8 @@ class Dataset:
         return self.with_labels(self.labels.reindex(used or self.labels.names[:1]))
 
 
-def _store_of_column(name: str, days: Ints, table: pl.DataFrame) -> DocumentStore:
-    return DocumentStore(table[name], days, table)
+def _store_of_column(name: str, days: Ints, table: pl.DataFrame, folding: Folding) -> DocumentStore:
+    return DocumentStore(table[name], days, table, folding)
 
 
 def _index_by_frequency(labels: Labels, row_ranks: Ints) -> Labels:

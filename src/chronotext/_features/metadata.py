@@ -23,8 +23,9 @@ def metadata_of(documents: Dataset, columns: tuple[str, ...]) -> Dataset:
     def make_store() -> DocumentStore:
         cells = [_terms(name, _column(store.table, name)) for name in columns]
         lists = [[term for cell in row for term in cell] for row in zip(*cells, strict=True)]
-        metadata = DocumentStore(store.texts, store.days)
-        metadata.cached("tokens", lambda: Tokens.from_lists(lists))
+        metadata, tokens = DocumentStore(store.texts, store.days), Tokens.from_lists(lists)
+        for each in (metadata, metadata.with_folding("lower")):  # Values fold alike in all models.
+            each.cached("tokens", lambda: tokens)
         return metadata
 
     return replace(documents, store=store.cached(("metadata", columns), make_store))

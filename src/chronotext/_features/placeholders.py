@@ -30,6 +30,7 @@ def with_placeholders(documents: Dataset) -> Dataset:
     store = documents.store
 
     def make_store() -> DocumentStore:
-        return DocumentStore(insert_placeholders(store.texts), store.days, store.table)
+        texts = insert_placeholders(store.texts)
+        return DocumentStore(texts, store.days, store.table, store.folding)
 
     return replace(documents, store=store.cached("placeholders", make_store))

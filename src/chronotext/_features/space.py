@@ -10,6 +10,7 @@ import numpy as np
 from chronotext._features.blocks import (
     BLOCKS,
     block_names,
+    in_lower_case,
     parse_features,
     preprocess,
     term_counts,
@@ -183,7 +184,7 @@ class FeatureSpace:
 
     def state(self) -> State:
         return {
-            "features": self.features,
+            "blocks": self.features,
             "vocabularies": [vocabulary.state() for vocabulary in self.vocabularies],
             "documents": self.document_count,
             "term_weights": self.term_weights,
@@ -191,12 +192,14 @@ class FeatureSpace:
 
     @classmethod
     def from_state(cls, state: State) -> "FeatureSpace":
-        blocks = zip(block_names(state["features"]), state["vocabularies"], strict=True)
+        # Format 1 has the key "features", and lower case in place of full case folding.
+        features = state["blocks"] if "blocks" in state else in_lower_case(state["features"])
+        blocks = zip(block_names(features), state["vocabularies"], strict=True)
         vocabularies = [Vocabulary.from_state(block, stored) for block, stored in blocks]
         weights = stored_array(state, "term_weights", np.float32, sum(map(len, vocabularies)))
         check_stored((np.abs(weights) < 1e9).all(), "term weights")
         check_stored(0 < state["documents"] < 2**31, "number of documents")
-        return cls(state["features"], vocabularies, int(state["documents"]), weights)
+        return cls(features, vocabularies, int(state["documents"]), weights)
 
 
 def count_terms(features: str, documents: Dataset) -> list[Vocabulary]:

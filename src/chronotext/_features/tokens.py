@@ -4,7 +4,9 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -13,6 +15,9 @@ from chronotext._features.strings import StringArray
 from chronotext._utils.arrays import Bytes, Ints, Mask, gather_rows, to_indptr
 from chronotext._utils.compiled import compiled
 from chronotext._utils.parallel import parallel_map
+
+# How letter case is removed. Models in files of format 1 were trained on `str.lower`.
+Folding = Literal["full", "lower"]
 
 _BYTES_PER_JOB = 1 << 20
 _ZERO_WIDTH_JOINER = 0x200D
@@ -80,21 +85,22 @@ class Tokens:
         return [words[start:end] for start, end in pairwise(self.indptr.tolist())]
 
 
-def tokenise(texts: pl.Series) -> Tokens:
+def tokenise(texts: pl.Series, folding: Folding = "full") -> Tokens:
     """Split texts into tokens. Ids go by first appearance, whatever the number of threads.
 
     >>> tokenise(pl.Series(["Isn't C++ great? 👍🏽"])).to_lists()
     [["isn't", 'c++', 'great', '👍🏽']]
     """
     if texts.estimated_size() < _BYTES_PER_JOB:
-        return _tokenise_chunk(texts)
+        return _tokenise_chunk(texts, folding)
     offsets = to_indptr(texts.str.len_bytes().to_numpy().astype(np.int64))[:-1]
     cuts = np.flatnonzero(np.diff(offsets // _BYTES_PER_JOB)) + 1
     chunks = [texts[start:end] for start, end in pairwise([0, *cuts.tolist(), len(texts)])]
-    return Tokens.concatenate(parallel_map(_tokenise_chunk, chunks, "Tokenising"))
+    job = partial(_tokenise_chunk, folding=folding)
+    return Tokens.concatenate(parallel_map(job, chunks, "Tokenising"))
 
 
-def tokenise_sentences(texts: pl.Series) -> tuple[Tokens, Mask]:
+def tokenise_sentences(texts: pl.Series, folding: Folding = "full") -> tuple[Tokens, Mask]:
     """Return the documents' tokens, and for each token whether it starts a sentence.
 
     >>> tokens, is_first = tokenise_sentences(pl.Series(["Mr. Li paid 2.50. Why?"]))
@@ -104,7 +110,7 @@ def tokenise_sentences(texts: pl.Series) -> tuple[Tokens, Mask]:
     marked = texts.str.replace_all(_ABBREVIATION, "$1 ")
     marked = marked.str.replace_all(_SENTENCE_END, _SENTENCE_SEPARATOR)
     sentence_lists = marked.str.split(_SENTENCE_SEPARATOR)
-    sentences = tokenise(sentence_lists.explode(empty_as_null=False))
+    sentences = tokenise(sentence_lists.explode(empty_as_null=False), folding)
     is_first = np.zeros(len(sentences.ids) + 1, np.bool_)
     is_first[sentences.indptr] = True
     first_sentences = to_indptr(sentence_lists.list.len().to_numpy().astype(np.int64))
@@ -112,9 +118,21 @@ def tokenise_sentences(texts: pl.Series) -> tuple[Tokens, Mask]:
     return tokens, is_first[:-1]
 
 
-def normalise(text: str) -> tuple[str, bool]:
-    """Return the text in NFKC and lower case, and whether its Chinese was segmented into words."""
-    text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text).lower()).replace("’", "'")
+def fold_case(text: str) -> str:
+    """Return the text in NFKC and without case. The four Turkish forms of i become one.
+
+    >>> fold_case("İade YAZICI yazıcı Straße")
+    'iade yazici yazici strasse'
+    """
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    # Folding takes some letters apart from their accents.
+    return unicodedata.normalize("NFKC", folded.replace("ı", "i").replace("i\u0307", "i"))
+
+
+def normalise(text: str, folding: Folding = "full") -> tuple[str, bool]:
+    """Return the text in NFKC and without case, and whether its Chinese was cut into words."""
+    text = fold_case(text) if folding == "full" else unicodedata.normalize("NFKC", text).lower()
+    text = _INVISIBLE.sub("", text).replace("’", "'")
     if not _HAN_RUN.search(text) or _ANY_KANA.search(text):
         return text, False
     import rjieba
@@ -122,12 +140,12 @@ def normalise(text: str) -> tuple[str, bool]:
     return _HAN_RUN.sub(lambda run: f" {' '.join(rjieba.cut(run[0]))} ", text), True
 
 
-def _tokenise_chunk(texts: pl.Series) -> Tokens:
+def _tokenise_chunk(texts: pl.Series, folding: Folding) -> Tokens:
     encoded: list[bytes] = texts.cast(pl.Binary).to_list()
     segmented = np.zeros(len(encoded), np.bool_)
     for row, text in enumerate(encoded):
         if not text.isascii():
-            normalised, segmented[row] = normalise(text.decode())
+            normalised, segmented[row] = normalise(text.decode(), folding)
             encoded[row] = normalised.encode()
     documents = StringArray.of_bytes(encoded)
     buffer = documents.buffer

@@ -80,7 +80,9 @@ def describe_columns(options: ReadOptions) -> str:
     """Say which column has which role."""
     parts = []
     for role, names in _columns_by_role(options).items():
-        if names:
+        if names and role == "weight":
+            parts.append(f"training weights from {quoted(names[0])}")
+        elif names:
             parts.append(f"{role} from {quote_all(names, 4)}")
         elif role in ("text", "label", "date"):
             parts.append(f"no {role} column")

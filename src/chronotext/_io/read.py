@@ -219,7 +219,9 @@ def build_corpus(
     options, bad, weights = parsed.options, bad | parsed.bad, None
     if options.weight is not None:
         column = resolver.column(options.weight)
-        weights, bad_weights = read_weights(column, locations, options.skip_bad_rows)
+        weights, bad_weights = read_weights(
+            column, parsed.labelled, locations, options.skip_bad_rows
+        )
         bad |= bad_weights
 
     corpus = Corpus(

@@ -86,12 +86,15 @@ def _comparable(value: object) -> str:
     return re.sub(r"^(-?\d+)\.0+$", r"\1", str(value).strip().casefold())
 
 
-def read_weights(column: pl.Series, locations: RowLocations, skip: bool) -> tuple[Floats, Mask]:
-    """Return the sample weights, and the rows to skip because they have no valid one."""
+def read_weights(
+    column: pl.Series, labelled: Mask, locations: RowLocations, skip: bool
+) -> tuple[Floats, Mask]:
+    """Return the sample weights, and the labelled rows to skip because they have no valid one."""
     cells = as_text(first_values(column)).str.strip_chars()
     decimals = cells.str.replace(r"^([0-9]+),([0-9]{1,2}|[0-9]{4,})$", "$1.$2")
     weights = decimals.cast(pl.Float64, strict=False).fill_null(np.nan).to_numpy()
-    bad = ~(np.isfinite(weights) & (weights >= 0))
+    is_valid = np.isfinite(weights) & (weights >= 0)
+    bad = labelled & ~is_valid
     if bad.any() and not skip:
         row = int(bad.argmax())
         remedy = "Give every row a number, 0 or more"
@@ -102,7 +105,7 @@ def read_weights(column: pl.Series, locations: RowLocations, skip: bool) -> tupl
     if bad.any():
         rows = f"{pluralise(bad.sum(), 'row')} ({locations.describe_rows(bad)})"
         warn(f"{locations.source}, column {quoted(column.name)}: skipped {rows} with no weight.")
-    return weights, bad
+    return np.where(is_valid, weights, 1.0), bad
 
 
 def join_texts(table: pl.DataFrame, names: Sequence[str]) -> pl.Series:

@@ -95,6 +95,7 @@ class Method(ABC):
 
     max_folds: ClassVar[int] = 5  # that a back-test may spend on it; slow methods lower this
     needs_dates: ClassVar[bool] = False  # whether it is pointless without them
+    uses_weights: ClassVar[bool] = False  # whether `fit` obeys `Dataset.weights`
 
     @abstractmethod
     def fit(self, dataset: Dataset, context: FitContext) -> Scorer:

@@ -88,6 +88,10 @@ class EstimatorMethod(Method):
             )
         return cls(estimator, name)
 
+    @property
+    def uses_weights(self) -> bool:  # type: ignore[override]
+        return _weight_keyword(self.estimator) is not None
+
     def fit(self, dataset: Dataset, context: FitContext) -> Scorer:
         from sklearn.base import clone
 
@@ -97,7 +101,9 @@ class EstimatorMethod(Method):
             for key, value in parameters.items():
                 if key.rpartition("__")[2] == "random_state" and value is None:
                     estimator.set_params(**{key: context.seed})
-            extra = {}
+            extra: dict[str, Array] = {}
+            if dataset.weights is not None and (keyword := _weight_keyword(estimator)):
+                extra[keyword] = dataset.weights
             if dataset.dated and "dates" in inspect.signature(estimator.fit).parameters:
                 extra["dates"] = dataset.days.astype("datetime64[D]")
             estimator.fit(dataset.texts.to_list(), _targets(dataset.labels), **extra)
@@ -150,6 +156,15 @@ def run_estimator(
             f"{name}: gave probabilities outside 0 to 1. Correct `predict_proba`."
         )
     return Reported(labels, confidence.clip(max=1), is_probability)
+
+
+def _weight_keyword(estimator: Any) -> str | None:
+    """Return the keyword by which `fit` takes weights; in a pipeline, that of its last step."""
+    if steps := getattr(estimator, "steps", None):
+        name, last = steps[-1]
+        return (keyword := _weight_keyword(last)) and f"{name}__{keyword}"
+    takes_weights = "sample_weight" in inspect.signature(estimator.fit).parameters
+    return "sample_weight" if takes_weights else None
 
 
 def _targets(labels: Labels) -> Array:

@@ -85,11 +85,12 @@ class LinearScorer(Scorer):
 
 @dataclass(frozen=True)
 class LinearMethod(Method):
-    """A method whose scorer is a `LinearScorer`, and which obeys `Dataset.weights`.
+    """A method whose scorer is a `LinearScorer`.
 
     It gives the same model on any number of threads, so its fits may run side by side.
     """
 
+    uses_weights: ClassVar[bool] = True
     weights_class: ClassVar[type[Weights]] = Weights
 
     features: str = "words+pairs"

@@ -32,6 +32,7 @@ from chronotext._methods.base import AnyMethod, FitContext, Method, Scorer, Spli
 from chronotext._methods.linear import LinearMethod
 from chronotext._methods.registry import describe_change, describe_method
 from chronotext._model.config import TrainConfig
+from chronotext._model.data_checks import refuse_unused_weights
 from chronotext._model.history import Trial
 from chronotext._solvers.lanes import LANES
 from chronotext._utils.arrays import Floats, Ints, Mask, Rows
@@ -64,6 +65,7 @@ class Backtester:
         self.dataset, self.config = dataset.drop_unused_labels(), config
         self.method = method or config.make_method()
         self.context = context or config.fit_context(dataset.labels.multi_label)
+        refuse_unused_weights(self.method, dataset)
         self.splits = self._splits_by_date()
         self.by_date = bool(self.splits)
         if not self.by_date:

@@ -20,6 +20,7 @@ from chronotext._model.batch_checks import (
     refuse_shuffled,
     warn_of_disagreement,
 )
+from chronotext._model.data_checks import drop_zero_weights
 from chronotext._model.model import Model
 from chronotext._utils.arrays import Array, Floats, Ints, Mask
 from chronotext._utils.errors import ChronotextError, NothingNewError, warn
@@ -49,7 +50,7 @@ class Batch:
         cls, model: Model, corpus: Corpus, hand_picked: bool, closed: bool, force: bool
     ) -> "Batch":
         """Keep the rows that the model has not learned, and judge what they may be used for."""
-        corpus = model.match_labels(corpus.usable(labels=True, dates=False))
+        corpus = model.match_labels(drop_zero_weights(corpus.usable(labels=True, dates=False)))
         fingerprints = row_fingerprints(corpus)
         corpus = _without_repeats(corpus, np.isin(fingerprints, model.fingerprints))
         corpus = model.config.training_rows(model.config.label_map.apply(corpus))

@@ -14,6 +14,7 @@ from sklearn.exceptions import NotFittedError
 
 from chronotext._distributed.executor import using_cluster
 from chronotext._evaluation.forecast import Forecast
+from chronotext._evaluation.metrics import ConfusionCounts
 from chronotext._evaluation.routing import MinPrecision, warn_of_closed_routes
 from chronotext._features.dataset import Dataset
 from chronotext._methods.base import WeightedTerms
@@ -117,6 +118,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         dates: Column | None = None,
         unlabelled: Documents | None = None,
         cluster: "Client | str | None" = None,
+        *,
+        sample_weight: ArrayLike | None = None,
         **options: Unpack[InputKeywords],
     ) -> Self:
         """Choose the method's settings by back-test, forecast, calibrate, and fit.
@@ -133,6 +136,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             Newer documents to learn terms from, if a back-test shows a gain.
         cluster : distributed.Client or str, optional
             Train on Dask. If `X` is a path, only the workers read it.
+        sample_weight : array-like of float, optional
+            How much each document counts, relative to the others. 0 leaves it out.
 
         Returns
         -------
@@ -141,10 +146,11 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         config = self._config()
         with using_threads(self.threads), using_cluster(cluster):
-            is_path = isinstance(X, str | os.PathLike) and y is None and dates is None
+            has_arrays = any(each is not None for each in (y, dates, sample_weight))
+            is_path = isinstance(X, str | os.PathLike) and not has_arrays
             corpus, encoder = None, None
             if cluster is None or not is_path:
-                corpus, encoder = as_corpus(X, y, dates, options)
+                corpus, encoder = as_corpus(X, y, dates, options, sample_weight=sample_weight)
             if unlabelled is not None:
                 remembered = None if corpus is None else corpus.read_options
                 config = replace(config, unlabelled=as_corpus(unlabelled, remembered=remembered)[0])
@@ -168,6 +174,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         dates: Column | None = None,
         hand_picked: bool = False,
         *,
+        sample_weight: ArrayLike | None = None,
         only_if_better: bool = False,
         closed_labels: bool = False,
         force: bool = False,
@@ -189,6 +196,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             The date of each document.
         hand_picked : bool, default=False
             The documents are no random sample: keep the calibration and the forecast.
+        sample_weight : array-like of float, optional
+            How much each document counts, relative to the others in `X`. 0 leaves it out.
         only_if_better : bool, default=False
             Change nothing, and warn, unless the new model beats the old one on held-out rows.
         closed_labels : bool, default=False
@@ -202,10 +211,10 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             This classifier.
         """
         if not self.__sklearn_is_fitted__():
-            return self.fit(X, y, dates, **options)
+            return self.fit(X, y, dates, sample_weight=sample_weight, **options)
         model = self._fitted
         with using_threads(self.threads):
-            corpus, encoder = as_corpus(X, y, dates, options, model.read_options)
+            corpus, encoder = as_corpus(X, y, dates, options, model.read_options, sample_weight)
             if encoder and model.label_encoder.indicator_columns:  # The matrix may have grown.
                 width = max(encoder.indicator_columns, model.label_encoder.indicator_columns)
                 model = replace(model, label_encoder=LabelEncoder("int", width))
@@ -351,7 +360,9 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
         return [terms for batch in self._map_batches(X, explain_batch) for terms in batch]
 
-    def score(self, X: Documents, y: Column | None = None, sample_weight: None = None) -> float:
+    def score(
+        self, X: Documents, y: Column | None = None, sample_weight: ArrayLike | None = None
+    ) -> float:
         """Return the model's metric: by default weighted F1, or micro F1 for several labels.
 
         Parameters
@@ -360,16 +371,18 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             The documents. All but plain texts may bring their own labels.
         y : array-like, optional
             The true labels.
-        sample_weight : None
-            Accepted only because pipelines pass it on.
+        sample_weight : array-like of float, optional
+            How much each document counts in the score. By default all count alike.
         """
-        if sample_weight is not None:
-            raise ChronotextError("sample_weight: score counts all documents alike. Pass none.")
         model = self._model
         with using_threads(self.threads):
-            corpus = as_corpus(X, y, remembered=model.read_options)[0]
+            corpus = as_corpus(X, y, remembered=model.read_options, sample_weight=sample_weight)[0]
             corpus = model.read(corpus).usable(labels=True, dates=False, text=False)
-            return model.test(Dataset.in_file_order(corpus)).score(model.history.metric)
+            tested = model.test(Dataset.in_file_order(corpus))
+        if sample_weight is None:
+            return tested.score(model.history.metric)
+        counts = ConfusionCounts.from_labels(tested.truth, tested.predicted, weights=corpus.weights)
+        return counts.score(model.history.metric)
 
     def info(self, terms: int = 6) -> ModelInfo:
         """Return what the model was trained on and how.

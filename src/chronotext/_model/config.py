@@ -17,7 +17,7 @@ from chronotext._features.tokens import tokenise
 from chronotext._io.read import read_label_map
 from chronotext._methods.base import FitContext, Method
 from chronotext._methods.registry import make_method
-from chronotext._model.data_checks import clamp_stray_dates
+from chronotext._model.data_checks import clamp_stray_dates, drop_zero_weights
 from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.messages import option
 from chronotext._utils.serialisation import State, check_stored, from_json, to_json
@@ -130,7 +130,7 @@ class TrainConfig:
 
     def training_rows(self, corpus: Corpus) -> Corpus:
         """Return the rows that can be learned from, with a warning of the others."""
-        corpus = clamp_stray_dates(corpus.usable(labels=True, dates=True))
+        corpus = clamp_stray_dates(drop_zero_weights(corpus.usable(labels=True, dates=True)))
         if not self.min_tokens:
             return corpus
         short = np.diff(tokenise(corpus.texts).indptr) < self.min_tokens

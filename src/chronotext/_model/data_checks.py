@@ -1,4 +1,4 @@
-"""Training data that would mislead a forecast: stray dates, and labels that have stopped."""
+"""Training data that would mislead a forecast: stray dates, stopped labels, unused weights."""
 
 from dataclasses import replace
 from typing import TypeVar
@@ -9,8 +9,11 @@ from chronotext._data.corpus import Corpus
 from chronotext._data.dates import date_of
 from chronotext._data.splits import RECENT_SHARE, newest_rows, stray_day_cutoff
 from chronotext._features.dataset import Dataset
-from chronotext._utils.errors import warn
+from chronotext._methods.base import Method
+from chronotext._methods.registry import describe_method
+from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.messages import option, pluralise, quote_all
+from chronotext._utils.progress import note
 
 AnyCorpus = TypeVar("AnyCorpus", bound=Corpus)
 
@@ -33,6 +36,26 @@ def clamp_stray_dates(corpus: AnyCorpus) -> AnyCorpus:
         f"far after all the others, counted as of {date_of(cutoff)}. Correct the dates."
     )
     return replace(corpus, days=np.minimum(corpus.days, np.int32(cutoff)))
+
+
+def drop_zero_weights(corpus: AnyCorpus) -> AnyCorpus:
+    """Leave out the rows of weight 0, so that not even their words and labels are learned."""
+    if corpus.weights is None or corpus.weights.all():
+        return corpus
+    kept = corpus.weights > 0
+    if not kept.any():
+        raise ChronotextError(f"{corpus.source}: every weight is 0. Give some rows more.")
+    note(f"{corpus.source}: left out {pluralise((~kept).sum(), 'row')} of weight 0.")
+    return corpus.take(kept)
+
+
+def refuse_unused_weights(method: Method, dataset: Dataset) -> None:
+    """Refuse weights that the method would ignore."""
+    if dataset.weights is not None and not method.uses_weights:
+        raise ChronotextError(
+            f"{option('weight')}: {describe_method(method)} cannot weigh documents. "
+            "Train it without weights, or choose another method."
+        )
 
 
 def stopped_labels(dataset: Dataset) -> list[str]:

@@ -14,10 +14,11 @@ from chronotext._data.read_options import ReadKeywords, ReadOptions
 from chronotext._io.read import DataFrame, read_corpus, stream_rows
 from chronotext._model.keywords import InputKeywords
 from chronotext._model.label_encoder import LabelEncoder
+from chronotext._utils.arrays import Floats
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.files import StrPath
 from chronotext._utils.keywords import keyword_defaults, subset
-from chronotext._utils.messages import option
+from chronotext._utils.messages import option, pluralise
 
 if TYPE_CHECKING:  # These load Numba, which a command that only reads does not need.
     from chronotext._features.dataset import Dataset
@@ -59,8 +60,9 @@ def as_corpus(
     dates: Any = None,
     keywords: InputKeywords | None = None,
     remembered: ReadOptions | None = None,
+    sample_weight: Any = None,
 ) -> tuple[Corpus, LabelEncoder | None]:
-    """Combine scikit-learn's arguments. `y` and `dates` take the place of any that `X` has."""
+    """Combine scikit-learn's arguments. `y`, `dates` and weights replace any that `X` has."""
     keywords = keywords or {}
     encoder, labels = (None, None) if y is None else LabelEncoder.encode(y)
     if _has_columns(X):
@@ -74,6 +76,8 @@ def as_corpus(
         texts = _as_texts(X)
         _refuse_read_keywords(keywords, "X holds plain texts", "a table or a Path")
         corpus = Corpus.from_values(texts, labels, dates)
+    if sample_weight is not None:
+        corpus = replace(corpus, weights=_as_weights(sample_weight, len(corpus)))
     return corpus.between(keywords.get("since"), keywords.get("until")), encoder
 
 
@@ -114,6 +118,25 @@ def _refuse_read_keywords(keywords: InputKeywords, cause: str, remedy: str) -> N
 
 def _has_columns(X: Any) -> bool:
     return isinstance(X, Corpus | dict | os.PathLike) or hasattr(X, "columns")
+
+
+def _as_weights(sample_weight: Any, count: int) -> Floats:
+    try:
+        weights = np.array(sample_weight, float)
+    except (TypeError, ValueError):
+        raise ChronotextError("sample_weight: holds more than numbers. Pass numbers.") from None
+    if weights.shape not in ((), (count,)):
+        raise ChronotextError(
+            f"sample_weight: has the shape {weights.shape}, for {pluralise(count, 'text')}. "
+            "Pass one number for each text."
+        )
+    weights = np.full(count, weights)
+    if (bad := ~(np.isfinite(weights) & (weights >= 0))).any():
+        raise ChronotextError(
+            f"sample_weight, position {bad.argmax()}: {weights[bad][0]} is not a weight. "
+            "Pass numbers of 0 or more."
+        )
+    return weights
 
 
 def _as_texts(X: Any) -> Any:

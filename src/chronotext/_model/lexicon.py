@@ -7,7 +7,7 @@ from heapq import nsmallest
 import numpy as np
 
 from chronotext._data.splits import newest_rows
-from chronotext._features.blocks import term_counts
+from chronotext._features.blocks import in_lower_case, term_counts
 from chronotext._features.dataset import Dataset
 from chronotext._features.strings import StringArray
 from chronotext._features.vocabulary import MIN_DF, Vocabulary
@@ -81,7 +81,7 @@ class Lexicon:
 
     def extend(self, documents: Dataset, representative: Mask | slice, weight: float) -> "Lexicon":
         """Add a single shard, whose `representative` rows give the new OOV rate: see `merge`."""
-        new_words = Vocabulary.fit(LEXICON_BLOCK, documents)
+        new_words = Vocabulary.fit(self.words.block, documents)
         oov_counts = self.count_oov(new_words, documents.take(representative))
         return self.merge(new_words, oov_counts, weight)
 
@@ -91,7 +91,7 @@ class Lexicon:
         `new_words` was fitted on these documents among others. So this counts by leave-one-out:
         a word is OOV if it would be unknown without any one of its documents.
         """
-        counts = term_counts(documents.store, LEXICON_BLOCK)
+        counts = term_counts(documents.store, self.words.block)
         new_df = np.append(new_words.frequencies, 0)[new_words.columns_of(counts)]
         min_df = new_words.frequencies.min(initial=MIN_DF)
         is_oov = (new_df <= min_df) & (self.words.columns_of(counts) < 0)
@@ -107,17 +107,24 @@ class Lexicon:
         return Lexicon(words.take(words.terms.argsort()), float(oov_rate))
 
     def occurrences(self, documents: Dataset) -> WordOccurrences:
-        counts = term_counts(documents.store, LEXICON_BLOCK)
+        counts = term_counts(documents.store, self.words.block)
         ones = np.ones(len(counts.ids), np.float32)
         matrix = CSRMatrix(counts.indptr, counts.ids, ones, len(counts.terms)).take(documents.rows)
         train_df = np.append(self.words.frequencies, 0)[self.words.columns_of(counts)]
         return WordOccurrences(counts.terms, matrix, train_df)
 
     def state(self) -> State:
-        return {"words": self.words.state(), "usual_unseen": self.oov_rate}
+        return {
+            "block": self.words.block,
+            "words": self.words.state(),
+            "usual_unseen": self.oov_rate,
+        }
 
     @classmethod
     def from_state(cls, state: State) -> "Lexicon":
         check_stored(0 <= state["usual_unseen"] <= 1, "share of unseen words")
-        words = Vocabulary.from_state(LEXICON_BLOCK, state["words"])
+        lower_case = in_lower_case(LEXICON_BLOCK)
+        block = state.get("block", lower_case)
+        check_stored(block in (LEXICON_BLOCK, lower_case), "lexicon")
+        words = Vocabulary.from_state(block, state["words"])
         return cls(words, float(state["usual_unseen"]))

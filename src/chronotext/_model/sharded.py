@@ -20,12 +20,12 @@ from chronotext._features.duplicates import first_equal, text_fingerprints
 from chronotext._methods.base import FitContext, Method, Scorer
 from chronotext._model.backtester import Backtester
 from chronotext._model.config import TrainConfig
-from chronotext._model.data_checks import clamp_stray_dates
+from chronotext._model.data_checks import clamp_stray_dates, drop_zero_weights
 from chronotext._model.history import Trial
 from chronotext._model.lexicon import LEXICON_BLOCK, Lexicon
 from chronotext._model.model import Model
 from chronotext._model.training import fit_model
-from chronotext._utils.arrays import Ints
+from chronotext._utils.arrays import Floats, Ints
 from chronotext._utils.memory import release_memory
 from chronotext._utils.progress import note, task
 
@@ -71,6 +71,7 @@ class ShardedBacktester(Backtester):
                 texts=texts,
                 labels=sample.labels,
                 days=sample.days,
+                weights=sample.weights,
                 is_sample=share < 1,
                 exclusive=True,
             )
@@ -98,7 +99,8 @@ def train_sharded(
         outline = Outline.of_corpus(source, config.label_map, config.min_tokens)
     else:
         outline = Outline.of_files(source, options, config.label_map, config.min_tokens)
-    outline = clamp_stray_dates(outline.between(since, until).usable(labels=True, dates=True))
+    outline = outline.between(since, until).usable(labels=True, dates=True)
+    outline = clamp_stray_dates(drop_zero_weights(outline))
     # The client's memory peaks while the rows are sorted, and nothing needs these any more.
     no_texts = pl.repeat(None, len(outline), eager=True)
     outline = replace(outline, texts=no_texts, locations=RowLocations.from_count(outline.source, 0))
@@ -114,9 +116,15 @@ def train_sharded(
 
 
 def _tune_on_worker(
-    config: TrainConfig, texts: list[pl.Series], labels: Labels, days: Ints, is_sample: bool
+    config: TrainConfig,
+    texts: list[pl.Series],
+    labels: Labels,
+    days: Ints,
+    weights: Floats | None,
+    is_sample: bool,
 ) -> tuple[Method, list[Trial], float]:
-    corpus = replace(Corpus.from_values(pl.concat(texts), labels), days=days.astype(np.int32))
+    corpus = Corpus.from_values(pl.concat(texts), labels)
+    corpus = replace(corpus, days=days.astype(np.int32), weights=weights)
     backtester = Backtester(Dataset.from_corpus(corpus), config)
     backtester.is_sample = is_sample
     return backtester.tune(), backtester.trials, backtester.optimism

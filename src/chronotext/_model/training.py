@@ -19,7 +19,7 @@ from chronotext._methods.base import Method
 from chronotext._methods.registry import describe_method
 from chronotext._model.backtester import Backtester
 from chronotext._model.config import TrainConfig
-from chronotext._model.data_checks import stopped_labels
+from chronotext._model.data_checks import drop_zero_weights, stopped_labels
 from chronotext._model.history import MIN_EXAMPLES, History, WeakLabel
 from chronotext._model.lexicon import Lexicon
 from chronotext._model.model import Model
@@ -33,6 +33,7 @@ _MIN_WEAK_LABEL_SHARE = 0.005  # of the tested documents; rarer labels are weak 
 
 def train_model(corpus: Corpus, config: TrainConfig) -> Model:
     """Choose the method's settings by back-test, forecast, calibrate, and fit on everything."""
+    corpus = drop_zero_weights(corpus)
     backtester = Backtester(config.make_dataset(corpus), config)
     return fit_model(
         backtester,

@@ -17,6 +17,9 @@ from chronotext._utils.parallel import chunks, parallel_map, raise_if_cancelled
 # Far beyond what the default settings reach, and low enough that no setting overflows float32.
 _MAX_WEIGHT = np.float32(1e4)
 
+# Set by hand. A row's weight is an exponent, and a much larger one would overflow.
+_MAX_ROW_WEIGHT = 100
+
 
 @dataclass(frozen=True)
 class BalancedWinnow:
@@ -39,6 +42,7 @@ class BalancedWinnow:
         # The average document starts with a score of 1.
         initial = np.float32(count / (matrix.data.sum(dtype=float) or count))
         exponents = np.ones(count) if sample_weights is None else sample_weights
+        exponents = exponents.clip(max=_MAX_ROW_WEIGHT)
         factors = np.power([self.alpha, self.beta], exponents[:, None]).astype(np.float32)
         random = np.random.default_rng(self.seed)
         orders = [random.permutation(count) for _ in range(self.epochs)]

@@ -1,6 +1,7 @@
 """Documents as a network reads them: rows of word ids, in batches of similar length."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from chronotext._data.labels import Labels
 from chronotext._features.dataset import Dataset
 from chronotext._features.strings import StringArray
 from chronotext._features.tokens import tokenise_sentences
-from chronotext._utils.arrays import Ints, Mask, Rows
+from chronotext._utils.arrays import Floats, Ints, Mask, Rows
 
 PADDING, UNKNOWN, FIRST_WORD = range(3)
 # Sorting all documents by length would make the same batches in every epoch.
@@ -41,7 +42,8 @@ class Sequences:
         """Encode the first `max_tokens` of each document. An empty one is one unknown word."""
         store = documents.store
         if sentences:
-            tokens, starts = store.cached("sentences", lambda: tokenise_sentences(store.texts))
+            tokenise = partial(tokenise_sentences, store.texts, store.folding)
+            tokens, starts = store.cached("sentences", tokenise)
         else:
             tokens, starts = store.tokens, np.zeros(len(store.tokens.ids), np.bool_)
         lengths = np.minimum(np.diff(tokens.indptr)[documents.rows], min(max_tokens, 2**31))
@@ -92,16 +94,18 @@ class Sequences:
 
 @dataclass(frozen=True, eq=False)
 class SequenceDataset:
-    """Sequences with the labels and the period of each."""
+    """Sequences with the labels, the period and any weight of each."""
 
     sequences: Sequences
     labels: Labels
     periods: Ints
+    weights: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.periods)
 
     def take(self, rows: Rows) -> "SequenceDataset":
+        weights = None if self.weights is None else self.weights[rows]
         return SequenceDataset(
-            self.sequences.take(rows), self.labels.take(rows), self.periods[rows]
+            self.sequences.take(rows), self.labels.take(rows), self.periods[rows], weights
         )

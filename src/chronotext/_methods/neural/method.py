@@ -4,8 +4,8 @@ import weakref
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, replace
+from typing import ClassVar, get_args
 
 import numpy as np
 import torch
@@ -18,6 +18,7 @@ from chronotext._features.duplicates import first_copies
 from chronotext._features.embeddings import MIN_TOKENS_PER_PERIOD, EmbeddingKind, Embeddings
 from chronotext._features.placeholders import with_placeholders
 from chronotext._features.strings import StringArray
+from chronotext._features.tokens import Folding
 from chronotext._methods.base import FitContext, Scorer
 from chronotext._methods.domains import MAX_PERIODS, PeriodRequirements
 from chronotext._methods.neural.data import FIRST_WORD, SequenceDataset, Sequences
@@ -41,10 +42,12 @@ class NeuralScorer(Scorer):
     periods: int
     network: Network
     offsets: Floats  # added to the logits: the decision rule that was chosen with the epoch
+    folding: Folding = "full"
 
     def scores(self, documents: Dataset) -> Floats:
         if not len(documents):
             return np.empty((0, len(self.offsets)), np.float32)
+        documents = replace(documents, store=documents.store.with_folding(self.folding))
         sequences = self.method.encode(documents, self.words)
         with using_torch(self.network.device):
             scores = self.network.logits(sequences) + self.offsets
@@ -57,6 +60,7 @@ class NeuralScorer(Scorer):
             "periods": self.periods,
             "weights": {k: v.half().numpy() for k, v in self.network.state_dict().items()},
             "shifts": self.offsets,
+            "folding": self.folding,
         }
 
 
@@ -65,6 +69,7 @@ class NeuralMethod(NeuralSettings):
     """The base of the neural methods. Each says how to build its network."""
 
     max_folds: ClassVar[int] = 1
+    uses_weights: ClassVar[bool] = True
     uses_periods: ClassVar[bool] = False
     uses_sentences: ClassVar[bool] = False
 
@@ -146,7 +151,9 @@ class NeuralMethod(NeuralSettings):
             weights[name] = torch.from_numpy(array).float()
         network.load_state_dict(weights, assign=True)
         offsets = stored_array(state, "shifts", np.float32, label_count)
-        return NeuralScorer(self, words, periods, network, offsets)
+        folding = state.get("folding", "lower")
+        check_stored(folding in get_args(Folding), "case folding")
+        return NeuralScorer(self, words, periods, network, offsets, folding)
 
     def decision_rules(self, labels: Labels) -> list[DecisionRule]:
         """Return one fixed rule. A back-test would cost a second training, so the trainer tunes."""
@@ -195,7 +202,8 @@ class NeuralMethod(NeuralSettings):
     ) -> tuple[SequenceDataset, SequenceDataset]:
         """Return the training set and the validation set, encoded."""
         random = np.random.default_rng(context.seed)
-        train_set = SequenceDataset(self.encode(dataset, words), dataset.labels, periods)
+        sequences = self.encode(dataset, words)
+        train_set = SequenceDataset(sequences, dataset.labels, periods, dataset.weights)
         if (given := context.validation_set) is None:
             fold = validation_fold(dataset.days, periods, first_copies(dataset), random)
             train_set, validation_set = train_set.take(fold.train), train_set.take(fold.test)

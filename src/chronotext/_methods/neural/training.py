@@ -186,7 +186,8 @@ def train_epoch(
             progress = (epoch + index / len(batches)) / settings.epochs
             with torch.autocast("cpu", torch.bfloat16, enabled=use_bfloat16):
                 logits, auxiliary_loss = network.training_step(batch, periods, progress)
-            loss = label_loss(logits.float(), dataset.labels.take(rows)) + auxiliary_loss
+            weights = None if dataset.weights is None else dataset.weights[rows]
+            loss = label_loss(logits.float(), dataset.labels.take(rows), weights) + auxiliary_loss
             loss.backward()  # type: ignore[no-untyped-call]
             for optimiser in optimisers:
                 optimiser.step()
@@ -199,12 +200,14 @@ def train_epoch(
         )
 
 
-def label_loss(logits: Tensor, labels: Labels) -> Tensor:
+def label_loss(logits: Tensor, labels: Labels, weights: Floats | None = None) -> Tensor:
     """Return the cross-entropy per document, without labels that the network has no output for."""
     targets = torch.from_numpy(labels.to_indicators()[:, : logits.shape[1]]).to(logits)
+    by_row = None if weights is None else torch.from_numpy(weights[:, None]).to(logits)
     if labels.multi_label:
-        return functional.binary_cross_entropy_with_logits(logits, targets) * logits.shape[1]
-    return functional.cross_entropy(logits, targets)
+        loss = functional.binary_cross_entropy_with_logits(logits, targets, by_row)
+        return loss * logits.shape[1]
+    return functional.cross_entropy(logits, targets if by_row is None else targets * by_row)
 
 
 def make_optimisers(network: nn.Module, name: OptimiserName, rate: float) -> list[optim.Optimizer]:

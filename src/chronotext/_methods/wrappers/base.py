@@ -29,6 +29,10 @@ class Wrapper(Method):
     def max_folds(self) -> int:  # type: ignore[override]
         return self.base.max_folds
 
+    @property
+    def uses_weights(self) -> bool:  # type: ignore[override]
+        return self.base.uses_weights
+
     def restore(self, state: State, label_count: int) -> Scorer:
         return self.base.restore(state, label_count)
 
