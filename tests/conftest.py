@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 import sys
@@ -20,6 +21,18 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CHRONOTEXT_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.delenv("CHRONOTEXT_DEBUG", raising=False)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_cloud_account(tmp_path_factory):
+    """Hides the user's AWS settings, so that no test can reach a real service."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith(("AWS_", "FSSPEC_"))]:
+            patch.delenv(name)
+        for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG"):
+            patch.setenv(name, str(tmp_path_factory.getbasetemp() / "missing"))
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         yield
 
 

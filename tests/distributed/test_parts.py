@@ -1,5 +1,7 @@
+import errno
 import json
 from contextlib import suppress
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -67,6 +69,31 @@ def test_predict_resumes_and_does_again_only_what_has_changed(
     assert rewritten() == {"part2.csv", "part4.csv"}
     assert len(rewritten(top=1)) == 9
     assert len(rewritten(chronotext.Classifier("bayes").fit(table), top=1)) == 9
+
+
+def test_a_run_finishes_though_nfs_has_cached_its_receipts_as_missing(
+    client, model_file, parts, table, tmp_path, monkeypatch
+):
+    def stale(function):  # Only in this process: the workers see what they have written.
+        def look_up(path, *arguments, **keywords):
+            if path.name.endswith(".done"):
+                raise FileNotFoundError(errno.ENOENT, "cached as missing")
+            return function(path, *arguments, **keywords)
+
+        return look_up
+
+    for name in ("open", "stat"):
+        monkeypatch.setattr(Path, name, stale(getattr(Path, name)))
+    summary = chronotext.predict(model_file, parts, tmp_path / "output", cluster=client)
+    assert summary.documents == len(table)
+
+
+def test_no_output_lands_outside_its_folder(client, model_file, parts, tmp_path):
+    (parts / "part2.csv").rename(tmp_path / "other.csv")
+    (tmp_path / "a").mkdir()
+    source, output = [parts / "part4.csv", parts / ".." / "other.csv"], tmp_path / "a" / "output"
+    chronotext.predict(model_file, source, output, cluster=client)
+    assert set(tmp_path.glob("a/**/*.csv")) == {output / "other.csv", output / "parts/part4.csv"}
 
 
 def test_an_output_folder_holds_no_input_and_no_stranger(cli, address, model_file, parts, tmp_path):

@@ -91,6 +91,7 @@ model = chronotext.load(sys.argv[1])
 in_child(predict)
 run(predict)
 in_child(predict)
+in_child(read)
 """
 
 
@@ -100,4 +101,4 @@ def test_a_forked_child_predicts_or_fails_at_once(tmp_path):
     output = subprocess.check_output([sys.executable, "-c", FORKING, tmp_path / "model"], text=True)
     before_any_work, *after_predicting = output.splitlines()
     assert before_any_work == "a"
-    assert ['get_context("spawn")' in line for line in after_predicting] == [True]
+    assert ['get_context("spawn")' in line for line in after_predicting] == [True, True]

@@ -25,6 +25,7 @@ from chronotext._utils import storage
 from chronotext._utils.arrays import Floats, Ints
 from chronotext._utils.errors import ChronotextError, require_extra
 from chronotext._utils.files import StrPath, atomic_write
+from chronotext._utils.filesystems import local_path
 from chronotext._utils.messages import option
 from chronotext._utils.progress import task
 from chronotext._utils.serialisation import State, check_stored, stored_array
@@ -51,7 +52,7 @@ class WordVectors:
 
     def save(self, folder: StrPath) -> None:
         """Write the folder, and remove the files that an earlier save wrote for other periods."""
-        folder, earlier_names = Path(folder), []
+        folder, earlier_names = local_path(folder), []
         with suppress(ChronotextError):
             earlier_names = WordVectors.load(folder).file_names
         try:

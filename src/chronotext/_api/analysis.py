@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Unpack
 
 from chronotext._api.command import (
@@ -18,6 +17,7 @@ from chronotext._api.command import (
 from chronotext._model.keywords import FitKeywords, PeriodKeywords, ThreadKeywords, TrainKeywords
 from chronotext._utils.errors import GATE_FAILED, ChronotextError, check_choice, check_integer
 from chronotext._utils.files import StrPath, check_output
+from chronotext._utils.filesystems import local_path
 from chronotext._utils.keywords import subset
 from chronotext._utils.messages import option
 from chronotext._utils.progress import note
@@ -66,7 +66,7 @@ def demo(
     from chronotext._demo.demo import run_demo
 
     check_integer("seed", seed, minimum=0)
-    return run_demo(Path(output), seed)
+    return run_demo(local_path(output), seed)
 
 
 @command(DataOptions)
@@ -565,7 +565,7 @@ def embed(
     from chronotext._model.inputs import read_data
 
     words = [word] if isinstance(word, str) else word
-    folder = None if output is None else Path(output)
+    folder = None if output is None else local_path(output)
     if folder is not None:
         if folder.exists() and not folder.is_dir():
             raise ChronotextError(f"{folder}: is a file. Name a folder to write.")

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from chronotext._api.command import (
@@ -19,7 +18,8 @@ from chronotext._api.command import (
 from chronotext._model.keywords import LabelKeywords, ThreadKeywords, TrainKeywords
 from chronotext._server.settings import Listening, ServerSettings
 from chronotext._utils.errors import ChronotextError, check_integer, require_extra
-from chronotext._utils.files import StrPath, check_output
+from chronotext._utils.files import StrPath, check_output, is_folder
+from chronotext._utils.filesystems import filesystem, local_path
 from chronotext._utils.keywords import subset
 from chronotext._utils.messages import option
 from chronotext._utils.progress import note
@@ -155,7 +155,7 @@ def predict(
     check_integer("top", top, minimum=0)
     if output is None and cluster is not None:
         raise ChronotextError(f"{option('cluster')}: workers write files. Pass {option('output')}.")
-    if output is not None and not Path(output).is_dir():
+    if output is not None and not is_folder(output):
         check_output(output, model)
     loaded = as_model(model)
     extra = ExtraColumns.for_model(loaded, top, explain, min_precision, per_label)
@@ -389,7 +389,7 @@ def serve(
         min_precision=min_precision,
         per_label=per_label,
     )
-    run_server(Path(model), settings, on_start)
+    run_server(local_path(model), settings, on_start)
 
 
 @command(ThreadKeywords)
@@ -410,4 +410,5 @@ def _save(model: Model, output: StrPath, origin: ModelFile | None = None) -> Non
     from chronotext._model.update_report import save_model
 
     save_model(model, output, origin)
-    note(f"Saved {output} ({Path(output).stat().st_size / 1e6:.1f} MB).")
+    status = filesystem(output).status(output)  # A pipe has none.
+    note(f"Saved {output} ({status.size / 1e6:.1f} MB)." if status else f"Saved {output}.")

@@ -24,6 +24,7 @@ from distributed import CancelledError, Client, Future, KilledWorker, LocalClust
 
 from chronotext._distributed.worker import BroadcastPlugin, Call, check_version, run_call
 from chronotext._utils.errors import ChronotextError, warn
+from chronotext._utils.filesystems import is_url
 from chronotext._utils.memory import release_memory
 from chronotext._utils.messages import on_command_line, option, quoted
 from chronotext._utils.parallel import Broadcast, thread_count
@@ -106,7 +107,7 @@ class Cluster:
             result = future.result()
         for message in result.notes:
             # What is noted of one file, such as its text column, would be noted of a thousand.
-            is_about_file = PurePath(message).is_absolute()
+            is_about_file = PurePath(message).is_absolute() or is_url(message)
             if self._is_new(message.partition(": ")[2] if is_about_file else message):
                 note(message)
         for message in filter(self._is_new, result.warnings):

@@ -1,11 +1,9 @@
 """A source as parts that a cluster's workers can read, each by itself and all alike."""
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -17,10 +15,18 @@ from chronotext._io.chunks import Chunk, NoRowsError
 from chronotext._io.files import expand_path
 from chronotext._io.nested import ColumnResolver
 from chronotext._io.read import build_corpus
-from chronotext._io.source import files_are_collected, read_chunks, source_name, source_paths
+from chronotext._io.source import (
+    files_are_collected,
+    read_chunks,
+    read_errors,
+    source_name,
+    source_paths,
+)
 from chronotext._utils.cache import DiskCache, fingerprint
 from chronotext._utils.errors import ChronotextError
+from chronotext._utils.filesystems import filesystem
 from chronotext._utils.messages import pluralise
+from chronotext._utils.parallel import parallel_map
 from chronotext._utils.progress import note
 
 
@@ -42,12 +48,14 @@ class Part:
     def checked_paths(self) -> list[str]:
         """Return the paths, once this machine is seen to have the same files as the client."""
         for path, size in zip(self.paths, self.sizes, strict=True):
-            if not os.access(path, os.F_OK):
+            with read_errors(path):
+                status = filesystem(path).status(path)
+            if status is None:
                 raise ChronotextError(
-                    f"{path}: a worker cannot see it. "
-                    "Keep the data on storage that has the same path on every machine."
+                    f"{path}: a worker cannot see it. Keep the data in object storage, or on "
+                    "storage that has the same path on every machine."
                 )
-            if Path(path).stat().st_size != size:
+            if status.size != size:
                 raise ChronotextError(f"{path}: has changed during the work. Run again.")
         return list(self.paths)
 
@@ -80,20 +88,23 @@ class Part:
 
 def list_parts(source: Any, options: ReadOptions, defaults: ReadOptions) -> list[Part]:
     """Return the parts of a file, a folder or a glob, without reading any."""
-    files = [Path(file) for path in source_paths(source) for file in expand_path(path)]
-    if not files or not all(file.is_file() and str(file) != "-" for file in files):
-        raise ChronotextError(
-            f"{source_name(source)}: is no file, and a cluster's workers read the data themselves. "
-            "Save it where they all see it."
-        )
-    is_one_part = options.id or defaults.id or files_are_collected([*map(str, files)], options)
+    with read_errors(source_name(source)):
+        names = [name for path in source_paths(source) for name in expand_path(path)]
+        paths = [filesystem(name).absolute(name) for name in names]
+        found = parallel_map(lambda path: filesystem(path).status(path), paths)
+        statuses = {path: status for path, status in zip(paths, found, strict=True) if status}
+        if not paths or "-" in names or None in found:
+            raise ChronotextError(
+                f"{source_name(source)}: is no file, and a cluster's workers read the data "
+                "themselves. Save it where they all see it."
+            )
+        is_one_part = options.id or defaults.id or files_are_collected(names, options)
     parts = []
-    for group in [files] if is_one_part else [[file] for file in files]:
-        stats = [file.stat() for file in group]
+    for group in [paths] if is_one_part else [[path] for path in paths]:
         part = Part(
-            paths=tuple(str(file.absolute()) for file in group),
-            sizes=tuple(stat.st_size for stat in stats),
-            versions=tuple(stat.st_mtime_ns for stat in stats),
+            paths=tuple(group),
+            sizes=tuple(statuses[path].size for path in group),
+            versions=tuple(statuses[path].version for path in group),
             source=source_name(source),
             options=options,
             defaults=defaults,

@@ -4,12 +4,11 @@ A receipt beside each output says what it was made from, so that a second run do
 """
 
 import os
-import secrets
-import shutil
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -22,7 +21,15 @@ from chronotext._io.chunks import NoRowsError
 from chronotext._io.read import stream_tables
 from chronotext._io.write import has_table_suffix, table_writer
 from chronotext._utils.errors import ChronotextError
-from chronotext._utils.files import StrPath, atomic_write, check_output, is_stream
+from chronotext._utils.files import (
+    StrPath,
+    atomic_write,
+    check_output,
+    is_folder,
+    is_stream,
+    write_errors,
+)
+from chronotext._utils.filesystems import draft_name, filesystem, is_url, join, sibling
 
 
 class RowCounts(Protocol):
@@ -32,7 +39,7 @@ class RowCounts(Protocol):
     def needs_review(self) -> int | None: ...
 
 
-Write = Callable[[list[str], Path], RowCounts]  # from the paths of one part to its output
+Write = Callable[[list[str], str], RowCounts]  # from the paths of one part to its output
 
 
 class _Receipt(NamedTuple):
@@ -45,41 +52,47 @@ class _Receipt(NamedTuple):
 @dataclass(frozen=True)
 class _Job:
     part: Part
-    output: Path
+    output: str
     fingerprint: str  # changes with the part, the model and the options
 
     @property
-    def receipt_path(self) -> Path:
-        return self.output.with_name(f".{self.output.name}.done")
+    def receipt_path(self) -> str:
+        return sibling(self.output, f".{Path(self.output).name}.done")
 
     def earlier_receipt(self) -> _Receipt | None:
         """Return the receipt of an earlier run, if that did this very job."""
         with suppress(OSError, msgspec.DecodeError):
-            receipt = msgspec.json.decode(self.receipt_path.read_bytes(), type=_Receipt)
-            is_whole = not receipt.documents or self.output.stat().st_size == receipt.size
+            with filesystem(self.output).reading(self.receipt_path) as file:
+                receipt = msgspec.json.decode(file.read(), type=_Receipt)
+            is_whole = not receipt.documents or self._output_size() == receipt.size
             if receipt.fingerprint == self.fingerprint and is_whole:
                 return receipt
         return None
 
-    def run(self, write: Write, marker: Path) -> _Receipt:
+    def run(self, write: Write, marker: str) -> _Receipt:
         """Write the output on a worker, which must see the `marker` that the client has made."""
-        if not marker.exists():
-            raise ChronotextError(
-                f"{marker.parent}: a worker cannot see it. "
-                "Write to storage that has the same path on every machine."
-            )
-        # An output must never lie beside the receipt of an older one.
-        self.receipt_path.unlink(missing_ok=True)
-        try:
-            counts = write(self.part.checked_paths(), self.output)
-            size = self.output.stat().st_size
-            receipt = _Receipt(self.fingerprint, size, counts.documents, counts.needs_review)
-        except NoRowsError:
-            self.output.unlink(missing_ok=True)
-            receipt = _Receipt(self.fingerprint, size=0, documents=0, needs_review=0)
+        store = filesystem(self.output)
+        with write_errors(self.output):
+            if store.status(marker) is None:
+                raise ChronotextError(
+                    f"{sibling(marker, '')}: a worker cannot see it. Write to object storage, or "
+                    "to storage that has the same path on every machine."
+                )
+            store.remove(self.receipt_path)  # An output must never lie beside an older receipt.
+            try:
+                counts = write(self.part.checked_paths(), self.output)
+                size = self._output_size()
+                receipt = _Receipt(self.fingerprint, size, counts.documents, counts.needs_review)
+            except NoRowsError:
+                store.remove(self.output)
+                receipt = _Receipt(self.fingerprint, size=0, documents=0, needs_review=0)
         with atomic_write(self.receipt_path) as file:
             file.write(msgspec.json.encode(receipt))
         return receipt
+
+    def _output_size(self) -> int:
+        status = filesystem(self.output).status(self.output)
+        return status.size if status else 0
 
 
 def write_parts(write: Write, key: object, parts: list[Part], output: StrPath) -> tuple[int, int]:
@@ -90,59 +103,69 @@ def write_parts(write: Write, key: object, parts: list[Part], output: StrPath) -
     """
     if output == "-" or is_stream(output):
         with tempfile.TemporaryDirectory(prefix=".chronotext-", dir=".") as folder:
-            receipts = _write_file(write, key, parts, Path(folder), output)
-    elif has_table_suffix(path := Path(output)) and not path.is_dir():
-        check_output(path, *(file for part in parts for file in part.paths))
-        receipts = _write_file(write, key, parts, path.with_name(f".{path.name}.parts"), output)
+            receipts = _write_file(write, key, parts, folder, output)
+    elif has_table_suffix(Path(output)) and not is_folder(output):
+        check_output(output, *(file for part in parts for file in part.paths))
+        folder = sibling(output, f".{Path(output).name}.parts")
+        receipts = _write_file(write, key, parts, folder, output)
     else:
         names = _output_names(parts)
-        _check_folder(path, names, parts)
-        receipts = _write_folder(write, key, parts, path, names, shown_as=output)
+        _check_folder(output, names, parts)
+        receipts = _write_folder(write, key, parts, output, names, shown_as=output)
     rows = sum(receipt.documents for receipt in receipts)
     return rows, sum(receipt.needs_review or 0 for receipt in receipts)
 
 
 def _write_file(
-    write: Write, key: object, parts: list[Part], folder: Path, output: StrPath
+    write: Write, key: object, parts: list[Part], folder: str, output: StrPath
 ) -> list[_Receipt]:
     names = [f"{number}.parquet" for number in range(len(parts))]
     receipts = _write_folder(write, key, parts, folder, names, shown_as=output)
-    files = [folder / name for name, each in zip(names, receipts, strict=True) if each.documents]
+    written = zip(names, receipts, strict=True)
+    files = [join(folder, name) for name, receipt in written if receipt.documents]
     with table_writer(output) as append:
         for table in stream_tables(files, ReadOptions(limits=parts[0].options.limits)):
             append(table)
-    shutil.rmtree(folder)
+    with write_errors(output):
+        filesystem(folder).remove_folder(folder)
     return receipts
 
 
 def _write_folder(
-    write: Write, key: object, parts: list[Part], folder: Path, names: list[str], shown_as: StrPath
+    write: Write,
+    key: object,
+    parts: list[Part],
+    folder: StrPath,
+    names: list[str],
+    shown_as: StrPath,
 ) -> list[_Receipt]:
-    # NFS remembers for a while that a name was missing. So workers return their receipts, which
-    # the client has looked for before, and shared storage is proved by a name that is new.
-    folder = folder.absolute()
-    marker = folder / f".marker.{secrets.token_hex(4)}.part"
+    # NFS remembers for a while that a name was missing. So the client looks only for receipts that
+    # are listed, workers return the new ones, and shared storage is proved by a name that is new.
+    store = filesystem(folder)
+    folder = store.absolute(folder)
+    marker = join(folder, draft_name("marker"))
     jobs = [
-        _Job(part, folder / name, part.fingerprint(key))
+        _Job(part, join(folder, name), part.fingerprint(key))
         for part, name in zip(parts, names, strict=True)
     ]
-    try:
+    with write_errors(shown_as):
         for job in jobs:
-            job.output.parent.mkdir(parents=True, exist_ok=True)
-        marker.touch()
-    except OSError as error:
-        raise ChronotextError(
-            f"{shown_as}: cannot be written ({error.strerror or error}). Choose another place."
-        ) from None
-    receipts = {job.output: receipt for job in jobs if (receipt := job.earlier_receipt())}
+            store.make_folder(sibling(job.output, ""))
+        with store.replacing(marker):
+            pass
+        listed = {join(folder, name) for name in store.list_files(folder)}
+    finished = (job for job in jobs if job.receipt_path in listed)
+    receipts = {job.output: receipt for job in finished if (receipt := job.earlier_receipt())}
     note_resumed(len(receipts), len(jobs))
     if remaining := [job for job in jobs if job.output not in receipts]:
         cluster = current_cluster()
         cluster.broadcast(write)
         new_receipts = cluster.map(lambda job: job.run(write, marker), remaining, "Predicting")
         receipts.update(zip((job.output for job in remaining), new_receipts, strict=True))
-    for leftover in folder.rglob(".*.????????.part"):  # markers, and drafts of killed workers
-        leftover.unlink(missing_ok=True)
+    with write_errors(shown_as):
+        for name in store.list_files(folder):
+            if fnmatchcase(Path(name).name, ".*.????????.part"):  # a marker, or a killed draft
+                store.remove(join(folder, name))
     if not any(receipt.documents for receipt in receipts.values()):
         raise NoRowsError.of(parts[0].source)
     return [receipts[job.output] for job in jobs]
@@ -150,21 +173,33 @@ def _write_folder(
 
 def _output_names(parts: list[Part]) -> list[str]:
     """Return each part's name below their common folder. A format that is only read gets `.csv`."""
-    paths = [Path(part.paths[0]) for part in parts]
+    # Without "..", no name can lead out of the output folder.
+    paths = [Path(os.path.abspath(part.paths[0])) for part in parts]  # noqa: PTH100
     root = os.path.commonpath([path.parent for path in paths])
-    return [f"{path.relative_to(root)}{'' if has_table_suffix(path) else '.csv'}" for path in paths]
+    return [
+        path.relative_to(root).as_posix() + ("" if has_table_suffix(path) else ".csv")
+        for path in paths
+    ]
 
 
-def _check_folder(folder: Path, names: list[str], parts: list[Part]) -> None:
+def _check_folder(folder: StrPath, names: list[str], parts: list[Part]) -> None:
     """Refuse a folder whose reader would not find each row once, and nothing else."""
-    source, outputs = parts[0].source, {folder / name for name in names}
+    source, outputs = parts[0].source, set(names)
     if len(outputs) < len(names):
         raise ChronotextError(f"{source}: two parts would have the same output. Rename one.")
-    resolved = folder.resolve()
-    if any(resolved in Path(path).resolve().parents for part in parts for path in part.paths):
+    if any(_lies_in(folder, path) for part in parts for path in part.paths):
         raise ChronotextError(f"{folder}: holds the input, which would be lost. Name another.")
-    for path in folder.rglob("*"):
-        if path.is_file() and not path.name.startswith(".") and path not in outputs:
+    with write_errors(folder):
+        present = filesystem(folder).list_files(folder)
+    for name in present:
+        if not Path(name).name.startswith(".") and name not in outputs:
             raise ChronotextError(
-                f"{path}: is the output of no part of {source}. Remove it, or name another folder."
+                f"{join(folder, name)}: is the output of no part of {source}. "
+                "Remove it, or name another folder."
             )
+
+
+def _lies_in(folder: StrPath, path: str) -> bool:
+    if is_url(folder) or is_url(path):
+        return is_url(folder) and path.startswith(join(folder, ""))
+    return Path(folder).resolve() in Path(path).resolve().parents

@@ -17,6 +17,7 @@ from typing import IO, Any
 
 from chronotext._data.read_options import MEGABYTE, Limits
 from chronotext._utils.errors import ChronotextError
+from chronotext._utils.filesystems import filesystem, is_url, join
 from chronotext._utils.messages import option, pluralise, quote_all
 from chronotext._utils.progress import note
 
@@ -117,21 +118,18 @@ def expand_path(source: str) -> list[str]:
     """Return the data files that a path, a folder or a glob names, in natural order."""
     if source == "-":
         return [source]
-    if not source or "\0" in source or re.match(r"\w\w+(\+\w+)?://", source):
-        # The address of a database may hold a password.
-        shown = re.sub(r"(?<=://)[^/]*@", "...@", source)
-        raise ChronotextError(f'"{shown}": is not the name of a file. Pass one on this computer.')
-    path = Path(source).expanduser() if source.startswith("~/") else Path(source)
-    if path.is_dir():
-        names = [file.relative_to(path).as_posix() for file in path.rglob("*") if file.is_file()]
-        return [str(path / name) for name in select_data_files(source, names)]
-    if path.exists():
-        return [str(path)]
-    matches = sorted(glob.glob(str(path), recursive=True), key=natural_sort_key)  # noqa: PTH207
-    if files := [match for match in matches if Path(match).is_file()]:
-        return files
-    if matches:
-        return [file for folder in matches if Path(folder).is_dir() for file in expand_path(folder)]
+    if not source or "\0" in source:
+        raise ChronotextError(f'"{source}": is not the name of a file. Pass one on this computer.')
+    store, path = filesystem(source), source
+    if not is_url(source):
+        path = str(Path(source).expanduser() if source.startswith("~/") else Path(source))
+    if store.is_folder(path):
+        return [join(path, name) for name in select_data_files(source, store.list_files(path))]
+    if store.status(path) if is_url(path) else Path(path).exists():  # A pipe has no status.
+        return [path]
+    files, folders = (sorted(names, key=natural_sort_key) for names in store.glob(path))
+    if files or folders:
+        return files or [file for folder in folders for file in expand_path(folder)]
     fault = "no file matches" if glob.has_magic(source) else "no such file"
     raise ChronotextError(f"{source[:300]}: {fault}. Check the name.")
 
@@ -202,7 +200,7 @@ def _open_seekable(path: str) -> Iterator[IO[bytes]]:
         with _spool(sys.stdin.buffer) as copy:
             yield copy
         return
-    with Path(path).open("rb") as file:
+    with filesystem(path).reading(path) as file:
         if file.seekable():
             yield file
         else:

@@ -32,6 +32,7 @@ from chronotext._io.rows import (
 from chronotext._io.source import read_chunks, source_name
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.files import StrPath
+from chronotext._utils.filesystems import filesystem
 from chronotext._utils.messages import option, quote_all, quoted
 from chronotext._utils.parallel import chunks
 from chronotext._utils.progress import note
@@ -335,7 +336,9 @@ def _pairs_in_table(path: StrPath) -> list[tuple[str, str, str]]:
 
 def _pairs_in_json(path: StrPath) -> list[tuple[str, str, str]]:
     try:
-        pairs = json.loads(Path(path).read_bytes(), parse_int=str, parse_float=str)
+        with filesystem(path).reading(path) as file:
+            content = file.read()
+        pairs = json.loads(content, parse_int=str, parse_float=str)
     except OSError as error:
         raise ChronotextError(f"{path}: cannot be read ({error.strerror}). Check it.") from None
     except (ValueError, RecursionError):

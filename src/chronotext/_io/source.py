@@ -4,7 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from importlib import import_module
 from pathlib import PurePath
@@ -20,7 +20,9 @@ from chronotext._io.files import File, open_files
 from chronotext._io.rows import filter_chunks
 from chronotext._io.text_files import first_lines, is_document, is_fasttext, refuse_other_formats
 from chronotext._utils.errors import ChronotextError
+from chronotext._utils.filesystems import without_password
 from chronotext._utils.messages import option, pluralise, quote_all
+from chronotext._utils.parallel import refuse_after_fork
 from chronotext._utils.progress import Advance, note, task
 
 # Each format has a module, which is imported when it is needed. Its `read` yields a file's chunks.
@@ -57,7 +59,7 @@ def source_name(source: Any) -> str:
     paths = source_paths(source)
     if not paths:
         return "the table"
-    first = "standard input" if paths[0] == "-" else re.sub(r"(?<=://)[^/]*@", "...@", paths[0])
+    first = "standard input" if paths[0] == "-" else without_password(paths[0])
     return f"{first} and {len(paths) - 1} more" if paths[1:] else first
 
 
@@ -67,31 +69,38 @@ def read_chunks(source: Any, options: ReadOptions, remembered: ReadOptions) -> I
     A file's blank rows are left out. A table in memory keeps them, so that results line up with it.
     With `options.id` there is a single chunk, since the rows of a document may lie anywhere.
     """
+    refuse_after_fork()
     name, is_empty = source_name(source), True
+    with read_errors(name), task(f"Reading {name}") as advance:
+        chunks: Iterator[Chunk]
+        if paths := source_paths(source):
+            chunks = map(_drop_blank_rows, _read_files(paths, options, remembered, advance))
+        else:
+            chunks = _read_object(source, options)
+        chunks = (chunk for chunk in chunks if len(chunk.table))
+        if options.where:
+            chunks = filter_chunks(chunks, options.where, name)
+        if options.id is not None and (everything := list(chunks)):
+            chunks = iter([Chunk.concatenate(everything)])
+        for chunk in chunks:
+            _check_sizes(chunk, options)
+            is_empty = False
+            advance(len(chunk.table))
+            yield chunk
+    if is_empty:
+        raise NoRowsError.of(name)
+
+
+@contextmanager
+def read_errors(name: str) -> Iterator[None]:
+    """Turn an `OSError` inside the block into one line about the source `name`."""
     try:
-        with task(f"Reading {name}") as advance:
-            chunks: Iterator[Chunk]
-            if paths := source_paths(source):
-                chunks = map(_drop_blank_rows, _read_files(paths, options, remembered, advance))
-            else:
-                chunks = _read_object(source, options)
-            chunks = (chunk for chunk in chunks if len(chunk.table))
-            if options.where:
-                chunks = filter_chunks(chunks, options.where, name)
-            if options.id is not None and (everything := list(chunks)):
-                chunks = iter([Chunk.concatenate(everything)])
-            for chunk in chunks:
-                _check_sizes(chunk, options)
-                is_empty = False
-                advance(len(chunk.table))
-                yield chunk
+        yield
     except OSError as error:
         raise ChronotextError(
             f"{error.filename or name}: cannot be read ({error.strerror or error}). "
             "Check the name and its permissions."
         ) from error
-    if is_empty:
-        raise NoRowsError.of(name)
 
 
 def files_are_collected(paths: list[str], options: ReadOptions) -> bool:

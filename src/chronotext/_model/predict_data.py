@@ -1,6 +1,5 @@
 """Predictions for every row of a caller's file or table: written to a file, or kept in memory."""
 
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -21,7 +20,7 @@ from chronotext._model.prediction import (
     write_predictions_on_cluster,
 )
 from chronotext._utils.errors import ChronotextError
-from chronotext._utils.files import StrPath, check_output
+from chronotext._utils.files import StrPath, check_output, is_folder
 from chronotext._utils.messages import option
 
 
@@ -34,7 +33,7 @@ def predict_to_file(
     cluster: object,
 ) -> PredictionSummary:
     """Write the rows with their predictions. On a cluster, `output` may be a folder."""
-    if cluster is None or not Path(output).is_dir():
+    if cluster is None or not is_folder(output):
         check_output(output, data)
     if cluster is None:
         source, options = _rows_in_range(model, data, keywords)

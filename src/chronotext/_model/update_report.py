@@ -9,6 +9,7 @@ from chronotext._model.history import Update
 from chronotext._model.model import Model
 from chronotext._utils.errors import GATE_FAILED, ChronotextError
 from chronotext._utils.files import StrPath, atomic_write
+from chronotext._utils.filesystems import is_url
 from chronotext._utils.progress import note
 from chronotext._utils.results import Result, Section
 from chronotext._utils.serialisation import json_keys
@@ -77,7 +78,13 @@ def save_model(model: Model, path: StrPath, origin: ModelFile | None) -> None:
     """Write a model. If it replaces its parent, keep that, and overwrite no other update."""
     parents = [update.parent for update in model.history.updates]
     target = Path(path).resolve()
-    if origin is None or target != origin.path or origin.id not in parents or not target.is_file():
+    replaces_parent = origin is not None and target == origin.path and origin.id in parents
+    if replaces_parent and is_url(path):
+        raise ChronotextError(
+            f"{path}: object storage has no lock, so one update could overwrite another. "
+            "Name another output."
+        )
+    if origin is None or not replaces_parent or not target.is_file():
         model.save(path)
         return
 

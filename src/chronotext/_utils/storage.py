@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
@@ -14,6 +13,7 @@ from safetensors.numpy import load, save
 from chronotext._utils.arrays import Array
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.files import StrPath, atomic_write
+from chronotext._utils.filesystems import filesystem
 from chronotext._utils.serialisation import State
 
 FORMAT_VERSION = 2
@@ -45,7 +45,7 @@ def write_state(path: StrPath, state: State) -> None:
 def read_state(path: StrPath, restore: Callable[[State], Restored]) -> Restored:
     """Read a file that `write_state` wrote, and return what `restore` makes of its state."""
     try:
-        with Path(path).open("rb") as file:
+        with filesystem(path).reading(path) as file:
             content = file.read(_SIGNATURE_BYTES)
             if _has_signature(content):  # Any other file may be huge, and is not read.
                 content += file.read()

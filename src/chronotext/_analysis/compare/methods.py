@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import product
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +35,7 @@ from chronotext._model.config import TrainConfig
 from chronotext._utils.cache import DiskCache, fingerprint
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.files import StrPath
+from chronotext._utils.filesystems import local_path
 from chronotext._utils.messages import option, pluralise
 from chronotext._utils.progress import note
 from chronotext._utils.serialisation import State, to_json
@@ -89,7 +89,7 @@ def compare_methods(
     seed_values = [(context.seed + step) % 2**32 for step in range(seeds)]
     with ExitStack() as stack:
         folder = keep or stack.enter_context(tempfile.TemporaryDirectory())
-        cache = DiskCache(None if folder is True else Path(folder))
+        cache = DiskCache(None if folder is True else local_path(folder))
         context = replace(context, checkpoints=cache.folder)
         runs = _run_all(candidates, seed_values, Split(train, test), config, context, cache)
 
