@@ -131,3 +131,11 @@ def test_settings_come_as_text():
 def test_a_bad_setting_is_named_with_its_remedy(name, settings, message):
     with pytest.raises(ChronotextError, match=message):
         make_method(name, settings)
+
+
+def test_with_few_documents_parts_of_words_tell_the_topic():
+    # No word occurs twice, and the topic is never at its start.
+    table = stream(600, noise=0)
+    texts = [f"x{row}y{label * 4}z{row} filler" for row, label in enumerate(table["label"])]
+    table = table.with_columns(text=pl.Series(texts).str.replace("x", "prefix"))
+    assert Classifier().fit(table[:300]).score(table[300:]) > 0.95

@@ -12,6 +12,9 @@ SVM_RELATIVE_THRESHOLDS = (0.3, 0.0)
 LOGIT_OFFSETS = (0.0, 0.25, 0.5, 0.75, 1.0, 1.25, 1.5)  # at 1, the prior is cancelled
 LOGIT_MULTI_LABEL_OFFSETS = (0.0, 0.25)
 LOGIT_THRESHOLDS = (0.0, -0.5, -1.0, -1.5, -2.0)
+# In test documents, so that it counts only in a small back-test. Chosen on samples of 400 rows
+# inside the training parts of the benchmark corpora.
+FIRST_RULE_LEAD = 2
 RARITY_SMOOTHING = 0.02  # shared among the labels' priors, so that no offset is infinite
 MIN_PRIOR_DOCUMENTS = 200  # recent label shares rest on at least this many
 

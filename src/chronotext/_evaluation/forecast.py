@@ -167,7 +167,7 @@ def with_ages(whole: Forecast, folds: Sequence[OutOfTimePredictions], gap_days: 
             difference, error = found
             # The coming month is one such subset, and the mean of the folds is uncertain too.
             margin = math.hypot(whole.margin, Z_OF_INTERVAL * error * math.sqrt(1 + 1 / len(folds)))
-            shrunk = _shrink(difference, error / math.sqrt(len(folds)))
+            shrunk = shrink(difference, error / math.sqrt(len(folds)))
             by_age.append(AgeForecast(age, days, *_interval(whole.score + shrunk, margin)))
     return replace(whole, by_age=tuple(by_age))
 
@@ -205,10 +205,10 @@ def _trend(times: Floats, scores: Floats) -> float:
     if len(times) < 2 * constants.MIN_FORECAST_FOLDS:
         return 0.0
     (slope, _), covariance = np.polyfit(times, scores, 1, cov=True)
-    return _shrink(float(slope), constants.TREND_MIN_Z * math.sqrt(covariance[0, 0]))
+    return shrink(float(slope), constants.TREND_MIN_Z * math.sqrt(covariance[0, 0]))
 
 
-def _shrink(value: float, error: float) -> float:
+def shrink(value: float, error: float) -> float:
     """Return the positive-part James-Stein estimate: nothing, if `value` is within its error."""
     return value * (1 - (error / value) ** 2) if abs(value) > error else 0.0
 

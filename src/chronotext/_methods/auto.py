@@ -27,6 +27,14 @@ _RARE_SHARE = 0.05
 # Spans seldom hurt. So both are taken where they lose less than this. A test period prompted it.
 _TOLERANCE = 0.003
 
+# With few documents, few words recur and rare labels are outvoted, so parts of words and full
+# class weights do better. Chosen on samples inside the training parts of the benchmark corpora.
+_FEW_DOCUMENTS = 1000
+_FOR_FEW_DOCUMENTS = Plain(
+    features="words,stems,chars*1.4,lead*0.4", c=1.0, emphasis=0.5, balance=1.0
+)
+_FEW_DOCUMENTS_MIN_Z = 2.0  # A back-test of a few dozen rows often favours the worse candidate.
+
 # Bounds on time and memory, set by hand. Work is tokens x blocks of labels.
 _SMALL_WORK = 3_000_000
 _MAX_SEARCH_WORK = 250_000_000
@@ -44,6 +52,8 @@ class Auto(Plain):
     effort: Literal["quick", "normal", "thorough"] = "normal"
 
     def tune(self, search: Search) -> Method:
+        if _has_few_documents(search.dataset):
+            return self._cautious_search(search)
         share = min(
             _MAX_SEARCH_WORK / max(_work(search.dataset), 1),
             _MAX_SEARCH_DOCUMENTS / len(search.dataset),
@@ -54,6 +64,15 @@ class Auto(Plain):
         note(f"The candidates are compared on {share:.0%} of the documents.")
         with search.sampling(share):
             return self._greedy_search(search)
+
+    def _cautious_search(self, search: Search) -> Method:
+        """Keep the recipe for few documents, unless another is far ahead."""
+        pinned = self._pinned()
+        candidates = [replace(_FOR_FEW_DOCUMENTS, **pinned)]
+        if self.effort != "quick":
+            candidates.append(Plain(**_plain_settings(self)))
+        best = search.best(list(dict.fromkeys(candidates)), min_z=_FEW_DOCUMENTS_MIN_Z)
+        return self._try_layers(search, best)
 
     def _greedy_search(self, search: Search) -> Method:
         """Try one change after another against the best so far."""
@@ -74,20 +93,24 @@ class Auto(Plain):
             best = vary(best, *({"c": c} for c in _OTHER_COSTS))
         if thorough:
             best = vary(best, *({"balance": balance} for balance in _OTHER_BALANCES))
-        if search.by_date:
-            c = pinned.get("c", round(_LAYER_COST_FACTOR * best.c, 3))
-            layered = Layered(**_plain_settings(replace(best, c=c)), strength=_LAYER_STRENGTH)
-            best = search.best([best, layered], tolerance=_TOLERANCE)
+        best = self._try_layers(search, best)
         if not quick and isinstance(best, Layered):
             c = round(_STRONG_LAYER_COST_FACTOR * best.c, 3)
             changes: list[dict[str, Any]] = [{"strength": _STRONG_LAYER_STRENGTH, "c": c}]
             if thorough:
                 changes.append({"layers": _SHORT_LAYERS})
             best = vary(best, *changes)
-        if wide and not search.is_sample and dataset.texts.str.len_bytes().sum() < _MAX_SPAN_BYTES:
+        if wide and not search.is_sample and _fits_as_characters(dataset):
             features = f"{best.features},{SPAN_FEATURES}"
             best = vary(best, {"features": features}, tolerance=_TOLERANCE)
         return best
+
+    def _try_layers(self, search: Search, best: Plain) -> Plain:
+        if not search.by_date:
+            return best
+        c = self._pinned().get("c", round(_LAYER_COST_FACTOR * best.c, 3))
+        layered = Layered(**_plain_settings(replace(best, c=c)), strength=_LAYER_STRENGTH)
+        return search.best([best, layered], tolerance=_TOLERANCE)
 
     def _pinned(self) -> dict[str, Any]:
         """Return the settings that the user has changed."""
@@ -104,3 +127,13 @@ def _plain_settings(method: Plain) -> dict[str, Any]:
 def _work(dataset: Dataset) -> int:
     blocks = math.ceil(len(dataset.labels.names) / LANES)
     return len(dataset.tokens.ids) * blocks
+
+
+def _has_few_documents(dataset: Dataset) -> bool:
+    """Return whether to start from the recipe for few documents. Several labels gain nothing."""
+    is_small = len(dataset) < _FEW_DOCUMENTS and _fits_as_characters(dataset)
+    return is_small and not dataset.labels.multi_label
+
+
+def _fits_as_characters(dataset: Dataset) -> bool:
+    return dataset.texts.str.len_bytes().sum() < _MAX_SPAN_BYTES

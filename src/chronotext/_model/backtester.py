@@ -17,7 +17,7 @@ from chronotext._distributed.executor import distribute
 from chronotext._evaluation import constants
 from chronotext._evaluation.calibration import Calibration
 from chronotext._evaluation.decision import DecisionRule
-from chronotext._evaluation.forecast import Forecast, forecast, with_ages, with_copies
+from chronotext._evaluation.forecast import Forecast, forecast, shrink, with_ages, with_copies
 from chronotext._evaluation.predictions import (
     OutOfTimePredictions,
     Predictions,
@@ -92,6 +92,7 @@ class Backtester:
             return rules[0]
         scores = [fitted.rule_scores for fitted in self._run(method, splits)]
         means = np.average(scores, axis=0, weights=recency_weights(len(splits)))
+        means[0] += constants.FIRST_RULE_LEAD / sum(len(split.test) for split in splits)
         return rules[int(np.argmax(means.round(9)))]
 
     def out_of_time(self, method: Method) -> list[OutOfTimePredictions]:
@@ -146,8 +147,8 @@ class Backtester:
         with_all, with_half = (
             self.predict(method, split).with_rule(rule).take(fresh) for split in (whole, half)
         )
-        gain = with_all.score(metric) - with_half.score(metric)
-        return max(float(np.nan_to_num(gain)), 0.0) / math.log(2)
+        gain, error = paired_gain([with_all], [with_half], metric)
+        return max(shrink(gain, error), 0.0) / math.log(2)
 
     def test(self, later: Dataset, with_confidence: bool = False) -> OutOfTimePredictions:
         """Tune and fit on the whole dataset, and predict documents that had no part in either."""
