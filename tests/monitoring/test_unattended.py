@@ -1,7 +1,11 @@
 """What a scheduled job relies on: gates, exit statuses, and files that are never lost."""
 
 import json
+import re
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -77,3 +81,22 @@ def test_a_model_with_metadata_learns_its_new_values():
     model = Classifier("plain", meta="desk").fit(table[:600])
     assert model.score(later[300:]) < 0.8
     assert model.partial_fit(later[:300]).score(later[300:]) > 0.95
+
+
+@pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
+def test_the_weekly_job_of_the_manual(model_file, future, tmp_path):
+    manual = (Path(__file__).parents[2] / "docs/upkeep.md").read_text()
+    [job] = re.findall(r"```bash\n(.*?)```", manual, re.S)
+    script = f'chronotext() {{ "{sys.executable}" -m chronotext "$@"; }}\n{job}'
+    path = shutil.copyfile(model_file, tmp_path / "tickets.model")
+    write(future[300:].drop("label"), tmp_path / "new.csv")
+
+    def run(labelled):
+        write(labelled, tmp_path / "labelled.csv")
+        status = subprocess.run(["bash", "-c", script], cwd=tmp_path).returncode
+        return status, len(chronotext.load(path).info().updates)
+
+    assert run(future[:300].with_columns(pl.col("label").shuffle(0))) == (1, 0)
+    assert run(future[:300]) == (0, 1)
+    assert len(pl.read_csv(tmp_path / "to-label.csv")) == 100
+    assert run(future[:300]) == (0, 1)
