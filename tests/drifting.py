@@ -10,6 +10,13 @@ from chronotext._data.periods import PeriodSpec
 
 FIRST_YEAR, YEARS = 2001, 12
 _FILLER = [f"w{number}" for number in range(300)]
+# For `mixture`, a course of each kind of drift.
+ERAS = {
+    "none": lambda years: 0.5,
+    "gradual": lambda years: years / 12,
+    "sudden": lambda years: years >= 7,
+    "recurring": lambda years: years // 3 % 2,
+}
 
 
 def corpus_of(rows):
@@ -44,6 +51,12 @@ def mixture(era):
         return label, f"{label}{random.integers(5)} era{own}x{random.integers(10)}"
 
     return document
+
+
+def new_words(years, random):
+    """Each label has five telling words at a time, and a word lasts for two and a half years."""
+    label = random.choice(["a", "b", "c"])
+    return label, f"{label}{int(2 * years + 5 * random.random())}"
 
 
 def tickets(years, random):

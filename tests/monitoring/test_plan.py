@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from drifting import corpus_of, stream
+from drifting import corpus_of, new_words, stream
 from sklearn.metrics import f1_score
 
 import chronotext
@@ -15,12 +15,6 @@ from chronotext._data.periods import Duration
 from chronotext._data.splits import scheduled_folds
 
 QUICK = {"method": "plain", "every": "year", "labels": "all"}
-
-
-def new_words(years, random):
-    """Each label has five telling words at a time, and a word lasts for two and a half years."""
-    label = random.choice(["a", "b", "c"])
-    return label, f"{label}{int(2 * years + 5 * random.random())}"
 
 
 def rare_words(years, random):

@@ -1,14 +1,31 @@
 """The report in a real browser."""
 
 import pytest
-from drifting import corpus_of, stream, tickets
+from drifting import ERAS, corpus_of, mixture, stream, tickets
 
 import chronotext
 
 MARKUP = "</script><img src=x onerror='window.ran=1'>\"&amp;"
 NAMES = {"hardware": MARKUP, "accounts": "账户", "billing": "constructor"}
-ALL_DRAWN = """() => [...document.querySelectorAll(".chart")].every(
+DESKTOP, PHONE = {"width": 900, "height": 800}, {"width": 360, "height": 700}
+SHOWN = ".chart:not(details:not([open]) *)"
+ALL_DRAWN = f"""() => [...document.querySelectorAll("{SHOWN}")].every(
     (chart) => chart.dataset.drawn == chart.clientWidth)"""
+MARK_COUNTS = "all => all.map((chart) => chart.querySelectorAll('.role-mark path').length)"
+
+
+def open_report(browser, folder, rows, **options):
+    path = folder / "report.html"
+    chronotext.report(corpus_of(rows), path, method="plain", **options)
+    page = browser.new_page(viewport=DESKTOP)
+    page.set_default_timeout(120_000)
+    page.faults = []
+    page.on("console", lambda message: page.faults.append(message.text))
+    page.on("pageerror", lambda error: page.faults.append(error))
+    page.on("request", lambda r: r.url.startswith(path.as_uri()) or page.faults.append(r.url))
+    page.goto(path.as_uri())
+    page.wait_for_function(ALL_DRAWN)
+    return page
 
 
 @pytest.fixture(scope="module")
@@ -18,40 +35,95 @@ def page(browser, tmp_path_factory):
         for date, label, text in stream(tickets, 1200)
         if date.year != 2004
     ]
-    path = tmp_path_factory.mktemp("report") / "report.html"
-    chronotext.report(corpus_of(rows), path, method="plain", title=MARKUP)
-    page = browser.new_page(viewport={"width": 900, "height": 800})
-    page.set_default_timeout(120_000)
-    page.faults = []
-    page.on("console", lambda message: page.faults.append(message.text))
-    page.on("pageerror", lambda error: page.faults.append(error))
-    page.on("request", lambda sent: sent.url == path.as_uri() or page.faults.append(sent.url))
-    page.goto(path.as_uri())
+    rows += [(2002, "brief", f"pager battery w{number}") for number in range(4)]
+    return open_report(browser, tmp_path_factory.mktemp("report"), rows, title=MARKUP)
+
+
+def wait_for_label(page, label):
+    page.get_by_role("heading", name=f"Share of {label}").wait_for()
     page.wait_for_function(ALL_DRAWN)
-    return page
 
 
 def choose(page, label):
-    page.select_option("select", label=label)
-    page.get_by_role("heading", name=f"Share of {label}").wait_for()
-    page.wait_for_function(ALL_DRAWN)
+    page.select_option("select", value=label)
+    wait_for_label(page, label)
     return page.locator(".chosen .role-mark path").evaluate_all("all => all.map(p => p.outerHTML)")
 
 
-def test_every_chart_is_drawn_without_an_error_or_a_request(page):
-    count = "all => all.map((chart) => chart.querySelectorAll('.role-mark path').length)"
-    marks = page.locator(".chart").evaluate_all(count)
-    assert len(marks) >= 18
+@pytest.mark.parametrize("several", [False, True], ids=["one label", "several"])
+@pytest.mark.parametrize("verdict", ERAS)
+def test_each_verdict_gives_a_whole_page_at_each_width(browser, tmp_path, verdict, several):
+    rows = stream(mixture(ERAS[verdict]), 600)
+    if several:
+        rows = [
+            (date, [label, "urgent"], f"{text} now") if number % 3 else (date, [label], text)
+            for number, (date, label, text) in enumerate(rows)
+        ]
+    page = open_report(browser, tmp_path, rows, period="2y")
+    quality, drift, _ = page.locator(".lead dd").all_inner_texts()
+    assert f"Roughly, {'a' if several else 'the'} label will be right" in quality
+    assert drift.startswith("No drift" if verdict == "none" else f"The drift is {verdict}")
+    for size in (DESKTOP, PHONE):
+        page.set_viewport_size(size)
+        page.wait_for_function(ALL_DRAWN)
+        marks = page.locator(SHOWN).evaluate_all(MARK_COUNTS)
+        assert len(marks) >= 7
+        assert all(marks)
+        assert page.evaluate("document.documentElement.scrollWidth") == size["width"]
+    assert page.locator("section:not(:has(h2 + *)), details:not(:has(summary + *))").count() == 0
+    assert page.locator("table:not(:has(td))").count() == 0
+    assert page.faults == []
+    page.close()
+
+
+def test_the_papers_are_folded_and_drawn_when_opened(page):
+    papers = page.locator("section", has=page.get_by_role("heading", name="The papers' analyses"))
+    assert papers.locator(".chart svg").count() == 0
+    for summary in papers.locator("summary").all():
+        summary.click()
+    page.wait_for_function(ALL_DRAWN)
+    marks = papers.locator(".chart").evaluate_all(MARK_COUNTS)
+    assert len(marks) >= 7
     assert min(marks) >= 3
-    assert all(page.locator("figcaption").all_inner_texts())
+    assert all(page.locator("figcaption").all_text_contents())
     assert page.faults == []
 
 
-def test_choosing_a_label_redraws_its_charts(page):
-    first, second = choose(page, "账户"), choose(page, "constructor")
-    assert first != second
-    assert page.locator(".chosen .chart svg").count() == 4
-    assert "Top terms of constructor" in page.inner_text(".chosen")
+def test_a_label_shows_its_own_charts_and_words(page):
+    assert choose(page, "constructor") != choose(page, "账户")
+    tables = page.locator(".chosen .table")
+    assert "token" in tables.filter(has_text="Rising words").inner_text()
+    assert "fax" in tables.filter(has_text="Falling words").inner_text()
+    assert "acco" in tables.filter(has_text="Top terms of 账户").inner_text()
+    assert page.faults == []
+
+
+def test_a_rare_label_has_top_terms_and_says_what_it_lacks(page):
+    choose(page, "brief")
+    assert page.locator(".chosen td").all_inner_texts()[1].startswith("battery, pager")
+    assert "No rising or falling words can be sought: that takes" in page.inner_text(".chosen")
+
+
+def test_the_chooser_searches_and_counts(page):
+    choose(page, "账户")
+    page.fill("input", "BRI")
+    wait_for_label(page, "brief")
+    assert page.locator("option").all_inner_texts() == ["brief (4)"]
+    page.fill("input", "no such label")
+    assert page.inner_text("output") == "No label matches."
+    page.fill("input", "")
+    assert (page.locator("option").count(), page.input_value("select")) == (4, "brief")
+
+
+def test_the_chooser_keeps_its_place(page):
+    choose(page, "constructor")
+    page.locator(".chooser").evaluate("chooser => chooser.scrollIntoView()")
+    place = page.locator("select").bounding_box()
+    choose(page, "brief")
+    assert page.locator("select").bounding_box() == place
+    page.reload()
+    wait_for_label(page, "brief")
+    assert page.input_value("select") == "brief"
     assert page.faults == []
 
 
@@ -66,8 +138,11 @@ def test_markup_stays_text(page):
     assert page.faults == []
 
 
-def test_it_fits_a_phone(page):
-    page.set_viewport_size({"width": 360, "height": 700})
+def test_a_wide_table_says_that_it_scrolls_on_a_phone(page):
+    table = page.locator(".table", has=page.get_by_role("heading", name="By label"))
+    assert not table.locator(".hint").is_visible()
+    page.set_viewport_size(PHONE)
     page.wait_for_function(ALL_DRAWN)
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
-    assert page.faults == []
+    assert table.locator(".hint").is_visible()
+    assert table.locator(".scroll").evaluate("box => (box.scrollLeft = 20, box.scrollLeft)") == 20
+    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]

@@ -1,26 +1,120 @@
 import json
 import random
+import re
 
 import pytest
-from drifting import corpus_of, stream, tickets
+from drifting import corpus_of, new_words, stream, tickets
 
 import chronotext
+from chronotext import ChronotextError
 from chronotext._utils.errors import ChronotextWarning
 
 ROWS = stream(tickets, 900)
+AGEING = corpus_of(stream(new_words, 900))
+PAST, FUTURE = AGEING.split("2007")
 
 
-def test_the_command_opens_with_plain_sentences(cli, tmp_path):
-    data, page = tmp_path / "data.csv", tmp_path / "report.html"
-    corpus_of(ROWS).to_table().write_csv(data)
-    ran = cli("report", data, "-o", page, "--method", "plain", "--period", "2y", "--json")
-    summary, html = json.loads(ran.stdout)["summary"], page.read_text()
-    openings = "Expect a weighted F1", "A random test split", "The drift is sudden", "Keep "
-    assert all(any(line.startswith(start) for line in summary) for start in openings)
-    assert any("A model loses about" in line for line in summary)
-    assert summary[0] in html
-    assert "--embeddings" in html
+@pytest.fixture(scope="module")
+def card():
+    return chronotext.report(AGEING, effort="quick")
+
+
+@pytest.fixture(scope="module")
+def old_model():
+    return chronotext.Classifier("plain").fit(PAST)
+
+
+def drawn(report, title):
+    """The rows that a chart hands to the browser, layer by layer."""
+    [chart] = [chart for chart in report.charts() if chart.title == title]
+    return [layer["data"]["values"] for layer in chart.spec()["layer"]]
+
+
+def figures(pattern, sentence):
+    return [float(each.replace(",", "")) for each in re.search(pattern, sentence).groups()]
+
+
+def test_the_openings_figures_equal_the_charts(card):
+    quality, drift, action, metric = card.summary
+    band, _, _, forecast = drawn(card, "Score by period")
+    score, low, high, times = figures(
+        r"of (\S+) \(probably (\S+) to (\S+)\).* (\d+) times", quality
+    )
+    charted = forecast[-1]["value"], band[-1]["value"], band[-1]["high"]
+    assert (score, low, high) == pytest.approx(charted, abs=0.0051)
+    assert times == round(100 * score)
+
+    [loss] = figures(r"Age costs (\S+) points", drift)
+    newer, _ = drawn(card, "What a fresh model gains")[0]
+    assert loss == pytest.approx(newer["value"], abs=0.051)
+
+    labels, gain = figures(r"took (\S+) labels and gained (\S+) points", action)
+    _, [never], *_, [ringed] = drawn(card, "Score against labels spent")
+    assert labels == ringed["x"]
+    assert gain == pytest.approx(100 * (ringed["value"] - never["value"]), abs=0.051)
+    assert action.lower().replace("the model ", "").startswith(ringed["name"])
+
+    assert metric.startswith("The score is weighted F1")
+    titles = {"Score by period", "Score against labels spent", "The replay over time"}
+    assert {chart.y_title for chart in card.charts() if chart.title in titles} == {"weighted F1"}
+
+
+def test_it_agrees_with_the_commands_that_it_gathers(card):
+    assert card.forecast == chronotext.Classifier(effort="quick").fit(AGEING).forecast_
+    assert card.plan.to_dict() == chronotext.plan(AGEING, effort="quick").to_dict()
+    assert card.backtest.to_dict() == chronotext.backtest(AGEING, effort="quick").to_dict()
+    assert card.summary[2] == card.plan.advice[0]
+    assert card.drift.advice == " ".join(card.plan.advice)
+
+
+def test_only_the_papers_use_another_metric(tmp_path):
+    chronotext.report(AGEING, path := tmp_path / "card.html", method="plain", metric="macro_f1")
+    card, papers = path.read_text().split("</main>")[0].split("<h2>The papers&#39; analyses")
+    assert set(re.findall(r"(?:macro|micro|weighted) F1|accuracy", card)) == {"macro F1"}
+    assert "give no advice" in papers
+    assert not re.search("retrain|Keep all", papers, re.I)
+
+
+@pytest.mark.parametrize("data", [AGEING, FUTURE], ids=["with its past", "without"])
+def test_a_given_model_is_scored_and_replayed_on_what_came_after_it(old_model, data):
+    card = chronotext.report(data, model=old_model)
+    score = old_model.score(FUTURE)
+    assert figures(r"the (\d+) documents .* scored (\S+)\. ", card.summary[0]) == [
+        len(FUTURE),
+        round(score, 2),
+    ]
+    assert drawn(card, "Score by period")[1][0]["value"] == pytest.approx(score, abs=1e-4)
+    assert card.forecast == old_model.forecast_
+    assert card.plan.policies[0].score == pytest.approx(score)
+    assert card.plan.recommended.gain > 0.2
+    can_retrain = any(policy.action == "retrain" for policy in card.plan.policies)
+    assert can_retrain == (data is AGEING)
+
+
+def test_a_given_model_without_later_documents_is_back_tested(old_model, tmp_path):
+    card = chronotext.report(PAST, tmp_path / "card.html", model=old_model)
+    assert card.forecast == old_model.forecast_ == card.backtest.forecast
+    assert "come from training it again" in (tmp_path / "card.html").read_text()
+
+
+def test_a_given_model_refuses_what_does_not_fit_it(old_model):
+    with pytest.raises(ChronotextError, match="`metric`: is for training"):
+        chronotext.report(AGEING, model=old_model, metric="accuracy")
+    with pytest.raises(ChronotextError, match="has none of the model's labels"):
+        chronotext.report(corpus_of(ROWS), model=old_model)
+
+
+def test_the_command_describes_a_model_file(cli, old_model, tmp_path):
+    data, model, page = tmp_path / "data.csv", tmp_path / "old.model", tmp_path / "report.html"
+    AGEING.to_table().write_csv(data)
+    old_model.save(model)
+    found = json.loads(cli("report", data, "--model", model, "-o", page, "--json").stdout)
+    html = page.read_text()
+    assert found["summary"][0] in html
+    assert f"The model is {found['model']}" in html
+    assert "<code>--embeddings</code>" in html
     assert str(tmp_path) not in html
+    assert cli("report", data, "--model", model, "-o", model).returncode == 2
 
 
 def test_the_input_is_never_overwritten(cli, tmp_path):
@@ -29,10 +123,11 @@ def test_the_input_is_never_overwritten(cli, tmp_path):
     assert data.read_text() == "date,text\n"
 
 
-def test_a_study_that_cannot_run_says_why(tmp_path):
-    with pytest.warns(ChronotextWarning, match="has no (ageing|window) section"):
-        found = chronotext.report(corpus_of(ROWS), method="plain", boundaries="2007")
-    assert found.ageing is found.window is None
+def test_what_cannot_run_says_why_and_no_untested_advice_is_given(tmp_path):
+    with pytest.warns(ChronotextWarning, match="The report has no "):
+        found = chronotext.report(corpus_of(ROWS[::11]), method="plain", boundaries="2007")
+    assert found.plan is found.ageing is found.window is None
+    assert found.summary[2].startswith("No advice could be tested: too little history")
     found.save(tmp_path / "report.html")
     assert "needs 3 periods" in (tmp_path / "report.html").read_text()
 
@@ -51,8 +146,8 @@ def test_a_sparse_start_does_not_set_the_size_of_the_studies_samples():
     assert "2002–2003" in found.ageing.left_out
 
 
-def test_models_that_learnt_nothing_are_not_said_to_keep_well():
+def test_a_model_that_learnt_nothing_is_not_said_to_be_good():
     chance = random.Random(0)
     rows = [(date, "rare" if chance.random() < 0.1 else "usual", text) for date, _, text in ROWS]
     found = chronotext.report(corpus_of(rows), method="plain", period="2y")
-    assert any("barely beat always giving the commonest label" in s for s in found.summary)
+    assert "not clearly better than always giving the commonest label" in found.summary[0]

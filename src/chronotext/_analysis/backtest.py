@@ -224,14 +224,26 @@ def rolling_backtest(
     if per_period is not None:
         corpus, config = sample_corpus(corpus, config, per_period)
     backtester = Backtester(config.make_dataset(corpus), config, method)
-    dataset, metric = backtester.dataset, backtester.context.metric
+    return run_backtest(
+        backtester, corpus.source, max_folds, method=method, with_confidence=with_confidence
+    )
+
+
+def run_backtest(
+    backtester: Backtester,
+    source: str,
+    max_folds: int = 4,
+    *,
+    method: Method | None = None,
+    with_confidence: bool = False,
+) -> Backtest:
+    """Do as `rolling_backtest` does, with a back-tester whose fits the caller can use again."""
+    dataset, config, metric = backtester.dataset, backtester.config, backtester.context.metric
     by_period = backtester.context.periods and not config.parse_horizon().is_given
     if by_period and dataset.dated:
-        folds = _period_folds(dataset.days, config, max_folds, corpus.source)
+        folds = _period_folds(dataset.days, config, max_folds, source)
     elif not (folds := rolling_folds(dataset.days, config.parse_horizon(), max_folds)):
-        raise ChronotextError(
-            f"{corpus.source}: cannot be back-tested, as {why_no_folds(dataset.days)}."
-        )
+        raise ChronotextError(f"{source}: cannot be back-tested, as {why_no_folds(dataset.days)}.")
     splits = [Split(dataset.take(fold.train), dataset.take(fold.test)) for fold in folds]
     for split in splits:
         backtester.method.validate(split.train, backtester.context)

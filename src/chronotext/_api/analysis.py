@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from chronotext._analysis.studies.window import WindowStudy
     from chronotext._demo.demo import Demo
     from chronotext._methods.external import TextEstimator
+    from chronotext._model.classifier import Classifier
     from chronotext._model.inputs import Data
     from chronotext._report.report import Report
 
@@ -466,13 +467,14 @@ def report(
     data: Data,
     output: StrPath | None = None,
     *,
+    model: Classifier | StrPath | None = None,
     title: str | None = None,
     method: str = "auto",
     per_period: int | None = None,
     embeddings: bool = False,
     **options: Unpack[TrainOptions],
 ) -> Report:
-    """Write one page with the forecast, the drift, and how fast a model ages.
+    """Write a model's card: how good it is, what changes in the data, and what to do.
 
     Parameters
     ----------
@@ -482,6 +484,9 @@ def report(
         The HTML page to write.
 
         Without it, the result's ``save`` writes the page later.
+    model : Classifier or path, optional
+        Describe this model, and score it on the documents that are later than its training data.
+        By default, the one that train would give.
     title : str, optional
         The heading. By default, the file's name.
     method : str, default="auto"
@@ -497,14 +502,22 @@ def report(
         The findings and the page.
     """
     from chronotext._model.config import TrainConfig
-    from chronotext._model.inputs import read_data
+    from chronotext._model.inputs import as_model, read_data
     from chronotext._report.report import write_report
 
-    check_output(output, data, options["label_map"])
-    config = TrainConfig.from_options(method=method, **subset(options, TrainKeywords))
+    check_output(output, data, model, options["label_map"])
+    keywords = {"method": method, **subset(options, TrainKeywords)}
+    if model is None:
+        loaded, config = None, TrainConfig.from_options(**keywords)
+        corpus = read_data(data, options)
+    else:
+        loaded = as_model(model)
+        config = loaded.config.for_replay(keywords)
+        corpus = loaded.match_labels(read_data(data, options, loaded.read_options))
     return write_report(
-        read_data(data, options),
+        corpus,
         config,
+        model=loaded,
         output=output,
         title=title,
         per_period=per_period,

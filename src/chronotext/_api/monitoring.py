@@ -153,7 +153,7 @@ def monitor(
             observed = observe_parts(loaded, data, reading, options["since"], options["until"])
         health = judge(loaded, observed, periods)
     if output is not None:
-        from chronotext._report.layout import health_page
+        from chronotext._report.health import health_page
 
         # The page is for sending on, so it names the files but not their folders.
         model_name = loaded.id if reference is None else loaded.history.method

@@ -105,6 +105,7 @@ FLAGS = {
     "quotes": Flag(type=bool, names=("--quotes/--no-quotes",)),
     "reason": Flag("REASON"),
     "reference": Flag("FILE"),
+    "report.model": Flag("FILE"),
     "report.output": Flag("FILE", names=_OUTPUT, required=True),
     "retire": Flag("LABEL", list[str]),
     "select.output": Flag("FILE", names=_OUTPUT, default="-"),

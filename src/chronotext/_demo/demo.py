@@ -117,7 +117,7 @@ def run_demo(folder: Path, seed: int) -> Demo:
         plain_model, model = train_model(past, plain), train_model(past, TrainConfig(seed=seed))
     model.save(folder / "tickets.model")
     page = folder / "report.html"
-    write_report(corpus, plain, output=page, title="Drift in generated help-desk tickets")
+    write_report(corpus, plain, output=page, title="Model card for generated help-desk tickets")
     test, metric = Dataset.in_file_order(future), model.history.metric
     return Demo(
         generated=True,

@@ -141,6 +141,13 @@ class PrecisionCurve:
     def operating_points(self) -> list[OperatingPoint]:
         return [point for each in _PRECISIONS_SHOWN if (point := self.operating_point(each))]
 
+    def precision_at(self, coverages: Floats) -> Floats:
+        """Return the precision on the most confident documents, for each share of them."""
+        documents, predicted, correct = np.pad(self.counts[:, ::-1].cumsum(1), ((0, 0), (1, 0)))
+        passed = coverages * documents[-1]
+        given, right = (np.interp(passed, documents, each) for each in (predicted, correct))
+        return np.asarray(right / np.where(given > 0, given, np.nan))
+
     def label_threshold(self, label: int, min_precision: float) -> float:
         """Return the lowest probability at which the label's precision is shown to be enough.
 

@@ -18,7 +18,9 @@ from chronotext._io.read import read_label_map
 from chronotext._methods.base import FitContext, Method
 from chronotext._methods.registry import make_method
 from chronotext._model.data_checks import clamp_stray_dates, drop_zero_weights
+from chronotext._model.keywords import TrainKeywords
 from chronotext._utils.errors import ChronotextError, warn
+from chronotext._utils.keywords import keyword_defaults
 from chronotext._utils.messages import option
 from chronotext._utils.serialisation import State, check_stored, from_json, to_json
 
@@ -35,6 +37,7 @@ _STORED = (
     "seed",
     "settings",
 )
+_REPLAY_KEYWORDS = "boundaries", "device", "gap", "horizon", "period"
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,22 @@ class TrainConfig:
         """Return the public keywords that would train the same model again."""
         labelling = to_json(self.label_map) | {"min_tokens": self.min_tokens}
         return self.state()["parameters"] | {k: v for k, v in labelling.items() if v}  # type: ignore[no-any-return]
+
+    def for_replay(self, keywords: Mapping[str, Any]) -> "TrainConfig":
+        """Return a model's config under the keywords about time. Any that changes it is refused."""
+        defaults = {"method": TrainConfig.method, **keyword_defaults(TrainKeywords)}
+        given = {key: value for key, value in keywords.items() if value != defaults[key]}
+        if others := [key for key in given if key not in _REPLAY_KEYWORDS]:
+            raise ChronotextError(
+                f"{option(others[0])}: is for training, and {option('model')} is trained already. "
+                "Pass only one."
+            )
+        if given.keys() & {"period", "boundaries"}:
+            given = {"period": None, "boundaries": None} | given
+        config = replace(self, **given)
+        config.parse_horizon()
+        config.parse_periods()
+        return config
 
     @property
     def meta_columns(self) -> Sequence[str]:

@@ -44,6 +44,12 @@ def train_model(corpus: Corpus, config: TrainConfig) -> Model:
     )
 
 
+def fit_for_analysis(backtester: Backtester) -> Model:
+    """Return the model that `train_model` would, without what only its file needs."""
+    none = np.zeros(0, np.int64)
+    return fit_model(backtester, ReadOptions(), Lexicon.fit(backtester.dataset), none, none)
+
+
 def fit_model(
     backtester: Backtester,
     read_options: ReadOptions,

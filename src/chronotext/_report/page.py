@@ -1,14 +1,15 @@
-"""The shell of a page: opening sentences, then parts made of sentences, tables and charts."""
+"""The shell of a page: an opening, then parts made of sentences, tables and charts."""
 
 import base64
 import gzip
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from chronotext._utils.charts import VEGA_CONFIG, Chart, html_figure
 from chronotext._utils.files import StrPath, atomic_write
@@ -16,39 +17,55 @@ from chronotext._utils.messages import escape_controls
 from chronotext._utils.results import Table, cell_text
 from chronotext._version import __version__
 
+# A command or an option, as `messages` spells it.
+_CODE = re.compile(r"`(chronotext[ .]\w+|[a-z_]+(?:\(\)|=[^`]+)?)`|(?<!\S)(--[a-z][a-z-]+)")
+
 
 @dataclass(frozen=True)
 class Gallery:
     """Small charts, side by side."""
 
     title: str
-    reading: str
-    charts: Sequence[Chart]
+    caption: str
+    items: Sequence["Item"]
+
+
+@dataclass(frozen=True)
+class Details:
+    """Items that stay folded under their title until the reader opens them."""
+
+    title: str
+    items: Sequence["Item"]
 
 
 @dataclass(frozen=True)
 class Chooser:
-    """A menu, and the items of the option that is chosen in it."""
+    """A menu of labels that can be searched, and the items of the one that is chosen."""
 
-    prompt: str
     options: Mapping[str, Sequence["Item"]]
+    counts: Mapping[str, int]  # of each label's documents
 
 
-Item = str | Table | Chart | Gallery | Chooser
+Item = str | Table | Chart | Gallery | Details | Chooser
 
 
 @dataclass(frozen=True)
 class Part:
+    """A section of a page."""
+
     heading: str
     items: Sequence[Item]
 
 
 @dataclass(frozen=True)
 class Page:
+    """One HTML file that makes no request. Its `lead` is sentences, or answers by question."""
+
     title: str
     subtitle: str
-    lead: Sequence[str]
+    lead: Sequence[str] | Mapping[str, str]
     parts: Sequence[Part]
+    lead_note: str = ""
 
     def to_html(self) -> str:
         template = _templates().get_template("page.html")
@@ -58,6 +75,47 @@ class Page:
         html = self.to_html().encode()
         with atomic_write(path) as file:
             file.write(html)
+
+    def summary(self) -> list[str]:
+        """Return the opening as plain sentences."""
+        sentences = list(self.lead.values() if isinstance(self.lead, Mapping) else self.lead)
+        return [*sentences, self.lead_note] if self.lead_note else sentences
+
+    def charts(self) -> list[Chart]:
+        """Return the full-sized charts, including the folded ones."""
+        return [chart for part in self.parts for chart in _charts(part.items)]
+
+
+def filled_parts(contents: Mapping[str, Iterable[Item]]) -> list[Part]:
+    """Return a part for each heading that has anything to show."""
+    parts = (Part(heading, without_empty(items)) for heading, items in contents.items())
+    return [part for part in parts if part.items]
+
+
+def without_empty(items: Iterable[Item]) -> list[Item]:
+    """Leave out the tables without rows, the charts without values, and groups of only those."""
+    kept: list[Item] = []
+    for item in items:
+        if isinstance(item, Gallery | Details):
+            item = replace(item, items=without_empty(item.items))
+            is_empty = not item.items
+        elif isinstance(item, Table):
+            is_empty = not item.rows
+        else:
+            is_empty = isinstance(item, Chart) and item.is_empty
+        if not is_empty:
+            kept.append(item)
+    return kept
+
+
+def _charts(items: Iterable[Item]) -> list[Chart]:
+    charts = []
+    for item in items:
+        if isinstance(item, Details):
+            charts += _charts(item.items)
+        elif isinstance(item, Chart):
+            charts.append(item)
+    return charts
 
 
 @cache
@@ -71,6 +129,7 @@ def _templates() -> Environment:
     )
     templates.filters |= {
         "text": escape_controls,
+        "prose": _prose,
         "cell": cell_text,
         "figure": _figure,
         "packed": _packed,
@@ -86,6 +145,11 @@ def _vega() -> Markup:
     return Markup(vl_convert.javascript_bundle())  # type: ignore[call-arg]
 
 
+def _prose(text: str) -> Markup:
+    """Return a sentence as markup, with its commands and options set as code."""
+    return Markup(_CODE.sub(r"<code>\1\2</code>", str(escape(escape_controls(text)))))
+
+
 def _figure(chart: Chart) -> Markup:
     spec = chart.spec()
     # In single quotes, the many double ones of JSON need no escape.
@@ -97,7 +161,7 @@ def _figure(chart: Chart) -> Markup:
 
 
 def _packed(chooser: Chooser) -> str:
-    """The markup of each option. Hundreds of them would fill megabytes, but they are much alike."""
+    """Return each option's markup, compressed: hundreds would fill megabytes, but are alike."""
     template = _templates().get_template("items.html")
     options = [template.render(items=items) for items in chooser.options.values()]
     return base64.b64encode(gzip.compress(json.dumps(options).encode(), 6, mtime=0)).decode()

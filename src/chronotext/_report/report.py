@@ -1,35 +1,79 @@
-"""The forecast, the drift and the studies of a corpus, as one page."""
+"""A model's card: how well it does, what changes in its data, and what to do, as one page."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
-from chronotext._analysis.backtest import Backtest, rolling_backtest
-from chronotext._analysis.drift.analyzer import DriftAnalyzer
+from chronotext._analysis.audit import Audit
+from chronotext._analysis.backtest import Backtest
 from chronotext._analysis.drift.summary import Drift
-from chronotext._analysis.studies.ageing import AgeingStudy, ageing_study
-from chronotext._analysis.studies.profiles import class_profiles
-from chronotext._analysis.studies.window import WindowStudy, window_study
+from chronotext._analysis.studies.ageing import AgeingStudy
+from chronotext._analysis.studies.window import WindowStudy
 from chronotext._data.corpus import Corpus
-from chronotext._data.splits import fullest_sample_size
-from chronotext._methods.plain import Plain
+from chronotext._evaluation.forecast import Forecast
 from chronotext._model.config import TrainConfig
-from chronotext._report.layout import Findings, opening, parts
+from chronotext._model.model import Model
+from chronotext._monitoring.plan.result import Plan
+from chronotext._report.card import card_page
+from chronotext._report.findings import Performance, gather_findings
 from chronotext._report.page import Page
 from chronotext._utils.charts import Chart, ChartedResult
-from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.files import StrPath
 from chronotext._utils.progress import task
 from chronotext._utils.results import Section
 from chronotext._utils.serialisation import json_keys
 
 
-@json_keys("output", "summary", "drift", "backtest", "ageing", "window")
+@json_keys(
+    "output",
+    "summary",
+    "model",
+    "forecast",
+    "performance",
+    "plan",
+    "audit",
+    "drift",
+    "backtest",
+    "ageing",
+    "window",
+)
 @dataclass(frozen=True, eq=False, repr=False)
 class Report(ChartedResult):
+    """What a report found, and its page. A part that the data cannot support is None.
+
+    Attributes
+    ----------
+    output : str or None
+        The file that the page was written to.
+    summary : list of str
+        The page's opening: how good the model is, whether the data drifts, and what to do.
+    model : str or None
+        The id of the model that was given.
+    forecast : Forecast or None
+        The forecast of that model, or else of the one that `train` would give.
+    performance : Performance or None
+        The scores by period and by label, and the confusions, that the page shows.
+    plan : Plan or None
+        The ways of keeping the model up.
+    audit : Audit or None
+        The labels that are probably wrong.
+    drift : Drift
+        What changes in the data.
+    backtest : Backtest or None
+        The back-test. None also where a given model was tested on later documents instead.
+    ageing : AgeingStudy or None
+        D'hondt et al.'s study of ageing, with `plain`.
+    window : WindowStudy or None
+        Their study of the training window, with `plain`.
+    """
+
     output: str | None
     summary: list[str]
+    model: str | None
+    forecast: Forecast | None
+    performance: Performance | None
+    plan: Plan | None
+    audit: Audit | None
     drift: Drift
     backtest: Backtest | None
     ageing: AgeingStudy | None
@@ -37,79 +81,62 @@ class Report(ChartedResult):
     _page: Page
 
     def save(self, path: StrPath) -> None:
+        """Write the page.
+
+        Parameters
+        ----------
+        path : path
+            The HTML file.
+        """
         self._page.save(path)
 
     def records(self) -> Sequence[object]:
         return self.drift.records()
 
     def sections(self) -> list[Section]:
-        return [*self.summary, *(["", f"The report is in {self.output}"] if self.output else [])]
+        paragraphs = [*self.summary]
+        if self.output:
+            paragraphs.append(f"The report is in {self.output}")
+        sections: list[Section] = []
+        for paragraph in paragraphs:
+            sections += [paragraph, ""]
+        return sections[:-1]
 
     def charts(self) -> list[Chart]:
-        return [item for part in self._page.parts for item in part.items if isinstance(item, Chart)]
+        return self._page.charts()
 
 
 def write_report(
     corpus: Corpus,
     config: TrainConfig,
     *,
+    model: Model | None = None,
     output: StrPath | None = None,
     title: str | None = None,
     per_period: int | None = None,
     embeddings: bool = False,
 ) -> Report:
-    found = gather(corpus, config, per_period, embeddings)
-    # The page is for sending on, so it names the file but not its folders.
-    title = title or f"Drift in {Path(corpus.source).name or corpus.source}"
-    page = Page(title, found.drift.describe(), opening(found), parts(found))
+    """Describe `model`, or else the one that `config` would train on the corpus."""
+    findings = gather_findings(corpus, config, model, per_period, embeddings)
+    if title is None:
+        # The page is for sending on, so it names the file but not its folders.
+        name = Path(corpus.source).name or corpus.source
+        title = f"Model card for {name}" if findings.model else f"Drift in {name}"
+    page = card_page(findings, title)
     if output is not None:
         with task("Writing the page"):
             page.save(output)
-    studies = found.drift, found.backtest, found.ageing, found.window
-    return Report(None if output is None else str(output), list(page.lead), *studies, page)
-
-
-Study = TypeVar("Study")
-
-_FOLDS = 4
-
-
-def gather(
-    corpus: Corpus, config: TrainConfig, per_period: int | None, embeddings: bool
-) -> Findings:
-    """The back-test runs the plan's method. The studies, which fit many models, run `plain`."""
-    studying = DriftAnalyzer(corpus, config, per_period, embeddings)
-    drift = studying.run_all()
-    if not studying.labelled:
-        return Findings(drift)
-    labelled = studying.corpus.usable(labels=True, dates=True)
-    skipped: dict[str, str] = {}
-
-    def attempt(name: str, run: Callable[[], Study]) -> Study | None:
-        try:
-            return run()
-        except ChronotextError as error:
-            skipped[name] = str(error).removeprefix(f"{corpus.source}: ")
-            warn(f"The report has no {name} section. {error}")
-            return None
-
-    examples = config.make_dataset(labelled)
-    periods = config.parse_periods().divide(examples.days)
-    size = fullest_sample_size(examples.days, periods, studying.per_period)
-    labels = drift.cohorts.labels
-    return Findings(
-        drift,
-        attempt("backtest", lambda: rolling_backtest(labelled, config, _FOLDS)),
-        attempt("ageing", lambda: ageing_study(examples, config, method=Plain(), per_period=size)),
-        attempt(
-            "window",
-            lambda: window_study(examples, config, method=Plain(), per_period=size, phrases=False),
-        ),
-        attempt(
-            "profiles",
-            lambda: class_profiles(
-                examples, config, method=Plain(), labels=labels, per_period=size
-            ),
-        ),
-        skipped,
+    return Report(
+        output=None if output is None else str(output),
+        summary=page.summary(),
+        model=model.id if model else None,
+        forecast=findings.forecast,
+        performance=findings.performance,
+        plan=findings.plan,
+        audit=findings.audit,
+        drift=findings.drift,
+        backtest=findings.backtest,
+        ageing=findings.ageing,
+        window=findings.window,
+        _page=page,
     )

@@ -7,7 +7,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from itertools import cycle
+from itertools import chain, cycle
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,6 +36,17 @@ _SHAPES = {
 }
 _MAX_NUMBERED_COLUMNS = 13
 _NOTEBOOK_WIDTH = 560
+_BAR_HEIGHT = 12
+# Beside its bar, a long name would be cut short, or leave the bar no room on a phone.
+_NAMES_ABOVE_BARS = {
+    "labelAlign": "left",
+    "labelOffset": -_BAR_HEIGHT - 3,
+    "labelPadding": -4,
+    "labelLimit": {"expr": "width - 4"},
+    "labelOverlap": False,
+    "ticks": False,
+    "domain": False,
+}
 
 VEGA_CONFIG: Spec = {
     "font": "system-ui, sans-serif",
@@ -51,6 +62,7 @@ VEGA_CONFIG: Spec = {
         "tickColor": "#aaa",
     },
     "axisX": {"labelAngle": 0, "labelOverlap": "greedy", "labelSeparation": 8},
+    "axisXQuantitative": {"tickCount": 6},
     "axisY": {"labelOverlap": "greedy"},
     "axisYQuantitative": {"tickCount": 5, "domain": False, "ticks": False, "labelPadding": 6},
     "legend": {"orient": "top", "gradientThickness": 8, "titleFontWeight": "normal"},
@@ -80,6 +92,15 @@ class Chart(ABC):
 
     def legend(self) -> list[LegendEntry]:
         return []
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it has no value to draw."""
+        return all(value is None for value in _numbers(self._values()))
+
+    @abstractmethod
+    def _values(self) -> Values:
+        """Return the values of the marks, without those of any baseline."""
 
     def _category_axis(self, field: str, names: Sequence[str], title: str) -> Spec:
         scale = {"domain": list(names)}
@@ -115,6 +136,9 @@ class LineChart(Chart):
         if self.band is not None:
             entries.append(LegendEntry(self.band_name, _LIGHT_GREY, "█"))
         return entries
+
+    def _values(self) -> Values:
+        return chain.from_iterable(self.series.values())
 
     def spec(self) -> Spec:
         y = self._value_axis(self.y_title, scale={"zero": self.from_zero})
@@ -153,6 +177,9 @@ class StackedChart(Chart):
         pairs = zip(self.series, colours, strict=False)
         return [LegendEntry(name, colour, "■") for name, colour in pairs]
 
+    def _values(self) -> Values:
+        return chain.from_iterable(self.series.values())
+
     def spec(self) -> Spec:
         rows = [
             {**row, "colour": entry.colour, "order": order}
@@ -179,6 +206,9 @@ class Heatmap(Chart):
     y: Sequence[str]
     values: Iterable[Values]  # a row for each of y
     value_title: str
+
+    def _values(self) -> Values:
+        return chain.from_iterable(self.values)
 
     def spec(self) -> Spec:
         rows = [
@@ -221,16 +251,20 @@ class BarChart(Chart):
     def legend(self) -> list[LegendEntry]:
         return [] if self.baseline is None else [LegendEntry(self.baseline_name, _BLACK, "┃")]
 
+    def _values(self) -> Values:
+        return self.values.values()
+
     def spec(self) -> Spec:
-        names, x = list(self.values), self._value_axis(self.x_title)
-        bar = {"type": "bar", "color": _COLOURS[0], "height": {"band": 0.7}}
+        # Vega's stacking fails on a name such as "constructor".
+        names, x = list(self.values), self._value_axis(self.x_title, stack=None)
+        bar = {"type": "bar", "color": _COLOURS[0], "height": _BAR_HEIGHT}
         tooltip = self._tooltip(x="name")
         layers = [_layer(_rows(names, "", self.values.values()), bar, x=x, tooltip=tooltip)]
         if self.baseline is not None:
-            tick = {"type": "tick", "color": _BLACK, "thickness": 2}
+            tick = {"type": "tick", "color": _BLACK, "thickness": 2, "size": _BAR_HEIGHT + 4}
             layers.append(_layer(_rows(names, "", self.baseline), tick, x=x))
-        y = self._category_axis("x", names, self.y_title)
-        return {"height": 50 + 34 * len(names), "encoding": {"y": y}, "layer": layers}
+        y = self._category_axis("x", names, self.y_title) | {"axis": _NAMES_ABOVE_BARS}
+        return {"height": 50 + 36 * len(names), "encoding": {"y": y}, "layer": layers}
 
 
 class Point(NamedTuple):
@@ -255,6 +289,9 @@ class ScatterChart(Chart):
         styles = zip(self.series, cycle(_COLOURS), cycle(_SHAPES.values()))
         entries = [LegendEntry(name, colour, symbol) for name, colour, symbol in styles]
         return [*entries, LegendEntry(self.mark_name, _BLACK, "◯")]
+
+    def _values(self) -> Values:
+        return [point.y for points in self.series.values() for point in points]
 
     def spec(self) -> Spec:
         xs = [point.x for points in self.series.values() for point in points]

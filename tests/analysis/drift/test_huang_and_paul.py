@@ -47,7 +47,7 @@ def test_top_terms_tell_labels_apart():
         (2002, "b", "the"),
     ]
     data = yearly_dataset(rows)
-    top = top_terms(data, data.alphabetical_ranks)
+    top = top_terms(data)
     assert data.vocabulary.take(top).to_list() == ["red", "hot", "the"]
 
 

@@ -3,17 +3,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from drifting import corpus_of, mixture, stream
+from drifting import ERAS, corpus_of, mixture, stream
 
 import chronotext
 from chronotext._analysis.drift.verdict import ScaledFeatures
-
-ERAS = {
-    "none": lambda years: 0.5,
-    "gradual": lambda years: years / 12,
-    "sudden": lambda years: years >= 7,
-    "recurring": lambda years: years // 3 % 2,
-}
 
 
 def verdict(rows, **options):

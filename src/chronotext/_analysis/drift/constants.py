@@ -51,6 +51,10 @@ MIN_LABEL_SHARE = 0.3  # a word's label is one that this share of its documents 
 MIN_LABEL_SHARE_CHANGE = 0.2
 MIN_LABEL_CHANGE_Z = 3.5  # even if no shuffle finds any change
 
+# The top terms of a label.
+TOP_TERM_PERIODS = 6
+TOP_LABEL_TERMS = 10
+
 # The papers' analyses.
 TOP_TERMS = 1000  # from Huang and Paul (2019)
 CONTEXT_WINDOW = 5  # tokens to each side, from Huang and Paul (2019)

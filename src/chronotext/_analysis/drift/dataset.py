@@ -20,7 +20,7 @@ from chronotext._data.splits import (
     shuffle_within,
 )
 from chronotext._features.blocks import term_counts
-from chronotext._features.dataset import Dataset
+from chronotext._features.dataset import Dataset, DocumentStore
 from chronotext._features.strings import StringArray
 from chronotext._utils.arrays import Floats, Ints, Mask
 from chronotext._utils.errors import ChronotextError
@@ -80,7 +80,7 @@ class PeriodDataset:
         """Each document's period."""
         return self.periods.index_of(self.dataset.days)
 
-    @property
+    @cached_property
     def period_sizes(self) -> Ints:
         return np.bincount(self.period_ids, minlength=len(self.periods))
 
@@ -88,18 +88,18 @@ class PeriodDataset:
     def vocabulary(self) -> StringArray:
         return self.dataset.store.tokens.vocabulary
 
-    @cached_property
+    @property
     def alphabetical_ranks(self) -> Ints:
         """Each word's rank, to break ties in a way that the order of a file's rows cannot."""
-        return np.argsort(self.vocabulary.argsort())
+        return self.dataset.store.cached(
+            "word ranks", lambda: np.argsort(self.vocabulary.argsort())
+        )
 
     @cached_property
     def counts(self) -> Sparse:
         """The word counts, documents x vocabulary."""
-        counts = term_counts(self.dataset.store, "words")
-        parts = counts.tf.astype(np.float32), counts.ids, counts.indptr
-        shape = len(counts.indptr) - 1, len(counts.terms)
-        return sparse.csr_array(parts, shape=shape)[self.dataset.rows]
+        store = self.dataset.store
+        return store.cached("word matrix", lambda: _count_matrix(store))[self.dataset.rows]
 
     @cached_property
     def presence(self) -> Sparse:
@@ -135,6 +135,12 @@ class PeriodDataset:
         random = np.random.default_rng([self.seed, 1])
         groups = rarest_labels(self.labels) if within_labels else np.zeros(len(self), np.int64)
         return [shuffle_within(self.period_ids, groups, random) for _ in range(count)]
+
+
+def _count_matrix(store: DocumentStore) -> Sparse:
+    counts = term_counts(store, "words")
+    parts = counts.tf.astype(np.float32), counts.ids, counts.indptr
+    return sparse.csr_array(parts, shape=(len(counts.indptr) - 1, len(counts.terms)))
 
 
 def rarest_labels(labels: Labels) -> Ints:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from chronotext._analysis.drift import charts, constants
+from chronotext._data.splits import MIN_LABELLED_PERIOD_SIZE
 from chronotext._evaluation.metrics import METRICS
 from chronotext._utils.arrays import Floats
 from chronotext._utils.charts import SHUFFLED, Chart, ChartedResult
@@ -135,17 +136,19 @@ class Verdict(DriftAnalysis):
         fields = "name", "drift_type", "distance", "shuffled"
         return [{field: getattr(signal, field) for field in fields} for signal in self.signals]
 
-    def sentences(self) -> list[str]:
+    def headline(self) -> str:
+        """Return the kind and the size of the drift."""
         if self.drift_type == "none":
-            return ["No drift: no change over time is both clear and large enough to matter."]
-        main, *others = self.signals
-        sentences = [
-            f"The drift is {main.describe()}. It is {main.size}, and shows most in {main.name}."
-        ]
+            return "No drift: no change over time is both clear and large enough to matter."
+        main = self.signals[0]
+        return f"The drift is {main.describe()}. It is {main.size}, and shows most in {main.name}."
+
+    def sentences(self) -> list[str]:
+        sentences = [self.headline()]
         if self.similar_periods:
             one, other = map(list_periods, self.similar_periods)
             sentences.append(f"These resemble each other: {one}. Between them: {other}.")
-        for signal in others:
+        for signal in self.signals[1:]:
             differs = signal.drift_type not in ("none", "gradual", self.drift_type)
             if differs and signal.z_score >= constants.MIN_MENTIONED_Z:
                 sentences.append(f"In {signal.name} it is {signal.describe()}.")
@@ -435,6 +438,32 @@ class Words(DriftAnalysis):
             falling: self.falling_terms,
             "changed label": self.changed_terms,
         }
+
+
+@dataclass(frozen=True, eq=False)
+class LabelWords:
+    """The words of one label's documents over time, for the report."""
+
+    label: str
+    documents: int
+    span: str  # the periods from its first document to its last
+    top_terms: dict[str, list[str]]  # by period, for some of those in which it has documents
+    trends: Words | None  # None unless two periods have enough of its documents
+
+    def sections(self) -> list[Section]:
+        sections: list[Section] = []
+        if self.top_terms:
+            rows = [(period, ", ".join(terms)) for period, terms in self.top_terms.items()]
+            note = "The words that most set its documents apart from the others of the same period."
+            sections.append(Table(f"Top terms of {self.label}", ("period", "terms"), rows, note))
+        else:
+            sections.append(
+                "No top terms: no word is commoner in its documents than in the others."
+            )
+        if self.trends is None:
+            reason = f"that takes two periods with {MIN_LABELLED_PERIOD_SIZE} of its documents"
+            return [*sections, f"No rising or falling words can be sought: {reason}."]
+        return [*sections, *self.trends.sections()]
 
 
 def measure_table(title: str, measures: list[Measure], note: str = "") -> Table:

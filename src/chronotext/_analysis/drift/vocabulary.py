@@ -46,7 +46,7 @@ def overlaps(sample: PeriodDataset) -> Overlaps:
 
     def measure(period_ids: Ints) -> tuple[Floats, Floats]:
         parts = [sample.take(period_ids == period) for period in range(len(sample.periods))]
-        tops = [top_terms(part, sample.alphabetical_ranks) for part in parts]
+        tops = [top_terms(part) for part in parts]
         contexts = parallel_map(
             lambda period: find_contexts(parts[period].dataset.tokens, tops[period]),
             range(len(parts)),
@@ -66,9 +66,7 @@ def overlaps(sample: PeriodDataset) -> Overlaps:
     )
 
 
-def top_terms(
-    data: PeriodDataset, alphabetical_ranks: Ints, count: int = constants.TOP_TERMS
-) -> Ints:
+def top_terms(data: PeriodDataset, count: int = constants.TOP_TERMS) -> Ints:
     """Rank words by mutual information, or by frequency without labels. One label ranks none."""
     frequencies, label_sizes = data.presence.sum(0), data.labels.counts()
     terms = np.flatnonzero(frequencies >= constants.MIN_TOP_TERM_DOCUMENTS)
@@ -78,7 +76,7 @@ def top_terms(
         scores = mutual_information(data.presence[:, terms], data.targets, data.labels.multi_label)
     else:
         return terms[:0]
-    return terms[np.lexsort((alphabetical_ranks[terms], -scores.round(12)))[:count]]
+    return terms[np.lexsort((data.alphabetical_ranks[terms], -scores.round(12)))[:count]]
 
 
 def mutual_information(presence: Sparse, targets: Sparse, multi_label: bool) -> Floats:
@@ -164,7 +162,7 @@ def semantic_shift(sample: PeriodDataset, trainer: FastText | None = None) -> Se
     trainer = trainer or FastText(seed=sample.seed)
     totals = sample.counts.sum(0)
     common = np.lexsort((sample.alphabetical_ranks, -totals))[: np.count_nonzero(totals > 1)]
-    top = top_terms(sample, sample.alphabetical_ranks, min(constants.TOP_TERMS, len(common) // 2))
+    top = top_terms(sample, min(constants.TOP_TERMS, len(common) // 2))
     frequent = common[~np.isin(common, top)][: len(top)]
     word_lists = [sample.vocabulary.take(terms).to_list() for terms in (top, frequent)]
 

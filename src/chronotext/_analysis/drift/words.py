@@ -1,14 +1,16 @@
 """The words that rose, fell or changed label between the first and the last third of the time."""
 
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import xlogy
+from scipy.special import rel_entr, xlogy
 
 from chronotext._analysis.drift import constants
-from chronotext._analysis.drift.dataset import PeriodDataset, group_sums, ratio
-from chronotext._analysis.drift.results import Example, MovedTerm, Term, Words, excerpt
+from chronotext._analysis.drift.dataset import PeriodDataset, Sparse, group_sums, ratio
+from chronotext._analysis.drift.results import Example, LabelWords, MovedTerm, Term, Words, excerpt
 from chronotext._data.dates import date_of
+from chronotext._data.splits import without_thin_periods
 from chronotext._utils.arrays import Floats, Ints
 from chronotext._utils.parallel import chunks, parallel_map
 
@@ -55,6 +57,62 @@ def moving_words(data: PeriodDataset) -> Words:
         growth_shuffled=growth_shuffled,
         change_shuffled=change_shuffled,
     )
+
+
+def label_words(data: PeriodDataset) -> dict[str, LabelWords]:
+    """Return the top terms, and the rising and falling words, of each common label."""
+    labels, names = data.labels, data.periods.names
+    frequencies = group_sums(data.presence, data.period_ids, len(names))
+    unlabelled = data.without_labels()
+
+    def study(label: int) -> LabelWords:
+        has_label = np.zeros(len(data), np.bool_)
+        has_label[labels.row_indices[labels.ids == label]] = True
+        own = data.take(has_label)
+        own_frequencies = group_sums(own.presence, own.period_ids, len(names))
+        # Stray documents would make poor lists, so the fullest periods are shown.
+        fullest = np.argsort(-own.period_sizes, kind="stable")[: constants.TOP_TERM_PERIODS]
+        top_terms = {
+            names[period]: _distinctive_terms(
+                data,
+                own_frequencies[[period]],
+                frequencies[[period]],
+                own_size=own.period_sizes[period],
+                size=data.period_sizes[period],
+            )
+            for period in np.sort(fullest)
+        }
+        full = unlabelled.take(without_thin_periods(has_label, data.period_ids, data.periods))
+        return LabelWords(
+            label=labels.names[label],
+            documents=len(own),
+            span=data.periods.span_name(own.period_ids[0], own.period_ids[-1] + 1),
+            top_terms={period: terms for period, terms in top_terms.items() if terms},
+            trends=moving_words(full) if np.count_nonzero(full.period_sizes) > 1 else None,
+        )
+
+    occurring = np.flatnonzero(labels.counts()[: constants.MAX_LABELS]).tolist()
+    studied = parallel_map(study, occurring, "Following each label's words")
+    return {each.label: each for each in sorted(studied, key=lambda each: -each.documents)}
+
+
+def _distinctive_terms(
+    data: PeriodDataset, own_frequencies: Sparse, frequencies: Sparse, own_size: int, size: int
+) -> list[str]:
+    """Rank by the G statistic the words that a label's documents use more than a period's do."""
+    terms, inside = own_frequencies.indices, own_frequencies.data.astype(float)
+    overall = frequencies.toarray()[0, terms]
+    # The table of (with the label, without) x (with the word, without) x words.
+    observed = np.array(
+        [[inside, own_size - inside], [overall - inside, size - own_size - overall + inside]]
+    )
+    expected = observed.sum(0, keepdims=True) * observed.sum(1, keepdims=True) / max(size, 1)
+    statistic = 2 * rel_entr(observed, expected).sum((0, 1))
+    is_typical = (inside > expected[0, 0] + 1e-6) & (inside >= min(own_size, 2))
+    terms, statistic = terms[is_typical], statistic[is_typical]
+    order = np.lexsort((data.alphabetical_ranks[terms], -statistic.round(9)))
+    words = (data.vocabulary[term] for term in terms[order])
+    return list(islice((word for word in words if not word.isdecimal()), constants.TOP_LABEL_TERMS))
 
 
 def _strongest(strengths: Floats, threshold: float) -> list[int]:

@@ -4,6 +4,7 @@ INTERVALS = ("week", "month", "quarter", "year")
 BUDGETS = (50, 200, 1000)  # labels in each round
 MIN_REPLAY_DOCUMENTS = 50
 MAX_REPLAY_FOLDS = 3  # of the back-test, that are joined until they hold a round
+MIN_HISTORY_SHARE = 0.9  # of a given model's training data, that it takes to train it again
 MAX_BUDGET_SHARE = 0.8  # a budget that labels more of the documents is too like labelling all
 
 # Intervals. Documents come in bursts, so the jackknife's groups are made of short runs of them.

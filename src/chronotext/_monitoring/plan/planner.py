@@ -1,16 +1,15 @@
 """Chooses the policies to replay, scores their predictions, and recommends one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from chronotext._data.corpus import Corpus
-from chronotext._data.dates import date_of
+from chronotext._data.dates import date_of, day_of
 from chronotext._data.periods import Duration
-from chronotext._data.read_options import ReadOptions
 from chronotext._data.splits import (
     Fold,
     checkpoint_folds,
@@ -27,14 +26,12 @@ from chronotext._evaluation.constants import JACKKNIFE_GROUPS
 from chronotext._evaluation.metrics import ConfusionCounts, jackknife_error
 from chronotext._evaluation.predictions import OutOfTimePredictions
 from chronotext._evaluation.significance import SIGNIFICANCE, t_margin
-from chronotext._features.dataset import Dataset
-from chronotext._methods.base import Method
 from chronotext._methods.linear import LinearMethod
 from chronotext._methods.registry import describe_method
 from chronotext._model.backtester import Backtester
 from chronotext._model.config import TrainConfig
-from chronotext._model.lexicon import Lexicon
-from chronotext._model.training import fit_model
+from chronotext._model.model import Model
+from chronotext._model.training import fit_for_analysis
 from chronotext._monitoring.plan import constants
 from chronotext._monitoring.plan.replay import Action, Picking, Policy, Replay
 from chronotext._monitoring.plan.result import (
@@ -132,14 +129,22 @@ class _Estimate(NamedTuple):
         return self.value + self.margin()
 
 
-def make_plan(
-    corpus: Corpus, config: TrainConfig, plan_config: PlanConfig, method: Method | None = None
+def make_plan(corpus: Corpus, config: TrainConfig, plan_config: PlanConfig) -> Plan:
+    """Replay the newest documents under each policy."""
+    return run_plan(Backtester(config.make_dataset(corpus), config), plan_config, corpus.source)
+
+
+def run_plan(
+    backtester: Backtester, plan_config: PlanConfig, source: str, model: Model | None = None
 ) -> Plan:
-    """Replay the newest documents under each policy. `method` is by default that of `config`."""
-    dataset = config.make_dataset(corpus)
-    start = _replay_start(dataset.days, config, plan_config, corpus.source)
-    replay = _begin_replay(dataset, start, config, method)
-    metric = replay.context.metric
+    """Do as `make_plan` does, using the back-tester's fits again.
+
+    The policies start from `model` instead, if enough documents are later than all it has learned.
+    """
+    dataset, config, metric = backtester.dataset, backtester.config, backtester.context.metric
+    start = _replay_start(dataset.days, config, plan_config, source)
+    of_recipe = _begin_replay(backtester, start)
+    replay = (model and _replay_from(model, of_recipe, plan_config)) or of_recipe
     policies, skipped = _choose_policies(replay, plan_config)
     threaded = isinstance(replay.model.method, LinearMethod)
     never = replay.never()
@@ -165,13 +170,13 @@ def make_plan(
             )
         )
     recommended = recommend(scores, plan_config.target)
-    ageing, history = _test_age_and_history(replay, metric, threaded)
+    ageing, history = _test_age_and_history(of_recipe, metric, threaded)
     return Plan(
         metric=metric,
         method=describe_method(replay.model.method),
         train_documents=replay.model.history.documents,
-        test_documents=len(dataset) - start,
-        test_start=date_of(dataset.days[start]),
+        test_documents=len(dataset) - replay.start,
+        test_start=date_of(dataset.days[replay.start]),
         test_end=date_of(dataset.days[-1]),
         gap=config.gap if replay.gap else None,
         ageing=ageing,
@@ -226,22 +231,26 @@ def _replay_start(days: Ints, config: TrainConfig, plan_config: PlanConfig, sour
     raise ChronotextError(f"{source}: too little history to replay: {cause}. {remedy}.")
 
 
-def _begin_replay(
-    dataset: Dataset, start: int, config: TrainConfig, method: Method | None
-) -> Replay:
+def _begin_replay(backtester: Backtester, start: int) -> Replay:
     """Train the first model as `train` would have, on what was known before row `start`."""
-    gap = config.parse_horizon().gap
-    backtester = Backtester(dataset.take(known_before(dataset.days, start, gap)), config, method)
+    dataset, gap = backtester.dataset, backtester.config.parse_horizon().gap
+    known = dataset.take(known_before(dataset.days, start, gap))
     # What its own labels looked like back then is no news to the user.
     with ignoring_warnings():
-        model = fit_model(
-            backtester,
-            read_options=ReadOptions(),
-            lexicon=Lexicon.fit(backtester.dataset),
-            fingerprints=np.zeros(0, np.int64),
-            texts=np.zeros(0, np.int64),
-        )
+        model = fit_for_analysis(backtester.nested(known))
     return Replay(dataset, start, model, backtester.context, gap)
+
+
+def _replay_from(model: Model, replay: Replay, plan_config: PlanConfig) -> Replay | None:
+    """Return a replay of all that came after `model`, or None if that is too little."""
+    if model.history.last_date is None:
+        return None
+    ready = (replay.gap or Duration()).after(day_of(model.history.last_date))
+    start = int(np.searchsorted(replay.dataset.days, ready, side="right"))
+    if len(replay.dataset) - start < constants.MIN_REPLAY_DOCUMENTS:
+        return None
+    later = replace(replay, model=model, start=start)
+    return later if _distinct_policies(later, plan_config) else None
 
 
 def _choose_policies(replay: Replay, plan_config: PlanConfig) -> tuple[list[Policy], list[str]]:
@@ -268,7 +277,9 @@ def _choose_policies(replay: Replay, plan_config: PlanConfig) -> tuple[list[Poli
 
 def _distinct_policies(replay: Replay, plan_config: PlanConfig) -> list[Policy]:
     """Return every policy that differs from never, and from a cheaper one, in this replay."""
-    actions: list[Action] = ["update", "retrain"] if replay.model.method.can_update else ["retrain"]
+    actions: list[Action] = ["update"] if replay.model.method.can_update else []
+    if replay.start >= constants.MIN_HISTORY_SHARE * replay.model.history.documents:
+        actions.append("retrain")
     pickings: list[Picking] = ["select", "random"]
     policies, schedules = [], []
     for name, interval in plan_config.intervals().items():
@@ -293,9 +304,10 @@ def _distinct_policies(replay: Replay, plan_config: PlanConfig) -> list[Policy]:
 
 def _work(replay: Replay, policy: Policy) -> float:
     """Estimate the time that a policy takes to replay, in fits of the whole dataset."""
-    sizes, total = replay.batch_sizes(policy.interval), len(replay.dataset)
+    sizes, tested = replay.batch_sizes(policy.interval), len(replay.dataset) - replay.start
+    total = max(replay.model.history.documents, replay.start) + tested
     labelled = sizes.clip(max=policy.budget or total)
-    documents = constants.PREDICT_COST * (total - replay.start)
+    documents = constants.PREDICT_COST * tested
     if policy.picking == "select":
         documents += constants.SELECT_COST * sizes.sum()
     if policy.action == "update":

@@ -8,7 +8,7 @@ from chronotext._data.periods import approximate_time
 from chronotext._evaluation.metrics import METRICS
 from chronotext._monitoring.plan.constants import MIN_GAIN
 from chronotext._utils.charts import BarChart, Chart, ChartedResult, LineChart, Point, ScatterChart
-from chronotext._utils.messages import format_points, option, pluralise
+from chronotext._utils.messages import command_name, format_points, option, pluralise
 from chronotext._utils.results import Section, Table
 from chronotext._utils.serialisation import json_keys
 
@@ -281,15 +281,18 @@ class Plan(ChartedResult):
             "updating."
         )
 
-    def describe_ageing(self) -> str:
-        """Return what age costs, and what more documents add."""
+    def describe_age(self) -> str:
+        """Return what age alone costs."""
         ageing = self.ageing
         age = approximate_time(ageing.age_days)
         loss = _interval(ageing.loss, ageing.loss_low, ageing.loss_high)
         if ageing.significant:
-            text = f"Age costs {loss} in {age}, against a fresh model of as many documents."
-        else:
-            text = f"No ageing shows: in {age}, age cost {loss}, which may be chance."
+            return f"Age costs {loss} in {age}, against a fresh model of as many documents."
+        return f"No ageing shows: in {age}, age cost {loss}, which may be chance."
+
+    def describe_ageing(self) -> str:
+        """Return what age costs, and what more documents add."""
+        ageing, text = self.ageing, self.describe_age()
         gain = _interval(ageing.more_data_gain, ageing.more_data_low, ageing.more_data_high)
         more = f"Having {pluralise(ageing.more_documents, 'more document')}"
         if ageing.more_data_low > 0:
@@ -324,7 +327,7 @@ class Plan(ChartedResult):
         if self.skipped:
             text += (
                 f" To save time, {len(self.skipped)} of the policies were left out: "
-                f"{option('exhaustive', True)} replays them."
+                f"{command_name('plan')} with {option('exhaustive', True)} replays them."
             )
         return text
 
@@ -395,7 +398,7 @@ class Plan(ChartedResult):
     def ageing_chart(self) -> Chart:
         ageing = self.ageing
         return BarChart(
-            title="Why a fresh model is better",
+            title="What a fresh model gains",
             caption=f"What a model gains by being {approximate_time(ageing.age_days)} newer with "
             f"as many documents, and then by having {ageing.more_documents:,} more. A bar that "
             "does not pass its black mark may be chance.",

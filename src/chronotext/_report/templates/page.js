@@ -10,9 +10,20 @@ async function draw(place) {
   place.dataset.drawn = width;
 }
 
+// A table that is wider than the screen says so, and can be scrolled from the keyboard.
+function markWideTables() {
+  for (const scroller of document.querySelectorAll(".scroll")) {
+    const isWide = scroller.scrollWidth > scroller.clientWidth + 1;
+    scroller.parentElement.classList.toggle("wide", isWide);
+    scroller.tabIndex = isWide ? 0 : -1;
+  }
+}
+
 async function drawAll() {
+  markWideTables();
   for (const place of document.querySelectorAll(".chart")) {
-    if (place.clientWidth && place.dataset.drawn !== `${place.clientWidth}`) await draw(place);
+    const isShown = place.clientWidth && !place.closest("details:not([open])");
+    if (isShown && place.dataset.drawn !== `${place.clientWidth}`) await draw(place);
   }
 }
 
@@ -25,19 +36,53 @@ async function unpack(packed) {
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
-for (const chooser of document.querySelectorAll(".chooser")) {
+function setUpChooser(chooser) {
   const menu = chooser.querySelector("select");
+  const search = chooser.querySelector("input");
+  const status = chooser.querySelector("output");
   const chosen = chooser.querySelector(".chosen");
+  const all = [...menu.options];
+  let shown = all[0];
   let markup;
-  menu.addEventListener("change", () =>
+
+  function show(option) {
+    if (option === shown) return;
+    shown = option;
+    option.selected = true;
+    // The address keeps the choice, for a reload or a link.
+    history.replaceState(null, "", `#${new URLSearchParams({ label: option.value })}`);
     later(async () => {
       markup ??= await unpack(chooser.dataset.options);
+      if (option !== shown) return;
+      // A shorter label must not pull the rest of the page up under the reader.
+      const { top, height } = chosen.getBoundingClientRect();
+      chosen.style.minHeight = `${Math.max(Math.min(height, innerHeight - top), 0)}px`;
       chosen.querySelectorAll(".chart").forEach((place) => drawings.get(place)?.finalize());
-      chosen.innerHTML = markup[menu.selectedIndex]; // escaped when the page was written
+      chosen.innerHTML = markup[all.indexOf(option)]; // escaped when the page was written
       await drawAll();
-    }),
-  );
+    });
+  }
+
+  menu.addEventListener("change", () => show(menu.selectedOptions[0]));
+  search.addEventListener("input", () => {
+    const wanted = search.value.trim().toLocaleLowerCase();
+    const matches = all.filter((option) => option.value.toLocaleLowerCase().includes(wanted));
+    const exact = matches.find((option) => option.value.toLocaleLowerCase() === wanted);
+    status.value = !wanted ? "" : matches.length ? `${matches.length} of ${all.length}` : "No label matches.";
+    menu.replaceChildren(...(matches.length ? matches : [shown]));
+    shown.selected = true;
+    if (matches.length) show(exact ?? (matches.includes(shown) ? shown : matches[0]));
+  });
+
+  const linked = new URLSearchParams(location.hash.slice(1)).get("label");
+  const option = all.find((each) => each.value === linked);
+  if (option) {
+    chooser.scrollIntoView();
+    show(option);
+  }
 }
 
+document.querySelectorAll(".chooser").forEach(setUpChooser);
 addEventListener("resize", () => later(drawAll));
+addEventListener("toggle", () => later(drawAll), true);
 later(drawAll);

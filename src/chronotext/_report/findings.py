@@ -1,0 +1,200 @@
+"""Runs the analyses that a report shows. Those that test the model share their fits."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from chronotext._analysis.audit import Audit, audit_corpus
+from chronotext._analysis.backtest import Backtest, run_backtest
+from chronotext._analysis.drift.analyzer import DriftAnalyzer
+from chronotext._analysis.drift.results import LabelWords
+from chronotext._analysis.drift.summary import Drift
+from chronotext._analysis.drift.words import label_words
+from chronotext._analysis.studies.ageing import AgeingStudy, ageing_study
+from chronotext._analysis.studies.window import WindowStudy, window_study
+from chronotext._data.corpus import Corpus
+from chronotext._data.dates import day_of
+from chronotext._data.label_map import LabelMap
+from chronotext._data.splits import fullest_sample_size
+from chronotext._evaluation.confusions import Confusion, find_confusions
+from chronotext._evaluation.forecast import Forecast
+from chronotext._evaluation.scores import (
+    LabelScores,
+    PeriodScores,
+    scores_by_label,
+    scores_by_period,
+)
+from chronotext._features.dataset import Dataset
+from chronotext._methods.plain import Plain
+from chronotext._model.backtester import Backtester
+from chronotext._model.config import TrainConfig
+from chronotext._model.model import Model
+from chronotext._model.training import fit_for_analysis
+from chronotext._monitoring.plan.constants import MIN_REPLAY_DOCUMENTS
+from chronotext._monitoring.plan.planner import PlanConfig, run_plan
+from chronotext._monitoring.plan.result import Plan
+from chronotext._utils.errors import ChronotextError, warn
+from chronotext._utils.messages import option, quote_all
+from chronotext._utils.progress import task
+from chronotext._utils.serialisation import json_keys
+
+Study = TypeVar("Study")
+
+_AUDIT_ROWS = 10
+
+
+@json_keys("metric", "score", "documents", "periods", "labels", "confusions")
+@dataclass(frozen=True)
+class Performance:
+    """How a model, or its recipe, did on documents later than those that it had learned.
+
+    Attributes
+    ----------
+    metric : str
+        The model's metric.
+    score : float or None
+        A given model's score on all the later documents. None for a back-test.
+    documents : int
+        The number of documents that were scored.
+    periods : list of PeriodScores
+        The scores by period.
+    labels : list of LabelScores
+        The scores by label, commonest first.
+    confusions : list of Confusion
+        The commonest confusions between labels, and any that are growing.
+    """
+
+    metric: str
+    score: float | None
+    documents: int
+    periods: list[PeriodScores]
+    labels: list[LabelScores]
+    confusions: list[Confusion]
+
+    @classmethod
+    def of_backtest(cls, backtest: Backtest) -> "Performance":
+        """Return the scores of a back-test's pooled folds."""
+        return cls(
+            metric=backtest.metric,
+            score=None,
+            documents=sum(fold.test_documents for fold in backtest.folds),
+            periods=backtest.periods,
+            labels=backtest.labels,
+            confusions=backtest.confusions,
+        )
+
+    def period_scores(self) -> list[float | None]:
+        """Return each period's score in `metric`, or None where it has too few documents."""
+        return [None if row.thin else getattr(row, self.metric) for row in self.periods]
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """All that a report shows. A part is None without labels, or if `skipped` says why."""
+
+    drift: Drift
+    model: Model | None
+    is_given: bool  # whether the model is the user's, and not one trained for the report
+    performance: Performance | None = None
+    backtest: Backtest | None = None
+    plan: Plan | None = None
+    audit: Audit | None = None
+    ageing: AgeingStudy | None = None
+    window: WindowStudy | None = None
+    label_words: dict[str, LabelWords] = field(default_factory=dict)
+    skipped: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def forecast(self) -> Forecast | None:
+        return self.model.history.forecast if self.model else None
+
+
+def gather_findings(
+    corpus: Corpus,
+    config: TrainConfig,
+    model: Model | None,
+    per_period: int | None,
+    embeddings: bool,
+) -> Findings:
+    """Study the corpus with `model`, or else with the one that `config` would train on it."""
+    analyzer = DriftAnalyzer(corpus, config, per_period, embeddings)
+    performance = _test_on_later(model, config.label_map.apply(corpus), config) if model else None
+    findings = Findings(analyzer.run_all(), model, model is not None, performance)
+    if not analyzer.labelled:
+        return findings
+    # The analyzer has mapped the labels and left out short texts, which must happen only once.
+    return _study_labels(findings, analyzer, replace(config, label_map=LabelMap(), min_tokens=0))
+
+
+def _study_labels(findings: Findings, analyzer: DriftAnalyzer, config: TrainConfig) -> Findings:
+    """Add all that needs labels. The papers' studies, which fit many models, run `plain`."""
+    assert analyzer.labelled is not None
+    corpus = config.training_rows(analyzer.corpus)
+    dataset, source = config.make_dataset(corpus), corpus.source
+    backtester = Backtester(dataset, config)
+    skipped: dict[str, str] = {}
+
+    def attempt(name: str, run: Callable[[], Study]) -> Study | None:
+        try:
+            return run()
+        except ChronotextError as error:
+            skipped[name] = str(error).replace(f"{source}: ", "")
+            warn(f"The report has no {name}. {error}")
+            return None
+
+    given, performance, backtest = findings.model, findings.performance, None
+    if performance is None:
+        backtest = attempt("back-test", lambda: run_backtest(backtester, source))
+        performance = Performance.of_backtest(backtest) if backtest else None
+    model = given or attempt("model", lambda: fit_for_analysis(backtester.nested(dataset)))
+    plan = attempt("plan", lambda: run_plan(backtester, PlanConfig(), source, given))
+    audit = attempt("audit", lambda: audit_corpus(corpus, config, n=_AUDIT_ROWS))
+
+    periods, plain = config.parse_periods().divide(dataset.days), Plain()
+    size = fullest_sample_size(dataset.days, periods, analyzer.per_period)
+    ageing = attempt(
+        "ageing study", lambda: ageing_study(dataset, config, method=plain, per_period=size)
+    )
+    window = attempt(
+        "window study",
+        lambda: window_study(dataset, config, method=plain, per_period=size, phrases=False),
+    )
+    return replace(
+        findings,
+        drift=findings.drift.with_advice(plan.advice) if plan else findings.drift,
+        model=model,
+        performance=performance,
+        backtest=backtest,
+        plan=plan,
+        audit=audit,
+        ageing=ageing,
+        window=window,
+        label_words=label_words(analyzer.labelled),
+        skipped=skipped,
+    )
+
+
+def _test_on_later(model: Model, corpus: Corpus, config: TrainConfig) -> Performance | None:
+    """Score the model on the labelled documents after its training data, if there are enough."""
+    names = corpus.label_sets.names
+    if names and set(names).isdisjoint(model.labels):
+        raise ChronotextError(
+            f"{corpus.source}: has none of the model's labels ({quote_all(model.labels, 3)}), but "
+            f"{quote_all(names, 3)}. Pass another {option('model')} or {option('label')}."
+        )
+    if model.history.last_date is None:
+        return None
+    later = corpus.take(corpus.labelled & (corpus.days > day_of(model.history.last_date)))
+    if len(later) < MIN_REPLAY_DOCUMENTS:
+        return None
+    with task("Predicting"):
+        predictions = model.test(Dataset.in_file_order(later))
+    truth, predicted, metric = predictions.truth, predictions.predicted, model.history.metric
+    return Performance(
+        metric=metric,
+        score=predictions.score(metric),
+        documents=len(later),
+        periods=scores_by_period(truth, predicted, later.days, config.parse_periods()),
+        labels=scores_by_label(truth, predicted),
+        confusions=find_confusions(predictions, later.texts, later.locations.numbers),
+    )
