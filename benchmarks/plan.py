@@ -53,7 +53,8 @@ def measure(name):
     return (
         f"`{name}`",
         recommended["name"],
-        f"{100 * recommended['gain']:.1f}",
+        ", ".join(f"{100 * stretch['gain']:.1f}" for stretch in plan["stretches"]),
+        f"{100 * plan['expected_gain']:.1f}",
         f"{100 * gain_on_the_future(folder, Model.load(path), recommended):.1f}",
         f"{100 * ageing['per_year']:.1f} ({100 * ageing['low']:.1f} to {100 * ageing['high']:.1f})",
         f"{len(plan['policies'])} of {len(plan['policies']) + len(plan['skipped'])}",
@@ -84,8 +85,11 @@ def main():
         columns = "corpus", f"ageing found in {SHUFFLES} shuffles"
         print_table(columns, map(false_alarms, options.corpora))
     else:
-        columns = "corpus", "recommended", "predicted gain", "gain on the future", "ageing a year"
-        print_table((*columns, "policies", "time", "times `train`"), map(measure, options.corpora))
+        command("compile")  # so that no run pays for it
+        gains = "gains in the replays", "expected gain", "gain on the future"
+        costs = "policies", "time", "times `train`"
+        columns = "corpus", "recommended", *gains, "ageing a year", *costs
+        print_table(columns, map(measure, options.corpora))
 
 
 if __name__ == "__main__":

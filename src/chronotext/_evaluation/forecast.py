@@ -139,7 +139,7 @@ def forecast(
     half_times = times[:, None] + np.array([-0.25, 0.25])
     trend = _trend(half_times.ravel(), halves.ravel())
     scores, halves = scores - trend * times, halves - trend * half_times
-    level = float(np.clip(_huber_mean(scores, weights), 0, 1))
+    level = float(np.clip(huber_mean(scores, weights), 0, 1))
     late_change = constants.LATE_CHANGE_SHARE * float(weights @ (halves[:, 1] - halves[:, 0]))
 
     # A handful of folds gives a poor estimate of their variance. So it comes from their halves,
@@ -213,7 +213,7 @@ def shrink(value: float, error: float) -> float:
     return value * (1 - (error / value) ** 2) if abs(value) > error else 0.0
 
 
-def _huber_mean(values: Floats, weights: Floats) -> float:
+def huber_mean(values: Floats, weights: Floats) -> float:
     """Return a weighted mean in which one far-off fold counts little."""
     from scipy.optimize import minimize_scalar
     from scipy.special import huber

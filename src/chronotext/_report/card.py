@@ -147,7 +147,7 @@ def _plan_items(plan: Plan | None) -> list[Item]:
         return []
     return [
         plan.policy_chart(),
-        *([plan.curve_chart()] if plan.recommended.every else []),
+        *plan.gain_charts(),
         plan.describe_ageing(),
         plan.ageing_chart(),
         plan.history_advice(),

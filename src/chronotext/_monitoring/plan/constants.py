@@ -11,6 +11,8 @@ MAX_BUDGET_SHARE = 0.8  # a budget that labels more of the documents is too like
 RUNS_PER_GROUP = 10
 MIN_GAIN = 0.005  # a smaller gain is never worth a cost, however certain it is
 
+EARLIER_STRETCHES = 3  # on which the recommended policy is tried too; `backtest` has four folds
+
 # The test of age, of more data, and of less history.
 CHECKPOINTS = (1 / 3, 2 / 3)  # of the replayed documents, at which fresh models are fitted
 HISTORY_SHARES = (1 / 2, 1 / 4)
@@ -19,8 +21,8 @@ CURVE_POINTS = 8  # in the chart of the score over time
 MIN_CURVE_DOCUMENTS = 100  # for each point
 
 # The work of replaying, in fits of the whole dataset. `train` spends five to ten, and the rest of
-# `plan` about ten. The costs are rounded from CPU times of `auto`'s recipes.
-WORK_BUDGET = 18
+# `plan` about twenty. The costs are rounded from CPU times of `auto`'s recipes.
+WORK_BUDGET = 10
 MAX_POLICY_WORK = 6
 UPDATE_OVERHEAD = 0.04  # of a fit, in each round: an update copies the weights
 UPDATE_COST = 2.0  # for each document that is learned, relative to a document in a fit

@@ -1,6 +1,7 @@
 """Chooses the policies to replay, scores their predictions, and recommends one."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, NamedTuple
@@ -40,6 +41,7 @@ from chronotext._monitoring.plan.result import (
     HistoryWindow,
     Plan,
     PolicyScore,
+    StretchGain,
     describe_policy,
 )
 from chronotext._utils.arrays import Floats, Ints, Rows
@@ -144,7 +146,8 @@ def run_plan(
     dataset, config, metric = backtester.dataset, backtester.config, backtester.context.metric
     start = _replay_start(dataset.days, config, plan_config, source)
     of_recipe = _begin_replay(backtester, start)
-    replay = (model and _replay_from(model, of_recipe, plan_config)) or of_recipe
+    of_model = _replay_from(model, of_recipe, plan_config) if model else None
+    replay = of_model or of_recipe
     policies, skipped = _choose_policies(replay, plan_config)
     threaded = isinstance(replay.model.method, LinearMethod)
     never = replay.never()
@@ -170,6 +173,12 @@ def run_plan(
             )
         )
     recommended = recommend(scores, plan_config.target)
+    position = scores.index(recommended)
+    stretches = []
+    if position:
+        if not of_model:
+            stretches = _earlier_gains(backtester, start, policies[position - 1], threaded)
+        stretches.append(_stretch_gain(records[position - 1], never, metric))
     ageing, history = _test_age_and_history(of_recipe, metric, threaded)
     return Plan(
         metric=metric,
@@ -183,9 +192,10 @@ def run_plan(
         history=history,
         policies=sorted(scores, key=_cost),
         recommended=recommended,
+        stretches=stretches,
         target=plan_config.target,
         skipped=skipped,
-        curve=_curve(never, [never, *records][scores.index(recommended)], metric),
+        curve=_curve(never, [never, *records][position], metric),
     )
 
 
@@ -359,6 +369,36 @@ def _score(folds: Folds, metric: str) -> _Estimate:
     return _Estimate(
         float(np.nan_to_num(counts.score(metric))), counts.leave_one_out().scores(metric)
     )
+
+
+def _stretch_gain(kept_up: Folds, never: Folds, metric: str) -> StretchGain:
+    gain, days = _score(kept_up, metric).minus(_score(never, metric)), never[0].days
+    return StretchGain(date_of(days[0]), date_of(days[-1]), gain.value, gain.low, gain.high)
+
+
+def _earlier_gains(
+    backtester: Backtester, end: int, policy: Policy, threaded: bool
+) -> list[StretchGain]:
+    """Replay one policy on the back-test's folds before row `end`, each from a model of its own.
+
+    Drift comes in bursts, so the gain on one stretch says little about the next.
+    """
+    past = backtester.nested(backtester.dataset.take(slice(end)))
+    days, horizon = past.dataset.days, past.config.parse_horizon()
+    replays = []
+    for fold in rolling_folds(days, horizon, constants.EARLIER_STRETCHES):
+        rows = np.arange(end)[fold.test]
+        first, stop = int(rows[0]), int(rows[-1]) + 1
+        has_round = len(scheduled_folds(days[:stop], first, policy.interval, horizon.gap)) > 1
+        if has_round and len(rows) >= constants.MIN_REPLAY_DOCUMENTS:
+            # The method may refuse so short a history, which leaves one stretch fewer.
+            with suppress(ChronotextError):
+                replays.append(_begin_replay(past.nested(past.dataset.take(slice(stop))), first))
+
+    def gain(replay: Replay) -> StretchGain:
+        return _stretch_gain(replay.run(policy), replay.never(), replay.context.metric)
+
+    return distribute(gain, replays, "Replaying earlier stretches", threaded=threaded)
 
 
 def _curve(never: Folds, recommended: Folds, metric: str) -> list[CurvePoint]:

@@ -4,8 +4,12 @@ import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from chronotext._data.periods import approximate_time
+from chronotext._evaluation.forecast import huber_mean
 from chronotext._evaluation.metrics import METRICS
+from chronotext._evaluation.predictions import recency_weights
 from chronotext._monitoring.plan.constants import MIN_GAIN
 from chronotext._utils.charts import BarChart, Chart, ChartedResult, LineChart, Point, ScatterChart
 from chronotext._utils.messages import command_name, format_points, option, pluralise
@@ -151,6 +155,26 @@ class HistoryWindow:
     high: float
 
 
+@json_keys("start", "end", "gain", "low", "high")
+@dataclass(frozen=True)
+class StretchGain:
+    """What the recommended policy gained on never updating, in one stretch of history.
+
+    Attributes
+    ----------
+    start, end : datetime.date
+        The stretch's first and last day. Its first model had learned what came before.
+    gain, low, high : float
+        The gain in score, and the ends of its 95 % interval.
+    """
+
+    start: datetime.date
+    end: datetime.date
+    gain: float
+    low: float
+    high: float
+
+
 @json_keys("start", "never", "recommended")
 @dataclass(frozen=True)
 class CurvePoint:
@@ -181,6 +205,8 @@ class CurvePoint:
     "history",
     "policies",
     "recommended",
+    "expected_gain",
+    "stretches",
     "target",
     "target_met",
     "skipped",
@@ -211,6 +237,9 @@ class Plan(ChartedResult):
         The policies that were replayed, cheapest first. The first is never updating.
     recommended : PolicyScore
         The cheapest that holds `target`, or else that is within noise of the best.
+    stretches : list of StretchGain
+        Its gain in each stretch that it was replayed on, oldest first. The last is that of
+        `policies`. Empty if the recommendation is never to update.
     target : float or None
         The score that was asked for.
     skipped : list of str
@@ -230,9 +259,19 @@ class Plan(ChartedResult):
     history: list[HistoryWindow]
     policies: list[PolicyScore]
     recommended: PolicyScore
+    stretches: list[StretchGain]
     target: float | None
     skipped: list[str]
     curve: list[CurvePoint]
+
+    @property
+    def expected_gain(self) -> float:
+        """What the recommended policy is expected to gain on never updating, in the next stretch.
+
+        As in a forecast, the newer `stretches` count more, and one that is far off counts little.
+        """
+        gains = np.array([stretch.gain for stretch in self.stretches] or [0.0])
+        return huber_mean(gains, recency_weights(len(gains)))
 
     @property
     def target_met(self) -> bool | None:
@@ -248,10 +287,13 @@ class Plan(ChartedResult):
         return self.policies
 
     def sections(self) -> list[Section]:
-        return [*self.advice, self.policy_table(), self.describe_replay()]
+        tables = [self.policy_table()]
+        if len(self.stretches) > 1:
+            tables.append(self.stretch_table())
+        return [*self.advice, *tables, self.describe_replay()]
 
     def charts(self) -> list[Chart]:
-        return [self.policy_chart(), self.curve_chart(), self.ageing_chart()]
+        return [self.policy_chart(), *self.gain_charts(), self.ageing_chart()]
 
     # Sentences
 
@@ -275,11 +317,16 @@ class Plan(ChartedResult):
         advice += f"{describe_policy(verb, policy.every, policy.labels, policy.picked)}."
         if self.target_met:
             advice += f" That is the cheapest way to hold {self.target:g}."
-        return (
-            f"{advice} In a replay of the last {span}, that took {policy.labels_spent:,} labels "
-            f"and gained {_interval(policy.gain, policy.gain_low, policy.gain_high)} on never "
-            "updating."
+        advice += (
+            f" In a replay of the last {span}, that took {policy.labels_spent:,} labels and gained "
+            f"{_interval(policy.gain, policy.gain_low, policy.gain_high)} on never updating."
         )
+        if len(self.stretches) > 1:
+            advice += (
+                f" Going by {len(self.stretches)} such replays, expect it to gain about "
+                f"{100 * self.expected_gain:z.1f} points next time."
+            )
+        return advice
 
     def describe_age(self) -> str:
         """Return what age alone costs."""
@@ -346,6 +393,14 @@ class Plan(ChartedResult):
         columns = "policy", "labels", METRICS[self.metric], "95 % interval", "gain", ""
         return Table("Ways of keeping the model up, cheapest first", columns, rows)
 
+    def stretch_table(self) -> Table:
+        rows = [
+            (f"{each.start} to {each.end}", each.gain, f"{each.low:z.3f} to {each.high:z.3f}")
+            for each in self.stretches
+        ]
+        columns = "replayed on", "gain", "95 % interval"
+        return Table("The recommended policy in each stretch of history", columns, rows)
+
     def _remark(self, policy: PolicyScore) -> str:
         if policy == self.recommended:
             return "recommended"
@@ -380,17 +435,33 @@ class Plan(ChartedResult):
             number_format=".3f",
         )
 
-    def curve_chart(self) -> Chart:
-        series = {self.policies[0].name: [point.never for point in self.curve]}
-        caption = "Each point is a stretch of about equally many documents, named by its first day."
-        if self.recommended.every:
-            series[self.recommended.name] = [point.recommended for point in self.curve]
-            caption += " The distance between the lines is what the recommended policy gains."
+    def gain_charts(self) -> list[Chart]:
+        """Return the charts of what the recommended policy gains, unless it is never to update."""
+        charts = [self._curve_chart()] if self.recommended.every else []
+        return [*charts, self._stretch_chart()] if len(self.stretches) > 1 else charts
+
+    def _stretch_chart(self) -> Chart:
+        return BarChart(
+            title="The gain in each replay",
+            caption="What the recommended policy gained on never updating, in each stretch of "
+            "history. Each began with a model of all the earlier documents.",
+            values={f"{each.start} to {each.end}": 100 * each.gain for each in self.stretches},
+            baseline=[100 * self.expected_gain] * len(self.stretches),
+            baseline_name="expected next time",
+            x_title=f"points of {METRICS[self.metric]}",
+            number_format=".1f",
+        )
+
+    def _curve_chart(self) -> Chart:
         return LineChart(
             title="The replay over time",
-            caption=caption,
+            caption="Each point holds about equally many documents, and is named by its first "
+            "day. The distance between the lines is what the recommended policy gains.",
             x=[str(point.start) for point in self.curve],
-            series=series,
+            series={
+                self.policies[0].name: [point.never for point in self.curve],
+                self.recommended.name: [point.recommended for point in self.curve],
+            },
             y_title=METRICS[self.metric],
             number_format=".3f",
         )
