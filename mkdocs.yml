@@ -20,6 +20,7 @@ nav:
       - methods.md
       - encoders.md
       - drift.md
+      - plan.md
       - upkeep.md
       - serving.md
       - scaling.md

@@ -59,6 +59,10 @@ def test_the_python_examples_run(follow, tickets, page):
     assert follow(page)[0]["model"].forecast_.score > 0.6
 
 
+def test_the_plan_page_runs(follow, tickets):
+    assert "recommended" in follow("docs/plan.md")[1]
+
+
 def test_the_errors_page_runs(follow, tickets):
     printed = follow("docs/errors.md")[1]
     assert "Commonest confusions" in printed

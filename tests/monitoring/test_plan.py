@@ -62,6 +62,20 @@ def test_the_cheapest_policy_near_the_best_is_recommended(drifting):
     assert drifting.advice[0].startswith(f"{chosen.action.title()} the model every quarter with")
 
 
+def test_the_expected_gain_is_not_that_of_one_stormy_stretch(drifting):
+    gains = [stretch.gain for stretch in drifting.stretches]
+    assert (len(gains), gains[-1]) == (4, drifting.recommended.gain)
+    assert all(a.end < b.start for a, b in pairwise(drifting.stretches))
+    assert min(gains) < drifting.expected_gain < max(gains)
+
+    def late_storm(years, random):
+        return new_words(years, random) if years > 10 else few_words(years, random)
+
+    plan = chronotext.plan(corpus_of(stream(late_storm, 1000)), **QUICK | {"every": "quarter"})
+    assert [stretch.gain for stretch in plan.stretches[:-1]] == [0, 0, 0]
+    assert plan.recommended.gain > 0.2 > 0.05 > plan.expected_gain
+
+
 def test_labels_are_counted(drifting):
     policies = by_name(drifting)
     everything = policies["update every year with all new labels"]
@@ -111,7 +125,7 @@ def test_age_is_told_from_more_data(drifting):
 
 def test_a_model_that_stays_good_is_left_alone():
     plan = chronotext.plan(corpus_of(stream(few_words, 600)), **QUICK)
-    assert plan.recommended.every is None
+    assert (plan.recommended.every, plan.stretches, plan.expected_gain) == (None, [], 0)
     assert plan.advice[0].startswith("Leave the model as it is")
 
 
@@ -184,7 +198,7 @@ def test_the_command_and_drift_give_the_same_advice(cli, tmp_path):
 
 
 def test_it_plots_itself(drifting):
-    assert drifting._repr_html_().count("<svg") == 3
+    assert drifting._repr_html_().count("<svg") == 4
 
 
 @pytest.mark.parametrize(

@@ -54,6 +54,10 @@ def test_the_openings_figures_equal_the_charts(card):
     assert gain == pytest.approx(100 * (ringed["value"] - never["value"]), abs=0.051)
     assert action.lower().replace("the model ", "").startswith(ringed["name"])
 
+    [expected] = figures(r"expect it to gain about (\S+) points", action)
+    _, marks = drawn(card, "The gain in each replay")
+    assert expected == pytest.approx(marks[0]["value"], abs=0.051)
+
     assert metric.startswith("The score is weighted F1")
     titles = {"Score by period", "Score against labels spent", "The replay over time"}
     assert {chart.y_title for chart in card.charts() if chart.title in titles} == {"weighted F1"}
@@ -87,8 +91,8 @@ def test_a_given_model_is_scored_and_replayed_on_what_came_after_it(old_model, d
     assert card.forecast == old_model.forecast_
     assert card.plan.policies[0].score == pytest.approx(score)
     assert card.plan.recommended.gain > 0.2
-    can_retrain = any(policy.action == "retrain" for policy in card.plan.policies)
-    assert can_retrain == (data is AGEING)
+    names = [policy.name for policy in card.plan.policies] + card.plan.skipped
+    assert any(name.startswith("retrain") for name in names) == (data is AGEING)
 
 
 def test_a_given_model_without_later_documents_is_back_tested(old_model, tmp_path):
