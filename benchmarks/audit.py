@@ -21,7 +21,15 @@ from sklearn.model_selection import KFold, cross_val_predict
 
 import chronotext
 
-CORPORA = "tweet_topic", "yelp_phoenix", "amazon_instruments", "econ_news"
+CORPORA = (
+    "tweet_topic",
+    "politician_tweets",
+    "imdb_reviews",
+    "yelp_phoenix",
+    "amazon_instruments",
+    "econ_news",
+    "douban_movies",
+)
 SWAPPED_SHARE = 0.05
 COSTS = 1, 10
 
@@ -73,12 +81,12 @@ def swap_row(name, options):
 def rename_row(name, options):
     """Rename the second commonest label from the middle date on."""
     table = sample(name, options.documents, options.first_seed)
-    old, date = table["label"].value_counts(sort=True)["label"][1], table["date"][len(table) // 2]
-    is_old, is_later = pl.col("label") == old, pl.col("date") >= date
-    earlier = table.select(is_old & ~is_later).to_series().arg_true().to_numpy()
-    renamed = table.with_columns(
-        label=pl.when(is_old & is_later).then(pl.lit("new")).otherwise("label")
-    )
+    labels, date = pl.col("label").str.split("|"), table["date"][len(table) // 2]
+    old = table.select(labels.explode())["label"].value_counts(sort=True)["label"][1]
+    is_later = pl.col("date") >= date
+    earlier = table.select(labels.list.contains(old) & ~is_later).to_series().arg_true().to_numpy()
+    new_labels = labels.list.eval(pl.element().replace(old, "new")).list.join("|")
+    renamed = table.with_columns(label=pl.when(is_later).then(new_labels).otherwise("label"))
     result = chronotext.audit(renamed, len(table), reason="outdated")
     found = np.isin([each.row - 1 for each in result.suspects], earlier)
     dates = ", ".join(str(change.date) for change in result.changes if change.old == old)

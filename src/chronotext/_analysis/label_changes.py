@@ -1,17 +1,18 @@
 """Dates on which the practice of labelling changed: a label was renamed, merged or split.
 
 A classifier of the newest documents groups all documents by today's labels. Where a group's given
-label turns from an old one to today's, that is a candidate. It is confirmed if a classifier from
-either side of the date mislabels the other side in the matching way. So a topic that merely ends
-or begins is no change of practice.
+label turns from an old one to today's, that is a candidate; so is a handover, where one label ends
+just as another begins. It is confirmed if a classifier from either side of the date mislabels the
+other side in the matching way. So a topic that merely ends or begins is no change of practice.
 """
 
 import datetime
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import xlogy
-from scipy.stats import fisher_exact
+from scipy.stats import fisher_exact, mannwhitneyu, sem
 
 from chronotext._data.dates import date_of
 from chronotext._data.labels import Labels
@@ -32,10 +33,13 @@ _MIN_ROWS = 10  # of the old label before the date, and of the new one after it
 _MIN_G = 20  # the likelihood-ratio statistic of a candidate's change point
 _MIN_FALL = 4  # the factor by which the old label's share of the group falls
 _MIN_ODDS_RATIO, _MAX_P = 3, 1e-4  # of each of the two confirming tests
-# Where one label all but ends just as the other begins, the texts need only not contradict it.
-_HANDOVER_SHARE, _HANDOVER_ODDS_RATIO, _HANDOVER_P = 0.1, 1.3, 0.01
-_MIN_RENAME_RECALL = 0.7  # of the old rows, as a share of the recall of the new label's own rows
-_MAX_CANDIDATES = 30
+# In a handover each label keeps this share of its rate on the other's side, at most. The dates
+# then say much already, so weaker evidence from the texts will do.
+_HANDOVER_SHARE, _HANDOVER_P = 0.1, 0.01
+_MAX_HANDOVER_GAP = 6  # between the one's end and the other's start, in usual gaps of the rarer
+_MAX_HANDOVER_RATIO = 10  # of the two labels' rates
+_MIN_TRANSFER = 0.7  # of a label's recall or score on its own rows, to the rows across the date
+_MAX_CANDIDATES, _MAX_HANDOVERS = 30, 10
 _MAX_ROWS_PER_CLASS = 4000
 _MAX_RECENT_ROWS = 20_000
 
@@ -85,6 +89,12 @@ class _Candidate:
     row: int  # the first of the new practice
 
 
+@dataclass(frozen=True, eq=False)
+class _CrossPredictions:
+    best: Ints  # each row's best label; -1 for a document with no known word
+    scores: Floats  # each row's score for one label
+
+
 def current_labels(dataset: Dataset, context: FitContext) -> CurrentLabels:
     """Find the changes of practice, and bring the earlier documents' labels up to date."""
     labels = dataset.labels
@@ -130,7 +140,7 @@ def _find_candidates(dataset: Dataset, context: FitContext) -> list[_Candidate]:
         if len(recent) < _FOLDS * _MIN_ROWS:
             continue
         training = recent[evenly_spaced(len(recent), _MAX_RECENT_ROWS)]
-        predicted = _cross_predict(dataset, training, context)
+        predicted = _cross_predict(dataset, training, context).best
         for new in np.unique(predicted[predicted >= 0]).tolist():
             rows = np.flatnonzero(predicted == new)
             group = labels.take(rows)
@@ -143,7 +153,43 @@ def _find_candidates(dataset: Dataset, context: FitContext) -> list[_Candidate]:
                 if g >= _MIN_G and g > (best[old, new].g if (old, new) in best else 0):
                     row = _refine(labels, days, old, new, rows[either][[position - 1, position]])
                     best[old, new] = _Candidate(g, old, new, row)
-    return sorted(best.values(), key=lambda candidate: -candidate.g)[:_MAX_CANDIDATES]
+    strongest = sorted(best.values(), key=lambda candidate: -candidate.g)[:_MAX_CANDIDATES]
+    known = {(candidate.old, candidate.new) for candidate in strongest}
+    handovers = [each for each in _handovers(labels, days) if (each.old, each.new) not in known]
+    return strongest + sorted(handovers, key=lambda candidate: -candidate.g)[:_MAX_HANDOVERS]
+
+
+def _handovers(labels: Labels, days: Ints) -> Iterator[_Candidate]:
+    """Yield the labels that end as one of a similar rate begins, however hard they are to learn."""
+    counts, last_row = labels.counts(), len(labels) - 1
+    by_label = np.split(labels.row_indices[np.argsort(labels.ids, kind="stable")], counts.cumsum())
+    ends, starts = {}, {}
+    for label in np.flatnonzero(counts >= _MIN_ROWS).tolist():
+        if end := _end_of(by_label[label], len(labels)):
+            ends[label] = end
+        elif start := _end_of(last_row - by_label[label][::-1], len(labels)):
+            starts[label] = last_row - start[0], start[1]
+    for old, (end_row, old_rate) in ends.items():
+        for new, (start_row, new_rate) in starts.items():
+            lower, higher = sorted((old_rate, new_rate))
+            is_close = abs(start_row - end_row) * lower <= _MAX_HANDOVER_GAP
+            if is_close and higher <= _MAX_HANDOVER_RATIO * lower:
+                rows = np.setxor1d(by_label[old], by_label[new])
+                g, position = _change_point(np.isin(rows, by_label[old]), days[rows])
+                if g >= _MIN_G:
+                    yield _Candidate(g, old, new, int(np.searchsorted(days, days[rows[position]])))
+
+
+def _end_of(rows: Ints, count: int) -> tuple[int, float] | None:
+    """Return the row after which a label all but ends, and its rate up to there; or None."""
+    hits, before = np.arange(1, len(rows) + 1), rows + 1
+    later_hits, after = len(rows) - hits, np.maximum(count - before, 1)
+    falls = (later_hits + 0.5) / after <= _HANDOVER_SHARE * hits / before
+    if not (falls := falls & (hits >= _MIN_ROWS)).any():
+        return None
+    likelihood = _log_likelihood(hits, before) + _log_likelihood(later_hits, after)
+    best = np.where(falls, likelihood, -np.inf).argmax()
+    return int(rows[best]), float(hits[best] / before[best])
 
 
 def _change_point(is_old: Mask, days: Ints, min_fall: float = _MIN_FALL) -> tuple[float, int]:
@@ -192,34 +238,62 @@ def _confirm(
     # Each label's share on the wrong side of the date, against its share on the right side.
     remaining = (old_after.sum() + 0.5) / is_later.sum() / old_before[~is_later].mean()
     premature = new_before[~is_later].mean() / new_after[is_later].mean()
-    min_odds_ratio, max_p = float(_MIN_ODDS_RATIO), _MAX_P
-    if max(remaining, premature) <= _HANDOVER_SHARE:
-        min_odds_ratio, max_p = _HANDOVER_ODDS_RATIO, _HANDOVER_P
-
-    def is_confused(is_taken: Mask, across: Mask, within: Mask, others: Mask) -> bool:
-        """Whether the rows across the date are taken for the label far more than is usual."""
-        control = within if within.sum() >= _MIN_ROWS else others
-        table = np.array([np.bincount(is_taken[rows], minlength=2) for rows in (control, across)])
-        odds = (table[:, 1] + 0.5) / (table[:, 0] + 0.5)
-        p = fisher_exact(table, alternative="greater").pvalue
-        return bool(odds[1] >= min_odds_ratio * odds[0] and p < max_p)
-
-    is_other = classes == _OTHER
-    looks_old = _cross_predict(dataset, _class_sample(classes, ~is_later), context) == _OLD
-    if not is_confused(looks_old, new_after, new_before, is_other & is_later):
+    old_side = _cross_predict(dataset, _class_sample(classes, ~is_later), context, _OLD)
+    others_before, others_after = (classes == _OTHER) & ~is_later, (classes == _OTHER) & is_later
+    is_handover = max(remaining, premature) <= _HANDOVER_SHARE
+    if is_handover:
+        forward = _transfer(old_side.scores, old_before, new_after, others_before, others_after)
+        if not forward:
+            return None
+    elif not _is_confused(old_side.best == _OLD, new_after, new_before, others_after):
         return None
-    looks_new = _cross_predict(dataset, _class_sample(classes, is_later), context) == _NEW
-    if not is_confused(looks_new, old_before, old_after, is_other & ~is_later):
+    new_side = _cross_predict(dataset, _class_sample(classes, is_later), context, _NEW)
+    looks_new = new_side.best == _NEW
+    if is_handover:
+        backward = _transfer(new_side.scores, new_after, old_before, others_after, others_before)
+        # After a split or a merge, the one label's rows still all look like the other's.
+        if not backward or max(forward, backward) < _MIN_TRANSFER:
+            return None
+        # If the new rows look old and are as frequent, no part of the old label went elsewhere.
+        rate_ratio = new_after[is_later].mean() / old_before[~is_later].mean()
+        is_whole = max(backward, min(forward, rate_ratio)) >= _MIN_TRANSFER
+    elif _is_confused(looks_new, old_before, old_after, others_before):
+        is_whole = looks_new[old_before].mean() >= _MIN_TRANSFER * looks_new[new_after].mean()
+    else:
         return None
 
-    recall = looks_new[old_before].mean() / max(looks_new[new_after].mean(), 1e-9)
-    if remaining * _MIN_FALL <= 1 and recall >= _MIN_RENAME_RECALL:
+    if remaining * _MIN_FALL <= 1 and is_whole:
         return old_before, float(1 - remaining), True
+    if not looks_new[old_before].any():
+        return None
     # Of the old rows that look new, as many would look so by mistake as do after the date.
     by_mistake = (looks_new[old_after].sum() + 0.5) / (old_after.sum() + 1)
     excess = max(1 - by_mistake / looks_new[old_before].mean(), 0)
     precision = new_after[looks_new & is_later].sum() / max((looks_new & is_later).sum(), 1)
     return old_before & looks_new, float(max(excess, 1 - remaining) * precision), False
+
+
+def _is_confused(is_taken: Mask, across: Mask, within: Mask, others: Mask) -> bool:
+    """Return whether the rows across the date are taken for a label far more than is usual."""
+    control = within if within.sum() >= _MIN_ROWS else others
+    table = np.array([np.bincount(is_taken[rows], minlength=2) for rows in (control, across)])
+    odds = (table[:, 1] + 0.5) / (table[:, 0] + 0.5)
+    p = fisher_exact(table, alternative="greater").pvalue
+    return bool(odds[1] >= _MIN_ODDS_RATIO * odds[0] and p < _MAX_P)
+
+
+def _transfer(scores: Floats, own: Mask, across: Mask, own_others: Mask, others: Mask) -> float:
+    """Return the rise in a label's score on the rows across the date, over that on its own rows.
+
+    Each rise is from the other labels' rows on that side. The ratio is generous by a standard
+    error, and 0 unless the rise across the date is significant.
+    """
+    if not (own_others.any() and others.any()):
+        return 0.0
+    if mannwhitneyu(scores[across], scores[others], alternative="greater").pvalue >= _HANDOVER_P:
+        return 0.0
+    rise = scores[across].mean() - scores[others].mean() + sem(scores[across])
+    return float(rise / max(scores[own].mean() - scores[own_others].mean(), 1e-9))
 
 
 def _class_sample(classes: Ints, available: Mask) -> Ints:
@@ -229,12 +303,11 @@ def _class_sample(classes: Ints, available: Mask) -> Ints:
     return np.sort(np.concatenate(thinned))
 
 
-def _cross_predict(dataset: Dataset, training: Ints, context: FitContext) -> Ints:
-    """Return each row's best label by a model of the `training` rows that did not see it.
-
-    It is -1 for a document with no known word.
-    """
-    predicted = np.full(len(dataset), -1)
+def _cross_predict(
+    dataset: Dataset, training: Ints, context: FitContext, label: int = 0
+) -> _CrossPredictions:
+    """Predict each row, and score it for `label`, by a model of the other `training` rows."""
+    predicted, label_scores = np.full(len(dataset), -1), np.zeros(len(dataset))
     is_training = np.isin(np.arange(len(dataset)), training)
     for train_rows, test_rows in cross_validation_folds(len(dataset), _FOLDS, context.seed):
         train = dataset.take(train_rows[is_training[train_rows]])
@@ -245,7 +318,8 @@ def _cross_predict(dataset: Dataset, training: Ints, context: FitContext) -> Int
             scores = scorer.scores(dataset.take(test_rows[part]))
             best = np.where(is_learned, scores, -np.inf).argmax(1)
             predicted[test_rows[part]] = np.where(np.isnan(scores[:, 0]), -1, best)
-    return predicted
+            label_scores[test_rows[part]] = np.nan_to_num(scores[:, label], posinf=0, neginf=0)
+    return _CrossPredictions(predicted, label_scores)
 
 
 def _has_label(labels: Labels, label: int) -> Mask:
