@@ -80,8 +80,9 @@ def test_several_labels_come_from_a_matrix_or_from_cells():
 
 def test_a_column_needs_no_text_and_is_never_taken_for_the_truth(cli, tmp_path):
     table = pl.DataFrame({"label": ["Yes", "NO.", "", "no"], "class": ["yes", "no", "no", "yes"]})
-    table.write_csv(tmp_path / "llm.csv")
-    ended = cli("evaluate", tmp_path / "llm.csv", "--predicted", "label", "--json")
+    table.with_columns(p=pl.lit("0,75")).write_csv(tmp_path / "llm.csv", separator=";")
+    flags = "--predicted", "label", "--confidence", "p", "--json"
+    ended = cli("evaluate", tmp_path / "llm.csv", *flags)
     result = json.loads(ended.stdout)
     assert (result["accuracy"], result["documents"]) == (0.5, 4)
     assert {(each["true"], each["predicted"], each["count"]) for each in result["confusions"]} == {
@@ -89,6 +90,7 @@ def test_a_column_needs_no_text_and_is_never_taken_for_the_truth(cli, tmp_path):
         ("yes", "no", 1),
     }
     assert "1 row with no prediction" in ended.stderr
+    assert result["calibration"][-1]["confidence"] == pytest.approx(0.75)
 
 
 def test_a_label_map_gives_the_score_that_a_suggested_merge_promised(model):
@@ -100,6 +102,14 @@ def test_a_label_map_gives_the_score_that_a_suggested_merge_promised(model):
     assert (
         chronotext.evaluate(model, table, label_map={merge.label: merge.into}).score == merge.score
     )
+
+
+def test_variants_of_the_models_labels_match_with_a_note(cli, model, tmp_path):
+    model.save(tmp_path / "m")
+    LATER.with_columns(pl.col("label").replace({"a": "A", "b": "b."})).write_csv(tmp_path / "d.csv")
+    ended = cli("evaluate", tmp_path / "m", tmp_path / "d.csv", "--json")
+    assert json.loads(ended.stdout)["score"] == chronotext.evaluate(model, LATER).score
+    assert '"A" as "a"' in ended.stderr
 
 
 def test_rows_that_were_picked_for_being_hard_are_not_scored(model):
@@ -138,6 +148,7 @@ def test_monitor_sees_through_overconfidence_without_labels(hard_share, verdict)
     accuracy = (data["label"] == data["category"]).mean()
     assert health.estimate.score == pytest.approx(accuracy, abs=0.04)
     assert (health.verdict, health.labelled) == (verdict, 0)
+    assert "back-test" not in repr(health)
 
 
 def test_monitor_takes_an_estimator_and_writes_a_page(estimator, tmp_path):
@@ -156,6 +167,24 @@ def test_select_picks_what_the_outside_classifier_doubts(estimator):
     assert sheet["suggested"].equals(sheet["category"])
     sheet = chronotext.select(estimator, LATER.drop("label"), 40, random_share=0).to_table()
     assert sheet["confidence"].mean() < estimator.predict_proba(LATER["text"]).max(1).mean()
+
+
+def test_select_takes_no_other_column_for_the_label():
+    data = judged(200, 0.3, 1).drop("label").with_columns(shift=pl.Series(["day", "night"] * 100))
+    selection = chronotext.select(data, 20, **COLUMNS)
+    assert (selection.selected, selection.label_columns) == (20, ["label"])
+
+
+def test_predictions_keep_the_index_of_a_pandas_table(model):
+    pytest.importorskip("pandas", reason="needs pandas, in the extra test")
+    frame = LATER[:40].to_pandas().set_axis(range(80, 0, -2)).assign(thread=np.arange(40) // 2)
+    whole = chronotext.predict(model, frame)
+    assert whole[frame.columns].equals(frame)
+    assert whole["predicted"].tolist() == model.predict(LATER[:40]).tolist()
+    assert chronotext.predict(model, frame, where="label=a").equals(whole[frame["label"] == "a"])
+    assert chronotext.predict(model, frame, since=LATER["date"][30]).equals(whole[30:])
+    assert chronotext.predict(model, frame, id="thread").index.equals(frame.index[::2])
+    assert chronotext.predict(model, frame["text"])["predicted"].equals(whole["predicted"])
 
 
 def test_the_gate_fails_only_for_a_worse_model(cli, model, tmp_path, monkeypatch):

@@ -215,6 +215,8 @@ def select(
     from chronotext._model.external import open_model
     from chronotext._monitoring.select import select_rows
 
+    if predicted is not None and isinstance(data, int):  # As in select(data, 50, predicted=...).
+        data, n = None, data
     model, data = model_and_data(model, data, predicted)
     check_output(output, data, model, reference)
     loaded, corpus = open_model(

@@ -22,6 +22,7 @@ from chronotext._evaluation.calibration import ReportedCalibration, reported_sco
 from chronotext._evaluation.metrics import resolve_metric
 from chronotext._evaluation.reference import ReferenceStats
 from chronotext._features.dataset import Dataset
+from chronotext._io.column_names import is_usual_name
 from chronotext._io.labels import read_labels
 from chronotext._methods.external import (
     EstimatorMethod,
@@ -40,7 +41,7 @@ from chronotext._model.keywords import InputKeywords
 from chronotext._model.lexicon import Lexicon
 from chronotext._model.model import Model
 from chronotext._utils.arrays import Floats, Ints, to_indptr
-from chronotext._utils.errors import ChronotextError, warn
+from chronotext._utils.errors import ChronotextError, ignoring_warnings, warn
 from chronotext._utils.messages import option, pluralise, quote_all, quoted
 from chronotext._utils.progress import note, task
 from chronotext._version import __version__
@@ -120,6 +121,8 @@ def open_model(
         if isinstance(reference, Corpus):
             reference_keywords = {}
         reference_corpus = read_data(reference, reference_keywords, reserved=reserved)
+        if not isinstance(reference, str | os.PathLike):
+            reference_corpus = replace(reference_corpus, source="the reference")
         if not (labelled_only or isinstance(reference, Corpus)):
             # The data need not have the label column. The reference's is found if it is there.
             keywords = {**keywords, "label": None}
@@ -127,11 +130,30 @@ def open_model(
     corpus = label_map.apply(read_data(data, keywords, remembered, reserved))
     if labelled_only:
         corpus = corpus.usable(labels=True, dates=False, text=False)
+    elif reference is None and not (keywords.get("label") or isinstance(data, Corpus)):
+        corpus = _without_guessed_labels(corpus)
     if reference_corpus is not None:
         reference_corpus = label_map.apply(reference_corpus)
         variants = match_labels(corpus.label_sets.names, reference_corpus.label_sets.names)
         corpus = LabelMap(variants).apply(corpus)
     return external_model(source, corpus, reference_corpus, label_map), corpus
+
+
+def _without_guessed_labels(corpus: Corpus) -> Corpus:
+    """Take data as unlabelled unless its label column has a usual name: it may have none."""
+    names = corpus.read_options.label_names
+    if all(map(is_usual_name, names)):
+        return corpus
+    note(
+        f"{corpus.source}: took no label after all. "
+        f"To use {quote_all(names, 3)}, pass {option('label')}."
+    )
+    return replace(
+        corpus,
+        label_sets=Labels.empty(len(corpus)),
+        labelled=np.zeros(len(corpus), np.bool_),
+        read_options=corpus.read_options.with_label_names(()),
+    )
 
 
 def require_reference(model: object, reference: object, purpose: str) -> None:
@@ -308,7 +330,9 @@ def _read_columns(columns: Columns, corpus: Corpus, first: Corpus) -> Reported:
             f"truth. Name the column of true labels with {option('label')}."
         )
     reading = corpus.read_options.with_label_names((columns.predicted,))
-    parsed = read_labels([table[columns.predicted]], corpus.locations, reading, first.read_options)
+    with ignoring_warnings():  # They are about true labels; variants are matched later.
+        cells = table[columns.predicted]
+        parsed = read_labels([cells], corpus.locations, reading, first.read_options)
     labels, is_filled = parsed.labels, parsed.labelled
     if not is_filled.any():
         raise ChronotextError(
@@ -323,7 +347,7 @@ def _read_columns(columns: Columns, corpus: Corpus, first: Corpus) -> Reported:
     if columns.confidence is None:
         return Reported(labels)
     cells = as_text(table[columns.confidence]).str.strip_chars()
-    values = cells.cast(pl.Float64, strict=False).to_numpy()
+    values = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).to_numpy()
     is_bad = is_filled & ~((values >= 0) & (values <= 1))
     if is_bad.any():
         row = int(is_bad.argmax())

@@ -23,6 +23,8 @@ from chronotext._utils.errors import ChronotextError
 from chronotext._utils.files import StrPath, check_output, is_folder
 from chronotext._utils.messages import option
 
+_POSITION = "chronotext_row"
+
 
 def predict_to_file(
     model: Model,
@@ -52,19 +54,30 @@ def predict_to_table(
     model: Model, data: Data, extra: ExtraColumns, keywords: InputKeywords
 ) -> DataFrame:
     """Return the rows with their predictions. A pandas table keeps its index and its types."""
+    if not type(data).__module__.startswith("pandas"):
+        return with_new_columns(*_predict_rows(model, data, extra, keywords))
+    frame: Any = data
+    if frame.ndim == 1:
+        frame = frame.to_frame("text" if frame.name is None else frame.name)
+    # Reading may leave rows out or join them, so each carries its position along.
+    numbered = frame.assign(**{_POSITION: range(len(frame))})
+    table, predictions = _predict_rows(model, numbered, extra, keywords)
+    result = with_new_columns(table, predictions)
+    added = result.columns[table.width :]
+    frame = frame.iloc[table[_POSITION].cast(pl.Int64).to_numpy()]
+    with_predictions: DataFrame = frame.assign(**{name: result[name].to_numpy() for name in added})
+    return with_predictions
+
+
+def _predict_rows(
+    model: Model, data: Data, extra: ExtraColumns, keywords: InputKeywords
+) -> tuple[pl.DataFrame, dict[str, pl.Series]]:
+    """Return the rows as they were read, and the columns to add to them."""
     source, options = _rows_in_range(model, data, keywords)
     batches = list(stream_rows(source, options, model.read_options))
     table = pl.concat(batch.table for batch in batches)
     documents = Dataset.from_texts(pl.concat(batch.texts for batch in batches), table=table)
-    result = with_new_columns(table, prediction_table(model, documents, extra).to_dict())
-    if not type(data).__module__.startswith("pandas"):
-        return result
-    frame: Any = data
-    if _has_date_range(keywords):
-        frame = frame.iloc[source.locations.numbers - 1]
-    added = result.columns[table.width :]
-    with_predictions: DataFrame = frame.assign(**{name: result[name].to_numpy() for name in added})
-    return with_predictions
+    return table, prediction_table(model, documents, extra).to_dict()
 
 
 def _rows_in_range(model: Model, data: Data, keywords: InputKeywords) -> tuple[Any, ReadOptions]:

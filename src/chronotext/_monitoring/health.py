@@ -88,7 +88,7 @@ class Health(ChartedResult):
     estimate : Estimate
         The estimated score on all the documents.
     usual_score : float or None
-        The score in the model's back-test, if it had one.
+        The score in the model's back-test, if it had one; or on an outside classifier's reference.
     documents, labelled : int
         The number of documents, and of those that have a label.
     corrected : bool
@@ -129,6 +129,7 @@ class Health(ChartedResult):
     signs: list[Sign]
     advice: str
     exit_status: int = 0
+    _baseline: str = "back-test"  # where the usual values come from
 
     def records(self) -> Sequence[object]:
         rows = [to_json(period) for period in self.periods]
@@ -145,7 +146,7 @@ class Health(ChartedResult):
         usual = (
             "The model had too few documents for a back-test, so this is little more than a guess"
             if self.usual_score is None
-            else f"In its back-test it was {self.usual_score:.3f}"
+            else f"In its {self._baseline} it was {self.usual_score:.3f}"
         )
         return [
             f"Verdict: {self.verdict}. {self.reason} {self.advice}".rstrip(),
@@ -223,11 +224,11 @@ class Health(ChartedResult):
         estimates = [each.estimate for each in self.periods]
         chart = LineChart(
             f"Estimated {self.metric}",
-            "A line that sinks below the back-test's score is a model that is ageing.",
+            f"A line that sinks below the {self._baseline}'s score is a model that is ageing.",
             [each.period for each in self.periods],
             {"estimate": [each.score for each in estimates]},
             baseline=None if self.usual_score is None else [self.usual_score] * len(estimates),
-            baseline_name="back-test",
+            baseline_name=self._baseline,
             band=([each.low for each in estimates], [each.high for each in estimates]),
             band_name="90 % interval",
             number_format=".3f",

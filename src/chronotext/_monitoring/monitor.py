@@ -7,6 +7,7 @@ from chronotext._data.dates import NO_DAY
 from chronotext._data.periods import PeriodSpec
 from chronotext._data.splits import merge_thin, note_merged, thin_periods
 from chronotext._model.batch import INFORMATIVE, RANDOM, picked_as
+from chronotext._model.external import ExternalModel
 from chronotext._model.model import Model
 from chronotext._monitoring.constants import MIN_LABELS
 from chronotext._monitoring.estimate import ScoreEstimator
@@ -69,6 +70,7 @@ def judge(model: Model, observations: Observations, periods: PeriodSpec) -> Heal
         new_topics=topics,
         signs=whole.signs,
         advice=_advice(worst, model.method.can_update),
+        _baseline="reference table" if isinstance(model, ExternalModel) else "back-test",
     )
 
 

@@ -12,6 +12,7 @@ from chronotext._features.duplicates import first_equal, text_fingerprints
 from chronotext._io.column_names import name_words
 from chronotext._io.write import table_writer, with_new_columns
 from chronotext._model.batch import INFORMATIVE, PICKED_AS, RANDOM
+from chronotext._model.external import ExternalModel
 from chronotext._model.model import Model
 from chronotext._monitoring.active_learning import most_informative
 from chronotext._monitoring.constants import DEFAULT_RANDOM_SHARE
@@ -50,6 +51,7 @@ class Selection(Result):
     label_columns: list[str]
     rows: list[int]
     _sheet: pl.DataFrame
+    _is_external: bool = False
 
     def to_table(self) -> pl.DataFrame:
         """Return the sheet."""
@@ -67,15 +69,18 @@ class Selection(Result):
             write(self._sheet)
 
     def sections(self) -> list[Section]:
+        purpose, use = "refresh the model's forecast", "pass the sheet to `update`"
+        if self._is_external:
+            purpose, use = "serve as a reference table", "add the rows to your training data"
         too_few = ""
         if self.random < MIN_RANDOM_ROWS:
-            too_few = f" It takes {MIN_RANDOM_ROWS} random rows to refresh the model's forecast."
+            too_few = f" It takes {MIN_RANDOM_ROWS} random rows to {purpose}."
         return [
             f"Picked {self.selected:,} of {pluralise(self.documents, 'document')}: "
             f"{self.selected - self.random:,} for what they would teach, and {self.random:,} at "
             f"random.{too_few}",
             f"Fill in {quote_all(self.label_columns, 4)} from the top, keep the column "
-            f'"{PICKED_AS}", and pass the sheet to `update`.',
+            f'"{PICKED_AS}", and {use}.',
         ]
 
 
@@ -104,7 +109,15 @@ def select_rows(model: Model, corpus: Corpus, n: int, random_share: float, seed:
     order = np.argsort(np.concatenate(positions), kind="stable")
     rows = np.concatenate([drawn, informative])[order]
     sheet, label_columns = _sheet(model, corpus, observations, rows, order < len(drawn))
-    return Selection(len(corpus), len(rows), len(drawn), label_columns, rows.tolist(), sheet)
+    return Selection(
+        documents=len(corpus),
+        selected=len(rows),
+        random=len(drawn),
+        label_columns=label_columns,
+        rows=rows.tolist(),
+        _sheet=sheet,
+        _is_external=isinstance(model, ExternalModel),
+    )
 
 
 def pick(
