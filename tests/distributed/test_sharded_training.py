@@ -5,6 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 from planted import set_up, stream
+from taxonomy import subjects
 
 import chronotext
 from chronotext._data.label_map import LabelMap
@@ -153,3 +154,12 @@ def test_a_worker_names_options_as_its_client_does(client):
         assert distribute(option, ["date_format"], "Spelling") == ["`date_format`"]
         with naming_flags():
             assert distribute(option, ["date_format"], "Spelling") == ["--date-format"]
+
+
+def test_a_shortlist_on_shards_is_that_of_one_machine(client):
+    table, settings = subjects(1500, several=True), {"size": 12, "epochs": 10}
+    remote = chronotext.Classifier("shortlist", settings=settings).fit(table[:1200], cluster=client)
+    local = chronotext.Classifier("shortlist", settings=settings).fit(table[:1200])
+    later = table[1200:]
+    assert remote.forecast_.score == pytest.approx(local.forecast_.score, abs=0.02)
+    assert remote.score(later) == pytest.approx(local.score(later), abs=0.02)

@@ -272,7 +272,7 @@ def run_backtest(
         random_split_score=random_score,
         duplicate_share=sum(map(_count_duplicates, splits)) / len(days),
         folds=[_fold_scores(s.train, fold, metric) for s, fold in zip(splits, tested, strict=True)],
-        periods=scores_by_period(truth, predicted, days, backtester.context.periods),
+        periods=scores_by_period(truth, predicted, days, backtester.context.periods, metric),
         labels=scores_by_label(truth, predicted),
         unseen_labels=list(dict.fromkeys(name for fold in tested for name in fold.unseen_labels)),
         confusions=find_confusions(pooled, dataset.store.texts),
@@ -320,10 +320,10 @@ def _count_duplicates(split: Split) -> int:
 
 
 def _fold_scores(train: Dataset, fold: OutOfTimePredictions, metric: str) -> FoldScores:
-    scores = scores_of(fold.counts())
+    scores = scores_of(fold.counts(), metric)
     return FoldScores(
         **scores,
-        score=scores[metric],
+        score=fold.score(metric),
         chosen=fold.method,
         train_documents=len(train),
         train_start=date_of(train.days[0]),

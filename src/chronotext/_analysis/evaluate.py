@@ -21,7 +21,7 @@ from chronotext._evaluation.confusions import (
 )
 from chronotext._evaluation.forecast import Forecast
 from chronotext._evaluation.metrics import METRICS, DocumentCounts, is_correct, resolve_metric
-from chronotext._evaluation.predictions import OutOfTimePredictions, Predictions
+from chronotext._evaluation.predictions import OutOfTimePredictions
 from chronotext._evaluation.routing import MinPrecision, Router
 from chronotext._evaluation.scores import (
     LabelScores,
@@ -39,6 +39,7 @@ from chronotext._evaluation.scores import (
 )
 from chronotext._evaluation.significance import exact_interval, score_intervals
 from chronotext._features.dataset import Dataset
+from chronotext._methods.external import warn_if_ranked
 from chronotext._model.batch import PICKED_AS, not_hand_picked
 from chronotext._model.model import Model
 from chronotext._model.prediction import ExtraColumns
@@ -52,6 +53,8 @@ from chronotext._utils.serialisation import json_keys
 
 _CONFIDENCE_EDGES = (0.0, 0.5, 0.7, 0.8, 0.9, 0.95, 1.0)
 _ROUTES_SHOWN = 15
+_USUAL_RANKING_METRICS = "precision_at_1", "hit_rate_at_5", "recall_at_5", "ndcg_at_5"
+_MIN_LABELS_TO_RANK = 20  # With fewer, the top five say little.
 
 
 @json_keys("low", "high", "documents", "confidence", "precision")
@@ -245,6 +248,11 @@ class Evaluation(Scores, ChartedResult):
         ]
         if self.forecast:
             sections.append(self._against_forecast(self.forecast))
+        if "hit_rate_at_5" in self.ranking:
+            sections.append(
+                f"A right label is among the top five for {self.ranking['hit_rate_at_5']:.0%} of "
+                "the documents."
+            )
         if self.routing:
             sections += self.routing.sentences()
         sections += unseen_sentences(self.unseen_labels)
@@ -334,13 +342,14 @@ def evaluate_model(
     predictions = predictions.rename(renamed)
     truth, predicted = predictions.truth, predictions.predicted
     labels = scores_by_label(truth, predicted)
+    shown = _metrics_shown(model, metric)
     return Evaluation(
-        **scores_of(predictions.counts()),
+        **scores_of(predictions.counts(), *shown),
         documents=len(corpus),
         metric=metric,
-        intervals=score_intervals(predictions),
+        intervals=score_intervals(predictions, shown),
         forecast=None if renamed else history.forecast,
-        periods=scores_by_period(truth, predicted, corpus.days, periods),
+        periods=scores_by_period(truth, predicted, corpus.days, periods, metric),
         labels=labels,
         unseen_labels=predictions.unseen_labels,
         worst_labels=[row.label for row in worst_labels(labels)],
@@ -349,6 +358,14 @@ def evaluate_model(
         calibration=confidence_bins(predictions),
         routing=audit_routing(predictions, needs_review, router) if router else None,
     )
+
+
+def _metrics_shown(model: Model, metric: str) -> list[str]:
+    if not model.rule.ranks:
+        warn_if_ranked(model.history.method, metric)
+    is_ranked = model.rule.ranks and len(model.labels) >= _MIN_LABELS_TO_RANK
+    usual = _USUAL_RANKING_METRICS if is_ranked else ()
+    return list(dict.fromkeys([*METRICS, *usual, model.history.metric, metric]))
 
 
 def measurable_rows(corpus: Corpus) -> Corpus:
@@ -446,13 +463,9 @@ def _predict(
     parts, needs_review = [], [np.zeros(0, np.bool_)]
     with task("Predicting", len(documents)) as advance:
         for batch in model.batches(documents):
-            part = model.test(batch, keep_scores=True)
-            probabilities = model.calibration.probabilities(
-                part.kept_scores, model.rule, model.prior
-            )
-            calibrated = Predictions(part.predicted, probabilities)
+            part, calibrated = model.test_calibrated(batch)
             confidence = calibrated.confidence if model.gives_probabilities else None
-            parts.append(replace(part, scores=None, confidence=confidence))
+            parts.append(replace(part, confidence=confidence))
             if router:
                 needs_review.append(model.needs_review(batch, calibrated, router))
             advance(len(batch))

@@ -29,12 +29,15 @@ class Labels:
         Document `i` has the labels `ids[indptr[i]:indptr[i + 1]]`, which index `names`.
     multi_label : bool
         Whether a document may have any number of labels.
+    ranking : numpy.ndarray of int, optional
+        For predictions: a row of each document's best labels, given or not. -1 stands for none.
     """
 
     names: tuple[str, ...]
     indptr: Ints
     ids: Ints
     multi_label: bool
+    ranking: Ints | None = None
 
     @classmethod
     def from_lists(cls, lists: Iterable[Iterable[str]], multi_label: bool | None = None) -> Self:
@@ -57,9 +60,12 @@ class Labels:
     def concatenate(cls, parts: Sequence["Labels"]) -> Self:
         """Return the documents of all `parts` in turn, with the labels numbered as in the first."""
         names = tuple(dict.fromkeys(name for part in parts for name in part.names))
-        ids = np.concatenate([part.reindex(names).ids for part in parts])
+        parts = [part.reindex(names) for part in parts]
+        ids = np.concatenate([part.ids for part in parts])
         indptr = to_indptr(np.concatenate([part.sizes for part in parts]))
-        return cls(names, indptr, ids, any(part.multi_label for part in parts))
+        depths = [part.ranking.shape[1] for part in parts if part.ranking is not None]
+        ranking = np.concatenate([part.ranked(max(depths)) for part in parts]) if depths else None
+        return cls(names, indptr, ids, any(part.multi_label for part in parts), ranking)
 
     def __len__(self) -> int:
         return len(self.indptr) - 1
@@ -77,30 +83,52 @@ class Labels:
         """Return the number of documents that have each label."""
         return np.bincount(self.ids, minlength=len(self.names))
 
+    def ranked(self, depth: int) -> Ints:
+        """Return documents x `depth`: the start of the ranking, or else of the labels in order."""
+        table = np.full((len(self), depth), -1, np.int32)
+        if self.ranking is not None:
+            table[:, : self.ranking.shape[1]] = self.ranking[:, :depth]
+            return table
+        places = np.arange(len(self.ids)) - self.indptr[self.row_indices]
+        fits = places < depth
+        table[self.row_indices[fits], places[fits]] = self.ids[fits]
+        return table
+
     def take(self, rows: Ints | Mask | slice) -> Self:
+        ranking = None if self.ranking is None else self.ranking[rows]
         if isinstance(rows, slice) and not rows.start and rows.step is None:
             indptr = self.indptr[: rows.indices(len(self))[1] + 1]  # A fold's past needs no copy.
-            return replace(self, indptr=indptr, ids=self.ids[: indptr[-1]])
+            return replace(self, indptr=indptr, ids=self.ids[: indptr[-1]], ranking=ranking)
         indptr, positions = gather_rows(self.indptr, np.arange(len(self))[rows])
-        return replace(self, indptr=indptr, ids=self.ids[positions])
+        return replace(self, indptr=indptr, ids=self.ids[positions], ranking=ranking)
 
     def reindex(self, names: Sequence[str]) -> Self:
         """Return the same labels, numbered as in `names`. Others that occur come after those."""
+        if names == self.names:
+            return self
         known = set(names)
         occurring = (name for name, count in zip(self.names, self.counts(), strict=True) if count)
         merged = (*names, *(name for name in occurring if name not in known))
         number = {name: index for index, name in enumerate(merged)}
         new_ids = np.array([number.get(name, -1) for name in self.names], np.int32)
-        return replace(self, names=merged, ids=new_ids[self.ids])
+        return replace(self, names=merged, ids=new_ids[self.ids], ranking=self._ranking_as(new_ids))
 
     def rename(self, new_names: Mapping[str, str]) -> Self:
         """Return the labels with some names changed. Labels that get the same name are merged."""
         targets = [new_names.get(name, name) for name in self.names]
         number = {name: index for index, name in enumerate(dict.fromkeys(targets))}
-        ids = np.array([number[name] for name in targets], np.int32)[self.ids]
+        new_ids = np.array([number[name] for name in targets], np.int32)
+        ids, ranking = new_ids[self.ids], self._ranking_as(new_ids)
+        if ranking is not None:
+            is_repeat = np.tril(ranking[:, :, None] == ranking[:, None, :], -1).any(2)
+            order = np.argsort(is_repeat, axis=1, kind="stable")
+            ranking = np.take_along_axis(np.where(is_repeat, -1, ranking), order, axis=1)
         kept = np.sort(np.unique(self.row_indices * len(number) + ids, return_index=True)[1])
         indptr = to_indptr(np.bincount(self.row_indices[kept], minlength=len(self)))
-        return replace(self, names=tuple(number), indptr=indptr, ids=ids[kept])
+        return replace(self, names=tuple(number), indptr=indptr, ids=ids[kept], ranking=ranking)
+
+    def _ranking_as(self, new_ids: Ints) -> Ints | None:
+        return None if self.ranking is None else np.append(new_ids, np.int32(-1))[self.ranking]
 
     def to_lists(self) -> list[list[str]]:
         flat = [self.names[label] for label in self.ids.tolist()]

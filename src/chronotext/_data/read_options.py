@@ -33,7 +33,7 @@ class Limits:
     """
 
     max_document_mb: int = 20
-    max_labels: int = 10_000
+    max_labels: int = 1_000_000
     max_nesting: int = 50
     max_expansion: int = 200
 

@@ -20,6 +20,7 @@ _DOCUMENTS = 400
 _EVERY_BLOCK = "words+pairs,stems,lead,chars,skips,bytes4"
 _CONFIGS = (
     TrainConfig("layered", settings={"features": _EVERY_BLOCK, "emphasis": 0.4}),
+    TrainConfig("shortlist"),
     TrainConfig("winnow"),
     TrainConfig("bayes"),
 )

@@ -5,16 +5,16 @@ each block of sixteen labels visits one shard after another: the descent of one 
 order of rows. Blocks are on different workers, and Dask moves the smaller of block and shard.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from operator import itemgetter
-from typing import Any
+from operator import itemgetter, methodcaller
 
 import numpy as np
 
 from chronotext._data.labels import Labels
-from chronotext._distributed.executor import Remote, current_cluster
+from chronotext._distributed.executor import Remote, current_cluster, tree_reduce
 from chronotext._distributed.shards import Shards, ShardView
+from chronotext._distributed.shortlist import fit_shortlist
 from chronotext._features.dataset import Dataset
 from chronotext._features.information import (
     apply_information,
@@ -27,6 +27,7 @@ from chronotext._methods.base import FitContext, Method, Scorer
 from chronotext._methods.linear import LinearScorer
 from chronotext._methods.plain import Plain
 from chronotext._methods.registry import name_of
+from chronotext._methods.shortlist import Shortlist
 from chronotext._solvers.lanes import LANES, zero_lines
 from chronotext._solvers.svm import Layers, ShuffledRows, Svm, visiting_order
 from chronotext._solvers.weights import Weights
@@ -46,13 +47,13 @@ SolverState = tuple[Floats, Floats]  # a block's weights, and its dual variables
 
 def require_shardable(method: Method) -> Plain:
     """Return the method, or refuse one that cannot be fitted on shards."""
-    if isinstance(method, Plain) and type(method).fit is Plain.fit:
+    if isinstance(method, Plain) and type(method).fit in (Plain.fit, Shortlist.fit):
         return method
     name = name_of(method)
     culprit = option(name) if name in ("encoder", "meta", "unlabelled") else option("method", name)
     raise ChronotextError(
-        f"{option('cluster')}: trains auto, plain and layered, but not with {culprit}. "
-        "Drop one of the two."
+        f"{option('cluster')}: trains auto, plain, layered and shortlist, but not with "
+        f"{culprit}. Drop one of the two."
     )
 
 
@@ -63,6 +64,9 @@ def fit_on_shards(shards: Shards, method: Method, dataset: Dataset, context: Fit
     space = fit_space(plain.features, views)
     if plain.emphasis:
         space = _weight_by_information(space, views, row_groups, dataset.labels, plain.emphasis)
+    if isinstance(plain, Shortlist):
+        scorer = fit_shortlist(plain, space, views, row_groups, dataset, context)
+        return _RemoteScorer(scorer, shards, plain.scores_per_document(targets.width))
     sample_weights = plain.sample_weights(dataset)
     layers = plain.time_layers(dataset) or Layers.none(len(dataset))
     solver = _ShardedSvm(plain.solver(dataset, context), int(layers.depths.max()))
@@ -96,7 +100,7 @@ def fit_space(features: str, views: Sequence[ShardView]) -> Remote:
     document_count, limit = sum(len(view.positions) for view in views), MAX_FEATURES
     with current_cluster().stage("Counting terms", 2 * len(views)) as submit:
         counts = (submit(count, view) for view in views)
-        return submit(make_space, _tree_reduce(submit, _merge_terms, counts))
+        return submit(make_space, tree_reduce(submit, _merge_terms, counts))
 
 
 def _merge_terms(left: list[Vocabulary], right: list[Vocabulary]) -> list[Vocabulary]:
@@ -126,22 +130,7 @@ def _weight_by_information(
             submit(count, space, view, labels.take(rows))
             for view, rows in zip(views, row_groups, strict=True)
         )
-        return submit(reweight, space, _tree_reduce(submit, add, counts), labels.counts())
-
-
-def _tree_reduce(
-    submit: Callable[..., Remote], merge: Callable[[Any, Any], Any], values: Iterable[Remote]
-) -> Remote:
-    """Merge as a balanced tree, each pair as soon as it is there, so that few wait in memory."""
-    stack: list[Remote] = []
-    for count, value in enumerate(values, 1):
-        while count % 2 == 0:
-            value, count = submit(merge, stack.pop(), value), count // 2
-        stack.append(value)
-    total = stack.pop()
-    while stack:
-        total = submit(merge, stack.pop(), total)
-    return total
+        return submit(reweight, space, tree_reduce(submit, add, counts), labels.counts())
 
 
 @dataclass(frozen=True)
@@ -255,6 +244,16 @@ class _RemoteScorer(Scorer):
 
     scorer: Remote
     shards: Shards
+    shortlist_size: int | None = None
+
+    def shortlisted_scores(self, documents: Dataset) -> tuple[Floats, Ints | None]:
+        if self.shortlist_size is None:
+            return self.scores(documents), None
+        scorer = self.scorer
+        both = self.shards.map_rows(
+            lambda shard: np.stack(scorer.shortlisted_scores(shard), axis=1), documents, "Scoring"
+        )
+        return both[:, 0].astype(np.float32), both[:, 1].astype(np.int32)
 
     def scores(self, documents: Dataset) -> Floats:
         scorer = self.scorer  # The job must not carry the shards along.
@@ -263,7 +262,7 @@ class _RemoteScorer(Scorer):
     def compact(self) -> Scorer:
         release_memory()
         cluster = current_cluster()
-        fetched: Scorer = cluster.fetch(cluster.submit(LinearScorer.compact, self.scorer))
+        fetched: Scorer = cluster.fetch(cluster.submit(methodcaller("compact"), self.scorer))
         return fetched
 
     def state(self) -> State:

@@ -2,7 +2,8 @@
 
 With one label per document, a softmax with a fitted temperature ranks the labels, and a logistic
 regression gives the probability that the best one is right. With several, one logistic regression
-gives every label's probability (Platt scaling).
+gives every label's probability (Platt scaling). Where only a shortlist of the labels is scored,
+some probability is left for the others.
 """
 
 import math
@@ -15,21 +16,24 @@ import numpy as np
 from chronotext._data.labels import Labels
 from chronotext._evaluation import constants
 from chronotext._evaluation.decision import DecisionRule
-from chronotext._evaluation.predictions import OutOfTimePredictions, newest_folds
-from chronotext._utils.arrays import Floats, interpolate
+from chronotext._evaluation.predictions import OutOfTimePredictions, Predictions, newest_folds
+from chronotext._evaluation.ranking import MAX_RANK, RANKING_METRICS, is_among, top_columns
+from chronotext._utils.arrays import Floats, Ints, in_columns, interpolate, labels_of
 from chronotext._utils.serialisation import json_keys
 
 _EPSILON = 1e-6  # keeps a probability from 0 and 1
+_MIN_SLOPE = 0.01
 _REPORTED_OFFSET = 15  # more than the logit of any such probability
 
 
 class _Sample(NamedTuple):
     scores: Floats  # with the decision rule's offsets
-    prior: Floats
-    targets: Floats  # documents x labels, in ones and zeros
+    prior: Floats  # in the scores' columns
+    targets: Floats  # in the scores' shape, in ones and zeros
+    unlisted: int  # the true labels that have no score, for want of a place on a shortlist
 
 
-@json_keys("multi_label", sharpness="inverse_temperature", curve="coefficients")
+@json_keys("multi_label", "unlisted", "knot", sharpness="inverse_temperature", curve="coefficients")
 @dataclass(frozen=True)
 class Calibration:
     """Turns scores into probabilities. The defaults are for when there was nothing to fit on."""
@@ -38,51 +42,105 @@ class Calibration:
     inverse_temperature: float = constants.DEFAULT_INVERSE_TEMPERATURE
     # Of the logistic regression on `_features`, with the intercept last.
     coefficients: tuple[float, ...] = (1.0, 0.0, 0.0, 0.0)
+    # What a shortlist misses: true labels for each document; with one label, a share of the errors.
+    unlisted: float = 0.0
+    # With one, the logit is piecewise linear in the score, and owes nothing to the prior. So it
+    # keeps the labels' order, and can level off as it must where the best label is seldom right.
+    knot: float | None = None
 
     @classmethod
     def fit(
-        cls, folds: Sequence[OutOfTimePredictions], rule: DecisionRule, multi_label: bool
+        cls,
+        folds: Sequence[OutOfTimePredictions],
+        rule: DecisionRule,
+        multi_label: bool,
+        metric: str = "",
+        knot: float | None = None,
     ) -> "Calibration":
-        """Fit on the newest folds, going back only until there are enough documents."""
+        """Fit on the newest folds, going back only until there are enough documents.
+
+        Shortlists and a ranking `metric` get a `knot`, by default at the median best score.
+        """
         samples = [sample for fold in folds if len((sample := _sample(fold, rule)).scores)]
         sizes = [len(sample.scores) for sample in samples]
         samples = samples[newest_folds(sizes, constants.CALIBRATION_DOCUMENTS)][::-1]
         if not samples:
             return cls(multi_label)
         draft = cls(True) if multi_label else cls(False, _fit_inverse_temperature(samples))
+        if multi_label and (metric in RANKING_METRICS or folds[-1].shortlist is not None):
+            median = float(np.median(samples[0].scores.max(1)))
+            draft = replace(draft, knot=median if knot is None else knot)
         features, correct = [], []
-        for scores, prior, targets in samples:
+        for scores, prior, targets, _ in samples:
             features.append(draft._features(scores, prior).reshape(-1, len(cls.coefficients)))
             if multi_label:
                 correct.append(targets.ravel())
             else:
                 correct.append(targets[np.arange(len(scores)), scores.argmax(1)])
         coefficients = _fit_logistic(np.concatenate(features), np.concatenate(correct))
-        return replace(draft, coefficients=tuple(coefficients.tolist()))
+        if draft.knot is not None:  # Both pieces must rise.
+            coefficients[[0, 2]] = coefficients[[0, 2]].clip(_MIN_SLOPE - coefficients[1])
+        documents = sum(len(sample.scores) for sample in samples)
+        chances = documents if multi_label else documents - sum(map(np.sum, correct)) + 1
+        unlisted = float(sum(sample.unlisted for sample in samples) / chances)
+        return replace(draft, coefficients=tuple(coefficients.tolist()), unlisted=unlisted)
 
-    def probabilities(self, scores: Floats, rule: DecisionRule, prior: Floats) -> Floats:
-        """Return documents x labels. A row of NaN scores gets the prior."""
-        shifted = np.nan_to_num(scores + rule.label_offsets(prior))
+    def predict(
+        self,
+        scores: Floats,
+        rule: DecisionRule,
+        prior: Floats,
+        names: tuple[str, ...],
+        shortlist: Ints | None = None,
+    ) -> Predictions:
+        """Return the labels that `rule` gives, with their probabilities."""
+        is_unknown = np.isnan(scores[:, :1])
+        if shortlist is not None and is_unknown.any():
+            commonest = np.argsort(-prior, kind="stable")[: scores.shape[1]].astype(np.int32)
+            shortlist = np.where(is_unknown, commonest, shortlist)
+        probabilities = self.probabilities(scores, rule, prior, shortlist)
+        unlisted = self.unlisted if self.multi_label else 1 - probabilities.sum(1)
+        labels = rule.apply(scores, prior, names, shortlist, ranked=False)
+        if rule.ranks:
+            ranking = labels_of(top_columns(probabilities, MAX_RANK), shortlist)
+            labels = replace(labels, ranking=ranking)
+        return Predictions(labels, probabilities, shortlist, 0.0 if shortlist is None else unlisted)
+
+    def probabilities(
+        self, scores: Floats, rule: DecisionRule, prior: Floats, shortlist: Ints | None = None
+    ) -> Floats:
+        """Return probabilities in the shape of `scores`. A row of NaN scores gets the prior."""
+        shifted = np.nan_to_num(scores + in_columns(rule.label_offsets(prior), shortlist))
+        prior = in_columns(prior, shortlist)
         probabilities = _sigmoid((self._features(shifted, prior) * self.coefficients).sum(-1))
         if not self.multi_label:
-            probabilities = _share_remainder(probabilities, shifted * self.inverse_temperature)
-        probabilities[np.isnan(scores[:, 0])] = prior
+            logits = shifted * self.inverse_temperature
+            probabilities = _share_remainder(probabilities, logits, 1 - self.unlisted)
+        is_unknown = np.isnan(scores[:, 0])
+        probabilities[is_unknown] = np.broadcast_to(prior, scores.shape)[is_unknown]
         return probabilities
 
     def interpolate(self, other: "Calibration", weight: float) -> "Calibration":
         """Return the calibration that lies `weight` of the way from this one to `other`."""
+        if other.knot != self.knot:  # One of the two had nothing to fit on.
+            return other if self.knot is None else self
         inverse = interpolate(self.inverse_temperature, other.inverse_temperature, weight)
         coefficients = interpolate(self.coefficients, other.coefficients, weight)
-        return Calibration(self.multi_label, float(inverse), tuple(coefficients.tolist()))
+        unlisted = float(interpolate(self.unlisted, other.unlisted, weight))
+        mixed = tuple(coefficients.tolist())
+        return Calibration(self.multi_label, float(inverse), mixed, unlisted, self.knot)
 
     def _features(self, scores: Floats, prior: Floats) -> Floats:
         """Return the regression's inputs: for each label, or for each document's best one."""
         best = scores.max(1, keepdims=True)
-        if self.multi_label:
+        if self.knot is not None:
+            columns = (scores - self.knot).clip(max=0), scores - best, (scores - self.knot).clip(0)
+        elif self.multi_label:
             columns = self.inverse_temperature * scores, scores - best, np.log(prior)
         else:
             top = _softmax(scores * self.inverse_temperature).max(1).clip(_EPSILON, 1 - _EPSILON)
-            columns = np.log(top / (1 - top)), best[:, 0], np.log(prior)[scores.argmax(1)]
+            of_best = np.broadcast_to(prior, scores.shape)[np.arange(len(scores)), scores.argmax(1)]
+            columns = np.log(top / (1 - top)), best[:, 0], np.log(of_best)
         return np.stack(np.broadcast_arrays(*columns, np.ones(1)), axis=-1)
 
 
@@ -99,7 +157,12 @@ class ReportedCalibration(Calibration):
 
     @classmethod
     def fit(
-        cls, folds: Sequence[OutOfTimePredictions], rule: DecisionRule, multi_label: bool
+        cls,
+        folds: Sequence[OutOfTimePredictions],
+        rule: DecisionRule,
+        multi_label: bool,
+        metric: str = "",
+        knot: float | None = None,
     ) -> "ReportedCalibration":
         samples = [_sample(fold, rule) for fold in folds]
         features = np.concatenate([_reported_features(s.scores, s.prior) for s in samples])
@@ -111,7 +174,9 @@ class ReportedCalibration(Calibration):
             others = _fit_logistic(features[~is_given], targets[~is_given]).tolist()
         return cls(multi_label, coefficients=(*given, *others))
 
-    def probabilities(self, scores: Floats, rule: DecisionRule, prior: Floats) -> Floats:
+    def probabilities(
+        self, scores: Floats, rule: DecisionRule, prior: Floats, shortlist: Ints | None = None
+    ) -> Floats:
         features, is_given = _reported_features(scores, prior), scores > 0
         given, others = (
             _sigmoid(features @ part) for part in np.split(np.array(self.coefficients), 2)
@@ -143,12 +208,19 @@ def _reported_features(scores: Floats, prior: Floats) -> Floats:
 
 def _sample(fold: OutOfTimePredictions, rule: DecisionRule) -> _Sample:
     """Return the fold's documents that have scores, thinned so that fitting is quick."""
-    width = len(fold.prior)
+    width = fold.kept_scores.shape[1]
     rows = np.flatnonzero(~np.isnan(fold.kept_scores[:, 0]))
     enough = max(constants.MAX_CALIBRATION_SCORES // width, constants.CALIBRATION_DOCUMENTS)
     rows = rows[:: max(len(rows) // enough, 1)]
-    targets = fold.truth.take(rows).to_indicators()[:, :width].astype(np.float32)
-    return _Sample(fold.kept_scores[rows] + rule.label_offsets(fold.prior), fold.prior, targets)
+    fold = fold.take(rows)
+    truth, shortlist = fold.truth, fold.shortlist
+    if shortlist is None:
+        targets, unlisted = truth.to_indicators()[:, :width], 0
+    else:
+        targets = is_among(truth, shortlist)
+        unlisted = len(truth.ids) - int(targets.sum())
+    scores = fold.kept_scores + in_columns(rule.label_offsets(fold.prior), shortlist)
+    return _Sample(scores, in_columns(fold.prior, shortlist), targets.astype(np.float32), unlisted)
 
 
 def _fit_inverse_temperature(samples: Sequence[_Sample]) -> float:
@@ -157,7 +229,7 @@ def _fit_inverse_temperature(samples: Sequence[_Sample]) -> float:
 
     def slope(log_factor: float) -> float:
         total = 0.0
-        for scores, _, targets in samples:
+        for scores, _, targets, _ in samples:
             expected = _softmax(scores * math.exp(log_factor)) * targets.sum(1, keepdims=True)
             total += float(((targets - expected) * scores).sum(dtype=float))
         return total
@@ -201,14 +273,14 @@ def _fit_logistic(features: Floats, correct: Floats) -> Floats:
     return np.asarray(result.x)
 
 
-def _share_remainder(best_probability: Floats, logits: Floats) -> Floats:
-    """Give the best label its probability and the others the rest, none overtaking it."""
+def _share_remainder(best_probability: Floats, logits: Floats, share: float) -> Floats:
+    """Give the best label its probability and the others a `share` of the rest, none more."""
     if logits.shape[1] == 1:
         return np.ones(logits.shape)
     best = np.arange(len(logits)), logits.argmax(1)
     others = logits.astype(float)
     others[best] = -np.inf
-    probabilities = _softmax(others)
+    probabilities = _softmax(others) * share
     runner_up = probabilities.max(1)
     best_probability = np.maximum(best_probability, runner_up / (1 + runner_up) + _EPSILON)
     probabilities *= 1 - best_probability[:, None]

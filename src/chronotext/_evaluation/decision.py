@@ -8,7 +8,8 @@ import numpy as np
 from chronotext._data.labels import Labels
 from chronotext._data.splits import RECENT_SHARE, newest_rows
 from chronotext._evaluation import constants
-from chronotext._utils.arrays import Floats, Ints, to_indptr
+from chronotext._evaluation.ranking import MAX_RANK, top_columns
+from chronotext._utils.arrays import Floats, Ints, in_columns, labels_of, to_indptr
 from chronotext._utils.compiled import compiled
 from chronotext._utils.serialisation import json_keys
 
@@ -29,6 +30,7 @@ class DecisionRule:
     min_labels: int = 1
     max_labels: int = 1
     relative: float = 0.0
+    ranks: bool = True  # False where the labels that are not given have no order
 
     @classmethod
     def above(cls, threshold: float, labels: Labels, offset: float = 0.0) -> "DecisionRule":
@@ -43,24 +45,41 @@ class DecisionRule:
         rarity = -np.log(prior + constants.RARITY_SMOOTHING / len(prior))
         return np.asarray(self.offset * (rarity - rarity.min()), np.float32)
 
-    def apply(self, scores: Floats, prior: Floats, names: tuple[str, ...]) -> Labels:
-        """Return each document's labels, best first. NaN scores get the commonest recent label."""
-        max_labels = min(self.max_labels, len(names))
+    def apply(
+        self,
+        scores: Floats,
+        prior: Floats,
+        names: tuple[str, ...],
+        shortlist: Ints | None = None,
+        ranked: bool = True,
+    ) -> Labels:
+        """Return each document's labels, best first, and its ranking if `ranked`.
+
+        A row of NaN scores gets the commonest recent label.
+        """
+        shifted = scores + in_columns(self.label_offsets(prior), shortlist)
+        max_labels = min(self.max_labels, scores.shape[1])
         sizes = np.empty(len(scores), np.int64)
-        ids = np.empty(len(scores) * max_labels, np.int32)
+        ids: Ints = np.empty(len(scores) * max_labels, np.int32)
         _top_labels(
-            scores,
-            offsets=self.label_offsets(prior),
+            shifted,
             threshold=float(self.threshold),
             relative=float(self.relative),
             min_labels=min(self.min_labels, max_labels),
             max_labels=max_labels,
-            fallback=int(prior.argmax()),
             sizes=sizes,
             ids=ids,
         )
         indptr = to_indptr(sizes)
-        return Labels(names, indptr, ids[: indptr[-1]].copy(), multi_label=self.max_labels > 1)
+        ids = ids[: indptr[-1]].copy()
+        if shortlist is not None:
+            ids = shortlist[np.repeat(np.arange(len(sizes)), sizes), ids]
+        is_unknown, ranking = np.isnan(scores[:, 0]), None
+        ids[indptr[:-1][is_unknown]] = prior.argmax()
+        if ranked and self.ranks:
+            ranking = labels_of(top_columns(shifted, MAX_RANK), shortlist)
+            ranking[is_unknown] = top_columns(prior[None], ranking.shape[1])
+        return Labels(names, indptr, ids, self.max_labels > 1, ranking)
 
     def margins(self, scores: Floats, prior: Floats, names: tuple[str, ...]) -> Floats:
         """Return scores whose highest is the label given, or whose positive ones are the labels."""
@@ -119,27 +138,25 @@ def recent_prior(labels: Labels, days: Ints) -> Floats:
 @compiled
 def _top_labels(
     scores: Floats,
-    offsets: Floats,
     threshold: float,
     relative: float,
     min_labels: int,
     max_labels: int,
-    fallback: int,
     sizes: Ints,
     ids: Ints,
 ) -> None:
-    """Write each row's number of labels to `sizes`, and the labels themselves to `ids`."""
-    count, shifted = 0, np.empty(len(offsets), np.float32)
+    """Write each row's number of labels to `sizes`, and their columns to `ids`."""
+    count, shifted = 0, np.empty(scores.shape[1], np.float32)
     for row in range(len(scores)):
         first, cut = count, threshold
-        for label in range(len(offsets)):
-            shifted[label] = scores[row, label] + offsets[label]
+        for label in range(len(shifted)):
+            shifted[label] = scores[row, label]
         if np.isnan(shifted[0]):
-            ids[count] = fallback
+            ids[count] = 0
             count += 1
         while count - first < max_labels and not np.isnan(scores[row, 0]):
             best, highest = 0, shifted[0]
-            for label in range(1, len(offsets)):
+            for label in range(1, len(shifted)):
                 if shifted[label] > highest:
                     best, highest = label, shifted[label]
             if count - first >= min_labels and not highest > cut:

@@ -1,32 +1,39 @@
 """Counts of right and wrong labels, and the metrics that follow from them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from chronotext._data.labels import Labels
+from chronotext._evaluation.ranking import MAX_RANK, RANKING_METRICS, ranking_sums
 from chronotext._utils.arrays import Floats, Ints, Mask, Rows
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import option
 
+
+class _MetricNames(dict[str, str]):
+    """Lists the four metrics of the given labels, and also names any ranking metric."""
+
+    def __missing__(self, metric: str) -> str:
+        return str(RANKING_METRICS[metric])
+
+
 # Each metric's key, and its name in a sentence.
-METRICS = {
-    "accuracy": "accuracy",
-    "micro_f1": "micro F1",
-    "macro_f1": "macro F1",
-    "weighted_f1": "weighted F1",
-}
+METRICS = _MetricNames(
+    accuracy="accuracy", micro_f1="micro F1", macro_f1="macro F1", weighted_f1="weighted F1"
+)
 
 
 def resolve_metric(name: str | None, multi_label: bool) -> str:
     """Return the key of the metric that the user named, or of the default one."""
     if name is None:
         return "micro_f1" if multi_label else "weighted_f1"
-    metric = str(name).lower().replace("-", "_").replace(" ", "_")
-    if metric not in METRICS:
+    metric = str(name).lower().replace("-", "_").replace(" ", "_").replace("@", "_at_")
+    if metric not in METRICS and metric not in RANKING_METRICS:
         raise ChronotextError(
-            f'{option("metric")}: "{name}" is unknown. Choose from {", ".join(METRICS)}.'
+            f'{option("metric")}: "{name}" is unknown. Choose from {", ".join(METRICS)}; or '
+            f"precision_at_K, recall_at_K, hit_rate_at_K or ndcg_at_K, with K from 1 to {MAX_RANK}."
         )
     return metric
 
@@ -43,6 +50,7 @@ class ConfusionCounts:
     predicted: Floats  # true positives + false positives
     exact_matches: Floats  # by group: the documents with all their labels right
     documents: Floats  # by group
+    ranking: Floats  # by group: the table of `ranking_sums`
 
     @classmethod
     def from_labels(
@@ -73,7 +81,15 @@ class ConfusionCounts:
                 groups, exact if weights is None else exact * weights, group_count
             ).astype(float),
             documents=np.bincount(groups, weights, group_count).astype(float),
+            ranking=ranking_sums(truth, predicted, groups, group_count, weights),
         )
+
+    def only_for(self, metric: str) -> "ConfusionCounts":
+        """Return counts that give this metric as before, and are as small as it allows."""
+        if metric in ("macro_f1", "weighted_f1"):
+            return self
+        by_label = "true_positives", "support", "predicted"
+        return replace(self, **{key: getattr(self, key).sum(1, keepdims=True) for key in by_label})
 
     def weighted_sums(self, weights: Floats) -> "ConfusionCounts":
         """Return a new group for each row of `weights`: for totals, jackknives and bootstraps."""
@@ -81,6 +97,9 @@ class ConfusionCounts:
             name: np.einsum("ng,g...->n...", weights, counts) for name, counts in vars(self).items()
         }
         return ConfusionCounts(**sums)
+
+    def take(self, group: int) -> "ConfusionCounts":
+        return ConfusionCounts(**{name: counts[[group]] for name, counts in vars(self).items()})
 
     def total(self) -> "ConfusionCounts":
         return self.weighted_sums(np.ones((1, len(self.documents))))
@@ -103,6 +122,8 @@ class ConfusionCounts:
 
     def scores(self, metric: str) -> Floats:
         """Return the metric of each group. Macro F1 averages over the labels that truly occur."""
+        if metric in RANKING_METRICS:
+            return _ratio(self.ranking[:, *RANKING_METRICS[metric].cell], self.documents)
         if metric == "accuracy":
             return _ratio(self.exact_matches, self.documents)
         if metric == "micro_f1":
@@ -118,22 +139,26 @@ class ConfusionCounts:
 
 @dataclass(frozen=True, eq=False)
 class DocumentCounts:
-    """The counts behind micro F1 for each document: observed, or expected from probabilities."""
+    """The counts behind micro F1 for each document: observed, or expected from probabilities.
+
+    For a ranking metric, each document counts as one label, of which its value is the right share.
+    """
 
     true_positives: Floats
     predicted: Floats
     support: Floats
 
     @classmethod
-    def observed(cls, truth: Labels, predicted: Labels) -> "DocumentCounts":
-        correct = np.bincount(predicted.row_indices, is_correct(truth, predicted), len(predicted))
-        return cls(correct.astype(float), predicted.sizes.astype(float), truth.sizes.astype(float))
+    def of_values(cls, values: Floats) -> "DocumentCounts":
+        return cls(values, np.ones(len(values)), np.ones(len(values)))
 
     @classmethod
-    def expected(cls, predicted: Labels, probabilities: Floats) -> "DocumentCounts":
-        rows = predicted.row_indices
-        correct = np.bincount(rows, probabilities[rows, predicted.ids], len(predicted))
-        return cls(correct.astype(float), predicted.sizes.astype(float), probabilities.sum(1))
+    def observed(cls, truth: Labels, predicted: Labels, metric: str = "") -> "DocumentCounts":
+        """Count for `metric` if that is a ranking metric, and otherwise for micro F1."""
+        if metric in RANKING_METRICS:
+            return cls.of_values(RANKING_METRICS[metric].observed(truth, predicted))
+        correct = np.bincount(predicted.row_indices, is_correct(truth, predicted), len(predicted))
+        return cls(correct.astype(float), predicted.sizes.astype(float), truth.sizes.astype(float))
 
     @classmethod
     def concatenate(cls, parts: Sequence["DocumentCounts"]) -> "DocumentCounts":

@@ -9,8 +9,11 @@ from chronotext._data.labels import Labels
 from chronotext._evaluation.constants import JACKKNIFE_GROUPS, RECENCY_RATIO
 from chronotext._evaluation.decision import DecisionRule
 from chronotext._evaluation.metrics import ConfusionCounts, DocumentCounts
+from chronotext._evaluation.ranking import RANKING_METRICS, top_columns
 from chronotext._features.dataset import Dataset
-from chronotext._utils.arrays import Floats, Ints
+from chronotext._utils.arrays import Floats, Ints, labels_of
+
+_TIE_BREAK = 1e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,11 +21,48 @@ class Predictions:
     """Predicted labels with their calibrated probabilities."""
 
     labels: Labels  # each document's best first
-    probabilities: Floats  # documents x labels.names
+    probabilities: Floats  # documents x labels.names, or in the shape of `shortlist`
+    shortlist: Ints | None = None  # the label in each cell, where not all labels are scored
+    unlisted: Floats | float = 0.0  # the expected number of true labels that the shortlist lacks
+
+    @property
+    def given_probabilities(self) -> Floats:
+        """The probability of each of `labels.ids`."""
+        rows, columns = self.labels.row_indices, self.labels.ids
+        if self.shortlist is not None:
+            columns = (self.shortlist[rows] == columns[:, None]).argmax(1)
+        return self.probabilities[rows, columns]
 
     @property
     def expected_counts(self) -> DocumentCounts:
-        return DocumentCounts.expected(self.labels, self.probabilities)
+        labels = self.labels
+        correct = np.bincount(labels.row_indices, self.given_probabilities, len(labels))
+        support = self.probabilities.sum(1) + self.unlisted
+        return DocumentCounts(correct.astype(float), labels.sizes.astype(float), support)
+
+    @property
+    def expected_support(self) -> Floats:
+        """How many of the documents are expected to have each label."""
+        if self.shortlist is None:
+            return np.asarray(self.probabilities.sum(0))
+        cells, size = self.probabilities.ravel(), len(self.labels.names)
+        listed = np.bincount(self.shortlist.ravel(), cells, size)
+        return np.asarray(listed * self.expected_counts.support.sum() / listed.sum())
+
+    def expected(self, metric: str) -> DocumentCounts:
+        """Return the expected counts for `metric`, as `DocumentCounts.observed` has the true."""
+        counts = self.expected_counts
+        if (ranking := RANKING_METRICS.get(metric)) is None:
+            return counts
+        _, probabilities = self.top(ranking.k)
+        values = ranking.expected(probabilities, counts.support, self.labels.multi_label)
+        return DocumentCounts.of_values(values)
+
+    def top(self, count: int) -> tuple[Ints, Floats]:
+        """Return each document's likeliest labels, best first, and their probabilities."""
+        columns = top_columns(self.probabilities, count)
+        probabilities = np.take_along_axis(self.probabilities, columns, axis=1)
+        return labels_of(columns, self.shortlist), probabilities
 
     @property
     def confidence(self) -> Floats:
@@ -50,6 +90,7 @@ class OutOfTimePredictions:
     scores: Floats | None = None  # documents x predicted.names; kept only for tuning
     method: str = ""  # the method and its settings, for people
     confidence: Floats | None = None  # of each document's labels; kept only where it is shown
+    shortlist: Ints | None = None  # the label in each cell of `scores`, if they are not of all
 
     @classmethod
     def of(
@@ -59,10 +100,12 @@ class OutOfTimePredictions:
         trained_until: int,
         prior: Floats,
         scores: Floats | None = None,
+        shortlist: Ints | None = None,
     ) -> "OutOfTimePredictions":
         """Set a model's predictions beside the true labels of `test`."""
         truth = test.labels.reindex(predicted.names)
-        return cls(test.rows, test.days, truth, predicted, trained_until, prior, scores)
+        rows, days = test.rows, test.days
+        return cls(rows, days, truth, predicted, trained_until, prior, scores, shortlist=shortlist)
 
     @classmethod
     def concatenate(cls, folds: Sequence["OutOfTimePredictions"]) -> "OutOfTimePredictions":
@@ -76,6 +119,7 @@ class OutOfTimePredictions:
             truth=Labels.concatenate([fold.truth for fold in folds]).reindex(predicted.names),
             predicted=predicted,
             scores=None,
+            shortlist=None,
             confidence=np.concatenate(confidences) if len(confidences) == len(folds) else None,
         )
 
@@ -92,9 +136,11 @@ class OutOfTimePredictions:
         assert self.scores is not None, "needs predictions that were made with `keep_scores`"
         return self.scores
 
-    def with_rule(self, rule: DecisionRule) -> "OutOfTimePredictions":
+    def with_rule(self, rule: DecisionRule, ranked: bool = True) -> "OutOfTimePredictions":
         """Return the predictions that another decision rule makes of the same scores."""
-        predicted = rule.apply(self.kept_scores, self.prior, self.predicted.names)
+        predicted = rule.apply(
+            self.kept_scores, self.prior, self.predicted.names, self.shortlist, ranked
+        )
         return replace(self, predicted=predicted)
 
     def take(self, rows: Ints) -> "OutOfTimePredictions":
@@ -106,6 +152,7 @@ class OutOfTimePredictions:
             predicted=self.predicted.take(rows),
             scores=None if self.scores is None else self.scores[rows],
             confidence=None if self.confidence is None else self.confidence[rows],
+            shortlist=None if self.shortlist is None else self.shortlist[rows],
         )
 
     def rename(self, new_names: Mapping[str, str]) -> "OutOfTimePredictions":
@@ -114,7 +161,7 @@ class OutOfTimePredictions:
             return self
         predicted = self.predicted.rename(new_names)
         truth = self.truth.rename(new_names).reindex(predicted.names)
-        return replace(self, truth=truth, predicted=predicted, scores=None)
+        return replace(self, truth=truth, predicted=predicted, scores=None, shortlist=None)
 
     def score(self, metric: str) -> float:
         return self.counts().score(metric)
@@ -131,7 +178,13 @@ class OutOfTimePredictions:
 
     def score_rules(self, rules: Sequence[DecisionRule], metric: str) -> Floats:
         """Return the score that each decision rule would get."""
-        return np.nan_to_num([self.with_rule(rule).score(metric) for rule in rules])
+        ranked, scores = metric in RANKING_METRICS, []
+        for rule in rules:
+            counts = self.with_rule(rule, ranked).counts()
+            # Thresholds leave a ranking as it is, so F1 breaks the ties between them.
+            tie_break = _TIE_BREAK * counts.score("micro_f1") if ranked else 0
+            scores.append(counts.score(metric) + tie_break)
+        return np.nan_to_num(scores)
 
 
 def recency_weights(fold_count: int) -> Floats:

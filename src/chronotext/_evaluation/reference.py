@@ -13,7 +13,6 @@ from chronotext._evaluation.decision import DecisionRule
 from chronotext._evaluation.metrics import DocumentCounts
 from chronotext._evaluation.predictions import (
     OutOfTimePredictions,
-    Predictions,
     newest_folds,
     recency_weights,
 )
@@ -27,7 +26,7 @@ from chronotext._utils.serialisation import State, check_stored, stored_array
 class ReferenceStats:
     """What a back-test showed of a model's score, confidence and predicted labels."""
 
-    score: float | None  # micro F1; None if there was no back-test
+    score: float | None  # micro F1, or the model's ranking metric; None if there was no back-test
     overconfidence: float  # the score that the probabilities promised, less the true one
     error: float  # its standard deviation between stretches of time, beyond sampling noise
     label_shares: Floats  # of the documents that were given each label
@@ -46,15 +45,16 @@ class ReferenceStats:
         rule: DecisionRule,
         calibration: Calibration,
         label_names: tuple[str, ...],
+        metric: str = "",
     ) -> "ReferenceStats":
         """Replay the folds' scores through the model's final rule and calibration."""
         folds = [_thinned(fold).with_rule(rule) for fold in folds]
         predictions = [
-            Predictions(f.predicted, calibration.probabilities(f.kept_scores, rule, f.prior))
+            calibration.predict(f.kept_scores, rule, f.prior, f.predicted.names, f.shortlist)
             for f in folds
         ]
-        expected = [each.expected_counts for each in predictions]
-        observed = [DocumentCounts.observed(fold.truth, fold.predicted) for fold in folds]
+        expected = [each.expected(metric) for each in predictions]
+        observed = [DocumentCounts.observed(fold.truth, fold.predicted, metric) for fold in folds]
 
         weights = recency_weights(len(folds))
         score = float(weights @ [counts.score for counts in observed])
@@ -125,7 +125,8 @@ class ReferenceStats:
 
 
 def _thinned(fold: OutOfTimePredictions) -> OutOfTimePredictions:
-    size = max(constants.MAX_REFERENCE_SCORES // len(fold.prior), constants.REFERENCE_DOCUMENTS)
+    width = fold.kept_scores.shape[1]
+    size = max(constants.MAX_REFERENCE_SCORES // width, constants.REFERENCE_DOCUMENTS)
     return fold.take(evenly_spaced(len(fold), size))
 
 

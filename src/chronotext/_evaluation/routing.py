@@ -63,7 +63,7 @@ class Router:
         if self.label_thresholds:
             by_label = np.array([self.label_thresholds.get(name, np.nan) for name in labels.names])
             rows, thresholds = labels.row_indices, by_label[labels.ids]
-            too_low = predictions.probabilities[rows, labels.ids] < thresholds
+            too_low = predictions.given_probabilities < thresholds
             missed = np.where(np.isnan(thresholds), doubtful[rows], too_low)
             any_missed = np.bincount(rows, missed, len(labels)) > 0
             doubtful = np.where(labels.sizes > 0, any_missed, doubtful)
@@ -98,7 +98,7 @@ class PrecisionCurve:
             columns = np.ones(len(observed)), observed.predicted, observed.true_positives
             counts += [np.bincount(bins, column, _BINS) for column in columns]
 
-            probabilities = predictions.probabilities[predicted.row_indices, predicted.ids]
+            probabilities = predictions.given_probabilities
             bins = np.minimum((probabilities * _LABEL_BINS).astype(int), _LABEL_BINS - 1)
             cells = predicted.reindex(label_names).ids, bins
             np.add.at(label_counts[0], cells, 1)

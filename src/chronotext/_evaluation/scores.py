@@ -1,13 +1,15 @@
 """Scores overall, by period and by label: the rows that evaluations and back-tests share."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 from chronotext._data.dates import NO_DAY
 from chronotext._data.labels import Labels
 from chronotext._data.periods import PeriodSpec
 from chronotext._data.splits import merge_thin, thin_periods
 from chronotext._evaluation.metrics import METRICS, ConfusionCounts
+from chronotext._evaluation.ranking import RANKING_METRICS
 from chronotext._evaluation.significance import wilson_interval
 from chronotext._utils.arrays import Ints
 from chronotext._utils.charts import BarChart, Chart
@@ -31,16 +33,35 @@ class Scores:
         F1 over all labels of all documents.
     macro_f1, weighted_f1 : float
         The mean F1 of the labels that truly occur: unweighted, and weighted by their documents.
+    ranking : dict of str to float
+        The ranking metrics that were measured. Each is also an attribute, such as `ndcg_at_5`,
+        and a key in JSON.
     """
 
     accuracy: float
     micro_f1: float
     macro_f1: float
     weighted_f1: float
+    ranking: dict[str, float] = field(default_factory=dict, kw_only=True)
+
+    if not TYPE_CHECKING:  # A type checker would take every misspelled attribute for a metric.
+
+        def __getattr__(self, name: str) -> float:
+            if name in vars(self).get("ranking", ()):
+                return self.ranking[name]
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    @property
+    def _more_json(self) -> dict[str, float]:
+        return self.ranking
 
     def values(self) -> list[float]:
         """Return the scores in the order above."""
-        return [getattr(self, metric) for metric in METRICS]
+        return [getattr(self, metric) for metric in self.metrics()]
+
+    def metrics(self) -> list[str]:
+        """Return the keys of `values`."""
+        return [*METRICS, *self.ranking]
 
 
 @json_keys("period", "documents", "thin")
@@ -90,13 +111,19 @@ class LabelScores:
     high: float
 
 
-def scores_of(counts: ConfusionCounts) -> dict[str, Any]:
-    """Return the fields of a `Scores`."""
-    return {metric: counts.score(metric) for metric in METRICS}
+def scores_of(counts: ConfusionCounts, *metrics: str) -> dict[str, Any]:
+    """Return the fields of a `Scores`, with any of `metrics` that are ranking metrics."""
+    return score_fields(counts.score, *metrics)
+
+
+def score_fields(score: Callable[[str], float], *metrics: str) -> dict[str, Any]:
+    """Do what `scores_of` does, with a function that gives each metric's score."""
+    ranking = {metric: score(metric) for metric in metrics if metric in RANKING_METRICS}
+    return {metric: score(metric) for metric in METRICS} | {"ranking": ranking}
 
 
 def scores_by_period(
-    truth: Labels, predicted: Labels, days: Ints, spec: PeriodSpec
+    truth: Labels, predicted: Labels, days: Ints, spec: PeriodSpec, metric: str = ""
 ) -> list[PeriodScores]:
     """Return the scores by period. Thin periods are merged, unless the user named the periods."""
     dated = days != NO_DAY
@@ -107,11 +134,10 @@ def scores_by_period(
     counts = ConfusionCounts.from_labels(
         truth.take(dated), predicted.take(dated), periods.index_of(days), len(periods)
     )
-    scores = {metric: counts.scores(metric).tolist() for metric in METRICS}
     thin = set(thin_periods(days, periods))
     return [
         PeriodScores(
-            **{metric: values[index] for metric, values in scores.items()},
+            **scores_of(counts.take(index), metric),
             period=name,
             documents=int(counts.documents[index]),
             thin=index in thin,
@@ -159,7 +185,8 @@ def period_table(rows: list[PeriodScores]) -> Table:
         for row in rows
     ]
     note = "* Too few documents to judge." if any(row.thin for row in rows) else ""
-    return Table("By period", ("period", "documents", *METRICS.values()), cells, note)
+    names = [METRICS[metric] for metric in (rows[0].metrics() if rows else METRICS)]
+    return Table("By period", ("period", "documents", *names), cells, note)
 
 
 def label_table(rows: list[LabelScores], title: str = "By label") -> Table:

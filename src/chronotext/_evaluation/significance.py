@@ -1,7 +1,7 @@
 """How far scores would move with other test documents: intervals and paired tests."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from statistics import NormalDist
@@ -103,7 +103,7 @@ def bootstrap_scores(runs: Sequence[OutOfTimePredictions], metric: str, seed: in
     scores = []
     for run in runs:
         counts = ConfusionCounts.from_labels(run.truth, run.predicted, groups, group_count)
-        scores.append(counts.weighted_sums(draws).scores(metric))
+        scores.append(counts.only_for(metric).weighted_sums(draws).scores(metric))
     return np.asarray(np.mean(scores, axis=0))
 
 
@@ -149,14 +149,16 @@ def jackknife_counts(predictions: OutOfTimePredictions) -> ConfusionCounts:
     return ConfusionCounts(**{name: each.sum(0) - each for name, each in vars(counts).items()})
 
 
-def score_intervals(predictions: OutOfTimePredictions) -> dict[str, tuple[float, float]]:
+def score_intervals(
+    predictions: OutOfTimePredictions, metrics: Iterable[str] = METRICS
+) -> dict[str, tuple[float, float]]:
     """Return each metric's 95 % interval.
 
     That is Wilson's, for as many independent trials as would give the jackknife's standard error.
     """
     counts, replicates = predictions.counts(), jackknife_counts(predictions)
     intervals = {}
-    for metric in METRICS:
+    for metric in metrics:
         score, error = counts.score(metric), jackknife_error(replicates.scores(metric))
         size = score * (1 - score) / error**2 if error > 1e-9 else 0
         intervals[metric] = wilson_interval(score, size or len(predictions))

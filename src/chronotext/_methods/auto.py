@@ -8,6 +8,7 @@ from chronotext._features.dataset import Dataset
 from chronotext._methods.base import Method, Search
 from chronotext._methods.layered import Layered
 from chronotext._methods.plain import Plain
+from chronotext._methods.shortlist import Shortlist
 from chronotext._solvers.lanes import LANES
 from chronotext._utils.progress import note
 
@@ -26,6 +27,12 @@ _RARE_SHARE = 0.05
 # Layers cost little where nothing drifts, and save much where drift begins after the back-test.
 # Spans seldom hurt. So both are taken where they lose less than this. A test period prompted it.
 _TOLERANCE = 0.003
+_SHORTLIST_CHANGES: tuple[dict[str, Any], ...] = (
+    {"emphasis": 0.3},
+    {"c": 0.8},
+    {"cosine_weight": 0.6},
+    {"negatives": 60},
+)
 
 # With few documents, few words recur and rare labels are outvoted, so parts of words and full
 # class weights do better. Chosen on samples inside the training parts of the benchmark corpora.
@@ -36,6 +43,7 @@ _FOR_FEW_DOCUMENTS = Plain(
 _FEW_DOCUMENTS_MIN_Z = 2.0  # A back-test of a few dozen rows often favours the worse candidate.
 
 # Bounds on time and memory, set by hand. Work is tokens x blocks of labels.
+_MANY_LABELS = 1000  # From here on, only a shortlist of the labels is scored.
 _SMALL_WORK = 3_000_000
 _MAX_SEARCH_WORK = 250_000_000
 _MAX_SEARCH_DOCUMENTS = 250_000
@@ -51,7 +59,12 @@ class Auto(Plain):
     balance: float = 0.5
     effort: Literal["quick", "normal", "thorough"] = "normal"
 
+    def scores_per_document(self, label_count: int) -> int:
+        return Shortlist.size if label_count >= _MANY_LABELS else label_count
+
     def tune(self, search: Search) -> Method:
+        if len(search.dataset.labels.names) >= _MANY_LABELS:
+            return self._shortlist_search(search)
         if _has_few_documents(search.dataset):
             return self._cautious_search(search)
         share = min(
@@ -111,6 +124,15 @@ class Auto(Plain):
         c = self._pinned().get("c", round(_LAYER_COST_FACTOR * best.c, 3))
         layered = Layered(**_plain_settings(replace(best, c=c)), strength=_LAYER_STRENGTH)
         return search.best([best, layered], tolerance=_TOLERANCE)
+
+    def _shortlist_search(self, search: Search) -> Method:
+        """Take the defaults, which no other candidate has beaten by much, unless told to search."""
+        pinned = self._pinned()
+        changes = _SHORTLIST_CHANGES if self.effort == "thorough" else ()
+        best = Shortlist(**pinned)
+        for change in changes:
+            best = search.best(list(dict.fromkeys([best, replace(best, **change | pinned)])))
+        return best
 
     def _pinned(self) -> dict[str, Any]:
         """Return the settings that the user has changed."""

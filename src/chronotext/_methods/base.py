@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import ClassVar, NamedTuple, Protocol, TypeVar
 
+import numpy as np
+
 from chronotext._data.labels import Labels
 from chronotext._data.periods import PeriodSpec
 from chronotext._evaluation.decision import DecisionRule, recent_prior, svm_rules
@@ -21,6 +23,7 @@ WeightedTerms = list[tuple[str, float]]
 AnyMethod = TypeVar("AnyMethod", bound="Method")
 
 _SCORES_PER_BATCH = 4_000_000
+_DENSE_ROWS_PER_BATCH = 100  # where a shortlist is taken from the scores of all the labels
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,25 @@ class Scorer(ABC):
     def scores(self, documents: Dataset) -> Floats:
         """Return documents x labels in float32, with NaN for a document of no known word."""
 
+    @property
+    def shortlist_size(self) -> int | None:
+        """How many labels are kept for each document; None if all are."""
+        return None
+
+    def shortlisted_scores(self, documents: Dataset) -> tuple[Floats, Ints | None]:
+        """Return the scores that decisions rest on, and the label in each of their cells.
+
+        With no `shortlist_size`, those are `scores` and None.
+        """
+        if (size := self.shortlist_size) is None:
+            return self.scores(documents), None
+        values, labels = [], []
+        for batch in documents.batches(_DENSE_ROWS_PER_BATCH):
+            scores = self.scores(batch)
+            labels.append(np.argpartition(-scores, size - 1, axis=1)[:, :size].astype(np.int32))
+            values.append(np.take_along_axis(scores, labels[-1], axis=1))
+        return np.concatenate(values), np.concatenate(labels)
+
     @abstractmethod
     def state(self) -> State:
         """Return all that `Method.restore` needs, and no training text."""
@@ -73,20 +95,28 @@ class Scorer(ABC):
         self, documents: Dataset, rule: DecisionRule, prior: Floats, names: tuple[str, ...]
     ) -> Labels:
         """Return the labels that `rule` gives, without holding all the scores at once."""
-        batches = documents.batches(batch_size(len(names)))
-        return Labels.concatenate([rule.apply(self.scores(b), prior, names) for b in batches])
+        parts = []
+        for batch in self.batches(documents, len(names)):
+            scores, shortlist = self.shortlisted_scores(batch)
+            parts.append(rule.apply(scores, prior, names, shortlist))
+        return Labels.concatenate(parts)
+
+    def batches(self, documents: Dataset, label_count: int) -> list[Dataset]:
+        """Cut the documents into batches whose `shortlisted_scores` take bounded memory."""
+        return documents.batches(batch_size(self.shortlist_size or label_count))
 
     def test(
         self, train: Dataset, test: Dataset, rule: DecisionRule, keep_scores: bool = False
     ) -> OutOfTimePredictions:
         """Predict `test` with this scorer, which was fitted on `train`."""
         names, prior = train.labels.names, recent_prior(train.labels, train.days)
-        if keep_scores:
-            scores = self.scores(test)
-            predicted = rule.apply(scores, prior, names)
-        else:
-            scores, predicted = None, self.predict(test, rule, prior, names)
-        return OutOfTimePredictions.of(test, predicted, int(train.days.max()), prior, scores)
+        last_day = int(train.days.max())
+        if not keep_scores:
+            predicted = self.predict(test, rule, prior, names)
+            return OutOfTimePredictions.of(test, predicted, last_day, prior)
+        scores, shortlist = self.shortlisted_scores(test)
+        predicted = rule.apply(scores, prior, names, shortlist)
+        return OutOfTimePredictions.of(test, predicted, last_day, prior, scores, shortlist)
 
 
 @dataclass(frozen=True)
@@ -117,6 +147,10 @@ class Method(ABC):
     def tune(self, search: "Search") -> "Method":
         """Return the method to fit in place of this one, with its open settings chosen."""
         return self
+
+    def scores_per_document(self, label_count: int) -> int:
+        """Return how many scores the tuned method keeps for each document."""
+        return label_count
 
     def decision_rules(self, labels: Labels) -> list[DecisionRule]:
         """Return the decision rules for the back-test to choose from, the safest first."""

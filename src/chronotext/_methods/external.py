@@ -7,7 +7,7 @@ import inspect
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -15,11 +15,13 @@ import numpy as np
 from chronotext._data.labels import Labels, normalise_label
 from chronotext._evaluation.calibration import reported_scores
 from chronotext._evaluation.decision import DecisionRule
+from chronotext._evaluation.metrics import METRICS
 from chronotext._evaluation.predictions import Predictions
+from chronotext._evaluation.ranking import RANKING_METRICS
 from chronotext._features.dataset import Dataset
 from chronotext._methods.base import FitContext, Method, Scorer
 from chronotext._utils.arrays import Array, Floats, to_indptr
-from chronotext._utils.errors import ChronotextError
+from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.messages import pluralise, quoted
 from chronotext._utils.serialisation import State
 
@@ -92,6 +94,9 @@ class EstimatorMethod(Method):
     def uses_weights(self) -> bool:  # type: ignore[override]
         return _weight_keyword(self.estimator) is not None
 
+    def validate(self, dataset: Dataset, context: FitContext) -> None:
+        warn_if_ranked(self.name, context.metric)
+
     def fit(self, dataset: Dataset, context: FitContext) -> Scorer:
         from sklearn.base import clone
 
@@ -118,7 +123,16 @@ class EstimatorMethod(Method):
 
 def reported_rule(multi_label: bool) -> DecisionRule:
     """Return the rule that gives back the labels that went into `reported_scores`."""
-    return DecisionRule(min_labels=0, max_labels=2**30) if multi_label else DecisionRule()
+    rule = DecisionRule(min_labels=0, max_labels=2**30) if multi_label else DecisionRule()
+    return replace(rule, ranks=False)
+
+
+def warn_if_ranked(name: str, metric: str) -> None:
+    """Warn that a ranking metric can see only the labels that an outside classifier gives."""
+    if metric in RANKING_METRICS and RANKING_METRICS[metric].k > 1:
+        warn(
+            f"{name}: gives no ranking, so {METRICS[metric]} counts only the labels that it gives."
+        )
 
 
 def estimator_name(estimator: object) -> str:

@@ -10,12 +10,11 @@ from chronotext._features.space import FeatureSpace
 from chronotext._methods.base import FitContext, Scorer
 from chronotext._methods.linear import LinearMethod, LinearScorer
 from chronotext._methods.svm_update import continue_fit, extend_space
-from chronotext._solvers.svm import Layers, Svm
+from chronotext._solvers.svm import NEGATIVE_MARGIN, Layers, Svm
 from chronotext._utils.arrays import Floats, Ints
 
 # Set by hand. Small corpora cost little, so they get more epochs: about this many steps in all.
 _MIN_EPOCHS, _MAX_EPOCHS, _STEPS = 3, 30, 40_000
-NEGATIVE_MARGIN = -1.0  # what the SVM aims to score a document that lacks a label
 
 
 @dataclass(frozen=True)

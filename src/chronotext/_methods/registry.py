@@ -22,6 +22,7 @@ METHODS = {
     "auto": "auto.Auto",
     "plain": "plain.Plain",
     "layered": "layered.Layered",
+    "shortlist": "shortlist.Shortlist",
     "winnow": "winnow.Winnow",
     "bayes": "bayes.Bayes",
     "window": "wrappers.window.Window",

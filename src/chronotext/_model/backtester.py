@@ -20,7 +20,6 @@ from chronotext._evaluation.decision import DecisionRule
 from chronotext._evaluation.forecast import Forecast, forecast, shrink, with_ages, with_copies
 from chronotext._evaluation.predictions import (
     OutOfTimePredictions,
-    Predictions,
     newest_folds,
     recency_weights,
 )
@@ -28,7 +27,7 @@ from chronotext._evaluation.significance import paired_gain
 from chronotext._features.blocks import preprocess
 from chronotext._features.dataset import Dataset
 from chronotext._features.duplicates import first_copies
-from chronotext._methods.base import AnyMethod, FitContext, Method, Scorer, Split, batch_size
+from chronotext._methods.base import AnyMethod, FitContext, Method, Scorer, Split
 from chronotext._methods.linear import LinearMethod
 from chronotext._methods.registry import describe_change, describe_method
 from chronotext._model.config import TrainConfig
@@ -158,13 +157,13 @@ class Backtester:
         predictions = scorer.test(self.dataset, later, rule)
         if with_confidence:
             prior, multi_label = predictions.prior, self.dataset.labels.multi_label
-            calibration = Calibration.fit(self.out_of_time(method), rule, multi_label)
-            parts = []
-            for batch in later.batches(batch_size(len(prior))):
-                scores = scorer.scores(batch)
-                labels = rule.apply(scores, prior, predictions.predicted.names)
-                probabilities = calibration.probabilities(scores, rule, prior)
-                parts.append(Predictions(labels, probabilities).confidence)
+            calibration = Calibration.fit(
+                self.out_of_time(method), rule, multi_label, self.context.metric
+            )
+            names, parts = predictions.predicted.names, []
+            for batch in scorer.batches(later, len(names)):
+                scores, shortlist = scorer.shortlisted_scores(batch)
+                parts.append(calibration.predict(scores, rule, prior, names, shortlist).confidence)
             predictions = replace(predictions, confidence=np.concatenate(parts))
         return replace(predictions, method=describe_method(method))
 
@@ -324,7 +323,8 @@ class Backtester:
 
     def max_test_size(self) -> int:
         """Return the size past which a fold's test documents are thinned, to bound memory."""
-        return constants.MAX_FOLD_SCORES // len(self.dataset.labels.names)
+        width = self.method.scores_per_document(len(self.dataset.labels.names))
+        return constants.MAX_FOLD_SCORES // width
 
     def _splits_by_date(self) -> list[Split]:
         if self.context.validation_set is not None:

@@ -15,7 +15,7 @@ from chronotext._evaluation.metrics import is_correct
 from chronotext._evaluation.predictions import Predictions
 from chronotext._features.dataset import Dataset
 from chronotext._features.duplicates import first_copies
-from chronotext._methods.base import FitContext, batch_size
+from chronotext._methods.base import FitContext
 from chronotext._methods.plain import Plain
 from chronotext._model.model import Model
 from chronotext._utils.arrays import Floats, Ints
@@ -145,7 +145,7 @@ def warn_of_disagreement(source: str, dataset: Dataset, model: Model) -> None:
 
 
 def _sample(dataset: Dataset, model: Model) -> Dataset:
-    return dataset.thin_to(min(constants.MAX_UPDATE_TEST_ROWS, batch_size(len(model.labels))))
+    return dataset.thin_to(min(constants.MAX_UPDATE_TEST_ROWS, model.batch_size))
 
 
 def _measure(truth: Labels, predictions: Predictions) -> _Agreement:
@@ -155,7 +155,7 @@ def _measure(truth: Labels, predictions: Predictions) -> _Agreement:
     noise = round(float(np.std([_agreement(shuffled, predicted) for shuffled in shuffles])), 9)
     return _Agreement(
         observed=_agreement(truth, predicted),
-        expected=_kappa(promised, predictions.probabilities.sum(0), predicted),
+        expected=_kappa(promised, predictions.expected_support, predicted),
         chance=constants.AGREEMENT_MIN_Z * noise,
     )
 

@@ -30,7 +30,7 @@ from chronotext._model.sharded import train_sharded
 from chronotext._model.training import train_model
 from chronotext._model.update_report import ModelFile, save_model
 from chronotext._model.updating import update_model, why_not_better
-from chronotext._utils.arrays import Array, Floats, Mask
+from chronotext._utils.arrays import Array, Floats, Mask, spread
 from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.files import StrPath
 from chronotext._utils.keywords import (
@@ -249,7 +249,12 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             The documents.
         """
         model = self._model
-        by_label = np.concatenate(self._map_batches(X, lambda b: model.predict(b).probabilities))
+
+        def probabilities(batch: Dataset) -> Floats:
+            found = model.predict(batch)
+            return spread(found.probabilities, found.shortlist, len(model.labels), fill=0)
+
+        by_label = np.concatenate(self._map_batches(X, probabilities))
         by_class = np.zeros((len(by_label), len(self.classes_)))
         by_class[:, model.label_encoder.columns(model.labels)] = by_label
         return by_class

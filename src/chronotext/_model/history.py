@@ -217,6 +217,7 @@ class Update:
     "updates",
     "majority_score",
     "routable_share",
+    "hit_rate_at_5",
     "weakest_labels",
     "rare_labels",
     "stopped_labels",
@@ -257,6 +258,9 @@ class History(Result):
         The back-test's score for always giving the commonest label.
     routable_share : float or None
         The share of the back-test's rows that could be routed at 90 % precision.
+    hit_rate_at_5 : float or None
+        The share of them with a right label among the top five. Given for a ranking metric, and
+        for very many labels. An update clears it.
     weakest_labels : list of WeakLabel
         The labels with the lowest F1 in the back-test. An update clears them.
     rare_labels : list of str
@@ -281,6 +285,7 @@ class History(Result):
     updates: list[Update]
     majority_score: float | None = field(default=None, kw_only=True)
     routable_share: float | None = field(default=None, kw_only=True)
+    hit_rate_at_5: float | None = field(default=None, kw_only=True)
     weakest_labels: list[WeakLabel] = field(default_factory=list, kw_only=True)
     stopped_labels: list[str] = field(default_factory=list, kw_only=True)
 
@@ -294,8 +299,14 @@ class History(Result):
         if self.forecast is not None:
             sections = self.forecast.sections()
             if self.majority_score is not None:
-                majority = f"Always giving the commonest label scores {self.majority_score:.3f}."
+                labels = "labels" if "_at_" in self.metric else "label"
+                majority = f"Always giving the commonest {labels} scores {self.majority_score:.3f}."
                 sections.insert(1, majority)
+        if self.hit_rate_at_5 is not None:
+            sections.append(
+                f"In the back-test, a right label was among the top five for "
+                f"{self.hit_rate_at_5:.0%} of the documents."
+            )
         if self.routable_share:
             sections.append(
                 f"About {self.routable_share:.0%} of the documents can be routed at "

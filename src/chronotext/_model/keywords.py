@@ -72,7 +72,9 @@ class MethodKeywords(TypedDict, total=False):
         str | None,
         Keyword(
             'The score to optimise and report: "accuracy", "micro_f1", "macro_f1" or '
-            '"weighted_f1". By default, weighted F1, or micro F1 for several labels.'
+            '"weighted_f1"; or of the ranking, such as "precision_at_1", "recall_at_10", '
+            '"hit_rate_at_5" or "ndcg_at_5". By default, weighted F1, or micro F1 for several '
+            "labels."
         ),
     ]
     gap: Annotated[str | None, Keyword('How long labels take to arrive, such as "18m".')]

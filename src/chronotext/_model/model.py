@@ -17,6 +17,7 @@ from chronotext._evaluation.calibration import Calibration
 from chronotext._evaluation.decision import DecisionRule
 from chronotext._evaluation.metrics import METRICS
 from chronotext._evaluation.predictions import OutOfTimePredictions, Predictions
+from chronotext._evaluation.ranking import RANKING_METRICS
 from chronotext._evaluation.reference import ReferenceStats
 from chronotext._evaluation.routing import MinPrecision, Router
 from chronotext._features.dataset import Dataset
@@ -60,27 +61,44 @@ class Model:
 
     def predict(self, documents: Dataset) -> Predictions:
         """Return labels with probabilities. To bound memory, pass one of `batches`."""
-        scores = self.scorer.scores(documents)
-        labels = self.rule.apply(scores, self.prior, self.labels)
-        return Predictions(labels, self.calibration.probabilities(scores, self.rule, self.prior))
+        scores, shortlist = self.scorer.shortlisted_scores(documents)
+        return self.calibration.predict(scores, self.rule, self.prior, self.labels, shortlist)
 
     def predict_labels(self, documents: Dataset) -> Labels:
         """Return only the labels, for any number of documents."""
         return self.scorer.predict(documents, self.rule, self.prior, self.labels)
 
     def batches(self, documents: Dataset) -> list[Dataset]:
-        return documents.batches(batch_size(len(self.labels)))
+        return documents.batches(self.batch_size)
+
+    @property
+    def batch_size(self) -> int:
+        """How many documents `predict` may be given at once."""
+        return batch_size(self.scorer.shortlist_size or len(self.labels))
+
+    @property
+    def trained_until(self) -> int:
+        """The last day that the model has learned from."""
+        last_date = self.history.last_date
+        return day_of(last_date) if last_date else NO_DAY
+
+    def test_calibrated(self, batch: Dataset) -> tuple[OutOfTimePredictions, Predictions]:
+        """Do what `test` does for one of `batches`, with the ranking that `predict` shows."""
+        predictions = self.predict(batch)
+        tested = OutOfTimePredictions.of(batch, predictions.labels, self.trained_until, self.prior)
+        return tested, predictions
 
     def test(self, dataset: Dataset, keep_scores: bool = False) -> OutOfTimePredictions:
         """Predict labelled documents, for scoring."""
-        last_date = self.history.last_date
-        trained_until = day_of(last_date) if last_date else NO_DAY
+        trained_until = self.trained_until
         if not keep_scores:
             predicted = self.predict_labels(dataset)
             return OutOfTimePredictions.of(dataset, predicted, trained_until, self.prior)
-        scores = self.scorer.scores(dataset)
-        predicted = self.rule.apply(scores, self.prior, self.labels)
-        return OutOfTimePredictions.of(dataset, predicted, trained_until, self.prior, scores)
+        scores, shortlist = self.scorer.shortlisted_scores(dataset)
+        predicted = self.rule.apply(scores, self.prior, self.labels, shortlist)
+        return OutOfTimePredictions.of(
+            dataset, predicted, trained_until, self.prior, scores, shortlist
+        )
 
     def read(self, source: Any, options: ReadOptions | None = None) -> Corpus:
         """Read later data as the training data was read, and map its labels to the model's."""
@@ -196,7 +214,9 @@ class Model:
         check_stored(0 <= rule.offset < 1e6, "offset")
         coefficients = len(self.calibration.coefficients)
         check_stored(coefficients == len(Calibration.coefficients), "calibration")
-        check_stored(history.metric in METRICS, "metric")
+        most_unlisted = 1e9 if self.calibration.multi_label else 1
+        check_stored(0 <= self.calibration.unlisted <= most_unlisted, "calibration")
+        check_stored(history.metric in METRICS or history.metric in RANKING_METRICS, "metric")
         check_stored(
             history.forecast is None or history.forecast.metric == history.metric, "metric"
         )

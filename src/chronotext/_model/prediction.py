@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from chronotext._data.read_options import ReadOptions
@@ -116,21 +115,20 @@ def prediction_columns(
     model: Model, documents: Dataset, predictions: Predictions, extra: ExtraColumns
 ) -> pl.DataFrame:
     """Return all the columns but the explanation. The server's replies are these, too."""
-    confidence, probabilities = predictions.confidence, predictions.probabilities
     columns = [
         pl.Series("predicted", [*map("|".join, predictions.labels.to_lists())], pl.String),
-        pl.Series("confidence", confidence.round(4)),
+        pl.Series("confidence", predictions.confidence.round(4)),
     ]
     if extra.router is not None:
         columns.append(
             pl.Series("needs_review", model.needs_review(documents, predictions, extra.router))
         )
     if extra.top:
-        names, rows = pl.Series(predictions.labels.names), np.arange(len(probabilities))
-        ranking = np.argsort(-probabilities, axis=1, kind="stable")[:, : extra.top]
-        for rank, labels in enumerate(ranking.T, 1):
-            columns.append(names.gather(labels).alias(f"label_{rank}"))
-            columns.append(pl.Series(f"probability_{rank}", probabilities[rows, labels].round(4)))
+        ranking, probabilities = predictions.top(extra.top)
+        for rank, labels in enumerate(ranking.T):
+            names = [predictions.labels.names[label] for label in labels.tolist()]
+            columns.append(pl.Series(f"label_{rank + 1}", names, pl.String))
+            columns.append(pl.Series(f"probability_{rank + 1}", probabilities[:, rank].round(4)))
     return pl.DataFrame(columns)
 
 

@@ -13,6 +13,7 @@ from chronotext._evaluation.calibration import Calibration
 from chronotext._evaluation.decision import recent_prior
 from chronotext._evaluation.metrics import ConfusionCounts
 from chronotext._evaluation.predictions import OutOfTimePredictions, recency_weights
+from chronotext._evaluation.ranking import MAX_RANK, RANKING_METRICS, top_columns
 from chronotext._evaluation.reference import ReferenceStats
 from chronotext._features.duplicates import text_fingerprints
 from chronotext._methods.base import Method
@@ -62,14 +63,14 @@ def fit_model(
     `fingerprints` and `texts` are the hashes of the dataset's rows and of their texts.
     """
     dataset, labels = backtester.dataset, backtester.dataset.labels
-    stopped = stopped_labels(dataset)
+    stopped, metric = stopped_labels(dataset), backtester.context.metric
     method = backtester.tune()
     folds = backtester.out_of_time(method)
     rule = backtester.best_rule(method, backtester.forecast_splits)
-    calibration = Calibration.fit(folds, rule, labels.multi_label)
+    calibration = Calibration.fit(folds, rule, labels.multi_label, metric)
     prior = recent_prior(labels, dataset.days)
     if folds:
-        reference = ReferenceStats.fit(folds, rule, calibration, labels.names)
+        reference = ReferenceStats.fit(folds, rule, calibration, labels.names, metric)
     else:
         reference = ReferenceStats.untested(prior)
     with task(f"Training on {len(dataset):,} documents"):
@@ -113,6 +114,7 @@ def _history(
         updates=[],
         majority_score=_majority_score(folds, backtester.context.metric) if folds else None,
         routable_share=reference.routable_share,
+        hit_rate_at_5=_hit_rate(folds, backtester.context.metric),
         weakest_labels=_weakest_labels(folds, labels.names) if folds else [],
         stopped_labels=stopped,
     )
@@ -123,9 +125,21 @@ def _majority_score(folds: list[OutOfTimePredictions], metric: str) -> float:
     scores = []
     for fold in folds:
         ids = np.full(len(fold), fold.prior.argmax(), np.int32)
-        majority = replace(fold.predicted, indptr=np.arange(len(fold) + 1), ids=ids)
+        ranking = np.tile(top_columns(fold.prior[None], MAX_RANK), (len(fold), 1))
+        majority = replace(
+            fold.predicted, indptr=np.arange(len(fold) + 1), ids=ids, ranking=ranking
+        )
         scores.append(replace(fold, predicted=majority).score(metric))
     return float(recency_weights(len(folds)) @ np.nan_to_num(scores))
+
+
+def _hit_rate(folds: list[OutOfTimePredictions], metric: str) -> float | None:
+    """Return the back-test's hit rate at 5, if the model ranks as the back-test did."""
+    if not folds or len(folds[-1].prior) <= 5:
+        return None
+    if metric not in RANKING_METRICS and folds[-1].shortlist is None:
+        return None
+    return float(recency_weights(len(folds)) @ [fold.score("hit_rate_at_5") for fold in folds])
 
 
 def _weakest_labels(folds: list[OutOfTimePredictions], names: tuple[str, ...]) -> list[WeakLabel]:

@@ -20,7 +20,7 @@ from chronotext._evaluation.predictions import OutOfTimePredictions
 from chronotext._evaluation.reference import ReferenceStats
 from chronotext._features.dataset import Dataset
 from chronotext._features.duplicates import first_copies
-from chronotext._methods.base import FitContext, batch_size
+from chronotext._methods.base import FitContext
 from chronotext._methods.registry import name_of
 from chronotext._model.batch import Batch
 from chronotext._model.history import Update, UpdateComparison
@@ -66,6 +66,7 @@ def update_model(
         model.history,
         updates=[*old.history.updates, record],
         routable_share=model.reference.routable_share,
+        hit_rate_at_5=None,
         weakest_labels=[],
         stopped_labels=[name for name in old.history.stopped_labels if name in model.labels],
     )
@@ -108,7 +109,8 @@ def _rename_labels(model: Model, label_map: LabelMap) -> Model:
         raise ChronotextError(
             f"{option('retire')}: no label of the model would be left. Train a new one."
         )
-    targets = np.array([-1 if name is None else names.index(name) for name in renamed])
+    numbers = {name: number for number, name in enumerate(names)}
+    targets = np.array([-1 if name is None else numbers[name] for name in renamed])
     config = replace(model.config, label_map=label_map)
     return replace(_merge_labels(model, targets, names), config=config)
 
@@ -239,7 +241,7 @@ def _backtest(
     twin = model
     if len(train):
         twin = replace(model, scorer=model.method.update(model.scorer, train, context))
-    max_size = min(constants.MAX_UPDATE_TEST_ROWS, batch_size(len(model.labels)))
+    max_size = min(constants.MAX_UPDATE_TEST_ROWS, model.batch_size)
 
     newer = dataset.take(held_out).thin_to(max_size)
     comparison = _compare(model.test(newer), twin.test(newer), context.metric)
@@ -297,9 +299,11 @@ def _why_too_good(model: Model, folds: list[OutOfTimePredictions]) -> str | None
 def _refresh(model: Model, batch: Batch, folds: list[OutOfTimePredictions], weight: float) -> Model:
     """Move all that was measured `weight` of the way towards what the batch's folds show."""
     sample, history = batch.dataset.take(batch.may_forecast), model.history
-    refitted = Calibration.fit(folds, model.rule, history.multi_label)
+    refitted = Calibration.fit(
+        folds, model.rule, history.multi_label, history.metric, model.calibration.knot
+    )
     calibration = model.calibration.interpolate(refitted, weight)
-    reference = ReferenceStats.fit(folds, model.rule, calibration, model.labels)
+    reference = ReferenceStats.fit(folds, model.rule, calibration, model.labels, history.metric)
     days = int(sample.days[-1]) - int(sample.days[0])
     horizon = approximate_time(days + 1) if days else "batch like this one"
     expected = forecast(folds, history.metric, horizon)

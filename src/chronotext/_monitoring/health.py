@@ -84,7 +84,8 @@ class Health(ChartedResult):
     advice : str
         What to do, given the labels that the documents have.
     metric : str
-        "accuracy", or "micro F1" where a document may have several labels.
+        "accuracy", or "micro F1" where a document may have several labels; or the model's ranking
+        metric, such as "nDCG at 5".
     estimate : Estimate
         The estimated score on all the documents.
     usual_score : float or None

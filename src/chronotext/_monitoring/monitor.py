@@ -6,6 +6,7 @@ from chronotext._data.corpus import Corpus
 from chronotext._data.dates import NO_DAY
 from chronotext._data.periods import PeriodSpec
 from chronotext._data.splits import merge_thin, note_merged, thin_periods
+from chronotext._evaluation.ranking import RANKING_METRICS
 from chronotext._model.batch import INFORMATIVE, RANDOM, picked_as
 from chronotext._model.external import ExternalModel
 from chronotext._model.model import Model
@@ -55,7 +56,7 @@ def judge(model: Model, observations: Observations, periods: PeriodSpec) -> Heal
     return Health(
         verdict=worst.verdict,
         reason=_reason(worst),
-        metric="micro F1" if model.history.multi_label else "accuracy",
+        metric=_estimated_metric(model),
         estimate=whole.estimate,
         usual_score=model.reference.score,
         documents=len(observations),
@@ -135,3 +136,9 @@ def _label_shares(model: Model, observations: Observations) -> list[LabelShare]:
     shares = map(LabelShare, labels.names, usual, now)
     given = [share for share in shares if share.usual or share.now]
     return sorted(given, key=lambda share: -abs(share.now - share.usual))
+
+
+def _estimated_metric(model: Model) -> str:
+    if ranking := RANKING_METRICS.get(model.history.metric):
+        return str(ranking)
+    return "micro F1" if model.history.multi_label else "accuracy"

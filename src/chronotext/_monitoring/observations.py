@@ -47,13 +47,13 @@ class Observations:
         cls, model: Model, documents: Dataset, word_share: float = 1.0
     ) -> "Observations":
         """Observe rows that come from no file. None of them counts as labelled."""
-        labels, confidence, expected = [], [], []
+        labels, confidence, expected, metric = [], [], [], model.history.metric
         with task("Predicting", len(documents)) as advance:
             for batch in model.batches(documents):
                 predictions = model.predict(batch)
                 labels.append(predictions.labels)
                 confidence.append(predictions.confidence)
-                expected.append(predictions.expected_counts)
+                expected.append(predictions.expected(metric))
                 advance(len(batch))
         predicted = Labels.concatenate(labels)
         return cls(
@@ -62,7 +62,7 @@ class Observations:
             predicted,
             np.concatenate(confidence),
             DocumentCounts.concatenate(expected),
-            DocumentCounts.observed(documents.labels.reindex(predicted.names), predicted),
+            DocumentCounts.observed(documents.labels.reindex(predicted.names), predicted, metric),
             np.zeros(len(documents), np.bool_),
             model.lexicon.occurrences(documents).subsample(word_share),
             word_share,

@@ -56,7 +56,7 @@ class LoadedModel:
         return [reply for batch in batches for reply in self._predict_batch(batch, options)]
 
     def running_estimate(self) -> tuple[Estimate | None, int]:
-        """Return the estimated micro F1 on the newest documents, and how many those are."""
+        """Return the estimated score on the newest documents, and how many those are."""
         recent = self._recent.copy()
         if not recent:
             return None, 0
@@ -67,7 +67,7 @@ class LoadedModel:
     def _predict_batch(self, batch: Dataset, options: Options) -> list[Reply]:
         model = self.model
         predictions = model.predict(batch)
-        expected = predictions.expected_counts
+        expected = predictions.expected(model.history.metric)
         counts = np.column_stack([expected.true_positives, expected.predicted, expected.support])
         self._recent.extend(counts.tolist())
 

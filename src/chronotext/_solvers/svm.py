@@ -25,6 +25,7 @@ _MAX_RUN_LENGTH, _MIN_RUNS = 32, 1000
 # Shrinking: most epochs skip the rows that no longer move, but not the first few, nor every nth.
 _FIRST_FULL_EPOCHS, _FULL_EPOCH_INTERVAL = 2, 4
 
+NEGATIVE_MARGIN = -1.0  # what the SVM aims to score a row that lacks a label
 _PREFETCH_DISTANCE = 64  # Weights are fetched this many entries before their use.
 _ROWS_PER_JOB = 8192
 
@@ -85,6 +86,18 @@ class Svm:
 
         The weights and the bias are regularised towards `prior`, or else towards zero.
         """
+        return self.fit_labels(matrix, targets, sample_weights, layers, prior, "Fitting")
+
+    def fit_labels(
+        self,
+        matrix: CSRMatrix,
+        targets: CSRMatrix,
+        sample_weights: Floats | None,
+        layers: Layers | None,
+        prior: Weights | None,
+        description: str | None = None,
+    ) -> Weights:
+        """Fit every label on every row. With a `description`, show the progress."""
         count, random = len(matrix), np.random.default_rng(self.seed)
         layers = layers or Layers.none(count)
         line_offsets = _line_offsets(matrix, layers.depths)
@@ -116,7 +129,7 @@ class Svm:
                 )
             return self.to_weights(weights, line_offsets, width)
 
-        return Weights.hstack(parallel_map(fit_block, chunks(targets.width, LANES), "Fitting"))
+        return Weights.hstack(parallel_map(fit_block, chunks(targets.width, LANES), description))
 
     # The steps of `fit`, which training on a cluster takes for one shard of the rows at a time.
 

@@ -6,12 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
+from chronotext._solvers.neighbours import transpose
 from chronotext._utils.arrays import CSRMatrix, Floats, Ints, to_indptr
 from chronotext._utils.compiled import compiled
 from chronotext._utils.parallel import chunks, parallel_map
 from chronotext._utils.serialisation import State, check_stored, stored_array
 
-_ROWS_PER_JOB, _FEATURES_PER_JOB = 1024, 16_384
+_ROWS_PER_JOB, _SHORTLISTS_PER_JOB, _FEATURES_PER_JOB = 1024, 2048, 16_384
 _QUANTILE_SAMPLE_SIZE = 100_000
 _MAX_STORED_WEIGHT = 6e4  # float16 overflows a little above this.
 
@@ -51,6 +52,8 @@ class Weights:
     @classmethod
     def hstack(cls, blocks: Sequence["Weights"]) -> "Weights":
         """Join the weights of consecutive blocks of labels."""
+        if len(blocks) == 1:
+            return blocks[0]
         matrices = [block.by_feature for block in blocks]
         indptr = sum((matrix.indptr for matrix in matrices[1:]), matrices[0].indptr)
         indices, data = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.float32)
@@ -76,14 +79,7 @@ class Weights:
     @classmethod
     def vstack(cls, upper: "Weights", lower: "Weights") -> "Weights":
         """Join the features of `upper` and of `lower`, with the bias of `lower`."""
-        first, second = upper.by_feature, lower.by_feature
-        matrix = CSRMatrix(
-            indptr=np.concatenate([first.indptr, second.indptr[1:] + first.indptr[-1]]),
-            indices=np.concatenate([first.indices, second.indices]),
-            data=np.concatenate([first.data, second.data]),
-            width=first.width,
-        )
-        return cls(matrix, lower.bias)
+        return cls(CSRMatrix.vstack([upper.by_feature, lower.by_feature]), lower.bias)
 
     def take(self, features: Ints) -> "Weights":
         """Return the weights of these features, where -1 stands for one without weights."""
@@ -93,9 +89,7 @@ class Weights:
 
     def scaled(self, factors: Floats) -> "Weights":
         """Return each feature's weights times its factor."""
-        matrix = self.by_feature
-        data = matrix.data * np.repeat(factors, np.diff(matrix.indptr))
-        return Weights(replace(matrix, data=data), self.bias)
+        return Weights(self.by_feature.scale_rows(factors), self.bias)
 
     def merge_labels(self, targets: Ints, label_count: int, floor: float) -> "Weights":
         """Add label `i` to label `targets[i]`, or drop it where that is -1.
@@ -160,23 +154,52 @@ class Weights:
             dense=dense,
         )
 
+    @cached_property
+    def by_label(self) -> CSRMatrix:
+        """The weights as labels x features."""
+        return transpose(self.by_feature)
+
     def of_label(self, label: int) -> tuple[Ints, Floats]:
         """Return the features that have a weight for `label`, and those weights."""
-        entries = np.flatnonzero(self.by_feature.indices == label)
-        features = np.searchsorted(self.by_feature.indptr, entries, side="right") - 1
-        return features, self.by_feature.data[entries]
+        matrix = self.by_label
+        entries = slice(matrix.indptr[label], matrix.indptr[label + 1])
+        return matrix.indices[entries], matrix.data[entries]
+
+    def scores_of(self, matrix: CSRMatrix, shortlist: Ints) -> Floats:
+        """Return each row's scores for only the labels in its row of `shortlist`."""
+        scores, weights = self.bias[shortlist], self.by_label
+
+        def multiply(rows: slice) -> None:
+            labels = shortlist[rows].ravel()
+            _add_listed_products(
+                matrix.indptr[rows.start :],
+                matrix.indices,
+                matrix.data,
+                weight_indptr=weights.indptr,
+                weight_indices=weights.indices,
+                weight_data=weights.data,
+                labels=labels,
+                order=np.argsort(labels),
+                dense=np.zeros(weights.width, np.float32),
+                scores=scores[rows],
+            )
+
+        parallel_map(multiply, chunks(len(matrix), _SHORTLISTS_PER_JOB))
+        return scores
 
     def contributions(self, matrix: CSRMatrix, label_indptr: Ints, label_ids: Ints) -> Floats:
         """Return, for each entry of `matrix`, its feature's total weight for its row's labels."""
-        totals = np.zeros(len(matrix.indices), np.float32)
+        totals, weights = np.zeros(len(matrix.indices), np.float32), self.by_label
         _sum_label_weights(
             matrix.indptr,
             matrix.indices,
-            label_indptr=label_indptr,
-            label_ids=label_ids,
-            weight_indptr=self.by_feature.indptr,
-            weight_indices=self.by_feature.indices,
-            weight_data=self.by_feature.data,
+            rows=np.repeat(np.arange(len(matrix)), np.diff(label_indptr)),
+            labels=label_ids,
+            order=np.argsort(label_ids, kind="stable"),
+            weight_indptr=weights.indptr,
+            weight_indices=weights.indices,
+            weight_data=weights.data,
+            dense=np.zeros(weights.width, np.float32),
             totals=totals,
         )
         return totals
@@ -324,20 +347,59 @@ def _add_product(
 
 
 @compiled
-def _sum_label_weights(
+def _switch_label(
+    indptr: Ints, indices: Ints, data: Floats, old: int, new: int, dense: Floats
+) -> None:
+    """Make `dense`, which holds the weights of the label `old`, or of none at -1, hold `new`'s."""
+    if old >= 0:
+        for feature in indices[indptr[old] : indptr[old + 1]]:
+            dense[np.uint32(feature)] = 0
+    for entry in range(np.uint64(indptr[new]), np.uint64(indptr[new + 1])):
+        dense[np.uint32(indices[entry])] = data[entry]
+
+
+@compiled
+def _add_listed_products(
     indptr: Ints,
     indices: Ints,
-    label_indptr: Ints,
-    label_ids: Ints,
+    data: Floats,
     weight_indptr: Ints,
     weight_indices: Ints,
     weight_data: Floats,
+    labels: Ints,
+    order: Ints,
+    dense: Floats,
+    scores: Floats,
+) -> None:
+    """Visit the cells of `scores` in an `order` that unpacks each label's weights only once."""
+    label, width = -1, scores.shape[1]
+    for cell in order:
+        if labels[cell] != label:
+            _switch_label(weight_indptr, weight_indices, weight_data, label, labels[cell], dense)
+            label = labels[cell]
+        row, total = cell // width, np.float32(0)
+        for position in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            total += data[position] * dense[np.uint32(indices[position])]
+        scores[row, cell % width] += total
+
+
+@compiled
+def _sum_label_weights(
+    indptr: Ints,
+    indices: Ints,
+    rows: Ints,
+    labels: Ints,
+    order: Ints,
+    weight_indptr: Ints,
+    weight_indices: Ints,
+    weight_data: Floats,
+    dense: Floats,
     totals: Floats,
 ) -> None:
-    for row in range(len(indptr) - 1):
-        for label in label_ids[label_indptr[row] : label_indptr[row + 1]]:
-            for position in range(indptr[row], indptr[row + 1]):
-                feature = indices[position]
-                for entry in range(weight_indptr[feature], weight_indptr[feature + 1]):
-                    if weight_indices[entry] == label:
-                        totals[position] += weight_data[entry]
+    label = -1
+    for pair in order:
+        if labels[pair] != label:
+            _switch_label(weight_indptr, weight_indices, weight_data, label, labels[pair], dense)
+            label = labels[pair]
+        for position in range(indptr[rows[pair]], indptr[rows[pair] + 1]):
+            totals[position] += dense[indices[position]]

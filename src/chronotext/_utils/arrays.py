@@ -1,6 +1,7 @@
 """Array types, and a sparse matrix that needs no SciPy, whose import would slow every start."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,21 @@ class CSRMatrix:
         indptr, indices = rows.indptr.astype(np.int64), rows.indices.astype(np.int32)
         return cls(indptr, indices, rows.data.astype(np.float32), rows.shape[1])
 
+    @classmethod
+    def empty(cls, row_count: int, width: int) -> "CSRMatrix":
+        indptr = np.zeros(row_count + 1, np.int64)
+        return cls(indptr, np.zeros(0, np.int32), np.zeros(0, np.float32), width)
+
+    @classmethod
+    def vstack(cls, parts: Sequence["CSRMatrix"]) -> "CSRMatrix":
+        """Return the rows of all `parts` in turn."""
+        return cls(
+            indptr=to_indptr(np.concatenate([np.diff(part.indptr) for part in parts])),
+            indices=np.concatenate([part.indices for part in parts]),
+            data=np.concatenate([part.data for part in parts]),
+            width=parts[0].width,
+        )
+
     def __len__(self) -> int:
         return len(self.indptr) - 1
 
@@ -56,6 +72,9 @@ class CSRMatrix:
     def take(self, rows: Ints) -> "CSRMatrix":
         indptr, positions = gather_rows(self.indptr, rows)
         return CSRMatrix(indptr, self.indices[positions], self.data[positions], self.width)
+
+    def scale_rows(self, factors: Floats) -> "CSRMatrix":
+        return replace(self, data=self.data * np.repeat(factors, np.diff(self.indptr)))
 
     def filter_entries(self, entries: Mask) -> "CSRMatrix":
         """Keep the entries that the mask marks."""
@@ -74,3 +93,26 @@ class CSRMatrix:
 def interpolate(old: ArrayLike, new: ArrayLike, weight: float) -> Floats:
     """Return the values that lie `weight` of the way from `old` to `new`."""
     return np.asarray((1 - weight) * np.asarray(old) + weight * np.asarray(new))
+
+
+def in_columns(by_label: Floats, shortlist: Ints | None) -> Floats:
+    """Return the labels' values, arranged to broadcast against scores with this `shortlist`.
+
+    Scores are documents x labels. With very many labels they are documents x a few candidates
+    instead, and a shortlist of the same shape gives the label in each cell.
+    """
+    return by_label if shortlist is None else by_label[shortlist]
+
+
+def labels_of(columns: Ints, shortlist: Ints | None) -> Ints:
+    """Return the labels in some columns of each row of scores with this `shortlist`."""
+    return columns if shortlist is None else np.take_along_axis(shortlist, columns, axis=1)
+
+
+def spread(values: Floats, shortlist: Ints | None, label_count: int, fill: float) -> Floats:
+    """Return documents x labels, with `fill` for the labels that are not on the shortlist."""
+    if shortlist is None:
+        return values
+    dense = np.full((len(values), label_count), fill, values.dtype)
+    np.put_along_axis(dense, shortlist, values, axis=1)
+    return dense

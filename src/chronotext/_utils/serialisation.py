@@ -18,7 +18,8 @@ def json_keys(*keys: str, **renamed: str) -> Callable[[type[Record]], type[Recor
     """Declare the keys that a dataclass has in JSON and in stored files, after its bases' keys.
 
     Each of `keys` holds the attribute of that name; `key="attribute"` holds another one.
-    A released key never changes, and a field that is not declared is not written.
+    A released key never changes, and a field that is not declared is not written. Keys that
+    vary from record to record come from its dict `_more_json`.
     """
 
     def declare(record_type: type[Record]) -> type[Record]:
@@ -33,7 +34,8 @@ def to_json(value: Any) -> Any:
     """Return `value` in the types of JSON. NaN and infinity become None."""
     if dataclasses.is_dataclass(value):
         keys = value._json_keys  # type: ignore[union-attr]
-        return {key: to_json(getattr(value, attribute)) for key, attribute in keys.items()}
+        fields = {key: getattr(value, attribute) for key, attribute in keys.items()}
+        return to_json(fields | getattr(value, "_more_json", {}))
     if isinstance(value, Mapping):
         return {str(key): to_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

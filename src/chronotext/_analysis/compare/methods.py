@@ -24,7 +24,8 @@ from chronotext._data.splits import MIN_TRAIN_SIZE, halve_last_period
 from chronotext._distributed.executor import distribute
 from chronotext._evaluation.metrics import METRICS, ConfusionCounts
 from chronotext._evaluation.predictions import OutOfTimePredictions
-from chronotext._evaluation.scores import Scores, scores_of
+from chronotext._evaluation.ranking import MAX_RANK, top_columns
+from chronotext._evaluation.scores import Scores, score_fields, scores_of
 from chronotext._evaluation.significance import Difference, bootstrap_scores, percentile_interval
 from chronotext._features.dataset import Dataset
 from chronotext._methods.base import FitContext, Method, Split
@@ -96,8 +97,9 @@ def compare_methods(
     results = _score(runs, context, against)
     best = max(results, key=lambda result: np.nan_to_num(result.score)).title
     truth, train_counts = test.labels, train.labels.counts()
-    majority = Labels.from_lists([[truth.names[train_counts.argmax()]]] * len(test))
-    majority_counts = ConfusionCounts.from_labels(truth, majority.reindex(truth.names))
+    commonest = np.tile(top_columns(train_counts[None].astype(float), MAX_RANK), (len(test), 1))
+    majority = Labels(truth.names, np.arange(len(test) + 1), commonest[:, 0], False, commonest)
+    majority_counts = ConfusionCounts.from_labels(truth, majority)
     return Comparison(
         metric=context.metric,
         best=best,
@@ -109,7 +111,7 @@ def compare_methods(
         development_documents=len(development),
         test_documents=len(test),
         unseen_labels=[truth.names[i] for i in np.unique(truth.ids) if not train_counts[i]],
-        majority=Scores(**scores_of(majority_counts)),
+        majority=Scores(**scores_of(majority_counts, context.metric)),
         embedding_seconds=sum(run.embedding_seconds for each in runs.values() for run in each),
         results=results,
     )
@@ -208,6 +210,7 @@ def _encode_run(run: _Timed) -> State:
         "names": predicted.names,
         "indptr": predicted.indptr,
         "ids": predicted.ids,
+        "ranking": predicted.ranking,
         "prior": run.predictions.prior,
         "seconds": run.seconds,
         "embedding_seconds": run.embedding_seconds,
@@ -220,6 +223,7 @@ def _decode_run(state: State, split: Split) -> _Timed:
         names=tuple(state["names"]),
         indptr=np.array(state["indptr"]),
         ids=np.array(state["ids"], np.int32),
+        ranking=np.array(state["ranking"], np.int32) if state.get("ranking") else None,
     )
     trained_until, prior = int(split.train.days.max()), np.array(state["prior"])
     predictions = OutOfTimePredictions.of(split.test, predicted, trained_until, prior)
@@ -235,7 +239,10 @@ def _score(
     tested = {each: [run.predictions for run in timed] for each, timed in runs.items()}
     resampled = {each: bootstrap_scores(tested[each], metric, context.seed) for each in runs}
     means = {
-        each: {key: float(np.mean([seed.score(key) for seed in tested[each]])) for key in METRICS}
+        each: {
+            key: float(np.mean([seed.score(key) for seed in tested[each]]))
+            for key in (*METRICS, metric)
+        }
         for each in runs
     }
 
@@ -254,7 +261,7 @@ def _score(
         first_embedding = next(each for each in runs if each.name == candidate.name)
         results.append(
             MethodScores(
-                **means[candidate],
+                **score_fields(means[candidate].__getitem__, metric),
                 method=candidate.name,
                 embedding=candidate.embedding,
                 chosen=tested[candidate][0].method,

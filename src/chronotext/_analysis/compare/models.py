@@ -29,6 +29,7 @@ from chronotext._features.dataset import Dataset
 from chronotext._features.duplicates import text_fingerprints
 from chronotext._io.rows import join_texts
 from chronotext._io.write import label_column, with_new_columns
+from chronotext._methods.external import warn_if_ranked
 from chronotext._model.external import Columns, check_shared_labels, external_model, is_estimator
 from chronotext._model.inputs import as_model, read_data
 from chronotext._model.keywords import InputKeywords
@@ -160,8 +161,9 @@ class ModelComparison(Result):
     def records(self) -> Sequence[object]:
         rows = []
         for result in self.results:
-            row = {"method": result.method} | vars(result)
+            row: dict[str, Any] = {"method": result.method} | vars(result)
             del row["versus"], row["labels"], row["examples"]
+            row |= row.pop("ranking")
             versus = asdict(result.versus) if result.versus else {}
             rows.append(row | {f"versus_{name}": value for name, value in versus.items()})
         return rows
@@ -173,7 +175,8 @@ class ModelComparison(Result):
             (result.method, *result.values(), format_interval(result.low, result.high))
             for result in self.results
         ]
-        columns = "model", *METRICS.values(), f"95 % interval of {METRICS[self.metric]}"
+        names = [METRICS[metric] for metric in self.results[0].metrics()]
+        columns = "model", *names, f"95 % interval of {METRICS[self.metric]}"
         sections.append(Table(f"Scores on {pluralise(self.documents, 'document')}", columns, rows))
         for result, _ in tested:
             sections += self._detail_tables(result)
@@ -184,7 +187,7 @@ class ModelComparison(Result):
         return as_markdown(self.sections())
 
     def _verdict(self, result: ModelScores, versus: Difference) -> str:
-        if not result.changed:
+        if not (result.changed or versus.difference):
             return f"{result.method} gives every document the same labels as {self.against}."
         verdict = (
             "not clearly different from" if versus.verdict == "tied" else f"{versus.verdict} than"
@@ -273,11 +276,17 @@ def compare_models(
         else:
             model, documents = external_model(source, corpus, label_map=combined), corpus
         with task(f"Predicting with {title}"):
-            predictions = model.test(Dataset.in_file_order(documents)).rename(combined.renamed)
+            batches = model.batches(Dataset.in_file_order(documents))
+            parts = [model.test_calibrated(batch)[0] for batch in batches]
+            predictions = OutOfTimePredictions.concatenate(parts).rename(combined.renamed)
         check_shared_labels(title, predictions.predicted, predictions.truth)
         tested[title] = predictions
     metric = metric or (first.history.metric if first else None)
-    return _compare(tested, corpus, resolve_metric(metric, corpus.label_sets.multi_label), against)
+    metric = resolve_metric(metric, corpus.label_sets.multi_label)
+    for title in sources:
+        if title not in ours:
+            warn_if_ranked(title, metric)
+    return _compare(tested, corpus, metric, against)
 
 
 def _as_source(entry: Any) -> Any:
@@ -333,8 +342,11 @@ def _compare(
     }
     old, any_changed, results = tested[against], np.zeros(len(corpus), np.bool_), []
     for title, new in tested.items():
-        scores, (low, high) = scores_of(new.counts()), score_intervals(new)[metric]
-        result = ModelScores(**scores, method=title, score=scores[metric], low=low, high=high)
+        scores, (low, high) = (
+            scores_of(new.counts(), metric),
+            score_intervals(new, [metric])[metric],
+        )
+        result = ModelScores(**scores, method=title, score=new.score(metric), low=low, high=high)
         if title != against:
             is_changed = ~_are_equal(new.predicted, old.predicted)
             was_right, is_right = _are_equal(old.predicted, truth), _are_equal(new.predicted, truth)

@@ -75,6 +75,7 @@ class MethodScores(Scores):
         """Return the fields as one row of a table, without nested values."""
         row: dict[str, Any] = {"method": self.method} | asdict(self)
         del row["by_seed"], row["versus"], row["gain"]
+        row |= row.pop("ranking")
         for field in fields(Difference):
             row[f"versus_{field.name}"] = getattr(self.versus, field.name, None)
         return row | {"gain": self.gain.difference if self.gain else None}

@@ -46,6 +46,9 @@ class Wrapper(Method):
     def with_tuned_base(self, search: Search) -> Self:
         return replace(self, base=self.base.tune(search))
 
+    def scores_per_document(self, label_count: int) -> int:
+        return self.base.scores_per_document(label_count)
+
     def decision_rules(self, labels: Labels) -> list[DecisionRule]:
         return self.base.decision_rules(labels)
 
@@ -74,6 +77,10 @@ class Blend(Scorer):
             sums[known] += scores[known] * weights
             total_weights[known] += weights
         return sums / np.where(total_weights > 0, total_weights, np.float32(np.nan))
+
+    @property
+    def shortlist_size(self) -> int | None:
+        return self.members[0].shortlist_size
 
     def compact(self) -> "Blend":
         return Blend([member.compact() for member in self.members], self.weights)

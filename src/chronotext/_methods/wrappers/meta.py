@@ -12,13 +12,15 @@ from chronotext._data.labels import Labels
 from chronotext._evaluation.predictions import recency_weights
 from chronotext._features.dataset import Dataset
 from chronotext._features.metadata import metadata_of
-from chronotext._methods.base import FitContext, Method, Scorer, Search, WeightedTerms
+from chronotext._methods.base import FitContext, Method, Scorer, Search, WeightedTerms, batch_size
 from chronotext._methods.linear import LinearScorer
-from chronotext._methods.plain import NEGATIVE_MARGIN, Plain
+from chronotext._methods.plain import Plain
 from chronotext._methods.wrappers.base import Wrapper, merge_terms
+from chronotext._solvers.svm import NEGATIVE_MARGIN
 from chronotext._utils.arrays import Floats, Ints
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import option
+from chronotext._utils.parallel import chunks
 from chronotext._utils.progress import note
 from chronotext._utils.serialisation import State, stored_array
 
@@ -46,7 +48,12 @@ class MetadataEvidence:
         sample = scorer.space.transform(metadata.take(slice(None, None, step)))
         return cls(columns, scorer, scorer.weights.scores(sample).mean(0))
 
-    def scores(self, documents: Dataset) -> Floats:
+    def scores(self, documents: Dataset, shortlist: Ints | None = None) -> Floats:
+        if shortlist is not None:
+            jobs = chunks(len(documents), batch_size(len(self.mean_scores)))
+            return np.concatenate(
+                [np.take_along_axis(self.scores(documents.take(j)), shortlist[j], 1) for j in jobs]
+            )
         scores = self.scorer.scores(metadata_of(documents, self.columns))
         return np.nan_to_num(scores - self.mean_scores)
 
@@ -60,6 +67,15 @@ class MetaScorer(Scorer):
     def scores(self, documents: Dataset) -> Floats:
         lifts = self.evidence.scores(documents)
         return self.text.scores(documents) + np.float32(self.weight) * lifts
+
+    @property
+    def shortlist_size(self) -> int | None:
+        return self.text.shortlist_size
+
+    def shortlisted_scores(self, documents: Dataset) -> tuple[Floats, Ints | None]:
+        scores, shortlist = self.text.shortlisted_scores(documents)
+        lifts = self.evidence.scores(documents, shortlist)
+        return scores + np.float32(self.weight) * lifts, shortlist
 
     def compact(self) -> "MetaScorer":
         evidence = replace(self.evidence, scorer=self.evidence.scorer.compact())
@@ -160,7 +176,8 @@ class WithMeta(Wrapper):
         for split, fold_weight in zip(splits, recency_weights(len(splits)), strict=True):
             text = search.predict(self.base, split)
             train = split.train.drop_unused_labels()
-            lifts = MetadataEvidence.fit(self.columns, train, search.context).scores(split.test)
+            evidence = MetadataEvidence.fit(self.columns, train, search.context)
+            lifts = evidence.scores(split.test, text.shortlist)
             for total, weight in zip(totals, _WEIGHTS, strict=True):
                 blended = replace(text, scores=text.kept_scores + np.float32(weight) * lifts)
                 total += fold_weight * blended.score_rules(rules, search.context.metric)
