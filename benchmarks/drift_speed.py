@@ -11,7 +11,7 @@ from harness import WORK, chronotext, corpus_file, peer, print_table
 def main(name="cve_cwe"):
     WORK.mkdir(exist_ok=True)
     data, page = corpus_file(name), WORK / f"{name}.html"
-    chronotext("demo", "-o", WORK / "demo")  # so that no run pays for compiling
+    chronotext("compile")  # so that no run pays for it
     runs = {
         "svm": peer(name, "svm"),
         "drift": chronotext("drift", data),

@@ -106,8 +106,7 @@ def main():
     options = parser.parse_args()
 
     KEPT.mkdir(parents=True, exist_ok=True)
-    warming = split("amazon_instruments") / "train.csv"  # fills the compile cache
-    chronotext("train", warming, "-o", KEPT / "latest.model")
+    chronotext("compile")  # so that no run pays for it
     for corpus in options.corpora:
         for entrant in options.only or (*OURS, *PEERS):
             suits = entrant != "napkinxc" or corpus in MULTI_LABEL

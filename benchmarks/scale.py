@@ -47,7 +47,7 @@ def corpus(count, label_count):
 
 def rows():
     small, large, model = corpus(100_000, 50), corpus(1_000_000, 50), WORK / "scale.model"
-    chronotext("train", corpus(2000, 50), "-o", model)  # fills the compile cache
+    chronotext("compile")  # so that no run pays for it
     trained = [chronotext("train", data, "-o", model) for data in (large, small)][::-1]
     predicted = [chronotext("predict", model, d, "-o", WORK / "scale.csv") for d in (small, large)]
     table = []

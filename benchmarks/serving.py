@@ -63,7 +63,8 @@ def ours(model):
 
 def latency(model, bodies):
     """In turns, each on one kept connection, so that both meet the same machine."""
-    with ours(model) as (_, port), serving("-c", EMPTY_SERVER) as (_, empty_port):
+    with ours(model) as (own, port), serving("-c", EMPTY_SERVER) as (empty, empty_port):
+        cpu_before = [cpu_seconds(process) for process in (own, empty)]
         times = {http.client.HTTPConnection("127.0.0.1", each): [] for each in (port, empty_port)}
         for turn in range(ROUNDS):
             for connection, taken in times.items():
@@ -73,9 +74,21 @@ def latency(model, bodies):
                 reply.read()
                 taken.append(time.perf_counter() - start)
                 assert reply.status == 200
-    own, empty = (1000 * median(taken) for taken in times.values())
-    row = f"{own:.3f}", f"{empty:.3f}", f"{own / empty:.2f}"
-    print_table(["one short text, ms", "an empty route, ms", "ratio"], [row])
+        cpu = [cpu_seconds(own) - cpu_before[0], cpu_seconds(empty) - cpu_before[1]]
+    measures = {
+        "median latency": [median(taken) for taken in times.values()],
+        "the server's mean CPU time": [seconds / ROUNDS for seconds in cpu],
+    }
+    rows = [
+        (name, f"{1000 * text:.2f}", f"{1000 * route:.2f}", f"{text / route:.1f}")
+        for name, (text, route) in measures.items()
+    ]
+    print_table(["", "one short text, ms", "an empty route, ms", "ratio"], rows)
+
+
+def cpu_seconds(process):
+    times = psutil.Process(process.pid).cpu_times()
+    return times.user + times.system
 
 
 async def caller(port, bodies, until, statuses, models):
