@@ -1,7 +1,9 @@
 """JSON, workbooks, Parquet, Arrow and tables in memory."""
 
 import datetime
+import io
 import json
+import zipfile
 
 import pandas as pd
 import polars as pl
@@ -96,6 +98,20 @@ def test_a_workbook_as_people_keep_one(workbook, notes):
     }
     assert corpus.locations.numbers.tolist() == [4, 6, 7]
     assert any('"Tickets"' in note and "`sheet`" in note for note in notes)
+
+
+@pytest.mark.parametrize("error", [b"#N/A", b"#SPILL!", b"#GETTING_DATA"])
+def test_an_error_cell_is_empty(tmp_path, error):
+    with xlsxwriter.Workbook(written := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["text", "one", "two"])
+        sheet.write_column(0, 1, ["label", "a"])
+        sheet.write_formula(2, 1, "=1/0", None, "#DIV/0!")
+    with zipfile.ZipFile(written) as source, zipfile.ZipFile(tmp_path / "a.xlsx", "w") as copy:
+        for name in source.namelist():
+            copy.writestr(name, source.read(name).replace(b"#DIV/0!", error))
+    with pytest.warns(ChronotextWarning, match="read 1 cell with an error"):
+        assert chronotext.read(tmp_path / "a.xlsx").labels == ["a", None]
 
 
 def test_choosing_a_sheet(workbook):

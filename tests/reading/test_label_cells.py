@@ -1,3 +1,5 @@
+import re
+
 import polars as pl
 import pytest
 
@@ -53,6 +55,29 @@ def test_separators():
     assert labelled(["a; b|c"], label_separator=";").labels == [["a", "b|c"]]
     with pytest.warns(ChronotextWarning, match='`label_separator=";"`'):
         labelled(["a;b", "a"])
+
+
+@pytest.mark.parametrize(
+    ("cells", "separator"),
+    [
+        (["a", "b", "a#urgent", "b#urgent"], "#"),
+        (["cs.CL", "cs.LG", "cs.CL cs.LG"], " "),
+        (["a + b", "b + c", "a + c", "a + b + c"], "+"),
+        (["<java>", "<linux>", "<java><linux>"], "><"),
+    ],
+)
+def test_any_separator_is_named(cells, separator):
+    with pytest.warns(ChronotextWarning, match=re.escape(f'`label_separator="{separator}"`')):
+        labelled(cells)
+    labels = labelled(cells, label_separator=separator).label_sets
+    assert labels.multi_label
+    assert all(re.fullmatch(r"[\w.]+", name) for name in labels.names)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_hierarchy_is_no_list():
+    cells = ["pc", "pc/other", "pc/screen", "net", "net/other", "very good", "CWE-79", "CWE-89"]
+    assert labelled(cells).labels == cells
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 
+import polars as pl
 import pytest
 import xlsxwriter
 import zstandard
@@ -33,6 +34,9 @@ def test_hostile_files(saved, tmp_path):
         sheet = book.add_worksheet()
         sheet.write("A1", "text")
         sheet.write("XFD1048576", "far away")
+    repeated = pl.select(text=pl.repeat("word " * 20_000, 30_000, dtype=pl.Categorical))
+    repeated.write_parquet(tmp_path / "repeated.parquet")
+    repeated.write_ipc(tmp_path / "repeated.arrow", compression="zstd")
     entities = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(12))
     remedies = {
         saved(gzip.compress(gzip.compress(megabyte) * 5000), "nested.gz"): "`max_expansion`",
@@ -46,6 +50,8 @@ def test_hostile_files(saved, tmp_path):
         saved("text" + ",a" * 500_000 + "\n1\n", "wide.csv"): "columns",
         saved(f"<!DOCTYPE a [{entities}]><a>&e12;</a>", "laughs.xml"): "holds no patent",
         tmp_path / "sparse.xlsx": "stray cells",
+        tmp_path / "repeated.parquet": "`max_expansion`",
+        tmp_path / "repeated.arrow": "`max_expansion`",
     }
     ended = subprocess.run(
         [sys.executable, "-c", UNDER_A_CAP, *remedies],

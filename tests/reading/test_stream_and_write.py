@@ -1,5 +1,7 @@
 import datetime
 import gzip
+import os
+import sys
 import zipfile
 
 import polars as pl
@@ -99,3 +101,27 @@ def test_new_columns_replace_none():
     with pytest.warns(ChronotextWarning, match='"predicted_3"'):
         wider = with_new_columns(table, {"predicted": pl.Series(["c"]), "other": pl.Series([1])})
     assert wider.row(0, named=True) == {**table.row(0, named=True), "predicted_3": "c", "other": 1}
+
+
+def test_an_empty_text_keeps_its_place_in_a_file_of_one_column(saved):
+    path = saved('text\none\n""\n\nthree\n')
+    assert [*next(stream_rows(path, ReadOptions())).texts] == ["one", "", "three"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+def test_data_cannot_steer_a_terminal(monkeypatch, tmp_path):
+    table = pl.DataFrame({"\x1b[2Jtext": ["\x1b]0;title\x07 a\rb \x9b31m é\n"]})
+    screen, terminal = os.openpty()
+    with os.fdopen(terminal, "w") as stdout, os.fdopen(screen, "rb", buffering=0) as shown:
+        monkeypatch.setattr(sys, "stdout", stdout)
+        with table_writer(None) as write:
+            write(table)
+        stdout.flush()
+        text = b""
+        while text.count(b"\n") < 3:
+            text += shown.read(1000)
+    assert text.decode().replace("\r\n", " ").isprintable()
+    assert r"\x1b]0;title" in text.decode()
+    with table_writer(tmp_path / "a.csv") as write:
+        write(table)
+    assert pl.read_csv(tmp_path / "a.csv").equals(table)

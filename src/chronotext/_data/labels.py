@@ -14,6 +14,8 @@ import numpy as np
 from chronotext._utils.arrays import Ints, Mask, gather_rows, to_indptr
 
 _NUMBER = re.compile(r"[-+]?\d+(?:\.\d+)*")
+# Marks that usually join the words of one label, or the levels of a hierarchy.
+_WITHIN_NAMES = (" ", "-", ".", "/", ":", "::", ">")
 _PUNCTUATION = re.compile(r"(?<=[\w)])[^\w()]+(?=[\w(])")
 
 
@@ -146,6 +148,17 @@ def normalise_label(label: object) -> str:
     return unicodedata.normalize("NFC", str(label).encode(errors="replace").decode()).strip()
 
 
+def split_labels(cell: str, separator: str) -> list[str]:
+    """Split a cell. Brackets as the separator also go from its ends.
+
+    >>> split_labels("<c++><linux>", "><")
+    ['c++', 'linux']
+    """
+    if separator.replace(" ", "") in ("><", "]["):
+        cell = cell.removeprefix(separator[-1]).removesuffix(separator[0])
+    return cell.split(separator)
+
+
 def find_label_separator(names: Sequence[str]) -> tuple[str, str] | None:
     """Return a separator that seems to join several labels into one, and a label that has it.
 
@@ -156,16 +169,20 @@ def find_label_separator(names: Sequence[str]) -> tuple[str, str] | None:
     """
     names = [name for name in names[:2000] if len(name) < 300 and not _NUMBER.fullmatch(name)]
     marks = Counter(mark.strip(" ") or " " for name in names for mark in _PUNCTUATION.findall(name))
-    known = set(names)
     candidates = [mark for mark, _ in marks.most_common(8)]
     for mark in sorted(candidates, key=lambda mark: mark == " "):
-        split = {name: [part.strip() for part in name.split(mark)] for name in names}
+        split = {name: [part.strip() for part in split_labels(name, mark)] for name in names}
+        known = {parts[0] for parts in split.values() if len(parts) == 1}
         joined = {name: parts for name, parts in split.items() if len(parts) > 1}
         # Commas and semicolons are usual separators, so one familiar part is evidence enough.
         enough = any if mark in ",;" else all
         for name, parts in joined.items():
             if enough(part in known for part in parts):
                 return mark, name
+        # The same addition to different labels, as in "access#urgent" and "billing#urgent".
+        added = {name: parts[-1] for name, parts in joined.items() if parts[0] in known}
+        if mark not in _WITHIN_NAMES and len(set(added.values())) < len(added):
+            return mark, next(iter(added))
         first = {parts[0] for parts in joined.values()}
         later = {part for parts in joined.values() for part in parts[1:]}
         if len(first | later) <= len(joined) and 4 * len(first & later) >= len(first | later) > 0:

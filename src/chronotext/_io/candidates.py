@@ -31,13 +31,13 @@ _VALUE_KEYS = _words("name value values nodes node edges displayname rendered pl
 # The start of a path that only says how a record is wrapped, as in "fields.summary".
 _ENVELOPES = _words(
     "fields data source attributes properties record item entry node result value payload meta"
-    " metadata snippet annotation annotations issue ticket inputs"
+    " metadata snippet annotation annotations issue ticket input inputs"
 )
 # A nested record of something else than the document.
 _OTHER_RECORDS = _words(
     "parent user author creator reporter assignee assignees owner requester actor by project"
     " milestone repository repo organization retweeted quoted subtasks issuelinks links"
-    " attachment attachments options predictions drafts suggestion"
+    " attachment attachments options predictions prediction drafts suggestion references"
 )
 # A table with one of these tracks work, so its comments come after the label.
 WORKFLOW = _words("status state resolution assignee")
@@ -48,22 +48,29 @@ _WRITTEN_LATER = _words(
 )
 # A later event is no document's date, however well it is named.
 _LATER_EVENTS = _words(
-    "updated modified closed resolved resolution resolutiondate due duedate edited changed last"
-    " viewed birth merged completed"
+    "update updated modified close closed solved resolved resolution resolutiondate due duedate"
+    " edited changed last viewed birth merged completed replied"
 )
 # Numbers and flags that count or administer things.
 _BOOKKEEPING = _words(
     "total num n by hash version revision time duration size votes likes views retweets replies"
     " comments annotator annotations rater worker project batch row page position order weight"
-    " year month day age locked draft pinned cancelled deleted archived truncated"
+    " year month day age locked draft pinned cancelled deleted archived truncated upvotes downvotes"
+    " shares followers clicks reactions reopens attempts"
 )
 # Values that repeat, but say who handled a document or where it came from.
-_PROVENANCE = _words("split fold lang language source annotator assignee reporter creator owner")
+_PROVENANCE = _words(
+    "split fold lang language source annotator assignee assigned agent reporter creator owner"
+    " caller requester submitter"
+)
+# Too common to make a column the label, but enough to prefer it to others with no usual name.
+_LABEL_HINTS = _words("annotation choice group theme section product area overall")
 _ADDRESSES = _words("from to cc sender email file filename path login")
 
 _NUMBER = r"^\s*[-+]?[0-9][0-9.,]*(?:[eE][-+]?[0-9]+)?\s*$"
 _YES_OR_NO = r"(?i)^\s*(?:yes|no|y|n|true|false|n/a|ja|nein|oui|non)\s*$"
 _IDENTIFIER = r"^(?:https?://\S*|[!-~]*[0-9@][!-~]*)$"
+_LABEL_CODE = r"(?i)^(?:label|class|category|topic|cwe)[-_][0-9]+\b"
 _SAMPLE_ROWS = 500
 # Cells of no more bytes than this, on average, may be names or codes.
 SHORT_TEXT = 50
@@ -134,6 +141,10 @@ class Candidate:
         return bool(_PROVENANCE.intersection(name_words(self.field)))
 
     @property
+    def has_label_hint(self) -> bool:
+        return bool(_LABEL_HINTS.intersection(name_words(self.field)))
+
+    @property
     def is_id(self) -> bool:
         return is_named(self.field, ID) or bool(_ADDRESSES.intersection(name_words(self.field)))
 
@@ -177,6 +188,11 @@ class Candidate:
         is_short = self.mean_length < _MIN_PROSE_LENGTH * self.fill
         return is_short and len(self.cells) >= _MIN_ROWS_TO_COUNT and self.distinct_share < 0.3
 
+    @property
+    def holds_label_codes(self) -> bool:
+        """Whether the cells say what they are, as "CWE-79" and "class_3" do."""
+        return self._share(_LABEL_CODE) > 0.5
+
     @cached_property
     def is_numeric(self) -> bool:
         return self._share(_NUMBER) > 0.5
@@ -214,6 +230,8 @@ class Candidate:
             return not (self.is_json or self.is_numeric or self._share(_YES_OR_NO) > 0.5)
         if not is_named(self.field, TEXT, TITLE) or is_named(self.field, ID):
             return False
+        if self.holds_label_codes:
+            return False
         # "Content type" and "Review date" are no texts, though each has a word for one.
         last_word = name_words(self.field)[-1]
         return (last_word == "data" or not is_named(last_word, LABEL, DATE)) and self.has_words
@@ -235,9 +253,9 @@ class Candidate:
         return is_long and self.distinct_share > 0.5 and self._share(_IDENTIFIER) < 0.5
 
     @property
-    def has_repeating_values(self) -> bool:
+    def is_unnamed_label(self) -> bool:
         """Whether it could be the label, though its name does not say so."""
-        if self.is_id or self.name != self.root or self.has_objects:
+        if self.is_id or self.name != self.root or self.has_objects or self.is_bookkeeping:
             return False
         has_fractions = self.is_numeric and self._share(r"[.,][0-9]*[1-9]") > 0.5
         return (

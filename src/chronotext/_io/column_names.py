@@ -30,7 +30,9 @@ TEXT = vocabulary(
     " comentario 内容 评论 正文 本文",
     "comments notes note details doc msg txt desc descriptions messages paragraphs",
 )
-TITLE = vocabulary("title subject headline summary titel betreff titre titulo asunto 标题")
+TITLE = vocabulary(
+    "title subject headline summary shortdescription titel betreff titre titulo asunto 标题"
+)
 LABEL = vocabulary(
     "label labels 标签",
     "category categories class classes classification target kategorie klasse categorie categoria"
@@ -41,8 +43,8 @@ LABEL = vocabulary(
 PATENT_CODES = vocabulary("ipc ipcr", "cpc")
 DATE = vocabulary(
     "date datum fecha 日期 日付 дата",
-    "created creation opened submitted received published publication posted filed filing sent"
-    " reported timestamp datetime erstellt",
+    "created create creation opened submitted received published publication posted filed filing"
+    " sent reported timestamp datetime erstellt",
     "time day data when 时间",
     "week month quarter period",
     "year jahr annee ano anno 年",

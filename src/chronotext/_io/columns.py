@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cached_property
+from typing import NamedTuple
 
 import polars as pl
 
@@ -38,8 +39,10 @@ SortKey = Callable[[Candidate], tuple[float, ...]]
 
 # Set by hand. A column is nearly empty if it has this share of the fullest rival's values.
 _NEARLY_EMPTY = 0.25
-# The ranks of names such as "type" or "team", which may be the label or only metadata.
-_WEAK_LABEL_RANK = 6
+# The ranks of the names "label", "category" and "topic"; and that of "type" or "team", which may
+# be the label or only metadata.
+_PLAIN_LABEL_RANKS = 0, 2, 4
+_SURE_LABEL_RANK, _WEAK_LABEL_RANK = 2, 6
 _UNNAMED_RANK = 100
 _OUTPUT_COLUMNS = ("predicted", "prediction", "confidence", "explanation", "suggested")
 _DATE_PARTS = (
@@ -148,6 +151,8 @@ class _ColumnChooser:
         def tier(each: Candidate) -> tuple[float, ...]:
             is_later = each in later or (each.is_written_later and each not in strong)
             is_other = each.is_of_another_record or (each.is_categorical and bool(each.owners))
+            # The same words in every row are instructions, or describe the whole file.
+            is_other = is_other or (each.is_constant and each.rank(TEXT) != 0)
             return is_other, is_sparse(each), is_later, each.depth(TEXT, TITLE)
 
         best_tier = min(map(tier, strong), default=None)
@@ -184,6 +189,8 @@ class _ColumnChooser:
         def goes_with_leader(each: Candidate) -> bool:
             if each.is_of_another_record != leader.is_of_another_record:
                 return False
+            if each.is_constant and not leader.is_constant and each.rank(TEXT) != 0:
+                return False
             if each in later and leader not in later:
                 return False
             # A nested field is the document's if every document has a value of its own there.
@@ -191,7 +198,8 @@ class _ColumnChooser:
             return each.depth(TEXT, TITLE) <= leader.depth(TEXT, TITLE) or is_unique
 
         def key(each: Candidate) -> tuple[float, ...]:
-            return *tier(each), _rank_or_last(each.rank(TEXT if _is_body(each) else TITLE))
+            rank = _rank_or_last(each.rank(TEXT if _is_body(each) else TITLE))
+            return *tier(each), rank, "." in each.name
 
         fitting = sorted(filter(goes_with_leader, named), key=lambda c: (key(c), -c.mean_length))
         titles = [each for each in fitting if not _is_body(each)]
@@ -264,14 +272,15 @@ class _ColumnChooser:
         ranks = self._label_ranks(free, indicators)
         if not ranks and self.remembered["text"] == self.chosen["text"]:
             return ()  # The same export as before, without its labels: nothing else will do.
-        unnamed = [c for c in free if c not in ranks and c not in indicators]
-        unnamed = [c for c in unnamed if not c.is_bookkeeping and c.has_repeating_values]
-        if not indicators:
-            unnamed += [c for c in free if c not in unnamed and self._is_lone_flag(c, ranks)]
+        unnamed = [each for each in free if each not in ranks and each not in indicators]
+        unnamed = [
+            c for c in unnamed if c.is_unnamed_label or (not indicators and self._is_flag(c))
+        ]
         labels = [*ranks, *indicators[:1], *unnamed]
+
+        unfit = [c for c in labels if c.is_of_another_record or c.is_written_later]
         # With no date and nothing else, a table of statements and their "status" is no tracker.
         is_plain = len(labels) == 1 and not self.chosen["date"]
-        unfit = [c for c in labels if c.is_of_another_record or c.is_written_later]
         unfit = [c for c in unfit if c not in indicators and (c.owners or not is_plain)]
         labels = [each for each in labels if each not in unfit]
         if not labels:
@@ -282,37 +291,20 @@ class _ColumnChooser:
                 )
             return ()
 
-        def is_fallback(each: Candidate) -> bool:
-            if each in ranks:
-                return each.is_constant and (ranks[each] >= _WEAK_LABEL_RANK or bool(each.owners))
-            return each.is_provenance and each not in indicators
-
-        rivals = [each for each in labels if not is_fallback(each)]
-        is_sparse, is_sparse_by_name = _sparse_among(rivals), _sparse_among(ranks.keys() & rivals)
-
-        def key(each: Candidate) -> tuple[float, ...]:
-            # A few rows of a column called "label" are the start of the labelling.
-            sparse = is_sparse_by_name if name_words(each.field) == ("label",) else is_sparse
-            if each in ranks:
-                return is_fallback(each), sparse(each), 0, each.depth(LABEL), ranks[each]
-            if each in indicators:
-                return False, False, 1, 0, 0
-            return is_fallback(each), sparse(each), 2, each.depth(), each.is_numeric
-
-        best, *others = sorted(labels, key=key)
+        scores = _score_labels(labels, ranks, indicators)
+        best, *others = sorted(labels, key=scores.__getitem__)
         others = [each for each in others if not each.is_related(best)]
-        chosen = indicators if best in indicators else [best]
-        if best not in ranks:
-            self._report("label", chosen, others + unfit, is_guess=True)
-        elif tied := [each for each in others if key(each) == key(best)]:
-            self._report("label", chosen, tied, is_guess=True)
-        elif ranks[best] > 0 or is_sparse(best):
-            others = [each for each in others if not is_fallback(each)]
-            is_weak = ranks[best] >= _WEAK_LABEL_RANK or best.depth(LABEL) > 0 or is_sparse(best)
-            beats_a_surer_name = any(ranks.get(c, _UNNAMED_RANK) < ranks[best] for c in others)
-            self._report("label", chosen, others, is_guess=is_weak or beats_a_surer_name)
         if best in indicators:
+            self._report("label", indicators, others + unfit, is_guess=True)
             return tuple(each.name for each in indicators)
+        if best not in ranks or scores[best].is_last_resort:
+            self._report("label", [best], others + unfit, is_guess=True)
+        elif tied := [each for each in others if scores[each] == scores[best]]:
+            self._report("label", [best], tied, is_guess=True)
+        elif ranks[best] > 0 or scores[best].is_sparse:
+            others = [each for each in others if not scores[each].is_last_resort]
+            is_guess = _is_guess(best, scores[best], [ranks[c] for c in others if c in ranks])
+            self._report("label", [best], others, is_guess)
         return self._with_repeats(best.name)
 
     def _label_ranks(
@@ -327,6 +319,8 @@ class _ColumnChooser:
             rank = each.rank(usual)
             if rank is None and each.owners:  # As in "category.slug".
                 rank = name_rank(f"{each.owners[-1]} {each.field}", usual)
+            if rank is None and not has_codes and each.holds_label_codes:
+                rank = _WEAK_LABEL_RANK - 1
             if rank is None or each.root in roots:
                 continue
             if rank == 0 or (each.fill and not each.is_bookkeeping and each not in indicators):
@@ -344,9 +338,9 @@ class _ColumnChooser:
         is_group = len(group) > 1 and 2 * len(flags) < len(group)
         return group if is_group and (varying or len(self.table) < 10) else []
 
-    def _is_lone_flag(self, each: Candidate, ranks: dict[Candidate, int]) -> bool:
-        """Return whether it is a column of yes and no, in a table too short for it to repeat."""
-        if each in ranks or each.name != each.root or each.is_bookkeeping or each.is_id:
+    def _is_flag(self, each: Candidate) -> bool:
+        """Return whether it is a column of yes and no, be the table too short for it to repeat."""
+        if each.name != each.root or each.is_bookkeeping or each.is_id:
             return False
         return not each.is_constant and is_indicator(self.table[each.name])
 
@@ -403,6 +397,55 @@ class _ColumnChooser:
             )
         else:
             note(f"{self.source}: the {role} could also be {names}; see {option(role)}.")
+
+
+class _LabelScore(NamedTuple):
+    """What speaks against a column as the label, the gravest first."""
+
+    is_last_resort: bool
+    is_sparse: bool
+    kind: int  # 0 for a usual name, 1 for indicator columns, 2 for a hint in the name, or else 3
+    depth: int
+    rank: int  # of its name; among those with no usual name, numbers come last
+
+
+def _score_labels(
+    labels: list[Candidate], ranks: dict[Candidate, int], indicators: list[Candidate]
+) -> dict[Candidate, _LabelScore]:
+    has_varied_name = any(each in ranks and not each.is_constant for each in labels)
+
+    def is_last_resort(each: Candidate) -> bool:
+        if each not in ranks:
+            return each.is_provenance and each not in indicators
+        # A "category" with one value is a file of one label, unless a "component" varies.
+        is_plain_name = not each.owners and ranks[each] in _PLAIN_LABEL_RANKS
+        is_file_of_one_label = is_plain_name and (ranks[each] == 0 or not has_varied_name)
+        return each.is_constant and not is_file_of_one_label
+
+    rivals = [each for each in labels if not is_last_resort(each)]
+    is_sparse, is_sparse_by_name = _sparse_among(rivals), _sparse_among(ranks.keys() & rivals)
+
+    def score(each: Candidate) -> _LabelScore:
+        if each in indicators:
+            return _LabelScore(is_last_resort=False, is_sparse=False, kind=1, depth=0, rank=0)
+        # A few rows of a column called "label" are the start of the labelling.
+        sparse = is_sparse_by_name if name_words(each.field) == ("label",) else is_sparse
+        if each in ranks:
+            kind, depth, rank = 0, each.depth(LABEL), ranks[each]
+        else:
+            kind, depth, rank = 2 if each.has_label_hint else 3, each.depth(), int(each.is_numeric)
+        return _LabelScore(is_last_resort(each), sparse(each), kind, depth, rank)
+
+    return {each: score(each) for each in labels}
+
+
+def _is_guess(best: Candidate, score: _LabelScore, rival_ranks: list[int]) -> bool:
+    """Return whether a label that has a usual name is still in doubt."""
+    if score.rank >= _WEAK_LABEL_RANK or score.depth > 0 or score.is_sparse:
+        return True
+    # Only the surest names, such as "category", settle it against another usual name.
+    is_sure = score.rank <= _SURE_LABEL_RANK or is_named(best.field, PATENT_CODES)
+    return any(not is_sure or rank < score.rank for rank in rival_ranks)
 
 
 def _columns_by_role(options: ReadOptions) -> dict[str, Names]:

@@ -21,7 +21,7 @@ from chronotext._utils.progress import note
 
 _MAX_FIELDS = 5_000
 _MAX_CELLS_PER_CHUNK = 2_000_000
-_MAX_WRAPPER_DEPTH = 3
+_MAX_WRAPPER_DEPTH = 5
 _VALUE_START = re.compile(r"[^\s,]")
 
 # A record's row, its size in bytes (0 if that is unknown), and its value.
@@ -211,23 +211,31 @@ def _unwrap_records(document: dict[str, Any], file: str) -> list[Any]:
     ):
         return [dict(zip(map(str, names), row, strict=True)) for row in rows]
     parts = list(document.values())
+    lists = dict(_find_record_lists(document, "", _MAX_WRAPPER_DEPTH))
+    path = max(lists, key=lambda path: (_has_text(lists[path][0]), len(lists[path])), default=None)
     if parts and all(isinstance(part, dict) and part.keys() == parts[0].keys() for part in parts):
         if all(key.isdigit() for key in parts[0]):
             return [{name: part[key] for name, part in document.items()} for key in parts[0]]
-        return parts
-    lists = dict(_find_record_lists(document, "", _MAX_WRAPPER_DEPTH))
-    # One record in a file of its own has lists too: of its labels, say.
-    texts = [name for name, value in document.items() if isinstance(value, str)]
-    is_record = "text" in texts or (isinstance(rows, dict) and isinstance(rows.get("text"), str))
-    if any(is_named(name, TEXT, TITLE) for name in texts) and "labels" in document:
-        is_record = True
-    if lists and not is_record:
-        path = max(lists, key=lambda path: len(lists[path]))
+        if len(parts) > 1 or not lists or _has_text(parts[0]):
+            return parts
+    # One record in a file of its own has lists too: of its labels or its comments, say.
+    is_record = any(
+        isinstance(each.get("text"), str) for each in (document, rows) if isinstance(each, dict)
+    )
+    if path and _has_text(document) and "labels" in document:
+        is_record = is_record or "labels" not in lists[path][0]
+    if path and not is_record:
         note(f"{file}: the records are those in {quoted(path)}.")
         return lists[path]
     if parts and all(isinstance(part, list) and len(part) == len(parts[0]) for part in parts):
         return [dict(zip(document, row, strict=True)) for row in zip(*parts, strict=True)]
     return [document]
+
+
+def _has_text(record: dict[str, Any]) -> bool:
+    return any(
+        isinstance(value, str) and is_named(name, TEXT, TITLE) for name, value in record.items()
+    )
 
 
 def _find_record_lists(

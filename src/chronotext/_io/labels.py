@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from chronotext._data.labels import Labels, find_label_separator, normalise_label
+from chronotext._data.labels import Labels, find_label_separator, normalise_label, split_labels
 from chronotext._data.locations import RowLocations, are_few
 from chronotext._data.read_options import NONE, ReadOptions, separator_option
 from chronotext._data.values import as_text, value_to_text
@@ -179,7 +179,7 @@ def _parse_cell(text: str | None, separator: str | None, parse_lists: bool) -> _
         return _Cell([name for name in map(_clean, items) if name])
     if parse_lists and _BROKEN_LIST.match(text):
         return _Cell(None, f"{quoted(text)} is a broken list of labels")
-    parts = text.split(separator) if separator else [text]
+    parts = split_labels(text, separator) if separator else [text]
     return _Cell([name for name in map(_clean, parts) if name] or None)
 
 

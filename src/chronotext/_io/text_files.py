@@ -123,6 +123,8 @@ def _has_header(lines: list[str]) -> bool:
 
 
 def _is_header(line: str) -> bool:
+    if _OTHER_FORMAT_LINE.match(line):
+        return False
     cells = re.split("[,;\t|]", line[:4096])
     return sum(map(is_usual_name, cells)) > max(len(cells) / 2, 1)
 

@@ -1,0 +1,120 @@
+"""fastText's lines, mail and SQLite; and the formats of records that are not read."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+import chronotext
+from chronotext import ChronotextError
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+PLAIN_MAIL = """From: ann@example.org
+Date: Mon, 13 Jan 2020 23:30:00 -0500
+Subject: =?utf-8?q?Geb=C3=BChr?=
+X-Gmail-Labels: billing,"a, b"
+
+Wrong amount.
+>From now on it is doubled.
+"""
+HTML_MAIL = """From: broken <<
+Subject: Jam
+Content-Type: multipart/mixed; boundary=b
+
+--b
+Content-Type: text/html; charset=iso-8859-1
+Content-Transfer-Encoding: quoted-printable
+
+<style>p {}</style><p>Caf=E9</p><p>printer</p>
+--b
+Content-Type: text/plain
+Content-Disposition: attachment; filename=log.txt
+
+not the text
+--b--
+"""
+
+
+@pytest.mark.parametrize("name", ["cooking.train", "a.txt", "a.csv"])
+def test_fasttext(read, name):
+    corpus = read("__label__a __label__b one, two\nthree __label__a\nfour\n", name)
+    assert corpus.labels == [["a", "b"], ["a"], None]
+    assert corpus.texts.to_list() == ["one, two", "three", "four"]
+
+
+def test_an_mbox(read):
+    separator = "From x@example.org Tue Feb  4 08:00:00 2020\n"
+    assert read(f"{separator}{PLAIN_MAIL}\n{separator}{HTML_MAIL}", "Inbox").to_dict() == {
+        "date": ["2020-01-13", "2020-02-04"],
+        "label": [["billing", "a, b"], None],
+        "text": ["Gebühr\nWrong amount.\nFrom now on it is doubled.", "Jam\nCafé printer"],
+    }
+
+
+def test_folders_of_messages_are_labels(saved, tmp_path):
+    for number, folder in enumerate(["billing", "billing", "printers", "printers"]):
+        saved(HTML_MAIL.replace("Jam", f"Jam {number}"), f"mail/{folder}/{number}.eml")
+    assert chronotext.read(tmp_path / "mail").labels == ["billing"] * 2 + ["printers"] * 2
+
+
+@pytest.fixture
+def database(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "desk.db")) as connection:
+        connection.executescript("""
+            CREATE TABLE users (id, name);
+            INSERT INTO users VALUES (1, 'Ann');
+            CREATE TABLE "old tickets" (created, category, body);
+            INSERT INTO "old tickets" VALUES ('2020-01-13', 5, 'one'), (NULL, 'b', 'two');
+        """)
+    return tmp_path / "desk.db"
+
+
+def test_sqlite(database, notes):
+    expected = {"date": ["2020-01-13", None], "label": ["5", "b"], "text": ["one", "two"]}
+    assert chronotext.read(database).to_dict() == expected
+    assert any('read the table "old tickets", not "users"' in note for note in notes)
+    assert chronotext.read(database, table="Users", text="name").texts.to_list() == ["Ann"]
+    query = "SELECT body FROM \"old tickets\" WHERE category = 'b'"
+    assert chronotext.read(database, query=query).texts.to_list() == ["two"]
+    with closing(sqlite3.connect(database)) as connection:
+        assert chronotext.read(connection, query=query).texts.to_list() == ["two"]
+        with pytest.raises(ChronotextError, match="needs `table` or `query`"):
+            chronotext.read(connection)
+
+
+@pytest.mark.parametrize(
+    ("options", "fault"),
+    [
+        ({"table": "absent"}, 'one of "users", "old tickets"'),
+        ({"query": "SELEKT 1"}, "syntax error"),
+        ({"query": "DELETE FROM users"}, "readonly"),
+    ],
+)
+def test_a_database_is_only_read(database, options, fault):
+    before = database.read_bytes()
+    with pytest.raises(ChronotextError, match=fault):
+        chronotext.read(database, **options)
+    assert database.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        "@relation tickets\n@attribute text string\n@data\n'it jams',a\n",
+        "@article{key,\n title = {It jams},\n year = 2020\n}\n",
+        "TY  - JOUR\nTI  - It jams\nAB  - The tray is stuck.\nER  - \n",
+        "- text: it jams\n  label: a\n",
+        "1 3:0.5 7:1\n",
+        "{'text': 'it jams', 'label': 'a'}\n",
+        "product/productId: B1\nreview/score: 5.0\nreview/text: it jams\n\n",
+    ],
+)
+def test_other_records_are_not_a_document_on_each_line(read, record):
+    with pytest.raises(ChronotextError, match=r"which is not read.*`header_row=0`"):
+        read(record * 5, "export.txt")
+
+
+def test_prose_with_colons_is_no_record(read):
+    lines = ["Note: it jams", "Error: no toner", "Error: no paper", "Note: late", "it works"]
+    assert read("\n".join(lines), "a.txt").texts.to_list() == lines
