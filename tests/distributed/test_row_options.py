@@ -42,7 +42,7 @@ def test_where_id_and_weight(client, table, tmp_path):
     """A document's rows lie in two files, and the weights turn every "b" into an "a"."""
     (folder := tmp_path / "parts").mkdir()
     rows = table.head(300).with_columns(
-        trust=pl.col("label").replace_strict({"a": 1000, "b": 0.001, "c": 0}),
+        trust=pl.col("label").replace_strict({"a": 1000.0, "b": 0.001, "c": 0.0}),
         split=pl.int_range(pl.len()) % 10,
     )
     rows.write_csv(folder / "1.csv")

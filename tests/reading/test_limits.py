@@ -3,8 +3,10 @@
 import gzip
 import json
 import os
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import polars as pl
 import pytest
@@ -37,6 +39,11 @@ def test_hostile_files(saved, tmp_path):
     repeated = pl.select(text=pl.repeat("word " * 20_000, 30_000, dtype=pl.Categorical))
     repeated.write_parquet(tmp_path / "repeated.parquet")
     repeated.write_ipc(tmp_path / "repeated.arrow", compression="zstd")
+    with xlsxwriter.Workbook(tmp_path / "repeated.xlsx") as book:
+        book.add_worksheet().write_column(0, 0, ["text", *["word " * 6_000] * 2_000])
+    with closing(sqlite3.connect(tmp_path / "repeated.db")) as database, database:
+        database.execute("CREATE TABLE a (id, text AS (printf('%.100000c', 'a')))")
+        database.executemany("INSERT INTO a VALUES (?)", [[1]] * 30_000)
     entities = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(12))
     remedies = {
         saved(gzip.compress(gzip.compress(megabyte) * 5000), "nested.gz"): "`max_expansion`",
@@ -52,6 +59,8 @@ def test_hostile_files(saved, tmp_path):
         tmp_path / "sparse.xlsx": "stray cells",
         tmp_path / "repeated.parquet": "`max_expansion`",
         tmp_path / "repeated.arrow": "`max_expansion`",
+        tmp_path / "repeated.xlsx": "`max_expansion`",
+        tmp_path / "repeated.db": "`max_expansion`",
     }
     ended = subprocess.run(
         [sys.executable, "-c", UNDER_A_CAP, *remedies],
@@ -66,7 +75,12 @@ def test_hostile_files(saved, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "content"),
-    [("a.csv", 'label,text\na,"{}"\n'), ("a.jsonl", '{{"text": "{}"}}'), ("a.txt", "{}")],
+    [
+        ("a.csv", 'label,text\na,"{}"\n'),
+        ("a.jsonl", '{{"text": "{}"}}'),
+        ("a.json", '[{{"text": "{}"}}]'),
+        ("a.txt", "{}"),
+    ],
 )
 def test_the_size_of_a_document_can_be_raised(read, name, content):
     content = content.format("word " * 300_000)

@@ -43,6 +43,11 @@ def test_fasttext(read, name):
     assert corpus.texts.to_list() == ["one, two", "three", "four"]
 
 
+@pytest.mark.parametrize("newline", ["\r\n", "\r"])
+def test_fasttext_with_any_line_end(read, newline):
+    assert read(f"__label__a one{newline}__label__b two{newline}", "a.train").labels == ["a", "b"]
+
+
 def test_an_mbox(read):
     separator = "From x@example.org Tue Feb  4 08:00:00 2020\n"
     assert read(f"{separator}{PLAIN_MAIL}\n{separator}{HTML_MAIL}", "Inbox").to_dict() == {

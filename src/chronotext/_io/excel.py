@@ -5,9 +5,11 @@ import math
 import re
 import tempfile
 import zipfile
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from io import BytesIO
+from itertools import pairwise
 from typing import IO, Any
 
 import fastexcel
@@ -28,6 +30,7 @@ _MAX_CELLS = 100_000_000
 _MAX_ROWS, _MAX_COLUMNS, _MAX_CELL_LENGTH = 1_048_576, 16_384, 32_767
 _OTHER_FORMATS = "Write a .csv or .parquet file instead."
 _CELL_REFERENCE = re.compile(rb"""\br=["']([A-Za-z]{1,7})([0-9]{1,12})["'][^>]*(?<!/)>""")
+_SHARED_TEXT = re.compile(rb"""t=["']s["'][^<>]*>\s*<(?:\w+:)?v>([0-9]{1,9})<""")
 _ERROR_TYPE = re.compile(rb"""\st=["']e["']""")
 # A cell of the error type up to its value, and then the value.
 _ERROR_VALUE = re.compile(
@@ -74,6 +77,7 @@ def _checked_content(file: File, limits: Limits) -> bytes:
     if file.head(2) != b"PK":
         return file.head(file.size)
     budget, has_errors = ExpansionBudget(file, limits), False
+    uses = Counter[bytes]()
     with archive_errors(file.name), zipfile.ZipFile(file.content) as archive:
         for entry in archive.infolist():
             rows = columns = 0
@@ -81,6 +85,7 @@ def _checked_content(file: File, limits: Limits) -> bytes:
             for block in budget.blocks(archive.open(entry)):
                 xml, tail = tail + block, block[-200:]
                 has_errors = has_errors or bool(_ERROR_TYPE.search(xml))
+                uses.update(_SHARED_TEXT.findall(xml))
                 if cells := _CELL_REFERENCE.findall(xml):
                     letters, numbers = map(set, zip(*cells, strict=True))
                     columns = max(columns, *map(_column_number, letters))
@@ -90,7 +95,19 @@ def _checked_content(file: File, limits: Limits) -> bytes:
                     f"{file.name}: a sheet spans {rows:,} rows and {columns:,} columns. "
                     "Delete the stray cells, or save it as CSV."
                 )
+        budget.spend(_size_of_shared_texts(archive, uses))
         return _replace_errors(archive, file.name) if has_errors else file.head(file.size)
+
+
+def _size_of_shared_texts(archive: zipfile.ZipFile, uses: Counter[bytes]) -> int:
+    """Return the bytes that the cells take once each has its own copy of a text that they share."""
+    size = 0
+    for name in archive.namelist():
+        if name.lower().endswith("sharedstrings.xml"):
+            ends = (match.end() for match in re.finditer(rb"<(?:\w+:)?si\b|\Z", archive.read(name)))
+            for index, (start, end) in enumerate(pairwise(ends)):
+                size += (end - start) * uses[b"%d" % index]
+    return size
 
 
 def _replace_errors(archive: zipfile.ZipFile, file: str) -> bytes:

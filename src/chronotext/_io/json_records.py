@@ -48,6 +48,7 @@ def records_to_chunks(
     numbers: list[int] = []
     all_names: set[str] = set()
     size = number = 0
+    max_length = limits.document_bytes
 
     def chunk() -> Chunk:
         for cells in columns.values():
@@ -74,6 +75,8 @@ def records_to_chunks(
         if not fields:
             continue
         for name, value in fields.items():
+            if not length and isinstance(value, str) and len(value) > max_length:
+                raise limits.too_long(f"{bad_rows.file}, row {number}, column {quoted(name)}")
             cells = columns.setdefault(name, [])
             cells.extend([None] * (len(numbers) - len(cells)))
             cells.append(value)

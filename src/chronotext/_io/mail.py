@@ -28,8 +28,8 @@ from chronotext._utils.progress import Advance
 _MBOX_SEPARATOR = re.compile(rb"From \S+ +(\w{3},? .*\d:\d\d.*)")
 _ESCAPED_FROM = re.compile(rb">+From ")
 _LABEL_HEADERS = ("X-Gmail-Labels", "Keywords", "X-Keywords", "X-Label", "X-Mozilla-Keys")
-# Attachments dwarf the text that is kept.
-_MAX_MESSAGE_IN_DOCUMENTS = 10
+# Room for attachments. Parsing a message takes nine times its size in memory.
+_MAX_MESSAGE_IN_DOCUMENTS = 2
 _BLOCK_TAGS = ("p", "div", "br", "li", "tr", "td", "h1", "h2", "h3", "h4", "blockquote")
 _SCHEMA: dict[str, Any] = {
     "file": pl.String,
@@ -85,19 +85,20 @@ class Collector:
     def _split(self, file: File, is_mbox: bool) -> Iterator[tuple[bytes, str]]:
         """Yield each message, with the date of its mbox separator line if it has one."""
         max_bytes = _MAX_MESSAGE_IN_DOCUMENTS * self.options.limits.document_bytes
-        message, delivered = bytearray(), ""
+        message, delivered, number = bytearray(), "", 1
         file.content.seek(0)
         for line in iter(partial(file.content.readline, 2**20), b""):
             if is_mbox and (separator := _MBOX_SEPARATOR.match(line)):
                 if message:
                     yield bytes(message), delivered
+                    number += 1
                 message, delivered = bytearray(), separator[1].decode(errors="replace")
             elif is_mbox and _ESCAPED_FROM.match(line):
                 message += line[1:]
             else:
                 message += line
             if len(message) > max_bytes:
-                raise self.options.limits.too_long(f"{file.name}, a message")
+                raise self.options.limits.too_long(f"{file.name}, row {number}")
         if message.strip():
             yield bytes(message.removeprefix(b"\xef\xbb\xbf")), delivered
 

@@ -11,16 +11,16 @@ import polars as pl
 from chronotext._data.locations import RowLocations
 from chronotext._data.read_options import ReadOptions
 from chronotext._data.values import as_series, list_to_series
-from chronotext._io.chunks import BadRows, Chunk, flatten_structs
+from chronotext._io.chunks import CHUNK_BYTES, BadRows, Chunk, flatten_structs
 from chronotext._io.column_names import LABEL, TEXT, TITLE, is_named, is_usual_name, unique_names
-from chronotext._io.files import File
+from chronotext._io.files import ExpansionBudget, File
 from chronotext._io.json_records import records_to_chunks
 from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.messages import option, quote_all, quoted
 from chronotext._utils.progress import note
 
 _NAME = "the table"
-_ROWS_PER_FETCH = 5_000
+_TRIAL_ROWS, _MAX_ROWS_PER_FETCH = 100, 2_000
 _COLUMNS_OF_TABLE = "SELECT name FROM pragma_table_info(?)"
 
 
@@ -68,15 +68,18 @@ def read(file: File, options: ReadOptions, remembered: ReadOptions) -> Iterator[
                 query = _select_all(inferred["table"])
             cursor = connection.execute(query)
             names = unique_names([column[0] for column in cursor.description or ()], file.name)
-            first = 1
-            while rows := cursor.fetchmany(_ROWS_PER_FETCH):
+            budget, first, length = ExpansionBudget(file, options.limits), 1, _TRIAL_ROWS
+            while rows := cursor.fetchmany(length):
                 columns = [
                     list_to_series(cells, name, keep_integers=is_named(name, LABEL))
                     for name, cells in zip(names, zip(*rows, strict=True), strict=True)
                 ]
-                locations = RowLocations.from_count(file.name, len(rows), first)
-                yield Chunk(pl.DataFrame(columns), locations, inferred)
+                # A view or a generated column can make a few bytes into many long texts.
+                table = pl.DataFrame(columns)
+                budget.spend(size := int(table.estimated_size()))
+                yield Chunk(table, RowLocations.from_count(file.name, len(rows), first), inferred)
                 first += len(rows)
+                length = min(len(rows) * CHUNK_BYTES // (size + 1) + 1, _MAX_ROWS_PER_FETCH)
     except (sqlite3.Error, UnicodeError) as error:
         remedy = f"Check {option('query')}" if options.query else "Copy or export it again"
         raise ChronotextError(f"{file.name}: cannot be read ({error}). {remedy}.") from error

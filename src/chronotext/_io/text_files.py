@@ -22,6 +22,7 @@ from chronotext._utils.progress import Advance, note
 
 _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
 _FASTTEXT_LINE = re.compile(r"(?<!\S)__label__[^\s,;]+(?!\S)")
+_OLD_MAC_LINE_END = re.compile(rb"\r(?=__label__)")
 
 # Formats that keep a record on several lines, or no text at all, by suffix and by a telling line.
 _OTHER_SUFFIXES = """
@@ -148,6 +149,7 @@ def read(file: File, options: ReadOptions, remembered: ReadOptions) -> Iterator[
 
     with open_utf8(file, options, remembered) as (content, encoding):
         lines = iter(partial(content.readline, limits.document_bytes + 1), b"")
+        lines = (part for line in lines for part in _OLD_MAC_LINE_END.split(line))
         for chunk in records_to_chunks(records(lines), bad_rows, limits):
             yield Chunk(chunk.table, chunk.locations, {"encoding": encoding})
 

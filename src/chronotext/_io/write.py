@@ -94,7 +94,7 @@ def escape_formulas(cells: pl.Series) -> pl.Series:
 def unescape_formulas(cells: pl.Series) -> pl.Series:
     """Undo `escape_formulas`."""
     has_apostrophe = cells.str.starts_with("'")
-    if not has_apostrophe.any():
+    if not has_apostrophe.any() or not _is_formula(cells.filter(has_apostrophe)).any():
         return cells
     return cells.str.slice(1).zip_with(has_apostrophe.fill_null(False) & _is_formula(cells), cells)
 
