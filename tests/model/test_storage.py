@@ -62,13 +62,14 @@ def test_a_file_of_every_format_version_still_opens(version):
     )
 
 
-def test_holds_no_training_text(tmp_path):
+@pytest.mark.parametrize(("method", "term"), [("plain", b"zoeowes"), ("auto", b"owes")])
+def test_holds_no_training_text(tmp_path, method, term):
     secret = "zoe owes kit money"
-    Classifier().fit([secret, secret, *TABLE["text"]], ["a", "a", *TABLE["label"]]).save(
+    Classifier(method).fit([secret, secret, *TABLE["text"]], ["a", "a", *TABLE["label"]]).save(
         tmp_path / "my.model"
     )
     squeezed = (tmp_path / "my.model").read_bytes().replace(b" ", b"")
-    assert b"zoeowes" in squeezed
+    assert term in squeezed
     assert b"zoeoweskit" not in squeezed
     assert b"zoeowesoweskit" not in squeezed
 
