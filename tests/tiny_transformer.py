@@ -1,10 +1,13 @@
 """A tiny BERT with random weights, which stands in for a pretrained one."""
 
+import datetime
 import json
 import warnings
 
 import numpy as np
+import polars as pl
 import pytest
+from planted import FIRST_DAY
 
 torch = pytest.importorskip("torch", reason="needs the extra finetune")
 transformers = pytest.importorskip("transformers", reason="needs the extra finetune")
@@ -18,6 +21,17 @@ WORDS = [
     *(f"{topic}word{number}" for topic in "abc" for number in range(TOPIC_WORDS)),
 ]
 WIDTH = 32
+
+
+def rare_words(count, seed=0, start=0, several=False):
+    """Texts whose topic words seldom recur, so that only a pretrained network can know them."""
+    random, rows = np.random.default_rng(seed), []
+    for index in range(start, start + count):
+        topics = random.choice([*"abc"], random.integers(1, 3) if several else 1, replace=False)
+        words = [f"{topic}word{random.integers(TOPIC_WORDS)}" for topic in topics]
+        text = " ".join([*["note"] * random.integers(1, 3), *words])
+        rows.append((FIRST_DAY + datetime.timedelta(index // 3), "|".join(topics), text))
+    return pl.DataFrame(rows, schema=["date", "label", "text"], orient="row")
 
 
 def write_transformer(folder, kind="bert", **config):

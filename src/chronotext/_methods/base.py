@@ -205,6 +205,10 @@ class Search(Protocol):
     def selection_splits(self) -> list[Split]:
         """The newest folds, on which candidates are tried first. There may be none."""
 
+    @property
+    def forecast_splits(self) -> list[Split]:
+        """The folds that the forecast rests on, which include those."""
+
     def predict(self, method: Method, split: Split) -> OutOfTimePredictions:
         """Return the method's predictions on a fold, with their scores."""
 

@@ -39,6 +39,7 @@ METHODS = {
     "rcnn": "neural.propagation.Rcnn",
     "han": "neural.propagation.Han",
     "ntam": "neural.ntam.Ntam",
+    "finetune": "finetune.method.Finetune",
 }
 
 _WORDS = {"none": None, "true": True, "yes": True, "false": False, "no": False}

@@ -118,7 +118,9 @@ class TrainConfig:
     def make_method(self) -> Method:
         """Return the method that was asked for, inside any wrappers that other options add."""
         method = make_method(self.method, self.settings)
-        if self.encoder is not None:
+        if self.encoder is not None and hasattr(method, "encoder"):
+            method = make_method(self.method, {**(self.settings or {}), "encoder": self.encoder})
+        elif self.encoder is not None:
             method = make_method("encoder", {"base": method, "name": self.encoder})
         if self.unlabelled is not None:
             method = make_method("unlabelled", {"base": method})

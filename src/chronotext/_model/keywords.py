@@ -84,7 +84,8 @@ class MethodKeywords(TypedDict, total=False):
         Keyword('Where neural methods run, such as "cpu" or "cuda". By default, the fastest.'),
     ]
     encoder: Annotated[
-        str | None, Keyword("Add a pretrained encoder's vectors: a hub's model, or a folder.")
+        str | None,
+        Keyword("A hub's model or a folder: add its vectors, or with finetune, tune it."),
     ]
     stars: Annotated[bool, Keyword("Turn ratings into negative, neutral (3) and positive.", False)]
     min_tokens: Annotated[int, Keyword("Leave out documents with fewer tokens.", 0)]

@@ -57,7 +57,7 @@ def make_candidates(
     """Build the methods to compare. A slip is refused before any data is read.
 
     A setting goes to every method that has it, or as `ntam.epochs` to that one alone. Each method
-    that can use the `encoder` runs both without it and with it.
+    that can use the `encoder` runs both without it and with it, and `finetune` tunes it.
     """
     settings, kinds = settings or {}, _embedding_kinds(embeddings)
     entries = named_entries(methods, "methods")
@@ -83,6 +83,8 @@ def make_candidates(
             candidates.append(Candidate(title, EstimatorMethod.of(name, title)))
             continue
         values = {field: settings[key] for key in keys if (field := _setting_of(name, key))}
+        if encoder is not None and _setting_of(name, "encoder"):
+            values = {"encoder": encoder} | values
         if kinds and _setting_of(name, "embedding"):
             for kind in kinds:
                 method = make_method(name, values | {"embedding": kind})
@@ -92,7 +94,9 @@ def make_candidates(
     if encoder is None:
         return candidates
     # If none can use an encoder, wrapping the first raises the error that says why.
-    bases = [each for each in candidates if isinstance(each.method, Plain)] or candidates[:1]
+    bases = [each for each in candidates if isinstance(each.method, Plain)]
+    if not bases and not any(_setting_of(name, "encoder") for name in names):
+        bases = candidates[:1]
     return candidates + [
         Candidate(f"{base.name}+encoder", WithEncoder(base.method, encoder)) for base in bases
     ]

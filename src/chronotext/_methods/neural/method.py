@@ -1,9 +1,7 @@
 """What the neural methods share: from a dataset, by way of embeddings, to a trained network."""
 
-import weakref
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import ClassVar, get_args
 
@@ -13,13 +11,14 @@ import torch
 from chronotext._data.labels import Labels
 from chronotext._data.splits import undersample_periods, validation_fold
 from chronotext._evaluation.decision import DecisionRule, logit_rules, recent_prior
-from chronotext._features.dataset import Dataset, DocumentStore
+from chronotext._features.dataset import Dataset
 from chronotext._features.duplicates import first_copies
 from chronotext._features.embeddings import MIN_TOKENS_PER_PERIOD, EmbeddingKind, Embeddings
 from chronotext._features.placeholders import with_placeholders
 from chronotext._features.strings import StringArray
 from chronotext._features.tokens import Folding
 from chronotext._methods.base import FitContext, Scorer
+from chronotext._methods.checkpoints import checkpoint_cache
 from chronotext._methods.domains import MAX_PERIODS, PeriodRequirements
 from chronotext._methods.neural.data import FIRST_WORD, SequenceDataset, Sequences
 from chronotext._methods.neural.layers import Network, Shape, WordEmbedding
@@ -101,7 +100,7 @@ class NeuralMethod(NeuralSettings):
 
     def train_embeddings(self, dataset: Dataset, context: FitContext) -> None:
         """Train and cache the embeddings, which other methods and seeds may share."""
-        with _checkpoint_cache(dataset.store, context) as cache:
+        with checkpoint_cache(dataset.store, context) as cache:
             self.initial_vectors(self._embeddings(dataset, self._periods(dataset, context), cache))
 
     def fit(self, dataset: Dataset, context: FitContext) -> NeuralScorer:
@@ -116,7 +115,7 @@ class NeuralMethod(NeuralSettings):
             context.seed,
             device.type,
         )
-        with _checkpoint_cache(dataset.store, context) as cache, using_torch(device):
+        with checkpoint_cache(dataset.store, context) as cache, using_torch(device):
             embeddings = self._embeddings(dataset, periods, cache)
             words = StringArray.of(embeddings.words)
             shape = Shape(len(words), len(dataset.labels.names), int(periods[-1]) + 1)
@@ -213,26 +212,3 @@ class NeuralMethod(NeuralSettings):
         if self.equal_periods:
             train_set = train_set.take(undersample_periods(train_set.periods, random))
         return train_set, validation_set
-
-
-@contextmanager
-def _checkpoint_cache(store: DocumentStore, context: FitContext) -> Iterator[DiskCache]:
-    """Yield the command's folder for checkpoints, or else the user's cache.
-
-    A run fits several times on one store, so its files in the user's cache are removed when the
-    store is collected, and only if no fit was interrupted.
-    """
-    if context.checkpoints:
-        yield DiskCache(context.checkpoints)
-        return
-
-    def open_cache() -> tuple[DiskCache, Callable[[], object]]:
-        cache = DiskCache()
-        return cache, weakref.finalize(store, cache.remove_used).detach
-
-    cache, cancel_cleanup = store.cached("checkpoints", open_cache)
-    try:
-        yield cache
-    except BaseException:
-        cancel_cleanup()
-        raise

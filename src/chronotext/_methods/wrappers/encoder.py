@@ -29,7 +29,8 @@ class WithEncoder(Wrapper):
             raise ChronotextError(f"{flag}: no encoder is named. Name a model or a folder.")
         if not isinstance(self.base, Plain):
             raise ChronotextError(
-                f"{flag}: {name_of(self.base)} cannot use one. Pass auto, plain or layered."
+                f"{flag}: {name_of(self.base)} cannot use one. "
+                "Pass auto, plain, layered or finetune."
             )
 
     @cached_property

@@ -1,0 +1,41 @@
+"""Which pretrained encoders suit a corpus."""
+
+from typing import NamedTuple
+
+from chronotext._features.dataset import Dataset
+
+
+class Choice(NamedTuple):
+    name: str
+    cost: float = 1.0  # of a token, beside the first of its list
+
+
+# From the cheapest to the best. All are openly licensed, and need no code of their own.
+ENGLISH = (
+    Choice("sentence-transformers/all-MiniLM-L6-v2"),
+    Choice("sentence-transformers/all-mpnet-base-v2", cost=7),
+)
+MULTILINGUAL = (
+    Choice("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"),
+    Choice("sentence-transformers/paraphrase-multilingual-mpnet-base-v2", cost=3.5),
+)
+
+# Common words of English that are rare in other languages. They are a seventh or more of its prose.
+_ENGLISH_WORDS = "the and of to that it for with this you are be on not have from by at but my is"
+_MIN_ENGLISH_SHARE = 0.08  # of all words; set by hand
+_MIN_ENGLISH_TEXTS = 0.8  # the share of the longer texts that hold one such word; likewise
+_SAMPLE_SIZE, _LONGER_TEXT = 1000, 20
+
+
+def encoders_for(dataset: Dataset) -> tuple[Choice, ...]:
+    """Return the encoders for the documents' language. The multilingual ones know English too."""
+    return ENGLISH if is_english(dataset) else MULTILINGUAL
+
+
+def is_english(dataset: Dataset) -> bool:
+    texts = dataset.thin_to(_SAMPLE_SIZE).tokens.to_lists()
+    english = set(_ENGLISH_WORDS.split())
+    hits = [sum(word in english for word in words) for words in texts]
+    longer = [hit > 0 for hit, words in zip(hits, texts, strict=True) if len(words) >= _LONGER_TEXT]
+    is_mixed = sum(longer) < _MIN_ENGLISH_TEXTS * len(longer)
+    return sum(hits) > _MIN_ENGLISH_SHARE * sum(map(len, texts)) and not is_mixed

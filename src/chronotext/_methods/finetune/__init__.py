@@ -1,0 +1,1 @@
+"""Fine-tuning a pretrained transformer. Predicting with one needs no PyTorch."""

@@ -1,0 +1,153 @@
+"""The linear layer from a text's vector to its logits, and what it remembers of each label."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, log_softmax, softmax
+
+from chronotext._data.labels import Labels
+from chronotext._methods.finetune import constants
+from chronotext._utils.arrays import Floats, Ints
+from chronotext._utils.serialisation import State, check_stored, stored_array
+
+
+@dataclass(frozen=True, eq=False)
+class Head:
+    """A label has one output. Once merged it has several, and its logit is their log-sum-exp."""
+
+    weights: Floats  # outputs x dimensions
+    biases: Floats
+    owners: Ints  # each output's label, in rising order
+    counts: Ints  # how many documents of each label it has learned
+    documents: int
+    means: Floats  # labels x dimensions: the mean vector of a label's documents
+    spread: Floats  # each dimension's standard deviation about those
+
+    @classmethod
+    def empty(cls, width: int, label_count: int) -> "Head":
+        vectors, no_ints = np.zeros((0, width), np.float32), np.zeros(0, np.int64)
+        spread = np.zeros(width, np.float32)
+        head = cls(vectors, vectors[:, 0], no_ints, no_ints, 0, vectors, spread)
+        return head.merge_labels(no_ints, label_count)
+
+    @property
+    def first_outputs(self) -> Ints:
+        return np.searchsorted(self.owners, np.arange(len(self.counts)))
+
+    def logits(self, vectors: Floats) -> Floats:
+        # einsum adds in one order whatever the batch, so a text's scores depend on it alone.
+        outputs = np.einsum("td,od->to", vectors, self.weights) + self.biases
+        return np.asarray(np.logaddexp.reduceat(outputs, self.first_outputs, axis=1), np.float32)
+
+    def merge_labels(self, targets: Ints, label_count: int) -> "Head":
+        """Renumber label `i` as `targets[i]`, or drop it where that is -1. Other labels are new."""
+        kept, new = targets[self.owners] >= 0, np.setdiff1d(np.arange(label_count), targets)
+        owners = np.append(targets[self.owners][kept], new).astype(np.int64)
+        weights = np.pad(self.weights[kept], ((0, len(new)), (0, 0)))
+        biases = np.pad(
+            self.biases[kept], (0, len(new)), constant_values=constants.UNSEEN_LABEL_BIAS
+        )
+        counts = np.bincount(targets + 1, self.counts, label_count + 1)[1:].astype(np.int64)
+        sums = np.zeros((label_count + 1, len(self.spread)))
+        np.add.at(sums, targets + 1, self.means * self.counts[:, None])
+        order = np.argsort(owners, kind="stable")
+        return replace(
+            self,
+            weights=weights[order],
+            biases=biases[order],
+            owners=owners[order],
+            counts=counts,
+            means=(sums[1:] / counts.clip(1)[:, None]).astype(np.float32),
+        )
+
+    def fit_new_labels(
+        self, vectors: Floats, labels: Labels, random: np.random.Generator
+    ) -> "Head":
+        """Fit the outputs of the labels that are new in `labels`, by logistic regression.
+
+        The other outputs stay. Vectors drawn about their labels' means stand in for the earlier
+        documents, so that a new label is also taught what it is not.
+        """
+        is_new = (self.counts == 0) & (labels.counts() > 0)
+        targets = labels.to_indicators().astype(np.float32)
+        if self.counts.any():
+            size = min(self.documents, constants.STAND_INS)
+            drawn = random.choice(len(self.counts), size, p=self.counts / self.counts.sum())
+            noise = random.standard_normal((size, len(self.spread)), np.float32) * self.spread
+            vectors = np.vstack([vectors, self.means[drawn] + noise])
+            targets = np.vstack([targets, drawn[:, None] == np.arange(len(self.counts))])
+        centre = vectors.mean(0)
+        scale = max(float(np.linalg.norm(vectors - centre, axis=1).mean()), 1e-6)
+        inputs = np.column_stack([(vectors - centre) / scale, np.ones(len(vectors), np.float32)])
+        logits = self.logits(vectors)
+        # The bias is all but free.
+        penalties = constants.HEAD_PENALTY * np.append(np.ones(len(centre)), 0.01)
+
+        def loss_and_gradient(flat: Floats) -> tuple[float, Floats]:
+            weights = flat.reshape(is_new.sum(), -1)
+            logits[:, is_new] = inputs @ weights.T.astype(np.float32)
+            loss = cross_entropy(logits, targets, labels.multi_label) * len(logits)
+            errors = (expit(logits) if labels.multi_label else softmax(logits, 1)) - targets
+            gradient = errors[:, is_new].T @ inputs + 2 * penalties * weights
+            return loss + float((penalties * weights**2).sum()), gradient.ravel()
+
+        start = np.zeros(is_new.sum() * inputs.shape[1])
+        found = minimize(
+            loss_and_gradient, start, jac=True, method="L-BFGS-B", options={"maxiter": 100}
+        ).x.reshape(is_new.sum(), -1)
+        weights, biases, outputs = (
+            self.weights.copy(),
+            self.biases.copy(),
+            self.first_outputs[is_new],
+        )
+        weights[outputs] = found[:, :-1] / scale
+        biases[outputs] = found[:, -1] - weights[outputs] @ centre
+        return replace(self, weights=weights, biases=biases)
+
+    def remembering(self, learned: Labels, sample: Labels, vectors: Floats) -> "Head":
+        """Count the `learned` documents, and move the means towards a sample's `vectors`."""
+        indicators, counts = sample.to_indicators().astype(np.float32), learned.counts()
+        sample_means = indicators.T @ vectors / sample.counts().clip(1)[:, None]
+        shares = counts / (self.counts + counts).clip(1) * (sample.counts() > 0)
+        means = self.means + shares[:, None] * (sample_means - self.means)
+        residuals = vectors[sample.row_indices] - sample_means[sample.ids]
+        spread = self.spread if self.documents or not len(residuals) else residuals.std(0)
+        return replace(
+            self,
+            counts=self.counts + counts,
+            documents=self.documents + len(learned),
+            means=means.astype(np.float32),
+            spread=spread.astype(np.float32),
+        )
+
+    def state(self) -> State:
+        return dict(vars(self))
+
+    @classmethod
+    def from_state(cls, state: State, label_count: int) -> "Head":
+        weights = stored_array(state, "weights", np.float32, None, None)
+        outputs, width = weights.shape
+        head = cls(
+            weights=weights,
+            biases=stored_array(state, "biases", np.float32, outputs),
+            owners=stored_array(state, "owners", np.int64, outputs),
+            counts=stored_array(state, "counts", np.int64, label_count),
+            documents=state["documents"],
+            means=stored_array(state, "means", np.float32, label_count, width),
+            spread=stored_array(state, "spread", np.float32, width),
+        )
+        check_stored(np.array_equal(np.unique(head.owners), np.arange(label_count)), "owners")
+        check_stored((np.diff(head.owners) >= 0).all(), "owners")
+        check_stored(type(head.documents) is int and head.documents > 0, "documents")
+        check_stored((head.counts >= 0).all(), "counts")
+        return head
+
+
+def cross_entropy(logits: Floats, targets: Floats, multi_label: bool) -> float:
+    """Return the mean loss of a document. `targets` is an indicator matrix."""
+    if multi_label:
+        losses = np.logaddexp(0, logits) - targets * logits
+    else:
+        losses = -targets * log_softmax(logits, 1)
+    return float(losses.sum(dtype=np.float64)) / len(logits)

@@ -1,0 +1,111 @@
+"""`finetune`: a pretrained transformer, tuned on the documents together with a linear head."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from chronotext._data.dates import date_of
+from chronotext._data.labels import Labels
+from chronotext._evaluation.decision import DecisionRule, logit_rules
+from chronotext._features.dataset import Dataset
+from chronotext._features.encoder_choice import encoders_for
+from chronotext._features.encoder_source import EncoderSource
+from chronotext._methods.base import FitContext, Scorer, Search
+from chronotext._methods.finetune.scorer import FinetunedScorer
+from chronotext._methods.finetune.settings import FinetuneSettings
+from chronotext._methods.finetune.transformer import Transformer
+from chronotext._utils.arrays import Ints
+from chronotext._utils.errors import require_extra
+from chronotext._utils.serialisation import State
+
+
+@dataclass(frozen=True)
+class Finetune(FinetuneSettings):
+    """It learns in stages that end where the folds do, so each fit continues the one before."""
+
+    uses_weights: ClassVar[bool] = True
+
+    @property
+    def max_folds(self) -> int:  # type: ignore[override]
+        return self.folds
+
+    def validate(self, dataset: Dataset, context: FitContext) -> None:
+        require_finetune("The method finetune")
+        from chronotext._utils.devices import choose_device
+
+        choose_device(context.device)
+        self.pretrained(dataset)
+
+    def tune(self, search: Search) -> "Finetune":
+        stages = self.stages
+        if search.by_date and search.dataset.dated and not stages:
+            stages = tuple(str(date_of(split.train.days[-1])) for split in search.forecast_splits)
+        return replace(self, encoder=self.pretrained(search.dataset).name, stages=stages)
+
+    def pretrained(self, dataset: Dataset) -> Transformer:
+        """Return the untuned transformer, which is fetched and read once in a run."""
+        from chronotext._methods.finetune.network import load_transformer
+
+        name, store = self.encoder or encoders_for(dataset)[0].name, dataset.store
+        source = store.cached(("source", name), lambda: EncoderSource.fetch(name, trainable=True))
+        store.cached(("source", source.pinned_name), lambda: source)
+        whole = store.cached(("transformer", source), lambda: load_transformer(source))
+        return replace(whole, max_tokens=min(self.tokens, whole.max_tokens))
+
+    def fit(self, dataset: Dataset, context: FitContext) -> FinetunedScorer:
+        require_finetune("The method finetune")
+        ends = np.searchsorted(dataset.days, self.stage_days(), side="right").tolist()
+        ends = sorted({end for end in ends if 0 < end < len(dataset)})
+        earlier = dataset.take(slice(max(ends, default=0)))
+        validation_set = context.validation_set
+        key = (
+            replace(self, stages=()),
+            tuple(ends),
+            dataset.digest,
+            None if dataset.weights is None else dataset.weights.tobytes(),
+            validation_set and validation_set.digest,
+            context.seed,
+        )
+
+        def fit_stage() -> FinetunedScorer:
+            from chronotext._methods.finetune.stages import Stages
+
+            stages = Stages(self, context, key)
+            if not len(earlier):
+                return stages.first(self.pretrained(dataset), dataset)
+            known, names = earlier.drop_unused_labels(), dataset.labels.names
+            scorer = self.fit(known, context.for_labels(known.labels.names))
+            targets = np.array([names.index(name) for name in known.labels.names])
+            later = dataset.take(slice(len(earlier), None))
+            return stages.next(self.merge_labels(scorer, targets, len(names)), later, earlier)
+
+        return dataset.store.cached(key, fit_stage)
+
+    def restore(self, state: State, label_count: int) -> FinetunedScorer:
+        return FinetunedScorer.from_state(state, label_count)
+
+    def decision_rules(self, labels: Labels) -> list[DecisionRule]:
+        return logit_rules(labels, tuned=True)
+
+    @property
+    def can_update(self) -> bool:
+        return True
+
+    def update(
+        self, scorer: Scorer, dataset: Dataset, context: FitContext, keep_label_shares: bool = False
+    ) -> FinetunedScorer:
+        assert isinstance(scorer, FinetunedScorer)
+        require_finetune("Updating this model")
+        from chronotext._methods.finetune.stages import Stages
+
+        key = self, scorer.head.weights.tobytes(), dataset.digest, keep_label_shares, context.seed
+        return Stages(self, context, key).update(scorer, dataset, keep_label_shares)
+
+    def merge_labels(self, scorer: Scorer, targets: Ints, label_count: int) -> FinetunedScorer:
+        assert isinstance(scorer, FinetunedScorer)
+        return replace(scorer, head=scorer.head.merge_labels(targets, label_count))
+
+
+def require_finetune(purpose: str) -> None:
+    require_extra("finetune", purpose, "torch", "transformers", "onnx", "onnxruntime")

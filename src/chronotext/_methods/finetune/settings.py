@@ -1,0 +1,38 @@
+"""The settings of `finetune`."""
+
+import datetime
+from dataclasses import dataclass
+
+from chronotext._data.dates import day_of
+from chronotext._methods.base import Method
+
+
+@dataclass(frozen=True)
+class FinetuneSettings(Method):
+    encoder: str = ""  # by default, a small one for the documents' language
+    tokens: int = 256  # of a text; the rest is not read
+    epochs: int | None = None  # the most; by default 3, or more for little data
+    early_stopping: bool = True
+    learning_rate: float | None = None  # by default, by the network's width
+    batch_size: int = 32
+    frozen: float | None = None  # the share of the layers; by default half on a CPU, else none
+    sample: float = 1.0  # the share of the documents that is learned from
+    mixed_precision: bool = True
+    quantise: bool = True
+    folds: int = 1
+    stages: tuple[str, ...] = ()  # the last day of each but the last; by default, the folds'
+
+    def __post_init__(self) -> None:
+        self.require_positive("epochs", "learning_rate", "batch_size")
+        self.require(self.tokens >= 8, "tokens", "8 or more")
+        self.require(self.epochs is None or self.epochs <= 1000, "epochs", "1 to 1000")
+        self.require(self.frozen is None or 0 <= self.frozen < 1, "frozen", "0 or more, under 1")
+        self.require(0 < self.sample <= 1, "sample", "a share above 0, up to 1")
+        self.require(1 <= self.folds <= 5, "folds", "1 to 5")
+        try:
+            self.stage_days()
+        except ValueError:
+            self.require(False, "stages", "dates such as 2024-06-30")
+
+    def stage_days(self) -> list[int]:
+        return [day_of(datetime.date.fromisoformat(stage)) for stage in self.stages]
