@@ -196,7 +196,8 @@ def backtest(
     check_output(predictions, data, options["label_map"])
     if method is not None and not isinstance(method, str):
         estimator, method = EstimatorMethod.of(method), None
-        ours = {key: options.get(key) for key in ("settings", "effort", "encoder", "meta")}
+        keys = "settings", "effort", "encoder", "pretrained", "meta"
+        ours = {key: options.get(key) for key in keys}
         refuse_options(ours, "on an estimator")
     method = method or ("auto" if is_rolling else "winnow")
     config = TrainConfig.from_options(method=method, **subset(options, TrainKeywords))

@@ -117,6 +117,7 @@ FLAGS = {
     "target": Flag("SCORE", float),
     "table": Flag("NAME"),
     "text": Flag("COL", list[str]),
+    "time_limit": Flag("TIME"),
     "threads": Flag("N", int),
     "token": Flag("SECRET"),
     "unlabelled": Flag("FILE"),

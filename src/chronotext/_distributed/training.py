@@ -50,7 +50,8 @@ def require_shardable(method: Method) -> Plain:
     if isinstance(method, Plain) and type(method).fit in (Plain.fit, Shortlist.fit):
         return method
     name = name_of(method)
-    culprit = option(name) if name in ("encoder", "meta", "unlabelled") else option("method", name)
+    is_option = name in ("encoder", "meta", "pretrained", "unlabelled")
+    culprit = option(name) if is_option else option("method", name)
     raise ChronotextError(
         f"{option('cluster')}: trains auto, plain, layered and shortlist, but not with "
         f"{culprit}. Drop one of the two."

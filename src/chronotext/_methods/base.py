@@ -217,6 +217,9 @@ class Search(Protocol):
     ) -> AnyMethod:
         """Return the first candidate, unless a later one is clearly better."""
 
+    def keep_newest_folds(self, count: int) -> None:
+        """Use only this many of the folds from now on, as a slow method needs."""
+
     def sampling(self, share: float) -> AbstractContextManager[None]:
         """Train each fold on only a `share` of its documents, inside the block."""
 

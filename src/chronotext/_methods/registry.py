@@ -40,6 +40,8 @@ METHODS = {
     "han": "neural.propagation.Han",
     "ntam": "neural.ntam.Ntam",
     "finetune": "finetune.method.Finetune",
+    "blend": "wrappers.blend.WithFinetune",
+    "pretrained": "wrappers.pretrained.Pretrained",
 }
 
 _WORDS = {"none": None, "true": True, "yes": True, "false": False, "no": False}
@@ -79,8 +81,7 @@ def make_method(name: str, settings: Mapping[str, object] | None = None) -> Meth
         field, _, inner_key = key.lower().replace("-", "_").partition(".")
         inner = values.get(field, defaults.get(field))
         if inner_key and isinstance(inner, Method):
-            inner_settings = {**method_state(inner)["settings"], inner_key: value}
-            values[field] = make_method(name_of(inner), inner_settings)
+            values[field] = with_setting(inner, inner_key, value)
         elif field in defaults and not inner_key:
             values[field] = parse_setting(key, value, hints[field])
         else:
@@ -89,6 +90,11 @@ def make_method(name: str, settings: Mapping[str, object] | None = None) -> Meth
                 f"It has {', '.join(defaults) or 'none'}."
             )
     return method_type(**values)
+
+
+def with_setting(method: Method, key: str, value: object) -> Method:
+    """Return the method with one setting changed."""
+    return make_method(name_of(method), {**method_state(method)["settings"], key: value})
 
 
 def parse_setting(key: str, value: Any, hint: Any) -> Any:
@@ -125,6 +131,19 @@ def method_state(method: Method) -> State:
 
 def method_from_state(state: State) -> Method:
     return make_method(state["name"], state["settings"])
+
+
+def changed_settings(method: Method) -> dict[str, str]:
+    """Return the settings, as text, from which `make_method` builds this very method."""
+    settings = {}
+    for name, default in _defaults(type(method)).items():
+        value = getattr(method, name)
+        if isinstance(value, Method):
+            settings[name] = name_of(value)
+            settings |= {f"{name}.{key}": text for key, text in changed_settings(value).items()}
+        elif value != default:
+            settings[name] = _format(value)
+    return settings
 
 
 def describe_method(method: Method) -> str:

@@ -69,7 +69,7 @@ class Backtester:
         self.by_date = bool(self.splits)
         if not self.by_date:
             self.splits = [self._split(f.train, f.test) for f in random_folds(self.first_copies)]
-        self.is_sample = False
+        self._all_splits, self.is_sample = self.splits, False
         self.trials: list[Trial] = []
         self.optimism = 0.0  # what choosing on these folds has added to the winner's score
         self._fitted: dict[Hashable, _Fitted] = {}
@@ -268,6 +268,10 @@ class Backtester:
         """Return the challenger's lead on the folds, and its standard error."""
         new, old = self._with_best_rule(challenger, splits), self._with_best_rule(incumbent, splits)
         return paired_gain(new, old, self.context.metric)
+
+    def keep_newest_folds(self, count: int) -> None:
+        """Use only this many of the folds from now on, as a slow method needs."""
+        self.splits = self._all_splits[-count:]
 
     @contextmanager
     def sampling(self, share: float) -> Iterator[None]:

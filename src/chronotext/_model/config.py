@@ -16,7 +16,7 @@ from chronotext._features.dataset import Dataset
 from chronotext._features.tokens import tokenise
 from chronotext._io.read import read_label_map
 from chronotext._methods.base import FitContext, Method
-from chronotext._methods.registry import make_method
+from chronotext._methods.registry import make_method, with_setting
 from chronotext._model.data_checks import clamp_stray_dates, drop_zero_weights
 from chronotext._model.keywords import TrainKeywords
 from chronotext._utils.errors import ChronotextError, warn
@@ -38,6 +38,8 @@ _STORED = (
     "settings",
 )
 _REPLAY_KEYWORDS = "boundaries", "device", "gap", "horizon", "period"
+# These are kept only where they are set, so that the ids of other models stay as they were.
+_STORED_IF_SET = "pretrained", "time_limit"
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,8 @@ class TrainConfig:
     seed: int = 0
     device: str | None = None
     encoder: str | None = None
+    pretrained: bool = False
+    time_limit: str | None = None
     meta: str | Sequence[str] | None = None
     min_tokens: int = 0
     label_map: LabelMap = field(default_factory=LabelMap)
@@ -118,8 +122,17 @@ class TrainConfig:
     def make_method(self) -> Method:
         """Return the method that was asked for, inside any wrappers that other options add."""
         method = make_method(self.method, self.settings)
+        if self.pretrained:
+            method = make_method("pretrained", {"base": method})
+        if self.time_limit is not None:
+            if not hasattr(method, "time_limit"):
+                raise ChronotextError(
+                    f"{option('time_limit')}: has no effect without {option('pretrained', True)}. "
+                    "Add that, or drop it."
+                )
+            method = with_setting(method, "time_limit", self.time_limit)
         if self.encoder is not None and hasattr(method, "encoder"):
-            method = make_method(self.method, {**(self.settings or {}), "encoder": self.encoder})
+            method = with_setting(method, "encoder", self.encoder)
         elif self.encoder is not None:
             method = make_method("encoder", {"base": method, "name": self.encoder})
         if self.unlabelled is not None:
@@ -169,8 +182,9 @@ class TrainConfig:
 
     def state(self) -> State:
         """Return the two entries of a model's state that hold its config."""
+        keys = *_STORED, *(key for key in _STORED_IF_SET if getattr(self, key))
         return {
-            "parameters": {key: to_json(getattr(self, key)) for key in _STORED},
+            "parameters": {key: to_json(getattr(self, key)) for key in keys},
             "preparation": to_json(self.label_map) | {"min_tokens": to_json(self.min_tokens)},
         }
 
@@ -179,6 +193,6 @@ class TrainConfig:
         labelling = dict(state["preparation"])
         min_tokens = labelling.pop("min_tokens")
         check_stored(type(min_tokens) is int, "min_tokens")
-        check_stored(state["parameters"].keys() <= {*_STORED}, "parameters")
+        check_stored(state["parameters"].keys() <= {*_STORED, *_STORED_IF_SET}, "parameters")
         label_map = from_json(LabelMap, labelling)
         return cls(**state["parameters"], min_tokens=min_tokens, label_map=label_map)

@@ -1,13 +1,16 @@
 """What a model was trained on, what was expected of it, and how it has been updated since."""
 
 import datetime
+import json
+import shlex
 from dataclasses import dataclass, field
+from typing import Any
 
 from chronotext._evaluation.constants import USUAL_PRECISION
 from chronotext._evaluation.forecast import Forecast
 from chronotext._evaluation.metrics import METRICS
-from chronotext._utils.messages import option, pluralise, quote_all, quoted
-from chronotext._utils.results import Result, Section
+from chronotext._utils.messages import on_command_line, option, pluralise, quote_all, quoted
+from chronotext._utils.results import Result, Section, Verbatim
 from chronotext._utils.serialisation import json_keys
 
 MIN_EXAMPLES = 10  # a label with fewer is seldom predicted
@@ -221,6 +224,7 @@ class Update:
     "weakest_labels",
     "rare_labels",
     "stopped_labels",
+    "repeat_with",
 )
 @dataclass(frozen=True, repr=False)
 class History(Result):
@@ -267,6 +271,8 @@ class History(Result):
         The labels with fewer than ten examples.
     stopped_labels : list of str
         Common labels that the newest training documents no longer use.
+    repeat_with : dict
+        After `pretrained`, the `method` and `settings` that fit its choice again.
     """
 
     method: str
@@ -288,6 +294,7 @@ class History(Result):
     hit_rate_at_5: float | None = field(default=None, kw_only=True)
     weakest_labels: list[WeakLabel] = field(default_factory=list, kw_only=True)
     stopped_labels: list[str] = field(default_factory=list, kw_only=True)
+    repeat_with: dict[str, Any] = field(default_factory=dict, kw_only=True)
 
     @property
     def rare_labels(self) -> list[str]:
@@ -325,6 +332,8 @@ class History(Result):
             )
         if self.stopped_labels:
             sections.append(f"Labels that had stopped: {quote_all(self.stopped_labels, 5)}.")
+        if self.repeat_with:
+            sections += ["To repeat the choice of method, pass:", _as_options(**self.repeat_with)]
         several = ", several to a document" if self.multi_label else ""
         dates = f" from {self.first_date} to {self.last_date}" if self.first_date else ""
         return [
@@ -332,6 +341,14 @@ class History(Result):
             f"Trained on {self.documents:,} documents{dates}, "
             f"with {len(self.labels):,} labels{several}.",
         ]
+
+
+def _as_options(method: str, settings: dict[str, str]) -> Verbatim:
+    """Spell a method and its settings as the reader would type them."""
+    if not on_command_line():
+        return Verbatim(f"method={json.dumps(method)}, settings={json.dumps(settings)}")
+    pairs = (f"--set {shlex.quote(f'{key}={value}')}" for key, value in settings.items())
+    return Verbatim(" ".join([option("method", method), *pairs]))
 
 
 def describe_changes(renamed: dict[str, str], retired: list[str]) -> list[str]:

@@ -101,6 +101,12 @@ class TrainKeywords(FitKeywords, total=False):
     effort: Annotated[
         str | None, Keyword('How widely "auto" searches: "quick", "normal" or "thorough".')
     ]
+    pretrained: Annotated[
+        bool, Keyword("Download a pretrained model, and use it as the back-test finds best.", False)
+    ]
+    time_limit: Annotated[
+        str | None, Keyword('How long `pretrained` may take, such as "2h". By default, "30m".')
+    ]
     horizon: Annotated[
         str | int | None,
         Keyword(

@@ -1,6 +1,7 @@
 """From a corpus to a model: the same steps for every method, on one machine or a cluster."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -15,9 +16,10 @@ from chronotext._evaluation.metrics import ConfusionCounts
 from chronotext._evaluation.predictions import OutOfTimePredictions, recency_weights
 from chronotext._evaluation.ranking import MAX_RANK, RANKING_METRICS, top_columns
 from chronotext._evaluation.reference import ReferenceStats
+from chronotext._features.dataset import Dataset
 from chronotext._features.duplicates import text_fingerprints
 from chronotext._methods.base import Method
-from chronotext._methods.registry import describe_method
+from chronotext._methods.registry import changed_settings, describe_method, name_of
 from chronotext._model.backtester import Backtester
 from chronotext._model.config import TrainConfig
 from chronotext._model.data_checks import drop_zero_weights, stopped_labels
@@ -25,24 +27,29 @@ from chronotext._model.history import MIN_EXAMPLES, History, WeakLabel
 from chronotext._model.lexicon import Lexicon
 from chronotext._model.model import Model
 from chronotext._utils.arrays import Ints
-from chronotext._utils.progress import task
+from chronotext._utils.messages import option
+from chronotext._utils.progress import note, task
 from chronotext._version import __version__
 
 _WEAK_LABELS_KEPT = 5
 _MIN_WEAK_LABEL_SHARE = 0.005  # of the tested documents; rarer labels are weak as a rule
+# Set by hand: the corpora on which a pretrained model is worth a mention.
+_FEW_DOCUMENTS, _SHORT_TEXT, _MAX_SCORE_TO_GAIN = 20_000, 200, 0.9
 
 
 def train_model(corpus: Corpus, config: TrainConfig) -> Model:
     """Choose the method's settings by back-test, forecast, calibrate, and fit on everything."""
     corpus = drop_zero_weights(corpus)
     backtester = Backtester(config.make_dataset(corpus), config)
-    return fit_model(
+    model = fit_model(
         backtester,
         read_options=corpus.read_options,
         lexicon=Lexicon.fit(backtester.dataset),
         fingerprints=row_fingerprints(corpus)[corpus.labelled],
         texts=text_fingerprints(backtester.dataset),
     )
+    _suggest_pretrained(model, backtester.dataset)
+    return model
 
 
 def fit_for_analysis(backtester: Backtester) -> Model:
@@ -117,7 +124,31 @@ def _history(
         hit_rate_at_5=_hit_rate(folds, backtester.context.metric),
         weakest_labels=_weakest_labels(folds, labels.names) if folds else [],
         stopped_labels=stopped,
+        repeat_with=_repeat_with(method, backtester.config),
     )
+
+
+def _repeat_with(method: Method, config: TrainConfig) -> dict[str, Any]:
+    """Return the options that fit `method` again, if the machine's speed had a say in it."""
+    if not config.pretrained and config.method != "pretrained":
+        return {}
+    while name_of(method) in ("meta", "unlabelled"):  # Their own options add these again.
+        method = method.base  # type: ignore[attr-defined]
+    return {"method": name_of(method), "settings": changed_settings(method)}
+
+
+def _suggest_pretrained(model: Model, dataset: Dataset) -> None:
+    """Mention `pretrained` after `auto` on few, short texts that leave room to gain."""
+    config, forecast = model.config, model.history.forecast
+    if config.method != "auto" or config.pretrained or config.encoder:
+        return
+    if forecast is None or forecast.score > _MAX_SCORE_TO_GAIN or len(dataset) > _FEW_DOCUMENTS:
+        return
+    if len(dataset.tokens.ids) <= _SHORT_TEXT * len(dataset):
+        note(
+            f"On few, short texts like these, {option('pretrained', True)} often scores several "
+            "points more. It downloads a model, and takes minutes."
+        )
 
 
 def _majority_score(folds: list[OutOfTimePredictions], metric: str) -> float:

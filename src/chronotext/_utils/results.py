@@ -44,6 +44,10 @@ class Table:
         return all(isinstance(row[column], int | float | None) for row in self.rows)
 
 
+class Verbatim(str):
+    """A line to be copied, which is therefore never broken."""
+
+
 Section = str | Table
 
 
@@ -102,7 +106,9 @@ def render_sections(sections: Sequence[Section], console: "Console") -> str:
             if index and (isinstance(section, Table) or isinstance(sections[index - 1], Table)):
                 console.print()
             if isinstance(section, str):
-                console.print(Text(escape_controls(section)))
+                console.print(
+                    Text(escape_controls(section)), soft_wrap=isinstance(section, Verbatim)
+                )
                 continue
             console.print(Text(escape_controls(section.title), style="bold"))
             _print_columns(section, list(range(len(section.columns))), console)
