@@ -56,7 +56,8 @@ def results():
             hints = typing.get_type_hints(annotation)
             parts = [hint for name, hint in hints.items() if not name.startswith("_")]
             parts += filter(dataclasses.is_dataclass, annotation.__bases__)
-            parts += annotation.__subclasses__()
+            if issubclass(annotation, chronotext.DriftAnalysis):
+                parts += annotation.__subclasses__()
         for part in parts:
             visit(part)
 

@@ -10,7 +10,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.sparse import csr_matrix
 from scipy.special import expit, softmax
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import randomized_svd
+from threadpoolctl import threadpool_limits
 
 from chronotext._data.labels import Labels
 from chronotext._data.splits import cross_validation_folds, evenly_spaced
@@ -25,7 +30,7 @@ from chronotext._utils.arrays import Floats, Ints, Mask, to_indptr
 from chronotext._utils.parallel import chunks, parallel_map
 from chronotext._utils.progress import task
 
-# Chosen on samples of other corpora than those that docs/audit.md reports.
+# Chosen on samples of some corpora, which docs/errors.md marks.
 _WORD_MODEL = Plain("words,pairs*1.2,stems,lead*0.5", c=0.3, emphasis=0.4, balance=0.5)
 _BAYES_MODEL = Bayes("words+pairs")
 _CHARACTER_MODELS = (
@@ -35,6 +40,7 @@ _CHARACTER_MODELS = (
 _SHARE_WINDOWS = 25, 200  # documents on either side, among which a label's share is taken
 _NEIGHBOUR_WINDOW = 250  # documents on either side, which vote by their cosine similarity
 _SIMILARITY_POWER = 3
+_LSA_RANK, _LSA_COST = 100, 3
 # The prior rates of noise. Fitted ones would also count all that the texts leave ambiguous.
 _UNIFORM_NOISE, _PROPORTIONAL_NOISE = 0.03, 0.02
 
@@ -50,6 +56,8 @@ _LARGE_BYTES = 5_000_000  # of text
 _MAX_CHARACTER_BYTES = 15_000_000
 _MAX_CANDIDATES = 30  # labels that are considered for each document
 _MAX_FITTED_CELLS = 300_000
+_MAX_FEW_LABELS = 6  # up to which the features grow with the square of the labels
+_MAX_LSA_ROWS, _MAX_LSA_TERMS = 20_000, 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +91,7 @@ def estimate_label_noise(
     labels = dataset.labels
     candidates = _out_of_fold_candidates(dataset, methods, context)
     with task("Weighing the evidence"):
-        features = _stacked_features(dataset, candidates)
+        features = _stacked_features(dataset, candidates, context.seed)
         model = _NoiseModel(labels)
         model.fit(features, candidates)
         probabilities = model.true_probabilities(features)
@@ -143,7 +151,7 @@ def _out_of_fold_candidates(
     return candidates
 
 
-def _stacked_features(dataset: Dataset, candidates: _Candidates) -> Floats:
+def _stacked_features(dataset: Dataset, candidates: _Candidates, seed: int) -> Floats:
     """Return documents x candidates x features, standardised, with the intercept last."""
     labels, ids = dataset.labels, candidates.ids
     # A document's own label must not show in its features, even through the overall shares.
@@ -152,6 +160,7 @@ def _stacked_features(dataset: Dataset, candidates: _Candidates) -> Floats:
     log_length = np.log1p(np.diff(dataset.tokens.indptr))[:, None]
     score = candidates.scores[..., 0] + candidates.best_score[:, None]
     centred = score - score.mean()
+    vectors = FeatureSpace.fit("words+pairs", dataset).transform(dataset).to_scipy()
     columns = [
         *np.moveaxis(candidates.scores, -1, 0),
         score,
@@ -160,15 +169,48 @@ def _stacked_features(dataset: Dataset, candidates: _Candidates) -> Floats:
         centred * (log_length - log_length.mean()),
         centred * (log_prior - log_prior.mean()),
         log_prior,
-        np.log(_neighbour_votes(dataset, ids) + 1e-3 * prior),
+        np.log(_neighbour_votes(dataset, vectors, ids) + 1e-3 * prior),
     ]
     for window in _SHARE_WINDOWS:
         nearby = _nearby_counts(labels, ids, window) - candidates.is_given
         columns.append(np.log(nearby + _PRIOR_DOCUMENTS * prior))
+    if len(labels.names) <= _MAX_FEW_LABELS and not labels.multi_label:
+        columns.append(np.take_along_axis(_lsa_scores(vectors, labels, seed), ids, axis=1))
+        columns += _label_interactions(ids, score)
     features = np.ones((*ids.shape, len(columns) + 1), np.float32)
     for position, column in enumerate(columns):
         features[..., position] = (column - column.mean()) / max(column.std(), _EPSILON)
     return features
+
+
+def _lsa_scores(vectors: csr_matrix, labels: Labels, seed: int) -> Floats:
+    """Return out-of-fold scores of a logistic regression on latent semantic vectors.
+
+    With so few dimensions, a wrong label sways it far less than it does a model of single words.
+    """
+    scores = np.full((len(labels), len(labels.names)), np.log(1 / len(labels)))
+    frequencies = vectors.getnnz(axis=0)
+    shared = np.argsort(-frequencies, kind="stable")[: min((frequencies > 1).sum(), _MAX_LSA_TERMS)]
+    if not len(shared):
+        return scores
+    vectors = vectors[:, shared]
+    with threadpool_limits(1):  # Sums must not depend on the number of threads.
+        sample = vectors[evenly_spaced(len(labels), _MAX_LSA_ROWS)]
+        *_, components = randomized_svd(sample, _LSA_RANK, n_iter=2, random_state=seed)
+        latent = normalize(vectors @ components.T)
+        for train, test in cross_validation_folds(len(labels), _FOLDS, seed):
+            if len(np.unique(labels.ids[train])) > 1:
+                model = LogisticRegression(C=_LSA_COST, max_iter=1000)
+                model.fit(latent[train], labels.ids[train])
+                scores[np.ix_(test, model.classes_)] = model.predict_log_proba(latent[test])
+    return np.asarray(scores - scores.max(1, keepdims=True))
+
+
+def _label_interactions(ids: Ints, scores: Floats) -> list[Floats]:
+    """Let every label's score count for every other: "neutral" is likely where its rivals tie."""
+    by_label = np.take_along_axis(scores, np.argsort(ids, axis=1), axis=1)
+    terms = [np.ones(len(ids)), *(by_label - by_label.mean(0)).T]
+    return [(ids == label) * term[:, None] for label in range(ids.shape[1]) for term in terms]
 
 
 def _nearby_counts(labels: Labels, ids: Ints, window: int) -> Ints:
@@ -181,9 +223,8 @@ def _nearby_counts(labels: Labels, ids: Ints, window: int) -> Ints:
     )
 
 
-def _neighbour_votes(dataset: Dataset, ids: Ints) -> Floats:
+def _neighbour_votes(dataset: Dataset, vectors: csr_matrix, ids: Ints) -> Floats:
     """Sum the similarities of the documents near in time that have each of `ids`."""
-    vectors = FeatureSpace.fit("words+pairs", dataset).transform(dataset).to_scipy()
     targets = dataset.targets.to_scipy()
 
     def vote(rows: slice) -> Floats:
