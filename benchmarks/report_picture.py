@@ -8,15 +8,16 @@ from playwright.sync_api import sync_playwright
 
 PICTURE = Path(__file__).resolve().parents[1] / "docs" / "images" / "report.png"
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-# The opening sentences, and the first two charts side by side.
+# The opening, and the charts of the score and of the plan side by side.
 EXCERPT = """
 body { max-width: none; padding: 1.2rem 1.4rem 0.4rem; }
-nav, h2, footer, section:not(#part-1) { display: none; }
-#part-1 { display: grid; grid-template-columns: 1fr 1fr; gap: 2rem; }
+nav, h2, footer, section, section > :not(figure:first-of-type) { display: none; }
+#part-1, #part-2 { display: block; min-width: 0; }
+main { display: grid; grid-template-columns: 1fr 1fr; gap: 2rem; }
 figure { min-width: 0; margin: 0.4rem 0; }
 """
-DRAWN = """() => [...document.querySelectorAll("#part-1 .chart")].every(
-    (chart) => chart.dataset.drawn == chart.clientWidth)"""
+DRAWN = """() => [...document.querySelectorAll(".chart")].every(
+    (chart) => !chart.checkVisibility() || chart.dataset.drawn == chart.clientWidth)"""
 
 if __name__ == "__main__":
     chronotext("demo", "-o", WORK / "demo")

@@ -44,7 +44,7 @@ def test_the_openings_figures_equal_the_charts(card):
     assert (score, low, high) == pytest.approx(charted, abs=0.0051)
     assert times == round(100 * score)
 
-    [loss] = figures(r"Age costs (\S+) points", drift)
+    [loss] = figures(r"of age cost (\S+) points", drift)
     newer, _ = drawn(card, "What a fresh model gains")[0]
     assert loss == pytest.approx(newer["value"], abs=0.051)
 

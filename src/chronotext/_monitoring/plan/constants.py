@@ -1,5 +1,7 @@
 """The constants behind the advice of `plan`. All are set by hand, and none is tuned on a corpus."""
 
+import math
+
 INTERVALS = ("week", "month", "quarter", "year")
 BUDGETS = (50, 200, 1000)  # labels in each round
 MIN_REPLAY_DOCUMENTS = 50
@@ -30,7 +32,7 @@ PREDICT_COST = 0.4
 SELECT_COST = 0.8
 # Policies are replayed in the order of their work divided by this, until the budget is spent.
 PRIORITIES = {
-    ("update", "all"): 8.0,
+    ("update", "all"): math.inf,  # The best is mostly among these, and sets the bar.
     ("update", "select"): 1.5,
     ("update", "random"): 1.0,
     ("retrain", "all"): 1.5,

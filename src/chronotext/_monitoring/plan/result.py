@@ -334,8 +334,8 @@ class Plan(ChartedResult):
         age = approximate_time(ageing.age_days)
         loss = _interval(ageing.loss, ageing.loss_low, ageing.loss_high)
         if ageing.significant:
-            return f"Age costs {loss} in {age}, against a fresh model of as many documents."
-        return f"No ageing shows: in {age}, age cost {loss}, which may be chance."
+            return f"Lately, {age} of age cost {loss}, against a fresh model of as many documents."
+        return f"No ageing shows: lately, {age} of age cost {loss}, which may be chance."
 
     def describe_ageing(self) -> str:
         """Return what age costs, and what more documents add."""
