@@ -90,7 +90,9 @@ def test_a_given_model_is_scored_and_replayed_on_what_came_after_it(old_model, d
     assert drawn(card, "Score by period")[1][0]["value"] == pytest.approx(score, abs=1e-4)
     assert card.forecast == old_model.forecast_
     assert card.plan.policies[0].score == pytest.approx(score)
+    assert "That is below its forecast" in card.summary[0]
     assert card.plan.recommended.gain > 0.2
+    assert card.plan.to_dict() == chronotext.plan(data, model=old_model).to_dict()
     names = [policy.name for policy in card.plan.policies] + card.plan.skipped
     assert any(name.startswith("retrain") for name in names) == (data is AGEING)
 

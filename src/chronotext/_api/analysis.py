@@ -502,19 +502,12 @@ def report(
     Report
         The findings and the page.
     """
-    from chronotext._model.config import TrainConfig
-    from chronotext._model.inputs import as_model, read_data
+    from chronotext._model.inputs import as_model, read_for_replay
     from chronotext._report.report import write_report
 
     check_output(output, data, model, options["label_map"])
-    keywords = {"method": method, **subset(options, TrainKeywords)}
-    if model is None:
-        loaded, config = None, TrainConfig.from_options(**keywords)
-        corpus = read_data(data, options)
-    else:
-        loaded = as_model(model)
-        config = loaded.config.for_replay(keywords)
-        corpus = loaded.match_labels(read_data(data, options, loaded.read_options))
+    loaded = None if model is None else as_model(model)
+    corpus, config = read_for_replay(loaded, data, method, options)
     return write_report(
         corpus,
         config,

@@ -16,10 +16,8 @@ from chronotext._api.command import (
     model_and_data,
     refuse_options,
 )
-from chronotext._model.keywords import TrainKeywords
 from chronotext._utils.errors import GATE_FAILED, ChronotextError, check_choice, warn
 from chronotext._utils.files import StrPath, check_output
-from chronotext._utils.keywords import subset
 from chronotext._utils.messages import option
 from chronotext._utils.progress import note
 
@@ -39,6 +37,7 @@ def plan(
     data: Data,
     method: str = "auto",
     *,
+    model: Classifier | StrPath | None = None,
     every: str | Sequence[str] | None = None,
     labels: str | int | Sequence[int] | None = None,
     target: float | None = None,
@@ -53,6 +52,9 @@ def plan(
         The dated, labelled documents.
     method : str, default="auto"
         The method: "auto", "plain", "layered" and others.
+    model : Classifier or path, optional
+        Replay from this model, on the documents that are later than its training data. By default,
+        from the one that train would have given before the newest documents.
     every : str or list of str, optional
         The intervals to try, such as "2w,month". By default, a week, a month, a quarter and a year.
     labels : int, str or list of int, optional
@@ -69,13 +71,13 @@ def plan(
         Each policy's cost and score, the recommended one, and the cost of age. It plots itself in
         a notebook.
     """
-    from chronotext._model.config import TrainConfig
-    from chronotext._model.inputs import read_data
+    from chronotext._model.inputs import as_model, read_for_replay
     from chronotext._monitoring.plan.planner import PlanConfig, make_plan
 
-    config = TrainConfig.from_options(method=method, **subset(options, TrainKeywords))
     plan_config = PlanConfig.from_options(every, labels, target, exhaustive)
-    return make_plan(read_data(data, options), config, plan_config)
+    loaded = None if model is None else as_model(model)
+    corpus, config = read_for_replay(loaded, data, method, options)
+    return make_plan(corpus, config, plan_config, loaded)
 
 
 @command(PeriodOptions)

@@ -97,6 +97,7 @@ FLAGS = {
     "per_period": Flag("N", int),
     "period": Flag("LENGTH"),
     "plan.labels": Flag("N,N"),
+    "plan.model": Flag("FILE"),
     "predict.output": Flag("FILE", names=_OUTPUT, default="-"),
     "predicted": Flag("COL"),
     "predictions": Flag("FILE"),

@@ -12,16 +12,17 @@ from numpy.typing import ArrayLike
 from chronotext._data.corpus import Corpus
 from chronotext._data.read_options import ReadKeywords, ReadOptions
 from chronotext._io.read import DataFrame, read_corpus, stream_rows
-from chronotext._model.keywords import InputKeywords
+from chronotext._model.keywords import InputKeywords, TrainKeywords
 from chronotext._model.label_encoder import LabelEncoder
 from chronotext._utils.arrays import Floats
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.files import StrPath
 from chronotext._utils.keywords import keyword_defaults, subset
-from chronotext._utils.messages import option, pluralise
+from chronotext._utils.messages import option, pluralise, quote_all
 
 if TYPE_CHECKING:  # These load Numba, which a command that only reads does not need.
     from chronotext._features.dataset import Dataset
+    from chronotext._model.config import TrainConfig
     from chronotext._model.model import Model
 
 
@@ -52,6 +53,27 @@ def read_data(
 def read_for_model(model: "Model", data: object, keywords: InputKeywords) -> Corpus:
     """Read documents as the model's training data was read, and map their labels to its own."""
     return model.read(read_data(data, keywords, model.read_options))
+
+
+def read_for_replay(
+    model: "Model | None", data: object, method: str, keywords: InputKeywords
+) -> tuple[Corpus, "TrainConfig"]:
+    """Return the documents, and the config of `model`; without one, the config of the keywords."""
+    from chronotext._model.config import TrainConfig
+
+    training = {"method": method, **subset(keywords, TrainKeywords)}
+    if model is None:
+        config = TrainConfig.from_options(**training)
+        return read_data(data, keywords), config
+    config = model.config.for_replay(training)
+    corpus = model.match_labels(read_data(data, keywords, model.read_options))
+    names = config.label_map.apply(corpus).label_sets.names
+    if names and set(names).isdisjoint(model.labels):
+        raise ChronotextError(
+            f"{corpus.source}: has none of the model's labels ({quote_all(model.labels, 3)}), but "
+            f"{quote_all(names, 3)}. Pass another {option('model')} or {option('label')}."
+        )
+    return corpus, config
 
 
 def as_corpus(

@@ -72,7 +72,9 @@ def _score_items(findings: Findings) -> list[Item]:
         verdict = f"{format_points(excess)} too high" if excess > 0 else "no overstatement here"
         sentences.append(f"A random test split would claim {claimed:.2f}, which is {verdict}.")
     if (majority := model.history.majority_score) is not None:
-        sentences.append(f"Always giving the commonest label scores {majority:.2f}.")
+        sentences.append(
+            f"Always giving the commonest label scored {majority:.2f} in the back-test."
+        )
     if sentences:
         items.append(" ".join(sentences))
     items.append(_describe_model(model, findings.is_given))
@@ -241,10 +243,7 @@ def _label_chooser(findings: Findings) -> list[Item]:
 
 
 def _describe_label(words: LabelWords, scores: LabelScores | None) -> str:
-    text = f"{words.label} has {pluralise(words.documents, 'document')}, in {words.span}."
+    text = f"In {words.span}, {words.label} has {pluralise(words.documents, 'document')}."
     if scores is None or not scores.documents:
         return f"{text} None of them was among those scored."
-    return (
-        f"{text} On the {scores.documents:,} that were scored, its F1 is {scores.f1:.2f} "
-        f"({scores.low:.2f} to {scores.high:.2f})."
-    )
+    return f"{text} Its F1 is {scores.f1:.2f} ({scores.low:.2f} to {scores.high:.2f})."

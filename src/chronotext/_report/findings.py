@@ -34,7 +34,6 @@ from chronotext._monitoring.plan.constants import MIN_REPLAY_DOCUMENTS
 from chronotext._monitoring.plan.planner import PlanConfig, run_plan
 from chronotext._monitoring.plan.result import Plan
 from chronotext._utils.errors import ChronotextError, warn
-from chronotext._utils.messages import option, quote_all
 from chronotext._utils.progress import task
 from chronotext._utils.serialisation import json_keys
 
@@ -176,12 +175,6 @@ def _study_labels(findings: Findings, analyzer: DriftAnalyzer, config: TrainConf
 
 def _test_on_later(model: Model, corpus: Corpus, config: TrainConfig) -> Performance | None:
     """Score the model on the labelled documents after its training data, if there are enough."""
-    names = corpus.label_sets.names
-    if names and set(names).isdisjoint(model.labels):
-        raise ChronotextError(
-            f"{corpus.source}: has none of the model's labels ({quote_all(model.labels, 3)}), but "
-            f"{quote_all(names, 3)}. Pass another {option('model')} or {option('label')}."
-        )
     if model.history.last_date is None:
         return None
     later = corpus.take(corpus.labelled & (corpus.days > day_of(model.history.last_date)))

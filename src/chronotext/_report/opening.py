@@ -40,9 +40,12 @@ def _quality(findings: Findings, history: History) -> str:
             f"{performance.score:.2f}.{_in_plain_words(performance.score, history, 'was')}"
         )
         if forecast:
+            place = "below" if performance.score < forecast.low else "in line with"
+            if performance.score > forecast.high:
+                place = "above"
             text += (
-                f" Its forecast had been {forecast.score:.2f} ({forecast.low:.2f} to "
-                f"{forecast.high:.2f}), for the first {forecast.horizon}."
+                f" That is {place} its forecast of {forecast.score:.2f} ({forecast.low:.2f} to "
+                f"{forecast.high:.2f}) for the first {forecast.horizon}."
             )
     elif forecast:
         text = (

@@ -47,6 +47,7 @@ from chronotext._monitoring.plan.result import (
 from chronotext._utils.arrays import Floats, Ints, Rows
 from chronotext._utils.errors import ChronotextError, check_integer, ignoring_warnings
 from chronotext._utils.messages import option, quoted
+from chronotext._utils.progress import note
 
 _DAYS_PER_YEAR = 365.25
 
@@ -131,22 +132,27 @@ class _Estimate(NamedTuple):
         return self.value + self.margin()
 
 
-def make_plan(corpus: Corpus, config: TrainConfig, plan_config: PlanConfig) -> Plan:
-    """Replay the newest documents under each policy."""
-    return run_plan(Backtester(config.make_dataset(corpus), config), plan_config, corpus.source)
+def make_plan(
+    corpus: Corpus, config: TrainConfig, plan_config: PlanConfig, model: Model | None = None
+) -> Plan:
+    """Replay the newest documents under each policy, or all that are later than `model`."""
+    backtester = Backtester(config.make_dataset(corpus), config)
+    return run_plan(backtester, plan_config, corpus.source, model)
 
 
 def run_plan(
     backtester: Backtester, plan_config: PlanConfig, source: str, model: Model | None = None
 ) -> Plan:
-    """Do as `make_plan` does, using the back-tester's fits again.
-
-    The policies start from `model` instead, if enough documents are later than all it has learned.
-    """
+    """Do as `make_plan` does, using the back-tester's fits again."""
     dataset, config, metric = backtester.dataset, backtester.config, backtester.context.metric
     start = _replay_start(dataset.days, config, plan_config, source)
     of_recipe = _begin_replay(backtester, start)
     of_model = _replay_from(model, of_recipe, plan_config) if model else None
+    if model and not of_model:
+        note(
+            f"{source}: too little of it is known to be later than the model, so the replay starts "
+            "from one that is trained in the same way on the earlier documents."
+        )
     replay = of_model or of_recipe
     policies, skipped = _choose_policies(replay, plan_config)
     threaded = isinstance(replay.model.method, LinearMethod)

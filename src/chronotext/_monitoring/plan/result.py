@@ -332,10 +332,13 @@ class Plan(ChartedResult):
         """Return what age alone costs."""
         ageing = self.ageing
         age = approximate_time(ageing.age_days)
-        loss = _interval(ageing.loss, ageing.loss_low, ageing.loss_high)
         if ageing.significant:
+            loss = _interval(ageing.loss, ageing.loss_low, ageing.loss_high)
             return f"Lately, {age} of age cost {loss}, against a fresh model of as many documents."
-        return f"No ageing shows: lately, {age} of age cost {loss}, which may be chance."
+        return (
+            f"No ageing shows: lately, {age} of age had no clear cost (between "
+            f"{100 * ageing.loss_low:z.1f} and {100 * ageing.loss_high:z.1f} points)."
+        )
 
     def describe_ageing(self) -> str:
         """Return what age costs, and what more documents add."""
