@@ -56,7 +56,8 @@ def mixture(era):
 def new_words(years, random):
     """Each label has five telling words at a time, and a word lasts for two and a half years."""
     label = random.choice(["a", "b", "c"])
-    return label, f"{label}{int(2 * years + 5 * random.random())}"
+    number = 3 * int(2 * years + 5 * random.random()) + "abc".index(label)
+    return label, f"t{number}"  # so that no part of a word gives its label away
 
 
 def tickets(years, random):

@@ -103,6 +103,15 @@ def test_a_given_model_without_later_documents_is_back_tested(old_model, tmp_pat
     assert "come from training it again" in (tmp_path / "card.html").read_text()
 
 
+def test_a_metric_of_ranks_is_charted_and_not_called_a_share_of_right_labels():
+    model = chronotext.Classifier("plain", metric="ndcg_at_2").fit(PAST)
+    card = chronotext.report(FUTURE, model=model, period="2y")
+    assert "times in 100" not in card.summary[0]
+    expected = [row.ndcg_at_2 for row in chronotext.evaluate(model, FUTURE, period="2y").periods]
+    charted = [row["value"] for row in drawn(card, "Score by period")[2]]
+    assert charted == pytest.approx(expected, abs=1e-4)
+
+
 def test_a_given_model_refuses_what_does_not_fit_it(old_model):
     with pytest.raises(ChronotextError, match="`metric`: is for training"):
         chronotext.report(AGEING, model=old_model, metric="accuracy")

@@ -187,7 +187,7 @@ def _test_on_later(model: Model, corpus: Corpus, config: TrainConfig) -> Perform
         metric=metric,
         score=predictions.score(metric),
         documents=len(later),
-        periods=scores_by_period(truth, predicted, later.days, config.parse_periods()),
+        periods=scores_by_period(truth, predicted, later.days, config.parse_periods(), metric),
         labels=scores_by_label(truth, predicted),
         confusions=find_confusions(predictions, later.texts, later.locations.numbers),
     )
