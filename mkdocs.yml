@@ -18,6 +18,7 @@ nav:
       - errors.md
       - own-model.md
       - methods.md
+      - many-labels.md
       - encoders.md
       - drift.md
       - plan.md

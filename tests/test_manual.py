@@ -63,6 +63,12 @@ def test_the_plan_page_runs(follow, tickets):
     assert "recommended" in follow("docs/plan.md")[1]
 
 
+def test_the_many_labels_page_runs(follow, tickets):
+    printed = follow("docs/many-labels.md")[1]
+    assert "hit rate at 2" in printed
+    assert "answered here" in printed
+
+
 def test_the_errors_page_runs(follow, tickets):
     printed = follow("docs/errors.md")[1]
     assert "Commonest confusions" in printed

@@ -156,10 +156,10 @@ def test_a_worker_names_options_as_its_client_does(client):
             assert distribute(option, ["date_format"], "Spelling") == ["--date-format"]
 
 
-def test_a_shortlist_on_shards_is_that_of_one_machine(client):
-    table, settings = subjects(1500, several=True), {"size": 12, "epochs": 10}
-    remote = chronotext.Classifier("shortlist", settings=settings).fit(table[:1200], cluster=client)
-    local = chronotext.Classifier("shortlist", settings=settings).fit(table[:1200])
-    later = table[1200:]
+def test_a_shortlist_in_a_hierarchy_on_shards_is_that_of_one_machine(client):
+    table = subjects(1500, several=True)
+    options = {"method": "shortlist", "settings": {"size": 12, "epochs": 10}, "hierarchy": "/"}
+    remote = chronotext.Classifier(**options).fit(table[:1200], cluster=client)
+    local, later = chronotext.Classifier(**options).fit(table[:1200]), table[1200:]
     assert remote.forecast_.score == pytest.approx(local.forecast_.score, abs=0.02)
     assert remote.score(later) == pytest.approx(local.score(later), abs=0.02)

@@ -4,12 +4,14 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from chronotext._data.corpus import Corpus
 from chronotext._data.dates import day_of
 from chronotext._data.label_map import LabelMap
+from chronotext._data.labels import Labels
 from chronotext._data.periods import PeriodSpec
 from chronotext._evaluation.confusions import (
     Confusion,
@@ -25,11 +27,13 @@ from chronotext._evaluation.predictions import OutOfTimePredictions
 from chronotext._evaluation.routing import MinPrecision, Router
 from chronotext._evaluation.scores import (
     LabelScores,
+    LevelScores,
     PeriodScores,
     Scores,
     format_interval,
     label_chart,
     label_tables,
+    level_table,
     period_table,
     scores_by_label,
     scores_by_period,
@@ -39,11 +43,15 @@ from chronotext._evaluation.scores import (
 )
 from chronotext._evaluation.significance import exact_interval, score_intervals
 from chronotext._features.dataset import Dataset
+from chronotext._io.hierarchy import Hierarchy
+from chronotext._io.ipc import truncate_codes
 from chronotext._methods.external import warn_if_ranked
 from chronotext._model.batch import PICKED_AS, not_hand_picked
+from chronotext._model.external import check_shared_labels
 from chronotext._model.model import Model
-from chronotext._model.prediction import ExtraColumns
-from chronotext._utils.arrays import Mask
+from chronotext._model.prediction import ExtraColumns, at_levels, deepest_answers
+from chronotext._model.views import LevelViews
+from chronotext._utils.arrays import Ints, Mask
 from chronotext._utils.charts import Chart, ChartedResult, LineChart
 from chronotext._utils.errors import warn
 from chronotext._utils.messages import pluralise, quote_all
@@ -178,6 +186,7 @@ class RoutingAudit:
     "merges",
     "calibration",
     "routing",
+    "levels",
 )
 @dataclass(frozen=True, repr=False)
 class Evaluation(Scores, ChartedResult):
@@ -211,6 +220,8 @@ class Evaluation(Scores, ChartedResult):
         The precision at each level of confidence. Empty if the model gives no probabilities.
     routing : RoutingAudit or None
         How routing did, if a precision was asked for.
+    levels : list of LevelScores
+        The scores at each level of the model's hierarchy, from the top down.
     """
 
     documents: int
@@ -225,6 +236,7 @@ class Evaluation(Scores, ChartedResult):
     merges: list[LabelMerge]
     calibration: list[ConfidenceBin]
     routing: RoutingAudit | None
+    levels: list[LevelScores]
 
     @property
     def score(self) -> float:
@@ -262,6 +274,8 @@ class Evaluation(Scores, ChartedResult):
             for metric, (low, high) in self.intervals.items()
         ]
         sections.append(Table("Overall", ("metric", "score", "95 % interval"), overall))
+        if self.levels:
+            sections.append(level_table(self.levels, self.metric))
         if self.routing and self.routing.routed:
             sections.append(self.routing.table())
         if len(self.periods) > 1:
@@ -327,19 +341,33 @@ def evaluate_model(
     label_map: LabelMap | None = None,
     min_precision: MinPrecision | None = None,
     per_label: bool = False,
+    level: int | str | None = None,
 ) -> Evaluation:
     """Score a model on a corpus whose labels are already mapped to its own.
 
     `label_map` then renames both the true and the predicted labels.
     """
+    corpus, coarser = measurable_rows(corpus), _coarser_codes(model, corpus)
+    if coarser and level is None and model.config.hierarchy == Hierarchy("ipc"):
+        level, coarser = corpus.read_options.ipc_level, {}
+    extra = ExtraColumns.for_model(
+        model, min_precision=min_precision, per_label=per_label, level=level
+    )
+    if hierarchy := model.config.hierarchy:
+        known = set(model.labels)
+        unseen = [name for name in corpus.label_sets.names if name not in known]
+        hierarchy.warn_of_missing(unseen, corpus.source)
+        if model.levels and extra.level and extra.level < model.levels.depth:
+            corpus = replace(corpus, label_sets=hierarchy.lift(corpus.label_sets, extra.level))
+    model, router = extra.view(model), extra.router
     history = model.history
     metric = resolve_metric(metric or history.metric, history.multi_label)
-    router = ExtraColumns.for_model(model, min_precision=min_precision, per_label=per_label).router
-    corpus = measurable_rows(corpus)
     warn_if_not_later(model, corpus, "the model")
-    predictions, needs_review = _predict(model, Dataset.in_file_order(corpus), router)
-    renamed = label_map.renamed if label_map else {}
-    predictions = predictions.rename(renamed)
+    tested = _predict(model, Dataset.in_file_order(corpus), extra)
+    renamed = coarser | (label_map.renamed if label_map else {})
+    predictions, routed = tested.by_level[-1].rename(renamed), tested.routed.rename(renamed)
+    if corpus.read_options.ipc_level not in (None, model.read_options.ipc_level):
+        check_shared_labels("the model", predictions.predicted, predictions.truth)
     truth, predicted = predictions.truth, predictions.predicted
     labels = scores_by_label(truth, predicted)
     shown = _metrics_shown(model, metric)
@@ -356,7 +384,8 @@ def evaluate_model(
         confusions=find_confusions(predictions, corpus.texts, corpus.locations.numbers),
         merges=suggest_merges(predictions, metric),
         calibration=confidence_bins(predictions),
-        routing=audit_routing(predictions, needs_review, router) if router else None,
+        routing=audit_routing(routed, tested.needs_review, router) if router else None,
+        levels=_level_scores(model, tested, shown, routes=bool(extra.min_confidences)),
     )
 
 
@@ -456,17 +485,78 @@ def audit_routing(
     )
 
 
-def _predict(
-    model: Model, documents: Dataset, router: Router | None
-) -> tuple[OutOfTimePredictions, Mask]:
-    """Return the predictions with any confidence, and which of them need review."""
-    parts, needs_review = [], [np.zeros(0, np.bool_)]
+class _Tested(NamedTuple):
+    by_level: list[OutOfTimePredictions]  # from the top down, with the model's own labels last
+    routed: OutOfTimePredictions  # the labels that `predict` would give
+    levels: Ints  # of those
+    needs_review: Mask
+
+
+def _predict(model: Model, documents: Dataset, extra: ExtraColumns) -> _Tested:
+    """Return the predictions with any confidence, at each level of any hierarchy."""
+    views, hierarchy = LevelViews.of(model) if model.levels else None, model.config.hierarchy
+    batches, levels, needs_review = [], [], []
     with task("Predicting", len(documents)) as advance:
         for batch in model.batches(documents):
-            part, calibrated = model.test_calibrated(batch)
-            confidence = calibrated.confidence if model.gives_probabilities else None
-            parts.append(replace(part, confidence=confidence))
-            if router:
-                needs_review.append(model.needs_review(batch, calibrated, router))
+            own = model.predict(batch)
+            by_level = views.predict(own) if views else [own]
+            batches.append([(each.labels, each.confidence) for each in by_level])
+            level, review = np.full(len(batch), len(by_level) - 1), np.zeros(len(batch), np.bool_)
+            if extra.min_confidences:
+                _, _, level, review = deepest_answers(model, batch, by_level, extra)
+            elif extra.router:
+                review = model.needs_review(batch, own, extra.router)
+            levels.append(level)
+            needs_review.append(review)
             advance(len(batch))
-    return OutOfTimePredictions.concatenate(parts), np.concatenate(needs_review)
+
+    tested = []
+    for number, parts in enumerate(zip(*batches, strict=True), 1):
+        labels, confidences = zip(*parts, strict=True)
+        truth = documents
+        if hierarchy and number < len(batches[0]):
+            truth = documents.with_labels(hierarchy.lift(documents.labels, number))
+        each = OutOfTimePredictions.of(
+            truth, Labels.concatenate(labels), model.trained_until, model.prior
+        )
+        confidence = np.concatenate(confidences) if model.gives_probabilities else None
+        tested.append(replace(each, confidence=confidence))
+    chosen, routed = np.concatenate(levels), tested[-1]
+    if extra.min_confidences:
+        predicted = at_levels([each.predicted for each in tested], chosen)
+        truth_at_levels = at_levels([each.truth for each in tested], chosen)
+        routed = replace(
+            routed, truth=truth_at_levels.reindex(predicted.names), predicted=predicted
+        )
+    return _Tested(tested, routed, chosen, np.concatenate(needs_review))
+
+
+def _level_scores(
+    model: Model, tested: _Tested, metrics: list[str], routes: bool
+) -> list[LevelScores]:
+    if (hierarchy := model.config.hierarchy) is None:
+        return []
+    rows = []
+    for index, each in enumerate(tested.by_level):
+        is_routed = (tested.levels == index) & ~tested.needs_review
+        counts = DocumentCounts.observed(each.truth, each.predicted).take(is_routed)
+        given = counts.predicted.sum()
+        rows.append(
+            LevelScores(
+                **scores_of(each.counts(), *metrics),
+                level=hierarchy.level_name(index + 1),
+                labels=len(each.predicted.names),
+                coverage=float(is_routed.mean()) if routes else None,
+                precision=float(counts.true_positives.sum() / given) if routes and given else None,
+            )
+        )
+    return rows
+
+
+def _coarser_codes(model: Model, corpus: Corpus) -> dict[str, str]:
+    """Return the model's patent codes cut to the level at which the true ones were read."""
+    level = corpus.read_options.ipc_level
+    if level is None or level == model.read_options.ipc_level:
+        return {}
+    cut = {label: truncate_codes(label, level)[0] for label in model.labels}
+    return {label: codes[0] for label, codes in cut.items() if codes and codes[0] != label}

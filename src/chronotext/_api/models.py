@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -113,6 +113,9 @@ def predict(
     explain: bool = False,
     min_precision: MinPrecision | None = None,
     per_label: bool = False,
+    level: int | str | None = None,
+    exclude: Hashable | Sequence[Hashable] | None = None,
+    similar: Data | None = None,
     cluster: Client | str | None = None,
     **options: Unpack[DataOptions],
 ) -> PredictionSummary | DataFrame:
@@ -131,7 +134,7 @@ def predict(
     top : int, default=0
         Add this many of the likeliest labels, with their probabilities.
     explain : bool, default=False
-        Add the terms that contributed most to each prediction.
+        Add the terms that contributed most to each prediction, and to each of the top labels.
     min_precision : float, or dict of label to float, optional
         Add the column needs_review, so that the other rows are this precise. LABEL=0.99 sets one
         label's precision.
@@ -139,6 +142,14 @@ def predict(
         In a dict, the key "*" stands for the other labels.
     per_label : bool, default=False
         Make each label that precise, and not only all of them together.
+    level : int or str, optional
+        Answer at this level of the model's hierarchy: 1 is the top, and patent codes also take
+        "subclass" and the like. Without it, `min_precision` gives each row the deepest level that
+        is precise enough.
+    exclude : label or list of labels, optional
+        A label never to give, or several. In a hierarchy, those under it go too.
+    similar : path, Corpus or table, optional
+        Add the three most similar earlier documents from this data, with their labels.
     cluster : distributed.Client or str, optional
         Work on Dask: a scheduler's address, such as "tcp://host:8786", or "local".
 
@@ -156,9 +167,11 @@ def predict(
     if output is None and cluster is not None:
         raise ChronotextError(f"{option('cluster')}: workers write files. Pass {option('output')}.")
     if output is not None and not is_folder(output):
-        check_output(output, model)
+        check_output(output, model, similar)
     loaded = as_model(model)
-    extra = ExtraColumns.for_model(loaded, top, explain, min_precision, per_label)
+    extra = ExtraColumns.for_model(
+        loaded, top, explain, min_precision, per_label, level, exclude, similar
+    )
     if output is None:
         return predict_to_table(loaded, data, extra, options)
     return predict_to_file(loaded, data, output, extra, options, cluster)
@@ -175,6 +188,7 @@ def evaluate(
     metric: str | None = None,
     min_precision: MinPrecision | None = None,
     per_label: bool = False,
+    level: int | str | None = None,
     label_map: Mapping[Any, Hashable] | StrPath | None = None,
     **options: Unpack[PeriodOptions],
 ) -> Evaluation:
@@ -196,13 +210,16 @@ def evaluate(
     reference : path, Corpus or table, optional
         Earlier labelled documents, which calibrate another classifier for `min_precision`.
     metric : str, optional
-        The main score: "accuracy", "micro_f1", "macro_f1" or "weighted_f1". By default, the
-        model's.
+        The main score: "accuracy", "micro_f1", "macro_f1" or "weighted_f1"; or of the ranking,
+        such as "precision_at_1", "hit_rate_at_5" or "ndcg_at_5". By default, the model's.
     min_precision : float, or dict of label to float, optional
         Audit the rows that `predict` would pass at this precision, by label. LABEL=0.99 sets one
         label's precision.
     per_label : bool, default=False
         Route so that each label is that precise, and not only all of them together.
+    level : int or str, optional
+        Score in full at this level of the model's hierarchy: 1 is the top, and patent codes also
+        take "subclass" and the like.
     label_map : dict or path, optional
         Rename or merge both the true and the predicted labels: a file with an old and a new label
         in each row.
@@ -240,6 +257,7 @@ def evaluate(
         label_map=mapping,
         min_precision=min_precision,
         per_label=per_label,
+        level=level,
     )
 
 

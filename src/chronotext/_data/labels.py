@@ -119,15 +119,18 @@ class Labels:
         """Return the labels with some names changed. Labels that get the same name are merged."""
         targets = [new_names.get(name, name) for name in self.names]
         number = {name: index for index, name in enumerate(dict.fromkeys(targets))}
-        new_ids = np.array([number[name] for name in targets], np.int32)
+        return self.merge(tuple(number), np.array([number[name] for name in targets], np.int32))
+
+    def merge(self, names: tuple[str, ...], new_ids: Ints) -> Self:
+        """Return the labels with label `i` made into `names[new_ids[i]]`, and no repeats."""
         ids, ranking = new_ids[self.ids], self._ranking_as(new_ids)
         if ranking is not None:
             is_repeat = np.tril(ranking[:, :, None] == ranking[:, None, :], -1).any(2)
             order = np.argsort(is_repeat, axis=1, kind="stable")
             ranking = np.take_along_axis(np.where(is_repeat, -1, ranking), order, axis=1)
-        kept = np.sort(np.unique(self.row_indices * len(number) + ids, return_index=True)[1])
+        kept = np.sort(np.unique(self.row_indices * len(names) + ids, return_index=True)[1])
         indptr = to_indptr(np.bincount(self.row_indices[kept], minlength=len(self)))
-        return replace(self, names=tuple(number), indptr=indptr, ids=ids[kept], ranking=ranking)
+        return replace(self, names=names, indptr=indptr, ids=ids[kept], ranking=ranking)
 
     def _ranking_as(self, new_ids: Ints) -> Ints | None:
         return None if self.ranking is None else np.append(new_ids, np.int32(-1))[self.ranking]

@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 
 from chronotext._demo.tickets import generate_tickets
-from chronotext._features.dataset import Dataset
 from chronotext._io.read import read
 from chronotext._model.config import TrainConfig
-from chronotext._model.prediction import ExtraColumns, prediction_table
+from chronotext._model.prediction import ExtraColumns, Predictor
 from chronotext._model.training import train_model
 from chronotext._model.updating import update_model
 from chronotext._monitoring.select import select_rows
@@ -20,7 +19,6 @@ _DOCUMENTS = 400
 _EVERY_BLOCK = "words+pairs,stems,lead,chars,skips,bytes4"
 _CONFIGS = (
     TrainConfig("layered", settings={"features": _EVERY_BLOCK, "emphasis": 0.4}),
-    TrainConfig("shortlist"),
     TrainConfig("winnow"),
     TrainConfig("bayes"),
 )
@@ -50,8 +48,9 @@ class Compilation(Result):
 
 def compile_kernels() -> Compilation:
     """Fill the cache of compiled code."""
-    with task("Compiling", len(_CONFIGS)) as advance, ignoring_warnings():
-        for config in _CONFIGS:
+    configs = *_CONFIGS, _for_many_labels()
+    with task("Compiling", len(configs)) as advance, ignoring_warnings():
+        for config in configs:
             with listening(Listener()):
                 _exercise(config)
             advance(1)
@@ -63,13 +62,21 @@ def compile_kernels() -> Compilation:
     )
 
 
+def _for_many_labels() -> TrainConfig:
+    labels = read(generate_tickets(_DOCUMENTS)).label_sets.names
+    return TrainConfig.from_options(
+        method="shortlist", hierarchy=dict.fromkeys(labels, "all"), label_names=labels
+    )
+
+
 def _exercise(config: TrainConfig) -> None:
     """Train, predict, explain, select and update."""
     table = generate_tickets(_DOCUMENTS)
     corpus = read(table.with_columns(text=table["text"] + " née"))  # Not only ASCII.
     past, future = corpus.take(slice(_DOCUMENTS // 2)), corpus.take(slice(_DOCUMENTS // 2, None))
     model = train_model(past, config)
-    prediction_table(model, Dataset.in_file_order(future), ExtraColumns(explain=True))
+    predictor = Predictor(model, ExtraColumns(explain=True))
+    predictor.columns(future.texts, future.table, future.locations)
     if model.method.can_update:
         select_rows(model, future, n=10, random_share=0.2, seed=0)
         update_model(model, future, config.label_map)

@@ -28,6 +28,7 @@ from chronotext._methods.linear import LinearScorer
 from chronotext._methods.plain import Plain
 from chronotext._methods.registry import name_of
 from chronotext._methods.shortlist import Shortlist
+from chronotext._methods.wrappers.parents import WithParents
 from chronotext._solvers.lanes import LANES, zero_lines
 from chronotext._solvers.svm import Layers, ShuffledRows, Svm, visiting_order
 from chronotext._solvers.weights import Weights
@@ -46,12 +47,15 @@ SolverState = tuple[Floats, Floats]  # a block's weights, and its dual variables
 
 
 def require_shardable(method: Method) -> Plain:
-    """Return the method, or refuse one that cannot be fitted on shards."""
+    """Return the method that is fitted on the shards, or refuse one that cannot be."""
+    if isinstance(method, WithParents):
+        return require_shardable(method.base)
     if isinstance(method, Plain) and type(method).fit in (Plain.fit, Shortlist.fit):
         return method
     name = name_of(method)
-    is_option = name in ("encoder", "meta", "pretrained", "unlabelled")
-    culprit = option(name) if is_option else option("method", name)
+    keyword = {"names": "label_names"}.get(name, name)
+    is_option = keyword in ("encoder", "label_names", "meta", "pretrained", "unlabelled")
+    culprit = option(keyword) if is_option else option("method", name)
     raise ChronotextError(
         f"{option('cluster')}: trains auto, plain, layered and shortlist, but not with "
         f"{culprit}. Drop one of the two."
@@ -60,6 +64,8 @@ def require_shardable(method: Method) -> Plain:
 
 def fit_on_shards(shards: Shards, method: Method, dataset: Dataset, context: FitContext) -> Scorer:
     """Do what `Plain.fit` does, with the texts of `dataset` in `shards`."""
+    if isinstance(method, WithParents):
+        return method.wrap(fit_on_shards(shards, method.base, dataset, context), dataset, context)
     cluster, plain, targets = current_cluster(), require_shardable(method), dataset.targets
     views, row_groups = shards.split(dataset)
     space = fit_space(plain.features, views)

@@ -54,6 +54,11 @@ REFERENCE_STRETCHES = 3  # of each fold, between which the estimate's error is m
 MIN_ESTIMATE_ERROR = 0.02  # however well the back-test went
 UNTESTED_ESTIMATE_ERROR = 0.15  # without a back-test
 
+# The upper levels of a hierarchy.
+LEVEL_THRESHOLDS = (0.3, 0.2, 0.45, 0.12, 0.65)  # of summed probabilities; a grid, as above
+LEVEL_SHORTLIST_SIZE = 30
+LEVEL_DOCUMENTS = 4000  # in each fold, to bound the time
+
 # Routing.
 USUAL_PRECISION = 0.9  # the one that `train` reports on
 ROUTING_MIN_Z = 1.5  # precision must clear its target by this many standard errors
@@ -66,6 +71,7 @@ MAX_ROUTED_ERROR_RATIO = 3
 # Updates: what may measure a model.
 MIN_RANDOM_ROWS = 30  # fewer do not refresh the calibration or the forecast
 PRIOR_SAMPLE_SIZE = 500  # this many new rows count as much as all that was measured before
+MIN_WEIGHT_FOR_LEVELS = 2 / 3  # a batch that counts this much refits a hierarchy's upper levels
 MAX_UPDATE_TEST_ROWS = 3000  # in each fold, to bound the time
 MAX_NEW_LABEL_SHARE = 0.2  # past this, only a model that has learned the new labels is tested
 TOO_GOOD_ERROR_RATIO = 0.5  # a batch with less of the forecast's errors is taken for copies

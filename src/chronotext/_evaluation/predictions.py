@@ -26,12 +26,15 @@ class Predictions:
     unlisted: Floats | float = 0.0  # the expected number of true labels that the shortlist lacks
 
     @property
+    def given_columns(self) -> Ints:
+        """The column of `probabilities` in which each of `labels.ids` stands."""
+        rows, ids = self.labels.row_indices, self.labels.ids
+        return ids if self.shortlist is None else (self.shortlist[rows] == ids[:, None]).argmax(1)
+
+    @property
     def given_probabilities(self) -> Floats:
         """The probability of each of `labels.ids`."""
-        rows, columns = self.labels.row_indices, self.labels.ids
-        if self.shortlist is not None:
-            columns = (self.shortlist[rows] == columns[:, None]).argmax(1)
-        return self.probabilities[rows, columns]
+        return self.probabilities[self.labels.row_indices, self.given_columns]
 
     @property
     def expected_counts(self) -> DocumentCounts:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from chronotext._evaluation.predictions import (
     recency_weights,
 )
 from chronotext._evaluation.routing import PrecisionCurve
-from chronotext._utils.arrays import Floats, interpolate
+from chronotext._utils.arrays import Floats, Ints, interpolate
 from chronotext._utils.parallel import chunks
 from chronotext._utils.serialisation import State, check_stored, stored_array
 
@@ -83,6 +83,12 @@ class ReferenceStats:
             return None
         point = self.precision_curve.operating_point(constants.USUAL_PRECISION)
         return point.coverage if point else 0.0
+
+    def merge_labels(self, targets: Ints, label_count: int) -> "ReferenceStats":
+        """Count label `i` as label `targets[i]`, or drop it where that is -1."""
+        shares = np.bincount(targets + 1, self.label_shares, label_count + 1)[1:].astype(float)
+        curve = self.precision_curve.merge_labels(targets, label_count)
+        return replace(self, label_shares=shares.clip(max=1), precision_curve=curve)
 
     def interpolate(self, later: "ReferenceStats", weight: float) -> "ReferenceStats":
         """Return the statistics that lie `weight` of the way from these to `later`."""

@@ -86,6 +86,15 @@ class PrecisionCurve:
         return cls(np.zeros((3, _BINS)), np.zeros((2, label_count, _LABEL_BINS)))
 
     @classmethod
+    def of_documents(
+        cls, confidence: Floats, predicted: Floats, correct: Floats
+    ) -> "PrecisionCurve":
+        """Count documents by their confidence, with their numbers of labels and of right ones."""
+        bins = np.minimum((confidence * _BINS).astype(int), _BINS - 1)
+        columns = np.ones(len(bins)), predicted, correct
+        return cls(np.array([np.bincount(bins, column, _BINS) for column in columns]), None)
+
+    @classmethod
     def fit(
         cls, folds: Iterable[tuple[Labels, Predictions]], label_names: tuple[str, ...]
     ) -> "PrecisionCurve":
@@ -94,9 +103,8 @@ class PrecisionCurve:
         for truth, predictions in folds:
             predicted = predictions.labels
             observed = DocumentCounts.observed(truth, predicted)
-            bins = np.minimum((predictions.confidence * _BINS).astype(int), _BINS - 1)
-            columns = np.ones(len(observed)), observed.predicted, observed.true_positives
-            counts += [np.bincount(bins, column, _BINS) for column in columns]
+            outcomes = predictions.confidence, observed.predicted, observed.true_positives
+            counts += cls.of_documents(*outcomes).counts
 
             probabilities = predictions.given_probabilities
             bins = np.minimum((probabilities * _LABEL_BINS).astype(int), _LABEL_BINS - 1)
@@ -237,9 +245,9 @@ def _parse_precisions(wanted: MinPrecision, names: tuple[str, ...]) -> dict[str,
         parts = (str(item).rpartition("=") for item in items)
         pairs = [(label if equals else _OTHER_LABELS, value) for label, equals, value in parts]
     variants = match_labels([label for label, _ in pairs], names)
-    precisions = {}
+    precisions, known = {}, {_OTHER_LABELS, *names, *variants}
     for label, value in pairs:
-        if label not in (_OTHER_LABELS, *names, *variants):
+        if label not in known:
             raise ChronotextError(
                 f"{option('min_precision')}: {quoted(label)} is no label of the model. "
                 f"Choose from {quote_all(names)}."

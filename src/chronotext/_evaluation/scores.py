@@ -84,6 +84,28 @@ class PeriodScores(Scores):
     thin: bool
 
 
+@json_keys("level", "labels", "coverage", "precision")
+@dataclass(frozen=True)
+class LevelScores(Scores):
+    """The `Scores` at one level of a hierarchy.
+
+    Attributes
+    ----------
+    level : str
+        The level's name, or its number from 1 at the top.
+    labels : int
+        The number of labels that the model has there.
+    coverage, precision : float or None
+        If a precision was asked for: the share of the documents for which this is the deepest
+        level that is precise enough, and the share of their labels that is right.
+    """
+
+    level: str
+    labels: int
+    coverage: float | None
+    precision: float | None
+
+
 @json_keys("label", "documents", "predicted", "precision", "recall", "f1", "low", "high")
 @dataclass(frozen=True)
 class LabelScores:
@@ -187,6 +209,18 @@ def period_table(rows: list[PeriodScores]) -> Table:
     note = "* Too few documents to judge." if any(row.thin for row in rows) else ""
     names = [METRICS[metric] for metric in (rows[0].metrics() if rows else METRICS)]
     return Table("By period", ("period", "documents", *names), cells, note)
+
+
+def level_table(rows: list[LevelScores], metric: str) -> Table:
+    metrics = [key for key in rows[0].metrics() if key == metric or key in rows[0].ranking]
+    columns = ["level", "labels", *(METRICS[key] for key in metrics)]
+    cells = [[row.level, row.labels, *(getattr(row, key) for key in metrics)] for row in rows]
+    if rows[0].coverage is not None:
+        columns += ["answered here", "their precision"]
+        cells = [
+            [*each, row.coverage, row.precision] for each, row in zip(cells, rows, strict=True)
+        ]
+    return Table("By level", columns, cells)
 
 
 def label_table(rows: list[LabelScores], title: str = "By label") -> Table:

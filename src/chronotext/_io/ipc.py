@@ -58,6 +58,12 @@ def normalise_office_codes(text: str) -> tuple[list[str], list[str]]:
     return [levels[-1] for levels in codes], invalid
 
 
+def code_levels(label: str) -> list[str]:
+    """Return a code at each of the levels that it has; nothing, if the label is not one code."""
+    codes, invalid = _parse_codes(label)
+    return codes[0] if len(codes) == 1 and not invalid else []
+
+
 def is_code_column(name: str | None, cells: Sequence[str]) -> bool:
     """Return whether a column is named for patent codes and holds them, finer than a class."""
     if not is_named(name or "", PATENT_CODES):

@@ -1,6 +1,7 @@
 """A source of any kind to a `Corpus`, or to a stream of batches."""
 
 import json
+import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -54,6 +55,7 @@ class Connection(Protocol):
 Source = StrPath | DataFrame | Mapping[str, object] | Iterable[object] | Corpus | Connection
 
 _MAP_HEADINGS = {"old", "new", "from", "to", "source", "target", "before", "after", "label"}
+_NAME_HEADINGS = {"label", "code", "id", "name", "title", "description", "text"}
 
 
 def read(
@@ -305,9 +307,8 @@ def stream_tables(
 
 def read_label_map(path: StrPath) -> Mapping[str, str]:
     """Read old labels and their new names from a table of two columns, or a JSON object."""
-    is_json = Path(path).suffix.lower() == ".json"
     renamed: dict[str, str] = {}
-    for place, old, new in _pairs_in_json(path) if is_json else _pairs_in_table(path):
+    for place, old, new in read_pairs(path, "an old label and a new one", _MAP_HEADINGS):
         old, new = normalise_label(old), normalise_label(new)
         if not (old and new):
             raise ChronotextError(
@@ -321,20 +322,58 @@ def read_label_map(path: StrPath) -> Mapping[str, str]:
     return renamed
 
 
-def _pairs_in_table(path: StrPath) -> list[tuple[str, str, str]]:
+def read_label_names(source: object) -> dict[str, list[str]]:
+    """Read each label's names from a file, a dict, or a list of labels that are their own names."""
+    rows: list[tuple[str, Any, Any]] = []
+    if isinstance(source, str | os.PathLike):
+        rows = read_pairs(source, "a label and its name", _NAME_HEADINGS, allow_one=True)
+    elif isinstance(source, Mapping):
+        for label, texts in source.items():
+            rows += [
+                ("", label, each)
+                for each in (texts if isinstance(texts, list | tuple) else [texts])
+            ]
+    elif isinstance(source, Iterable):
+        rows = [("", label, None) for label in source]
+    names: dict[str, list[str]] = {}
+    for place, cell, text in rows:
+        if not (label := normalise_label(cell)):
+            raise ChronotextError(
+                f"{place or option('label_names')}: {quoted(str(text))} names no label. Add it."
+            )
+        names.setdefault(label, []).append(normalise_label(text or label))
+    if not names:
+        raise ChronotextError(
+            f"{option('label_names')}: has no label. "
+            "Pass a file with a label and its name in each row."
+        )
+    return dict(sorted(names.items()))
+
+
+def read_pairs(
+    path: StrPath, pair: str, headings: set[str], allow_one: bool = False
+) -> list[tuple[str, str, str]]:
+    """Return the place and the two cells of each row of a table, or each entry of a JSON object.
+
+    `pair` says what they are, for messages. A first row of only `headings` is the header. With
+    `allow_one`, a table of one column has empty second cells.
+    """
+    if Path(path).suffix.lower() == ".json":
+        return _pairs_in_json(path, pair)
     whole = Chunk.concatenate(list(read_chunks(path, ReadOptions(header_row=0), ReadOptions())))
+    if allow_one and whole.table.width == 1:
+        whole = replace(whole, table=whole.table.hstack([pl.Series("\0", [""] * len(whole.table))]))
     if whole.table.width != 2:
         raise ChronotextError(
-            f"{path}: has {whole.table.width} columns, not 2. "
-            "Write an old label and a new one in each row."
+            f"{path}: has {whole.table.width} columns, not 2. Write {pair} in each row."
         )
     old, new = (as_text(column).fill_null("").to_list() for column in whole.table)
     rows = [(whole.locations.describe(row), old[row], new[row]) for row in range(len(old))]
     heading = f"{old[0]} {new[0]}".lower().replace("_", " ").split()
-    return rows[1:] if _MAP_HEADINGS.issuperset(heading) else rows
+    return rows[1:] if headings.issuperset(heading) else rows
 
 
-def _pairs_in_json(path: StrPath) -> list[tuple[str, str, str]]:
+def _pairs_in_json(path: StrPath, pair: str) -> list[tuple[str, str, str]]:
     try:
         with filesystem(path).reading(path) as file:
             content = file.read()
@@ -344,5 +383,5 @@ def _pairs_in_json(path: StrPath) -> list[tuple[str, str, str]]:
     except (ValueError, RecursionError):
         pairs = None
     if not isinstance(pairs, dict) or not all(isinstance(new, str) for new in pairs.values()):
-        raise ChronotextError(f'{path}: is no map of labels. Write it like {{"old": "new"}}.')
+        raise ChronotextError(f'{path}: is no map of labels. Write {pair} like {{"a": "b"}}.')
     return [(str(path), old, new) for old, new in pairs.items()]

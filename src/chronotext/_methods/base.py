@@ -14,6 +14,7 @@ from chronotext._data.periods import PeriodSpec
 from chronotext._evaluation.decision import DecisionRule, recent_prior, svm_rules
 from chronotext._evaluation.predictions import OutOfTimePredictions
 from chronotext._features.dataset import Dataset
+from chronotext._io.hierarchy import Hierarchy
 from chronotext._utils.arrays import Floats, Ints
 from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.messages import option, setting
@@ -38,6 +39,8 @@ class FitContext:
     unlabelled: Dataset | None = None
     device: str | None = None
     checkpoints: Path | None = None  # a folder for work that an interrupted run can resume
+    hierarchy: Hierarchy | None = None
+    label_names: tuple[tuple[str, str], ...] = ()  # labels, each with a name or a description
 
     def for_labels(self, names: tuple[str, ...]) -> "FitContext":
         """Return this context with the validation set's labels numbered like `names`."""

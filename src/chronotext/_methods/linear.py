@@ -1,9 +1,7 @@
 """What linear methods share: a feature space, weights for it, and terms that explain them."""
 
 from abc import abstractmethod
-from collections import defaultdict
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -11,10 +9,12 @@ import numpy as np
 from chronotext._data.labels import Labels
 from chronotext._features.blocks import BLOCKS, parse_features
 from chronotext._features.dataset import Dataset
+from chronotext._features.explanation import rank_words
 from chronotext._features.space import FeatureSpace
 from chronotext._methods.base import FitContext, Method, Scorer, WeightedTerms
+from chronotext._solvers.neighbours import keep_largest
 from chronotext._solvers.weights import Weights
-from chronotext._utils.arrays import Floats, Ints
+from chronotext._utils.arrays import Floats
 from chronotext._utils.serialisation import State
 
 # At three or four bytes a weight, this keeps a model file under 50 MB.
@@ -50,12 +50,11 @@ class LinearScorer(Scorer):
         matrix = self.space.transform(documents)
         contributions = matrix.data * self.weights.contributions(matrix, labels.indptr, labels.ids)
         contributions *= self.space.readable[matrix.indices]
-        known, words = self.space.has_known_terms(documents), documents.tokens.to_lists()
-        explanations = []
-        for row, (start, end) in enumerate(pairwise(matrix.indptr.tolist())):
-            terms = self._by_word(matrix.indices[start:end], contributions[start:end], words[row])
-            explanations.append(terms[:count] if known[row] else [])
-        return explanations
+        contributions *= self.space.has_known_terms(documents)[matrix.row_indices]
+        largest = keep_largest(replace(matrix, data=contributions), _FEATURES_PER_EXPLANATION)
+        return rank_words(
+            largest.filter_entries(largest.data != 0), self.space, documents.tokens, count
+        )
 
     def top_terms(self, label: int, count: int) -> WeightedTerms:
         columns, weights = self.weights.of_label(label)
@@ -70,17 +69,6 @@ class LinearScorer(Scorer):
             if not BLOCKS[block].part_of_word or len(self.space.vocabularies) == 1:
                 top.setdefault(term, float(importances[entry]))
         return list(top.items())
-
-    def _by_word(self, columns: Ints, contributions: Floats, words: list[str]) -> WeightedTerms:
-        """Rank one document's terms. A part of a word is credited to the whole word."""
-        totals: dict[str, float] = defaultdict(float)
-        for entry in np.argsort(-np.abs(contributions), kind="stable")[:_FEATURES_PER_EXPLANATION]:
-            block, term = self.space.term(columns[entry])
-            if pattern := BLOCKS[block].part_of_word:
-                term = next((word for word in words if pattern.format(term) in f" {word} "), term)
-            totals[term] += float(contributions[entry])
-        positive = [(term, total) for term, total in totals.items() if total > 0]
-        return sorted(positive, key=lambda pair: -pair[1])
 
 
 @dataclass(frozen=True)

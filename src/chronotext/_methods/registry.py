@@ -30,6 +30,8 @@ METHODS = {
     "ensemble": "wrappers.ensemble.Ensemble",
     "encoder": "wrappers.encoder.WithEncoder",
     "meta": "wrappers.meta.WithMeta",
+    "names": "wrappers.names.WithNames",
+    "parents": "wrappers.parents.WithParents",
     "unlabelled": "wrappers.unlabelled.WithUnlabelled",
     "lr": "lr.Lr",
     "feda": "feda.Feda",

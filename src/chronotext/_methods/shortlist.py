@@ -22,14 +22,13 @@ from chronotext._methods.linear import LinearScorer
 from chronotext._methods.svm_update import continue_fit, extend_space
 from chronotext._solvers.centroids import Centroids
 from chronotext._solvers.hard_negatives import Blocks, HardNegativeSvm, group_labels
-from chronotext._solvers.svm import NEGATIVE_MARGIN, Svm
+from chronotext._solvers.svm import Svm
 from chronotext._solvers.weights import Weights
 from chronotext._utils.arrays import CSRMatrix, Floats, Ints, spread
 from chronotext._utils.serialisation import State
 
 _MAX_WEIGHTS = 20_000_000  # At four to six bytes each, a model file stays under 200 MB.
 _PRUNE_THRESHOLD = 0.03  # It halves the weights, and cost nothing where the defaults were chosen.
-UNLISTED_SCORE = 2 * NEGATIVE_MARGIN  # of a label that is not on the shortlist
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,10 +51,7 @@ class ShortlistScorer(LinearScorer):
         return scores, shortlist
 
     def scores(self, documents: Dataset) -> Floats:
-        scores, shortlist = self.shortlisted_scores(documents)
-        dense = spread(scores, shortlist, len(self.weights.bias), UNLISTED_SCORE)
-        dense[np.isnan(scores[:, 0])] = np.nan
-        return dense
+        return spread(*self.shortlisted_scores(documents), len(self.weights.bias))
 
     def compact(self) -> "ShortlistScorer":
         columns = self.space.alphabetical_order()

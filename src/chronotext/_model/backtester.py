@@ -61,10 +61,10 @@ class Backtester:
         context: FitContext | None = None,
     ) -> None:
         """By default the method and the context are those of `config`."""
-        self.dataset, self.config = dataset.drop_unused_labels(), config
-        self.method = method or config.make_method()
+        self.config, self.method = config, method or config.make_method()
         self.context = context or config.fit_context(dataset.labels.multi_label)
         refuse_unused_weights(self.method, dataset)
+        self.dataset = self._with_known_labels(dataset)
         self.splits = self._splits_by_date()
         self.by_date = bool(self.splits)
         if not self.by_date:
@@ -182,7 +182,7 @@ class Backtester:
             positions.setdefault(split.train.rows.tobytes(), []).append(position)
 
         def fit_and_test(group: list[Split]) -> list[OutOfTimePredictions]:
-            train = group[0].train.drop_unused_labels()
+            train = self._with_known_labels(group[0].train)
             scorer = method.fit(train, context)
             return [scorer.test(train, split.test, rule) for split in group]
 
@@ -306,13 +306,25 @@ class Backtester:
         self._fitted.update(zip(missing, fitted, strict=True))
         return [self._fitted[key] for key in keys]
 
+    def _with_known_labels(self, dataset: Dataset) -> Dataset:
+        """Forget the labels that no row has, but keep or add those that the user has named."""
+        dataset, hierarchy = dataset.drop_unused_labels(), self.context.hierarchy
+        if not (named := dict(self.context.label_names)):
+            return dataset
+        if hierarchy:  # A catalogue names the upper levels too.
+            paths = (hierarchy.path(label) or [] for label in (*dataset.labels.names, *named))
+            upper = {node for path in paths for node in path[:-1]}
+            named = {label: name for label, name in named.items() if label not in upper}
+        names = tuple(dict.fromkeys([*dataset.labels.names, *named]))
+        return dataset.with_labels(dataset.labels.reindex(names))
+
     def _has_idle_threads(self) -> bool:
         """Return whether one fit leaves threads free: a solver's thread takes a block of labels."""
         dataset = self.dataset
         return len(dataset.labels.names) <= LANES and len(dataset) <= _MAX_DOCUMENTS_SIDE_BY_SIDE
 
     def _fit_and_test(self, method: Method, split: Split) -> _Fitted:
-        train, context = split.train.drop_unused_labels(), self.context
+        train, context = self._with_known_labels(split.train), self.context
         if context.unlabelled is not None:
             # The fold's own coming texts stand in for the user's, which lie further ahead.
             context = replace(context, unlabelled=split.test.thin_to(len(context.unlabelled)))

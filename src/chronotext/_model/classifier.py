@@ -1,7 +1,7 @@
 """The classifier, in the conventions of scikit-learn."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import wraps
 from pathlib import Path
@@ -293,6 +293,9 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         explain: bool = False,
         min_precision: MinPrecision | None = None,
         per_label: bool = False,
+        level: int | str | None = None,
+        exclude: Hashable | Sequence[Hashable] | None = None,
+        similar: Data | None = None,
         cluster: "Client | str | None" = None,
         **options: Unpack[InputKeywords],
     ) -> PredictionSummary:
@@ -307,7 +310,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         top : int, default=0
             Add this many of the likeliest labels, with their probabilities.
         explain : bool, default=False
-            Add the terms that contributed most to each prediction.
+            Add the terms that contributed most to each prediction, and to each of the top labels.
         min_precision : float, or dict of label to float, optional
             Add the column needs_review, so that the other rows are this precise. LABEL=0.99 sets
             one label's precision.
@@ -315,6 +318,14 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             In a dict, the key "*" stands for the other labels.
         per_label : bool, default=False
             Make each label that precise, and not only all of them together.
+        level : int or str, optional
+            Answer at this level of the model's hierarchy: 1 is the top, and patent codes also
+            take "subclass" and the like. Without it, `min_precision` gives each row the deepest
+            level that is precise enough.
+        exclude : label or list of labels, optional
+            A label never to give, or several. In a hierarchy, those under it go too.
+        similar : path, Corpus or table, optional
+            Add the three most similar earlier documents from this data, with their labels.
         cluster : distributed.Client or str, optional
             Work on Dask. Then `output` may be a folder, and a second call resumes.
 
@@ -323,8 +334,10 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         PredictionSummary
             What was written.
         """
-        extra = ExtraColumns.for_model(self._model, top, explain, min_precision, per_label)
         with using_threads(self.threads):
+            extra = ExtraColumns.for_model(
+                self._model, top, explain, min_precision, per_label, level, exclude, similar
+            )
             return predict_to_file(self._model, data, output, extra, options, cluster)
 
     def needs_review(

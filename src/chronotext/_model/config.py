@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from chronotext._data.corpus import Corpus, check_labels
@@ -14,14 +15,15 @@ from chronotext._data.splits import Horizon
 from chronotext._evaluation.metrics import resolve_metric
 from chronotext._features.dataset import Dataset
 from chronotext._features.tokens import tokenise
-from chronotext._io.read import read_label_map
+from chronotext._io.hierarchy import Hierarchy
+from chronotext._io.read import read_label_map, read_label_names
 from chronotext._methods.base import FitContext, Method
 from chronotext._methods.registry import make_method, with_setting
 from chronotext._model.data_checks import clamp_stray_dates, drop_zero_weights
 from chronotext._model.keywords import TrainKeywords
 from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.keywords import keyword_defaults
-from chronotext._utils.messages import option
+from chronotext._utils.messages import option, quote_all
 from chronotext._utils.serialisation import State, check_stored, from_json, to_json
 
 # The options that a model file keeps under "parameters". Each key holds the field of its name.
@@ -39,7 +41,7 @@ _STORED = (
 )
 _REPLAY_KEYWORDS = "boundaries", "device", "gap", "horizon", "period"
 # These are kept only where they are set, so that the ids of other models stay as they were.
-_STORED_IF_SET = "pretrained", "time_limit"
+_STORED_IF_SET = "label_names", "pretrained", "time_limit"
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,8 @@ class TrainConfig:
     min_tokens: int = 0
     label_map: LabelMap = field(default_factory=LabelMap)
     unlabelled: Corpus | None = None
+    hierarchy: Hierarchy | None = None
+    label_names: dict[str, list[str]] | None = None
 
     @classmethod
     def from_options(
@@ -71,12 +75,18 @@ class TrainConfig:
         stars: bool = False,
         label_map: object = None,
         retire: object = None,
+        hierarchy: object = None,
+        label_names: object = None,
         **options: Any,
     ) -> "TrainConfig":
         """Build a config from the public keywords. A slip is refused before any data is read."""
         if isinstance(label_map, str | os.PathLike):
             label_map = read_label_map(label_map)
         config = cls(label_map=LabelMap.parse(label_map, retire, stars), **options)
+        if hierarchy is not None:
+            config = replace(config, hierarchy=Hierarchy.parse(hierarchy))
+        if label_names is not None:
+            config = replace(config, label_names=read_label_names(label_names))
         if effort is not None:
             config = replace(config, settings={**(config.settings or {}), "effort": effort})
         if not (str(config.seed).isdecimal() and config.seed < 2**32):
@@ -139,6 +149,10 @@ class TrainConfig:
             method = make_method("unlabelled", {"base": method})
         if self.meta:
             method = make_method("meta", {"base": method, "columns": self.meta_columns})
+        if self.label_names is not None and self.method != "names":
+            method = make_method("names", {"base": method})
+        if self.hierarchy is not None and self.method != "parents":
+            method = make_method("parents", {"base": method})
         return method
 
     def fit_context(self, multi_label: bool) -> FitContext:
@@ -148,7 +162,17 @@ class TrainConfig:
             periods=self.parse_periods(),
             unlabelled=None if self.unlabelled is None else Dataset.in_file_order(self.unlabelled),
             device=self.device,
+            hierarchy=self.hierarchy,
+            label_names=self._named_labels(),
         )
+
+    def _named_labels(self) -> tuple[tuple[str, str], ...]:
+        """Return each name with the label that it stands for, once labels are mapped."""
+        named = (
+            (self.label_map.rename(label), names)
+            for label, names in (self.label_names or {}).items()
+        )
+        return tuple((label, name) for label, names in named if label for name in names)
 
     def make_dataset(self, corpus: Corpus) -> Dataset:
         """Map the labels, leave out what cannot be learned from, and sort by date."""
@@ -159,8 +183,21 @@ class TrainConfig:
             )
         self.label_map.warn_of_unknown_labels(corpus.label_sets.names)
         corpus = self.training_rows(self.label_map.apply(corpus))
-        check_labels(corpus)
+        self.check_labels(corpus)
         return Dataset.from_corpus(corpus)
+
+    def check_labels(self, corpus: Corpus) -> None:
+        """Refuse labels that cannot be learned, or that the hierarchy lacks."""
+        check_labels(corpus)
+        labels, named = corpus.label_sets, dict(self._named_labels())
+        used = [labels.names[label] for label in np.flatnonzero(labels.counts())]
+        if self.hierarchy is not None:
+            self.hierarchy.check(used, corpus.source)
+        if self.label_names is not None and named.keys().isdisjoint(used):
+            raise ChronotextError(
+                f"{option('label_names')}: has none of the labels of {corpus.source}, such as "
+                f"{quote_all(used, 3)}. Put the labels in its first column."
+            )
 
     def training_rows(self, corpus: Corpus) -> Corpus:
         """Return the rows that can be learned from, with a warning of the others."""
@@ -183,8 +220,11 @@ class TrainConfig:
     def state(self) -> State:
         """Return the two entries of a model's state that hold its config."""
         keys = *_STORED, *(key for key in _STORED_IF_SET if getattr(self, key))
+        parameters = {key: to_json(getattr(self, key)) for key in keys}
+        if self.hierarchy is not None:
+            parameters["hierarchy"] = self.hierarchy.source
         return {
-            "parameters": {key: to_json(getattr(self, key)) for key in keys},
+            "parameters": parameters,
             "preparation": to_json(self.label_map) | {"min_tokens": to_json(self.min_tokens)},
         }
 
@@ -193,6 +233,13 @@ class TrainConfig:
         labelling = dict(state["preparation"])
         min_tokens = labelling.pop("min_tokens")
         check_stored(type(min_tokens) is int, "min_tokens")
-        check_stored(state["parameters"].keys() <= {*_STORED, *_STORED_IF_SET}, "parameters")
+        parameters = dict(state["parameters"])
+        check_stored(parameters.keys() <= {*_STORED, *_STORED_IF_SET, "hierarchy"}, "parameters")
+        if "label_names" in parameters:
+            parameters["label_names"] = msgspec.convert(
+                parameters["label_names"], dict[str, list[str]]
+            )
+        if "hierarchy" in parameters:
+            parameters["hierarchy"] = Hierarchy.from_state(parameters["hierarchy"])
         label_map = from_json(LabelMap, labelling)
-        return cls(**state["parameters"], min_tokens=min_tokens, label_map=label_map)
+        return cls(**parameters, min_tokens=min_tokens, label_map=label_map)

@@ -63,7 +63,10 @@ def stopped_labels(dataset: Dataset) -> list[str]:
     if not dataset.dated:
         return []
     labels, days = dataset.labels, dataset.days
-    first_rows, last_rows = np.full(len(labels.names), len(days)), np.zeros(len(labels.names), int)
+    first_rows, last_rows = (
+        np.full(len(labels.names), len(days) - 1),
+        np.zeros(len(labels.names), int),
+    )
     np.minimum.at(first_rows, labels.ids, labels.row_indices)
     np.maximum.at(last_rows, labels.ids, labels.row_indices)
     ends = np.searchsorted(days, days[last_rows], side="right")
@@ -80,7 +83,8 @@ def stopped_labels(dataset: Dataset) -> list[str]:
 
     names = [labels.names[label] for label in np.flatnonzero(stopped)]
     end = int(ends[np.argmax(shares * stopped)])
-    begun = [labels.names[label] for label in np.flatnonzero(days[first_rows] >= days[end - 1])]
+    has_begun = (days[first_rows] >= days[end - 1]) & (labels.counts() > 0)
+    begun = [labels.names[label] for label in np.flatnonzero(has_begun)]
     successors = f", and {quote_all(begun, 5)} began" if begun else ""
     warn(
         f"Labels that had {share:.0%} of the documents stopped around {date_of(days[end - 1])}: "

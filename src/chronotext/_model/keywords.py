@@ -118,3 +118,19 @@ class TrainKeywords(FitKeywords, total=False):
         str | Sequence[str] | None,
         Keyword("Blend in a classifier on this metadata column, or on several."),
     ]
+    hierarchy: Annotated[
+        Mapping[Any, Hashable] | StrPath | None,
+        Keyword(
+            'Answer at every level of a hierarchy of labels: "ipc", a separator such as "/", or a '
+            "file with a label and its parent in each row.\n\n"
+            "It may also be a dict from labels to their parents."
+        ),
+    ]
+    label_names: Annotated[
+        Mapping[Any, str | Sequence[str]] | Sequence[Hashable] | StrPath | None,
+        Keyword(
+            "Look for the labels' own names in the text, even of labels with no example: a file "
+            "with a label and its name or description in each row.\n\n"
+            "It may also be a dict, or a list of labels that are their own names."
+        ),
+    ]

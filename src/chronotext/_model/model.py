@@ -15,6 +15,7 @@ from chronotext._data.labels import Labels
 from chronotext._data.read_options import ReadOptions
 from chronotext._evaluation.calibration import Calibration
 from chronotext._evaluation.decision import DecisionRule
+from chronotext._evaluation.levels import Levels
 from chronotext._evaluation.metrics import METRICS
 from chronotext._evaluation.predictions import OutOfTimePredictions, Predictions
 from chronotext._evaluation.ranking import RANKING_METRICS
@@ -56,6 +57,7 @@ class Model:
     config: TrainConfig
     read_options: ReadOptions
     label_encoder: LabelEncoder = field(default_factory=LabelEncoder)
+    levels: Levels | None = None  # above its labels, if it has a hierarchy
     has_confidence: bool = True  # an outside classifier may give none,
     gives_probabilities: bool = True  # or only margins, which rank its predictions
 
@@ -178,6 +180,7 @@ class Model:
             "seen": self.fingerprints,
             "seen_texts": self.text_fingerprints,
             "coding": to_json(self.label_encoder),
+            **({"levels": self.levels.state()} if self.levels else {}),
         }
 
     @classmethod
@@ -202,6 +205,7 @@ class Model:
             config=TrainConfig.from_state(state),
             read_options=ReadOptions.from_dict(state["reading"]),
             label_encoder=from_json(LabelEncoder, state["coding"]),
+            levels=Levels.from_state(state["levels"]) if "levels" in state else None,
         )
         model._check_stored()
         return model
@@ -220,6 +224,7 @@ class Model:
         check_stored(
             history.forecast is None or history.forecast.metric == history.metric, "metric"
         )
+        check_stored((self.levels is None) == (self.config.hierarchy is None), "levels")
         check_stored(history.labels.keys() >= set(self.labels), "label counts")
         check_stored(
             encoder.columns(self.labels).max() < len(encoder.classes(self.labels)), "labels"

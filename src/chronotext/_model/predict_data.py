@@ -4,10 +4,11 @@ from typing import Any
 
 import polars as pl
 
+from chronotext._data.locations import RowLocations
 from chronotext._data.read_options import ReadOptions
 from chronotext._distributed.executor import using_cluster
-from chronotext._features.dataset import Dataset
 from chronotext._io.read import DataFrame, stream_rows
+from chronotext._io.source import source_name
 from chronotext._io.write import with_new_columns
 from chronotext._model.inputs import Data, read_data, read_options
 from chronotext._model.keywords import InputKeywords
@@ -15,7 +16,7 @@ from chronotext._model.model import Model
 from chronotext._model.prediction import (
     ExtraColumns,
     PredictionSummary,
-    prediction_table,
+    Predictor,
     write_predictions,
     write_predictions_on_cluster,
 )
@@ -76,8 +77,9 @@ def _predict_rows(
     source, options = _rows_in_range(model, data, keywords)
     batches = list(stream_rows(source, options, model.read_options))
     table = pl.concat(batch.table for batch in batches)
-    documents = Dataset.from_texts(pl.concat(batch.texts for batch in batches), table=table)
-    return table, prediction_table(model, documents, extra).to_dict()
+    texts = pl.concat(batch.texts for batch in batches)
+    locations = RowLocations.from_count(source_name(source), len(table))
+    return table, Predictor(model, extra).columns(texts, table, locations).to_dict()
 
 
 def _rows_in_range(model: Model, data: Data, keywords: InputKeywords) -> tuple[Any, ReadOptions]:

@@ -1,18 +1,26 @@
 """Predictions as the columns that `predict` adds to a table, and as a file."""
 
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
+from chronotext._data.labels import Labels
+from chronotext._data.locations import RowLocations
 from chronotext._data.read_options import ReadOptions
 from chronotext._evaluation.predictions import Predictions
 from chronotext._evaluation.routing import MinPrecision, Router, warn_of_closed_routes
 from chronotext._features.dataset import Dataset
 from chronotext._io.read import stream_rows
-from chronotext._io.write import table_writer, with_new_columns
+from chronotext._io.source import source_name
+from chronotext._io.write import label_column, table_writer, with_new_columns
 from chronotext._model.model import Model
+from chronotext._model.similar import Archive
+from chronotext._model.views import LevelViews, resolve_excluded, resolve_level, without_labels
+from chronotext._utils.arrays import Floats, Ints, Mask
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.files import StrPath
 from chronotext._utils.messages import option, pluralise
@@ -49,11 +57,16 @@ class PredictionSummary(Result):
 
 @dataclass(frozen=True)
 class ExtraColumns:
-    """Which columns to add beside `predicted` and `confidence`."""
+    """Which labels `predict` gives, and which columns it adds to `predicted` and `confidence`."""
 
     top: int = 0
     explain: bool = False
     router: Router | None = None  # decides `needs_review`
+    level: int | None = None
+    exclude: tuple[str, ...] = ()
+    # For each level from the top down, if each row is to get the deepest that is precise enough.
+    min_confidences: tuple[float, ...] = ()
+    similar: Archive | None = None
 
     @classmethod
     def for_model(
@@ -63,38 +76,124 @@ class ExtraColumns:
         explain: bool = False,
         min_precision: MinPrecision | None = None,
         per_label: bool = False,
+        level: int | str | None = None,
+        exclude: Hashable | Sequence[Hashable] | None = None,
+        similar: object = None,
     ) -> "ExtraColumns":
         """Find the thresholds for `min_precision`, and warn of any that are out of reach."""
+        if min_precision is None and per_label:
+            raise ChronotextError(
+                f"{option('per_label')}: needs {option('min_precision')}. Add it."
+            )
+        extra = cls(
+            top,
+            explain,
+            level=None if level is None else resolve_level(model, level),
+            exclude=tuple(sorted(resolve_excluded(model, exclude))),
+            similar=None if similar is None else Archive.of(model.read(similar)),
+        )
         if min_precision is None:
-            if per_label:
-                raise ChronotextError(
-                    f"{option('per_label')}: needs {option('min_precision')}. Add it."
-                )
-            return cls(top, explain)
-        router = model.router(min_precision, per_label)
+            return extra
+        view = replace(extra, exclude=()).view(model)
+        router = view.router(min_precision, per_label)
+        min_confidences: tuple[float, ...] = ()
+        if view.levels and router.min_precision and not router.label_thresholds:
+            min_confidences = tuple(view.levels.min_confidences(router.min_precision))
+            router = replace(router, min_confidence=min(min_confidences))
         warn_of_closed_routes(router)
-        return cls(top, explain, router)
+        return replace(extra, router=router, min_confidences=min_confidences)
+
+    def view(self, model: Model) -> Model:
+        """Return the model without the excluded labels, and at the level."""
+        model = without_labels(model, self.exclude)
+        return model if self.level is None else LevelViews.of(model).models[self.level - 1]
 
 
-def prediction_table(model: Model, documents: Dataset, extra: ExtraColumns) -> pl.DataFrame:
-    """Return the columns that `predict` adds, with a row for each document."""
-    return pl.concat(_batch_table(model, batch, extra) for batch in model.batches(documents))
+class Answers(NamedTuple):
+    """Each document's labels, at the deepest level of a hierarchy that is precise enough."""
+
+    labels: Labels
+    confidence: Floats
+    levels: Ints  # from 0 at the top. A document that needs review keeps the deepest.
+    needs_review: Mask
+
+
+def deepest_answers(
+    model: Model, documents: Dataset, by_level: Sequence[Predictions], extra: ExtraColumns
+) -> Answers:
+    """Choose among a batch's predictions at every level, by `extra.min_confidences`."""
+    assert extra.router is not None
+    confidences = np.array([predictions.confidence for predictions in by_level])
+    passes = confidences >= np.array(extra.min_confidences)[:, None]
+    passes &= model.oov_shares(documents) <= extra.router.max_oov_share
+    levels, rows = len(passes) - 1 - passes[::-1].argmax(0), np.arange(len(documents))
+    labels = at_levels([predictions.labels for predictions in by_level], levels)
+    return Answers(labels, confidences[levels, rows], levels, ~passes[levels, rows])
+
+
+def at_levels(by_level: Sequence[Labels], levels: Ints) -> Labels:
+    """Return each document's labels at its own level."""
+    return Labels.concatenate(by_level).take(levels * len(levels) + np.arange(len(levels)))
+
+
+class Predictor:
+    """Makes the columns that `predict` adds to one table after another."""
+
+    def __init__(self, model: Model, extra: ExtraColumns) -> None:
+        self.model, self.extra = extra.view(model), extra
+        self.levels = LevelViews.of(self.model) if extra.min_confidences else None
+
+    def columns(
+        self, texts: pl.Series, table: pl.DataFrame, locations: RowLocations
+    ) -> pl.DataFrame:
+        """Return the columns, with a row for each of the table's."""
+        days = self.extra.similar.days_of(table, locations) if self.extra.similar else None
+        documents = Dataset.from_texts(texts, days, table)
+        return pl.concat(map(self._batch_columns, self.model.batches(documents)))
+
+    def _batch_columns(self, documents: Dataset) -> pl.DataFrame:
+        model, extra = self.model, self.extra
+        predictions = model.predict(documents)
+        table = prediction_columns(model, documents, predictions, extra)
+        if self.levels:
+            answers = deepest_answers(model, documents, self.levels.predict(predictions), extra)
+            table = table.with_columns(
+                predicted=label_column(answers.labels),
+                confidence=answers.confidence.round(4),
+                needs_review=answers.needs_review,
+            ).insert_column(2, pl.Series("level", self.levels.names).gather(answers.levels))
+        if extra.explain:
+            table = table.with_columns(self._explanations(documents, predictions))
+        if extra.similar:
+            table = table.with_columns(extra.similar.columns(documents))
+        return table
+
+    def _explanations(self, documents: Dataset, predictions: Predictions) -> Iterator[pl.Series]:
+        """Yield the terms for the predicted labels together, and then for each of the top ones."""
+        subjects = {"explanation": predictions.labels}
+        names, indptr = predictions.labels.names, np.arange(len(documents) + 1)
+        for rank, ids in enumerate(predictions.top(self.extra.top)[0].T, 1):
+            subjects[f"explanation_{rank}"] = Labels(names, indptr, ids.copy(), multi_label=False)
+        for name, labels in subjects.items():
+            explanations = self.model.scorer.explain(documents, labels, TERMS_PER_EXPLANATION)
+            texts = [", ".join([term for term, _ in terms]) for terms in explanations]
+            yield pl.Series(name, texts, pl.String)
 
 
 def write_predictions(
     model: Model, options: ReadOptions, extra: ExtraColumns, source: Any, output: StrPath
 ) -> PredictionSummary:
     """Write every row of `source` with its predictions, a batch at a time."""
-    rows, to_review = 0, 0
+    rows, to_review, predictor = 0, 0, Predictor(model, extra)
     with table_writer(output) as write, task("Predicting") as advance:
         for batch in stream_rows(source, options, model.read_options):
-            documents = Dataset.from_texts(batch.texts, table=batch.table)
-            columns = prediction_table(model, documents, extra).to_dict()
+            locations = RowLocations.from_count(source_name(source), len(batch.table), rows + 1)
+            columns = predictor.columns(batch.texts, batch.table, locations).to_dict()
             write(with_new_columns(batch.table, columns))
-            rows += len(documents)
+            rows += len(batch.table)
             if extra.router is not None:
                 to_review += int(columns["needs_review"].sum())
-            advance(len(documents))
+            advance(len(batch.table))
     return PredictionSummary(rows, str(output), None if extra.router is None else to_review)
 
 
@@ -114,9 +213,9 @@ def write_predictions_on_cluster(
 def prediction_columns(
     model: Model, documents: Dataset, predictions: Predictions, extra: ExtraColumns
 ) -> pl.DataFrame:
-    """Return all the columns but the explanation. The server's replies are these, too."""
+    """Return the columns of labels, confidence and review. The server's replies are these, too."""
     columns = [
-        pl.Series("predicted", [*map("|".join, predictions.labels.to_lists())], pl.String),
+        label_column(predictions.labels).alias("predicted"),
         pl.Series("confidence", predictions.confidence.round(4)),
     ]
     if extra.router is not None:
@@ -130,13 +229,3 @@ def prediction_columns(
             columns.append(pl.Series(f"label_{rank + 1}", names, pl.String))
             columns.append(pl.Series(f"probability_{rank + 1}", probabilities[:, rank].round(4)))
     return pl.DataFrame(columns)
-
-
-def _batch_table(model: Model, documents: Dataset, extra: ExtraColumns) -> pl.DataFrame:
-    predictions = model.predict(documents)
-    table = prediction_columns(model, documents, predictions, extra)
-    if extra.explain:
-        explanations = model.scorer.explain(documents, predictions.labels, TERMS_PER_EXPLANATION)
-        texts = [", ".join(term for term, _ in terms) for terms in explanations]
-        table = table.with_columns(pl.Series("explanation", texts, pl.String))
-    return table

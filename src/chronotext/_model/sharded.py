@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from chronotext._data.corpus import Corpus, DateLike, check_labels
+from chronotext._data.corpus import Corpus, DateLike
 from chronotext._data.labels import Labels
 from chronotext._data.locations import RowLocations
 from chronotext._data.read_options import ReadOptions
@@ -105,7 +105,7 @@ def train_sharded(
     no_texts = pl.repeat(None, len(outline), eager=True)
     outline = replace(outline, texts=no_texts, locations=RowLocations.from_count(outline.source, 0))
     release_memory()
-    check_labels(outline)
+    config.check_labels(outline)
     dataset = Dataset.from_corpus(outline, text_ranks=outline.numbers)
     shards = Shards.shuffle(outline, config.seed)
     read_options, fingerprints = outline.read_options, outline.fingerprints

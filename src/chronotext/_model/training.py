@@ -12,6 +12,7 @@ from chronotext._data.read_options import ReadOptions
 from chronotext._data.splits import why_no_folds
 from chronotext._evaluation.calibration import Calibration
 from chronotext._evaluation.decision import recent_prior
+from chronotext._evaluation.levels import Levels
 from chronotext._evaluation.metrics import ConfusionCounts
 from chronotext._evaluation.predictions import OutOfTimePredictions, recency_weights
 from chronotext._evaluation.ranking import MAX_RANK, RANKING_METRICS, top_columns
@@ -80,6 +81,9 @@ def fit_model(
         reference = ReferenceStats.fit(folds, rule, calibration, labels.names, metric)
     else:
         reference = ReferenceStats.untested(prior)
+    levels = None
+    if hierarchy := backtester.config.hierarchy:
+        levels = Levels.fit(hierarchy, labels.names, folds, rule, calibration, metric)
     with task(f"Training on {len(dataset):,} documents"):
         scorer = backtester.fit(method, dataset, backtester.context).compact()
     return Model(
@@ -96,6 +100,7 @@ def fit_model(
         history=_history(method, backtester, reference, stopped),
         config=backtester.config,
         read_options=read_options,
+        levels=levels,
     )
 
 

@@ -15,6 +15,7 @@ from chronotext._evaluation import constants
 from chronotext._evaluation.calibration import Calibration
 from chronotext._evaluation.decision import recent_prior
 from chronotext._evaluation.forecast import Z_OF_INTERVAL, Forecast, forecast
+from chronotext._evaluation.levels import Levels
 from chronotext._evaluation.metrics import ConfusionCounts, jackknife_error
 from chronotext._evaluation.predictions import OutOfTimePredictions
 from chronotext._evaluation.reference import ReferenceStats
@@ -62,6 +63,9 @@ def update_model(
         raise ChronotextError("update: nothing would change. Name a file of labelled documents.")
     if len(model.labels) < 2:
         raise ChronotextError("update: only one label would be left. Keep two, or add a new one.")
+    if hierarchy := model.config.hierarchy:
+        known = set(old.labels)
+        hierarchy.warn_of_missing([name for name in model.labels if name not in known], "update")
     history = replace(
         model.history,
         updates=[*old.history.updates, record],
@@ -87,7 +91,7 @@ def update_weights(old: Model, dataset: Dataset, is_random: Mask) -> Model:
     model = _with_new_labels(old, batch)
     if batch.why_no_forecast() is None:
         model = replace(model, prior=_refreshed_prior(model, batch))
-    return _fit_batch(model, batch, FitContext(old.history.metric, old.history.seed))
+    return _fit_batch(model, batch, _context(old))
 
 
 def why_not_better(update: Update) -> str | None:
@@ -100,6 +104,10 @@ def why_not_better(update: Update) -> str | None:
     if update.comparison.difference <= 0:
         return "the new model is no better than the old one"
     return None
+
+
+def _context(model: Model) -> FitContext:
+    return FitContext(model.history.metric, model.history.seed, hierarchy=model.config.hierarchy)
 
 
 def _rename_labels(model: Model, label_map: LabelMap) -> Model:
@@ -124,18 +132,13 @@ def _merge_labels(model: Model, targets: Ints, names: tuple[str, ...]) -> Model:
         return np.bincount(targets + 1, by_label, len(names) + 1)[1:].astype(float)
 
     counts = merged(np.array([model.history.labels[name] for name in model.labels])).astype(int)
-    reference = replace(
-        model.reference,
-        label_shares=merged(model.reference.label_shares).clip(max=1),
-        precision_curve=model.reference.precision_curve.merge_labels(targets, len(names)),
-    )
     return replace(
         model,
         scorer=model.method.merge_labels(model.scorer, targets, len(names)),
         labels=names,
         prior=_as_prior(merged(model.prior).clip(model.prior.min()), model),
         history=replace(model.history, labels=dict(zip(names, counts.tolist(), strict=True))),
-        reference=reference,
+        reference=model.reference.merge_labels(targets, len(names)),
     )
 
 
@@ -156,7 +159,7 @@ def _learn(old: Model, batch: Batch, record: Update) -> tuple[Model, Update]:
     dataset, metric = batch.dataset, old.history.metric
     groups = batch.is_random.astype(int)
     counts = ConfusionCounts.from_labels(dataset.labels, batch.predicted, groups, 2)
-    model, context = _with_new_labels(old, batch), FitContext(metric, old.history.seed)
+    model, context = _with_new_labels(old, batch), _context(old)
 
     comparison, folds = _backtest(model, batch, context, known_labels=len(old.labels))
     why_not_refreshed = batch.why_no_forecast() or _why_too_good(model, folds)
@@ -309,8 +312,12 @@ def _refresh(model: Model, batch: Batch, folds: list[OutOfTimePredictions], weig
     expected = forecast(folds, history.metric, horizon)
     if history.forecast is not None:
         expected = _combine(history.forecast, expected, len(sample), days, weight)
+    levels = model.levels
+    if (hierarchy := model.config.hierarchy) and weight >= constants.MIN_WEIGHT_FOR_LEVELS:
+        levels = Levels.fit(hierarchy, model.labels, folds, model.rule, calibration, history.metric)
     return replace(
         model,
+        levels=levels,
         prior=_refreshed_prior(model, batch),
         calibration=calibration,
         reference=model.reference.interpolate(reference, weight),

@@ -61,12 +61,12 @@ class Metrics(Collector):
         ]
         gauges: list[tuple[str, str, float | None]] = [
             ("model_stale", "1 if the file holds no usable model.", reloader.stale),
-            ("backtest_score", "Micro F1 in the model's back-test.", loaded.model.reference.score),
+            ("backtest_score", "The score in the model's back-test.", loaded.model.reference.score),
             ("estimate_documents", "The documents that the estimate rests on.", recent),
         ]
         if estimate is not None:
             gauges += [
-                ("estimate", "Micro F1 on the newest documents.", estimate.score),
+                ("estimate", "The score on the newest documents.", estimate.score),
                 ("estimate_low", "The low end of its 90 % interval.", estimate.low),
                 ("estimate_high", "The high end of its 90 % interval.", estimate.high),
             ]

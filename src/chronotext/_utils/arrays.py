@@ -95,7 +95,7 @@ def interpolate(old: ArrayLike, new: ArrayLike, weight: float) -> Floats:
     return np.asarray((1 - weight) * np.asarray(old) + weight * np.asarray(new))
 
 
-def in_columns(by_label: Floats, shortlist: Ints | None) -> Floats:
+def in_columns(by_label: Array, shortlist: Ints | None) -> Array:
     """Return the labels' values, arranged to broadcast against scores with this `shortlist`.
 
     Scores are documents x labels. With very many labels they are documents x a few candidates
@@ -109,10 +109,13 @@ def labels_of(columns: Ints, shortlist: Ints | None) -> Ints:
     return columns if shortlist is None else np.take_along_axis(shortlist, columns, axis=1)
 
 
-def spread(values: Floats, shortlist: Ints | None, label_count: int, fill: float) -> Floats:
-    """Return documents x labels, with `fill` for the labels that are not on the shortlist."""
+def spread(
+    values: Floats, shortlist: Ints | None, label_count: int, fill: float | None = None
+) -> Floats:
+    """Return documents x labels. Unlisted labels get `fill`, or 1 less than any listed one."""
     if shortlist is None:
         return values
-    dense = np.full((len(values), label_count), fill, values.dtype)
+    dense = np.empty((len(values), label_count), values.dtype)
+    dense[:] = values.min(1, keepdims=True) - 1 if fill is None else fill
     np.put_along_axis(dense, shortlist, values, axis=1)
     return dense

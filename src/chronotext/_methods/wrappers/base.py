@@ -1,5 +1,6 @@
 """What the methods that are built on another one share."""
 
+from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,10 +10,11 @@ import numpy as np
 
 from chronotext._data.labels import Labels
 from chronotext._evaluation.decision import DecisionRule
+from chronotext._evaluation.predictions import OutOfTimePredictions, recency_weights
 from chronotext._features.dataset import Dataset
 from chronotext._methods.base import FitContext, Method, Scorer, Search, WeightedTerms
 from chronotext._methods.plain import Plain
-from chronotext._utils.arrays import Floats
+from chronotext._utils.arrays import Floats, Ints, spread
 from chronotext._utils.serialisation import State, check_stored, stored_array
 
 # A member all but abstains on a label that it never saw, so old ones cannot outvote a new label.
@@ -51,6 +53,40 @@ class Wrapper(Method):
 
     def decision_rules(self, labels: Labels) -> list[DecisionRule]:
         return self.base.decision_rules(labels)
+
+
+def best_score(method: Method, folds: Sequence[OutOfTimePredictions], search: Search) -> float:
+    """Return the mean score of the folds' kept scores, by the best of the method's rules."""
+    rules, metric = method.decision_rules(search.dataset.labels), search.context.metric
+    by_fold = [fold.score_rules(rules, metric) for fold in folds]
+    return float((recency_weights(len(folds)) @ by_fold).max().round(9))
+
+
+@dataclass(frozen=True, eq=False)
+class Rescorer(Scorer):
+    """Changes the `shortlisted_scores` of another scorer, whose terms still explain them."""
+
+    base: Scorer
+    label_count: int
+
+    @abstractmethod
+    def shortlisted_scores(self, documents: Dataset) -> tuple[Floats, Ints | None]: ...
+
+    @property
+    def shortlist_size(self) -> int | None:
+        return self.base.shortlist_size
+
+    def scores(self, documents: Dataset) -> Floats:
+        return spread(*self.shortlisted_scores(documents), self.label_count)
+
+    def compact(self) -> Self:
+        return replace(self, base=self.base.compact())
+
+    def explain(self, documents: Dataset, labels: Labels, count: int) -> list[WeightedTerms]:
+        return self.base.explain(documents, labels, count)
+
+    def top_terms(self, label: int, count: int) -> WeightedTerms:
+        return self.base.top_terms(label, count)
 
 
 @dataclass(frozen=True, eq=False)

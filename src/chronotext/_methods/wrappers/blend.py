@@ -26,6 +26,10 @@ class BlendScorer(Scorer):
     weight: float
     multi_label: bool
 
+    @property
+    def shortlist_size(self) -> int | None:
+        return self.linear.shortlist_size
+
     def scores(self, documents: Dataset) -> Floats:
         margins, logits = self.linear.scores(documents), self.network.scores(documents)
         if not self.multi_label:

@@ -175,7 +175,7 @@ class WithMeta(Wrapper):
         totals = np.zeros((len(_WEIGHTS), len(rules)))
         for split, fold_weight in zip(splits, recency_weights(len(splits)), strict=True):
             text = search.predict(self.base, split)
-            train = split.train.drop_unused_labels()
+            train = split.train.with_labels(split.train.labels.reindex(text.predicted.names))
             evidence = MetadataEvidence.fit(self.columns, train, search.context)
             lifts = evidence.scores(split.test, text.shortlist)
             for total, weight in zip(totals, _WEIGHTS, strict=True):

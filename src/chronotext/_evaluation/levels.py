@@ -1,0 +1,217 @@
+"""A model's answers at the upper levels of its hierarchy, which agree with one another.
+
+A label's score there is the logarithm of the summed probabilities of the labels under it. The best
+label of the model puts its ancestor first at every level, and one threshold serves all the levels.
+So whatever is given at one level has its parent given at the level above.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from chronotext._data.splits import evenly_spaced
+from chronotext._evaluation import constants
+from chronotext._evaluation.calibration import Calibration
+from chronotext._evaluation.decision import DecisionRule
+from chronotext._evaluation.metrics import DocumentCounts
+from chronotext._evaluation.predictions import OutOfTimePredictions, Predictions, recency_weights
+from chronotext._evaluation.reference import ReferenceStats
+from chronotext._evaluation.routing import PrecisionCurve
+from chronotext._io.hierarchy import Hierarchy
+from chronotext._solvers.neighbours import nearest
+from chronotext._utils.arrays import CSRMatrix, Floats, Ints, in_columns
+from chronotext._utils.serialisation import State, check_stored, from_json, stored_array, to_json
+
+_MIN_SUM = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    """What the back-test showed at one level."""
+
+    labels: tuple[str, ...]  # as they were then; an update may add others
+    calibration: Calibration
+    reference: ReferenceStats
+
+    def state(self) -> State:
+        return {
+            "labels": self.labels,
+            "calibration": to_json(self.calibration),
+            "baseline": self.reference.state(),
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> "Level":
+        labels, calibration = tuple(state["labels"]), from_json(Calibration, state["calibration"])
+        check_stored(len(calibration.coefficients) == len(Calibration.coefficients), "calibration")
+        return cls(labels, calibration, ReferenceStats.from_state(state["baseline"], len(labels)))
+
+
+@dataclass(frozen=True, eq=False)
+class Levels:
+    """The levels above a model's own labels, from the top down."""
+
+    upper: list[Level]
+    rule: DecisionRule
+    # For each level, the model's own too: each back-test document's confidence, its number of
+    # labels, and that of the right ones. The shape is levels x 3 x documents.
+    tested: Floats
+
+    @classmethod
+    def fit(
+        cls,
+        hierarchy: Hierarchy,
+        names: tuple[str, ...],
+        folds: Sequence[OutOfTimePredictions],
+        rule: DecisionRule,
+        calibration: Calibration,
+        metric: str,
+    ) -> "Levels":
+        """Replay the folds through the model's `rule` and `calibration`, and then up the levels."""
+        count, multi_label = max(hierarchy.depth(names) - 1, 1), calibration.multi_label
+        nodes = [labels for labels, _ in hierarchy.ancestors(names, count)]
+        rules = [
+            replace(rule, offset=0.0, relative=0.0, threshold=float(np.log(threshold)))
+            for threshold in constants.LEVEL_THRESHOLDS
+        ]
+        if not folds:
+            plain = Calibration(multi_label, inverse_temperature=1.0)
+            untested = [Level(n, plain, ReferenceStats.untested(np.zeros(len(n)))) for n in nodes]
+            return cls(untested, rules[0], np.zeros((count + 1, 3, 0), np.float32))
+
+        folds = [f.take(evenly_spaced(len(f), constants.LEVEL_DOCUMENTS)) for f in folds]
+        own = [_predict(fold, rule, calibration) for fold in folds]
+        by_fold = [_LiftedFold.of(f, p, hierarchy, count) for f, p in zip(folds, own, strict=True)]
+        by_level = list(zip(*by_fold, strict=True))
+        level_rule = _best_rule(rules, by_level) if multi_label else rules[0]
+
+        upper, tested = [], []
+        for labels, lifted in zip(nodes, by_level, strict=True):
+            level_folds = [each.predictions(level_rule) for each in lifted]
+            fitted = Calibration.fit(level_folds, level_rule, multi_label)
+            reference = ReferenceStats.fit(level_folds, level_rule, fitted, labels, metric)
+            upper.append(Level(labels, fitted, reference))
+            tested.append(
+                _outcomes(level_folds, [_predict(f, level_rule, fitted) for f in level_folds])
+            )
+        return cls(upper, level_rule, np.array([*tested, _outcomes(folds, own)], np.float32))
+
+    @property
+    def depth(self) -> int:
+        """The number of levels, with the model's own."""
+        return len(self.upper) + 1
+
+    def min_confidences(self, min_precision: float) -> list[float]:
+        """Return the confidence at which a document is answered at each level, from the top down.
+
+        A level is judged on only the documents that every deeper one has turned away, which are
+        harder than the rest. Where it is never precise enough for those, it needs infinity.
+        """
+        is_left, thresholds = np.ones(self.tested.shape[2], np.bool_), []
+        for outcomes in self.tested[::-1]:
+            point = PrecisionCurve.of_documents(*outcomes[:, is_left]).operating_point(
+                min_precision
+            )
+            thresholds.append(point.min_confidence if point else np.inf)
+            is_left &= outcomes[0] < thresholds[-1]
+        return thresholds[::-1]
+
+    def state(self) -> State:
+        upper = [level.state() for level in self.upper]
+        return {"upper": upper, "rule": to_json(self.rule), "tested": self.tested}
+
+    @classmethod
+    def from_state(cls, state: State) -> "Levels":
+        upper, rule = (
+            [*map(Level.from_state, state["upper"])],
+            from_json(DecisionRule, state["rule"]),
+        )
+        tested = stored_array(state, "tested", np.float32, len(upper) + 1, 3, None)
+        check_stored(upper and (tested >= 0).all() and (tested[:, 0] <= 1).all(), "levels")
+        check_stored(0 <= rule.min_labels <= 1 <= rule.max_labels, "decision rule")
+        check_stored(rule.min_labels + rule.max_labels > 1 and rule.threshold <= 0, "decision rule")
+        return cls(upper, rule, tested)
+
+
+def lift(own: Predictions, parents: Ints, rule: DecisionRule) -> tuple[Floats, Ints]:
+    """Return the scores and the shortlist at the level where label `i` is under `parents[i]`."""
+    labels, values = own.labels, own.probabilities.astype(np.float32)
+    # A given label lifts its ancestors over the threshold, unless it is given only for being best.
+    is_chosen = labels.sizes[labels.row_indices] > rule.min_labels
+    cells = labels.row_indices[is_chosen], own.given_columns[is_chosen]
+    values[cells] = np.maximum(values[cells], 1.001 * np.exp(rule.threshold))
+
+    # A bonus puts the best label's ancestor first. No other may then score more than it does.
+    rows, bonus = np.arange(len(values)), values.sum(1) + 1
+    best = own.probabilities.argmax(1)
+    nodes = np.broadcast_to(in_columns(parents, own.shortlist), values.shape)
+    best_sum = (values * (nodes == nodes[rows, best, None])).sum(1, keepdims=True)
+    values[rows, best] += bonus
+
+    count, indptr = int(parents.max()) + 1, np.arange(len(values) + 1) * values.shape[1]
+    identity = CSRMatrix(
+        np.arange(count + 1), np.arange(count, dtype=np.int32), np.ones(count, np.float32), count
+    )
+    queries = CSRMatrix(indptr, nodes.flatten(), values.ravel(), count)
+    shortlist, sums = nearest(queries, identity, constants.LEVEL_SHORTLIST_SIZE)
+    return np.log(np.minimum(sums, best_sum).clip(_MIN_SUM)), shortlist
+
+
+def level_prior(prior: Floats, parents: Ints) -> Floats:
+    """Return about what share of the documents has each label of a level."""
+    return np.bincount(parents, prior).clip(max=1.0).astype(float)
+
+
+@dataclass(frozen=True, eq=False)
+class _LiftedFold:
+    """A fold with its true labels at one level, and the model's own predictions."""
+
+    fold: OutOfTimePredictions
+    own: Predictions
+    names: tuple[str, ...]
+    parents: Ints
+
+    @classmethod
+    def of(
+        cls, fold: OutOfTimePredictions, own: Predictions, hierarchy: Hierarchy, count: int
+    ) -> list["_LiftedFold"]:
+        """Return the fold at each of the top `count` levels."""
+        lifted, known = [], len(fold.predicted.names)
+        # The true labels are numbered like the model's, with the unseen ones after.
+        for names, parents in hierarchy.ancestors(fold.truth.names, count):
+            truth = fold.truth.merge(names, parents)
+            at_level = replace(fold, truth=truth, prior=level_prior(fold.prior, parents[:known]))
+            lifted.append(cls(at_level, own, names[: len(at_level.prior)], parents[:known]))
+        return lifted
+
+    def predictions(self, rule: DecisionRule) -> OutOfTimePredictions:
+        scores, shortlist = lift(self.own, self.parents, rule)
+        predicted = rule.apply(scores, self.fold.prior, self.names, shortlist)
+        return replace(self.fold, predicted=predicted, scores=scores, shortlist=shortlist)
+
+
+def _best_rule(
+    rules: list[DecisionRule], by_level: Sequence[Sequence[_LiftedFold]]
+) -> DecisionRule:
+    """Return the rule with the best mean micro F1 over the levels."""
+    lowest, totals = min(rules, key=lambda rule: rule.threshold), np.zeros(len(rules))
+    for folds in by_level:
+        scores = [fold.predictions(lowest).score_rules(rules, "micro_f1") for fold in folds]
+        totals += recency_weights(len(folds)) @ scores
+    return rules[int(totals.round(9).argmax())]
+
+
+def _predict(
+    fold: OutOfTimePredictions, rule: DecisionRule, calibration: Calibration
+) -> Predictions:
+    names = fold.predicted.names
+    return calibration.predict(fold.kept_scores, rule, fold.prior, names, fold.shortlist)
+
+
+def _outcomes(folds: Sequence[OutOfTimePredictions], predictions: Sequence[Predictions]) -> Floats:
+    parts = []
+    for fold, each in zip(folds, predictions, strict=True):
+        counts = DocumentCounts.observed(fold.truth, each.labels)
+        parts.append([each.confidence, counts.predicted, counts.true_positives])
+    return np.concatenate(parts, axis=1)

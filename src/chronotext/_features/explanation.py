@@ -1,0 +1,94 @@
+"""From the contributions of features to the words that explain a document's labels."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from chronotext._features.blocks import BLOCKS
+from chronotext._features.space import FeatureSpace
+from chronotext._features.strings import StringArray
+from chronotext._features.tokens import Tokens
+from chronotext._utils.arrays import Bytes, CSRMatrix, Ints, to_indptr
+from chronotext._utils.compiled import compiled
+
+
+def rank_words(
+    contributions: CSRMatrix, space: FeatureSpace, tokens: Tokens, count: int
+) -> list[list[tuple[str, float]]]:
+    """Return each document's `count` terms of the largest positive total contribution.
+
+    A term counts once, in however many blocks it is. A part of a word is credited to the first of
+    the document's words that holds it.
+    """
+    terms, term_ids = _as_words(contributions, space, tokens)
+    width = max(len(terms), 1)
+    cells, inverse = np.unique(contributions.row_indices * width + term_ids, return_inverse=True)
+    totals, rows = np.bincount(inverse, contributions.data), cells // width
+    order = np.lexsort((-totals, rows))
+    places = np.arange(len(rows)) - to_indptr(np.bincount(rows))[rows]
+    kept = order[(places < count) & (totals[order] > 0)]
+    pairs = list(zip(terms.take(cells[kept] % width).to_list(), totals[kept].tolist(), strict=True))
+    indptr = to_indptr(np.bincount(rows[kept], minlength=len(contributions)))
+    return [pairs[start:end] for start, end in pairwise(indptr.tolist())]
+
+
+def _as_words(matrix: CSRMatrix, space: FeatureSpace, tokens: Tokens) -> tuple[StringArray, Ints]:
+    """Return distinct strings, and the one that stands for each entry of `matrix`."""
+    rows, words = matrix.row_indices, tokens.vocabulary
+    strings, places = [words], np.empty(len(rows), np.int64)
+    for vocabulary, (start, end) in zip(
+        space.vocabularies, pairwise(space.block_offsets), strict=True
+    ):
+        entries = np.flatnonzero((start <= matrix.indices) & (matrix.indices < end))
+        terms = vocabulary.terms.take(matrix.indices[entries] - start)
+        places[entries] = sum(map(len, strings)) + np.arange(len(entries))
+        strings.append(terms)
+        if pattern := BLOCKS[vocabulary.block].part_of_word:
+            padded, holders = words.packed(padding=1), np.full(len(entries), -1, np.int64)
+            _find_holders(
+                terms.buffer,
+                part_starts=terms.starts,
+                part_ends=terms.ends,
+                is_prefix=pattern.startswith(" "),
+                rows=rows[entries],
+                indptr=tokens.indptr,
+                ids=tokens.ids,
+                words=padded.buffer,
+                word_starts=padded.starts,
+                word_ends=padded.ends,
+                holders=holders,
+            )
+            places[entries] = np.where(holders >= 0, holders, places[entries])
+    distinct, ids = StringArray.concatenate(strings).distinct()
+    return distinct, ids[places]
+
+
+@compiled
+def _find_holders(
+    parts: Bytes,
+    part_starts: Ints,
+    part_ends: Ints,
+    is_prefix: bool,
+    rows: Ints,
+    indptr: Ints,
+    ids: Ints,
+    words: Bytes,
+    word_starts: Ints,
+    word_ends: Ints,
+    holders: Ints,
+) -> None:
+    """Find the first word of its row that holds each part. Words have a space on either side."""
+    for entry, row in enumerate(rows):
+        start, length = part_starts[entry], part_ends[entry] - part_starts[entry]
+        for word in ids[indptr[row] : indptr[row + 1]]:
+            first, last = word_starts[word], word_ends[word] - length
+            if is_prefix:
+                first, last = first + 1, min(first + 1, last)
+            for offset in range(first, last + 1):
+                same = 0
+                while same < length and words[offset + same] == parts[start + same]:
+                    same += 1
+                if same == length:
+                    holders[entry] = word
+            if holders[entry] >= 0:
+                break
