@@ -84,7 +84,10 @@ chronotext.predict("model", "data.csv", "out.csv", explain=True, top=2)
 chronotext.monitor("model", "data.csv", since="2020-06")
 chronotext.select("model", "data.csv", n=10)
 chronotext.info("model")
-print(json.dumps({"modules": [each[0] for each in prepared], "missed": [*loaded() - prepared]}))
+called = {name for each in KERNELS for name in each.py_func.__code__.co_names}
+idle = [each.__name__ for each in KERNELS if not each.signatures and each.__name__ not in called]
+missed = [*idle, *loaded() - prepared]
+print(json.dumps({"modules": [each[0] for each in prepared], "missed": missed}))
 """
 
 

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+import polars as pl
+
+from chronotext._data.corpus import Corpus
 from chronotext._demo.tickets import generate_tickets
 from chronotext._io.read import read
 from chronotext._model.config import TrainConfig
@@ -15,7 +18,7 @@ from chronotext._utils.progress import Listener, listening, task
 from chronotext._utils.results import Result, Section
 from chronotext._utils.serialisation import json_keys
 
-_DOCUMENTS = 400
+_DOCUMENTS, _LABELS_PER_QUEUE = 400, 5
 _EVERY_BLOCK = "words+pairs,stems,lead,chars,skips,bytes4"
 _CONFIGS = (
     TrainConfig("layered", settings={"features": _EVERY_BLOCK, "emphasis": 0.4}),
@@ -48,11 +51,12 @@ class Compilation(Result):
 
 def compile_kernels() -> Compilation:
     """Fill the cache of compiled code."""
-    configs = *_CONFIGS, _for_many_labels()
+    corpus = _tiny_corpus()
+    configs = *_CONFIGS, _for_many_labels(corpus.label_sets.names)
     with task("Compiling", len(configs)) as advance, ignoring_warnings():
         for config in configs:
             with listening(Listener()):
-                _exercise(config)
+                _exercise(config, corpus)
             advance(1)
     if failure := save_failure():
         raise ChronotextError(failure)
@@ -62,17 +66,22 @@ def compile_kernels() -> Compilation:
     )
 
 
-def _for_many_labels() -> TrainConfig:
-    labels = read(generate_tickets(_DOCUMENTS)).label_sets.names
+def _tiny_corpus() -> Corpus:
+    """Return tickets that are not all ASCII, and have more labels than one block of the solver."""
+    label = pl.format("{} {}", "label", pl.row_index() % _LABELS_PER_QUEUE)
+    return read(
+        generate_tickets(_DOCUMENTS).select("date", label=label, text=pl.col("text") + " née")
+    )
+
+
+def _for_many_labels(labels: tuple[str, ...]) -> TrainConfig:
     return TrainConfig.from_options(
         method="shortlist", hierarchy=dict.fromkeys(labels, "all"), label_names=labels
     )
 
 
-def _exercise(config: TrainConfig) -> None:
+def _exercise(config: TrainConfig, corpus: Corpus) -> None:
     """Train, predict, explain, select and update."""
-    table = generate_tickets(_DOCUMENTS)
-    corpus = read(table.with_columns(text=table["text"] + " née"))  # Not only ASCII.
     past, future = corpus.take(slice(_DOCUMENTS // 2)), corpus.take(slice(_DOCUMENTS // 2, None))
     model = train_model(past, config)
     predictor = Predictor(model, ExtraColumns(explain=True))
