@@ -33,7 +33,8 @@ def disputed(trusted, count=240, seed=0):
 
 @pytest.mark.parametrize("trusted", "ab")
 @pytest.mark.parametrize(
-    "method", ["auto", "layered", "lr", "bayes", "winnow", "decay", "window", "ensemble"]
+    "method",
+    ["auto", "layered", "shortlist", "lr", "bayes", "winnow", "decay", "window", "ensemble"],
 )
 def test_the_heavier_side_wins(method, trusted):
     model = Classifier(method).fit(disputed(trusted), weight="trust")
@@ -106,6 +107,12 @@ def test_scores_are_weighted_as_in_scikit_learn():
     search = GridSearchCV(Classifier("plain"), {"seed": [0]}, cv=2, error_score="raise")
     search.fit(table["text"].to_list(), table["label"].to_list(), sample_weight=weights)
     assert search.best_score_ > 0.5
+
+
+def test_evaluate_says_that_it_counts_all_alike():
+    model = Classifier("plain").fit(stream(200).drop("date"))
+    with pytest.warns(UserWarning, match="`weight` only weighs training"):
+        chronotext.evaluate(model, disputed("a", seed=1), weight="trust")
 
 
 def test_an_estimator_gets_the_weights_or_is_refused():

@@ -36,7 +36,7 @@ from chronotext._methods.external import (
 from chronotext._model.batch import not_hand_picked
 from chronotext._model.config import TrainConfig
 from chronotext._model.history import History
-from chronotext._model.inputs import as_model, read_data, read_for_model
+from chronotext._model.inputs import as_model, read_data, read_for_model, warn_of_unused_weights
 from chronotext._model.keywords import InputKeywords
 from chronotext._model.lexicon import Lexicon
 from chronotext._model.model import Model
@@ -102,6 +102,7 @@ def open_model(
     `model` is one of ours, or a fitted estimator; or None, if the column `predicted` holds the
     predictions. `label_map` renames the labels of an outside classifier and of its data.
     """
+    warn_of_unused_weights(keywords)
     if predicted is None and confidence is not None:
         raise ChronotextError(f"{option('confidence')}: needs {option('predicted')}. Add it.")
     if predicted is None and not is_estimator(model):

@@ -10,12 +10,12 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from chronotext._data.corpus import Corpus
-from chronotext._data.read_options import ReadKeywords, ReadOptions
+from chronotext._data.read_options import NONE, ReadKeywords, ReadOptions
 from chronotext._io.read import DataFrame, read_corpus, stream_rows
 from chronotext._model.keywords import InputKeywords, TrainKeywords
 from chronotext._model.label_encoder import LabelEncoder
 from chronotext._utils.arrays import Floats
-from chronotext._utils.errors import ChronotextError
+from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.files import StrPath
 from chronotext._utils.keywords import keyword_defaults, subset
 from chronotext._utils.messages import option, pluralise, quote_all
@@ -48,6 +48,12 @@ def read_data(
     """Read the documents from `since` to `until`. See `read_corpus` for the other arguments."""
     corpus = read_corpus(data, read_options(data, keywords), remembered, reserved)
     return corpus.between(keywords.get("since"), keywords.get("until"))
+
+
+def warn_of_unused_weights(keywords: InputKeywords) -> None:
+    """Warn of weights that are passed to a command which trains nothing."""
+    if keywords.get("weight") not in (None, NONE):
+        warn(f"{option('weight')} only weighs training. Here every document counts once.")
 
 
 def read_for_model(model: "Model", data: object, keywords: InputKeywords) -> Corpus:

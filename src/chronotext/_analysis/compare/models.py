@@ -31,7 +31,7 @@ from chronotext._io.rows import join_texts
 from chronotext._io.write import label_column, with_new_columns
 from chronotext._methods.external import warn_if_ranked
 from chronotext._model.external import Columns, check_shared_labels, external_model, is_estimator
-from chronotext._model.inputs import as_model, read_data
+from chronotext._model.inputs import as_model, read_data, warn_of_unused_weights
 from chronotext._model.keywords import InputKeywords
 from chronotext._model.model import Model
 from chronotext._utils.arrays import Floats, Mask
@@ -251,6 +251,7 @@ def compare_models(
     ours = {title: source for title, source in sources.items() if isinstance(source, Model)}
     first = next(iter(ours.values()), None)
     reserved = [source.predicted for source in sources.values() if isinstance(source, Columns)]
+    warn_of_unused_weights(keywords)
     corpus = read_data(data, keywords, first.read_options if first else None, reserved)
     for title, entry in entries.items():
         if isinstance(entry, str) and title not in ours and entry not in corpus.table.columns:
