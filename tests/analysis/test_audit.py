@@ -81,6 +81,17 @@ def test_the_rename_of_a_label_that_is_seldom_predicted_is_found():
     assert (change.old, change.new, change.renamed) == ("before", "after", True)
 
 
+def test_a_rename_is_found_although_the_words_drift_too():
+    # From the date on, half of each topic's words are new.
+    drifted = pl.col("text").str.replace_all(r"word(1\d)", "term$1")
+    table = CLEAN.filter(LABEL != "c").with_columns(
+        text=pl.when(ROW >= 200).then(drifted).otherwise("text")
+    )
+    table = relabelled(table, (LABEL == "a") & (ROW >= 200), pl.lit("z"))
+    (change,) = chronotext.audit(table).changes
+    assert (change.old, change.new, change.renamed) == ("a", "z", True)
+
+
 def test_after_a_split_only_the_part_that_moved_is_outdated():
     table = relabelled(CLEAN, (LABEL == "b") & (ROW < 300), pl.lit("a"))
     result = chronotext.audit(table, len(table), reason="outdated")

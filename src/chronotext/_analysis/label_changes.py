@@ -39,6 +39,7 @@ _HANDOVER_SHARE, _HANDOVER_P = 0.1, 0.01
 _MAX_HANDOVER_GAP = 6  # between the one's end and the other's start, in usual gaps of the rarer
 _MAX_HANDOVER_RATIO = 10  # of the two labels' rates
 _MIN_TRANSFER = 0.7  # of a label's recall or score on its own rows, to the rows across the date
+_MAX_SHRINKAGE = 0.6  # of the scores across the date, that is put down to drift
 _MAX_CANDIDATES, _MAX_HANDOVERS = 30, 10
 _MAX_ROWS_PER_CLASS = 4000
 _MAX_RECENT_ROWS = 20_000
@@ -285,15 +286,18 @@ def _is_confused(is_taken: Mask, across: Mask, within: Mask, others: Mask) -> bo
 def _transfer(scores: Floats, own: Mask, across: Mask, own_others: Mask, others: Mask) -> float:
     """Return the rise in a label's score on the rows across the date, over that on its own rows.
 
-    Each rise is from the other labels' rows on that side. The ratio is generous by a standard
-    error, and 0 unless the rise across the date is significant.
+    Each rise is from the other labels' rows on that side. The ratio allows for drift and for
+    a standard error, and is 0 unless the rise across the date is significant.
     """
     if not (own_others.any() and others.any()):
         return 0.0
     if mannwhitneyu(scores[across], scores[others], alternative="greater").pvalue >= _HANDOVER_P:
         return 0.0
     rise = scores[across].mean() - scores[others].mean() + sem(scores[across])
-    return float(rise / max(scores[own].mean() - scores[own_others].mean(), 1e-9))
+    own_rise = max(scores[own].mean() - scores[own_others].mean(), 1e-9)
+    # Drift draws all scores to the middle, and the other labels' rows show how far.
+    shrinkage = 2 * (scores[others].mean() - scores[own_others].mean()) / own_rise
+    return float(rise / own_rise / (1 - np.clip(shrinkage, 0, _MAX_SHRINKAGE)))
 
 
 def _class_sample(classes: Ints, available: Mask) -> Ints:
