@@ -69,6 +69,7 @@ def test_rows_before_a_rename_are_outdated_and_swaps_stay_wrong():
     earlier = np.setdiff1d(np.flatnonzero(CLEAN["label"][:300] == "a"), SWAPPED)
     assert positions(outdated) == earlier.tolist()
     assert {suspect.suggested for suspect in outdated} == {"z"}
+    assert set(positions(result.suspects[: result.wrong])) <= set(SWAPPED)
     wrong = chronotext.audit(table, len(SWAPPED), reason="wrong")
     assert positions(wrong.suspects) == sorted(SWAPPED)
 

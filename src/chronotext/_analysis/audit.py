@@ -137,7 +137,7 @@ class Audit(Result):
     outdated : int
         The number whose label was right in its day, but would be another today.
     suspects : list of Suspect
-        The rows of the sheet, the likeliest first.
+        The rows of the sheet: those that are probably wrong, then the others, likeliest first.
     changes : list of LabelChange
         The changes in the practice of labelling, in date order.
     duplicates : list of Duplicate
@@ -269,7 +269,9 @@ def audit_corpus(
     wrong_count = int((is_error & is_listed).sum())
     if reason is not None:
         is_listed &= is_outdated == (reason == "outdated")
-    ranking = np.flatnonzero(is_listed)[np.argsort(-probability[is_listed], kind="stable")][:n]
+    # Wrong labels come first: one rename outdates hundreds of rows, and a label map mends them all.
+    order = np.lexsort((-probability, ~is_error))
+    ranking = order[is_listed[order]][:n]
     rows = dataset.rows[ranking]
     suspects = [
         Suspect(

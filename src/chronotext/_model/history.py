@@ -347,7 +347,7 @@ def _as_options(method: str, settings: dict[str, str]) -> Verbatim:
     """Spell a method and its settings as the reader would type them."""
     if not on_command_line():
         return Verbatim(f"method={json.dumps(method)}, settings={json.dumps(settings)}")
-    pairs = (f"--set {shlex.quote(f'{key}={value}')}" for key, value in settings.items())
+    pairs = (option("settings", shlex.quote(f"{key}={value}")) for key, value in settings.items())
     return Verbatim(" ".join([option("method", method), *pairs]))
 
 
