@@ -54,9 +54,10 @@ def test_the_openings_figures_equal_the_charts(card):
     assert gain == pytest.approx(100 * (ringed["value"] - never["value"]), abs=0.051)
     assert action.lower().replace("the model ", "").startswith(ringed["name"])
 
-    [expected] = figures(r"expect it to gain about (\S+) points", action)
-    _, marks = drawn(card, "The gain in each replay")
-    assert expected == pytest.approx(marks[0]["value"], abs=0.051)
+    said = figures(r"it gained (\S+) to (\S+) points, .* the next is (\S+)\.$", action)
+    bars, marks = drawn(card, "The gain in each replay")
+    gains = [bar["value"] for bar in bars]
+    assert said == pytest.approx([min(gains), max(gains), marks[0]["value"]], abs=0.051)
 
     assert metric.startswith("The score is weighted F1")
     titles = {"Score by period", "Score against labels spent", "The replay over time"}

@@ -322,9 +322,10 @@ class Plan(ChartedResult):
             f"{_interval(policy.gain, policy.gain_low, policy.gain_high)} on never updating."
         )
         if len(self.stretches) > 1:
+            gains = [100 * stretch.gain for stretch in self.stretches]
             advice += (
-                f" Going by {len(self.stretches)} such replays, expect it to gain about "
-                f"{100 * self.expected_gain:z.1f} points next time."
+                f" In {len(gains)} such replays it gained {min(gains):z.1f} to {max(gains):z.1f} "
+                f"points, and the best guess for the next is {100 * self.expected_gain:z.1f}."
             )
         return advice
 
