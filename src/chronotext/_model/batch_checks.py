@@ -1,6 +1,7 @@
 """Checks of a batch's labels against a model: new, renamed, lopsided and shuffled ones."""
 
 import difflib
+import re
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -53,7 +54,7 @@ def check_new_labels(
         name, remark = labels.names[label], ""
         if label in renamed and counts[label] >= constants.MIN_RENAMED_ROWS:
             remark = f", perhaps the new name of {quoted(known[renamed[label]])}"
-        elif alike := difflib.get_close_matches(name, known, 1, 0.9):
+        elif alike := difflib.get_close_matches(name, _with_same_digits(name, known), 1, 0.9):
             remark = f", spelled much like {quoted(alike[0])}"
         return f"{quoted(name)} ({pluralise(counts[label], 'row')}{remark})"
 
@@ -69,6 +70,12 @@ def check_new_labels(
         f"{found} They are learned as new labels. {option('label_map')} would rename or merge "
         f"them, and {option('closed_labels')} refuse them."
     )
+
+
+def _with_same_digits(name: str, others: tuple[str, ...]) -> list[str]:
+    """Leave out codes such as CWE-90, which look like CWE-290 but are no misspelling of it."""
+    digits = re.findall(r"\d+", name)
+    return [other for other in others if re.findall(r"\d+", other) == digits]
 
 
 def is_lopsided(labels: Labels, prior: Floats, renamed: dict[int, int]) -> bool:
