@@ -7,6 +7,7 @@ import pytest
 import topics
 
 import chronotext
+from chronotext._demo.tickets import generate_tickets
 from chronotext._features.embeddings import Embeddings
 from chronotext._features.fasttext import FastText
 from chronotext._features.tokens import Tokens
@@ -102,3 +103,19 @@ def test_vectors_of_format_1_still_open():
     assert (found.periods, found.words) == (["2020", "2021", "2022"], 46)
     expected = [1.5329, -1.8672, -0.877, 3.3372]
     assert found.vector(topics.MOVER, "2022") == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_demos_planted_words_stand_out_and_with_shuffled_dates_none_does():
+    tickets = generate_tickets()
+    options = {"period": "2y", "threads": 1, "settings": {"dimensions": 50, "epochs": 2}}
+    moved = [change.word for change in chronotext.embed(tickets, **options).moved]
+    assert set(moved[:5]) >= {"token", "portal", "cloud", "dock"}
+    shuffled = chronotext.embed(tickets.with_columns(pl.col("date").shuffle(0)), **options)
+    assert shuffled.moved == []
+    assert "No word's contexts moved" in repr(shuffled)
+
+
+def test_a_corpus_too_thin_to_test_lists_no_word():
+    texts = [" ".join(f"w{row}x{word % 50}" for word in range(100)) for row in range(60)]
+    table = pl.DataFrame({"text": texts, "date": ["2020-01-01", "2021-01-01"] * 30})
+    assert chronotext.embed(table, **QUICK).moved == []

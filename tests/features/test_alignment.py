@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import ortho_group
 
-from chronotext._analysis.embed import measure_changes
+from chronotext._analysis.embed import cosine_distances, untested_shifts
 from chronotext._features.alignment import align, regression, rotation
 
 RANDOM = np.random.default_rng(0)
@@ -35,7 +35,6 @@ def test_a_change_is_judged_against_equally_frequent_words():
     noise = RANDOM.normal(size=(2, 200, 50)) * 3 / np.sqrt(counts)[:, None]
     vectors = RANDOM.normal(size=(200, 50)) + noise
     vectors[1, 150] += RANDOM.normal(0, 0.3, 50)
-    surprises, distances, between = measure_changes(vectors, np.stack([counts] * 2), ["word"] * 200)
-    assert distances.argmax() < 50  # a rare word, by chance
-    assert surprises.argmax() == 150
-    assert between[150].tolist() == [0, 1]
+    shifts = untested_shifts(vectors, np.stack([counts] * 2), ["word"] * 200)
+    assert cosine_distances(vectors, counts > 0)[1].argmax() < 50  # a rare word, by chance
+    assert (shifts.words[0], shifts.periods[0].tolist()) == (150, [0, 1])

@@ -6,16 +6,16 @@ from itertools import combinations
 
 import numpy as np
 
+from chronotext._analysis.context_shift import MIN_USES, ContextShifts
 from chronotext._analysis.word_vectors import GENERAL, WordVectors, find_word
 from chronotext._features.alignment import rotation
-from chronotext._utils.arrays import Floats, Ints
+from chronotext._utils.arrays import Floats, Ints, Mask
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.files import StrPath
 from chronotext._utils.results import Result, Section, Table
 from chronotext._utils.serialisation import json_keys
 
 # These change which words are listed. All are set by hand.
-MIN_COUNT_TO_MOVE = 20  # a word's vector says little until a period uses it this often
 MIN_COUNT_AS_NEIGHBOUR = 5
 MIN_SHARED_WORDS = 20  # two periods with fewer are not compared
 
@@ -35,7 +35,7 @@ class SemanticChange:
     word : str
         The word.
     surprise : float
-        Standard deviations beyond the moves of words that are as frequent and as long.
+        Standard deviations beyond the move of its contexts under shuffled dates.
     distance : float
         The cosine distance between its two vectors.
     earlier, later : str
@@ -87,7 +87,7 @@ class WordHistory(Result):
     words, dimensions : int
         The size of each period's table of vectors.
     moved : list of SemanticChange
-        The words that moved most.
+        The words whose move stands out from chance, the largest first.
     neighbours : dict of str to list of Neighbourhood
         For each word that was asked about, its neighbours in each period.
     """
@@ -156,8 +156,12 @@ class WordHistory(Result):
     def _moved_section(self) -> Section:
         if not self.moved:
             return (
-                f"Too few words occur {MIN_COUNT_TO_MOVE} times in two periods to say which moved."
+                "No word's contexts moved more than they do with the dates shuffled. Only words "
+                f"that two periods use {MIN_USES} times are tested."
             )
+        note = "Surprise: standard deviations beyond the word's move with the dates shuffled."
+        if self._vectors.shifts is None:
+            note = "These vectors were saved without a test against chance. Train them again."
         rows = [
             (
                 change.word,
@@ -171,56 +175,57 @@ class WordHistory(Result):
             "Words whose meaning moved most",
             ("word", "surprise", "from", "to"),
             rows,
-            "Surprise: standard deviations beyond the moves of words as frequent and as long.",
+            note,
         )
 
 
-def measure_changes(
-    vectors: Floats, counts: Ints, words: Sequence[str]
-) -> tuple[Floats, Floats, Ints]:
-    """Return each word's surprise, its cosine distance, and the two periods of that move.
+def untested_shifts(vectors: Floats, counts: Ints, words: Sequence[str]) -> ContextShifts:
+    """Rank the words of a file of format 1, which holds only their vectors in each period.
 
     Rare words move more by chance, and short ones have fewer n-grams to hold them in place. So the
-    surprise is the standardised residual of a regression of log distance on frequency and length.
-    It is minus infinity for a word that no two periods use often enough.
+    z-score is the standardised residual of a regression of log distance on frequency and length.
     """
-    surprises, distances = np.full(len(words), -np.inf), np.zeros(len(words))
-    period_pairs = np.zeros((len(words), 2), np.int64)
+    z_scores, periods = np.zeros(len(words)), np.zeros((len(words), 2), np.int64)
     lengths = np.array([len(word) for word in words])
     for pair in map(list, combinations(range(len(vectors)), 2)):
-        shared = np.flatnonzero(counts[pair].min(0) >= MIN_COUNT_TO_MOVE)
+        shared, distances = cosine_distances(vectors[pair], counts[pair].min(0) >= MIN_USES)
         if len(shared) < MIN_SHARED_WORDS:
             continue
-        before, after = (_centre_and_normalise(vectors[period, shared]) for period in pair)
-        # Even within one model a period's words turn together, which is no change of meaning.
-        distance = np.maximum(1 - (before @ rotation(before, after) * after).sum(1), 1e-6)
         rarity = np.log((1 / counts[pair][:, shared]).sum(0))
         design = np.stack([np.ones(len(shared)), rarity, rarity**2, 1 / lengths[shared]], 1)
-        residuals = np.log(distance) - design @ np.linalg.lstsq(design, np.log(distance))[0]
-        surprise = residuals / max(residuals.std(), 1e-6)
-        is_larger = surprise > surprises[shared]
-        updated = shared[is_larger]
-        surprises[updated], distances[updated] = surprise[is_larger], distance[is_larger]
-        period_pairs[updated] = pair
-    return surprises, distances, period_pairs
+        residuals = np.log(distances) - design @ np.linalg.lstsq(design, np.log(distances))[0]
+        standardised = residuals / max(residuals.std(), 1e-6)
+        is_larger = standardised > z_scores[shared]
+        z_scores[shared[is_larger]], periods[shared[is_larger]] = standardised[is_larger], pair
+    ranked = np.argsort(-z_scores, kind="stable")[: np.count_nonzero(z_scores)]
+    return ContextShifts(ranked, z_scores[ranked], periods[ranked])
+
+
+def cosine_distances(pair: Floats, is_shared: Mask) -> tuple[Ints, Floats]:
+    """Return the shared words of two periods' vectors, and how far each has moved."""
+    shared = np.flatnonzero(is_shared)
+    if not len(shared):
+        return shared, np.zeros(0)
+    before, after = (_centre_and_normalise(vectors[shared]) for vectors in pair)
+    # Even within one model a period's words turn together, which is no change of meaning.
+    return shared, np.maximum(1 - (before @ rotation(before, after) * after).sum(1), 1e-6)
 
 
 def _largest_changes(vectors: WordVectors, top: int) -> list[SemanticChange]:
-    surprises, distances, period_pairs = measure_changes(
-        vectors.vectors[:-1], vectors.counts[:-1], vectors.words
-    )
-    count = np.clip(top, 0, (surprises > 0).sum())
+    by_period, counts = vectors.vectors[:-1], vectors.counts[:-1]
+    shifts = vectors.shifts or untested_shifts(by_period, counts, vectors.words)
     changes = []
-    for word in np.argsort(-surprises, kind="stable")[:count]:
+    for rank, word in enumerate(shifts.words[: max(top, 0)]):
+        pair = shifts.periods[rank]
+        shared, distances = cosine_distances(by_period[pair], counts[pair].min(0) >= MIN_USES)
         earlier, later = (
-            _neighbourhood(vectors, view, word, _NEIGHBOURS_SHOWN_OF_A_CHANGE)
-            for view in period_pairs[word]
+            _neighbourhood(vectors, view, word, _NEIGHBOURS_SHOWN_OF_A_CHANGE) for view in pair
         )
         changes.append(
             SemanticChange(
                 word=vectors.words[word],
-                surprise=float(surprises[word]),
-                distance=float(distances[word]),
+                surprise=float(shifts.z_scores[rank]),
+                distance=float(distances[shared == word].sum()),
                 earlier=earlier.period,
                 later=later.period,
                 earlier_neighbours=list(earlier.neighbours),

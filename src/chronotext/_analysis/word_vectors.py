@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from chronotext._analysis.context_shift import ContextShifts, find_context_shifts
 from chronotext._data.corpus import Corpus
 from chronotext._data.splits import period_rows
 from chronotext._features.dataset import Dataset
@@ -44,6 +45,7 @@ class WordVectors:
     views: list[str]
     vectors: Floats  # views x words x dimensions
     counts: Ints  # views x words
+    shifts: ContextShifts | None  # Static vectors and files of format 1 have none.
 
     @property
     def file_names(self) -> list[str]:
@@ -82,6 +84,7 @@ class WordVectors:
             "views": self.views,
             "vectors": self.vectors,
             "counts": self.counts,
+            "shifts": self.shifts and self.shifts.state(),
         }
 
     @classmethod
@@ -93,7 +96,10 @@ class WordVectors:
         check_stored(views and words and all(words), "embeddings")
         vectors = stored_array(state, "vectors", np.float32, len(views), len(words), None)
         counts = stored_array(state, "counts", np.int64, len(views), len(words))
-        return cls(state["embedding"], words, views, vectors, counts)
+        shifts = None
+        if state.get("shifts") is not None:
+            shifts = ContextShifts.from_state(state["shifts"], len(words), len(views) - 1)
+        return cls(state["embedding"], words, views, vectors, counts, shifts)
 
 
 def holds_word_vectors(path: object) -> bool:
@@ -150,7 +156,13 @@ def train_word_vectors(
         find_word(word, embeddings.words)
     vectors = np.stack([*embeddings.by_period(kind)[: len(names)], embeddings.general(kind)])
     counts = np.stack([*embeddings.counts[: len(names)], embeddings.counts.sum(0)])
-    return WordVectors(kind, embeddings.words, [*names, GENERAL], vectors, counts)
+    shifts = None
+    if names:
+        period_ids = np.repeat(np.arange(len(names)), [len(period) for period in by_period])
+        shifts = find_context_shifts(
+            documents.tokens, period_ids, embeddings.words, vectors[-1], config.seed
+        )
+    return WordVectors(kind, embeddings.words, [*names, GENERAL], vectors, counts, shifts)
 
 
 def find_word(word: str, words: list[str]) -> int:

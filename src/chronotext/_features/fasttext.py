@@ -20,6 +20,8 @@ from chronotext._utils.progress import Advance, task
 _BUCKETS_PER_WORD = 10
 _MAX_BUCKETS = 2_000_000
 _DOCUMENTS_PER_BATCH = 10_000
+# Set by hand: enough passes to read this many tokens, from fastText's five to the paper's twenty.
+_TOKENS_TO_READ, _MIN_EPOCHS, _MAX_EPOCHS = 6_000_000, 5, 20
 _RANGES = {"seed": (0, 2**32 - 1), "learning_rate": (1e-6, 0.5)}
 
 # Documents, and what is appended to each of their words.
@@ -31,7 +33,7 @@ class FastText:
     """fastText's settings, by default Huang and Paul's. Results repeat only on one thread."""
 
     dimensions: int = 200
-    epochs: int = 20
+    epochs: int | None = None  # by default, fewer for more text
     window: int = 5
     min_count: int = 2
     shortest_gram: int = 3
@@ -43,7 +45,7 @@ class FastText:
         for name, value in vars(self).items():
             lowest = self.shortest_gram if name == "longest_gram" else 1
             low, high = _RANGES.get(name, (lowest, 4096))
-            if not low <= value <= high:
+            if value is not None and not low <= value <= high:
                 raise ChronotextError(
                     f"{option('settings')}: {value} is out of range for the embeddings' {name}. "
                     f"Pass {low} to {high}."
@@ -60,10 +62,11 @@ class FastText:
                     f"They have {', '.join(defaults)}."
                 )
             try:
-                values[name] = type(defaults[name])(str(value))
+                values[name] = (float if name == "learning_rate" else int)(str(value))
             except ValueError:
                 raise ChronotextError(
-                    f'{setting(key)}: "{value}" does not fit. Pass a number like {defaults[name]}.'
+                    f'{setting(key)}: "{value}" does not fit. '
+                    f"Pass a number like {defaults[name] or _MAX_EPOCHS}."
                 ) from None
         return cls(**values)
 
@@ -78,10 +81,11 @@ class FastText:
         counts = _count_words(list(chain.from_iterable(stages)))
         model = self._build_model(counts)
         sizes = [sum(len(tokens.ids) for tokens, _ in stage) for stage in stages]
-        with task(description, sum(sizes) * self.epochs) as advance:
+        epochs = self.epochs or _default_epochs(sum(sizes))
+        with task(description, sum(sizes) * epochs) as advance:
             for stage, size in zip(stages, sizes, strict=True):
                 if size and len(model.wv):
-                    self._train_stage(model, stage, size, advance)
+                    self._train_stage(model, stage, size, epochs, advance)
                 yield np.array([model.wv[word] for word in words], np.float32)
 
     def _build_model(self, counts: dict[str, int]) -> Any:
@@ -103,7 +107,7 @@ class FastText:
         return model
 
     def _train_stage(
-        self, model: Any, stage: Sequence[MarkedTokens], size: int, advance: Advance
+        self, model: Any, stage: Sequence[MarkedTokens], size: int, epochs: int, advance: Advance
     ) -> None:
         from gensim.models.callbacks import CallbackAny2Vec
         from gensim.models.word2vec import LineSentence
@@ -127,9 +131,13 @@ class FastText:
                 corpus_file=str(path) if is_ascii else None,
                 corpus_iterable=None if is_ascii else LineSentence(str(path)),
                 total_words=size,
-                epochs=self.epochs,
+                epochs=epochs,
                 callbacks=[Progress()],
             )
+
+
+def _default_epochs(token_count: int) -> int:
+    return min(max(_TOKENS_TO_READ // max(token_count, 1), _MIN_EPOCHS), _MAX_EPOCHS)
 
 
 def _count_words(parts: Sequence[MarkedTokens]) -> dict[str, int]:

@@ -19,7 +19,7 @@ class NeuralSettings(Method):
     tokens: int = 60
     placeholders: bool = False
     dimensions: int = FastText.dimensions
-    embedding_epochs: int = FastText.epochs
+    embedding_epochs: int | None = FastText.epochs
     embedding_window: int = FastText.window
     embedding_min_count: int = FastText.min_count
     embedding_shortest_gram: int = FastText.shortest_gram
