@@ -142,3 +142,44 @@ def test_slips_are_refused_before_any_training(cli, data, monkeypatch, flags, wo
     monkeypatch.delattr(Lr, "augment")
     ended = cli("compare", data, *flags)
     assert (ended.returncode, words in ended.stderr) == (2, True), ended.stderr
+
+
+def test_embeddings_learn_from_unlabelled_text_of_the_training_periods_only(monkeypatch):
+    pytest.importorskip("torch", reason="needs the extra neural")
+    vocabularies, train = [], FastText.train
+    monkeypatch.setattr(FastText, "train", lambda *a: vocabularies.append(a[2]) or train(*a))
+    more = {"date": ["2020-06-01", "2022-06-01"], "text": ["older older", "later later"]}
+    options = {"settings": topics.SMALL, "period": "year", "keep": False, "threads": 1}
+    chronotext.compare(topics.table(), "ntam", unlabelled=more, **options)
+    [words] = vocabularies
+    assert ("older" in words, "later" in words) == (True, False)
+    with pytest.raises(chronotext.ChronotextError, match="no row is dated in the training periods"):
+        chronotext.compare(topics.table(), "ntam", unlabelled={"text": ["undated"]}, **options)
+
+
+def test_the_authors_preset_reaches_every_method_and_yields_to_other_settings():
+    pytest.importorskip("torch", reason="needs the extra neural")
+    settings = {**topics.SMALL, "preset": "authors"}
+    compared = chronotext.compare(
+        topics.table(), "lr,feda,bilstm,plain", settings=settings, period="year", keep=False
+    )
+    lr, feda, bilstm, plain = (result.chosen for result in compared.results)
+    assert "raw_counts=True" in lr
+    assert "test_scale=100" in feda
+    assert "learning_rate=0.01; l2=0.0001" in bilstm
+    assert plain == "plain (epochs=3)"
+    assert min(result.score for result in compared.results) > 0.9
+
+
+def test_the_authors_lr_reads_raw_counts_with_balanced_classes(tmp_path):
+    from sklearn.feature_extraction.text import CountVectorizer
+    from sklearn.linear_model import LogisticRegression
+
+    table = topics.table().with_columns(label=pl.col("label") == "sea")
+    settings = {"preset": "authors", "solver": "liblinear", "features": "words"}
+    chronotext.Classifier("lr", settings=settings).fit(table).save(tmp_path / "m")
+    counts = CountVectorizer().fit_transform(table["text"])
+    reference = LogisticRegression(solver="liblinear", class_weight="balanced")
+    expected = reference.fit(counts, table["label"]).decision_function(counts)
+    margins = chronotext.load(tmp_path / "m").decision_function(table)
+    np.testing.assert_allclose(margins / 2, expected, atol=0.05)

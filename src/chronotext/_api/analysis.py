@@ -275,6 +275,7 @@ def compare(
     fail_on: Literal["worse"] | None = None,
     output: StrPath | None = None,
     embeddings: str | Sequence[str] | None = None,
+    unlabelled: Data | None = None,
     seeds: int = 1,
     against: str | None = None,
     keep: StrPath | bool = True,
@@ -313,6 +314,9 @@ def compare(
     embeddings : str or list of str, optional
         Run rcnn and ntam with each of these: static, incremental, linear, procrustes, subword.
         "all" gives the paper's Table 5.
+    unlabelled : path, Corpus or table, optional
+        More dated texts for the embeddings to learn from. Any after the training periods are
+        left out.
     seeds : int, default=1
         Train each method this often, and average.
     against : str, optional
@@ -335,13 +339,14 @@ def compare(
     from chronotext._analysis.compare.methods import compare_methods
     from chronotext._distributed.executor import using_cluster
     from chronotext._model.config import TrainConfig
-    from chronotext._model.inputs import read_data
+    from chronotext._model.inputs import read_data, read_unlabelled
 
     check_choice("fail_on", fail_on, ("worse",))
     if models is not None or predicted is not None:
         for_training = {
             "methods": methods,
             "embeddings": embeddings,
+            "unlabelled": unlabelled,
             "seeds": seeds != 1,
             "per_period": per_period,
             "cluster": cluster,
@@ -360,9 +365,12 @@ def compare(
     settings, encoder = shared.pop("settings"), shared.pop("encoder")
     config = TrainConfig.from_options(**shared)
     candidates = make_candidates(methods, embeddings, settings, encoder)
+    corpus = read_data(data, options)
+    if unlabelled is not None:
+        config = replace(config, unlabelled=read_unlabelled(unlabelled, corpus))
     with using_cluster(cluster):
         return compare_methods(
-            read_data(data, options),
+            corpus,
             config,
             candidates,
             seeds=seeds,

@@ -73,11 +73,9 @@ def train(
     History
         What was chosen, and the forecast.
     """
-    from chronotext._data.read_options import ReadOptions
     from chronotext._distributed.executor import using_cluster
-    from chronotext._io.read import read_corpus
     from chronotext._model.config import TrainConfig
-    from chronotext._model.inputs import read_data, read_options
+    from chronotext._model.inputs import read_data, read_options, read_unlabelled
     from chronotext._model.training import train_model
 
     check_output(output, data, unlabelled, options["label_map"])
@@ -85,8 +83,7 @@ def train(
     if cluster is None:
         corpus = read_data(data, options)
         if unlabelled is not None:
-            newer = read_corpus(unlabelled, ReadOptions(), corpus.read_options)
-            config = replace(config, unlabelled=newer)
+            config = replace(config, unlabelled=read_unlabelled(unlabelled, corpus))
         model = train_model(corpus, config)
     else:
         from chronotext._model.sharded import train_sharded

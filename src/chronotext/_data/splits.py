@@ -256,6 +256,11 @@ def known_before(days: Ints, row: int, gap: Duration | None) -> slice:
     return slice(0, int(np.searchsorted(days, (gap or Duration()).before(int(days[row])))))
 
 
+def dated_until(days: Ints, last_day: int) -> Mask:
+    """Mark the rows, in any order, that are known to be no later than `last_day`."""
+    return np.asarray((days != NO_DAY) & (days <= last_day))
+
+
 def day_start(days: Ints, row: int) -> int:
     """Return the first row that has the same day as `row`."""
     return int(np.searchsorted(days, days[row]))

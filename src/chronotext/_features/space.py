@@ -24,6 +24,7 @@ from chronotext._utils.parallel import chunks, parallel_map, using_threads
 from chronotext._utils.serialisation import State, check_stored, stored_array
 
 _ROWS_PER_JOB = 2048
+_RAW_TF = np.arange(256, dtype=np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,7 @@ class FeatureSpace:
     vocabularies: list[Vocabulary]
     document_count: int
     term_weights: Floats
+    raw_counts: bool = False  # whether a term's value is just tf, up to 255, and nothing is scaled
 
     @classmethod
     def fit(cls, features: str, documents: Dataset, earlier_count: int = 0) -> "FeatureSpace":
@@ -95,6 +97,9 @@ class FeatureSpace:
 
     def with_term_weights(self, term_weights: Floats) -> "FeatureSpace":
         return replace(self, term_weights=term_weights.astype(np.float32))
+
+    def with_raw_counts(self) -> "FeatureSpace":
+        return replace(self.with_term_weights(np.ones(self.width)), raw_counts=True)
 
     def take(self, columns: Ints) -> "FeatureSpace":
         """Return only these columns, which must come block by block."""
@@ -167,7 +172,7 @@ class FeatureSpace:
                         counts.indptr,
                         counts.ids,
                         tf=counts.tf,
-                        tf_values=counts.tf_values,
+                        tf_values=_RAW_TF if self.raw_counts else counts.tf_values,
                         columns=columns,
                         offset=self.block_offsets[block],
                         term_weights=self.term_weights,
@@ -176,7 +181,8 @@ class FeatureSpace:
                         indices=indices,
                         data=data,
                     )
-                _normalise(data, group_starts, cursors, group.weight / total_weight)
+                if not self.raw_counts:
+                    _normalise(data, group_starts, cursors, group.weight / total_weight)
                 first_block += len(group.blocks)
 
         parallel_map(fill, jobs)
@@ -188,6 +194,7 @@ class FeatureSpace:
             "vocabularies": [vocabulary.state() for vocabulary in self.vocabularies],
             "documents": self.document_count,
             "term_weights": self.term_weights,
+            "raw_counts": self.raw_counts,
         }
 
     @classmethod
@@ -199,7 +206,8 @@ class FeatureSpace:
         weights = stored_array(state, "term_weights", np.float32, sum(map(len, vocabularies)))
         check_stored((np.abs(weights) < 1e9).all(), "term weights")
         check_stored(0 < state["documents"] < 2**31, "number of documents")
-        return cls(features, vocabularies, int(state["documents"]), weights)
+        raw_counts = bool(state.get("raw_counts"))
+        return cls(features, vocabularies, int(state["documents"]), weights, raw_counts)
 
 
 def count_terms(features: str, documents: Dataset) -> list[Vocabulary]:

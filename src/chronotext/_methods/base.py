@@ -21,6 +21,7 @@ from chronotext._utils.messages import option, setting
 from chronotext._utils.serialisation import State
 
 WeightedTerms = list[tuple[str, float]]
+Presets = dict[str, State]  # settings by the name of their preset
 AnyMethod = TypeVar("AnyMethod", bound="Method")
 
 _SCORES_PER_BATCH = 4_000_000
@@ -128,6 +129,8 @@ class Method(ABC):
 
     max_folds: ClassVar[int] = 5  # that a back-test may spend on it; slow methods lower this
     needs_dates: ClassVar[bool] = False  # whether it is pointless without them
+    presets: ClassVar[Presets] = {}
+    settings_of_format_1: ClassVar[State] = {}  # what such a file means by those that it lacks
     uses_weights: ClassVar[bool] = False  # whether `fit` obeys `Dataset.weights`
 
     @abstractmethod

@@ -1,7 +1,7 @@
 """`lr`: Huang and Paul's logistic regression on the commonest words and word pairs."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from chronotext._evaluation.decision import DecisionRule, logit_rules
 from chronotext._features.dataset import Dataset
 from chronotext._features.placeholders import with_placeholders
 from chronotext._features.space import FeatureSpace
-from chronotext._methods.base import FitContext, WeightedTerms
+from chronotext._methods.base import FitContext, Presets, WeightedTerms
 from chronotext._methods.linear import LinearMethod, LinearScorer
 from chronotext._solvers.logistic import fit_logistic
 from chronotext._utils.arrays import Floats
@@ -19,9 +19,17 @@ from chronotext._utils.serialisation import State
 
 @dataclass(frozen=True)
 class Lr(LinearMethod):
-    """Logistic regression on TF-IDF, with the settings of Huang and Paul (2019)."""
+    """Logistic regression on the features of Huang and Paul (2019), by default as TF-IDF."""
 
-    c: float = 1.0
+    presets: ClassVar[Presets] = {
+        "authors": {"solver": "sgd", "raw_counts": True, "balanced": True, "tune_rule": False}
+    }
+
+    c: float = 1.0  # of liblinear
+    solver: Literal["liblinear", "sgd"] = "liblinear"
+    l1_ratio: float = 0.0  # of the elastic net of sgd
+    raw_counts: bool = False
+    balanced: bool = False
     terms: int = 15_000
     placeholders: bool = False
     tune_rule: bool = True
@@ -29,12 +37,17 @@ class Lr(LinearMethod):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require_positive("c", "terms")
+        self.require(0 <= self.l1_ratio <= 1, "l1_ratio", "0 to 1")
+        self.require(self.solver == "sgd" or not self.l1_ratio, "l1_ratio", "0, or solver=sgd")
 
     def fit(self, dataset: Dataset, context: FitContext) -> LinearScorer:
         documents = with_placeholders(dataset) if self.placeholders else dataset
         space = _keep_commonest(FeatureSpace.fit(self.features, documents), self.terms)
+        if self.raw_counts:
+            space = space.with_raw_counts()
         matrix = self.augment(space.transform(documents).to_scipy(), dataset, context)
-        weights = fit_logistic(matrix, dataset.targets, self.c, dataset.weights, space.width)
+        estimator = self._estimator(context.seed)
+        weights = fit_logistic(matrix, dataset.targets, estimator, dataset.weights, space.width)
         return self._scorer_class(space, weights)
 
     def augment(self, matrix: Any, dataset: Dataset, context: FitContext) -> Any:
@@ -46,6 +59,22 @@ class Lr(LinearMethod):
 
     def decision_rules(self, labels: Labels) -> list[DecisionRule]:
         return logit_rules(labels, self.tune_rule)
+
+    def _estimator(self, seed: int) -> Any:
+        from sklearn.linear_model import LogisticRegression, SGDClassifier
+
+        class_weight = "balanced" if self.balanced else None
+        if self.solver == "liblinear":
+            return LogisticRegression(
+                C=self.c, solver="liblinear", class_weight=class_weight, random_state=0
+            )
+        return SGDClassifier(
+            loss="log_loss",
+            penalty="elasticnet",
+            l1_ratio=self.l1_ratio,
+            class_weight=class_weight,
+            random_state=seed,
+        )
 
     @property
     def _scorer_class(self) -> type[LinearScorer]:

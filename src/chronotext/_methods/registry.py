@@ -46,6 +46,8 @@ METHODS = {
     "pretrained": "wrappers.pretrained.Pretrained",
 }
 
+PRESET = "preset"  # the setting that stands for several
+
 _WORDS = {"none": None, "true": True, "yes": True, "false": False, "no": False}
 # What to pass for a setting of each type. One with fixed choices lists them.
 _EXPECTED: dict[object, str] = {
@@ -77,9 +79,10 @@ def make_method(name: str, settings: Mapping[str, object] | None = None) -> Meth
     """Build a method. Its settings may come as text, as they do from the command line."""
     method_type = method_class(name)
     hints, defaults = typing.get_type_hints(method_type), _defaults(method_type)
+    settings = _expand_preset(name, settings or {})
     values: dict[str, Any] = {}
     # Dotted keys come last: `base.c` changes whichever method `base` has been set to.
-    for key, value in sorted((settings or {}).items(), key=lambda item: "." in item[0]):
+    for key, value in sorted(settings.items(), key=lambda item: "." in item[0]):
         field, _, inner_key = key.lower().replace("-", "_").partition(".")
         inner = values.get(field, defaults.get(field))
         if inner_key and isinstance(inner, Method):
@@ -132,7 +135,8 @@ def method_state(method: Method) -> State:
 
 
 def method_from_state(state: State) -> Method:
-    return make_method(state["name"], state["settings"])
+    name = state["name"]
+    return make_method(name, {**method_class(name).settings_of_format_1, **state["settings"]})
 
 
 def changed_settings(method: Method) -> dict[str, str]:
@@ -174,6 +178,19 @@ def describe_change(old: Method, new: Method) -> str:
     if type(new) is type(old):
         return changes
     return f"{name_of(new)} ({changes})" if changes else name_of(new)
+
+
+def _expand_preset(name: str, settings: Mapping[str, object]) -> Mapping[str, object]:
+    """Replace `preset` by its settings. Any other that is given wins over those."""
+    presets, others = method_class(name).presets, dict(settings)
+    if not presets or PRESET not in others:
+        return settings
+    preset = str(others.pop(PRESET))
+    if preset not in presets:
+        raise ChronotextError(
+            f'{setting(PRESET)}: "{preset}" is unknown. Choose from {", ".join(presets)}.'
+        )
+    return presets[preset] | others
 
 
 def _defaults(method_type: type[Method]) -> dict[str, object]:

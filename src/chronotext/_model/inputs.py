@@ -180,3 +180,8 @@ def _as_texts(X: Any) -> Any:
             f"X: a matrix of shape {shape} is no text. Pass the texts themselves."
         )
     return X[:, 0]
+
+
+def read_unlabelled(data: Data, labelled: Corpus) -> Corpus:
+    """Read more documents from columns like those of `labelled`. They need no labels."""
+    return read_corpus(data, ReadOptions(), labelled.read_options)

@@ -1,4 +1,4 @@
-"""One-vs-rest logistic regression by liblinear, as in Huang and Paul's baselines."""
+"""One-vs-rest logistic regression by scikit-learn, as in Huang and Paul's baselines."""
 
 from typing import Any
 
@@ -13,10 +13,13 @@ _PRUNE_THRESHOLD = 1e-3  # set by hand
 
 
 def fit_logistic(
-    matrix: Any, targets: CSRMatrix, c: float, sample_weights: Floats | None, features: int
+    matrix: Any, targets: CSRMatrix, estimator: Any, sample_weights: Floats | None, features: int
 ) -> Weights:
-    """Fit logits on a SciPy `matrix`. Only its first `features` columns keep their weights."""
-    from sklearn.linear_model import LogisticRegression
+    """Fit a clone of a binary `estimator` for each label, on a SciPy `matrix`.
+
+    Only its first `features` columns keep their weights.
+    """
+    from sklearn.base import clone
     from threadpoolctl import threadpool_limits
 
     matrix, indicators = matrix.astype(np.float64), targets.to_scipy().tocsc()
@@ -30,8 +33,7 @@ def fit_logistic(
             if has_label.all() or not has_label.any() or not features:
                 bias[label] = np.log((has_label.sum() + 0.5) / ((~has_label).sum() + 0.5))
                 continue
-            model = LogisticRegression(C=c, solver="liblinear", random_state=0)
-            model.fit(matrix, has_label, sample_weights)
+            model = clone(estimator).fit(matrix, has_label, sample_weight=sample_weights)
             weights[:, label], bias[label] = model.coef_[0, :features], model.intercept_[0]
         return Weights.from_dense(weights, bias, _PRUNE_THRESHOLD)
 

@@ -27,7 +27,7 @@ def network_of(name, **settings):
     network = method.build_network(Shape(len(VOCABULARY), labels=2, periods=3)).eval()
     for module in network.modules():
         if isinstance(module, layers.WordEmbedding):
-            module.initialise(torch.randn(len(VOCABULARY), 6).numpy())
+            module.initialise(torch.randn(len(VOCABULARY), 6).numpy(), deviation=0.4)
     return network
 
 
@@ -133,3 +133,18 @@ def test_rmsprop_by_rows_takes_the_steps_of_the_dense_one():
             nn.functional.embedding(words, table, sparse=table is lazy).square().sum().backward()
             optimiser.step()
     torch.testing.assert_close(lazy, dense)
+
+
+def test_by_default_a_network_reads_the_last_tokens_that_are_no_stop_words():
+    words = StringArray.of(["one", "two", "not", "good", "the"])
+    documents = Dataset.from_texts(pl.Series(["One two. The film is not good", "of the"]))
+
+    def read(**settings):
+        sequences = make_method("han", {"tokens": 4, **settings}).encode(documents, words)
+        names = ["", "?", *words.to_list()]
+        return [[names[i] for i in row] for row in sequences.words], sequences.sentence_starts
+
+    rows, starts = read()
+    assert rows == [["two", "?", "not", "good"], ["?", "", "", ""]]
+    assert starts.tolist() == [[True, True, False, False], [True, False, False, False]]
+    assert read(keep="first", drop_stop_words=False)[0][0] == ["one", "two", "the", "?"]

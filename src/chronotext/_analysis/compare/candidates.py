@@ -10,7 +10,7 @@ from chronotext._features.embeddings import EMBEDDING_KINDS
 from chronotext._methods.base import Method
 from chronotext._methods.external import EstimatorMethod, TextEstimator, estimator_name
 from chronotext._methods.plain import Plain
-from chronotext._methods.registry import make_method, method_class
+from chronotext._methods.registry import PRESET, make_method, method_class
 from chronotext._methods.wrappers.encoder import WithEncoder
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import option
@@ -154,5 +154,7 @@ def _embedding_kinds(embeddings: Names) -> list[str]:
 def _setting_of(method: str, key: str) -> str | None:
     """Return the setting of `method` that `key` means, if any."""
     prefix, _, name = key.lower().replace("-", "_").rpartition(".")
-    is_known = name in (field.name for field in fields(method_class(method)))
+    method_type = method_class(method)
+    is_known = name in (field.name for field in fields(method_type))
+    is_known |= name == PRESET and bool(method_type.presets)
     return name if is_known and prefix in ("", method) else None

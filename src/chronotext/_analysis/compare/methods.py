@@ -18,9 +18,10 @@ from chronotext._analysis.compare.candidates import Candidate
 from chronotext._analysis.compare.result import Comparison, MethodScores
 from chronotext._analysis.studies.protocol import sample_corpus
 from chronotext._data.corpus import Corpus
+from chronotext._data.dates import date_of
 from chronotext._data.labels import Labels
 from chronotext._data.periods import Periods, PeriodSpec
-from chronotext._data.splits import MIN_TRAIN_SIZE, halve_last_period
+from chronotext._data.splits import MIN_TRAIN_SIZE, dated_until, halve_last_period
 from chronotext._distributed.executor import distribute
 from chronotext._evaluation.metrics import METRICS, ConfusionCounts
 from chronotext._evaluation.predictions import OutOfTimePredictions
@@ -86,6 +87,8 @@ def compare_methods(
     )
     for candidate in candidates:
         candidate.method.validate(train, context)
+    if config.unlabelled is not None:
+        _check_unlabelled(config.unlabelled, train, candidates)
 
     seed_values = [(context.seed + step) % 2**32 for step in range(seeds)]
     with ExitStack() as stack:
@@ -127,6 +130,22 @@ def _check_options(candidates: Sequence[Candidate], seeds: int, against: str | N
         raise ChronotextError(
             f'{option("against")}: "{against}" is not compared. Choose from {", ".join(titles)}.'
         )
+
+
+def _check_unlabelled(unlabelled: Corpus, train: Dataset, candidates: Sequence[Candidate]) -> None:
+    name = option("unlabelled")
+    if not any(hasattr(each.method, "train_embeddings") for each in candidates):
+        raise ChronotextError(f"{name}: none of these methods trains embeddings. Drop it.")
+    usable = int(dated_until(unlabelled.days, train.days[-1]).sum())
+    if not usable:
+        raise ChronotextError(
+            f"{unlabelled.source}: no row is dated in the training periods, which end on "
+            f"{date_of(train.days[-1])}. Pass earlier texts, with their dates."
+        )
+    note(
+        f"{unlabelled.source}: the embeddings also learn from the {usable:,} of its "
+        f"{len(unlabelled):,} texts that are dated no later than the training periods."
+    )
 
 
 def _divide_for(
@@ -179,7 +198,8 @@ def _run_cached(
     assert context.validation_set is not None
     key = fingerprint(
         method,
-        replace(context, validation_set=None, checkpoints=None),
+        replace(context, validation_set=None, unlabelled=None, checkpoints=None),
+        context.unlabelled and context.unlabelled.digest,
         config.gap,
         split.train.digest,
         context.validation_set.digest,

@@ -1,5 +1,6 @@
 """Documents as a network reads them: rows of word ids, in batches of similar length."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -37,26 +38,38 @@ class Sequences:
 
     @classmethod
     def encode(
-        cls, documents: Dataset, vocabulary: StringArray, max_tokens: int, sentences: bool
+        cls,
+        documents: Dataset,
+        vocabulary: StringArray,
+        max_tokens: int,
+        sentences: bool,
+        *,
+        keep_last: bool = False,
+        stop_words: Sequence[str] = (),
     ) -> "Sequences":
-        """Encode the first `max_tokens` of each document. An empty one is one unknown word."""
+        """Encode the first or last `max_tokens` of each document, or else one unknown word."""
         store = documents.store
         if sentences:
             tokenise = partial(tokenise_sentences, store.texts, store.folding)
             tokens, starts = store.cached("sentences", tokenise)
         else:
             tokens, starts = store.tokens, np.zeros(len(store.tokens.ids), np.bool_)
-        lengths = np.minimum(np.diff(tokens.indptr)[documents.rows], min(max_tokens, 2**31))
+        is_stop_word = StringArray.of(stop_words).find(tokens.vocabulary) >= 0
+        kept = np.flatnonzero(~is_stop_word[tokens.ids])
+        indptr = np.searchsorted(kept, tokens.indptr)
+        lengths = np.minimum(np.diff(indptr)[documents.rows], min(max_tokens, 2**31))
+        firsts = indptr[documents.rows + 1] - lengths if keep_last else indptr[documents.rows]
+
         steps = np.arange(lengths.max(initial=1))
         is_token = steps < lengths[:, None]
-        positions = (tokens.indptr[documents.rows, None] + steps)[is_token]
+        positions = kept[(firsts[:, None] + steps)[is_token]]
         words = np.full(is_token.shape, PADDING, np.int32)
         words[:, 0] = UNKNOWN
         # `find` gives -1 for a word that it lacks, which makes UNKNOWN.
         words[is_token] = vocabulary.find(tokens.vocabulary)[tokens.ids[positions]] + FIRST_WORD
-        sentence_starts = np.zeros_like(is_token)
-        sentence_starts[is_token] = starts[positions]
-        sentence_starts[:, 0] = True
+        sentence_ids = np.full(is_token.shape, -1)
+        sentence_ids[is_token] = np.cumsum(starts)[positions]
+        sentence_starts = np.diff(sentence_ids, prepend=-2) > 0
         return cls(words, np.maximum(lengths, 1), sentence_starts)
 
     def __len__(self) -> int:

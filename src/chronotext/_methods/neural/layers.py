@@ -14,9 +14,6 @@ from chronotext._methods.neural.data import FIRST_WORD, PADDING, Batch, Sequence
 from chronotext._utils.arrays import Floats, Ints, Mask
 from chronotext._utils.parallel import raise_if_cancelled
 
-# fastText's vectors grow with the corpus, so they are rescaled to this deviation. Set by hand.
-EMBEDDING_DEVIATION = 0.4
-
 _SATURATING_WEIGHT = 1000.0  # drives a gate to exactly 0 or 1
 _PREDICTION_BATCH_SIZE = 128
 
@@ -76,11 +73,12 @@ class WordEmbedding(nn.Module):
         self.table = nn.Parameter(torch.zeros(FIRST_WORD + count, dimensions))
         self.dropout = nn.Dropout(dropout)
 
-    def initialise(self, vectors: Floats) -> None:
-        """Start from pretrained vectors, centred and rescaled."""
-        centred = vectors - vectors.mean(0)
-        scaled = centred * EMBEDDING_DEVIATION / (centred.std() or 1)
-        self.table.data[FIRST_WORD:] = torch.from_numpy(scaled)
+    def initialise(self, vectors: Floats, deviation: float | None) -> None:
+        """Start from pretrained vectors, centred and rescaled to any `deviation` that is given."""
+        if deviation is not None:
+            vectors = vectors - vectors.mean(0)
+            vectors = vectors * deviation / (vectors.std() or 1)
+        self.table.data[FIRST_WORD:] = torch.from_numpy(vectors)
 
     def forward(self, words: Tensor) -> Tensor:
         # On a CPU it is faster to update only the rows that a batch used.

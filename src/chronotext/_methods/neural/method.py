@@ -6,15 +6,17 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, get_args
 
 import numpy as np
+import polars as pl
 import torch
 
 from chronotext._data.labels import Labels
-from chronotext._data.splits import undersample_periods, validation_fold
+from chronotext._data.splits import dated_until, undersample_periods, validation_fold
 from chronotext._evaluation.decision import DecisionRule, logit_rules, recent_prior
 from chronotext._features.dataset import Dataset
 from chronotext._features.duplicates import first_copies
 from chronotext._features.embeddings import MIN_TOKENS_PER_PERIOD, EmbeddingKind, Embeddings
 from chronotext._features.placeholders import with_placeholders
+from chronotext._features.stop_words import STOP_WORDS
 from chronotext._features.strings import StringArray
 from chronotext._features.tokens import Folding
 from chronotext._methods.base import FitContext, Scorer
@@ -101,7 +103,7 @@ class NeuralMethod(NeuralSettings):
     def train_embeddings(self, dataset: Dataset, context: FitContext) -> None:
         """Train and cache the embeddings, which other methods and seeds may share."""
         with checkpoint_cache(dataset.store, context) as cache:
-            self.initial_vectors(self._embeddings(dataset, self._periods(dataset, context), cache))
+            self.initial_vectors(self._embeddings(dataset, context, cache))
 
     def fit(self, dataset: Dataset, context: FitContext) -> NeuralScorer:
         device, periods = choose_device(context.device), self._periods(dataset, context)
@@ -111,12 +113,13 @@ class NeuralMethod(NeuralSettings):
             dataset.digest,
             periods,
             context.validation_set and context.validation_set.digest,
+            context.unlabelled and context.unlabelled.digest,
             context.metric,
             context.seed,
             device.type,
         )
         with checkpoint_cache(dataset.store, context) as cache, using_torch(device):
-            embeddings = self._embeddings(dataset, periods, cache)
+            embeddings = self._embeddings(dataset, context, cache)
             words = StringArray.of(embeddings.words)
             shape = Shape(len(words), len(dataset.labels.names), int(periods[-1]) + 1)
             network = self.initial_network(shape, self.initial_vectors(embeddings), context.seed)
@@ -161,7 +164,14 @@ class NeuralMethod(NeuralSettings):
     def encode(self, documents: Dataset, words: StringArray) -> Sequences:
         """Return the documents as sequences of ids in the vocabulary `words`."""
         documents = self._preprocess(documents)
-        return Sequences.encode(documents, words, self.tokens, sentences=self.uses_sentences)
+        return Sequences.encode(
+            documents,
+            words,
+            self.tokens,
+            sentences=self.uses_sentences,
+            keep_last=self.keep == "last",
+            stop_words=STOP_WORDS if self.drop_stop_words else (),
+        )
 
     def initial_network(self, shape: Shape, vectors: list[Floats], seed: int) -> Network:
         """Return a seeded network whose word tables hold `vectors`."""
@@ -169,7 +179,7 @@ class NeuralMethod(NeuralSettings):
         network = self.build_network(shape)
         tables = [module for module in network.modules() if isinstance(module, WordEmbedding)]
         for table, table_vectors in zip(tables, vectors, strict=True):
-            table.initialise(table_vectors)
+            table.initialise(table_vectors, self.table_deviation)
         return network
 
     def _preprocess(self, documents: Dataset) -> Dataset:
@@ -180,15 +190,18 @@ class NeuralMethod(NeuralSettings):
             return np.zeros(len(dataset), np.int64)
         return self.domains.index_of(dataset, context.periods)
 
-    def _embeddings(self, dataset: Dataset, periods: Ints, cache: DiskCache) -> Embeddings:
-        documents = self._preprocess(dataset)
+    def _embeddings(self, dataset: Dataset, context: FitContext, cache: DiskCache) -> Embeddings:
+        documents, periods = dataset, self._periods(dataset, context)
+        if context.unlabelled is not None:
+            documents, periods = _with_unlabelled(dataset, periods, context.unlabelled)
+        documents = self._preprocess(documents)
         source = fingerprint(documents.digest, self.fasttext, self.words)
 
         def cached(name: str, train: Callable[[], Floats]) -> Floats:
             key = fingerprint(source, name, None if name == "static" else periods)
-            return documents.store.cached(key, lambda: cache.array(key, train))
+            return dataset.store.cached(key, lambda: cache.array(key, train))
 
-        tokens = [documents.take(periods == period).tokens for period in range(periods[-1] + 1)]
+        tokens = [documents.take(periods == period).tokens for period in range(periods.max() + 1)]
         embeddings = Embeddings(tokens, self.fasttext, self.words, cached)
         if not embeddings.words:
             raise ChronotextError(
@@ -212,3 +225,11 @@ class NeuralMethod(NeuralSettings):
         if self.equal_periods:
             train_set = train_set.take(undersample_periods(train_set.periods, random))
         return train_set, validation_set
+
+
+def _with_unlabelled(dataset: Dataset, periods: Ints, unlabelled: Dataset) -> tuple[Dataset, Ints]:
+    """Add the unlabelled texts that are no later than the dataset, and give each row's period."""
+    earlier = unlabelled.take(dated_until(unlabelled.days, dataset.days[-1]))
+    texts = pl.concat([dataset.texts.alias("text"), earlier.texts.alias("text")])
+    next_labelled = np.searchsorted(dataset.days, earlier.days)
+    return Dataset.from_texts(texts), np.concatenate([periods, periods[next_labelled]])

@@ -1,10 +1,11 @@
 """The settings that all neural methods have."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 from chronotext._features.fasttext import FastText
-from chronotext._methods.base import Method
+from chronotext._methods.base import Method, Presets
+from chronotext._utils.serialisation import State
 
 OptimiserName = Literal["rmsprop", "adam"]
 
@@ -13,10 +14,28 @@ _PREFIX = "embedding_"
 
 @dataclass(frozen=True)
 class NeuralSettings(Method):
-    """The defaults are Huang and Paul's, but for the learning rate: see docs/neural.md."""
+    """The defaults are Huang and Paul's, except where their preset differs."""
+
+    presets: ClassVar[Presets] = {
+        "authors": {
+            "learning_rate": 1e-4,
+            "l2": 1e-4,
+            "table_deviation": None,
+            "embedding_epochs": 20,
+            "equal_periods": True,
+            "tune_rule": False,
+        }
+    }
+    settings_of_format_1: ClassVar[State] = {
+        "keep": "first",
+        "drop_stop_words": False,
+        "table_deviation": 0.4,
+    }
 
     words: int = 15_000
     tokens: int = 60
+    keep: Literal["last", "first"] = "last"  # which tokens of a longer document
+    drop_stop_words: bool = True
     placeholders: bool = False
     dimensions: int = FastText.dimensions
     embedding_epochs: int | None = FastText.epochs
@@ -27,10 +46,14 @@ class NeuralSettings(Method):
     embedding_learning_rate: float = FastText.learning_rate
     # Apart from the run's seed, so that runs with several seeds share their embeddings.
     embedding_seed: int = 0
+    # fastText's vectors grow with the corpus, and large ones hardly move in training. Chosen on the
+    # development halves of yelp_phoenix and econ_news.
+    table_deviation: float | None = 0.05
     hidden: int = 200  # of both directions together, where there are two
     dropout: float = 0.2
     optimiser: OptimiserName = "rmsprop"
     learning_rate: float = 1e-3
+    l2: float = 0.0  # the penalty on the squared weights of the dense layers
     batch_size: int = 64
     epochs: int = 15
     patience: int | None = 3  # None runs every epoch and keeps the last
@@ -40,6 +63,8 @@ class NeuralSettings(Method):
 
     def __post_init__(self) -> None:
         self.require_positive("words", "tokens", "batch_size", "epochs", "patience")
+        self.require_positive("table_deviation")
+        self.require(self.l2 >= 0, "l2", "0 or more")
         self.require(0 < self.learning_rate <= 1, "learning_rate", "a number above 0, up to 1")
         self.require(self.hidden in range(2, 4097, 2), "hidden", "an even number, 2 to 4096")
         self.require(0 <= self.dropout < 1, "dropout", "a share from 0 to under 1")

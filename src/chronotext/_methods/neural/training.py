@@ -188,6 +188,8 @@ def train_epoch(
                 logits, auxiliary_loss = network.training_step(batch, periods, progress)
             weights = None if dataset.weights is None else dataset.weights[rows]
             loss = label_loss(logits.float(), dataset.labels.take(rows), weights) + auxiliary_loss
+            if settings.l2:
+                loss += settings.l2 * _squared_dense_weights(network)
             loss.backward()  # type: ignore[no-untyped-call]
             for optimiser in optimisers:
                 optimiser.step()
@@ -198,6 +200,11 @@ def train_epoch(
         raise ChronotextError(
             f"{description}: training diverged. Lower {setting('learning_rate')}."
         )
+
+
+def _squared_dense_weights(network: Network) -> Tensor:
+    layers = [module for module in network.modules() if isinstance(module, nn.Linear)]
+    return torch.stack([layer.weight.square().sum() for layer in layers]).sum()
 
 
 def label_loss(logits: Tensor, labels: Labels, weights: Floats | None = None) -> Tensor:
