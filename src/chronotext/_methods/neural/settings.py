@@ -47,7 +47,7 @@ class NeuralSettings(Method):
     # Apart from the run's seed, so that runs with several seeds share their embeddings.
     embedding_seed: int = 0
     # fastText's vectors grow with the corpus, and large ones hardly move in training. Chosen on the
-    # development halves of yelp_phoenix and econ_news.
+    # development half of yelp_phoenix.
     table_deviation: float | None = 0.05
     hidden: int = 200  # of both directions together, where there are two
     dropout: float = 0.2
