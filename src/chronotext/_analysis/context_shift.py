@@ -113,7 +113,7 @@ class _Uses:
     def explained_variance(self, period_ids: Ints) -> Floats:
         """Return the share of each word's variance in context that the periods explain."""
         shifts, counts = self._own_shifts(period_ids)
-        return np.einsum("wp,wpd,wpd->w", counts, shifts, shifts)
+        return np.asarray(np.einsum("wp,wpd,wpd->w", counts, shifts, shifts))
 
     def farthest_periods(self, period_ids: Ints, positions: Ints) -> Ints:
         """Return, for these tested words, the two periods whose contexts differ most."""

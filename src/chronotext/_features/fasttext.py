@@ -54,7 +54,8 @@ class FastText:
     @classmethod
     def with_settings(cls, settings: Mapping[str, object]) -> "FastText":
         """Build a trainer from settings, whose values may come as text."""
-        defaults, values = vars(cls()), {}
+        defaults = vars(cls())
+        values: dict[str, Any] = {}
         for key, value in settings.items():
             if (name := key.lower().replace("-", "_")) not in defaults:
                 raise ChronotextError(
