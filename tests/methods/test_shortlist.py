@@ -4,7 +4,8 @@ from taxonomy import subjects
 
 import chronotext
 from chronotext import ChronotextWarning, Classifier
-from chronotext._methods import auto
+from chronotext._methods import shortlist
+from chronotext._methods.plain import Plain
 from chronotext._methods.shortlist import ShortlistScorer
 
 SHORT = {"size": 12, "negatives": 8, "epochs": 4}
@@ -84,9 +85,20 @@ def test_an_update_learns_new_labels_and_keeps_the_old(never_dense, tmp_path):
 
 
 def test_auto_takes_it_for_many_labels_with_the_users_settings(monkeypatch, never_dense):
-    monkeypatch.setattr(auto, "_MANY_LABELS", 100)
+    monkeypatch.setattr(shortlist, "MANY_LABELS", 100)
     model = Classifier(settings={"epochs": 2}).fit(subjects(800))
     assert model.info(0).chosen == "shortlist (epochs=2)"
+
+
+def test_audit_and_drift_fit_shortlists_for_many_labels(monkeypatch):
+    monkeypatch.setattr(shortlist, "MANY_LABELS", 30)
+    monkeypatch.setattr(Plain, "fit", lambda *_: pytest.fail("fitted every label on every row"))
+    table = subjects(600, fields=2)
+    wrong = pl.when(pl.row_index() == 7).then(pl.lit("f1/g0/s0")).otherwise("label")
+    assert table["label"][7].startswith("f0")
+    suspects = chronotext.audit(table.with_columns(label=wrong), n=10).to_table()
+    assert table["text"][7] in suspects["text"]
+    assert chronotext.drift(table, analysis="causes").to_dict()
 
 
 @pytest.mark.parametrize("method", ["meta", "ensemble"])

@@ -20,6 +20,7 @@ from chronotext._data.splits import cross_validation_folds, evenly_spaced, newes
 from chronotext._features.dataset import Dataset
 from chronotext._methods.base import FitContext, batch_size
 from chronotext._methods.plain import Plain
+from chronotext._methods.shortlist import affordable
 from chronotext._utils.arrays import Floats, Ints, Mask
 from chronotext._utils.parallel import chunks
 from chronotext._utils.progress import task
@@ -317,7 +318,10 @@ def _cross_predict(
         train = dataset.take(train_rows[is_training[train_rows]])
         if not len(train.labels.ids):
             continue
-        scorer, is_learned = _MODEL.fit(train, context), train.labels.counts() > 0
+        scorer, is_learned = (
+            affordable(_MODEL, train.labels).fit(train, context),
+            train.labels.counts() > 0,
+        )
         for part in chunks(len(test_rows), batch_size(len(is_learned))):
             scores = scorer.scores(dataset.take(test_rows[part]))
             best = np.where(is_learned, scores, -np.inf).argmax(1)

@@ -26,6 +26,7 @@ from chronotext._methods.base import FitContext, Method, batch_size
 from chronotext._methods.bayes import Bayes
 from chronotext._methods.linear import LinearMethod
 from chronotext._methods.plain import Plain
+from chronotext._methods.shortlist import affordable
 from chronotext._utils.arrays import Floats, Ints, Mask, to_indptr
 from chronotext._utils.parallel import chunks, parallel_map
 from chronotext._utils.progress import task
@@ -83,9 +84,9 @@ def estimate_label_noise(
     dataset: Dataset, context: FitContext, extra: Method | None = None
 ) -> LabelNoise:
     """Judge every document's labels by the other documents. `extra` joins the classifiers."""
-    methods: list[Method] = [_WORD_MODEL, _BAYES_MODEL]
+    methods: list[Method] = [affordable(_WORD_MODEL, dataset.labels), _BAYES_MODEL]
     if dataset.texts.str.len_bytes().sum() < _MAX_CHARACTER_BYTES:
-        methods += _CHARACTER_MODELS
+        methods += [affordable(method, dataset.labels) for method in _CHARACTER_MODELS]
     if extra is not None:
         methods.append(extra)
     labels = dataset.labels

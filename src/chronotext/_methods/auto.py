@@ -8,7 +8,7 @@ from chronotext._features.dataset import Dataset
 from chronotext._methods.base import Method, Search
 from chronotext._methods.layered import Layered
 from chronotext._methods.plain import Plain
-from chronotext._methods.shortlist import Shortlist
+from chronotext._methods.shortlist import Shortlist, has_many_labels
 from chronotext._solvers.lanes import LANES
 from chronotext._utils.progress import note
 
@@ -43,7 +43,6 @@ _FOR_FEW_DOCUMENTS = Plain(
 _FEW_DOCUMENTS_MIN_Z = 2.0  # A back-test of a few dozen rows often favours the worse candidate.
 
 # Bounds on time and memory, set by hand. Work is tokens x blocks of labels.
-_MANY_LABELS = 1000  # From here on, only a shortlist of the labels is scored.
 _SMALL_WORK = 3_000_000
 _MAX_SEARCH_WORK = 250_000_000
 _MAX_SEARCH_DOCUMENTS = 250_000
@@ -60,10 +59,10 @@ class Auto(Plain):
     effort: Literal["quick", "normal", "thorough"] = "normal"
 
     def scores_per_document(self, label_count: int) -> int:
-        return Shortlist.size if label_count >= _MANY_LABELS else label_count
+        return Shortlist.size if has_many_labels(label_count) else label_count
 
     def tune(self, search: Search) -> Method:
-        if len(search.dataset.labels.names) >= _MANY_LABELS:
+        if has_many_labels(len(search.dataset.labels.names)):
             return self._shortlist_search(search)
         if _has_few_documents(search.dataset):
             return self._cautious_search(search)

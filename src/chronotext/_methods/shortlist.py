@@ -4,7 +4,7 @@ The labels whose centroids are nearest to a document form its shortlist. Only th
 their SVM's margin plus a share of the cosine, which steadies the labels that have few examples.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from itertools import product
 from typing import ClassVar
 
@@ -19,6 +19,7 @@ from chronotext._features.space import FeatureSpace
 from chronotext._methods.base import FitContext, Scorer
 from chronotext._methods.layered import Layered
 from chronotext._methods.linear import LinearScorer
+from chronotext._methods.plain import Plain
 from chronotext._methods.svm_update import continue_fit, extend_space
 from chronotext._solvers.centroids import Centroids
 from chronotext._solvers.hard_negatives import Blocks, HardNegativeSvm, group_labels
@@ -27,6 +28,7 @@ from chronotext._solvers.weights import Weights
 from chronotext._utils.arrays import CSRMatrix, Floats, Ints, spread
 from chronotext._utils.serialisation import State
 
+MANY_LABELS = 1000  # From here on, a shortlist is scored unless the user names a method.
 _MAX_WEIGHTS = 20_000_000  # At four to six bytes each, a model file stays under 200 MB.
 _PRUNE_THRESHOLD = 0.03  # It halves the weights, and cost nothing where the defaults were chosen.
 
@@ -159,3 +161,15 @@ class Shortlist(Layered):
         labels = group_labels(centroids, context.seed)
         blocks = Blocks.find(labels, centroids, matrix, dataset.targets, self.negatives)
         return HardNegativeSvm(**vars(self.solver(dataset, context)), blocks=blocks)
+
+
+def has_many_labels(label_count: int) -> bool:
+    return label_count >= MANY_LABELS
+
+
+def affordable(method: Plain, labels: Labels) -> Plain:
+    """Return `plain` as it is; or for very many labels, on shortlists and still blind to age."""
+    if not has_many_labels(len(labels.names)):
+        return method
+    settings = {field.name: getattr(method, field.name) for field in fields(Plain)}
+    return Shortlist(**settings, layers=())

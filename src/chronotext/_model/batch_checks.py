@@ -18,6 +18,7 @@ from chronotext._features.dataset import Dataset
 from chronotext._features.duplicates import first_copies
 from chronotext._methods.base import FitContext
 from chronotext._methods.plain import Plain
+from chronotext._methods.shortlist import affordable
 from chronotext._model.model import Model
 from chronotext._utils.arrays import Floats, Ints
 from chronotext._utils.errors import ChronotextError, warn
@@ -187,7 +188,8 @@ def _best_cross_validated(dataset: Dataset, predicted: Labels) -> float:
     if not folds:
         return 0.0
     # Balanced, or weak evidence would only ever give the commonest label.
-    method, context = Plain(features="words", balance=1.0), FitContext("micro_f1")
+    method = affordable(Plain(features="words", balance=1.0), dataset.labels)
+    context = FitContext("micro_f1")
     rule = replace(DecisionRule.above(0, dataset.labels), min_labels=1)
 
     def kappa(inputs: Dataset) -> float:

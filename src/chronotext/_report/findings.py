@@ -26,6 +26,7 @@ from chronotext._evaluation.scores import (
 )
 from chronotext._features.dataset import Dataset
 from chronotext._methods.plain import Plain
+from chronotext._methods.shortlist import affordable
 from chronotext._model.backtester import Backtester
 from chronotext._model.config import TrainConfig
 from chronotext._model.model import Model
@@ -149,7 +150,8 @@ def _study_labels(findings: Findings, analyzer: DriftAnalyzer, config: TrainConf
     plan = attempt("plan", lambda: run_plan(backtester, PlanConfig(), source, given))
     audit = attempt("audit", lambda: audit_corpus(corpus, config, n=_AUDIT_ROWS))
 
-    periods, plain = config.parse_periods().divide(dataset.days), Plain()
+    periods = config.parse_periods().divide(dataset.days)
+    plain = affordable(Plain(), dataset.labels)
     size = fullest_sample_size(dataset.days, periods, analyzer.per_period)
     ageing = attempt(
         "ageing study", lambda: ageing_study(dataset, config, method=plain, per_period=size)

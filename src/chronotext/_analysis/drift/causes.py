@@ -17,6 +17,7 @@ from chronotext._evaluation.metrics import ConfusionCounts
 from chronotext._evaluation.predictions import OutOfTimePredictions
 from chronotext._methods.base import FitContext
 from chronotext._methods.plain import Plain
+from chronotext._methods.shortlist import affordable
 from chronotext._utils.arrays import Floats, Ints, Mask
 
 
@@ -28,7 +29,8 @@ def loss_causes(data: PeriodDataset, context: FitContext) -> Causes | None:
         return None
     is_tested, first_later_day = split
     train, test = data.take(~is_tested), data.take(is_tested)
-    method, dataset = Plain(), train.dataset.drop_unused_labels()
+    dataset = train.dataset.drop_unused_labels()
+    method = affordable(Plain(), dataset.labels)
     rule = method.decision_rules(train.labels)[0]
     predictions = method.fit(dataset, context).test(dataset, test.dataset, rule)
 
