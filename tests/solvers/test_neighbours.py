@@ -81,3 +81,12 @@ def test_with_every_row_a_negative_it_is_the_ordinary_svm():
     shortlist, _ = centroids.nearest(matrix, 6)
     listed = np.take_along_axis(expected, shortlist, 1)
     assert ours.scores_of(matrix, shortlist) == pytest.approx(listed, abs=0.01)
+
+
+def test_a_long_row_is_a_negative_for_the_labels_that_prediction_would_list_for_it():
+    matrix, targets = random_rows(200, 600, 0.5), one_hot(np.arange(200) % 100, 100)
+    centroids = Centroids.fit(matrix, targets, np.ones(200))
+    blocks = Blocks.find(group_labels(centroids, 0), centroids, matrix, targets, negatives=2)
+    listed = np.column_stack([centroids.nearest(matrix, 2)[0], targets.indices])
+    for labels, rows in zip(blocks.labels, blocks.rows, strict=True):
+        assert rows.tolist() == np.flatnonzero(np.isin(listed, labels).any(1)).tolist()

@@ -106,14 +106,18 @@ class Levels:
         """Return the confidence at which a document is answered at each level, from the top down.
 
         A level is judged on only the documents that every deeper one has turned away, which are
-        harder than the rest. Where it is never precise enough for those, it needs infinity.
+        harder than the rest. It must be precise enough for those, and for their newest third alone.
+        Where it never is, it needs infinity.
         """
-        is_left, thresholds = np.ones(self.tested.shape[2], np.bool_), []
+        count = self.tested.shape[2]
+        is_recent = np.arange(count) >= count - max(count // 3, constants.REFERENCE_DOCUMENTS)
+        is_left, thresholds = np.ones(count, np.bool_), []
         for outcomes in self.tested[::-1]:
-            point = PrecisionCurve.of_documents(*outcomes[:, is_left]).operating_point(
-                min_precision
-            )
-            thresholds.append(point.min_confidence if point else np.inf)
+            points = [
+                PrecisionCurve.of_documents(*outcomes[:, rows]).operating_point(min_precision)
+                for rows in (is_left, is_left & is_recent)
+            ]
+            thresholds.append(max(point.min_confidence if point else np.inf for point in points))
             is_left &= outcomes[0] < thresholds[-1]
         return thresholds[::-1]
 

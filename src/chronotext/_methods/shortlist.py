@@ -75,12 +75,12 @@ class Shortlist(Layered):
     needs_dates: ClassVar[bool] = False
 
     features: str = "words,pairs*0.6,stems,lead*0.5"
-    c: float = 0.3
+    c: float = 0.4
     emphasis: float = 0.7
     strength: float = 0.6
     size: int = 100  # of a document's shortlist
     negatives: int = 30  # in training, a document is a negative for so many of its nearest labels
-    cosine_weight: float = 1.3
+    cosine_weight: float = 1.5
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -19,8 +19,7 @@ from chronotext._utils.arrays import CSRMatrix, Floats, Ints
 from chronotext._utils.compiled import compiled
 from chronotext._utils.parallel import chunks, parallel_map, using_threads
 
-# Set by hand, for speed: only so many of the largest features group labels, and find negatives.
-_GROUPING_FEATURES, _SEARCH_FEATURES = 60, 80
+_GROUPING_FEATURES = 60  # Set by hand, for speed: only a centroid's largest features group it.
 _BLOCKS_PER_JOB = 16
 
 FittedBlock = tuple[CSRMatrix, Floats]  # its labels' weights, as labels x features, and biases
@@ -45,7 +44,7 @@ class Blocks:
         """Put each row in the blocks of its own labels, and of its `negatives` nearest ones."""
         count, block_of = len(matrix), np.empty(targets.width, np.int64)
         block_of[np.concatenate(labels)] = np.repeat(range(len(labels)), [*map(len, labels)])
-        near, _ = centroids.nearest(keep_largest(matrix, _SEARCH_FEATURES), negatives)
+        near, _ = centroids.nearest(matrix, negatives)
         own_cells = block_of[targets.indices] * count + targets.row_indices
         cells = np.sort(np.append(block_of[near] * count + np.arange(count)[:, None], own_cells))
         cells = cells[np.diff(cells, prepend=-1) > 0]

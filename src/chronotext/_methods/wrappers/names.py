@@ -24,8 +24,8 @@ from chronotext._utils.progress import note
 from chronotext._utils.serialisation import State, check_stored, stored_array
 
 # Chosen inside the training part of tib_german. The back-test picks one of the weights.
-_FEATURES = "words+pairs,lead,stems*0.5"
-_WEIGHTS, _DEFAULT_WEIGHT = (0.0, 0.5, 1.0, 1.5, 2.5), 1.0
+_FEATURES = "words+pairs,lead*0.6"
+_WEIGHTS, _DEFAULT_WEIGHT = (0.0, 0.5, 1.0, 1.5, 2.2), 1.0
 _MATCHES, _NAMES_PER_TERM = 30, 500
 
 
