@@ -159,6 +159,19 @@ def test_every_command_works(cli, tiny, saved, tmp_path):
     assert chronotext.load(tmp_path / "newer.model").score(PAST) > 0.95
 
 
+def test_it_is_served_with_explanations(saved):
+    pytest.importorskip("fastapi", reason="needs the extra serve")
+    from fastapi.testclient import TestClient
+
+    from chronotext._server.app import create_app
+    from chronotext._server.loaded_model import ModelReloader
+    from chronotext._server.settings import ServerSettings
+
+    client = TestClient(create_app(ModelReloader(saved), ServerSettings()), "http://local")
+    reply = client.post("/predict", json={"text": "note bword5", "explain": True}).json()
+    assert (reply["predicted"], reply["explanation"][0]["term"]) == ("b", "bword5")
+
+
 def test_an_explanation_names_the_word_that_decided(saved):
     explained = chronotext.load(saved).explain(["note not cword7 note", "", "aword3 query"])
     assert [terms[0][0] if terms else None for terms in explained] == ["cword7", None, "aword3"]
@@ -246,8 +259,9 @@ def test_an_interrupted_run_resumes_to_the_same_model(tiny, interrupt, monkeypat
 @pytest.mark.parametrize("kind", ["bert", "roberta", "mpnet", "deberta-v2", "albert"])
 def test_keeping_the_frozen_layers_output_changes_nothing(kind, tmp_path, monkeypatch):
     write_transformer(tmp_path, kind, **{"embedding_size": 32} if kind == "albert" else {})
-    settings = {"mixed_precision": False, "epochs": 1, "early_stopping": False}
+    settings = {"mixed_precision": False, "epochs": 1, "early_stopping": False, "quantise": True}
     kept, dataset = fit(str(tmp_path), **settings)
+    assert kind != "mpnet" or kept.compact().transformer.graph  # as `pretrained` needs
     halved = network.Network(kept.transformer, torch.device("cpu"), frozen_share=0.5)
     assert halved.can_skip_frozen == (kind != "albert")  # That one shares a single layer.
     monkeypatch.setattr(constants, "MAX_KEPT_BYTES", 0)

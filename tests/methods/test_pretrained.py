@@ -81,7 +81,7 @@ def test_a_blend_knows_what_either_member_knows_and_can_be_kept_up(tiny, several
         )
 
     past, future = mixed(400, 0), mixed(150, 1, 400)
-    model = Classifier("blend", settings=QUICK | {"network.encoder": tiny}).fit(past)
+    model = Classifier("blend", settings=QUICK, encoder=tiny).fit(past)
     assert Classifier("plain").fit(past).score(future) + 0.05 < model.score(future) > 0.9
     assert model.explain(["note bterm"])[0][0][0] == "bterm"
     with pytest.warns(match="already learned the text"):

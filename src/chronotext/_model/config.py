@@ -143,6 +143,8 @@ class TrainConfig:
             method = with_setting(method, "time_limit", self.time_limit)
         if self.encoder is not None and hasattr(method, "encoder"):
             method = with_setting(method, "encoder", self.encoder)
+        elif self.encoder is not None and self.method == "blend":
+            method = with_setting(method, "network.encoder", self.encoder)
         elif self.encoder is not None:
             method = make_method("encoder", {"base": method, "name": self.encoder})
         if self.unlabelled is not None:

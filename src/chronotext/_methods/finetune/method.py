@@ -17,6 +17,8 @@ from chronotext._methods.finetune.settings import FinetuneSettings
 from chronotext._methods.finetune.transformer import Transformer
 from chronotext._utils.arrays import Ints
 from chronotext._utils.errors import require_extra
+from chronotext._utils.messages import option
+from chronotext._utils.progress import note
 from chronotext._utils.serialisation import State
 
 
@@ -41,7 +43,10 @@ class Finetune(FinetuneSettings):
         stages = self.stages
         if search.by_date and search.dataset.dated and not stages:
             stages = tuple(str(date_of(split.train.days[-1])) for split in search.forecast_splits)
-        return replace(self, encoder=self.pretrained(search.dataset).name, stages=stages)
+        encoder = self.pretrained(search.dataset).name
+        if not self.encoder:
+            note(f"Fine-tuning {encoder.partition('@')[0]}. {option('encoder')} names another.")
+        return replace(self, encoder=encoder, stages=stages)
 
     def pretrained(self, dataset: Dataset) -> Transformer:
         """Return the untuned transformer, which is fetched and read once in a run."""

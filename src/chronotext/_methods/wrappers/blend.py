@@ -73,6 +73,9 @@ class WithFinetune(Wrapper):
     def max_folds(self) -> int:  # type: ignore[override]
         return min(self.base.max_folds, self.network.max_folds)
 
+    def scores_per_document(self, label_count: int) -> int:
+        return label_count
+
     def validate(self, dataset: Dataset, context: FitContext) -> None:
         super().validate(dataset, context)
         self.network.validate(dataset, context)

@@ -43,6 +43,9 @@ class Pretrained(Wrapper):
                 f"{name_of(self.base)}. Drop {option('method')}."
             )
 
+    def scores_per_document(self, label_count: int) -> int:
+        return label_count
+
     def validate(self, dataset: Dataset, context: FitContext) -> None:
         require_finetune(option("pretrained"))
         super().validate(dataset, context)
