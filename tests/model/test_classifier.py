@@ -1,4 +1,5 @@
 import pickle
+import zlib
 
 import numpy as np
 import pandas as pd
@@ -143,7 +144,15 @@ def test_confidence_matches_accuracy_on_later_documents():
 def test_explains_with_the_words_that_decided(fitted):
     [terms] = fitted.explain(["filler1 aword3 filler2 unheard"])
     assert terms[0][0] == "aword3"
-    assert all("bword" in term for term in fitted.info().top_terms["b"][:3])
+
+
+def test_top_terms_are_the_words_of_their_label():
+    # The planted words of a topic share their stem, which would take all of their weight.
+    words = sorted({word for text in TEXTS for word in text.split()})
+    spelling = {word: f"{zlib.crc32(word.encode()):x}" for word in words}
+    texts = [" ".join(map(spelling.get, text.split())) for text in TEXTS]
+    top_terms = Classifier().fit(texts, LABELS, dates=DATES).info().top_terms["b"]
+    assert {*top_terms[:3]} <= {spelling[word] for word in words if word.startswith("bword")}
 
 
 @pytest.mark.parametrize(

@@ -112,6 +112,16 @@ def converging():
     return table.with_columns(text=pl.Series(texts)).vstack(newer(120))
 
 
+def changing_meaning():
+    """The word "token" stands among the words of hardware, and later among those of accounts."""
+    table, chance = tickets(800), random.Random(8)
+    texts = [
+        " ".join(["token", *chance.choices(TOPICS[label], k=6)]) if "token" in text else text
+        for _, label, text in table.rows()
+    ]
+    return table.with_columns(text=pl.Series(texts))
+
+
 def with_stars():
     stars = {"hardware": 1, "accounts": 3, "billing": 4, "network": 5}
     return tickets().with_columns(pl.col("label").replace_strict(stars))

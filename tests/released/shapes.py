@@ -88,6 +88,7 @@ def write_tables():
     thin_year = data.tickets(4, 2018, years=1, seed=5)
     tables = {
         "past": pl.concat([thin_year, data.tickets(800)]),
+        "meaning": data.changing_meaning(),
         "several": data.several(),
         "recurring": data.tickets(900, years=6, late=lambda year: year % 2),
         "converging": data.converging(),
@@ -189,7 +190,7 @@ def demo_command(cli):
 
 
 def neural_commands(cli):
-    embed = "embed past.csv -o vectors --period 2y --set dimensions=4 --set epochs=2"
+    embed = "embed meaning.csv -o vectors --period 2y --set dimensions=4 --set epochs=2"
     compare = f"compare past.csv --methods rcnn --embeddings static,linear {_TINY_NETWORK}"
     yield from _json_of(
         cli,
@@ -231,7 +232,7 @@ def python_results(_cli):
 
 
 def neural_results(_cli):
-    embedded = chronotext.embed("past.csv", period="2y", word="token", settings=_TINY, threads=1)
+    embedded = chronotext.embed("meaning.csv", period="2y", word="token", settings=_TINY, threads=1)
     yield from members("embed", embedded)
     shift = chronotext.drift("past.csv", "semantic", period="2y", per_period=110, threads=1)
     yield from members("drift(semantic)", shift)

@@ -220,6 +220,7 @@ class Model:
         check_stored(coefficients == len(Calibration.coefficients), "calibration")
         most_unlisted = 1e9 if self.calibration.multi_label else 1
         check_stored(0 <= self.calibration.unlisted <= most_unlisted, "calibration")
+        check_stored(self.calibration.multi_label or self.calibration.knot is None, "calibration")
         check_stored(history.metric in METRICS or history.metric in RANKING_METRICS, "metric")
         check_stored(
             history.forecast is None or history.forecast.metric == history.metric, "metric"
