@@ -115,7 +115,7 @@ def accuracy(shards=0):
             scores, forecasts = [], []
             for model in (folder / "local.model", folder / "cluster.model"):
                 chronotext("predict", model, new, "-o", here := folder / "here.csv")
-                scores.append(score(name, here)[metric])
+                scores.append(score(split(name), here)[metric])
                 forecasts.append(chronotext("info", model, "--json").json["forecast"]["score"])
             there = folder / "there.csv"
             chronotext("predict", model, new, "-o", there, "--cluster", address)

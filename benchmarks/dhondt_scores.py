@@ -25,7 +25,7 @@ def row(options):
     folder, model, predictions = split(CORPUS), WORK / "dhondt.model", WORK / "dhondt.csv"
     trained = chronotext("train", folder / "train.csv", "-o", model, "--json", *options.split())
     chronotext("predict", model, folder / "unlabelled.csv", "-o", predictions)
-    scores = score(CORPUS, predictions)
+    scores = score(split(CORPUS), predictions)
     found = f"{scores['micro_f1']:.3f}", f"{scores['macro_f1']:.3f}"
     print(options, *found, file=sys.stderr, flush=True)
     return f"`{options}`", *found, trained.json["chosen"]

@@ -5,7 +5,7 @@ python benchmarks/drift_speed.py [CORPUS]
 
 import sys
 
-from harness import WORK, chronotext, corpus_file, peer, print_table
+from harness import WORK, chronotext, corpus_file, peer, print_table, split
 
 
 def main(name="cve_cwe"):
@@ -13,7 +13,7 @@ def main(name="cve_cwe"):
     data, page = corpus_file(name), WORK / f"{name}.html"
     chronotext("compile")  # so that no run pays for it
     runs = {
-        "svm": peer(name, "svm"),
+        "svm": peer(split(name), "svm"),
         "drift": chronotext("drift", data),
         "report": chronotext("report", data, "-o", page),
     }

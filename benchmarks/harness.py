@@ -1,7 +1,7 @@
 """What the benchmarks share: the fixed split, the peers, and the cost of a whole process.
 
-The corpora, `yardstick.py` and `peers.py` are outside the project, in `../shared`, or in the
-folder that CHRONOTEXT_SHARED names.
+A corpus is named by its path. The project's own are named without one: their licences keep them
+outside the project, in `corpora` inside the folder that CHRONOTEXT_SHARED names, or `../shared`.
 """
 
 import json
@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 SHARED = Path(os.environ.get("CHRONOTEXT_SHARED", Path(__file__).resolve().parents[2] / "shared"))
+HERE = Path(__file__).resolve().parent
 WORK = Path(tempfile.gettempdir(), "chronotext-benchmarks")
 CORPORA = (
     "econ_news",
@@ -25,6 +26,7 @@ CORPORA = (
     "ep_abstracts",
     "arxiv_abstracts",
 )
+ALL_CORPORA = *CORPORA, "imdb_reviews", "titanium_jira", "tweet_topic"
 
 
 @dataclass(frozen=True)
@@ -60,28 +62,29 @@ def chronotext(*arguments):
 
 
 def corpus_file(name):
-    path = SHARED / "corpora" / f"{name}.csv.gz"
+    path = Path(name) if Path(name).suffix else SHARED / "corpora" / f"{name}.csv.gz"
     if not path.exists():
-        sys.exit(f"{path} is missing. Set CHRONOTEXT_SHARED to the folder that holds corpora/.")
+        sys.exit(f"{path} is missing. Name a CSV file, or set CHRONOTEXT_SHARED.")
     return path
 
 
-def split(name):
+def split(name, label="label"):
     """The folder with train.csv, test.csv and unlabelled.csv of a corpus."""
-    folder = WORK / name
-    if not (folder / "unlabelled.csv").exists():
-        run(sys.executable, SHARED / "yardstick.py", "split", corpus_file(name), folder)
+    stem = Path(name).name.split(".")[0]
+    folder, corpus = WORK / (stem if label == "label" else f"{stem}-{label}"), corpus_file(name)
+    last = folder / "unlabelled.csv"
+    if not last.exists() or last.stat().st_mtime < corpus.stat().st_mtime:
+        run(sys.executable, HERE / "split.py", corpus, folder, label)
     return folder
 
 
-def score(name, predictions):
-    test = split(name) / "test.csv"
-    return run(sys.executable, SHARED / "yardstick.py", "score", test, predictions).json
+def score(folder, predictions):
+    return run(sys.executable, HERE / "scores.py", folder / "test.csv", predictions).json
 
 
-def peer(name, which):
-    """One of lr, svm, svm_tuned and fasttext, trained and scored on the fixed split."""
-    return run(sys.executable, SHARED / "peers.py", split(name), which)
+def peer(folder, name, predictions=os.devnull):
+    """Train one of peers.py on the past of a split, and predict its future."""
+    return run(sys.executable, HERE / "peers.py", folder, name, predictions)
 
 
 def print_table(columns, rows):

@@ -10,7 +10,8 @@ import warnings
 
 import numpy as np
 import polars as pl
-from harness import CORPORA, SHARED, print_table, split
+from harness import CORPORA, print_table, split
+from peers import svm_chars, with_spaces
 from sklearn.metrics import f1_score
 
 import chronotext
@@ -20,10 +21,8 @@ SIZES, SAMPLES, TEST_SIZE = (100, 400, 1000, 3000), 3, 2000
 
 
 def peer_labels(train, test):
-    import peers
-
-    past, future = (peers.texts_of(table.to_dicts()) for table in (train, test))
-    return [min(labels) for labels in peers.svm_chars(past, [{x} for x in train["label"]], future)]
+    past, future = (with_spaces(table["text"].to_list()) for table in (train, test))
+    return [labels[0] for labels in svm_chars(past, [[x] for x in train["label"]], future)]
 
 
 def measure(corpus, size):
@@ -42,7 +41,6 @@ def measure(corpus, size):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    sys.path.append(str(SHARED))
     for size in [*map(int, sys.argv[1:])] or SIZES:
         scores = {corpus: measure(corpus, size) for corpus in SINGLE_LABEL}
         scores["mean"] = np.mean([*scores.values()], axis=0)

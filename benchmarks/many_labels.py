@@ -1,8 +1,8 @@
 """The figures of docs/many-labels.md. Name the parts to run, or none for all.
 
-    many_labels.py [ranking] [peer] [hierarchy] [names] [scaling] [studies]
+    many_labels.py [ranking] [omikuji] [hierarchy] [names] [scaling] [studies]
 
-Our runs are on one thread, and every time is CPU time. `peer` needs the package omikuji.
+Our runs are on one thread, and every time is CPU time.
 """
 
 import datetime
@@ -12,7 +12,7 @@ import time
 
 import numpy as np
 import polars as pl
-from harness import SHARED, WORK, chronotext, corpus_file, print_table, run
+from harness import WORK, chronotext, corpus_file, peer, print_table, score, split
 
 CORPORA = {"ep_subgroups": ("ep_abstracts", "ipc"), "tib_german": ("tib_german", "label")}
 ONE_THREAD = "--threads", 1
@@ -20,10 +20,7 @@ STUDY = "--method shortlist --period 5y --since 1981 --until 2020 --per-period 2
 
 
 def folder_of(name):
-    folder, (corpus, column) = WORK / name, CORPORA[name]
-    if not (folder / "unlabelled.csv").exists():
-        run(sys.executable, SHARED / "yardstick.py", "split", corpus_file(corpus), folder, column)
-    return folder
+    return split(*CORPORA[name])
 
 
 def train_and_rank(name, title, *options):
@@ -32,7 +29,7 @@ def train_and_rank(name, title, *options):
     test = folder / "test.csv"
     trained = chronotext("train", folder / "train.csv", "-o", model, *ONE_THREAD, *options)
     predicted = chronotext("predict", model, test, "--top", 5, "-o", output, *ONE_THREAD)
-    scores = run(sys.executable, SHARED / "yardstick.py", "score", test, output).json
+    scores = score(folder, output)
     row = (
         title,
         *(f"{scores[key]:.3f}" for key in ("precision_at_1", "ndcg_at_5")),
@@ -60,10 +57,11 @@ def print_latency(path, texts):
     print(f"One text: a median of {1000 * np.median(seconds):.1f} ms.\n", flush=True)
 
 
-def peer():
+def omikuji():
     for name in CORPORA:
-        done = run(sys.executable, SHARED / "peers.py", folder_of(name), "omikuji")
-        print(done.output.splitlines()[-1], f"{done.cpu_seconds:.0f} CPU seconds", flush=True)
+        done = peer(folder_of(name), "omikuji", output := WORK / "omikuji.csv")
+        costs = f"{done.cpu_seconds:.0f} CPU seconds, {done.peak_mb:,.0f} MB"
+        print(name, score(folder_of(name), output), costs, flush=True)
 
 
 def hierarchy():
@@ -125,6 +123,6 @@ def studies():
 
 if __name__ == "__main__":
     WORK.mkdir(exist_ok=True)
-    parts = {part.__name__: part for part in (ranking, peer, hierarchy, names, scaling, studies)}
+    parts = {part.__name__: part for part in (ranking, omikuji, hierarchy, names, scaling, studies)}
     for chosen in sys.argv[1:] or parts:
         parts[chosen]()

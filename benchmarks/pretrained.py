@@ -9,10 +9,9 @@ import argparse
 import os
 import sys
 import tempfile
-from pathlib import Path
 
 import polars as pl
-from harness import SHARED, WORK, chronotext, print_table, run, split
+from harness import WORK, chronotext, peer, print_table, score, split
 
 ENTRANTS = {
     "auto": (),
@@ -26,7 +25,7 @@ def thinned(corpus, rows):
     """The folder of the corpus's split, with at most `rows` rows on either side."""
     if rows is None:
         return split(corpus)
-    folder = WORK / f"{corpus}-{rows}"
+    folder = WORK / f"{split(corpus).name}-{rows}"
     folder.mkdir(exist_ok=True)
     for name in ("train.csv", "test.csv", "unlabelled.csv"):
         table = pl.read_csv(split(corpus) / name, infer_schema=False)
@@ -42,8 +41,7 @@ def measure(entrant, folder, options):
     with tempfile.TemporaryDirectory() as cache:
         os.environ["CHRONOTEXT_CACHE"] = cache
         if (flags := ENTRANTS[entrant]) is None:
-            peer = Path(__file__).with_name("peer.py")
-            runs = [run(sys.executable, peer, folder, entrant, predictions)]
+            runs = [peer(folder, entrant, predictions)]
         else:
             limit = ("--time-limit", options.time_limit) if entrant == "pretrained" else ()
             runs = [
@@ -53,11 +51,11 @@ def measure(entrant, folder, options):
                 ),
             ]
             print(runs[0].output, file=sys.stderr)
-    scores = run(sys.executable, SHARED / "yardstick.py", "score", folder / "test.csv", predictions)
+    scores = score(folder, predictions)
     return (
         entrant,
-        f"{scores.json['micro_f1']:.3f}",
-        f"{scores.json['weighted_f1']:.3f}",
+        f"{scores['micro_f1']:.3f}",
+        f"{scores['weighted_f1']:.3f}",
         f"{runs[0].seconds:.0f}",
         f"{sum(each.cpu_seconds for each in runs):.0f}",
         f"{max(each.peak_mb for each in runs):,.0f}",

@@ -12,13 +12,12 @@ import warnings
 
 import numpy as np
 import polars as pl
-from harness import CORPORA, SHARED, print_table
+from harness import ALL_CORPORA, corpus_file, print_table
 
 import chronotext
 from chronotext._data.splits import Horizon, rolling_folds
 from chronotext._features.dataset import Dataset
 
-MORE_CORPORA = "imdb_reviews", "titanium_jira", "tweet_topic", "tib_german"
 LABEL_COLUMNS = {"tib_german": "domain"}  # its subjects are too many to train on
 CUT_OFFS, PRECISION, GOOD_ENOUGH, MIN_ROUTED = 4, 0.9, 0.85, 30
 
@@ -48,7 +47,7 @@ def routed_precisions(classifier, future):
 
 
 def measure(name):
-    path, label = SHARED / "corpora" / f"{name}.csv.gz", LABEL_COLUMNS.get(name, "label")
+    path, label = corpus_file(name), LABEL_COLUMNS.get(name, "label")
     corpus = chronotext.read(path, text="text", label=label, date="date")
     corpus = corpus.usable(labels=True, dates=True)
     corpus = corpus.take(np.argsort(corpus.days, kind="stable"))
@@ -87,7 +86,7 @@ def measure(name):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    names = sys.argv[1:] or [*CORPORA, *MORE_CORPORA]
+    names = sys.argv[1:] or [*ALL_CORPORA, "tib_german"]
     runs = pl.DataFrame([row for name in names for row in measure(name)])
     runs = pl.concat([runs, runs.with_columns(corpus=pl.lit("all"))])
     table = runs.group_by("corpus", maintain_order=True).agg(

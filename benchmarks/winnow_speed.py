@@ -25,7 +25,7 @@ def seconds_of(work, *arguments):
 
 def main():
     corpus, context = chronotext.read(split(CORPUS) / "train.csv"), FitContext("micro_f1")
-    svm = peer(CORPUS, "svm").json["seconds"]
+    svm = peer(split(CORPUS), "svm").seconds
     rows = [("peer `svm`", "–", f"{svm:.1f}", "1")]
     for features in ("words", "lemmas", "lemmas+skipgrams"):
         method, examples = Winnow(features), Dataset.from_corpus(corpus)
