@@ -12,13 +12,17 @@ markdown_extensions:
 nav:
   - index.md
   - tutorial.md
-  - Using it:
+  - Tasks:
+      - ship.md
+      - weekly.md
+      - own-model.md
+      - little-data.md
+      - many-labels.md
+  - How it works:
       - input.md
       - forecasts.md
       - errors.md
-      - own-model.md
       - methods.md
-      - many-labels.md
       - encoders.md
       - drift.md
       - plan.md

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import polars as pl
 import pytest
 from planted import stream
 
@@ -57,6 +58,21 @@ def test_the_tutorial_runs_and_finds_what_it_says(follow):
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
 def test_the_python_examples_run(follow, tickets, page):
     assert follow(page)[0]["model"].forecast_.score > 0.6
+
+
+def test_the_page_on_shipping_runs(follow, tickets):
+    assert follow("docs/ship.md")[0]["table"]["predicted"].to_list() == ["billing"]
+    columns = {*pl.read_csv("routed.csv").columns}
+    assert columns >= {"predicted", "confidence", "needs_review", "explanation"}
+
+
+def test_the_weekly_page_runs(follow, tickets):
+    assert "Learned from 100 documents" in follow("docs/weekly.md")[1]
+    assert Path("tickets.model.previous").exists()
+
+
+def test_the_page_on_little_data_runs(follow, tickets):
+    assert "Picked 50 of" in follow("docs/little-data.md")[1]
 
 
 def test_the_plan_page_runs(follow, tickets):

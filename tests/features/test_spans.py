@@ -1,7 +1,10 @@
+import random
+import string
 from collections import Counter
 from itertools import pairwise
 
 import polars as pl
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -29,3 +32,14 @@ def test_spans_are_the_whole_characters_that_fit(texts, size):
 def test_case_spacing_and_unicode_forms_do_not_matter():
     first, second = span_counts([" Café\r\n\tOPEN ", "cafe\u0301 open"], 6)
     assert first == second
+
+
+@pytest.mark.parametrize("one_in", [2, 4, 8])
+def test_a_sample_of_spans_keeps_the_same_ones_in_every_text(one_in):
+    letters = random.Random(0).choices(string.ascii_lowercase, k=4000)
+    texts = normalise_for_spans(pl.Series(["".join(letters)]))
+    every, kept = ({*count_spans(texts, 6, n).terms.to_list()} for n in (1, one_in))
+    assert len(kept) == pytest.approx(len(every) / one_in, rel=0.15)
+    part = normalise_for_spans(pl.Series(["".join(letters[1001:])]))
+    expected = kept & {*count_spans(part, 6).terms.to_list()}
+    assert {*count_spans(part, 6, one_in).terms.to_list()} == expected

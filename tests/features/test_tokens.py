@@ -1,4 +1,5 @@
 import re
+import unicodedata
 
 import polars as pl
 import pytest
@@ -65,6 +66,11 @@ def test_ids_do_not_depend_on_how_the_work_is_shared(monkeypatch):
         shared = tokens.tokenise(texts)
     assert shared.ids.tolist() == whole.ids.tolist()
     assert shared.to_lists() == whole.to_lists()
+
+
+@given(st.text("aeE\u0301\u0323é，ﬁ好\u1100\u1161가ſ\u0307") | st.text())
+def test_normalising_in_two_steps_is_nfkc(text):
+    assert tokens._nfkc(text) == unicodedata.normalize("NFKC", text)
 
 
 @given(st.lists(st.text("abé", max_size=3)), st.lists(st.text("abé", max_size=3)))

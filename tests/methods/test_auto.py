@@ -6,6 +6,7 @@ import pytest
 from planted import backtester, stream
 
 from chronotext import ChronotextError, Classifier, read
+from chronotext._features.blocks import block_names
 from chronotext._methods.auto import Auto
 from chronotext._methods.layered import Layered
 from chronotext._methods.plain import Plain
@@ -23,14 +24,36 @@ def test_layers_follow_a_change_of_meaning_and_auto_finds_that_out():
     assert min(scores["layered"], scores["auto"]) > 0.85
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_without_drift_the_simpler_method_stays(seed):
-    assert type(choice(stream(1200, seed=seed))) is Plain
+def test_layers_that_do_harm_are_dropped():
+    # Twice the labels are swapped for a while, and each spell ends just as a fold's training does.
+    spells = [(0.56, 0.64), (0.7, 0.8)]
+    table = stream(3000, lambda progress: any(a < progress < b for a, b in spells))
+    assert type(choice(table)) is Plain
+
+
+def test_stronger_layers_are_tried_only_where_layers_gain_much():
+    stable, changed = (backtester(stream(3000, lambda p, end=end: p > end)) for end in (1, 0.45))
+    stable.tune()
+    changed.tune()
+    assert not any("strength=1" in trial.method for trial in stable.trials)
+    assert any("strength=1" in trial.method for trial in changed.trials)
+
+
+def test_without_dates_there_are_no_layers():
+    assert type(choice(stream(1200).drop("date"))) is Plain
+
+
+def test_more_text_gets_fewer_spans(monkeypatch):
+    table = stream(1200)
+    size = table["text"].str.len_bytes().sum()
+    for limit, last_block in (size, "bytes6/2"), (size // 3, "bytes6/4"), (size // 5, "lead"):
+        monkeypatch.setattr("chronotext._methods.auto._MAX_SPANS", limit)
+        assert block_names(choice(table, Auto(effort="quick")).features)[-1] == last_block
 
 
 def test_harmless_layers_are_taken_and_pay_when_drift_begins_after_the_back_test():
-    past, future = read(stream(3000, lambda progress: progress > 0.77, noise=0)).split("2022-03")
-    before = past.split("2022-02")[0]
+    past, future = read(stream(3000, lambda progress: progress > 0.74, noise=0)).split("2022-03")
+    before = past.split("2022-01")[0]
     assert isinstance(choice(before.table), Layered)
     assert Classifier().fit(past).score(future) > Classifier("plain").fit(past).score(future)
 

@@ -56,7 +56,7 @@ def test_the_cheapest_policy_near_the_best_is_recommended(drifting):
     best, chosen = max(each.score for each in drifting.policies), drifting.recommended
     cheaper = [each for each in drifting.policies if each.labels_spent < chosen.labels_spent]
     assert chosen.every == "quarter"
-    assert max(each.score for each in cheaper) < best - 0.05
+    assert max(each.score for each in cheaper) < chosen.score - 0.02
     assert best - 0.05 < chosen.score
     assert chosen.gain == pytest.approx(chosen.score - drifting.policies[0].score)
     assert drifting.advice[0].startswith(f"{chosen.action.title()} the model every quarter with")

@@ -85,7 +85,7 @@ def test_a_model_with_metadata_learns_its_new_values():
 
 @pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
 def test_the_weekly_job_of_the_manual(model_file, future, tmp_path):
-    manual = (Path(__file__).parents[2] / "docs/upkeep.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/weekly.md").read_text()
     [job] = re.findall(r"```bash\n(.*?)```", manual, re.S)
     script = f'chronotext() {{ "{sys.executable}" -m chronotext "$@"; }}\n{job}'
     path = shutil.copyfile(model_file, tmp_path / "tickets.model")

@@ -146,23 +146,34 @@ def _top_labels(
     ids: Ints,
 ) -> None:
     """Write each row's number of labels to `sizes`, and their columns to `ids`."""
-    count, shifted = 0, np.empty(scores.shape[1], np.float32)
+    count = 0
     for row in range(len(scores)):
-        first, cut = count, threshold
-        for label in range(len(shifted)):
-            shifted[label] = scores[row, label]
-        if np.isnan(shifted[0]):
-            ids[count] = 0
+        values, first = scores[row], count
+        best, highest = 0, values[0]
+        for label in range(1, len(values)):
+            if values[label] > highest:
+                best, highest = label, values[label]
+        if np.isnan(highest) or min_labels or highest > threshold:
+            ids[count] = best
             count += 1
-        while count - first < max_labels and not np.isnan(scores[row, 0]):
-            best, highest = 0, shifted[0]
-            for label in range(1, len(shifted)):
-                if shifted[label] > highest:
-                    best, highest = label, shifted[label]
-            if count - first >= min_labels and not highest > cut:
-                break
-            if count == first:
-                cut += relative * highest
-            ids[count], shifted[best] = best, -np.inf
-            count += 1
+        if count > first and max_labels > 1 and not np.isnan(highest):
+            cut = threshold + relative * highest
+            for label in range(len(values)):
+                if (values[label] > cut or min_labels > 1) and label != best:
+                    count = first + _insert(ids[first:][:max_labels], count - first, label, values)
+            while count - first > max(min_labels, 1) and not values[ids[count - 1]] > cut:
+                count -= 1
         sizes[row] = count - first
+
+
+@compiled
+def _insert(labels: Ints, count: int, label: int, values: Floats) -> int:
+    """Put `label` among the first `count` labels, which go by falling value. Return their count."""
+    place = count
+    while place and values[label] > values[labels[place - 1]]:
+        if place < len(labels):
+            labels[place] = labels[place - 1]
+        place -= 1
+    if place < len(labels):
+        labels[place] = label
+    return min(count + 1, len(labels))

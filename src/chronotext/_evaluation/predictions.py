@@ -12,6 +12,7 @@ from chronotext._evaluation.metrics import ConfusionCounts, DocumentCounts
 from chronotext._evaluation.ranking import RANKING_METRICS, top_columns
 from chronotext._features.dataset import Dataset
 from chronotext._utils.arrays import Floats, Ints, labels_of
+from chronotext._utils.parallel import parallel_map
 
 _TIE_BREAK = 1e-5
 
@@ -181,13 +182,15 @@ class OutOfTimePredictions:
 
     def score_rules(self, rules: Sequence[DecisionRule], metric: str) -> Floats:
         """Return the score that each decision rule would get."""
-        ranked, scores = metric in RANKING_METRICS, []
-        for rule in rules:
+        ranked = metric in RANKING_METRICS
+
+        def score(rule: DecisionRule) -> float:
             counts = self.with_rule(rule, ranked).counts()
             # Thresholds leave a ranking as it is, so F1 breaks the ties between them.
             tie_break = _TIE_BREAK * counts.score("micro_f1") if ranked else 0
-            scores.append(counts.score(metric) + tie_break)
-        return np.nan_to_num(scores)
+            return counts.score(metric) + tie_break
+
+        return np.nan_to_num(parallel_map(score, rules))
 
 
 def recency_weights(fold_count: int) -> Floats:

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +21,7 @@ from chronotext._features.counts import (
 from chronotext._features.dataset import DocumentStore
 from chronotext._features.strings import StringArray
 from chronotext._utils.errors import ChronotextError
+from chronotext._utils.parallel import parallel_map
 
 if TYPE_CHECKING:
     from chronotext._features.patents import TaggedTokens
@@ -46,11 +47,11 @@ class Block:
     readable: bool = True  # Spans of bytes and an encoder's dimensions mean nothing to a person.
 
 
-def _span_block(size: int) -> Block:
+def _span_block(size: int, one_in: int = 1) -> Block:
     def normalise(store: DocumentStore) -> StringArray:
         return store.cached("span texts", lambda: normalise_for_spans(store.texts, store.folding))
 
-    return Block(lambda texts: count_spans(texts, size), normalise, readable=False)
+    return Block(lambda texts: count_spans(texts, size, one_in), normalise, readable=False)
 
 
 def _tagged_blocks(pipeline: str = "") -> dict[str, Block]:
@@ -103,6 +104,7 @@ BLOCKS = _BlockRegistry(
     skips=Block(count_skips),
     bytes4=_span_block(4),
     bytes6=_span_block(6),
+    **{f"bytes6/{one_in}": _span_block(6, one_in) for one_in in (2, 4, 8)},
     **_tagged_blocks(),
 )
 
@@ -125,6 +127,13 @@ def preprocess(store: DocumentStore, features: str) -> None:
     """Tokenise, tag or encode on all threads, before jobs that need the result share them out."""
     for block in block_names(features):
         BLOCKS[block].preprocess(store)
+
+
+def count_blocks(store: DocumentStore, features: str) -> None:
+    """Count every block on all threads, before jobs that need the counts would wait for them."""
+    preprocess(store, features)
+    # The larger blocks usually come last, and should start first.
+    parallel_map(partial(term_counts, store), block_names(features)[::-1])
 
 
 @lru_cache

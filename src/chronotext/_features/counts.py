@@ -9,10 +9,13 @@ from chronotext._features.strings import StringArray
 from chronotext._features.tokens import Folding, Tokens, fold_case
 from chronotext._utils.arrays import Bytes, Floats, Ints, Mask, to_indptr
 from chronotext._utils.compiled import compiled
+from chronotext._utils.parallel import chunks, parallel_map
 
 _UNLIMITED = 1 << 40
+_TEXTS_PER_JOB = 2048
 _MAX_TF = 255  # A term frequency takes one byte.
 _SUBLINEAR_TF = np.concatenate([[0], 1 + np.log(np.arange(1, _MAX_TF + 1))]).astype(np.float32)
+_SPAN_HASH = 0x2545F4914F6CDD1D  # It picks the spans of stored models, so it must not change.
 _SKIP_WINDOW = 3  # 2-skip-2-grams pair a token with each of the next three.
 
 _NORMALISED = (
@@ -123,23 +126,32 @@ def count_skips(
 
 def normalise_for_spans(texts: pl.Series, folding: Folding = "full") -> StringArray:
     """Return the texts in NFKC and without case, with single spaces."""
-    if folding == "full":
-        folded = [text if text.isascii() else fold_case(text) for text in texts]
-        texts = pl.Series(folded, dtype=pl.String)
-    return StringArray.of_bytes(texts.to_frame().select(_NORMALISED).to_series().to_list())
+
+    def normalise(rows: slice) -> list[bytes]:
+        chunk = texts[rows]
+        if folding == "full":
+            folded = [text if text.isascii() else fold_case(text) for text in chunk.to_list()]
+            chunk = pl.Series(folded, dtype=pl.String)
+        return chunk.to_frame().select(_NORMALISED).to_series().to_list()
+
+    parts = parallel_map(normalise, chunks(len(texts), _TEXTS_PER_JOB))
+    return StringArray.of_bytes([text for part in parts for text in part])
 
 
-def count_spans(texts: StringArray, size: int) -> TermCounts:
+def count_spans(texts: StringArray, size: int, one_in: int = 1) -> TermCounts:
     """Count, from each character on, the whole characters that fit in `size` bytes (4 to 7).
 
     Spans cross words and punctuation. Bytes of UTF-8 suit any script: six bytes are six Latin
-    letters, three Cyrillic ones, or two Chinese characters.
+    letters, three Cyrillic ones, or two Chinese characters. Only `one_in` so many distinct spans
+    is kept, by its hash. Neighbours overlap, so the rest would add little. It is a power of two.
 
     >>> count_spans(normalise_for_spans(pl.Series(["No,  好看!"])), 6).terms.to_list()
     ['no, ', 'o, 好', ', 好', ' 好', '好看', '看!', '!']
     """
     indptr, keys = np.zeros(len(texts) + 1, np.int64), np.empty(len(texts.buffer), np.int64)
-    _span_keys(texts.buffer, texts.starts, texts.ends, size, indptr, keys)
+    _span_keys(
+        texts.buffer, texts.starts, texts.ends, size=size, one_in=one_in, indptr=indptr, keys=keys
+    )
     distinct, ids = _distinct_keys(keys[: indptr[-1]])
     starts = 8 * np.arange(len(distinct))
     spans = StringArray(distinct.astype("<i8").view(np.uint8), starts, starts + (distinct >> 56))
@@ -280,7 +292,9 @@ def _find_skipgrams(
 
 
 @compiled
-def _span_keys(text: Bytes, starts: Ints, ends: Ints, size: int, indptr: Ints, keys: Ints) -> None:
+def _span_keys(
+    text: Bytes, starts: Ints, ends: Ints, size: int, one_in: int, indptr: Ints, keys: Ints
+) -> None:
     """Write a key for each span: its bytes, lowest first, with their number in the top byte."""
     count = 0
     for row in range(len(starts)):
@@ -293,8 +307,9 @@ def _span_keys(text: Bytes, starts: Ints, ends: Ints, size: int, indptr: Ints, k
             key = (end - start) << 56
             for offset in range(end - start):
                 key |= np.int64(text[start + offset]) << 8 * offset
+            # Always written and only sometimes kept: a branch would often be mispredicted.
             keys[count] = key
-            count += 1
+            count += 0 if (key * _SPAN_HASH >> 56) & (one_in - 1) else 1
         indptr[row + 1] = count
 
 

@@ -124,14 +124,21 @@ def fold_case(text: str) -> str:
     >>> fold_case("İade YAZICI yazıcı Straße")
     'iade yazici yazici strasse'
     """
-    folded = unicodedata.normalize("NFKC", text).casefold()
+    folded = _nfkc(text).casefold()
     # Folding takes some letters apart from their accents.
-    return unicodedata.normalize("NFKC", folded.replace("ı", "i").replace("i\u0307", "i"))
+    return _nfkc(folded.replace("ı", "i").replace("i\u0307", "i"))
+
+
+def _nfkc(text: str) -> str:
+    """Normalise in two steps, of which the slow second is skipped if nothing can be composed."""
+    if unicodedata.is_normalized("NFKC", text):
+        return text
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFKD", text))
 
 
 def normalise(text: str, folding: Folding = "full") -> tuple[str, bool]:
     """Return the text in NFKC and without case, and whether its Chinese was cut into words."""
-    text = fold_case(text) if folding == "full" else unicodedata.normalize("NFKC", text).lower()
+    text = fold_case(text) if folding == "full" else _nfkc(text).lower()
     text = _INVISIBLE.sub("", text).replace("’", "'")
     if not _HAN_RUN.search(text) or _ANY_KANA.search(text):
         return text, False

@@ -5,28 +5,41 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
 from chronotext._features.dataset import Dataset
-from chronotext._methods.base import Method, Search
+from chronotext._methods.base import AnyMethod, Method, Search
 from chronotext._methods.layered import Layered
 from chronotext._methods.plain import Plain
 from chronotext._methods.shortlist import Shortlist, has_many_labels
 from chronotext._solvers.lanes import LANES
 from chronotext._utils.progress import note
 
-# The candidates. They were picked on back-tests inside the training parts of the benchmark
-# corpora; docs/benchmarks.md gives what each adds.
-SPAN_FEATURES = "bytes4*1.1,bytes6*1.1"
-_STRONG_EMPHASIS = 0.75
-_OTHER_COSTS = 0.2, 1.2
-_OTHER_BALANCES = 0.0, 0.8
-_SHORT_LAYERS = 0.5, 0.25, 0.1, 0.03, 0.01
+# The recipes and their challengers were chosen on back-tests inside the training parts of the
+# benchmark corpora; docs/benchmarks.md gives what each ingredient adds.
+_MANY_TOPICS = 10  # labels
+_FOR_MANY_TOPICS = Layered(
+    features="words,pairs*1.2,stems*0.8,lead*0.65",
+    c=0.35,
+    emphasis=0.6,
+    balance=0.35,
+    layers=(0.5, 0.2, 0.06),
+    strength=0.7,
+)
+_RARE_SHARE = 0.05  # With no label rarer than this, the decision rule does all the balancing.
+_LAYER_STRENGTH = 0.6
 # Layers add weights that fit the same documents, so each step up in strength lowers the cost.
-_LAYER_STRENGTH, _LAYER_COST_FACTOR = 0.6, 0.75
-_STRONG_LAYER_STRENGTH, _STRONG_LAYER_COST_FACTOR = 0.85, 0.55
-# Set by hand. With no label rarer than this, the decision rule does all the balancing.
-_RARE_SHARE = 0.05
+_LAYER_COST_FACTOR = 0.7
+_STRONG_LAYERS = {"strength": 1.0, "layers": (0.5, 0.25, 0.1, 0.03, 0.01)}
 # Layers cost little where nothing drifts, and save much where drift begins after the back-test.
-# Spans seldom hurt. So both are taken where they lose less than this. A test period prompted it.
-_TOLERANCE = 0.003
+# So they stay if, by a standard error, they lose less than this: see benchmarks/ingredients.py.
+_MAX_LOSS_FROM_LAYERS = 0.003
+_STRONG_DRIFT_GAIN = 0.04  # Set by hand. Where layers gain this much, stronger ones are tried.
+_THOROUGH_CHANGES: tuple[dict[str, Any], ...] = (
+    {"emphasis": 0.2},
+    {"emphasis": 0.75},
+    {"c": 0.2},
+    {"c": 0.9},
+    {"balance": 0.0},
+    {"balance": 0.8},
+)
 _SHORTLIST_CHANGES: tuple[dict[str, Any], ...] = (
     {"emphasis": 0.3},
     {"c": 0.8},
@@ -42,16 +55,17 @@ _FOR_FEW_DOCUMENTS = Plain(
 )
 _FEW_DOCUMENTS_MIN_Z = 2.0  # A back-test of a few dozen rows often favours the worse candidate.
 
-# Bounds on time and memory, set by hand. Work is tokens x blocks of labels.
-_SMALL_WORK = 3_000_000
+# Bounds on time and memory, set by hand. Work is tokens or spans x blocks of labels.
 _MAX_SEARCH_WORK = 250_000_000
 _MAX_SEARCH_DOCUMENTS = 250_000
-_MAX_SPAN_BYTES = 20_000_000  # of text; each byte takes about 80 bytes of memory as spans
+_MAX_SPANS, _MAX_SPAN_WORK = 25_000_000, 45_000_000  # Each span takes about 40 bytes of memory.
+_SPAN_WEIGHTS = {2: 1.3, 4: 1.1}  # by how many spans there are for each that is kept
+_MAX_CHARACTER_BYTES = 20_000_000
 
 
 @dataclass(frozen=True)
 class Auto(Plain):
-    """Its settings are the first candidate. Any that the user changes stay in every candidate."""
+    """Its settings are where the recipe starts. Any that the user changes stay in every one."""
 
     features: str = "words,pairs*1.2,stems,lead*0.5"
     emphasis: float = 0.4
@@ -66,16 +80,40 @@ class Auto(Plain):
             return self._shortlist_search(search)
         if _has_few_documents(search.dataset):
             return self._cautious_search(search)
+        recipe = self.first_candidate(search)
         share = min(
-            _MAX_SEARCH_WORK / max(_work(search.dataset), 1),
+            _MAX_SEARCH_WORK / max(len(search.dataset.tokens.ids) * _blocks(search.dataset), 1),
             _MAX_SEARCH_DOCUMENTS / len(search.dataset),
         )
         # The winner is fitted again on whole folds, so only a much smaller sample saves time.
         if share > 0.5 or self.effort == "thorough":
-            return self._greedy_search(search)
+            return self._greedy_search(search, recipe)
         note(f"The candidates are compared on {share:.0%} of the documents.")
         with search.sampling(share):
-            return self._greedy_search(search)
+            return self._greedy_search(search, recipe)
+
+    def first_candidate(self, search: Search) -> Plain:
+        """Return the recipe to beat, which goes by the labels and the amount of text alone."""
+        dataset = search.dataset
+        if len(dataset.labels.names) >= _MANY_TOPICS:
+            recipe = _FOR_MANY_TOPICS
+        else:
+            recipe = _with_layers(Plain(**_plain_settings(Auto())))
+        if dataset.labels.counts().min() >= _RARE_SHARE * len(dataset):
+            recipe = replace(recipe, balance=0.0)
+        if not search.is_sample:
+            recipe = replace(recipe, features=recipe.features + self._span_features(dataset))
+        return replace(recipe if search.by_date else without_layers(recipe), **self._pinned())
+
+    def _span_features(self, dataset: Dataset) -> str:
+        """Return the notation for as many spans of bytes as memory and time allow."""
+        limit = _MAX_SPANS
+        if self.effort != "thorough":
+            limit = min(limit, _MAX_SPAN_WORK // _blocks(dataset))
+        for one_in, weight in _SPAN_WEIGHTS.items():
+            if _byte_count(dataset) <= one_in * limit:
+                return f",bytes6/{one_in}*{weight}"
+        return ""
 
     def _cautious_search(self, search: Search) -> Method:
         """Keep the recipe for few documents, unless another is far ahead."""
@@ -84,53 +122,34 @@ class Auto(Plain):
         if self.effort != "quick":
             candidates.append(Plain(**_plain_settings(self)))
         best = search.best(list(dict.fromkeys(candidates)), min_z=_FEW_DOCUMENTS_MIN_Z)
-        return self._try_layers(search, best)
-
-    def _greedy_search(self, search: Search) -> Method:
-        """Try one change after another against the best so far."""
-        dataset, pinned = search.dataset, self._pinned()
-        quick, thorough = self.effort == "quick", self.effort == "thorough"
-        wide = thorough or (not quick and _work(dataset) < _SMALL_WORK)
-
-        def vary(best: Plain, *changes: dict[str, Any], tolerance: float = 0) -> Plain:
-            candidates = [best, *(replace(best, **change | pinned) for change in changes)]
-            return search.best(list(dict.fromkeys(candidates)), tolerance=tolerance)
-
-        best = Plain(**_plain_settings(self))
-        if dataset.labels.counts().min() >= _RARE_SHARE * len(dataset):
-            best = replace(best, balance=pinned.get("balance", 0.0))
-        if not quick:
-            best = vary(best, {"emphasis": _STRONG_EMPHASIS}, _plain_settings(Plain()))
-        if wide:
-            best = vary(best, *({"c": c} for c in _OTHER_COSTS))
-        if thorough:
-            best = vary(best, *({"balance": balance} for balance in _OTHER_BALANCES))
-        best = self._try_layers(search, best)
-        if not quick and isinstance(best, Layered):
-            c = round(_STRONG_LAYER_COST_FACTOR * best.c, 3)
-            changes: list[dict[str, Any]] = [{"strength": _STRONG_LAYER_STRENGTH, "c": c}]
-            if thorough:
-                changes.append({"layers": _SHORT_LAYERS})
-            best = vary(best, *changes)
-        if wide and not search.is_sample and _fits_as_characters(dataset):
-            features = f"{best.features},{SPAN_FEATURES}"
-            best = vary(best, {"features": features}, tolerance=_TOLERANCE)
-        return best
-
-    def _try_layers(self, search: Search, best: Plain) -> Plain:
         if not search.by_date:
             return best
-        c = self._pinned().get("c", round(_LAYER_COST_FACTOR * best.c, 3))
-        layered = Layered(**_plain_settings(replace(best, c=c)), strength=_LAYER_STRENGTH)
-        return search.best([best, layered], tolerance=_TOLERANCE)
+        return search.best([best, replace(_with_layers(best), **pinned)])
+
+    def _greedy_search(self, search: Search, best: Plain) -> Method:
+        """Try one change after another against the best so far."""
+        thorough = self.effort == "thorough"
+        if isinstance(best, Layered):
+            plain = replace(without_layers(best), **self._pinned())
+            best = search.best([best, plain], min_z=-1, min_gain=_MAX_LOSS_FROM_LAYERS)
+        if isinstance(best, Layered) and self.effort != "quick":
+            gain, _ = search.gain(best, plain, search.selection_splits)
+            if thorough or gain > _STRONG_DRIFT_GAIN:
+                c = round(_LAYER_COST_FACTOR * best.c, 3)
+                best = self._vary(search, best, _STRONG_LAYERS | {"c": c})
+        if thorough:
+            for change in (*_THOROUGH_CHANGES, _plain_settings(Plain())):
+                best = self._vary(search, best, change)
+        return best
+
+    def _vary(self, search: Search, best: AnyMethod, change: dict[str, Any]) -> AnyMethod:
+        return search.best(list(dict.fromkeys([best, replace(best, **change | self._pinned())])))
 
     def _shortlist_search(self, search: Search) -> Method:
         """Take the defaults, which no other candidate has beaten by much, unless told to search."""
-        pinned = self._pinned()
-        changes = _SHORTLIST_CHANGES if self.effort == "thorough" else ()
-        best = Shortlist(**pinned)
-        for change in changes:
-            best = search.best(list(dict.fromkeys([best, replace(best, **change | pinned)])))
+        best = Shortlist(**self._pinned())
+        for change in _SHORTLIST_CHANGES if self.effort == "thorough" else ():
+            best = self._vary(search, best, change)
         return best
 
     def _pinned(self) -> dict[str, Any]:
@@ -145,16 +164,24 @@ def _plain_settings(method: Plain) -> dict[str, Any]:
     return {field.name: getattr(method, field.name) for field in fields(Plain)}
 
 
-def _work(dataset: Dataset) -> int:
-    blocks = math.ceil(len(dataset.labels.names) / LANES)
-    return len(dataset.tokens.ids) * blocks
+def _with_layers(method: Plain) -> Layered:
+    layered = Layered(**_plain_settings(method), strength=_LAYER_STRENGTH)
+    return replace(layered, c=round(method.c * _LAYER_COST_FACTOR, 3))
+
+
+def without_layers(method: Layered) -> Plain:
+    return replace(Plain(**_plain_settings(method)), c=round(method.c / _LAYER_COST_FACTOR, 3))
+
+
+def _blocks(dataset: Dataset) -> int:
+    return math.ceil(len(dataset.labels.names) / LANES)
+
+
+def _byte_count(dataset: Dataset) -> int:
+    return int(dataset.texts.str.len_bytes().cast(int).sum())
 
 
 def _has_few_documents(dataset: Dataset) -> bool:
     """Return whether to start from the recipe for few documents. Several labels gain nothing."""
-    is_small = len(dataset) < _FEW_DOCUMENTS and _fits_as_characters(dataset)
+    is_small = len(dataset) < _FEW_DOCUMENTS and _byte_count(dataset) < _MAX_CHARACTER_BYTES
     return is_small and not dataset.labels.multi_label
-
-
-def _fits_as_characters(dataset: Dataset) -> bool:
-    return dataset.texts.str.len_bytes().sum() < _MAX_SPAN_BYTES

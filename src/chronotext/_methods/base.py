@@ -219,9 +219,14 @@ class Search(Protocol):
         """Return the method's predictions on a fold, with their scores."""
 
     def best(
-        self, candidates: Sequence[AnyMethod], min_z: float = 1.0, tolerance: float = 0.0
+        self, candidates: Sequence[AnyMethod], min_z: float = 1.0, min_gain: float = 0.0
     ) -> AnyMethod:
         """Return the first candidate, unless a later one is clearly better."""
+
+    def gain(
+        self, challenger: Method, incumbent: Method, splits: Sequence[Split]
+    ) -> tuple[float, float]:
+        """Return the challenger's lead on the folds, and its standard error."""
 
     def keep_newest_folds(self, count: int) -> None:
         """Use only this many of the folds from now on, as a slow method needs."""

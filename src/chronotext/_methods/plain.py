@@ -14,7 +14,7 @@ from chronotext._solvers.svm import NEGATIVE_MARGIN, Layers, Svm
 from chronotext._utils.arrays import Floats, Ints
 
 # Set by hand. Small corpora cost little, so they get more epochs: about this many steps in all.
-_MIN_EPOCHS, _MAX_EPOCHS, _STEPS = 3, 30, 40_000
+_MIN_EPOCHS, _MAX_EPOCHS, _STEPS = 2, 30, 12_000
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,13 @@
 """The back-test: folds, fits, and the out-of-time predictions that every figure comes from."""
 
 import math
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,22 +23,23 @@ from chronotext._evaluation.predictions import (
     newest_folds,
     recency_weights,
 )
+from chronotext._evaluation.ranking import RANKING_METRICS
 from chronotext._evaluation.significance import paired_gain
-from chronotext._features.blocks import preprocess
+from chronotext._features.blocks import count_blocks, preprocess
 from chronotext._features.dataset import Dataset
 from chronotext._features.duplicates import first_copies
 from chronotext._methods.base import AnyMethod, FitContext, Method, Scorer, Split
 from chronotext._methods.linear import LinearMethod
 from chronotext._methods.registry import describe_change, describe_method
+from chronotext._methods.shortlist import has_many_labels
 from chronotext._model.config import TrainConfig
 from chronotext._model.data_checks import refuse_unused_weights
 from chronotext._model.history import Trial
-from chronotext._solvers.lanes import LANES
 from chronotext._utils.arrays import Floats, Ints, Mask, Rows
 from chronotext._utils.parallel import parallel_map
 from chronotext._utils.progress import task
 
-_MAX_DOCUMENTS_SIDE_BY_SIDE = 100_000  # Each fold that runs at once holds its own features.
+_MAX_DOCUMENTS_SIDE_BY_SIDE = 100_000
 
 
 class _Fitted(NamedTuple):
@@ -79,6 +80,17 @@ class Backtester:
     def fit(self, method: Method, train: Dataset, context: FitContext) -> Scorer:
         """Fit a method in this process. A subclass fits on a cluster."""
         return method.fit(train, context.for_labels(train.labels.names))
+
+    def side_by_side(
+        self, methods: Sequence[Method], jobs: Sequence[Callable[[], Any]]
+    ) -> list[Any]:
+        """Run jobs that fit these methods: at once if they can, as one fit leaves threads idle."""
+        linear = [method for method in methods if isinstance(method, LinearMethod)]
+        if len(jobs) < 2 or len(linear) < len(methods) or not self._has_room_for_several_fits():
+            return [job() for job in jobs]
+        for features in dict.fromkeys(method.features for method in linear):
+            count_blocks(self.dataset.store, features)
+        return parallel_map(lambda job: job(), jobs)
 
     def predict(self, method: Method, split: Split) -> OutOfTimePredictions:
         """Return the method's predictions on a fold, with their scores."""
@@ -223,38 +235,37 @@ class Backtester:
         return self._newest_splits(constants.FORECAST_DOCUMENTS, constants.MIN_FORECAST_FOLDS)
 
     def best(
-        self, candidates: Sequence[AnyMethod], min_z: float = 1.0, tolerance: float = 0.0
+        self, candidates: Sequence[AnyMethod], min_z: float = 1.0, min_gain: float = 0.0
     ) -> AnyMethod:
         """Return the first candidate, unless a later one gains over `min_z` standard errors.
 
         A challenger must first be ahead on the newest folds, and is then judged on all the
-        forecast's folds, so that one lucky stretch cannot decide. It starts with a lead of
-        `tolerance`, for what it is worth beyond the back-test.
+        forecast's folds, so that one lucky stretch cannot decide. The incumbent starts with a lead
+        of `min_gain`, for what it is worth beyond the back-test.
         """
         incumbent, all_splits = candidates[0], self.forecast_splits
         if not all_splits:
             return incumbent
-        # The rule of three: no harm on n documents only proves the harm to be under 3 / n.
-        if tolerance * sum(len(split.test) for split in all_splits) < 3:
-            tolerance = 0
         for challenger in candidates[1:]:
+            splits = self.selection_splits
+            self._run_all(
+                [(incumbent, split) for split in (splits if self.trials else all_splits)]
+                + [(challenger, split) for split in splits]
+            )
             if not self.trials:
                 score = self.score(incumbent, all_splits)
                 self.trials.append(Trial(describe_method(incumbent), len(all_splits), score))
-            splits = self.selection_splits
             gain, error = self.gain(challenger, incumbent, splits)
-            if gain + tolerance > 0:
+            if gain > min_gain:
                 splits = all_splits
                 gain, error = self.gain(challenger, incumbent, splits)
-            wins = gain + tolerance > min_z * error
+            wins = gain - min_gain > min_z * error
             change, score = describe_change(incumbent, challenger), self.score(challenger, splits)
             self.trials.append(Trial(change, len(splits), score, gain, error, wins))
             if wins:
                 incumbent = challenger
             # Whichever way a close call goes, noise has flattered the winner (Stein's lemma).
-            self.optimism += error * NormalDist().pdf(
-                (gain + tolerance) / max(error, 1e-12) - min_z
-            )
+            self.optimism += error * NormalDist().pdf((gain - min_gain) / max(error, 1e-12) - min_z)
         return incumbent
 
     def score(self, method: Method, splits: Sequence[Split]) -> float:
@@ -276,33 +287,35 @@ class Backtester:
     @contextmanager
     def sampling(self, share: float) -> Iterator[None]:
         """Train each fold on an evenly spread `share` of its documents, inside the block."""
-        whole_splits, was_sample = self.splits, self.is_sample
+        whole_splits = self.splits
         self.splits = [
             Split(train.thin_to(math.ceil(len(train) * share)), test) for train, test in self.splits
         ]
-        self.is_sample = True
         try:
             yield
         finally:
-            self.splits, self.is_sample = whole_splits, was_sample
+            self.splits = whole_splits
 
     def _with_best_rule(
         self, method: Method, splits: Sequence[Split]
     ) -> list[OutOfTimePredictions]:
         rule = self.best_rule(method, splits)
-        return [fitted.predictions.with_rule(rule) for fitted in self._run(method, splits)]
+        ranked = self.context.metric in RANKING_METRICS
+        return [fitted.predictions.with_rule(rule, ranked) for fitted in self._run(method, splits)]
 
     def _run(self, method: Method, splits: Sequence[Split]) -> list[_Fitted]:
         """Fit and test the method on those of the folds where it has not been yet."""
-        keys = [(method, *(hash(part.rows.tobytes()) for part in split)) for split in splits]
-        # The newest folds are the largest, so they start first.
-        newest_first = zip(keys[::-1], splits[::-1], strict=True)
-        missing = {key: split for key, split in newest_first if key not in self._fitted}
-        if len(missing) > 1 and isinstance(method, LinearMethod) and self._has_idle_threads():
-            preprocess(self.dataset.store, method.features)
-            fitted = parallel_map(lambda split: self._fit_and_test(method, split), missing.values())
-        else:
-            fitted = [self._fit_and_test(method, split) for split in missing.values()]
+        return self._run_all([(method, split) for split in splits])
+
+    def _run_all(self, fits: Sequence[tuple[Method, Split]]) -> list[_Fitted]:
+        keys = [(method, *(hash(part.rows.tobytes()) for part in split)) for method, split in fits]
+        # The largest start first, so that the threads end at about the same time.
+        by_size = sorted(zip(keys, fits, strict=True), key=lambda pair: -len(pair[1][1].train))
+        missing = {key: fit for key, fit in by_size if key not in self._fitted}
+        fitted = self.side_by_side(
+            [method for method, _ in missing.values()],
+            [partial(self._fit_and_test, *fit) for fit in missing.values()],
+        )
         self._fitted.update(zip(missing, fitted, strict=True))
         return [self._fitted[key] for key in keys]
 
@@ -318,10 +331,10 @@ class Backtester:
         names = tuple(dict.fromkeys([*dataset.labels.names, *named]))
         return dataset.with_labels(dataset.labels.reindex(names))
 
-    def _has_idle_threads(self) -> bool:
-        """Return whether one fit leaves threads free: a solver's thread takes a block of labels."""
-        dataset = self.dataset
-        return len(dataset.labels.names) <= LANES and len(dataset) <= _MAX_DOCUMENTS_SIDE_BY_SIDE
+    def _has_room_for_several_fits(self) -> bool:
+        """Return whether fits may run at once. Each holds its own features and weights."""
+        is_small = len(self.dataset) <= _MAX_DOCUMENTS_SIDE_BY_SIDE
+        return is_small and not has_many_labels(len(self.dataset.labels.names))
 
     def _fit_and_test(self, method: Method, split: Split) -> _Fitted:
         train, context = self._with_known_labels(split.train), self.context

@@ -82,7 +82,7 @@ class ShardedBacktester(Backtester):
     def max_test_size(self) -> int:
         return min(super().max_test_size(), _MAX_TEST_SIZE)
 
-    def _has_idle_threads(self) -> bool:
+    def _has_room_for_several_fits(self) -> bool:
         return False
 
 

@@ -19,7 +19,7 @@ from chronotext._evaluation.ranking import MAX_RANK, RANKING_METRICS, top_column
 from chronotext._evaluation.reference import ReferenceStats
 from chronotext._features.dataset import Dataset
 from chronotext._features.duplicates import text_fingerprints
-from chronotext._methods.base import Method
+from chronotext._methods.base import Method, Scorer
 from chronotext._methods.registry import changed_settings, describe_method, name_of
 from chronotext._model.backtester import Backtester
 from chronotext._model.config import TrainConfig
@@ -75,17 +75,25 @@ def fit_model(
     method = backtester.tune()
     folds = backtester.out_of_time(method)
     rule = backtester.best_rule(method, backtester.forecast_splits)
-    calibration = Calibration.fit(folds, rule, labels.multi_label, metric)
     prior = recent_prior(labels, dataset.days)
-    if folds:
-        reference = ReferenceStats.fit(folds, rule, calibration, labels.names, metric)
-    else:
-        reference = ReferenceStats.untested(prior)
+
+    def fit_on_all() -> Scorer:
+        with task(f"Training on {len(dataset):,} documents"):
+            return backtester.fit(method, dataset, backtester.context).compact()
+
+    def measure() -> tuple[Calibration, ReferenceStats, History]:
+        calibration = Calibration.fit(folds, rule, labels.multi_label, metric)
+        if folds:
+            reference = ReferenceStats.fit(folds, rule, calibration, labels.names, metric)
+        else:
+            reference = ReferenceStats.untested(prior)
+        return calibration, reference, _history(method, backtester, reference, stopped)
+
+    measured, scorer = backtester.side_by_side([method], [measure, fit_on_all])
+    calibration, reference, history = measured
     levels = None
     if hierarchy := backtester.config.hierarchy:
         levels = Levels.fit(hierarchy, labels.names, folds, rule, calibration, metric)
-    with task(f"Training on {len(dataset):,} documents"):
-        scorer = backtester.fit(method, dataset, backtester.context).compact()
     return Model(
         method=method,
         scorer=scorer,
@@ -97,7 +105,7 @@ def fit_model(
         lexicon=lexicon,
         fingerprints=np.sort(fingerprints),
         text_fingerprints=np.unique(texts),
-        history=_history(method, backtester, reference, stopped),
+        history=history,
         config=backtester.config,
         read_options=read_options,
         levels=levels,
