@@ -46,8 +46,8 @@ def test_without_dates_there_are_no_layers():
 def test_more_text_gets_fewer_spans(monkeypatch):
     table = stream(1200)
     size = table["text"].str.len_bytes().sum()
-    for limit, last_block in (size, "bytes6/2"), (size // 3, "bytes6/4"), (size // 5, "lead"):
-        monkeypatch.setattr("chronotext._methods.auto._MAX_SPANS", limit)
+    for share, last_block in (1, "bytes6"), (0.6, "bytes6/2"), (0.3, "bytes6/4"), (0.2, "lead"):
+        monkeypatch.setattr("chronotext._methods.auto._MAX_SPANS", share * size)
         assert block_names(choice(table, Auto(effort="quick")).features)[-1] == last_block
 
 

@@ -104,7 +104,7 @@ BLOCKS = _BlockRegistry(
     skips=Block(count_skips),
     bytes4=_span_block(4),
     bytes6=_span_block(6),
-    **{f"bytes6/{one_in}": _span_block(6, one_in) for one_in in (2, 4, 8)},
+    **{f"bytes6/{one_in}": _span_block(6, one_in) for one_in in (2, 4)},
     **_tagged_blocks(),
 )
 

@@ -23,7 +23,8 @@ _FOR_MANY_TOPICS = Layered(
     layers=(0.5, 0.2, 0.06),
     strength=0.7,
 )
-_RARE_SHARE = 0.05  # With no label rarer than this, the decision rule does all the balancing.
+_SPANS = {1: "bytes6*1.5", 2: "bytes6/2*1.3", 4: "bytes6/4*1.1"}  # keyed by one in how many is kept
+_SHORT_TEXT = 300  # bytes; longer texts have so many spans that half do nearly as well
 _LAYER_STRENGTH = 0.6
 # Layers add weights that fit the same documents, so each step up in strength lowers the cost.
 _LAYER_COST_FACTOR = 0.7
@@ -59,7 +60,6 @@ _FEW_DOCUMENTS_MIN_Z = 2.0  # A back-test of a few dozen rows often favours the 
 _MAX_SEARCH_WORK = 250_000_000
 _MAX_SEARCH_DOCUMENTS = 250_000
 _MAX_SPANS, _MAX_SPAN_WORK = 25_000_000, 45_000_000  # Each span takes about 40 bytes of memory.
-_SPAN_WEIGHTS = {2: 1.3, 4: 1.1}  # by how many spans there are for each that is kept
 _MAX_CHARACTER_BYTES = 20_000_000
 
 
@@ -99,8 +99,6 @@ class Auto(Plain):
             recipe = _FOR_MANY_TOPICS
         else:
             recipe = _with_layers(Plain(**_plain_settings(Auto())))
-        if dataset.labels.counts().min() >= _RARE_SHARE * len(dataset):
-            recipe = replace(recipe, balance=0.0)
         if not search.is_sample:
             recipe = replace(recipe, features=recipe.features + self._span_features(dataset))
         return replace(recipe if search.by_date else without_layers(recipe), **self._pinned())
@@ -110,9 +108,10 @@ class Auto(Plain):
         limit = _MAX_SPANS
         if self.effort != "thorough":
             limit = min(limit, _MAX_SPAN_WORK // _blocks(dataset))
-        for one_in, weight in _SPAN_WEIGHTS.items():
-            if _byte_count(dataset) <= one_in * limit:
-                return f",bytes6/{one_in}*{weight}"
+        size = _byte_count(dataset)
+        for one_in, block in _SPANS.items():
+            if size <= one_in * limit and (one_in > 1 or size <= _SHORT_TEXT * len(dataset)):
+                return f",{block}"
         return ""
 
     def _cautious_search(self, search: Search) -> Method:
