@@ -36,6 +36,7 @@ from chronotext._model.config import TrainConfig
 from chronotext._model.data_checks import refuse_unused_weights
 from chronotext._model.history import Trial
 from chronotext._utils.arrays import Floats, Ints, Mask, Rows
+from chronotext._utils.memory import release_memory
 from chronotext._utils.parallel import parallel_map
 from chronotext._utils.progress import task
 
@@ -90,6 +91,7 @@ class Backtester:
             return [job() for job in jobs]
         for features in dict.fromkeys(method.features for method in linear):
             count_blocks(self.dataset.store, features)
+        release_memory()  # Each thread has a heap of its own, and reuses no other.
         return parallel_map(lambda job: job(), jobs)
 
     def predict(self, method: Method, split: Split) -> OutOfTimePredictions:

@@ -73,9 +73,10 @@ class HardNegativeSvm(Svm):
         sample_weights: Floats | None = None,
         layers: Layers | None = None,
         prior: Weights | None = None,
+        description: str | None = "Fitting",
     ) -> Weights:
         """As `Svm.fit`. With no prior, the bias starts where it rejects every row never visited."""
-        parts = self.fit_blocks(matrix, targets, sample_weights, layers, prior)
+        parts = self.fit_blocks(matrix, targets, sample_weights, layers, prior, description)
         return join_blocks(parts, self.blocks.labels)
 
     def fit_blocks(
@@ -85,6 +86,7 @@ class HardNegativeSvm(Svm):
         sample_weights: Floats | None = None,
         layers: Layers | None = None,
         prior: Weights | None = None,
+        description: str | None = "Fitting",
     ) -> list[FittedBlock]:
         """Fit the blocks, which need not hold all the labels."""
         if prior is None:
@@ -102,12 +104,14 @@ class HardNegativeSvm(Svm):
             old = replace(old, indices=columns[old.indices], width=len(features))
             columns[features] = -1
             places = np.searchsorted(rows, own.indices).astype(np.int32)
-            fitted = self.fit_labels(
+            fitted = Svm.fit(
+                self,
                 local,
                 transpose(replace(own, indices=places, width=len(rows))),
                 row_weights[rows],
                 replace(all_layers, depths=all_layers.depths[rows]),
                 Weights(transpose(old), biases[labels]),
+                description=None,
             )
             weights = fitted.by_label
             return replace(
@@ -120,7 +124,7 @@ class HardNegativeSvm(Svm):
                 pairs = zip(blocks.labels, blocks.rows, strict=True)
                 return [fit_block(labels, rows, columns) for labels, rows in pairs]
 
-        jobs = parallel_map(fit_job, chunks(len(self.blocks.labels), _BLOCKS_PER_JOB), "Fitting")
+        jobs = parallel_map(fit_job, chunks(len(self.blocks.labels), _BLOCKS_PER_JOB), description)
         return [part for job in jobs for part in job]
 
 

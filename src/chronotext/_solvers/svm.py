@@ -81,29 +81,20 @@ class Svm:
         sample_weights: Floats | None = None,
         layers: Layers | None = None,
         prior: Weights | None = None,
+        description: str | None = "Fitting",
     ) -> Weights:
         """Fit weights to `targets`, an indicator matrix of rows x labels.
 
-        The weights and the bias are regularised towards `prior`, or else towards zero.
+        The weights and the bias are regularised towards `prior`, or else towards zero. Progress
+        is shown under the `description`.
         """
-        return self.fit_labels(matrix, targets, sample_weights, layers, prior, "Fitting")
-
-    def fit_labels(
-        self,
-        matrix: CSRMatrix,
-        targets: CSRMatrix,
-        sample_weights: Floats | None,
-        layers: Layers | None,
-        prior: Weights | None,
-        description: str | None = None,
-    ) -> Weights:
-        """Fit every label on every row. With a `description`, show the progress."""
         count, random = len(matrix), np.random.default_rng(self.seed)
         layers = layers or Layers.none(count)
         line_offsets = _line_offsets(matrix, layers.depths)
         rows = self.shuffle(
             matrix, targets, sample_weights, layers, line_offsets=line_offsets, random=random
         )
+        del matrix  # `rows` holds a copy, and the weights need the memory.
         orders = [visiting_order(count, random) for _ in range(self.epochs)]
 
         def fit_block(labels: slice) -> Weights:
