@@ -20,7 +20,7 @@ from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import option, quoted
 from chronotext._utils.progress import note
 
-# Set by hand, from the times of the runs in docs/encoders.md.
+# Set by hand.
 _TIMED_TOKENS = 3000  # that a speed is measured on
 _TRAINING_COST = 3.0  # of a step, beside a forward pass through the same layers
 _PADDING_COST = 1.1
