@@ -1,6 +1,5 @@
 """An encoder gives the vectors that sentence-transformers gives, or is refused."""
 
-import fnmatch
 import json
 import shutil
 from types import SimpleNamespace
@@ -198,16 +197,14 @@ def hub(folder, tmp_path, monkeypatch):
             raise huggingface_hub.errors.HfHubHTTPError("no", response=response)
         return SimpleNamespace(sha=COMMIT, siblings=[SimpleNamespace(rfilename=f) for f in files()])
 
-    def snapshot_download(_, revision, allow_patterns):
-        for file in files():
-            if any(fnmatch.fnmatch(file, pattern) for pattern in allow_patterns):
-                (state.snapshot / file).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(folder / file, state.snapshot / file)
-        return state.snapshot
+    def hf_hub_download(_, file, revision):
+        assert revision == COMMIT
+        (state.snapshot / file).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(folder / file, state.snapshot / file)
 
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr(huggingface_hub.HfApi, "model_info", model_info)
-    monkeypatch.setattr(huggingface_hub, "snapshot_download", snapshot_download)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", hf_hub_download)
     return state
 
 

@@ -1,13 +1,17 @@
 """How a model does on labelled documents, and where it fails."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from chronotext._analysis.routing_audit import (
+    ConfidenceBin,
+    RoutingAudit,
+    audit_routing,
+    confidence_bins,
+)
 from chronotext._data.corpus import Corpus
 from chronotext._data.dates import day_of
 from chronotext._data.label_map import LabelMap
@@ -22,9 +26,9 @@ from chronotext._evaluation.confusions import (
     suggest_merges,
 )
 from chronotext._evaluation.forecast import Forecast
-from chronotext._evaluation.metrics import METRICS, DocumentCounts, is_correct, resolve_metric
+from chronotext._evaluation.metrics import METRICS, DocumentCounts, resolve_metric
 from chronotext._evaluation.predictions import OutOfTimePredictions
-from chronotext._evaluation.routing import MinPrecision, Router
+from chronotext._evaluation.routing import MinPrecision
 from chronotext._evaluation.scores import (
     LabelScores,
     LevelScores,
@@ -41,7 +45,7 @@ from chronotext._evaluation.scores import (
     unseen_sentences,
     worst_labels,
 )
-from chronotext._evaluation.significance import exact_interval, score_intervals
+from chronotext._evaluation.significance import score_intervals
 from chronotext._features.dataset import Dataset
 from chronotext._io.hierarchy import Hierarchy
 from chronotext._io.ipc import truncate_codes
@@ -54,120 +58,13 @@ from chronotext._model.views import LevelViews
 from chronotext._utils.arrays import Ints, Mask
 from chronotext._utils.charts import Chart, ChartedResult, LineChart
 from chronotext._utils.errors import warn
-from chronotext._utils.messages import pluralise, quote_all
+from chronotext._utils.messages import pluralise
 from chronotext._utils.progress import note, task
 from chronotext._utils.results import Section, Table
 from chronotext._utils.serialisation import json_keys
 
-_CONFIDENCE_EDGES = (0.0, 0.5, 0.7, 0.8, 0.9, 0.95, 1.0)
-_ROUTES_SHOWN = 15
 _USUAL_RANKING_METRICS = "precision_at_1", "hit_rate_at_5", "recall_at_5", "ndcg_at_5"
 _MIN_LABELS_TO_RANK = 20  # With fewer, the top five say little.
-
-
-@json_keys("low", "high", "documents", "confidence", "precision")
-@dataclass(frozen=True)
-class ConfidenceBin:
-    """The documents whose confidence lies in one range.
-
-    Attributes
-    ----------
-    low, high : float
-        The ends of the range.
-    documents : int
-        The documents in it.
-    confidence, precision : float
-        Their mean confidence, and the share of their labels that is right. The two are close if
-        the model is well calibrated.
-    """
-
-    low: float
-    high: float
-    documents: int
-    confidence: float
-    precision: float
-
-
-@json_keys("label", "min_precision", "predicted", "routed", "precision", "low", "high", "missed")
-@dataclass(frozen=True)
-class LabelRouting:
-    """How the predictions of one label did where they passed without review.
-
-    Attributes
-    ----------
-    label : str
-        The label.
-    min_precision : float or None
-        The precision that was asked for: of this label, or else of all together.
-    predicted, routed : int
-        The documents that were given it, and those of them that passed.
-    precision, low, high : float
-        The share of those that was right, and its 95 % interval. NaN if none passed.
-    missed : bool
-        Whether the whole interval lies below `min_precision`.
-    """
-
-    label: str
-    min_precision: float | None
-    predicted: int
-    routed: int
-    precision: float
-    low: float
-    high: float
-    missed: bool
-
-
-@json_keys("min_precision", "routed", "coverage", "precision", "low", "high", "labels")
-@dataclass(frozen=True)
-class RoutingAudit:
-    """How the documents that would pass without review did.
-
-    Attributes
-    ----------
-    min_precision : float or None
-        The precision that was asked for; None if only some labels have one.
-    routed : int
-        The documents that pass.
-    coverage : float
-        Their share of all documents.
-    precision, low, high : float
-        The share of their labels that is right, and its 95 % interval. NaN if none passes.
-    labels : list of LabelRouting
-        The same by predicted label: first those that miss their target, then the largest.
-    """
-
-    min_precision: float | None
-    routed: int
-    coverage: float
-    precision: float
-    low: float
-    high: float
-    labels: list[LabelRouting]
-
-    def sentences(self) -> list[str]:
-        """Return the findings, for people."""
-        if not self.routed:
-            return ["At that precision, no document passes without review."]
-        text = (
-            f"{self.coverage:.1%} of the documents pass without review, at a precision of "
-            f"{self.precision:.3f} ({format_interval(self.low, self.high)})"
-        )
-        text += f", where {self.min_precision:g} was asked for." if self.min_precision else "."
-        missed = [row.label for row in self.labels if row.missed]
-        if not missed:
-            return [text]
-        count = pluralise(len(missed), "label")
-        return [text, f"Clearly less precise than asked: {count} ({quote_all(missed, 5)})."]
-
-    def table(self) -> Table:
-        """Return the labels that have any routed documents."""
-        rows = [
-            (r.label, r.predicted, r.routed, r.precision, format_interval(r.low, r.high), r.missed)
-            for r in self.labels
-            if r.routed
-        ]
-        columns = "label", "predicted", "routed", "precision", "95 % interval", "below target"
-        return Table.first(_ROUTES_SHOWN, "Routing by label", columns, rows)
 
 
 @json_keys(
@@ -426,63 +323,6 @@ def warn_if_not_later(model: Model, corpus: Corpus, name: str) -> None:
             f"{corpus.source}: {count:,} of the documents are no later than the training "
             f"data, which ends on {last_date}, so the scores may flatter {name}."
         )
-
-
-def confidence_bins(predictions: OutOfTimePredictions) -> list[ConfidenceBin]:
-    """Return the precision at each level of confidence that any document with a label has."""
-    if predictions.confidence is None:
-        return []
-    counts = DocumentCounts.observed(predictions.truth, predictions.predicted)
-    # Rounded as `predict` writes it, so that 0.9 never falls short of 0.9.
-    indices = np.digitize(predictions.confidence.round(4), _CONFIDENCE_EDGES[1:-1])
-    bins = []
-    for index, (low, high) in enumerate(pairwise(_CONFIDENCE_EDGES)):
-        rows = (indices == index) & (counts.predicted > 0)
-        if rows.any():
-            precision = float(counts.true_positives[rows].sum() / counts.predicted[rows].sum())
-            confidence = float(predictions.confidence[rows].mean())
-            bins.append(ConfidenceBin(low, high, int(rows.sum()), confidence, precision))
-    return bins
-
-
-def audit_routing(
-    predictions: OutOfTimePredictions, needs_review: Mask, router: Router
-) -> RoutingAudit:
-    """Return the precision of the documents that pass, overall and by predicted label."""
-    predicted, width = predictions.predicted, len(predictions.predicted.names)
-    passes = ~needs_review[predicted.row_indices]
-    is_right = is_correct(predictions.truth, predicted)
-    given, routed = predicted.counts(), np.bincount(predicted.ids[passes], minlength=width)
-    right = np.bincount(predicted.ids[passes & is_right], minlength=width)
-    labels = []
-    for label in np.flatnonzero(given):
-        name, count = predicted.names[label], int(routed[label])
-        target = router.label_precisions.get(name, router.min_precision)
-        precision = float(right[label] / count) if count else math.nan
-        low, high = exact_interval(int(right[label]), count)
-        labels.append(
-            LabelRouting(
-                label=name,
-                min_precision=target,
-                predicted=int(given[label]),
-                routed=count,
-                precision=precision,
-                low=low,
-                high=high,
-                missed=target is not None and high < target,
-            )
-        )
-    precision = float(right.sum() / routed.sum()) if routed.any() else math.nan
-    low, high = exact_interval(int(right.sum()), int(routed.sum()))
-    return RoutingAudit(
-        min_precision=router.min_precision,
-        routed=int((~needs_review).sum()),
-        coverage=float((~needs_review).mean()),
-        precision=precision,
-        low=low,
-        high=high,
-        labels=sorted(labels, key=lambda row: (not row.missed, -row.routed)),
-    )
 
 
 class _Tested(NamedTuple):

@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from urllib.parse import quote, unquote
 
@@ -166,18 +167,23 @@ def _download(pinned_name: str, trainable: bool) -> EncoderSource:
 
 def _download_from_hub(name: str, revision: str, trainable: bool) -> EncoderSource:
     """Download the settings, and then only the weights that will be run."""
-    from huggingface_hub import HfApi, snapshot_download
+    from huggingface_hub import HfApi, hf_hub_download
+    from huggingface_hub.constants import HF_HUB_ETAG_TIMEOUT
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
-    info = HfApi().model_info(name, revision=revision or None, timeout=10)
+    info = HfApi().model_info(name, revision=revision or None, timeout=HF_HUB_ETAG_TIMEOUT)
     if not sys.stderr.isatty():
         disable_progress_bars()
 
-    def download(*patterns: str) -> Path:
-        return Path(str(snapshot_download(name, revision=info.sha, allow_patterns=[*patterns])))
-
-    folder = download(*_SETTINGS_FILES)
+    folder = _snapshots(name) / str(info.sha)
     listed = [file.rfilename for file in info.siblings or ()]
+
+    def download(*patterns: str) -> None:
+        for file in listed:
+            if any(fnmatchcase(file, pattern) for pattern in patterns):
+                hf_hub_download(name, file, revision=info.sha)
+
+    download(*_SETTINGS_FILES)
     weights = _choose_weights(name, folder, listed, trainable)
     download(*(_TORCH_FILES if weights == TORCH else [weights]))
     if data_files := external_data(folder, weights):
