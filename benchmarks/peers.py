@@ -136,32 +136,16 @@ def finetuned(texts, labels, new_texts):
 
 
 def setfit(texts, labels, new_texts):
-    """SetFit's method, for one label: tune on pairs by cosine, then fit a logistic regression."""
-    import torch
-    from sentence_transformers import SentenceTransformer
-    from sklearn.linear_model import LogisticRegression
+    """For one label. Left alone, SetFit tunes on every pair of documents, which takes hours."""
+    from datasets import Dataset
+    from setfit import SetFitModel, Trainer, TrainingArguments
 
-    torch.manual_seed(0)
-    random, classes = np.random.default_rng(0), np.array([ids[0] for ids in labels])
-    encoder = SentenceTransformer(TRANSFORMER).train()
-    encoder.max_seq_length = 128
-    optimiser = torch.optim.AdamW(encoder.parameters(), lr=2e-5)
-
-    def vectors(rows):
-        return encoder(encoder.tokenize([texts[row] for row in rows]))["sentence_embedding"]
-
-    for _step in range(min(len(texts), 200)):
-        anchors, alike = random.integers(len(texts), size=16), np.arange(16) % 2 == 0
-        partners = [
-            random.choice(np.flatnonzero((classes == classes[row]) == same))
-            for row, same in zip(anchors, alike, strict=True)
-        ]
-        cosines = torch.cosine_similarity(vectors(anchors), vectors(partners))
-        optimiser.zero_grad()
-        (cosines - torch.tensor(alike).float()).square().mean().backward()
-        optimiser.step()
-    head = LogisticRegression().fit(encoder.encode(texts), classes)
-    return [[label] for label in head.predict(encoder.encode(new_texts))]
+    model = SetFitModel.from_pretrained(TRANSFORMER)
+    examples = Dataset.from_dict({"text": texts, "label": [names[0] for names in labels]})
+    with tempfile.TemporaryDirectory() as folder:
+        arguments = TrainingArguments(folder, max_steps=200, max_length=128, save_strategy="no")
+        Trainer(model, arguments, train_dataset=examples).train()
+    return [[str(label)] for label in model.predict(new_texts)]
 
 
 PEERS = {
