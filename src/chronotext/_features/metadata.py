@@ -36,6 +36,8 @@ def _column(table: pl.DataFrame | None, name: str) -> pl.Series:
     matches = [each for each in names if each.strip().casefold() == name.strip().casefold()]
     if table is None or not matches:
         remedy = f"There are {quote_all(names)}." if names else "Pass a table that has it."
+        if "," in name:
+            remedy = f"Name each column on its own. {remedy}"
         raise ChronotextError(f"{option('meta')}: the data has no column {quoted(name)}. {remedy}")
     return table[name if name in matches else matches[0]]
 

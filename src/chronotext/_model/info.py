@@ -88,8 +88,8 @@ class ModelInfo(History):
             ("candidate", "folds", METRICS[self.metric], "gain", "standard error", "taken"),
             [astuple(trial) for trial in self.trials],
             "Each row changes the best so far. It is taken if its gain exceeds the standard "
-            "error, or twice that with few documents; layers and spans of bytes, also if they "
-            "clearly do no harm; an encoder, for any gain.",
+            "error, or twice that with few documents. Layers stay only if they clearly do no "
+            "harm, and an encoder is taken for any gain.",
         )
 
     def _update_table(self) -> Table:

@@ -1,7 +1,4 @@
-"""The constants of fine-tuning. They are set by hand, unless a comment says otherwise.
-
-docs/encoders.md gives the comparisons that were made, inside the training part of `tweet_topic`.
-"""
+"""The constants of fine-tuning. They are set by hand, unless a comment says otherwise."""
 
 # The learning rate suits a network of this width, and falls with the width to this power.
 LEARNING_RATE, REFERENCE_WIDTH, WIDTH_EXPONENT = 1e-4, 384, 1.5
