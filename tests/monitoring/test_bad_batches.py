@@ -12,6 +12,8 @@ from planted import overlapping
 
 import chronotext
 from chronotext import ChronotextError, Classifier
+from chronotext._data.labels import Labels
+from chronotext._evaluation.predictions import Predictions
 from chronotext._utils.errors import ChronotextWarning
 
 TABLE = overlapping(8000)
@@ -100,6 +102,24 @@ def test_labels_that_have_really_changed_get_through_with_a_warning(model, chang
     with pytest.warns(ChronotextWarning, match=r"labels have changed|perhaps the new name"):
         model.partial_fit(POOL[:1500].with_columns(label=change))
     assert model.score(test) > before + 0.2
+
+
+def test_real_labels_get_through_a_weak_model_that_seldom_gives_the_rare_one(shared):
+    news = pl.read_csv(shared / "corpora/econ_news.csv.gz", infer_schema=False).sort("date")
+    model = Classifier().fit(news[:6400])
+    for batch in news[6400:].iter_slices(200):
+        assert copy.copy(model).partial_fit(batch).info().id != model.info().id
+
+
+@pytest.mark.parametrize(
+    ("probabilities", "shortlist"),
+    [([[0.5, 0.25, 0], [0, 0.125, 0.75]], None), ([[0.25, 0.5], [0.75, 0.125]], [[1, 0], [2, 1]])],
+)
+def test_a_label_that_was_not_scored_has_no_probability(probabilities, shortlist):
+    given = Labels.from_lists([["a"], ["c"], ["b"]]).take(slice(2))
+    predictions = Predictions(given, np.array(probabilities), shortlist and np.array(shortlist))
+    truth = Labels.from_lists([["a", "c"], ["b", "new"]])
+    assert predictions.total_probability(truth) == 0.5 + 0.125
 
 
 def test_variants_of_case_and_punctuation_are_the_models_labels(model, caplog):

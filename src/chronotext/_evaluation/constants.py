@@ -91,6 +91,7 @@ RARE_LABEL_ROWS = 30  # up to this many examples, a label's rows keep their whol
 SHUFFLED_AGREEMENT = 0.2
 DOUBTFUL_AGREEMENT = 0.7
 AGREEMENT_MIN_Z = 2.5
+PROBABILITY_MIN_Z = 2.0
 UNFAMILIAR_OOV_SHARE = 0.2  # with this many more unknown words, the model is no judge of a batch
 RENAMED_REMNANT = 0.1  # an old label with under this share of a new one's rows has been replaced
 MIN_RENAMED_ROWS = 5

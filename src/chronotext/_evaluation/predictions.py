@@ -62,6 +62,14 @@ class Predictions:
         values = ranking.expected(probabilities, counts.support, self.labels.multi_label)
         return DocumentCounts.of_values(values)
 
+    def total_probability(self, labels: Labels) -> float:
+        """Return the sum of the probabilities of `labels`. Any that was not scored has none."""
+        rows, ids = labels.row_indices, labels.ids
+        if self.shortlist is not None:
+            return float(self.probabilities[rows][self.shortlist[rows] == ids[:, None]].sum())
+        known = ids < self.probabilities.shape[1]
+        return float(self.probabilities[rows[known], ids[known]].sum())
+
     def top(self, count: int) -> tuple[Ints, Floats]:
         """Return each document's likeliest labels, best first, and their probabilities."""
         columns = top_columns(self.probabilities, count)

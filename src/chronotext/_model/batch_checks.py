@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -133,7 +134,11 @@ def refuse_shuffled(source: str, dataset: Dataset, model: Model) -> None:
     kappa = _measure(dataset.labels, predictions)
     limit = max(constants.SHUFFLED_AGREEMENT * kappa.expected, kappa.chance)
     unrelated = kappa.falls_short and -kappa.chance < kappa.observed < limit < kappa.expected
-    if unrelated and _best_cross_validated(dataset, predictions.labels) < limit:
+    if (
+        unrelated
+        and _probabilities_fall_short(dataset.labels, predictions)
+        and _best_cross_validated(dataset, predictions.labels) < limit
+    ):
         raise ChronotextError(
             f"{source}: its labels do not go with its texts, as if they were shuffled by sorting "
             f"one column alone. They agree with the model {kappa}, and cannot be learned from the "
@@ -156,11 +161,29 @@ def _sample(dataset: Dataset, model: Model) -> Dataset:
     return dataset.thin_to(min(constants.MAX_UPDATE_TEST_ROWS, model.batch_size))
 
 
+def _shuffles(labels: Labels) -> Iterator[Labels]:
+    random = np.random.default_rng(0)
+    return (labels.take(random.permutation(len(labels))) for _ in range(_PERMUTATIONS))
+
+
+def _probabilities_fall_short(truth: Labels, predictions: Predictions) -> bool:
+    """Return whether the labels are about as likely on others' texts as on their own.
+
+    A model that nearly always gives one label has a noisy kappa, but still ranks the texts well.
+    """
+    by_chance = np.array([*map(predictions.total_probability, _shuffles(truth))])
+    observed = predictions.total_probability(truth) - by_chance.mean()
+    expected = np.square(predictions.probabilities).sum()
+    expected -= np.square(predictions.expected_support).sum() / len(truth)
+    noise = constants.PROBABILITY_MIN_Z * by_chance.std()
+    limit = max(constants.SHUFFLED_AGREEMENT * expected, noise)
+    return bool(observed <= min(limit, expected - noise))
+
+
 def _measure(truth: Labels, predictions: Predictions) -> _Agreement:
-    predicted, random = predictions.labels, np.random.default_rng(0)
+    predicted = predictions.labels
     promised = predictions.expected_counts.true_positives.sum()
-    shuffles = (truth.take(random.permutation(len(truth))) for _ in range(_PERMUTATIONS))
-    noise = round(float(np.std([_agreement(shuffled, predicted) for shuffled in shuffles])), 9)
+    noise = round(float(np.std([_agreement(each, predicted) for each in _shuffles(truth)])), 9)
     return _Agreement(
         observed=_agreement(truth, predicted),
         expected=_kappa(promised, predictions.expected_support, predicted),
