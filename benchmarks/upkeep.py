@@ -48,7 +48,10 @@ def halves(future):
 def after(model, *batches):
     classifier = chronotext.load(model)
     for batch in batches:
-        classifier.partial_fit(batch)
+        try:
+            classifier.partial_fit(batch)
+        except chronotext.ChronotextError as error:  # An unattended loop would go on without it.
+            print(f"{model.stem}: a batch was left out. {error}\n")
     return classifier
 
 
