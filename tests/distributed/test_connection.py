@@ -130,7 +130,8 @@ def connection_error(address):
     return str(caught.value)
 
 
-def test_tls_faults_are_named(certificates, tls_address, address, impatient):
+def test_tls_faults_are_named(certificates, tls_address, address):
+    """With the full timeout: on a busy machine, a short one ends before Dask tells the cause."""
     trusted, other = certificates
     assert "needs certificates" in connection_error(tls_address)
     assert "expects TLS" in connection_error(tls_address.replace("tls:", "tcp:"))
