@@ -131,7 +131,6 @@ def connection_error(address):
 
 
 def test_tls_faults_are_named(certificates, tls_address, address):
-    """With the full timeout: on a busy machine, a short one ends before Dask tells the cause."""
     trusted, other = certificates
     assert "needs certificates" in connection_error(tls_address)
     assert "expects TLS" in connection_error(tls_address.replace("tls:", "tcp:"))
@@ -142,5 +141,6 @@ def test_tls_faults_are_named(certificates, tls_address, address):
     with tls_settings(trusted, other):
         assert "distributed.comm.tls" in connection_error(tls_address)
     with tls_settings(trusted, trusted):
-        assert "distributed.comm.tls" in connection_error(address.replace("tcp:", "tls:"))
+        for _ in range(20):  # The error depends on which side speaks first.
+            assert "distributed.comm.tls" in connection_error(address.replace("tcp:", "tls:"))
         assert "has no worker" in connection_error(tls_address)

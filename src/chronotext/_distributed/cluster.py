@@ -311,6 +311,8 @@ def _explain_failure(address: str, error: BaseException) -> str:
         if isinstance(cause, ssl.SSLError):
             reason = getattr(cause, "verify_message", None) or cause.reason or "no reply"
             return f'the TLS handshake with "{address}" failed ({reason}). {_CHECK_TLS}'
+        if "cannot convert to SSL" in str(cause):  # Tornado's, if the server has spoken first.
+            return f'the TLS handshake with "{address}" failed (plain TCP). {_CHECK_TLS}'
     if isinstance(error, comm.CommClosedError) or any(
         isinstance(cause, ConnectionResetError) for cause in causes
     ):
