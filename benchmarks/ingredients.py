@@ -1,11 +1,12 @@
-"""What each ingredient of `auto` adds, and which rule for taking layers does best.
+"""What each ingredient of `auto` adds, and which rule for taking the last one does best.
 
-    python benchmarks/ingredients.py [CORPUS ...]
+    python benchmarks/ingredients.py [CORPUS ...] [--encoder NAME]
 
-Both tables come from the back-test inside each corpus's training data.
+The last ingredient is the layers, or with --encoder the frozen vectors. Both tables come from the
+back-test inside each corpus's training data.
 """
 
-import sys
+import argparse
 import warnings
 from dataclasses import replace
 
@@ -17,11 +18,12 @@ from chronotext._evaluation.decision import DecisionRule
 from chronotext._evaluation.predictions import recency_weights
 from chronotext._methods.auto import Auto, without_layers
 from chronotext._methods.plain import Plain
+from chronotext._methods.wrappers.encoder import WithEncoder
 from chronotext._model.backtester import Backtester
 from chronotext._model.config import TrainConfig
 
 STEPS = "decision rule", "stems, lead", "emphasis", "balance", "spans", "layers"
-# Whether to take layers, given their gain on the earlier folds and its standard error.
+# Whether to take an ingredient, given its gain on the earlier folds and its standard error.
 RULES = {
     "if ahead by a standard error": lambda gain, error: gain > error,
     "if ahead": lambda gain, _error: gain > 0,
@@ -35,12 +37,16 @@ def backtester_of(corpus):
     return Backtester(config.make_dataset(chronotext.read(split(corpus) / "train.csv")), config)
 
 
-def ingredient_gains(backtester, recipe):
-    """Add the ingredients of the recipe to `plain`, in turn."""
-    last, splits = without_layers(recipe), backtester.forecast_splits
+def steps_to(recipe):
+    """`plain`, with the ingredients of the recipe added in turn."""
+    last = without_layers(recipe)
     no_spans = replace(last, features=last.features.partition(",bytes")[0])
     no_balance = replace(no_spans, balance=0)
-    methods = Plain(), replace(no_balance, emphasis=0), no_balance, no_spans, last, recipe
+    return [Plain(), replace(no_balance, emphasis=0), no_balance, no_spans, last, recipe]
+
+
+def ingredient_gains(backtester, methods):
+    splits = backtester.forecast_splits
     bare = DecisionRule.above(0, backtester.dataset.labels)
     folds = [backtester.predict(Plain(), each).with_rule(bare) for each in splits]
     first = recency_weights(len(folds)) @ [fold.score(backtester.context.metric) for fold in folds]
@@ -48,25 +54,36 @@ def ingredient_gains(backtester, recipe):
     return [f"{first:.3f}", *(f"{gain:+.3f}" for gain in np.diff(scores))]
 
 
-def rule_gains(backtester, recipe):
+def rule_gains(backtester, base, challenger):
     """At each of three cut-offs, choose on the folds before it, and gain on the fold after it."""
-    plain, splits, gains = without_layers(recipe), backtester.splits, []
+    splits, gains = backtester.splits, []
     for cut in range(len(splits) - 3, len(splits)):
-        measured = backtester.gain(recipe, plain, splits[:cut])
-        gain, _ = backtester.gain(recipe, plain, [splits[cut]])
+        measured = backtester.gain(challenger, base, splits[:cut])
+        gain, _ = backtester.gain(challenger, base, [splits[cut]])
         gains.append([gain if rule(*measured) else 0 for rule in RULES.values()])
     return gains
 
 
-if __name__ == "__main__":
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpora", nargs="*", default=ALL_CORPORA)
+    parser.add_argument("--encoder")
+    options = parser.parse_args()
     warnings.simplefilter("ignore")
+    steps = [*STEPS, "vectors"] if options.encoder else STEPS
     rows, by_rule = [], []
-    for corpus in sys.argv[1:] or ALL_CORPORA:
+    for corpus in options.corpora:
         backtester = backtester_of(corpus)
-        recipe = Auto().first_candidate(backtester)
-        rows.append([corpus, *ingredient_gains(backtester, recipe)])
-        by_rule += rule_gains(backtester, recipe)
-    print_table(["corpus", "TF-IDF and SVM", *STEPS], rows)
+        methods = steps_to(Auto().first_candidate(backtester))
+        if options.encoder:
+            methods.append(WithEncoder(name=options.encoder).with_vectors(methods[-1]))
+        rows.append([corpus, *ingredient_gains(backtester, methods)])
+        by_rule += rule_gains(backtester, *methods[-2:])
+    print_table(["corpus", "TF-IDF and SVM", *steps], rows)
     summaries = zip(RULES, np.mean(by_rule, axis=0), np.min(by_rule, axis=0), strict=True)
     rows = [[rule, f"{mean:+.4f}", f"{worst:+.4f}"] for rule, mean, worst in summaries]
-    print_table(["layers are taken", "mean gain", "worst"], rows)
+    print_table([f"{steps[-1]} are taken", "mean gain", "worst"], rows)
+
+
+if __name__ == "__main__":
+    main()

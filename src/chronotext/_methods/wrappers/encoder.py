@@ -43,17 +43,18 @@ class WithEncoder(Wrapper):
 
     def tune(self, search: Search) -> Method:
         base = self.base.tune(search)
-        light = self._with_vectors(base, _LIGHT_WEIGHT)
+        light = self.with_vectors(base)
         if not search.selection_splits:
             return light
         # The user has asked for the encoder and paid for it, so any gain will do.
         best = search.best([base, light], min_z=0)
-        return search.best([best, self._with_vectors(base, _HEAVY_WEIGHT)])
+        return search.best([best, self.with_vectors(base, _HEAVY_WEIGHT)])
 
     def fit(self, dataset: Dataset, context: FitContext) -> Scorer:
-        return self._with_vectors(self.base, _LIGHT_WEIGHT).fit(dataset, context)
+        return self.with_vectors(self.base).fit(dataset, context)
 
-    def _with_vectors(self, base: Method, weight: float) -> Method:
+    def with_vectors(self, base: Method, weight: float = _LIGHT_WEIGHT) -> Method:
+        """Return `base` with the vectors as one more block of its features."""
         assert isinstance(base, Plain)
         other_norm = math.hypot(*(group.weight for group in parse_features(base.features)))
         features = f"{base.features},encoder:{self.source}*{weight * other_norm:.2g}"
