@@ -66,6 +66,13 @@ def test_new_words_that_do_no_harm_are_only_watched(model, future):
     assert "unseen" in health.reason
 
 
+def test_labels_that_show_no_fall_overrule_the_signs_in_the_text(model, future):
+    moved = future.filter(pl.col("label") != "c").with_columns(pl.col("text") + " quantum toaster")
+    assert chronotext.monitor(model, moved.drop("label")).verdict == "retrain"
+    assert chronotext.monitor(model, moved).verdict == "watch"
+    assert chronotext.monitor(model, swapped(moved)).verdict == "retrain"
+
+
 def test_a_late_fall_does_not_hide_behind_a_sound_past(model, future, novel):
     late = pl.concat([future[:-114], novel[-114:]]).drop("label")
     health = chronotext.monitor(model, late, period="month")

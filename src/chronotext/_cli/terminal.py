@@ -78,15 +78,21 @@ class _LogListener(Listener):
     @contextmanager
     def task(self, description: str, total: float | None) -> Iterator[Advance]:
         started, done = time.monotonic(), 0.0
+        # The speed is taken from the first step on, since that step may include compiling.
+        first_time, first_done = started, 0.0
 
         def advance(amount: float) -> None:
-            nonlocal done
+            nonlocal done, first_time, first_done
             done += amount
             now = time.monotonic()
+            if not first_done:
+                first_time, first_done = now, done
             if done and now - max(self.last_line, started) > _SECONDS_BETWEEN_LOG_LINES:
                 self.last_line = now
-                left = (now - started) * max((total or 0) / done - 1, 0)
-                state = f"{done / total:.0%}, {left:.0f} s left" if total else f"{done:,.0f}"
+                state = f"{done / total:.0%}" if total else f"{done:,.0f}"
+                if total and done > first_done:
+                    left = (now - first_time) * max(total - done, 0) / (done - first_done)
+                    state += f", {left:.0f} s left"
                 self.note(f"{description}: {state}")
 
         yield advance

@@ -9,6 +9,7 @@ import numpy as np
 from chronotext._data.labels import Labels
 from chronotext._utils.arrays import Array, to_indptr
 from chronotext._utils.errors import ChronotextError
+from chronotext._utils.messages import join_with_and
 from chronotext._utils.serialisation import check_stored, json_keys
 
 _TYPES: dict[str, Any] = {"str": str, "int": int, "float": float, "bool": "True".__eq__}
@@ -49,7 +50,7 @@ class LabelEncoder:
             lists = [[int(x) if whole else float(x) for x in labels] for labels in lists]
         if len(kinds) > 1 or not kinds <= _TYPES.keys():
             raise ChronotextError(
-                f"labels: they are of type {' and '.join(sorted(kinds))}. "
+                f"labels: they are of type {join_with_and(sorted(kinds))}. "
                 "Make them all text, all integers, all floats or all booleans."
             )
         return cls(kinds.pop()), Labels.from_lists((map(str, labels) for labels in lists), several)

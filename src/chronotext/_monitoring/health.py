@@ -181,7 +181,7 @@ class Health(ChartedResult):
             ("sign", "now", "usual", "chance level", "watch from", "retrain from"),
             rows,
             "The score counts below its thresholds, and the other signs above. Of those, one alone "
-            "never asks to retrain.",
+            "never asks to retrain, and none does where the labels show that the score has held.",
         )
 
     def word_sentence(self) -> str:

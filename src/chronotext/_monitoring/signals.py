@@ -126,9 +126,12 @@ class SignReader:
         ranked = sorted(reasons, key=lambda sign: -sign.strength)
         fall = self._fall(estimate)
         has_fallen = fall is not None and fall.strength > 0
-        # The text can move while the score holds, so one such sign alone never asks to retrain.
+        labelled = int(self.observations.labelled[rows].sum())
+        is_measured = fall is not None and labelled == len(rows) >= constants.MIN_LABELS
+        # The text can move while the score holds. So one such sign alone never asks to retrain,
+        # and none does where the labels show that the score has held.
         level = ranked[0].strength
-        if not has_fallen and not ranked[1].strength:
+        if not has_fallen and (is_measured or not ranked[1].strength):
             level = min(level, 1)
         if fall is not None:
             level = max(level, fall.strength)
@@ -137,7 +140,7 @@ class SignReader:
         return Signals(
             period=period,
             documents=len(rows),
-            labelled=int(self.observations.labelled[rows].sum()),
+            labelled=labelled,
             estimate=estimate,
             unseen_share=unseen.value,
             label_shift=shift.value,

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from importlib.util import find_spec
 from numbers import Integral
 
-from chronotext._utils.messages import option, quoted
+from chronotext._utils.messages import join_with_and, option, quoted
 
 # The exit status of a command whose result fails the condition that the user set.
 GATE_FAILED = 3
@@ -71,6 +71,6 @@ def require_extra(extra: str, purpose: str, *modules: str) -> None:
     """Refuse `purpose` with the install command, unless all of `modules` are installed."""
     if missing := [module for module in modules if find_spec(module) is None]:
         raise ChronotextError(
-            f"{purpose} needs {' and '.join(missing)}. "
+            f"{purpose} needs {join_with_and(missing)}. "
             f"Install the extra: pip install 'chronotext[{extra}]'"
         )

@@ -62,6 +62,16 @@ def pluralise(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def join_with_and(values: Iterable[object]) -> str:
+    """List values as a sentence does.
+
+    >>> join_with_and("a"), join_with_and("ab"), join_with_and("abc")
+    ('a', 'a and b', 'a, b and c')
+    """
+    *others, last = map(str, values)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
 def quoted(value: object, max_length: int = 60) -> str:
     """Quote a value from the data, short enough for a message and on one line."""
     text = str(value)

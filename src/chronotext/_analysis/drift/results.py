@@ -11,7 +11,7 @@ from chronotext._data.splits import MIN_LABELLED_PERIOD_SIZE
 from chronotext._evaluation.metrics import METRICS
 from chronotext._utils.arrays import Floats
 from chronotext._utils.charts import SHUFFLED, Chart, ChartedResult
-from chronotext._utils.messages import format_points
+from chronotext._utils.messages import format_points, join_with_and
 from chronotext._utils.results import Section, Table
 from chronotext._utils.serialisation import json_keys
 
@@ -106,7 +106,7 @@ class Signal:
     def describe(self) -> str:
         """Return the kind of drift and its time, as a phrase."""
         if self.drift_type == "sudden":
-            return f"sudden, around {' and '.join(map(str, self.change_points))}"
+            return f"sudden, around {join_with_and(self.change_points)}"
         return f"gradual, mostly in {self.during}" if self.during else self.drift_type
 
 
