@@ -89,7 +89,7 @@ class ModelInfo(History):
             [astuple(trial) for trial in self.trials],
             "Each row changes the best so far. It is taken if its gain exceeds the standard "
             "error, or twice that with few documents. Layers stay only if they clearly do no "
-            "harm, and an encoder is taken for any gain.",
+            "harm.",
         )
 
     def _update_table(self) -> Table:

@@ -46,8 +46,7 @@ class WithEncoder(Wrapper):
         light = self.with_vectors(base)
         if not search.selection_splits:
             return light
-        # The user has asked for the encoder and paid for it, so any gain will do.
-        best = search.best([base, light], min_z=0)
+        best = search.best([base, light])
         return search.best([best, self.with_vectors(base, _HEAVY_WEIGHT)])
 
     def fit(self, dataset: Dataset, context: FitContext) -> Scorer:
