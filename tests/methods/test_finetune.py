@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 import pytest
 from planted import backtester, set_up
+from scipy.special import expit, softmax
 from tiny_transformer import rare_words, torch, write_transformer
 
 import chronotext
@@ -213,6 +214,19 @@ def test_the_head_starts_as_scikit_learns_logistic_regression():
     scaled = vectors / np.linalg.norm(vectors - vectors.mean(0), axis=1).mean()
     expected = LogisticRegression(C=1).fit(scaled, ids).decision_function(scaled)
     assert logits == pytest.approx(expected, abs=0.03)
+
+
+@pytest.mark.parametrize("lists", [["a", "a", "a", "b"], ["ab", "a", "a", ""]])
+def test_a_shrunk_head_gives_the_mean_document_the_label_shares(lists):
+    random = np.random.default_rng(0)
+    labels = Labels.from_lists([list(names) for names in lists * 100])
+    vectors = (random.normal(5, size=(400, 2)) + 3 * labels.to_indicators()).astype(np.float32)
+    fitted = Head.empty(2, 2).fit_new_labels(vectors, labels, random)
+    shrunk = fitted.shrunk(vectors, labels)
+    logits = shrunk.logits(vectors).mean(0)
+    shares = expit(logits) if labels.multi_label else softmax(logits)
+    assert shares == pytest.approx([0.75, 0.25], abs=0.005)
+    assert shrunk.logits(vectors).std(0) == pytest.approx(fitted.logits(vectors).std(0) / 4, 1e-3)
 
 
 def test_each_fold_continues_from_the_one_before_and_sees_nothing_later(tiny):

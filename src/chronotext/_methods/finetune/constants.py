@@ -18,6 +18,7 @@ MAX_VALIDATION_SIZE = 2000
 # The head is first fitted alone, as a logistic regression on the untuned vectors.
 HEAD_DOCUMENTS = 2000
 HEAD_PENALTY = 0.5  # times the squared weights, for vectors of unit spread
+FIRST_HEAD_SCALE = 0.25  # chosen inside the training parts of four corpora
 UNSEEN_LABEL_BIAS = -20.0
 # What stands in for the earlier documents when a new label is added.
 MEAN_DOCUMENTS, STAND_INS = 200, 2000

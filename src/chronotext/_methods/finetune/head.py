@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, log_softmax, softmax
+from scipy.special import expit, log_softmax, logit, softmax
 
 from chronotext._data.labels import Labels
 from chronotext._methods.finetune import constants
@@ -103,6 +103,18 @@ class Head:
         )
         weights[outputs] = found[:, :-1] / scale
         biases[outputs] = found[:, -1] - weights[outputs] @ centre
+        return replace(self, weights=weights, biases=biases)
+
+    def shrunk(self, vectors: Floats, labels: Labels) -> "Head":
+        """Scale down the logits of a first fit, about those of the label shares.
+
+        A head that is already sure of its documents leaves the network little to learn from.
+        """
+        counts = labels.counts()
+        shares = (counts + 0.5) / (len(labels) + 1)
+        weights = np.float32(constants.FIRST_HEAD_SCALE) * self.weights
+        biases = (logit if labels.multi_label else np.log)(shares) - weights @ vectors.mean(0)
+        biases = np.where(counts > 0, biases, self.biases).astype(np.float32)
         return replace(self, weights=weights, biases=biases)
 
     def remembering(self, learned: Labels, sample: Labels, vectors: Floats) -> "Head":

@@ -97,6 +97,8 @@ class Stages:
                 sample = _of_every_label(dataset, constants.HEAD_DOCUMENTS)
                 vectors = Texts(sample, network).all_vectors()
                 head = head.fit_new_labels(vectors, sample.labels, self._random())
+                if not head.documents:
+                    head = head.shrunk(vectors, sample.labels)
             width_factor = (constants.REFERENCE_WIDTH / network.width) ** constants.WIDTH_EXPONENT
             rate = settings.learning_rate or constants.LEARNING_RATE * min(width_factor, 1)
             checkpoint_key = fingerprint(self.key, head.weights, dataset.digest, device.type)
