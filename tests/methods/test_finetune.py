@@ -95,7 +95,7 @@ def test_it_tunes_the_network_and_not_only_the_head(tiny):
     first, second = np.random.default_rng(0).integers(2, size=(2, len(PAST)))
     texts = [f"{'ab'[i]}word1 {['note', 'cword1'][j]}" for i, j in zip(first, second, strict=True)]
     table = PAST.with_columns(text=pl.Series(texts), label=pl.Series(first ^ second).cast(str))
-    settings = {"epochs": 15, "learning_rate": 0.005, "frozen": 0, "early_stopping": False}
+    settings = {"epochs": 40, "learning_rate": 0.001, "frozen": 0, "early_stopping": False}
     scorer, dataset = fit(tiny, table, **settings)
     assert (scorer.scores(dataset).argmax(1) == dataset.labels.ids).all()
 

@@ -117,6 +117,10 @@ class Head:
         biases = np.where(counts > 0, biases, self.biases).astype(np.float32)
         return replace(self, weights=weights, biases=biases)
 
+    def scaled(self, factor: float) -> "Head":
+        scale = np.float32(factor)
+        return replace(self, weights=scale * self.weights, biases=scale * self.biases)
+
     def remembering(self, learned: Labels, sample: Labels, vectors: Floats) -> "Head":
         """Count the `learned` documents, and move the means towards a sample's `vectors`."""
         indicators, counts = sample.to_indicators().astype(np.float32), learned.counts()

@@ -85,6 +85,7 @@ class _Progress:
     best: list[Tensor] = field(default_factory=list)
     best_loss: float = math.inf
     best_step: int = 0
+    best_scale: float = 1.0  # of the logits, for the validation set
 
 
 @dataclass(kw_only=True)
@@ -148,7 +149,8 @@ class Trainer:
         tuned = {name: as_stored(weight) for name, weight in self.network.tuned_weights().items()}
         transformer = replace(transformer, weights=transformer.weights | tuned, graph=None)
         epochs = (progress.best_step or progress.step) / self._steps_per_epoch
-        return transformer, self._current_head(), epochs
+        # A few steps do not make up for shrinking the head, and a blend needs logits of full size.
+        return transformer, self._current_head().scaled(max(progress.best_scale, 1)), epochs
 
     def _remaining_batches(self) -> Iterator[Ints]:
         progress, batches = self._progress, list[Ints]()
@@ -225,13 +227,15 @@ class Trainer:
         labels = self.validation_set.dataset.labels
         known = self.train_set.dataset.labels.counts() > 0
         logits, targets = logits[:, known], labels.to_indicators()[:, : len(known)][:, known]
-        loss = minimize_scalar(
+        found = minimize_scalar(
             lambda scale: cross_entropy(scale * logits, 1.0 * targets, labels.multi_label),
-            bounds=(0.1, 2),
-        ).fun
-        progress.has_stopped = bool(loss > (1 - constants.MIN_IMPROVEMENT) * progress.best_loss)
+            bounds=(0.1, 1 / constants.FIRST_HEAD_SCALE),
+        )
+        loss = float(found.fun)
+        progress.has_stopped = loss > (1 - constants.MIN_IMPROVEMENT) * progress.best_loss
         if loss < progress.best_loss:
-            progress.best_loss, progress.best_step = float(loss), progress.step
+            progress.best_loss, progress.best_step = loss, progress.step
+            progress.best_scale = float(found.x)
             progress.best = [average.clone() for average in progress.average]
 
     def _current_head(self) -> Head:
