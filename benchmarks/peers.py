@@ -94,7 +94,7 @@ def omikuji(texts, labels, new_texts):
     return [[names[label] for label, _ in best] for best in ranked]
 
 
-def finetuned(texts, labels, new_texts):
+def finetuned(texts, labels, new_texts, bfloat16=False):
     import torch
     from torch.nn import functional
     from transformers import AutoModel, AutoTokenizer, get_linear_schedule_with_warmup
@@ -114,7 +114,9 @@ def finetuned(texts, labels, new_texts):
             batch, max_length=128, truncation=True, padding=True, return_tensors="pt"
         )
         weights = inputs.attention_mask / inputs.attention_mask.sum(1, keepdim=True)
-        return head(torch.einsum("btw,bt->bw", body(**inputs).last_hidden_state, weights))
+        with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
+            states = body(**inputs).last_hidden_state
+        return head(torch.einsum("btw,bt->bw", states.float(), weights))
 
     random = np.random.default_rng(0)
     batches = [batch for _epoch in range(3) for batch in batches_of_like_length(texts, random)]
@@ -135,6 +137,11 @@ def finetuned(texts, labels, new_texts):
     return Margins(logits, np.array(names), several).decide(threshold)
 
 
+def finetuned_mixed(texts, labels, new_texts):
+    """The same in mixed precision, which is quicker on a processor that has bfloat16."""
+    return finetuned(texts, labels, new_texts, bfloat16=True)
+
+
 def setfit(texts, labels, new_texts):
     """For one label. Left alone, SetFit tunes on every pair of documents, which takes hours."""
     from datasets import Dataset
@@ -150,7 +157,7 @@ def setfit(texts, labels, new_texts):
 
 PEERS = {
     peer.__name__: peer
-    for peer in (svm, svm_chars, svm_tuned, fasttext, omikuji, finetuned, setfit)
+    for peer in (svm, svm_chars, svm_tuned, fasttext, omikuji, finetuned, finetuned_mixed, setfit)
 }
 
 

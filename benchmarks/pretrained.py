@@ -2,7 +2,7 @@
 
 python benchmarks/pretrained.py CORPUS [--rows N] [--entrants A,B] [--time-limit 30m] [--threads N]
 
-With --rows, the training and the test set are each thinned evenly to at most that many rows.
+With --rows, the training and the test set are thinned evenly to that many rows in all.
 """
 
 import argparse
@@ -16,20 +16,25 @@ from harness import WORK, chronotext, peer, print_table, score, split
 ENTRANTS = {
     "auto": (),
     "finetuned": None,
+    "finetuned_mixed": None,
     "finetune": ("--method", "finetune"),
     "pretrained": ("--pretrained",),
 }
 
 
 def thinned(corpus, rows):
-    """The folder of the corpus's split, with at most `rows` rows on either side."""
+    """The folder of the corpus's split, with about `rows` rows in all."""
     if rows is None:
         return split(corpus)
     folder = WORK / f"{split(corpus).name}-{rows}"
     folder.mkdir(exist_ok=True)
-    for name in ("train.csv", "test.csv", "unlabelled.csv"):
-        table = pl.read_csv(split(corpus) / name, infer_schema=False)
-        size = min(rows, len(table))
+    tables = {
+        name: pl.read_csv(split(corpus) / name, infer_schema=False)
+        for name in ("train.csv", "test.csv", "unlabelled.csv")
+    }
+    share = min(rows / (len(tables["train.csv"]) + len(tables["test.csv"])), 1)
+    for name, table in tables.items():
+        size = round(share * len(table))
         table[[row * len(table) // size for row in range(size)]].write_csv(folder / name)
     return folder
 
@@ -66,7 +71,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus")
     parser.add_argument("--rows", type=int)
-    parser.add_argument("--entrants", default=",".join(ENTRANTS))
+    parser.add_argument("--entrants", default="auto,finetuned,finetune,pretrained")
     parser.add_argument("--time-limit", default="30m")
     parser.add_argument("--threads", type=int)
     options = parser.parse_args()
