@@ -252,7 +252,30 @@ def test_it_stops_early_on_labels_that_cannot_be_learned(tiny):
     table = PAST.with_columns(pl.col("label").shuffle(0))
     with listening(recorder := Recorder()):
         fit(tiny, table, epochs=100)
-    assert len(recorder.steps) < 200
+    assert constants.MIN_STEPS < recorder.steps.count(recorder.steps[0]) < 400  # of 900
+
+
+def test_a_rise_in_the_loss_that_may_be_chance_does_not_stop_it():
+    before = np.full(10_000, 5.0)
+    after = before + np.tile([1.02, -0.98], 5000)
+    assert not training.has_stalled(before[:100], after[:100])
+    assert training.has_stalled(before, after)
+    assert not training.has_stalled(before, after - 0.1)
+
+
+def test_each_epoch_of_a_later_stage_replays_other_documents(tiny, monkeypatch):
+    epochs, batches = [], training.Texts.batches
+
+    def recording(texts, rows, *arguments):
+        epochs.append(set(texts.dataset.rows[rows].tolist()))
+        return batches(texts, rows, *arguments)
+
+    monkeypatch.setattr(training.Texts, "batches", recording)
+    fit(tiny, early_stopping=False, stages=(str(PAST["date"][-51]),))
+    earlier, _, first, second = epochs
+    assert len(first) == len(second) == 2 * (len(PAST) - len(earlier))
+    assert first - earlier == second - earlier
+    assert len(first & second & earlier) < len(first & earlier) / 2
 
 
 @pytest.mark.parametrize("interrupt", [5, 20])

@@ -1,6 +1,8 @@
 """`--pretrained` and `blend`, with tiny transformers in place of the hub's."""
 
+import math
 import shlex
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -114,6 +116,14 @@ def test_less_time_buys_a_smaller_encoder_then_fewer_epochs_then_fewer_documents
         (small, 1, True),
         None,
     ]
+
+
+def test_the_small_encoder_is_tuned_whole_if_there_is_time(encoders, monkeypatch):
+    monkeypatch.setattr(Planner, "_token_seconds", lambda *_: 1)
+    planner = Planner(backtester(PAST), encoders[:1])
+    whole = planner.finetune(math.inf)
+    assert whole.frozen == 0
+    assert planner.finetune(planner.finetune_seconds(whole) - 1) == replace(whole, frozen=None)
 
 
 def test_a_larger_encoder_that_cannot_be_had_is_left_out(encoders):

@@ -84,6 +84,7 @@ class Planner:
                         if self.finetune_seconds(plan) <= seconds:
                             return plan
         plans = self.plans(first.name)
+        plans.insert(0, replace(plans[0], frozen=0.0))  # A shallow network gains from every layer.
         return next((plan for plan in plans if self.finetune_seconds(plan) <= seconds), None)
 
     def least_seconds(self) -> float:

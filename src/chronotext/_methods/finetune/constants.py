@@ -8,8 +8,9 @@ WARM_UP_STEPS = 20
 MAX_GRADIENT_NORM = 1.0
 FROZEN_SHARE_ON_CPU = 0.5
 AVERAGED_STEPS = 60  # the least that the moving average of the weights reaches back
+REPLAY_POOL = 10  # the earlier documents that a stage draws from, for each new one
 
-# Early stopping. Little data gets more epochs, to reach the least number of steps.
+# Early stopping, never before the least number of steps. Little data gets more epochs to reach it.
 EPOCHS, MAX_EPOCHS, MIN_STEPS = 3, 20, 150
 MIN_STEPS_BETWEEN_CHECKS, MAX_STEPS_BETWEEN_CHECKS = 30, 500  # otherwise half an epoch
 MIN_IMPROVEMENT = 0.005  # as a share of the loss

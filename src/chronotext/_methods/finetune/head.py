@@ -87,7 +87,7 @@ class Head:
         def loss_and_gradient(flat: Floats) -> tuple[float, Floats]:
             weights = flat.reshape(is_new.sum(), -1)
             logits[:, is_new] = inputs @ weights.T.astype(np.float32)
-            loss = cross_entropy(logits, targets, labels.multi_label) * len(logits)
+            loss = float(cross_entropy(logits, targets, labels.multi_label).sum())
             errors = (expit(logits) if labels.multi_label else softmax(logits, 1)) - targets
             gradient = errors[:, is_new].T @ inputs + 2 * penalties * weights
             return loss + float((penalties * weights**2).sum()), gradient.ravel()
@@ -160,10 +160,10 @@ class Head:
         return head
 
 
-def cross_entropy(logits: Floats, targets: Floats, multi_label: bool) -> float:
-    """Return the mean loss of a document. `targets` is an indicator matrix."""
+def cross_entropy(logits: Floats, targets: Floats, multi_label: bool) -> Floats:
+    """Return the loss of each document. `targets` is an indicator matrix."""
     if multi_label:
         losses = np.logaddexp(0, logits) - targets * logits
     else:
         losses = -targets * log_softmax(logits, 1)
-    return float(losses.sum(dtype=np.float64)) / len(logits)
+    return np.asarray(losses.sum(1, dtype=np.float64))

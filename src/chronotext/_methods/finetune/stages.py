@@ -68,8 +68,12 @@ class Stages:
     def _continue(
         self, scorer: FinetunedScorer, later: Dataset, earlier: Dataset
     ) -> FinetunedScorer:
-        """Learn `later` mixed with as many earlier documents, so that those are not forgotten."""
-        replayed = earlier.take(self._random().permutation(len(earlier))[: len(later)])
+        """Learn `later` mixed with earlier documents, so that those are not forgotten.
+
+        Each epoch draws as many of those anew, since a few that recur are soon learned by heart.
+        """
+        count = constants.REPLAY_POOL * len(later)
+        replayed = earlier.take(self._random().permutation(len(earlier))[:count])
         weights = None
         if replayed.weights is not None and later.weights is not None:
             weights = np.append(replayed.weights, later.weights)
@@ -106,6 +110,7 @@ class Stages:
                 network=network,
                 head=head,
                 train_set=train_set,
+                replayed=len(dataset) - len(new),
                 validation_set=Texts(validation_set, network) if validation_set else None,
                 epochs=scorer.epochs,
                 batch_size=settings.batch_size,

@@ -50,9 +50,9 @@ class Texts:
         vectors = self._network.map(lambda rows: self.vectors(rows).cpu(), self.ids)
         return torch.stack(vectors).numpy()
 
-    def batches(self, size: int, random: np.random.Generator) -> list[Ints]:
-        """Return an epoch's batches in random order, each of texts of about one length."""
-        order, lengths = random.permutation(len(self.ids)), np.array([*map(len, self.ids)])
+    def batches(self, rows: Ints, size: int, random: np.random.Generator) -> list[Ints]:
+        """Return the rows as batches in random order, each of texts of about one length."""
+        order, lengths = random.permutation(rows), np.array([*map(len, self.ids)])
         batches = []
         for bucket in (order[part] for part in chunks(len(order), size * _BATCHES_PER_BUCKET)):
             by_length = bucket[np.argsort(lengths[bucket], kind="stable")]
@@ -75,6 +75,16 @@ class Texts:
         self._kept.update(zip((store_rows[row] for row in missing), states, strict=True))
 
 
+def has_stalled(before: Floats, after: Floats) -> bool:
+    """Tell whether the documents' losses fell too little, even allowing a standard error.
+
+    On a small validation set, a rise is often chance, and stopping for it leaves the network weak.
+    """
+    gains = before - after
+    standard_error = gains.std() / math.sqrt(len(gains))
+    return bool(gains.mean() + standard_error < constants.MIN_IMPROVEMENT * before.mean())
+
+
 @dataclass
 class _Progress:
     """With the weights and the optimiser, all that resuming needs."""
@@ -83,7 +93,7 @@ class _Progress:
     step: int = 0
     has_stopped: bool = False
     best: list[Tensor] = field(default_factory=list)
-    best_loss: float = math.inf
+    best_losses: list[float] = field(default_factory=list)  # of the validation documents
     best_step: int = 0
     best_scale: float = 1.0  # of the logits, for the validation set
 
@@ -99,6 +109,7 @@ class Trainer:
     network: Network
     head: Head
     train_set: Texts
+    replayed: int  # how many of its first documents were learned before
     validation_set: Texts | None
     epochs: float
     batch_size: int
@@ -118,7 +129,9 @@ class Trainer:
         self._optimiser = torch.optim.AdamW([{"params": tuned}, {"params": self._head}], fused=True)
         is_float16 = self.network.precision == torch.float16
         self._scaler = torch.amp.GradScaler(device.type, enabled=is_float16)
-        self._steps_per_epoch = math.ceil(len(self.train_set.ids) / self.batch_size)
+        self._new_rows = np.arange(self.replayed, len(self.train_set.ids))
+        self._epoch_size = len(self._new_rows) + min(len(self._new_rows), self.replayed)
+        self._steps_per_epoch = math.ceil(self._epoch_size / self.batch_size)
         self._steps = math.ceil(self.epochs * self._steps_per_epoch)
         self._texts_at_once = self.batch_size
         self._progress = _Progress([weight.detach().clone() for weight in self._weights])
@@ -132,7 +145,7 @@ class Trainer:
             max(math.ceil(self._steps_per_epoch / 2), constants.MIN_STEPS_BETWEEN_CHECKS),
             constants.MAX_STEPS_BETWEEN_CHECKS,
         )
-        description = f"Fine-tuning on {len(self.train_set.ids):,} documents"
+        description = f"Fine-tuning on {self._epoch_size:,} documents"
         description += ", unless it stops early" if self.validation_set else ""
         with task(description, self._steps - progress.step) as advance, retaining_memory():
             for rows in self._remaining_batches():
@@ -159,7 +172,9 @@ class Trainer:
             if position == 0 or not batches:
                 # Seeded afresh, so that a resumed run goes on exactly as an unbroken one.
                 random = np.random.default_rng([self.seed, epoch])
-                batches = self.train_set.batches(self.batch_size, random)
+                replayed = random.permutation(self.replayed)[: len(self._new_rows)]
+                rows = np.append(replayed, self._new_rows)
+                batches = self.train_set.batches(rows, self.batch_size, random)
             yield batches[position]
 
     def _step(self, rows: Ints) -> None:
@@ -216,7 +231,7 @@ class Trainer:
         return losses.sum()
 
     def _validate(self) -> None:
-        """Keep the averaged weights if they are the best so far, and otherwise stop."""
+        """Keep the averaged weights, unless it is clear that they no longer improve."""
         if self.validation_set is None:
             return
         progress, current = self._progress, [weight.detach().clone() for weight in self._weights]
@@ -227,15 +242,19 @@ class Trainer:
         labels = self.validation_set.dataset.labels
         known = self.train_set.dataset.labels.counts() > 0
         logits, targets = logits[:, known], labels.to_indicators()[:, : len(known)][:, known]
-        found = minimize_scalar(
-            lambda scale: cross_entropy(scale * logits, 1.0 * targets, labels.multi_label),
-            bounds=(0.1, 1 / constants.FIRST_HEAD_SCALE),
-        )
-        loss = float(found.fun)
-        progress.has_stopped = loss > (1 - constants.MIN_IMPROVEMENT) * progress.best_loss
-        if loss < progress.best_loss:
-            progress.best_loss, progress.best_step = loss, progress.step
-            progress.best_scale = float(found.x)
+
+        def losses_at(scale: float) -> Floats:
+            return cross_entropy(scale * logits, 1.0 * targets, labels.multi_label)
+
+        bounds = 0.1, 1 / constants.FIRST_HEAD_SCALE
+        scale = float(minimize_scalar(lambda scale: losses_at(scale).mean(), bounds=bounds).x)
+        losses = losses_at(scale)
+        may_stop = progress.best and progress.step > constants.MIN_STEPS
+        if may_stop and has_stalled(np.array(progress.best_losses), losses):
+            progress.has_stopped = True
+        else:
+            progress.best_losses, progress.best_step = losses.tolist(), progress.step
+            progress.best_scale = scale
             progress.best = [average.clone() for average in progress.average]
 
     def _current_head(self) -> Head:
