@@ -17,8 +17,13 @@ from chronotext._features.dataset import Dataset
 from chronotext._features.encoder_choice import Choice, is_english
 from chronotext._methods import time_budget
 from chronotext._methods.auto import Auto
+from chronotext._methods.finetune.method import Finetune
+from chronotext._methods.plain import Plain
 from chronotext._methods.registry import changed_settings, make_method, name_of
 from chronotext._methods.time_budget import Planner
+from chronotext._methods.wrappers.blend import WithFinetune
+from chronotext._methods.wrappers.pretrained import choose_blend
+from chronotext._model.backtester import Backtester
 from chronotext._utils.parallel import using_threads
 
 pytest.importorskip("sentence_transformers", reason="needs the extra finetune")
@@ -70,6 +75,24 @@ def test_the_linear_model_stays_where_the_transformer_does_harm(tiny):
     model = Classifier("plain", pretrained=True, encoder=tiny).fit(table)
     assert model.info().repeat_with["method"] != "finetune"
     assert model.score(table) > 0.95
+
+
+@pytest.mark.parametrize(
+    ("network_lead", "blend_lead", "blends"),
+    [(0, -0.5, True), (0, -2, False), (-4, -0.5, False), (-4, 0.5, False), (-4, 2, True)],
+)
+def test_only_a_good_network_gives_a_blend_the_benefit_of_the_doubt(
+    network_lead, blend_lead, blends, monkeypatch
+):
+    search, linear, network = backtester(PAST), Plain(), Finetune()
+    leads = {Plain: 0, Finetune: network_lead, WithFinetune: blend_lead}  # in standard errors
+    monkeypatch.setattr(Backtester, "_run_all", lambda *_: None)
+    monkeypatch.setattr(Backtester, "score", lambda *_: 0.5)
+    monkeypatch.setattr(
+        Backtester, "gain", lambda _, new, old, _splits: (leads[type(new)] - leads[type(old)], 1)
+    )
+    expected = WithFinetune(linear, network, 0.5) if blends else linear
+    assert choose_blend(search, linear, network) == expected
 
 
 @pytest.mark.parametrize("several", [False, True])

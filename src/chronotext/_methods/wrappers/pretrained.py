@@ -24,9 +24,6 @@ from chronotext._utils.serialisation import State
 DEFAULT_TIME_LIMIT = "30m"
 # Set by hand. Frozen vectors may take this share of the time, or all of it if nothing else fits.
 _FROZEN_SHARE = 0.4
-# The mean of two good models is seldom worse than either, so the blend is taken unless it trails
-# by a standard error.
-_BLEND_MIN_Z = -1.0
 
 
 @dataclass(frozen=True)
@@ -80,9 +77,7 @@ class Pretrained(Wrapper):
         note(f"Trying {describe_method(network)}.")
         search.keep_newest_folds(network.max_folds)
         network = network.tune(search)
-        even, *uneven = (WithFinetune(linear, network, weight) for weight in WEIGHTS)
-        best = search.best([linear, even], min_z=_BLEND_MIN_Z)
-        best = search.best([best, *uneven, network])
+        best = choose_blend(search, linear, network)
         search.keep_newest_folds(best.max_folds)
         return best
 
@@ -99,3 +94,16 @@ class Pretrained(Wrapper):
 
     def _encoders(self, dataset: Dataset) -> tuple[Choice, ...]:
         return (Choice(self.encoder),) if self.encoder else encoders_for(dataset)
+
+
+def choose_blend(search: Search, linear: Method, network: Method) -> Method:
+    """Return the best of two tuned methods and their blends.
+
+    The mean of two good models is seldom worse than either, so it gets the benefit of the doubt.
+    With a network that is clearly the weaker, it must prove itself like any other candidate.
+    """
+    even, *uneven = (WithFinetune(linear, network, weight) for weight in WEIGHTS)
+    splits = search.forecast_splits
+    gain, error = search.gain(network, linear, splits) if splits else (0.0, 0.0)
+    best = search.best([linear, even], min_z=1.0 if gain < -error else -1.0)
+    return search.best([best, *uneven, network])
