@@ -159,7 +159,7 @@ def _suggest_pretrained(model: Model, dataset: Dataset) -> None:
         return
     if len(dataset.tokens.ids) <= _SHORT_TEXT * len(dataset):
         note(
-            f"On few, short texts like these, {option('pretrained', True)} often scores several "
+            f"On few, short texts like these, {option('pretrained', True)} often scores a few "
             "points more. It downloads a model, and takes minutes."
         )
 
