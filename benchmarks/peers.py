@@ -144,14 +144,18 @@ def finetuned_mixed(texts, labels, new_texts):
 
 def setfit(texts, labels, new_texts):
     """For one label. Left alone, SetFit tunes on every pair of documents, which takes hours."""
+    import torch
     from datasets import Dataset
     from setfit import SetFitModel, Trainer, TrainingArguments
 
     model = SetFitModel.from_pretrained(TRANSFORMER)
     examples = Dataset.from_dict({"text": texts, "label": [names[0] for names in labels]})
     with tempfile.TemporaryDirectory() as folder:
-        arguments = TrainingArguments(folder, max_steps=200, max_length=128, save_strategy="no")
-        Trainer(model, arguments, train_dataset=examples).train()
+        arguments = TrainingArguments(
+            folder, max_steps=200, max_length=128, save_strategy="no", report_to="none"
+        )
+        with torch.autocast("cpu", torch.bfloat16, cache_enabled=False):
+            Trainer(model, arguments, train_dataset=examples).train()
     return [[str(label)] for label in model.predict(new_texts)]
 
 
