@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import torch
 from scipy.optimize import minimize_scalar
+from scipy.stats import sem
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -81,8 +82,7 @@ def has_stalled(before: Floats, after: Floats) -> bool:
     On a small validation set, a rise is often chance, and stopping for it leaves the network weak.
     """
     gains = before - after
-    standard_error = gains.std() / math.sqrt(len(gains))
-    return bool(gains.mean() + standard_error < constants.MIN_IMPROVEMENT * before.mean())
+    return bool(gains.mean() + sem(gains, ddof=0) < constants.MIN_IMPROVEMENT * before.mean())
 
 
 @dataclass
@@ -92,7 +92,7 @@ class _Progress:
     average: list[Tensor]
     step: int = 0
     has_stopped: bool = False
-    best: list[Tensor] = field(default_factory=list)
+    best: list[Tensor] = field(default_factory=list)  # as of the last check that did not stop
     best_losses: list[float] = field(default_factory=list)  # of the validation documents
     best_step: int = 0
     best_scale: float = 1.0  # of the logits, for the validation set
