@@ -32,12 +32,12 @@ if TYPE_CHECKING:
     from chronotext._api.models import evaluate as evaluate
     from chronotext._api.models import info as info
     from chronotext._api.models import predict as predict
-    from chronotext._api.models import serve as serve
     from chronotext._api.models import train as train
     from chronotext._api.models import update as update
     from chronotext._api.monitoring import monitor as monitor
     from chronotext._api.monitoring import plan as plan
     from chronotext._api.monitoring import select as select
+    from chronotext._api.serving import serve as serve
     from chronotext._data.corpus import Corpus as Corpus
     from chronotext._demo.demo import Demo as Demo
     from chronotext._demo.warm_up import Compilation as Compilation
@@ -79,7 +79,7 @@ _MODULES = {
     "read": "_io.read",
     "report": "_api.analysis",
     "select": "_api.monitoring",
-    "serve": "_api.models",
+    "serve": "_api.serving",
     "train": "_api.models",
     "update": "_api.models",
     # The results, for annotations.

@@ -1,0 +1,76 @@
+"""The command that answers over HTTP."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from typing import Unpack
+
+from chronotext._api.command import command
+from chronotext._model.keywords import ThreadKeywords
+from chronotext._server.settings import Listening, ServerSettings
+from chronotext._utils.errors import ChronotextError, require_extra
+from chronotext._utils.files import StrPath
+from chronotext._utils.filesystems import local_path
+
+
+@command(ThreadKeywords)
+def serve(
+    model: StrPath,
+    *,
+    host: str = ServerSettings.host,
+    port: int = ServerSettings.port,
+    token: str | None = None,
+    max_body_mb: int = ServerSettings.max_body_mb,
+    max_batch: int = ServerSettings.max_batch,
+    min_precision: float | None = None,
+    per_label: bool = False,
+    on_start: Callable[[Listening], object] = print,
+    **options: Unpack[ThreadKeywords],
+) -> None:
+    """Answer over HTTP, and swap in the model whenever its file is replaced.
+
+    It runs until the process is interrupted.
+
+    Parameters
+    ----------
+    model : path
+        A file that `train` wrote.
+    host : str, default="127.0.0.1"
+        The address to listen on. "0.0.0.0" lets other machines in.
+    port : int, default=8000
+        The port to listen on. 0 takes any that is free.
+    token : str, optional
+        What callers must send as a bearer token. By default, the environment variable
+        CHRONOTEXT_TOKEN, if it is set.
+    max_body_mb : int, default=5
+        The limit on megabytes in one request.
+    max_batch : int, default=1000
+        The limit on texts in one request.
+    min_precision : float, optional
+        Add needs_review, so that the other predictions are this precise, where a request names
+        no precision.
+    per_label : bool, default=False
+        Make each label that precise, where a request does not say.
+    on_start : callable, default=print
+        Called with a `Listening`, which holds the URL, once the server accepts connections.
+    """
+    require_extra("serve", "serve", "fastapi", "uvicorn", "prometheus_client")
+    from chronotext._server.app import run_server
+
+    if not isinstance(model, str | os.PathLike):
+        raise ChronotextError(
+            "model: the server watches a file. Save the model, and pass its path."
+        )
+    if token is None:
+        token = os.environ.get("CHRONOTEXT_TOKEN") or None
+    settings = ServerSettings(
+        host=host,
+        port=port,
+        token=token,
+        max_body_mb=max_body_mb,
+        max_batch=max_batch,
+        min_precision=min_precision,
+        per_label=per_label,
+    )
+    run_server(local_path(model), settings, on_start)
