@@ -87,3 +87,32 @@ def test_remembered_columns(read, read_later, notes):
     assert chosen(read_later(first, table("Body,Category", "tl"))) == ("Body", "Category", None)
     assert any('the model took its text from "a"' in note for note in notes)
     assert read_later(first, table("a,text", "st"), text=("text",)).read_options.text == ("text",)
+
+
+@pytest.mark.parametrize(
+    ("name", "label"), [("type", None), ("category", None), ("Label", "Label")]
+)
+def test_later_data_has_the_models_label_column_or_none(read, read_later, name, label):
+    first = read(table("text,team", "tl"))
+    assert read_later(first, table(f"text,{name}", "tl")).read_options.label == label
+    assert read_later(first, table(f"text,{name}", "tl"), label=name).read_options.label == name
+
+
+@pytest.mark.parametrize(
+    ("header", "kinds", "label"),
+    [
+        ("text,predicted,confidence,label_1,probability_1", "tlnln", None),
+        ("text,label_1,predicted,label_1_2,probability_1", "tllln", "label_1"),
+        ("text,label_1", "tl", "label_1"),
+        ("text,picked_as,confidence,suggested", "tlnl", None),
+        ("text,predicted,level,review_reason,similar_1_label,similar_1_date", "tlllld", None),
+    ],
+)
+def test_predictions_are_never_taken_for_labels(read, read_later, header, kinds, label):
+    content = table(header, kinds)
+    assert chosen(read(content)) == ("text", label, None)
+    assert chosen(read_later(read(table("text,label_1", "tl")), content)) == ("text", label, None)
+
+
+def test_explanations_are_never_taken_for_text(read):
+    assert chosen(read(table("a,predicted,review_reason,explanation", "sltt")))[0] == "a"

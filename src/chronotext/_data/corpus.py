@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from chronotext._data.date_column import parse_days
 from chronotext._data.dates import NO_DAY, date_of, parse_span
+from chronotext._data.doubts import Doubt
 from chronotext._data.labels import Labels, find_label_separator
 from chronotext._data.locations import RowLocations
 from chronotext._data.read_options import ReadOptions, separator_option
@@ -62,6 +63,8 @@ class Corpus(Result):
         The name that messages give to the source.
     locations : RowLocations
         The file and the row that each document came from.
+    doubts : tuple of (str, str)
+        The subject and the message of each guess that was made in reading.
 
     Examples
     --------
@@ -82,6 +85,7 @@ class Corpus(Result):
     source: str
     locations: RowLocations
     weights: Floats | None = None
+    doubts: tuple[Doubt, ...] = ()
 
     @classmethod
     def from_values(

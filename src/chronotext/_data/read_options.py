@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Annotated, Any, Self, TypedDict, Unpack
 
-from chronotext._utils.errors import ChronotextError
+from chronotext._utils.errors import ChronotextError, check_choice
 from chronotext._utils.keywords import Keyword
 from chronotext._utils.messages import on_command_line, option, quoted
 from chronotext._utils.serialisation import check_stored, from_json, json_keys, to_json
@@ -97,6 +97,17 @@ class _FormatKeywords(TypedDict, total=False):
     label_separator: Annotated[
         str | None, Keyword('What separates the labels in a cell, or "none". By default, "|".')
     ]
+    missing_label: Annotated[
+        str | Sequence[str] | None,
+        Keyword('A value that means "no label", such as "N/A" or "-1"; or several.'),
+    ]
+    real_label: Annotated[
+        str | Sequence[str] | None,
+        Keyword('A label that only looks like a missing one, such as "unknown"; or several.'),
+    ]
+    label_in_text: Annotated[
+        str | None, Keyword('Whether to "keep" or "remove" a label that is written in its text.')
+    ]
     ipc_level: Annotated[
         str | None, Keyword(f"Cut patent codes to a level: {', '.join(IPC_LEVELS)}.")
     ]
@@ -125,10 +136,14 @@ class ReadKeywords(_FormatKeywords, LimitKeywords, total=False):
     "date_columns",
     "where",
     "id",
+    "separate_rows",
     "weight",
     "date_format",
     "day_first",
     "label_separator",
+    "missing_label",
+    "real_label",
+    "label_in_text",
     "multi_label",
     "whole_number_labels",
     "ipc_level",
@@ -163,6 +178,8 @@ class ReadOptions:
         The conditions that rows must meet, each `COLUMN=VALUE` or `COLUMN!=VALUE`.
     id : str or None
         The column by which several rows are joined into one document.
+    separate_rows : bool
+        Whether `id` was "none", so that no rows are joined, even if they seem to belong together.
     weight : str or None
         The column of sample weights.
     date_format : str or None
@@ -171,6 +188,12 @@ class ReadOptions:
         Whether 01/02/2020 is 1 February.
     label_separator : str or None
         What separates the labels in a cell.
+    missing_label : tuple of str
+        The values that mean "no label".
+    real_label : tuple of str
+        The labels that only look like missing ones.
+    label_in_text : str or None
+        Whether to "keep" or "remove" a label that is written in its text.
     multi_label : bool or None
         Whether a document may have any number of labels.
     whole_number_labels : bool or None
@@ -206,12 +229,16 @@ class ReadOptions:
     date_columns: tuple[str, ...] = ()
     where: tuple[str, ...] = ()
     id: str | None = None
+    separate_rows: bool = False
     weight: str | None = None
 
     date_format: str | None = None
     day_first: bool | None = None
 
     label_separator: str | None = None
+    missing_label: tuple[str, ...] = ()
+    real_label: tuple[str, ...] = ()
+    label_in_text: str | None = None
     multi_label: bool | None = None
     whole_number_labels: bool | None = None
     ipc_level: str | None = None
@@ -234,6 +261,7 @@ class ReadOptions:
                 f"{option('ipc_level')}: {quoted(self.ipc_level)} is no level. "
                 f"Pass one of {', '.join(IPC_LEVELS)}."
             )
+        check_choice("label_in_text", self.label_in_text, ("keep", "remove"))
         if self.label_separator == "":
             raise ChronotextError(
                 f"{option('label_separator')}: is empty. To keep labels whole, pass {NONE}."
@@ -271,6 +299,8 @@ class ReadOptions:
         date, where = _as_tuple(values.pop("date", None)), values.pop("where", None)
         if isinstance(where, Mapping):
             where = [f"{name}={value}" for name in where for value in _as_values(where[name])]
+        for name in ("missing_label", "real_label"):
+            values[name] = _as_tuple(values.get(name))
         if values.get("sheet") is not None:
             values["sheet"] = str(values["sheet"])
         if values.get("label_separator") == r"\n":

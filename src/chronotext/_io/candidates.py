@@ -1,5 +1,6 @@
 """What a column's name and a sample of its cells say about the roles that it could have."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -71,6 +72,12 @@ _NUMBER = r"^\s*[-+]?[0-9][0-9.,]*(?:[eE][-+]?[0-9]+)?\s*$"
 _YES_OR_NO = r"(?i)^\s*(?:yes|no|y|n|true|false|n/a|ja|nein|oui|non)\s*$"
 _IDENTIFIER = r"^(?:https?://\S*|[!-~]*[0-9@][!-~]*)$"
 _LABEL_CODE = r"(?i)^(?:label|class|category|topic|cwe)[-_][0-9]+\b"
+# The columns that `predict` and `select` write, with the suffix that a taken name gets.
+_PREDICTION = r"(?i)(?:.*[\W_])?(?:predicted|prediction|confidence|suggested)(?![^\W_])"
+_BESIDE_PREDICTION = (
+    r"(?:needs_review|review_reason|review_chance|picked_as|novelty|level|explanation|probability)"
+    r"(?:_\d+)*$|similar_\d|earlier_"
+)
 _SAMPLE_ROWS = 500
 # Cells of no more bytes than this, on average, may be names or codes.
 SHORT_TEXT = 50
@@ -268,6 +275,25 @@ class Candidate:
 
     def _share(self, pattern: str) -> float:
         return int(self.cells.str.contains(pattern).sum()) / max(len(self.cells), 1)
+
+
+def output_columns(names: list[str]) -> set[str]:
+    """Return the columns that hold a classifier's answers, and so are no part of the documents.
+
+    >>> sorted(output_columns(["label_1", "label_2", "probability_1", "explanation"]))
+    ['label_1']
+    """
+    outputs = {name for name in names if re.match(_PREDICTION, name)}
+    if outputs:
+        outputs |= {name for name in names if re.match(_BESIDE_PREDICTION, name)}
+    # Each probability_1 came with a label_1. The user's own label_1 stands before those.
+    for rank in {match[1] for name in names if (match := re.match(r"probability(_\d+)", name))}:
+        labels, probabilities = (
+            [name for name in names if re.fullmatch(rf"{stem}{rank}(_\d+)?", name)]
+            for stem in ("label", "probability")
+        )
+        outputs.update(labels[-len(probabilities) :])
+    return outputs
 
 
 def list_candidates(table: pl.DataFrame) -> list[Candidate]:

@@ -24,9 +24,13 @@ Schema = dict[str, pl.DataType]
 class NoRowsError(NothingNewError):
     """A source has no rows. That is no fault in one part of a folder, if others have some."""
 
+    columns: Sequence[str] = ()  # the names in its header, if it has one
+
     @classmethod
-    def of(cls, name: str) -> "NoRowsError":
-        return cls(f"{name}: has no rows of data. Check that it is the right one.")
+    def of(cls, name: str, columns: Sequence[str] = ()) -> "NoRowsError":
+        error = cls(f"{name}: has no rows of data. Check that it is the right one.")
+        error.columns = columns
+        return error
 
 
 @dataclass(frozen=True, eq=False)

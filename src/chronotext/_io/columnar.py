@@ -80,6 +80,7 @@ def _read_slices(scan: pl.LazyFrame, budget: ExpansionBudget) -> Iterator[pl.Dat
     # A few bytes can stand for many long texts, so the rows so far set the next slice's length.
     table, start = scan.head(_TRIAL_ROWS).collect(), 0
     size = sum(map(_expanded_size, table))
+    yield table.clear()  # A file with no rows still has its columns.
     while start < rows:
         length = min(max(len(table) * _SLICE_BYTES // (size + 1), 1), CHUNK_ROWS)
         table = scan.slice(start, length).collect()

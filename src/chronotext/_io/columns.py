@@ -16,7 +16,13 @@ import polars as pl
 
 from chronotext._data.date_column import join_date_parts, share_of_dates
 from chronotext._data.read_options import NONE, ReadOptions
-from chronotext._io.candidates import SHORT_TEXT, WORKFLOW, Candidate, list_candidates
+from chronotext._io.candidates import (
+    SHORT_TEXT,
+    WORKFLOW,
+    Candidate,
+    list_candidates,
+    output_columns,
+)
 from chronotext._io.column_names import (
     DATE,
     LABEL,
@@ -44,7 +50,6 @@ _NEARLY_EMPTY = 0.25
 _PLAIN_LABEL_RANKS = 0, 2, 4
 _SURE_LABEL_RANK, _WEAK_LABEL_RANK = 2, 6
 _UNNAMED_RANK = 100
-_OUTPUT_COLUMNS = ("predicted", "prediction", "confidence", "explanation", "suggested")
 _DATE_PARTS = (
     {"year", "yr", "yyyy", "jahr", "annee", "ano", "anno", "年"},
     {"month", "mon", "mm", "monat", "mois", "mes", "mese", "月"},
@@ -118,12 +123,15 @@ class _ColumnChooser:
         self.resolver = ColumnResolver(table)
         self.remembered = _columns_by_role(remembered)
         self.chosen: dict[str, Names] = {"predictions": tuple(reserved)}
+        self.outputs = output_columns(table.columns)
         for role, names in _columns_by_role(options).items():
             if names:
                 self.chosen[role] = self._find_given(role, names)
         for role, names in self.remembered.items():
             present = tuple(filter(None, map(self._find_remembered, names)))
             is_free = role == "id" or self._taken().isdisjoint(present)
+            # The model's own "label_1" must not be mistaken for the "label_1" of its predictions.
+            is_free = is_free and not any(re.match(r"label_\d", n) for n in self.outputs & {*names})
             if names and len(present) == len(names) and is_free:
                 self.chosen.setdefault(role, present)
 
@@ -267,10 +275,14 @@ class _ColumnChooser:
         return (best.name,)
 
     def infer_label(self) -> Names:
-        free = [each for each in self._free() if not each.name.startswith(_OUTPUT_COLUMNS)]
+        free, is_same_export = self._free(), self.remembered["text"] == self.chosen["text"]
+        if self.remembered["label"]:
+            # The model's label column is missing. Only a plain name may stand in for it.
+            plain = (0,) if is_same_export else (0, _SURE_LABEL_RANK)
+            free = [each for each in free if each.rank(LABEL) in plain and not each.owners]
         indicators = self._indicator_group(free)
         ranks = self._label_ranks(free, indicators)
-        if not ranks and self.remembered["text"] == self.chosen["text"]:
+        if not ranks and is_same_export:
             return ()  # The same export as before, without its labels: nothing else will do.
         unnamed = [each for each in free if each not in ranks and each not in indicators]
         unnamed = [
@@ -376,7 +388,7 @@ class _ColumnChooser:
         return {name for role, names in self.chosen.items() if role != "id" for name in names}
 
     def _free(self) -> list[Candidate]:
-        taken = self._taken()
+        taken = self._taken() | self.outputs
         return [each for each in self._candidates if each.name not in taken]
 
     @cached_property

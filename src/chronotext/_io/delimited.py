@@ -148,6 +148,9 @@ class _RowReader:
         self.repeated_headers = RowCounter(file, "passed over {rows} that repeated the header.")
 
     def read(self, content: IO[bytes]) -> Iterator[tuple[pl.DataFrame, RowLocations]]:
+        # A file with no rows still has its columns.
+        no_rows = pl.DataFrame(schema=dict.fromkeys(self.names, pl.String))
+        yield no_rows, RowLocations.from_count(self.file, 0)
         size = CHUNK_BYTES
         while block := content.read(size):
             table, locations, consumed = self._parse(block, is_last=len(block) < size)

@@ -16,6 +16,7 @@ import polars as pl
 from chronotext._data.corpus import Corpus
 from chronotext._data.date_column import join_date_parts, read_dates
 from chronotext._data.dates import NO_DAY
+from chronotext._data.doubts import doubt, showing_doubts
 from chronotext._data.labels import normalise_label
 from chronotext._data.read_options import NONE, LimitKeywords, ReadOptions
 from chronotext._data.values import as_text
@@ -70,6 +71,9 @@ def read(
     date_format: str | None = None,
     day_first: bool | None = None,
     label_separator: str | None = None,
+    missing_label: str | Sequence[str] | None = None,
+    real_label: str | Sequence[str] | None = None,
+    label_in_text: str | None = None,
     ipc_level: str | None = None,
     encoding: str | None = None,
     separator: str | None = None,
@@ -85,7 +89,8 @@ def read(
     """Read documents, with their labels and dates, from files, a table or a database.
 
     Whatever is not given is inferred from the data. Each choice is logged to the `chronotext`
-    logger, and one that is really a guess is a `ChronotextWarning`.
+    logger. One that is really a guess is a `ChronotextWarning` here, and an error wherever the
+    corpus is then used to train or to score.
 
     Parameters
     ----------
@@ -113,6 +118,12 @@ def read(
         Whether 01/02/2020 is 1 February, rather than 2 January.
     label_separator : str, optional
         What separates the labels in a cell, or "none". By default, "|".
+    missing_label : str or sequence of str, optional
+        A value that means "no label", such as "N/A" or "-1"; or several.
+    real_label : str or sequence of str, optional
+        A label that only looks like a missing one, such as "unknown"; or several.
+    label_in_text : {"keep", "remove"}, optional
+        What to do with a label that is written in its own text, as in "[billing] Wrong amount".
     ipc_level : {"section", "class", "subclass", "group", "subgroup"}, optional
         The level to which patent codes are cut.
     encoding : str, optional
@@ -168,6 +179,9 @@ def read(
         date_format=date_format,
         day_first=day_first,
         label_separator=label_separator,
+        missing_label=missing_label,
+        real_label=real_label,
+        label_in_text=label_in_text,
         ipc_level=ipc_level,
         encoding=encoding,
         separator=separator,
@@ -180,7 +194,9 @@ def read(
         skip_bad_rows=skip_bad_rows,
         **limits,
     )
-    return read_corpus(source, options)
+    with showing_doubts() as doubts:
+        corpus = read_corpus(source, options)
+    return replace(corpus, doubts=tuple(doubts))
 
 
 def read_corpus(
@@ -194,6 +210,8 @@ def read_corpus(
     The `reserved` columns hold predictions: they get no other role, and no text is then needed.
     """
     if isinstance(source, Corpus):
+        for each in source.doubts:
+            doubt(*each)
         return source
     remembered = remembered or ReadOptions()
     whole = Chunk.concatenate(list(read_chunks(source, options, remembered)))

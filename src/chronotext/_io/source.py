@@ -70,25 +70,34 @@ def read_chunks(source: Any, options: ReadOptions, remembered: ReadOptions) -> I
     With `options.id` there is a single chunk, since the rows of a document may lie anywhere.
     """
     refuse_after_fork()
-    name, is_empty = source_name(source), True
+    name = source_name(source)
     with read_errors(name), task(f"Reading {name}") as advance:
         chunks: Iterator[Chunk]
         if paths := source_paths(source):
             chunks = map(_drop_blank_rows, _read_files(paths, options, remembered, advance))
         else:
             chunks = _read_object(source, options)
-        chunks = (chunk for chunk in chunks if len(chunk.table))
+        chunks = _require_rows(chunks, name)
         if options.where:
             chunks = filter_chunks(chunks, options.where, name)
-        if options.id is not None and (everything := list(chunks)):
-            chunks = iter([Chunk.concatenate(everything)])
+        if options.id is not None:
+            chunks = iter([Chunk.concatenate(list(chunks))])
         for chunk in chunks:
             _check_sizes(chunk, options)
-            is_empty = False
             advance(len(chunk.table))
             yield chunk
-    if is_empty:
-        raise NoRowsError.of(name)
+
+
+def _require_rows(chunks: Iterator[Chunk], name: str) -> Iterator[Chunk]:
+    """Yield the chunks that have rows, and refuse a source in which none has."""
+    has_rows, columns = False, list[str]()
+    for chunk in chunks:
+        columns = chunk.table.columns
+        if len(chunk.table):
+            has_rows = True
+            yield chunk
+    if not has_rows:
+        raise NoRowsError.of(name, columns)
 
 
 @contextmanager
