@@ -119,7 +119,7 @@ def test_a_date_that_does_not_fit_is_named_or_skipped(good, bad):
 
 def test_gaps_and_placeholders():
     assert dates_of("2020-01-13", "", "N/A", "NULL", "0000-00-00", "-")[1:] == [None] * 5
-    with pytest.warns(ChronotextWarning, match="9999-12-31 may stand for an unknown date"):
+    with pytest.warns(ChronotextWarning, match="took 9999-12-31 to mean that the date is unknown"):
         dates_of("2020-01-13", "9999-12-31")
 
 
@@ -173,3 +173,25 @@ LATE = pd.Series(pd.to_datetime(["2020-01-13 23:30", None])).dt.tz_localize("Ame
 )
 def test_sequences_of_any_library(values):
     assert parse_days(values).tolist() == [day_of(datetime.date(2020, 1, 13)), NO_DAY]
+
+
+def test_days_since_1970_or_since_1900(read, read_later):
+    content = "date,text\n18631,one\n18656,two\n"
+    with pytest.raises(ChronotextError, match=r"2021-01-04 .*epoch-days.* or 1951-01-03 .*excel"):
+        read(content)
+    for unit, first in (("epoch-days", "2021-01-04"), ("excel", "1951-01-03")):
+        corpus = read(content, date_format=unit)
+        assert str(corpus.dates[0]) == str(read_later(corpus, content).dates[0]) == first
+
+
+@pytest.mark.parametrize("placeholder", ["1970-01-01", "1900-01-01", "0001-01-01", "9999-12-31"])
+def test_a_placeholder_is_no_date(read, placeholder):
+    with pytest.warns(ChronotextWarning, match="the date is unknown"):
+        corpus = read(f"date,text\n{placeholder},one\n2021-01-04,two\n")
+    assert corpus.dated.tolist() == [False, True]
+
+
+def test_further_rows_of_a_header_are_named(read):
+    content = "date,text\nStart Date,What went wrong?\n" + "2021-01-04,it jams\n" * 5
+    with pytest.raises(ChronotextError, match="further row of the header, pass `skip_bad_rows`"):
+        read(content)

@@ -1,6 +1,11 @@
 """fastText's lines, mail and SQLite; and the formats of records that are not read."""
 
+import base64
+import signal
 import sqlite3
+import subprocess
+import sys
+import time
 from contextlib import closing
 
 import pytest
@@ -123,3 +128,51 @@ def test_other_records_are_not_a_document_on_each_line(read, record):
 def test_prose_with_colons_is_no_record(read):
     lines = ["Note: it jams", "Error: no toner", "Error: no paper", "Note: late", "it works"]
     assert read("\n".join(lines), "a.txt").texts.to_list() == lines
+
+
+@pytest.mark.parametrize(
+    "separator", ["From ann at example.org  Mon Feb  3 10:00:00 2020\n", "From - \n", "From \r\n"]
+)
+def test_only_a_separator_begins_a_message(read, separator):
+    body = "From my end it stopped at 9:15 today\nNote: it is urgent"
+    corpus = read(f"{separator}Subject: Jam\n\n{body}\n\n" * 2, "Inbox")
+    assert corpus.texts.to_list() == [f"Jam\n{body}"] * 2
+
+
+def test_deleted_messages_and_the_state_of_a_message_are_left_out(read):
+    message = "From - Mon Feb  3 10:00:00 2020\n{}\nSubject: Jam\n\nIt jams.\n\n"
+    headers = [
+        "X-Mozilla-Status: 0009",
+        "X-Mozilla-Status: 0001\nX-Gmail-Labels: Inbox,Unread,Category Updates,printers",
+        "X-Gmail-Labels: Archived,Opened",
+    ]
+    assert read("".join(map(message.format, headers)), "a.mbox").labels == ["printers", None]
+
+
+def test_mail_may_use_more_letters_than_its_charset_has(read):
+    subject = base64.b64encode("镕".encode("gbk")).decode()
+    head = f"Subject: Re: =?gb2312?b?{subject}?=\nContent-Type: text/plain; charset=gb2312\n\n"
+    assert read(head.encode() + "退款。镕".encode("gbk"), "a.eml").texts[0] == "Re: 镕\n退款。镕"
+    assert read("Subject: Gebühr\n\nfällig", "a.eml").texts[0] == "Gebühr\nfällig"
+
+
+def test_reading_a_database_keeps_the_callers_lock(database):
+    write = "import sqlite3, sys; sqlite3.connect(sys.argv[1], 0).execute('BEGIN IMMEDIATE')"
+    with closing(sqlite3.connect(database)) as connection:
+        connection.execute("BEGIN IMMEDIATE")
+        assert len(chronotext.read(database)) == 2
+        other = subprocess.run([sys.executable, "-c", write, database], capture_output=True)
+    assert b"database is locked" in other.stderr
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs POSIX timers")
+def test_a_signal_stops_a_long_query(database):
+    query = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 3e8) "
+    before, started = signal.signal(signal.SIGALRM, lambda *_: sys.exit(143)), time.monotonic()
+    signal.setitimer(signal.ITIMER_REAL, 0.3)
+    try:
+        with pytest.raises(SystemExit, match="143"):
+            chronotext.read(database, query=query + "SELECT max(i) FROM n")
+    finally:
+        signal.signal(signal.SIGALRM, before)
+    assert time.monotonic() - started < 10

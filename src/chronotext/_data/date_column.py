@@ -23,20 +23,21 @@ from chronotext._data.dates import (
 )
 from chronotext._data.locations import RowLocations, are_few
 from chronotext._data.read_options import ReadOptions
-from chronotext._data.values import as_series, as_text
+from chronotext._data.values import MISSING, as_series, as_text
 from chronotext._utils.arrays import Mask
 from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.messages import option, pluralise, quoted
 from chronotext._utils.progress import note
 
-_MISSING = (
-    r"(?i)^(?:#?n/?a|n\.a\.|nan|nat|<na>|null|none|unknown|n\.?d\.?|\\N|[-–—?.]*|0{8}"
-    r"|0000-00-00.*|00[./]00[./]0000)$"
-)
+_NO_DATE = r"(?i)^(?:n\.?d\.?|0{8}|0000-00-00.*|00[./]00[./]0000)$"
+# Systems write the first day that they know where a date is unknown.
+_FIRST_DAYS = [day_of(datetime.date(year, 1, 1)) for year in (1, 1753, 1900, 1970)]
+_MIN_PLACEHOLDER_GAP = 25 * 365  # in days, set by hand
 _ISO = r"^([0-9]{4}-[0-9]{2}-[0-9]{2})(?:[T ][0-9]{2}:[0-9:.]+(?:Z|[+-][0-9:]+)?)?$"
 _NUMBER = r"^-?[0-9]+(?:[.,][0-9]+)?(?:[eE]\+?[0-9]+)?$"
 _ORDERS = ("day_first", "month_first", "year_first")
 _EXCEL_EPOCH = 25_569
+_MAX_EXTRA_HEADERS = 3
 _TICKS_PER_SECOND = {
     "epoch-seconds": 1,
     "epoch-milliseconds": 10**3,
@@ -44,7 +45,7 @@ _TICKS_PER_SECOND = {
     "epoch-nanoseconds": 10**9,
 }
 # What a date that is written as one number may count.
-_UNITS = ("year", "yyyymm", "yyyymmdd", "excel", *_TICKS_PER_SECOND)
+_UNITS = ("year", "yyyymm", "yyyymmdd", "excel", "epoch-days", *_TICKS_PER_SECOND)
 
 
 def parse_days(values: Any) -> NDArray[np.int32]:
@@ -101,14 +102,22 @@ def read_dates(
     if bad.any():
         rows = f"{pluralise(bad.sum(), 'row')} ({locations.describe_rows(bad)})"
         warn(f"{parser.place}: skipped {rows} with a date that could not be read.")
-    far_future = day_of(datetime.date(latest_year() + 50, 1, 1))
-    placeholders = (days > far_future) | (days == MIN_DAY)
-    if placeholders.any():
+    if (unknown := _placeholders(days)).any():
         warn(
-            f"{parser.place}: {date_of(days[placeholders][0])} may stand for an unknown date "
-            f"({locations.describe_rows(placeholders)}). If so, leave those cells empty."
+            f"{parser.place}: took {date_of(days[unknown][0])} to mean that the date is unknown "
+            f"({locations.describe_rows(unknown)})."
         )
+        days[unknown] = NO_DAY
     return days, bad, parser.options
+
+
+def _placeholders(days: NDArray[np.int32]) -> Mask:
+    """Mark the dates far in the future, and a system's first day if it lies far before the rest."""
+    unknown: Mask = days > day_of(datetime.date(latest_year() + 50, 1, 1))
+    is_first_day = np.isin(days, _FIRST_DAYS)
+    if len(others := days[~is_first_day & ~unknown & (days != NO_DAY)]):
+        unknown |= is_first_day & (days < others.min() - _MIN_PLACEHOLDER_GAP)
+    return unknown
 
 
 class _DateColumnParser:
@@ -160,7 +169,13 @@ class _DateColumnParser:
             fault = f"is not a date in the format {self.given_format}"
         elif self.order_evidence and is_valid_alone:
             fault = f"cannot have {self.order_evidence}"
-        if are_few(int(bad.sum()), self.cells.count()) and not is_valid_alone:
+        if (
+            bad[: bad.sum()].all()
+            and bad.sum() <= _MAX_EXTRA_HEADERS < len(bad)
+            and not is_valid_alone
+        ):
+            remedy += f". If it is a further row of the header, pass {option('skip_bad_rows')}"
+        elif are_few(int(bad.sum()), self.cells.count()) and not is_valid_alone:
             remedy += f" or {option('skip_bad_rows')}"
         elif bad.sum() > 1:
             fault += f", and {bad.sum():,} rows are at fault"
@@ -185,6 +200,8 @@ class _DateColumnParser:
     def _parse_numbers(self, numbers: pl.Series) -> pl.Series:
         filled = numbers.drop_nulls()
         inferred = _infer_unit(filled) if len(filled) else None
+        if inferred == "excel" and self.remembered.date_format == "epoch-days":
+            inferred = None
         # Bare numbers among written dates are years or serials: anything else is a slip.
         is_minority = 2 * len(filled) < self.cells.count()
         unit = inferred or self.remembered.date_format
@@ -192,6 +209,8 @@ class _DateColumnParser:
             return _map_to_days(numbers, {})
         days = _numbers_to_days(numbers, unit)
         if not is_minority:
+            if unit == "excel" != self.remembered.date_format and not (days >= 0).any():
+                self._refuse_early_serials(filled.head(1))
             self.options = replace(self.options, date_format=unit)
         note(
             f"{self.place}: numbers such as {filled[0]} are read as {option('date_format', unit)}."
@@ -199,6 +218,14 @@ class _DateColumnParser:
         if inferred:
             return days.set(~_is_plausible(numbers, unit).fill_null(False), None)
         return days
+
+    def _refuse_early_serials(self, number: pl.Series) -> None:
+        """Refuse numbers that Excel would date before 1970: they may well count from 1970."""
+        readings = " or ".join(
+            f"{date_of(_numbers_to_days(number, unit)[0] or 0)} ({option('date_format', unit)})"
+            for unit in ("epoch-days", "excel")
+        )
+        raise ChronotextError(f"{self.place}: {number[0]} could be {readings}. Pass one of them.")
 
     def _parse_written(self, cells: pl.Series) -> pl.Series:
         dates = {cell: parse_date(cell) for cell in cells.drop_nulls().unique(maintain_order=True)}
@@ -283,7 +310,7 @@ def _map_to_days(cells: pl.Series, days: dict[str, int]) -> pl.Series:
 
 def _missing_as_null(cells: pl.Series) -> pl.Series:
     cells = cells.str.strip_chars(" \t\r\n\xa0\u200b\u200e\u200f\ufeff'\"")
-    return cells.set(cells.str.contains(_MISSING).fill_null(False), None)
+    return cells.set(cells.str.contains(f"{MISSING}|{_NO_DATE}").fill_null(False), None)
 
 
 def _strip_times(cells: pl.Series) -> pl.Series:
@@ -305,7 +332,7 @@ def _numbers_to_days(cells: pl.Series, unit: str) -> pl.Series:
         # Excel counts a 29 February 1900 that never was.
         days = (days + 1).zip_with((serials < 60).fill_null(False), days)
     else:
-        ticks_per_day = 86_400 * _TICKS_PER_SECOND[unit]
+        ticks_per_day = 1 if unit == "epoch-days" else 86_400 * _TICKS_PER_SECOND[unit]
         # Whole numbers stay whole: a float would round the last nanoseconds into the next day.
         whole = cells.cast(pl.Int64, strict=False) // ticks_per_day
         days = whole.cast(pl.Float64).fill_null(_to_floats(cells) // ticks_per_day)

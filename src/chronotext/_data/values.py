@@ -12,6 +12,8 @@ import polars as pl
 from chronotext._utils.errors import ChronotextError
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+# How programs and people write that a value is missing.
+MISSING = r"(?i)^(?:#?n/?a|n\.a\.|nan|nat|<na>|\(?(?:null|none|blank)\)?|unknown|\\N|[-–—?.]*)$"
 _DTYPES = {str: pl.String, int: pl.Int64, float: pl.Float64, bool: pl.Boolean}
 
 

@@ -1,5 +1,6 @@
 """Parquet and Arrow files."""
 
+import json
 import mmap
 import re
 import subprocess
@@ -35,6 +36,7 @@ _PARQUET_PAGE = re.compile(
 # An Arrow buffer has its full size in the eight bytes before a Zstandard or LZ4 frame.
 _ARROW_FRAMES = (re.compile(rb"\x28\xb5\x2f\xfd"), re.compile(rb"\x04\x22\x4d\x18"))
 
+_METADATA_BYTES = 2**20  # An Arrow file begins with its metadata.
 _TRIAL_ROWS = 16
 _SLICE_BYTES = 2**25
 # What a row takes in memory, and a string or a list's item, apart from their content.
@@ -45,7 +47,9 @@ def read(file: File, options: ReadOptions, remembered: ReadOptions) -> Iterator[
     """Yield the rows of a Parquet file, an Arrow file or an Arrow stream."""
     first = 1
     try:
-        for table in _read_tables(file, ExpansionBudget(file, options.limits)):
+        # A model that learned the classes' numbers must go on getting those.
+        with_names = not remembered.whole_number_labels
+        for table in _read_tables(file, ExpansionBudget(file, options.limits), with_names):
             locations = RowLocations.from_count(file.name, len(table), first)
             yield Chunk(flatten_structs(table, file.name), locations, schema_is_final=True)
             first += len(table)
@@ -56,8 +60,8 @@ def read(file: File, options: ReadOptions, remembered: ReadOptions) -> Iterator[
         ) from error
 
 
-def _read_tables(file: File, budget: ExpansionBudget) -> Iterator[pl.DataFrame]:
-    head = file.head(4)
+def _read_tables(file: File, budget: ExpansionBudget, with_names: bool) -> Iterator[pl.DataFrame]:
+    head, metadata = file.head(4), file.head(_METADATA_BYTES).decode(errors="replace")
     with file.on_disk() as path:
         budget.check(_declared_size(path, is_arrow=head in (_STREAM_START, b"ARRO")))
         if head == _STREAM_START:
@@ -70,7 +74,27 @@ def _read_tables(file: File, budget: ExpansionBudget) -> Iterator[pl.DataFrame]:
             scan = pl.scan_ipc(path, glob=False)
         else:
             scan = pl.scan_parquet(path, glob=False)
-        yield from _read_slices(scan, budget)
+            metadata = pl.read_parquet_metadata(file.content).get("huggingface", "")
+        yield from _read_slices(_name_classes(scan, metadata) if with_names else scan, budget)
+
+
+def _name_classes(scan: pl.LazyFrame, metadata: str) -> pl.LazyFrame:
+    """Replace the numbers of classes with the names that Hugging Face keeps in the metadata."""
+    try:
+        start = metadata.index('{"info": {"features"')
+        features = json.JSONDecoder().raw_decode(metadata, start)[0]["info"]["features"]
+    except ValueError:
+        return scan
+    for column, dtype in scan.collect_schema().items():
+        feature = features.get(column, {})
+        feature = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
+        if feature.get("_type") == "ClassLabel" and "Int" in str(dtype):
+            # -1, which marks an unlabelled row, has no name.
+            names = dict(enumerate(feature["names"]))
+            name = pl.element() if dtype == pl.List else pl.col(column)
+            name = name.replace_strict(names, default=None, return_dtype=pl.String)
+            scan = scan.with_columns(pl.col(column).list.eval(name) if dtype == pl.List else name)
+    return scan
 
 
 def _read_slices(scan: pl.LazyFrame, budget: ExpansionBudget) -> Iterator[pl.DataFrame]:

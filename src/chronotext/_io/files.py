@@ -9,16 +9,17 @@ import sys
 import tempfile
 import zlib
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from io import BytesIO
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from chronotext._data.read_options import MEGABYTE, Limits
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.filesystems import filesystem, is_url, join
-from chronotext._utils.messages import option, pluralise, quote_all
+from chronotext._utils.messages import option, pluralise, quote_all, quoted
 from chronotext._utils.progress import note
 
 ARCHIVE_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zstd", ".zip", ".tar", ".tgz")
@@ -30,6 +31,9 @@ _MAIL_SUFFIXES = (".eml", ".mbox", ".mbx")
 # A folder's files of these kinds are read only if it has no others: they are often copies.
 _FALLBACK_SUFFIXES = (".train", ".valid", ".test", ".sqlite", ".sqlite3")
 _MAX_ARCHIVE_DEPTH = 5
+# The log of a Delta, Hudi or Iceberg table, which alone says which of its files are current.
+_TABLE_LOG = re.compile(r"(?:^|/)(?:_delta_log/|\.hoodie/|metadata/[^/]*\.metadata\.json$)")
+SQLITE_START = b"SQLite format 3\0"
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,8 @@ class File:
 
     @property
     def size(self) -> int:
+        if isinstance(self.content, _DatabaseStart):
+            return Path(self.name).stat().st_size
         size = self.content.seek(0, 2)
         self.content.seek(0)
         return size
@@ -128,6 +134,7 @@ def expand_path(source: str) -> list[str]:
     if store.status(path) if is_url(path) else Path(path).exists():  # A pipe has no status.
         return [path]
     files, folders = (sorted(names, key=natural_sort_key) for names in store.glob(path))
+    files = [file for file in files if "_temporary" in path or "/_temporary/" not in file]
     if files or folders:
         return files or [file for folder in folders for file in expand_path(folder)]
     fault = "no file matches" if glob.has_magic(source) else "no such file"
@@ -136,6 +143,12 @@ def expand_path(source: str) -> list[str]:
 
 def select_data_files(container: str, names: list[str]) -> list[str]:
     """Return the data files among a folder's or an archive's, with a note of the others."""
+    if log := next(filter(_TABLE_LOG.search, names), None):
+        raise ChronotextError(
+            f"{container}: is a Delta, Hudi or Iceberg table ({quoted(log)}), whose files also "
+            "hold deleted rows. Export it as Parquet, or in Python pass what polars.read_delta "
+            "or polars.scan_iceberg returns."
+        )
     visible = sorted((name for name in names if not _is_hidden(name)), key=natural_sort_key)
     selected = [name for name in visible if _is_data_file(name)]
     if not selected:
@@ -178,7 +191,10 @@ def archive_errors(name: str) -> Iterator[None]:
 
 
 def _is_hidden(name: str) -> bool:
-    return any(re.match(r"\.[^.]|~\$|__MACOSX", part) for part in PurePosixPath(name).parts)
+    return any(
+        re.match(r"\.[^.]|~\$|__MACOSX|_temporary$|_spark_metadata$", part)
+        for part in PurePosixPath(name).parts
+    )
 
 
 def _is_data_file(name: str) -> bool:
@@ -200,12 +216,39 @@ def _open_seekable(path: str) -> Iterator[IO[bytes]]:
         with _spool(sys.stdin.buffer) as copy:
             yield copy
         return
+    if not is_url(path) and _is_database(Path(path)):
+        # Closing the file would drop every lock that this process holds on it through SQLite.
+        yield _DatabaseStart(path)
+        return
     with filesystem(path).reading(path) as file:
         if file.seekable():
             yield file
         else:
             with _spool(file) as copy:
                 yield copy
+
+
+class _DatabaseStart(BytesIO):
+    """Stands for a database on disk, which only SQLite may open."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(SQLITE_START)
+        self.name = name
+
+
+def _is_database(path: Path) -> bool:
+    size = path.stat().st_size
+    if not size or size % 512 or not path.is_file():  # A database has whole pages.
+        return False
+    import sqlite3
+
+    try:
+        uri = f"{path.absolute().as_uri()}?mode=ro&immutable=1"
+        with closing(sqlite3.connect(uri, uri=True)) as connection:
+            connection.execute("PRAGMA schema_version")
+    except sqlite3.Error as error:
+        return error.sqlite_errorcode not in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CANTOPEN)
+    return True
 
 
 @contextmanager
@@ -292,7 +335,7 @@ class _ZstandardReader:
         import zstandard
 
         self.compressed = compressed
-        self.decompressor = zstandard.ZstdDecompressor()
+        self.decompressor = zstandard.ZstdDecompressor(max_window_size=2**31)  # zstd --long
         self.frame: Any = None
 
     def read(self, _size: int) -> bytes:

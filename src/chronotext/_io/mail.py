@@ -6,14 +6,17 @@ import email.policy
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from email.headerregistry import HeaderRegistry, UnstructuredHeader
+from email.errors import MessageError
+from email.header import decode_header
 from email.message import EmailMessage
 from email.utils import parsedate_to_datetime
 from functools import partial
+from itertools import chain, pairwise
 from pathlib import PurePath
 from typing import Any
 
 import polars as pl
+import webencodings
 from lxml import etree
 
 from chronotext._data.locations import RowLocations
@@ -21,13 +24,22 @@ from chronotext._data.read_options import ReadOptions
 from chronotext._data.values import value_to_text
 from chronotext._io.chunks import CHUNK_ROWS, BadRows, Chunk
 from chronotext._io.files import File
+from chronotext._utils.messages import pluralise
 from chronotext._utils.parallel import chunks
-from chronotext._utils.progress import Advance
+from chronotext._utils.progress import Advance, note
 
 # Python's `mailbox` would also start a message at a sentence that begins with "From ".
-_MBOX_SEPARATOR = re.compile(rb"From \S+ +(\w{3},? .*\d:\d\d.*)")
+_MBOX_SEPARATOR = re.compile(
+    rb"From (?:-?\s*$|.*? ((?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? [\w ]{5,12} \d\d?:\d\d.*))"
+)
+_HEADER = re.compile(rb"[!-9;-~]+:")
 _ESCAPED_FROM = re.compile(rb">+From ")
 _LABEL_HEADERS = ("X-Gmail-Labels", "Keywords", "X-Keywords", "X-Label", "X-Mozilla-Keys")
+# What mail programs put among the labels to say where a message is, and whether it was read.
+_STATE = re.compile(
+    r"(?i)inbox|unread|opened|archived|important|starred|sent|drafts?|trash|chat|category .*"
+    r"|imap_.*|\\.*|\$(?:forwarded|mdnsent|has\w+)|\$?no[nt]junk"
+)
 # Room for attachments. Parsing a message takes nine times its size in memory.
 _MAX_MESSAGE_IN_DOCUMENTS = 2
 _BLOCK_TAGS = ("p", "div", "br", "li", "tr", "td", "h1", "h2", "h3", "h4", "blockquote")
@@ -50,11 +62,7 @@ class Collector:
         self.options = options
         self.rows: list[dict[str, Any]] = []
         self.numbers: list[int] = []
-        # Real addresses and dates are often invalid, so they are not parsed as the standard says.
-        headers = HeaderRegistry()
-        for name in ("from", "to", "date"):
-            headers.map_to_type(name, UnstructuredHeader)  # type: ignore[arg-type]
-        self.policy = email.policy.default.clone(header_factory=headers)
+        self.deleted = 0
 
     def add(self, file: File, advance: Advance) -> None:
         bad_rows = BadRows(file.name, self.options.skip_bad_rows)
@@ -63,9 +71,12 @@ class Collector:
         number = 0
         for number, (content, delivered) in enumerate(self._split(file, is_mbox), 1):
             try:
-                message = email.message_from_bytes(content, policy=self.policy)
+                message = email.message_from_bytes(content, policy=email.policy.default)
+                if _is_deleted(message):
+                    self.deleted += 1
+                    continue
                 fields = _read_message(message, delivered)
-            except (ValueError, LookupError, AttributeError, RecursionError):
+            except (MessageError, ValueError, LookupError, AttributeError, RecursionError):
                 bad_rows.reject(number, "is not a valid message")
                 continue
             self.rows.append(place | fields)
@@ -75,6 +86,8 @@ class Collector:
         bad_rows.report()
 
     def chunks(self) -> Iterator[Chunk]:
+        if self.deleted:
+            note(f"Passed over {pluralise(self.deleted, 'deleted message')}.")
         table = pl.DataFrame(self.rows, _SCHEMA)
         if not table["labels"].count():
             table = table.drop("labels")
@@ -87,12 +100,13 @@ class Collector:
         max_bytes = _MAX_MESSAGE_IN_DOCUMENTS * self.options.limits.document_bytes
         message, delivered, number = bytearray(), "", 1
         file.content.seek(0)
-        for line in iter(partial(file.content.readline, 2**20), b""):
-            if is_mbox and (separator := _MBOX_SEPARATOR.match(line)):
+        lines = iter(partial(file.content.readline, 2**20), b"")
+        for line, following in pairwise(chain(lines, [b""])):
+            if is_mbox and (separator := _MBOX_SEPARATOR.match(line)) and _HEADER.match(following):
                 if message:
                     yield bytes(message), delivered
                     number += 1
-                message, delivered = bytearray(), separator[1].decode(errors="replace")
+                message, delivered = bytearray(), (separator[1] or b"").decode(errors="replace")
             elif is_mbox and _ESCAPED_FROM.match(line):
                 message += line[1:]
             else:
@@ -113,28 +127,43 @@ def _folder_name(file: File, is_mbox: bool) -> str | None:
     return value_to_text(re.sub(r"\.(mbox|mbx)(\.\w+)?$", "", path.name))
 
 
+def _is_deleted(message: EmailMessage) -> bool:
+    """Return whether a message is marked as deleted. It stays until its folder is compacted."""
+    mozilla_status = int(message.get("X-Mozilla-Status", "0"), 16)
+    return bool(mozilla_status & 0x8) or "D" in message.get("X-Status", "")
+
+
 def _read_message(message: EmailMessage, delivered: str) -> dict[str, Any]:
+    # Real addresses and dates are often invalid, so they are not parsed as the standard says.
+    headers = {name.lower(): value for name, value in message.raw_items()}
+
     def header(name: str) -> str:
-        return " ".join((value_to_text(message.get(name)) or "").split())
+        parts = decode_header(" ".join(headers.get(name.lower(), "").split()))
+        return "".join(_decode(*part) for part in parts)
 
     fields: dict[str, Any] = {name: header(name) or None for name in ("from", "to", "subject")}
     for written in (header("date"), delivered):
         with suppress(ValueError, OverflowError):
             fields.setdefault("date", parsedate_to_datetime(written).date())
     lists = csv.reader((header(name)[:10_000] for name in _LABEL_HEADERS), skipinitialspace=True)
-    fields["labels"] = [label for labels in lists for label in labels if label] or None
+    fields["labels"] = [
+        name for name in chain(*lists) if name and not _STATE.fullmatch(name)
+    ] or None
     if (part := message.get_body(("plain", "html"))) is not None:
         fields["body"] = value_to_text(_read_body(part).strip()) or None
     return fields
 
 
+def _decode(content: bytes | str, charset: str | None) -> str:
+    """Decode as browsers do: "gb2312" means GBK, for example. The default is UTF-8."""
+    if isinstance(content, str):
+        content = content.encode(errors="surrogateescape")
+    encoding = charset != "us-ascii" and webencodings.lookup(charset or "")
+    return str(webencodings.decode(content, encoding or "utf-8")[0])
+
+
 def _read_body(part: Any) -> str:
-    content: bytes = part.get_payload(decode=True) or b""
-    try:
-        text = content.decode(part.get_content_charset() or "utf-8")
-    except (LookupError, ValueError):
-        # The declared character set is unknown or wrong. Most such mail is in UTF-8.
-        text = content.decode(errors="replace")
+    text = _decode(part.get_payload(decode=True) or b"", part.get_content_charset())
     if part.get_content_subtype() != "html":
         return text.replace("\r\n", "\n")
     root = etree.fromstring(text.encode(errors="replace"), etree.HTMLParser(encoding="utf-8"))

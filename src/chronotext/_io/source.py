@@ -7,21 +7,24 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from importlib import import_module
+from itertools import takewhile
 from pathlib import PurePath
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 import polars as pl
 
+from chronotext._data.doubts import doubt
 from chronotext._data.read_options import ReadOptions
 from chronotext._data.values import has_content
 from chronotext._io.chunks import Chunk, NoRowsError
-from chronotext._io.files import File, open_files
+from chronotext._io.files import SQLITE_START, File, open_files
 from chronotext._io.rows import filter_chunks
 from chronotext._io.text_files import first_lines, is_document, is_fasttext, refuse_other_formats
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.filesystems import without_password
-from chronotext._utils.messages import option, pluralise, quote_all
+from chronotext._utils.messages import option, pluralise, quote_all, quoted
 from chronotext._utils.parallel import refuse_after_fork
 from chronotext._utils.progress import Advance, note, task
 
@@ -42,7 +45,9 @@ _COLUMNAR_SUFFIXES = (".parquet", ".pq", ".arrow", ".feather", ".ipc")
 _OTHER_BINARY = re.compile(
     rb"%PDF-|Obj\x01|ORC[\0-\x1f]|\x89HDF|\$FL[23]|<stata_dta>|!BDN|\x80[\2-\5]"
 )
-_MBOX_START = re.compile(rb"From \S+ +[^\n]*\d:\d\d[^\n]*\n[!-9;-~]+:")
+_MBOX_START = re.compile(rb"From (?:-?\s*|[^\n]*\d:\d\d[^\n]*)\n[!-9;-~]+:")
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+_MAX_LISTINGS = 3  # Set by hand: so many text files may describe even a single table.
 _MAIL_HEADER = re.compile(rb"(?im)^(?:from|date|message-id|received|mime-version):")
 
 
@@ -152,11 +157,20 @@ def _read_files(
             collectors[kind].add(file, advance)
             continue
         for chunk in _import(_READERS[kind]).read(file, options, remembered):
-            yield chunk if file.is_only_file else _unify_names(chunk, spellings)
+            whole = _with_partition_columns(chunk, file)
+            yield whole if file.is_only_file else _unify_names(whole, spellings)
     # A few text files beside other data are its listings and reports, and no documents.
     documents = counts.pop("document", 0)
-    if 0 < documents <= 3 * counts.total():
+    if documents and counts:
         names = [PurePath(name).name for name in collectors.pop("document").texts]
+        if documents > max(_MAX_LISTINGS, counts.total() / 2):
+            doubt(
+                "rows",
+                f"{source_name(paths)}: has {documents:,} .txt files, such as {quoted(names[0])}, "
+                f"beside {pluralise(counts.total(), 'other data file')}. Name one kind with a "
+                "pattern such as '*.txt'. If the others hold the texts' labels, join them into "
+                "one table first.",
+            )
         note(f"Passed over {pluralise(documents, 'text file')}: {quote_all(names, 3)}.")
     for collector in collectors.values():
         yield from collector.chunks()
@@ -173,7 +187,7 @@ def _detect_format(file: File, options: ReadOptions, remembered: ReadOptions) ->
         return "columnar"
     if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return "excel"
-    if head.startswith(b"SQLite format 3\0"):
+    if head.startswith(SQLITE_START):
         return "sqlite"
     if file.suffix in _COLUMNAR_SUFFIXES and head:
         return "columnar"
@@ -220,6 +234,16 @@ def _refuse_database_options(name: str, options: ReadOptions) -> None:
             f"{name}: is no database, so {option(keyword)} cannot apply. "
             f"To choose rows, pass {option('where')}."
         )
+
+
+def _with_partition_columns(chunk: Chunk, file: File) -> Chunk:
+    """Add the columns that Spark and Hive keep in the names of folders, as in "year=2021"."""
+    columns = {}
+    for folder in takewhile(lambda name: "=" in name, PurePath(file.name).parts[-2::-1]):
+        name, value = map(unquote, folder.split("=", 1))
+        if name not in chunk.table:
+            columns[name] = pl.lit(None if value == _NULL_PARTITION else value, pl.String)
+    return replace(chunk, table=chunk.table.with_columns(**columns)) if columns else chunk
 
 
 def _unify_names(chunk: Chunk, spellings: dict[str, str]) -> Chunk:

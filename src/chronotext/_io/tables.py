@@ -2,8 +2,10 @@
 
 import sqlite3
 from collections.abc import Iterator, Mapping
-from contextlib import closing
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -57,19 +59,15 @@ def read(file: File, options: ReadOptions, remembered: ReadOptions) -> Iterator[
     """Yield the rows of a table or a query of a SQLite file, which is opened read-only."""
     query, inferred = options.query, {}
     try:
-        with (
-            file.on_disk() as path,
-            closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as connection,
-        ):
-            connection.text_factory = lambda data: data.decode(errors="backslashreplace")
-            connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
+        # The query runs in a thread, since Python handles no signal while it waits for SQLite.
+        with file.on_disk() as path, _connect(path) as (connection, thread):
             if query is None:
                 inferred["table"] = _choose_table(connection, file.name, options, remembered)
                 query = _select_all(inferred["table"])
-            cursor = connection.execute(query)
+            cursor = thread.submit(connection.execute, query).result()
             names = unique_names([column[0] for column in cursor.description or ()], file.name)
             budget, first, length = ExpansionBudget(file, options.limits), 1, _TRIAL_ROWS
-            while rows := cursor.fetchmany(length):
+            while rows := thread.submit(cursor.fetchmany, length).result():
                 columns = [
                     list_to_series(cells, name, keep_integers=is_named(name, LABEL))
                     for name, cells in zip(names, zip(*rows, strict=True), strict=True)
@@ -83,6 +81,19 @@ def read(file: File, options: ReadOptions, remembered: ReadOptions) -> Iterator[
     except (sqlite3.Error, UnicodeError) as error:
         remedy = f"Check {option('query')}" if options.query else "Copy or export it again"
         raise ChronotextError(f"{file.name}: cannot be read ({error}). {remedy}.") from error
+
+
+@contextmanager
+def _connect(path: Path) -> Iterator[tuple[sqlite3.Connection, Executor]]:
+    """Yield a read-only connection and a thread. Leaving the block interrupts any query."""
+    connection = sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, check_same_thread=False)
+    connection.text_factory = lambda data: data.decode(errors="backslashreplace")
+    connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
+    with closing(connection), ThreadPoolExecutor(1) as thread:
+        try:
+            yield connection, thread
+        finally:
+            connection.interrupt()
 
 
 def _choose_table(
