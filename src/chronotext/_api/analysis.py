@@ -85,9 +85,11 @@ def inspect(data: Data, **options: Unpack[DataOptions]) -> Inspection:
         What was read, and how.
     """
     from chronotext._analysis.inspect import inspect_corpus
+    from chronotext._data.doubts import showing_doubts
     from chronotext._model.inputs import read_data
 
-    return inspect_corpus(read_data(data, options))
+    with showing_doubts():
+        return inspect_corpus(read_data(data, options))
 
 
 @command(FitOptions)
@@ -576,6 +578,7 @@ def embed(
         holds_word_vectors,
         train_word_vectors,
     )
+    from chronotext._data.doubts import tolerating_doubts
     from chronotext._model.config import TrainConfig
     from chronotext._model.inputs import read_data
 
@@ -590,8 +593,10 @@ def embed(
         vectors = WordVectors.load(str(data))
     else:
         config = TrainConfig.from_options(seed=seed, **subset(options, PeriodKeywords))
+        with tolerating_doubts("label"):
+            corpus = read_data(data, options)
         vectors = train_word_vectors(
-            read_data(data, options),
+            corpus,
             config,
             embedding=embedding,
             settings=settings,

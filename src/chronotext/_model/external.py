@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from chronotext._data.corpus import Corpus
+from chronotext._data.doubts import tolerating_doubts
 from chronotext._data.label_map import LabelMap, match_labels
 from chronotext._data.labels import Labels
 from chronotext._data.splits import consecutive_parts
@@ -128,11 +129,14 @@ def open_model(
             # The data need not have the label column. The reference's is found if it is there.
             keywords = {**keywords, "label": None}
     remembered = None if reference_corpus is None else reference_corpus.read_options
-    corpus = label_map.apply(read_data(data, keywords, remembered, reserved))
+    has_label = labelled_only or reference is not None or keywords.get("label")
+    may_lack_label = not (has_label or isinstance(data, Corpus))
+    with tolerating_doubts("label") if may_lack_label else tolerating_doubts() as doubts:
+        corpus = label_map.apply(read_data(data, keywords, remembered, reserved))
     if labelled_only:
         corpus = corpus.usable(labels=True, dates=False, text=False)
-    elif reference is None and not (keywords.get("label") or isinstance(data, Corpus)):
-        corpus = _without_guessed_labels(corpus)
+    elif may_lack_label:
+        corpus = _without_guessed_labels(corpus, in_doubt=bool(doubts))
     if reference_corpus is not None:
         reference_corpus = label_map.apply(reference_corpus)
         variants = match_labels(corpus.label_sets.names, reference_corpus.label_sets.names)
@@ -140,10 +144,10 @@ def open_model(
     return external_model(source, corpus, reference_corpus, label_map), corpus
 
 
-def _without_guessed_labels(corpus: Corpus) -> Corpus:
+def _without_guessed_labels(corpus: Corpus, in_doubt: bool) -> Corpus:
     """Take data as unlabelled unless its label column has a usual name: it may have none."""
     names = corpus.read_options.label_names
-    if all(map(is_usual_name, names)):
+    if all(map(is_usual_name, names)) and not in_doubt:
         return corpus
     note(
         f"{corpus.source}: took no label after all. "
@@ -331,7 +335,8 @@ def _read_columns(columns: Columns, corpus: Corpus, first: Corpus) -> Reported:
             f"truth. Name the column of true labels with {option('label')}."
         )
     reading = corpus.read_options.with_label_names((columns.predicted,))
-    with ignoring_warnings():  # They are about true labels; variants are matched later.
+    # Warnings and doubts are about true labels. Variants are matched later.
+    with ignoring_warnings(), tolerating_doubts("label"):
         cells = table[columns.predicted]
         parsed = read_labels([cells], corpus.locations, reading, first.read_options)
     labels, is_filled = parsed.labels, parsed.labelled

@@ -4,6 +4,7 @@ from typing import Any
 
 import polars as pl
 
+from chronotext._data.doubts import tolerating_doubts
 from chronotext._data.locations import RowLocations
 from chronotext._data.read_options import ReadOptions
 from chronotext._distributed.executor import using_cluster
@@ -85,7 +86,8 @@ def _predict_rows(
 def _rows_in_range(model: Model, data: Data, keywords: InputKeywords) -> tuple[Any, ReadOptions]:
     """Leave the data unread, so that it can be streamed, unless its dates are needed."""
     if _has_date_range(keywords):
-        return read_data(data, keywords, model.read_options), ReadOptions()
+        with tolerating_doubts("label", "rows"):
+            return read_data(data, keywords, model.read_options), ReadOptions()
     return data, read_options(data, keywords)
 
 
