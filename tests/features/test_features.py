@@ -26,7 +26,7 @@ WORD = r"\w+"
 def test_agrees_with_scikit_learn(features, reference):
     documents = Dataset.from_texts(TEXTS)
     space = FeatureSpace.fit(features, documents.take(slice(1000)))
-    theirs = TfidfVectorizer(min_df=2, sublinear_tf=True, **reference).fit(TEXTS[:1000])
+    theirs = TfidfVectorizer(min_df=3, sublinear_tf=True, **reference).fit(TEXTS[:1000])
     terms = [space.term(column)[1] for column in range(space.width)]
     assert sorted(terms) == sorted(theirs.vocabulary_)
     expected = theirs.transform(TEXTS[1000:])[:, [theirs.vocabulary_[term] for term in terms]]
@@ -43,10 +43,10 @@ def test_groups_have_lengths_in_proportion_to_their_weights():
 
 
 def test_other_rows_of_the_collection_leave_no_trace():
-    documents = Dataset.from_texts(pl.Series(["future news", "old news", "old hat"]))
+    documents = Dataset.from_texts(pl.Series(["future news", "old news", "old news", "old hat"]))
     space = FeatureSpace.fit("words", documents.take(slice(1, None)))
     terms = dict(zip(space.vocabularies[0].terms.to_list(), space.frequencies, strict=True))
-    assert terms == {"old": 2, "news": 1, "hat": 1}
+    assert terms == {"old": 3}
 
 
 @pytest.mark.parametrize("features", ["wrods", "words*0", "words*x", "words,", "words*inf"])

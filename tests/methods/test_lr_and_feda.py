@@ -12,7 +12,7 @@ from chronotext._utils.parallel import using_threads
 @pytest.mark.parametrize("name", ["lr", "feda"])
 def test_agrees_with_the_recipe_written_in_scikit_learn(name):
     examples, context = topics.examples_and_context(several=True)
-    vectoriser = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True)
+    vectoriser = TfidfVectorizer(ngram_range=(1, 2), min_df=3, sublinear_tf=True)
     general = vectoriser.fit_transform(examples.texts).toarray()
     years = np.repeat(np.eye(3), 150, axis=0).T if name == "feda" else []
     training = np.hstack([general, *(general * year[:, None] for year in years)])

@@ -21,13 +21,14 @@ def fitted(method, data, **settings):
 
 def test_terms_are_selected_and_weighted_as_in_the_paper():
     texts = ["pump pump lid twice", "pump lid twice", "lid solo solo solo", "fan fan", "fan"]
-    examples = Dataset.from_corpus(chronotext.read({"text": texts, "label": [*"aaabb"]}))
+    texts += ["pump lid", "fan"]
+    examples = Dataset.from_corpus(chronotext.read({"text": texts, "label": [*"aaabbab"]}))
     space = Winnow().select_terms(examples)
     names = [space.term(column)[1] for column in range(space.width)]
     assert sorted(names) == ["fan", "lid", "pump"]
     row = examples.texts.to_list().index(texts[0])
     strengths = space.transform(examples).to_scipy().toarray()[row]
-    ltc = {"pump": (1 + math.log(2)) * math.log(5 / 2), "lid": math.log(5 / 3), "fan": 0}
+    ltc = {"pump": (1 + math.log(2)) * math.log(7 / 3), "lid": math.log(7 / 4), "fan": 0}
     assert strengths == pytest.approx([ltc[name] / math.hypot(*ltc.values()) for name in names])
     assert Winnow(terms_per_label=1).select_terms(examples).width == 2
 

@@ -67,13 +67,13 @@ def test_no_command_scores_every_label(trained, never_dense):
 
 
 def test_an_update_learns_new_labels_and_keeps_the_old(never_dense, tmp_path):
-    table = subjects(3000, fields=7)
+    table = subjects(4000, fields=7)
     is_new = pl.col("label").str.starts_with("f6")
     model = Classifier("shortlist", settings=SHORT).fit(table[:1500].filter(~is_new))
-    old, new = table[2500:].filter(~is_new), table[2500:].filter(is_new)
+    old, new = table[3500:].filter(~is_new), table[3500:].filter(is_new)
     before = model.score(old)
     with pytest.warns(ChronotextWarning, match="20 labels that the model lacks"):
-        model.partial_fit(table[1500:2500])
+        model.partial_fit(table[1500:3500])
     assert model.score(old) > before
     assert model.score(new) > before - 0.15
 
@@ -103,11 +103,11 @@ def test_audit_and_drift_fit_shortlists_for_many_labels(monkeypatch):
 
 @pytest.mark.parametrize("method", ["meta", "ensemble"])
 def test_wrappers_keep_to_a_shortlist(method):
-    table = subjects(1500).with_columns(office=pl.col("label").str.slice(0, 5))
+    table = subjects(2100).with_columns(office=pl.col("label").str.slice(0, 5))
     settings = {f"base.{key}": value for key, value in SHORT.items()} | {"base": "shortlist"}
     model = Classifier("ensemble", settings=settings, period="quarter")
     if method == "meta":
         model = Classifier("shortlist", settings=SHORT, meta="office")
-    model.fit(table[:1200])
-    assert ((model.predict_proba(table[1200:]) > 0).sum(1) == 12).all()
-    assert model.score(table[1200:]) > 0.45
+    model.fit(table[:1800])
+    assert ((model.predict_proba(table[1800:]) > 0).sum(1) == 12).all()
+    assert model.score(table[1800:]) > 0.45

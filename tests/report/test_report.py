@@ -10,7 +10,7 @@ from chronotext import ChronotextError
 from chronotext._utils.errors import ChronotextWarning
 
 ROWS = stream(tickets, 900)
-AGEING = corpus_of(stream(new_words, 900))
+AGEING = corpus_of(stream(new_words, 1200))
 PAST, FUTURE = AGEING.split("2007")
 
 

@@ -161,7 +161,7 @@ def _stacked_features(dataset: Dataset, candidates: _Candidates, seed: int) -> F
     log_length = np.log1p(np.diff(dataset.tokens.indptr))[:, None]
     score = candidates.scores[..., 0] + candidates.best_score[:, None]
     centred = score - score.mean()
-    vectors = FeatureSpace.fit("words+pairs", dataset).transform(dataset).to_scipy()
+    vectors = FeatureSpace.fit("words+pairs", dataset, min_df=2).transform(dataset).to_scipy()
     columns = [
         *np.moveaxis(candidates.scores, -1, 0),
         score,

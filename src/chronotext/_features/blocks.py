@@ -10,16 +10,19 @@ from typing import TYPE_CHECKING, Any
 
 from chronotext._features.counts import (
     TermCounts,
-    count_characters,
+    character_ngrams,
     count_pairs,
+    count_parts,
     count_skips,
     count_spans,
-    count_stems,
     count_words,
+    hashed_pieces,
     normalise_for_spans,
+    stems,
 )
 from chronotext._features.dataset import DocumentStore
 from chronotext._features.strings import StringArray
+from chronotext._features.tokens import Tokens
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.parallel import parallel_map
 
@@ -30,6 +33,8 @@ if TYPE_CHECKING:
 _STEM_LENGTH = 5
 _LEAD_TOKENS = 12
 _MIN_NGRAM, _MAX_NGRAM = 2, 5
+# There are so few buckets that each stands for over a hundred possible pieces of Latin letters.
+_MAX_PIECE, _PIECE_BUCKETS = 4, 4096
 # Before a block's name, this asks for lower case in place of full case folding.
 _LOWER_CASE = "lower:"
 
@@ -40,11 +45,17 @@ class Block:
 
     count: Callable[[Any], TermCounts]  # from the preprocessed texts
     preprocess: Callable[[DocumentStore], object] = attrgetter("tokens")  # cached in the store
-    # For terms that are parts of words: how one occurs in a word that has a space on either side.
-    part_of_word: str = ""
-    # Terms of several words are never kept from a single document, which they could spell out.
-    single_words: bool = False
+    # For terms that are parts of words: the function that lists the parts of each word.
+    parts: Callable[[StringArray], Tokens] | None = None
+    hashed: bool = False  # A bucket spells out no word, so it is kept however rare it is.
     readable: bool = True  # Spans of bytes and an encoder's dimensions mean nothing to a person.
+
+
+def _part_block(parts: Callable[[StringArray], Tokens], hashed: bool = False) -> Block:
+    def count(tokens: Tokens) -> TermCounts:
+        return count_parts(tokens, parts(tokens.vocabulary))
+
+    return Block(count, parts=parts, hashed=hashed)
 
 
 def _span_block(size: int, one_in: int = 1) -> Block:
@@ -63,7 +74,7 @@ def _tagged_blocks(pipeline: str = "") -> dict[str, Block]:
         return store.cached(("tagged", pipeline), lambda: patents.tag(store.texts, pipeline))
 
     return {
-        "lemmas": Block(lambda tagged: tagged.count_lemmas(), tag, single_words=True),
+        "lemmas": Block(lambda tagged: tagged.count_lemmas(), tag),
         "skipgrams": Block(lambda tagged: tagged.count_skipgrams(), tag),
     }
 
@@ -96,11 +107,14 @@ class _BlockRegistry(dict[str, Block]):
 
 
 BLOCKS = _BlockRegistry(
-    words=Block(count_words, single_words=True),
+    words=Block(count_words),
     pairs=Block(count_pairs),
-    stems=Block(lambda tokens: count_stems(tokens, _STEM_LENGTH), part_of_word=" {}"),
+    stems=_part_block(lambda words: stems(words, _STEM_LENGTH)),
     lead=Block(lambda tokens: count_words(tokens, max_tokens=_LEAD_TOKENS)),
-    chars=Block(lambda tokens: count_characters(tokens, _MIN_NGRAM, _MAX_NGRAM), part_of_word="{}"),
+    chars=_part_block(lambda words: character_ngrams(words, _MIN_NGRAM, _MAX_NGRAM)),
+    pieces=_part_block(
+        lambda words: hashed_pieces(words, _MIN_NGRAM, _MAX_PIECE, _PIECE_BUCKETS), hashed=True
+    ),
     skips=Block(count_skips),
     bytes4=_span_block(4),
     bytes6=_span_block(6),

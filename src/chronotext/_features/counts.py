@@ -1,5 +1,6 @@
 """Term frequencies: of words, stems, character n-grams, bigrams, skip-grams and byte spans."""
 
+import re
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -17,6 +18,7 @@ _MAX_TF = 255  # A term frequency takes one byte.
 _SUBLINEAR_TF = np.concatenate([[0], 1 + np.log(np.arange(1, _MAX_TF + 1))]).astype(np.float32)
 _SPAN_HASH = 0x2545F4914F6CDD1D  # It picks the spans of stored models, so it must not change.
 _SKIP_WINDOW = 3  # 2-skip-2-grams pair a token with each of the next three.
+_DIGIT = re.compile(r"\d")
 
 _NORMALISED = (
     pl.first()
@@ -48,23 +50,44 @@ class TermCounts:
 def count_words(tokens: Tokens, max_tokens: int = _UNLIMITED) -> TermCounts:
     """Count the tokens themselves, or only the first `max_tokens` of each document."""
     indptr = np.arange(len(tokens.vocabulary) + 1)
-    return _count(
+    return count_parts(
         tokens, Tokens(tokens.vocabulary, indptr, indptr[:-1].astype(np.int32)), max_tokens
     )
 
 
-def count_stems(tokens: Tokens, length: int) -> TermCounts:
-    """Count each token's first `length` characters: a stemmer for any language with suffixes."""
-    words = tokens.vocabulary
+def count_parts(tokens: Tokens, expansions: Tokens, max_tokens: int = _UNLIMITED) -> TermCounts:
+    """Count terms, where row `t` of `expansions` lists the terms that token `t` stands for."""
+    if len(expansions.ids) == len(tokens.vocabulary):
+        capacity = len(tokens.ids)
+    else:
+        capacity = int(np.diff(expansions.indptr).take(tokens.ids).sum())
+    indptr = np.zeros(len(tokens) + 1, np.int64)
+    ids, tf = np.empty(capacity, np.int32), np.empty(capacity, np.uint8)
+    _count_terms(
+        tokens.indptr,
+        tokens.ids,
+        max_tokens=max_tokens,
+        expansion_indptr=expansions.indptr,
+        expansion_ids=expansions.ids,
+        last_entries=np.full(len(expansions.vocabulary), -1, np.int64),
+        indptr=indptr,
+        ids=ids,
+        tf=tf,
+    )
+    return TermCounts(expansions.vocabulary, indptr, ids[: indptr[-1]], tf[: indptr[-1]])
+
+
+def stems(words: StringArray, length: int) -> Tokens:
+    """Return each word's first `length` characters: a stemmer for any language with suffixes."""
     ends = np.empty_like(words.ends)
     _truncate(words.buffer, words.starts, words.ends, length, ends)
-    stems, ids = StringArray(words.buffer, words.starts, ends).distinct()
-    return _count(tokens, Tokens(stems, np.arange(len(words) + 1), ids))
+    distinct, ids = StringArray(words.buffer, words.starts, ends).distinct()
+    return Tokens(distinct, np.arange(len(words) + 1), ids)
 
 
-def count_characters(tokens: Tokens, min_n: int, max_n: int) -> TermCounts:
-    """Count character n-grams within tokens. A space marks a token's start and its end."""
-    words = tokens.vocabulary.packed(padding=1)
+def character_ngrams(words: StringArray, min_n: int, max_n: int) -> Tokens:
+    """Return each word's character n-grams. A space marks the word's start and its end."""
+    words = words.packed(padding=1)
     indptr = np.zeros(len(words) + 1, np.int64)
     starts, ends = np.empty((2, len(words.buffer) * (max_n - min_n + 1)), np.int64)
     _find_ngrams(
@@ -78,7 +101,28 @@ def count_characters(tokens: Tokens, min_n: int, max_n: int) -> TermCounts:
         ends=ends,
     )
     ngrams, ids = StringArray(words.buffer, starts[: indptr[-1]], ends[: indptr[-1]]).distinct()
-    return _count(tokens, Tokens(ngrams, indptr, ids))
+    return Tokens(ngrams, indptr, ids)
+
+
+def hashed_pieces(words: StringArray, min_n: int, max_n: int, bucket_count: int) -> Tokens:
+    """Return the buckets that each word's character n-grams hash to, as strings of two bytes.
+
+    So that no secret can be read back, an n-gram that holds the whole word is left out, and a word
+    with a digit has no pieces at all.
+
+    >>> pieces = hashed_pieces(StringArray.of(["a", "cat", "r2d2"]), 2, 4, 4096)
+    >>> np.diff(pieces.indptr).tolist()
+    [0, 6, 0]
+    """
+    ngrams = character_ngrams(words, min_n, max_n)
+    texts, counts = ngrams.vocabulary, np.diff(ngrams.indptr)
+    spaces = (texts.buffer[[texts.starts, texts.ends - 1]] == ord(" ")).sum(0)
+    is_piece = (texts.lengths - spaces)[ngrams.ids] < np.repeat(words.lengths, counts)
+    has_digit = np.array([bool(_DIGIT.search(word)) for word in words.to_list()], np.bool_)
+    kept = ngrams.filter(is_piece & ~np.repeat(has_digit, counts))
+    buckets, ids = np.unique(texts.hashes() % bucket_count, return_inverse=True)
+    names = StringArray.from_lengths(buckets.astype("<u2").view(np.uint8), np.full(len(buckets), 2))
+    return Tokens(names, kept.indptr, ids.astype(np.int32)[kept.ids])
 
 
 def count_pairs(tokens: Tokens) -> TermCounts:
@@ -168,28 +212,6 @@ def _distinct_keys(keys: Ints) -> tuple[Ints, Ints]:
     ids = np.empty(len(keys), np.int32)
     table = np.zeros(2 << (len(keys) * 5 // 8).bit_length(), np.int32)
     return keys[: _factorise_keys(keys, table, ids)].copy(), ids
-
-
-def _count(tokens: Tokens, expansions: Tokens, max_tokens: int = _UNLIMITED) -> TermCounts:
-    """Count terms, where row `t` of `expansions` lists the terms that token `t` stands for."""
-    if len(expansions.ids) == len(tokens.vocabulary):
-        capacity = len(tokens.ids)
-    else:
-        capacity = int(np.diff(expansions.indptr).take(tokens.ids).sum())
-    indptr = np.zeros(len(tokens) + 1, np.int64)
-    ids, tf = np.empty(capacity, np.int32), np.empty(capacity, np.uint8)
-    _count_terms(
-        tokens.indptr,
-        tokens.ids,
-        max_tokens=max_tokens,
-        expansion_indptr=expansions.indptr,
-        expansion_ids=expansions.ids,
-        last_entries=np.full(len(expansions.vocabulary), -1, np.int64),
-        indptr=indptr,
-        ids=ids,
-        tf=tf,
-    )
-    return TermCounts(expansions.vocabulary, indptr, ids[: indptr[-1]], tf[: indptr[-1]])
 
 
 @compiled

@@ -3,8 +3,8 @@
 import numpy as np
 
 from chronotext._features.dataset import Dataset
-from chronotext._features.tokens import Tokens
-from chronotext._utils.arrays import Bytes, Ints
+from chronotext._features.strings import mix
+from chronotext._utils.arrays import Ints
 from chronotext._utils.compiled import compiled
 
 # Set by hand. Texts are near-copies from this Jaccard similarity of their sets of words.
@@ -19,7 +19,9 @@ def text_fingerprints(documents: Dataset) -> Ints:
     Model files hold these, so the hash must never change.
     """
     tokens, fingerprints = documents.store.tokens, np.empty(len(documents), np.int64)
-    _hash_documents(tokens.indptr, tokens.ids, _word_hashes(tokens), documents.rows, fingerprints)
+    _hash_documents(
+        tokens.indptr, tokens.ids, tokens.vocabulary.hashes(), documents.rows, fingerprints
+    )
     return fingerprints
 
 
@@ -29,7 +31,7 @@ def first_copies(documents: Dataset) -> Ints:
     signatures = np.empty((len(documents), _BANDS * _HASHES_PER_BAND), np.uint32)
     factors = np.random.default_rng(0).integers(2**63, size=signatures.shape[1]) | 1
     _min_hashes(
-        tokens.indptr, tokens.ids, _word_hashes(tokens), documents.rows, factors, signatures
+        tokens.indptr, tokens.ids, tokens.vocabulary.hashes(), documents.rows, factors, signatures
     )
     first = rows
     for band in np.split(signatures, _BANDS, axis=1):
@@ -48,33 +50,12 @@ def first_equal(keys: Ints) -> Ints:
     return np.asarray(first[inverse])
 
 
-def _word_hashes(tokens: Tokens) -> Ints:
-    words, hashes = tokens.vocabulary, np.empty(len(tokens.vocabulary), np.int64)
-    _hash_words(words.buffer, words.starts, words.ends, hashes)
-    return hashes
-
-
-@compiled
-def _mix(state: int, value: int) -> int:
-    state = (state ^ value) * 0x5851F42D4C957F2D
-    return state ^ (state >> 29) & 0x7FFFFFFFF
-
-
-@compiled
-def _hash_words(buffer: Bytes, starts: Ints, ends: Ints, hashes: Ints) -> None:
-    for word in range(len(starts)):
-        state = 1 << 40
-        for position in range(starts[word], ends[word]):
-            state = _mix(state, buffer[position])
-        hashes[word] = state
-
-
 @compiled
 def _hash_documents(indptr: Ints, ids: Ints, word_hashes: Ints, rows: Ints, hashes: Ints) -> None:
     for index, row in enumerate(rows):
         state = 1
         for position in range(indptr[row], indptr[row + 1]):
-            state = _mix(state, word_hashes[ids[position]])
+            state = mix(state, word_hashes[ids[position]])
         hashes[index] = state
 
 

@@ -6,6 +6,7 @@ from typing import Literal, get_args
 import numpy as np
 
 from chronotext._features.alignment import align, regression, rotation
+from chronotext._features.counts import count_words
 from chronotext._features.fasttext import FastText
 from chronotext._features.tokens import Tokens
 from chronotext._utils.arrays import Floats
@@ -24,7 +25,9 @@ _FIRST_MARK = 0xF0000
 class Embeddings:
     """Vectors for the commonest `words` of `periods`, which share one vocabulary of tokens.
 
-    Each is trained when it is first asked for, and kinds share what they have in common.
+    A word needs `min_df` documents. Vectors are trained when they are first asked for, and kinds
+    share what they have in common.
+
     `counts` is periods x words. Where it is 0, the vector comes from the word's spelling alone.
     """
 
@@ -34,6 +37,7 @@ class Embeddings:
         trainer: FastText,
         max_words: int | None = None,
         cache: Cache | None = None,
+        min_df: int = 1,
     ) -> None:
         self.periods, self.trainer = periods, trainer
         self._cache = cache or (lambda _name, train: train())
@@ -42,7 +46,11 @@ class Embeddings:
         counts = np.array([np.bincount(each.ids, minlength=len(vocabulary)) for each in periods])
         totals, alphabetical = counts.sum(0), vocabulary.argsort()
         ranked = alphabetical[np.argsort(-totals[alphabetical], kind="stable")]
-        ids = ranked[totals[ranked] >= trainer.min_count][:max_words]
+        frequencies = sum(
+            count_words(each).document_frequencies(np.arange(len(each))) for each in periods
+        )
+        is_kept = (totals >= trainer.min_count) & (frequencies >= min_df)
+        ids = ranked[is_kept[ranked]][:max_words]
         self.words = vocabulary.take(ids).to_list()
         self.counts = counts[:, ids]
 

@@ -8,7 +8,7 @@ from chronotext._features.blocks import BLOCKS
 from chronotext._features.space import FeatureSpace
 from chronotext._features.strings import StringArray
 from chronotext._features.tokens import Tokens
-from chronotext._utils.arrays import Bytes, CSRMatrix, Ints, to_indptr
+from chronotext._utils.arrays import CSRMatrix, Ints, to_indptr
 from chronotext._utils.compiled import compiled
 
 
@@ -34,7 +34,10 @@ def rank_words(
 
 def _as_words(matrix: CSRMatrix, space: FeatureSpace, tokens: Tokens) -> tuple[StringArray, Ints]:
     """Return distinct strings, and the one that stands for each entry of `matrix`."""
-    rows, words = matrix.row_indices, tokens.vocabulary
+    # The vocabulary may be that of many more documents, whose words need not be split.
+    used = np.bincount(tokens.ids, minlength=len(tokens.vocabulary)) > 0
+    word_ids = (np.cumsum(used, dtype=np.int32) - 1)[tokens.ids]
+    rows, words = matrix.row_indices, tokens.vocabulary.take(np.flatnonzero(used))
     strings, places = [words], np.empty(len(rows), np.int64)
     for vocabulary, (start, end) in zip(
         space.vocabularies, pairwise(space.block_offsets), strict=True
@@ -43,19 +46,15 @@ def _as_words(matrix: CSRMatrix, space: FeatureSpace, tokens: Tokens) -> tuple[S
         terms = vocabulary.terms.take(matrix.indices[entries] - start)
         places[entries] = sum(map(len, strings)) + np.arange(len(entries))
         strings.append(terms)
-        if pattern := BLOCKS[vocabulary.block].part_of_word:
-            padded, holders = words.packed(padding=1), np.full(len(entries), -1, np.int64)
+        if split := BLOCKS[vocabulary.block].parts:
+            parts, holders = split(words), np.full(len(entries), -1, np.int64)
             _find_holders(
-                terms.buffer,
-                part_starts=terms.starts,
-                part_ends=terms.ends,
-                is_prefix=pattern.startswith(" "),
+                parts.vocabulary.find(terms),
                 rows=rows[entries],
                 indptr=tokens.indptr,
-                ids=tokens.ids,
-                words=padded.buffer,
-                word_starts=padded.starts,
-                word_ends=padded.ends,
+                ids=word_ids,
+                part_indptr=parts.indptr,
+                part_ids=parts.ids,
                 holders=holders,
             )
             places[entries] = np.where(holders >= 0, holders, places[entries])
@@ -65,30 +64,19 @@ def _as_words(matrix: CSRMatrix, space: FeatureSpace, tokens: Tokens) -> tuple[S
 
 @compiled
 def _find_holders(
-    parts: Bytes,
-    part_starts: Ints,
-    part_ends: Ints,
-    is_prefix: bool,
+    parts: Ints,
     rows: Ints,
     indptr: Ints,
     ids: Ints,
-    words: Bytes,
-    word_starts: Ints,
-    word_ends: Ints,
+    part_indptr: Ints,
+    part_ids: Ints,
     holders: Ints,
 ) -> None:
-    """Find the first word of its row that holds each part. Words have a space on either side."""
+    """Find, for each of `parts`, the first word of its row that holds it."""
     for entry, row in enumerate(rows):
-        start, length = part_starts[entry], part_ends[entry] - part_starts[entry]
         for word in ids[indptr[row] : indptr[row + 1]]:
-            first, last = word_starts[word], word_ends[word] - length
-            if is_prefix:
-                first, last = first + 1, min(first + 1, last)
-            for offset in range(first, last + 1):
-                same = 0
-                while same < length and words[offset + same] == parts[start + same]:
-                    same += 1
-                if same == length:
+            for position in range(part_indptr[word], part_indptr[word + 1]):
+                if part_ids[position] == parts[entry]:
                     holders[entry] = word
             if holders[entry] >= 0:
                 break

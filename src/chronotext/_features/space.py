@@ -17,7 +17,7 @@ from chronotext._features.blocks import (
 )
 from chronotext._features.counts import TermCounts
 from chronotext._features.dataset import Dataset
-from chronotext._features.vocabulary import Vocabulary, min_df_for_limit
+from chronotext._features.vocabulary import MIN_DF, Vocabulary, min_df_for_limit
 from chronotext._utils.arrays import Bytes, CSRMatrix, Floats, Ints, Mask, to_indptr
 from chronotext._utils.compiled import compiled
 from chronotext._utils.parallel import chunks, parallel_map, using_threads
@@ -41,10 +41,12 @@ class FeatureSpace:
     raw_counts: bool = False  # whether a term's value is just tf, up to 255, and nothing is scaled
 
     @classmethod
-    def fit(cls, features: str, documents: Dataset, earlier_count: int = 0) -> "FeatureSpace":
+    def fit(
+        cls, features: str, documents: Dataset, earlier_count: int = 0, min_df: int = MIN_DF
+    ) -> "FeatureSpace":
         """Fit on a single shard: see `from_counts`."""
         counts = count_terms(features, documents)
-        return cls.from_counts(features, counts, len(documents), earlier_count=earlier_count)
+        return cls.from_counts(features, counts, len(documents), earlier_count, min_df)
 
     @classmethod
     def from_counts(
@@ -53,17 +55,18 @@ class FeatureSpace:
         counts: list[Vocabulary],
         document_count: int,
         earlier_count: int = 0,
+        min_df: int = MIN_DF,
         max_features: int | None = None,
     ) -> "FeatureSpace":
         """Drop the rare terms of `count_terms`, and weight the others by their smoothed IDF.
 
-        For the IDF, `earlier_count` more documents are taken to hold none of the terms.
+        For the IDF, `earlier_count` more documents are taken to hold none of the terms. Only a
+        space that is never stored may lower `min_df`.
         """
-        min_df = 1
         if max_features is not None:
             all_frequencies = np.concatenate([each.frequencies for each in counts])
-            min_df = min_df_for_limit(all_frequencies, max_features)
-        vocabularies = parallel_map(lambda each: each.prune(document_count, min_df), counts)
+            min_df = max(min_df, min_df_for_limit(all_frequencies, max_features))
+        vocabularies = parallel_map(lambda each: each.prune(min_df), counts)
         frequencies = np.concatenate([each.frequencies for each in vocabularies])
         total = earlier_count + document_count
         idf = 1 + np.log((1 + total) / (1 + frequencies), dtype=np.float32)

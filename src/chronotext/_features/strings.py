@@ -103,6 +103,12 @@ class StringArray:
         keys = pl.DataFrame({"prefix": prefixes.view(np.uint64), "hash": hashes})
         return keys.select(pl.arg_sort_by("prefix", "hash")).to_series().to_numpy().astype(np.int64)
 
+    def hashes(self) -> Ints:
+        """Return a 64-bit hash of each string. Model files rest on it, so it must never change."""
+        hashes = np.empty(len(self), np.int64)
+        _stable_hashes(self.buffer, self.starts, self.ends, hashes)
+        return hashes
+
     def state(self) -> State:
         return {"pool": self.packed().buffer, "lengths": self.lengths.astype(np.int32)}
 
@@ -151,6 +157,22 @@ def _hash(buffer: Bytes, start: int, end: int) -> int:
     for position in range(start, end):
         value = (value + buffer[position] + 1) * 0x5851F42D4C957F2D
     return value >> 32
+
+
+@compiled
+def mix(state: int, value: int) -> int:
+    """Return the state of a hash after one more value."""
+    state = (state ^ value) * 0x5851F42D4C957F2D
+    return state ^ (state >> 29) & 0x7FFFFFFFF
+
+
+@compiled
+def _stable_hashes(buffer: Bytes, starts: Ints, ends: Ints, hashes: Ints) -> None:
+    for index in range(len(starts)):
+        state = 1 << 40
+        for position in range(starts[index], ends[index]):
+            state = mix(state, buffer[position])
+        hashes[index] = state
 
 
 @compiled

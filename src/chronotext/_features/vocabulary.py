@@ -12,9 +12,8 @@ from chronotext._features.strings import StringArray
 from chronotext._utils.arrays import Ints
 from chronotext._utils.serialisation import State, check_stored, stored_array
 
-# Set by hand. A term needs this many documents, but a small corpus cannot spare any word.
-MIN_DF = 2
-_SMALL_CORPUS = 1000
+# A term of fewer documents may be a phone number or a password, so no model keeps it.
+MIN_DF = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +32,7 @@ class Vocabulary:
 
     @classmethod
     def fit(cls, block: str, documents: Dataset) -> "Vocabulary":
-        return cls.count(block, documents).prune(len(documents))
+        return cls.count(block, documents).prune()
 
     @classmethod
     def count(cls, block: str, documents: Dataset) -> "Vocabulary":
@@ -49,11 +48,9 @@ class Vocabulary:
     def __reduce__(self) -> tuple[object, ...]:
         return Vocabulary, (self.block, self.terms, self.frequencies)
 
-    def prune(self, document_count: int, min_df: int = 1) -> "Vocabulary":
-        """Drop the terms that are too rare for a corpus of this size, or rarer than `min_df`."""
-        if document_count >= _SMALL_CORPUS or not BLOCKS[self.block].single_words:
-            min_df = max(min_df, MIN_DF)
-        kept = np.flatnonzero(self.frequencies >= min_df)
+    def prune(self, min_df: int = MIN_DF) -> "Vocabulary":
+        """Drop the terms that fewer than `min_df` documents hold. Hashed terms need only one."""
+        kept = np.flatnonzero(self.frequencies >= (1 if BLOCKS[self.block].hashed else min_df))
         return self._subset(kept, self.terms.take(kept))
 
     def take(self, indices: Ints) -> "Vocabulary":

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from chronotext._features.dataset import Dataset
 from chronotext._methods.base import AnyMethod, Method, Search
 from chronotext._methods.layered import Layered
+from chronotext._methods.linear import FEW_DOCUMENTS, PIECES
 from chronotext._methods.plain import Plain
 from chronotext._methods.shortlist import Shortlist, has_many_labels
 from chronotext._solvers.lanes import LANES
@@ -50,9 +51,8 @@ _SHORTLIST_CHANGES: tuple[dict[str, Any], ...] = (
 
 # With few documents, few words recur and rare labels are outvoted, so parts of words and full
 # class weights do better. Chosen on samples inside the training parts of the benchmark corpora.
-_FEW_DOCUMENTS = 1000
 _FOR_FEW_DOCUMENTS = Plain(
-    features="words,stems,chars*1.4,lead*0.4", c=1.0, emphasis=0.5, balance=1.0
+    features=f"words,stems,chars*1.4,lead*0.4,{PIECES}", c=1.0, emphasis=0.5, balance=1.0
 )
 _FEW_DOCUMENTS_MIN_Z = 2.0  # A back-test of a few dozen rows often favours the worse candidate.
 
@@ -78,7 +78,8 @@ class Auto(Plain):
     def tune(self, search: Search) -> Method:
         if has_many_labels(len(search.dataset.labels.names)):
             return self._shortlist_search(search)
-        if _has_few_documents(search.dataset):
+        # Multi-label corpora did not gain from the recipe for few documents.
+        if _is_small(search.dataset) and not search.dataset.labels.multi_label:
             return self._cautious_search(search)
         recipe = self.first_candidate(search)
         share = min(
@@ -99,6 +100,8 @@ class Auto(Plain):
             recipe = _FOR_MANY_TOPICS
         else:
             recipe = _with_layers(Plain(**_plain_settings(Auto())))
+        if _is_small(dataset):
+            recipe = replace(recipe, features=f"{recipe.features},{PIECES}")
         if not search.is_sample:
             recipe = replace(recipe, features=recipe.features + self._span_features(dataset))
         return replace(recipe if search.by_date else without_layers(recipe), **self._pinned())
@@ -180,7 +183,5 @@ def _byte_count(dataset: Dataset) -> int:
     return int(dataset.texts.str.len_bytes().cast(int).sum())
 
 
-def _has_few_documents(dataset: Dataset) -> bool:
-    """Return whether to start from the recipe for few documents. Several labels gain nothing."""
-    is_small = len(dataset) < _FEW_DOCUMENTS and _byte_count(dataset) < _MAX_CHARACTER_BYTES
-    return is_small and not dataset.labels.multi_label
+def _is_small(dataset: Dataset) -> bool:
+    return len(dataset) < FEW_DOCUMENTS and _byte_count(dataset) < _MAX_CHARACTER_BYTES

@@ -11,6 +11,7 @@ from chronotext._features.blocks import BLOCKS, parse_features
 from chronotext._features.dataset import Dataset
 from chronotext._features.explanation import rank_words
 from chronotext._features.space import FeatureSpace
+from chronotext._features.vocabulary import MIN_DF, Vocabulary
 from chronotext._methods.base import FitContext, Method, Scorer, WeightedTerms
 from chronotext._solvers.neighbours import keep_largest
 from chronotext._solvers.weights import Weights
@@ -20,6 +21,11 @@ from chronotext._utils.serialisation import State
 # At three or four bytes a weight, this keeps a model file under 50 MB.
 _MAX_WEIGHTS = 7_000_000
 _FEATURES_PER_EXPLANATION = 40
+
+# With few documents, hashed pieces of words stand in for the rare words that no model keeps.
+FEW_DOCUMENTS = 1000
+PIECES = "pieces*1.7"  # Chosen on samples inside the training parts of the benchmark corpora.
+_MAX_RARE_SHARE = 0.5  # Set by hand. Past this share of rare words, the other words are too few.
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +72,8 @@ class LinearScorer(Scorer):
             if len(top) == count or importances[entry] <= 0:
                 break
             block, term = self.space.term(columns[entry])
-            if not BLOCKS[block].part_of_word or len(self.space.vocabularies) == 1:
+            kind = BLOCKS[block]
+            if not kind.parts or (len(self.space.vocabularies) == 1 and not kind.hashed):
                 top.setdefault(term, float(importances[entry]))
         return list(top.items())
 
@@ -91,3 +98,21 @@ class LinearMethod(Method):
 
     def restore(self, state: State, label_count: int) -> LinearScorer:
         return LinearScorer.from_state(state, label_count, self.weights_class)
+
+    def fit_space(self, dataset: Dataset) -> FeatureSpace:
+        """Fit the features. Where most words are rare, the default features gain `PIECES`.
+
+        The pieces then come first, since the first block decides whether a text can be read.
+        """
+        groups = self.features.split(",")
+        may_have_pieces = self.features == type(self).features or PIECES in groups
+        if may_have_pieces and _has_mostly_rare_words(dataset):
+            groups = [PIECES, *(group for group in groups if group != PIECES)]
+        return FeatureSpace.fit(",".join(groups), dataset)
+
+
+def _has_mostly_rare_words(dataset: Dataset) -> bool:
+    if len(dataset) >= FEW_DOCUMENTS:
+        return False
+    frequencies = Vocabulary.count("words", dataset).frequencies
+    return bool(frequencies[frequencies < MIN_DF].sum() > _MAX_RARE_SHARE * frequencies.sum())

@@ -42,7 +42,7 @@ class Lr(LinearMethod):
 
     def fit(self, dataset: Dataset, context: FitContext) -> LinearScorer:
         documents = with_placeholders(dataset) if self.placeholders else dataset
-        space = _keep_commonest(FeatureSpace.fit(self.features, documents), self.terms)
+        space = _keep_commonest(self.fit_space(documents), self.terms)
         if self.raw_counts:
             space = space.with_raw_counts()
         matrix = self.augment(space.transform(documents).to_scipy(), dataset, context)

@@ -6,7 +6,6 @@ import numpy as np
 
 from chronotext._features.dataset import Dataset
 from chronotext._features.information import weight_by_information
-from chronotext._features.space import FeatureSpace
 from chronotext._methods.base import FitContext, Scorer
 from chronotext._methods.linear import LinearMethod, LinearScorer
 from chronotext._methods.svm_update import continue_fit, extend_space
@@ -31,7 +30,7 @@ class Plain(LinearMethod):
         self.require(0 <= self.balance <= 1, "balance", "0 to 1")
 
     def fit(self, dataset: Dataset, context: FitContext) -> LinearScorer:
-        space = FeatureSpace.fit(self.features, dataset)
+        space = self.fit_space(dataset)
         space = weight_by_information(space, dataset, self.emphasis)
         weights = self.solver(dataset, context).fit(
             space.transform(dataset),

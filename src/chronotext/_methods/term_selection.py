@@ -18,7 +18,7 @@ class TermSelectionMethod(LinearMethod):
     """A linear method on selected terms. The defaults are the paper's."""
 
     features: str = "words"
-    min_df: int = 2  # documents that must hold a term
+    min_df: int = 2  # documents that must hold a term; no model keeps one of under `MIN_DF`
     min_tf: int = 3  # times that it must occur in all
     terms_per_label: int | None = 10_000
 

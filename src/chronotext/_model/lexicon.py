@@ -93,8 +93,7 @@ class Lexicon:
         """
         counts = term_counts(documents.store, self.words.block)
         new_df = np.append(new_words.frequencies, 0)[new_words.columns_of(counts)]
-        min_df = new_words.frequencies.min(initial=MIN_DF)
-        is_oov = (new_df <= min_df) & (self.words.columns_of(counts) < 0)
+        is_oov = (new_df <= MIN_DF) & (self.words.columns_of(counts) < 0)
         frequencies = counts.document_frequencies(documents.rows)
         return np.array([frequencies[is_oov].sum(), frequencies.sum()])
 

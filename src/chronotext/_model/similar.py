@@ -22,6 +22,7 @@ _FEATURES = "words,pairs*0.6,stems"
 _EXCERPT_LENGTH = 200
 # Set by hand, to bound the time. A common term finds only the documents in which it weighs most.
 _DOCUMENTS_PER_TERM = 5000
+_SMALL_ARCHIVE = 1000  # With fewer documents, even the terms of a single one are indexed.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,7 +42,9 @@ class Archive:
         corpus = corpus.take(np.argsort(corpus.days, kind="stable"))
         dataset = Dataset.in_file_order(corpus)
         with task(f"Indexing {len(corpus):,} documents"):
-            space = FeatureSpace.fit(_FEATURES, dataset)
+            space = FeatureSpace.fit(
+                _FEATURES, dataset, min_df=1 if len(corpus) < _SMALL_ARCHIVE else 2
+            )
             index = keep_largest(transpose(space.transform(dataset)), _DOCUMENTS_PER_TERM)
         table = pl.DataFrame(
             {

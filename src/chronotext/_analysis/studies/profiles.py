@@ -312,7 +312,7 @@ def _ranked_columns(scorer: LinearScorer, label_id: int) -> tuple[Ints, Floats]:
     space = scorer.space
     columns, weights = scorer.weights.of_label(label_id)
     is_shown = space.readable[columns] & (weights > 0)
-    is_whole = [not BLOCKS[vocabulary.block].part_of_word for vocabulary in space.vocabularies]
+    is_whole = [not BLOCKS[vocabulary.block].parts for vocabulary in space.vocabularies]
     if any(is_whole):
         is_shown &= np.repeat(is_whole, np.diff(space.block_offsets))[columns]
     columns, weights = columns[is_shown], weights[is_shown]

@@ -19,6 +19,7 @@ from chronotext._features.placeholders import with_placeholders
 from chronotext._features.stop_words import STOP_WORDS
 from chronotext._features.strings import StringArray
 from chronotext._features.tokens import Folding
+from chronotext._features.vocabulary import MIN_DF
 from chronotext._methods.base import FitContext, Scorer
 from chronotext._methods.checkpoints import checkpoint_cache
 from chronotext._methods.domains import MAX_PERIODS, PeriodRequirements
@@ -109,6 +110,7 @@ class NeuralMethod(NeuralSettings):
         device, periods = choose_device(context.device), self._periods(dataset, context)
         checkpoint_key = fingerprint(
             "checkpoint",
+            MIN_DF,
             self,
             dataset.digest,
             periods,
@@ -195,17 +197,18 @@ class NeuralMethod(NeuralSettings):
         if context.unlabelled is not None:
             documents, periods = _with_unlabelled(dataset, periods, context.unlabelled)
         documents = self._preprocess(documents)
-        source = fingerprint(documents.digest, self.fasttext, self.words)
+        source = fingerprint(documents.digest, self.fasttext, self.words, MIN_DF)
 
         def cached(name: str, train: Callable[[], Floats]) -> Floats:
             key = fingerprint(source, name, None if name == "static" else periods)
             return dataset.store.cached(key, lambda: cache.array(key, train))
 
         tokens = [documents.take(periods == period).tokens for period in range(periods.max() + 1)]
-        embeddings = Embeddings(tokens, self.fasttext, self.words, cached)
+        embeddings = Embeddings(tokens, self.fasttext, self.words, cached, MIN_DF)
         if not embeddings.words:
             raise ChronotextError(
-                f"{name_of(self)}: no word occurs {self.embedding_min_count} times. Add documents."
+                f"{name_of(self)}: no word occurs in {max(self.embedding_min_count, MIN_DF)} "
+                "documents. Add documents."
             )
         return embeddings
 
