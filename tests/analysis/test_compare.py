@@ -148,7 +148,7 @@ def test_embeddings_learn_from_unlabelled_text_of_the_training_periods_only(monk
     pytest.importorskip("torch", reason="needs the extra neural")
     vocabularies, train = [], FastText.train
     monkeypatch.setattr(FastText, "train", lambda *a: vocabularies.append(a[2]) or train(*a))
-    more = {"date": ["2020-06-01", "2022-06-01"], "text": ["older older", "later later"]}
+    more = {"date": ["2020-06-01", "2022-06-01"] * 3, "text": ["older", "later"] * 3}
     options = {"settings": topics.SMALL, "period": "year", "keep": False, "threads": 1}
     chronotext.compare(topics.table(), "ntam", unlabelled=more, **options)
     [words] = vocabularies

@@ -65,7 +65,7 @@ def test_a_file_of_every_format_version_still_opens(version):
 @pytest.mark.parametrize(("method", "term"), [("plain", b"zoeowes"), ("auto", b"owes")])
 def test_holds_no_training_text(tmp_path, method, term):
     secret = "zoe owes kit money"
-    Classifier(method).fit([secret, secret, *TABLE["text"]], ["a", "a", *TABLE["label"]]).save(
+    Classifier(method).fit([*[secret] * 3, *TABLE["text"]], [*"aaa", *TABLE["label"]]).save(
         tmp_path / "my.model"
     )
     squeezed = (tmp_path / "my.model").read_bytes().replace(b" ", b"")

@@ -40,7 +40,9 @@ def by_name(plan):
     return {policy.name: policy for policy in plan.policies}
 
 
-def test_every_policy_is_replayed_and_more_upkeep_scores_higher(drifting):
+def test_every_policy_is_replayed_and_more_upkeep_scores_higher():
+    corpus = corpus_of(stream(new_words, 3000))  # An update needs a new word in three documents.
+    drifting = chronotext.plan(corpus, "plain", every="quarter,year", labels=[10], exhaustive=True)
     scores = {name: policy.score for name, policy in by_name(drifting).items()}
     assert len(scores) == 1 + 2 * 2 * 3
     for action in ("update", "retrain"):
@@ -71,7 +73,7 @@ def test_the_expected_gain_is_not_that_of_one_stormy_stretch(drifting):
     def late_storm(years, random):
         return new_words(years, random) if years > 10 else few_words(years, random)
 
-    plan = chronotext.plan(corpus_of(stream(late_storm, 1000)), **QUICK | {"every": "quarter"})
+    plan = chronotext.plan(corpus_of(stream(late_storm, 2500)), **QUICK | {"every": "quarter"})
     assert [stretch.gain for stretch in plan.stretches[:-1]] == [0, 0, 0]
     assert plan.recommended.gain > 0.2 > 0.05 > plan.expected_gain
 

@@ -54,13 +54,13 @@ def test_a_noisier_batch_lowers_the_forecast_and_the_confidence(model):
 
 
 def test_hard_rows_teach_but_do_not_move_the_forecast(model, model_file, future):
-    marks = pl.Series("picked_as", ["random", "informative"] * 200)
+    marks = pl.Series("picked_as", ["random", "informative"] * 100)
     wrong = pl.col("label").replace({"a": "b", "b": "c", "c": "a"})
     label = pl.when(picked_as="random").then("label").otherwise(wrong)
-    sheet = future[:400].with_columns(marks).with_columns(label)
+    sheet = future[:200].with_columns(marks).with_columns(label)
     forecast = model.forecast_
     (update,) = model.partial_fit(sheet).info().updates
-    assert update.random_rows == 200
+    assert update.random_rows == 100
     assert update.old_score < 0.55 < 0.85 < update.old_score_on_random
     assert model.forecast_.score > forecast.score - 0.1
     picked = chronotext.load(model_file).partial_fit(sheet.drop("picked_as"), hand_picked=True)
@@ -178,7 +178,7 @@ def test_a_method_that_cannot_update_says_so(past, future):
 @pytest.fixture(scope="module")
 def doubtful():
     """Half of the texts have lost the words that tell their label."""
-    table = stream(3000, noise=0.03)
+    table = stream(3000, noise=0.03, seed=1)
     vague = pl.col("text").str.replace_all(r"[abc]word\d+", "")
     return table.with_columns(pl.when(pl.int_range(3000) % 2 == 0).then(vague).otherwise("text"))
 
