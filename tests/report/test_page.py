@@ -36,7 +36,8 @@ def page(browser, tmp_path_factory):
         if date.year != 2004
     ]
     rows += [(2002, "brief", f"pager battery w{number}") for number in range(4)]
-    return open_report(browser, tmp_path_factory.mktemp("report"), rows, title=MARKUP)
+    folder = tmp_path_factory.mktemp("report")
+    return open_report(browser, folder, rows, title=MARKUP, examples=True)
 
 
 def wait_for_label(page, label):

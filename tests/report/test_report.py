@@ -1,3 +1,5 @@
+import base64
+import gzip
 import json
 import random
 import re
@@ -146,6 +148,19 @@ def test_what_cannot_run_says_why_and_no_untested_advice_is_given(tmp_path):
     assert found.summary[2].startswith("No advice could be tested: too little history")
     found.save(tmp_path / "report.html")
     assert "needs 3 periods" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize("examples", [False, True])
+def test_the_page_quotes_documents_only_when_asked_to(examples, tmp_path):
+    """Each document has a word of its own, and some have a copy with another label."""
+    rows = [(date, label, f"private{row} {text}") for row, (date, label, text) in enumerate(ROWS)]
+    rows += [(date, "billing", text) for date, _, text in rows[::30]]
+    path = tmp_path / "report.html"
+    chronotext.report(corpus_of(rows), path, method="plain", period="3y", examples=examples)
+    page = path.read_text().split("</main>")[0]
+    [by_label] = re.findall('data-options="(.*?)"', page)
+    for part in page, gzip.decompress(base64.b64decode(by_label)).decode():
+        assert bool(re.search(r"private\d|\bw\d+ w\d+", part)) == examples
 
 
 def test_without_labels():

@@ -483,6 +483,7 @@ def report(
     method: str = "auto",
     per_period: int | None = None,
     embeddings: bool = False,
+    examples: bool = False,
     **options: Unpack[TrainOptions],
 ) -> Report:
     """Write a model's card: how good it is, what changes in the data, and what to do.
@@ -506,6 +507,8 @@ def report(
         The maximum number of documents in each period's equal sample. By default, 5,000.
     embeddings : bool, default=False
         Also measure how word vectors move. This takes minutes.
+    examples : bool, default=False
+        Quote documents on the page. They may hold private details.
 
     Returns
     -------
@@ -526,6 +529,7 @@ def report(
         title=title,
         per_period=per_period,
         embeddings=embeddings,
+        examples=examples,
     )
 
 

@@ -1,6 +1,8 @@
 """Which findings go where on the page of `report`."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -32,10 +34,11 @@ from chronotext._utils.results import Table
 
 _COVERAGES = np.linspace(0.1, 1, 10)
 _BAND_NAME = "the forecast's 90 % interval"
+_QUOTING_COLUMNS = "text", "example", "newest example"
 
 
-def card_page(findings: Findings, title: str) -> Page:
-    """Return the page of a report."""
+def card_page(findings: Findings, title: str, examples: bool) -> Page:
+    """Return the page of a report. It quotes documents only if `examples` are asked for."""
     drift, model = findings.drift, findings.model
     reasons: list[Item] = [f"No {name}: {reason}" for name, reason in findings.skipped.items()]
     contents: dict[str, list[Item]] = {
@@ -49,8 +52,30 @@ def card_page(findings: Findings, title: str) -> Page:
         "The papers' analyses": paper_items(drift, findings.ageing, findings.window),
         "What is missing": reasons if drift.shares else [no_labels_note()],
     }
+    if not examples:
+        contents = {heading: _without_quotes(items) for heading, items in contents.items()}
     note = explain_metric(model.history.metric) if model else ""
     return Page(title, drift.describe(), answers(findings), filled_parts(contents), note)
+
+
+def _without_quotes(items: Sequence[Item]) -> list[Item]:
+    """Drop the columns that quote documents, and the captions of words' charts, which do too."""
+
+    def stripped(item: Item) -> Item:
+        if isinstance(item, Table):
+            kept = [name not in _QUOTING_COLUMNS for name in item.columns]
+            rows = [list(compress(row, kept)) for row in item.rows]
+            return replace(item, columns=list(compress(item.columns, kept)), rows=rows)
+        if isinstance(item, Gallery):
+            return replace(item, items=[replace(chart, caption="") for chart in item.items])
+        if isinstance(item, Details):
+            return replace(item, items=_without_quotes(item.items))
+        if isinstance(item, Chooser):
+            options = {label: _without_quotes(each) for label, each in item.options.items()}
+            return replace(item, options=options)
+        return item
+
+    return [stripped(item) for item in items]
 
 
 # The model
@@ -196,7 +221,7 @@ def _audit_items(audit: Audit | None) -> list[Item]:
     if audit is None:
         return []
     tables = [replace(each, note="") for each in audit.sections() if isinstance(each, Table)]
-    items: list[Item] = [*audit.summary(), Details("Examples", tables)]
+    items: list[Item] = [*audit.summary(), Details("The faults in detail", tables)]
     if audit.wrong or audit.outdated:
         items.append(f"{command_name('audit')} writes these rows as a sheet to correct.")
     return items
@@ -207,7 +232,7 @@ def _audit_items(audit: Audit | None) -> list[Item]:
 
 def _drift_items(drift: Drift) -> list[Item]:
     words = drift.words
-    trend = "The share of each period's documents that hold the word, and an example."
+    trend = "The share of each period's documents that hold the word."
     change = "Of the documents that hold the word, the share with its old and with its new label."
     return [
         " ".join(drift.verdict.sentences()),

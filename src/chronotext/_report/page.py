@@ -27,7 +27,7 @@ class Gallery:
 
     title: str
     caption: str
-    items: Sequence["Item"]
+    items: Sequence[Chart]
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,10 @@ def without_empty(items: Iterable[Item]) -> list[Item]:
     """Leave out the tables without rows, the charts without values, and groups of only those."""
     kept: list[Item] = []
     for item in items:
-        if isinstance(item, Gallery | Details):
+        if isinstance(item, Gallery):
+            item = replace(item, items=[chart for chart in item.items if not chart.is_empty])
+            is_empty = not item.items
+        elif isinstance(item, Details):
             item = replace(item, items=without_empty(item.items))
             is_empty = not item.items
         elif isinstance(item, Table):

@@ -115,6 +115,7 @@ def write_report(
     title: str | None = None,
     per_period: int | None = None,
     embeddings: bool = False,
+    examples: bool = False,
 ) -> Report:
     """Describe `model`, or else the one that `config` would train on the corpus."""
     findings = gather_findings(corpus, config, model, per_period, embeddings)
@@ -122,7 +123,7 @@ def write_report(
         # The page is for sending on, so it names the file but not its folders.
         name = Path(corpus.source).name or corpus.source
         title = f"Model card for {name}" if findings.model else f"Drift in {name}"
-    page = card_page(findings, title)
+    page = card_page(findings, title, examples)
     if output is not None:
         with task("Writing the page"):
             page.save(output)
