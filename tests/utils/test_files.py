@@ -31,6 +31,15 @@ def test_a_link_and_a_mode_survive(old, tmp_path):
     assert link.is_symlink()
 
 
+def test_root_leaves_a_file_with_its_owner(old):
+    if os.geteuid():
+        pytest.skip("only root can give a file to another user")
+    os.chown(old, 1234, 5678)
+    with atomic_write(old) as file:
+        file.write(b"new")
+    assert (old.read_text(), old.stat().st_uid, old.stat().st_gid) == ("new", 1234, 5678)
+
+
 def test_a_kill_leaves_the_old_file(old):
     code = """
 import os, signal, sys

@@ -9,6 +9,7 @@ import os
 import re
 import secrets
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -75,7 +76,7 @@ class Disk:
         try:
             with temporary.open("xb") as file:
                 if target.exists():
-                    shutil.copymode(target, temporary)
+                    _copy_access(target, temporary)
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
@@ -180,6 +181,16 @@ class ObjectStore:
         except Exception as error:  # Each service's client has errors of its own.
             cause = " ".join(str(error).split()).rstrip(".")[:200] or type(error).__name__
             raise OSError(errno.EIO, cause, path) from error
+
+
+def _copy_access(source: Path, target: Path) -> None:
+    """Give `target` the group, the owner and the mode of `source`, as far as this user may."""
+    if sys.platform != "win32":
+        status = source.stat()
+        with suppress(OSError):  # Any member may set the group, but only root may set the owner.
+            os.chown(target, -1, status.st_gid)
+            os.chown(target, status.st_uid, -1)
+    shutil.copymode(source, target)
 
 
 def filesystem(path: StrPath) -> Disk | ObjectStore:
