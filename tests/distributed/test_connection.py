@@ -1,13 +1,17 @@
 import socket
+import ssl
 import subprocess
 import sys
+from contextlib import closing, suppress
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
 
 import psutil
 import pytest
 
 import chronotext
 from chronotext import _version
-from chronotext._distributed.executor import distribute, using_cluster
+from chronotext._distributed.executor import current_cluster, distribute, using_cluster
 from chronotext._utils import errors
 from chronotext._utils.parallel import using_threads
 
@@ -75,9 +79,29 @@ def test_a_local_cluster_listens_on_loopback_alone_and_ends_with_the_work(client
     assert not worker.is_running()
 
 
+def test_a_local_cluster_admits_nobody_without_its_certificate(client):
+    stranger = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    stranger.check_hostname, stranger.verify_mode = False, ssl.CERT_NONE
+    with using_threads(1), using_cluster("local"):
+        local = current_cluster().client
+        assert distribute(abs, [-1], "Trying") == [1]
+        for address in map(urlsplit, [local.scheduler.address, *local.nthreads()]):
+            assert (address.scheme, address.hostname) == ("tls", "127.0.0.1")
+            with (
+                socket.create_connection((address.hostname, address.port), 60) as plain,
+                stranger.wrap_socket(plain) as connection,
+                suppress(ssl.SSLError, ConnectionResetError),
+            ):
+                assert connection.recv(1) == b""  # Dask greets whomever it admits.
+        port = local.scheduler_info()["services"]["dashboard"]
+        with closing(HTTPConnection("127.0.0.1", port)) as pages:
+            pages.request("GET", "/json/identity.json")
+            assert pages.getresponse().status == 404
+
+
 def test_without_the_extra(cli, model_file, parts, monkeypatch):
     monkeypatch.setattr(errors, "find_spec", lambda _name: None)
-    assert "pip install 'chronotext[cluster]'" in refusal(cli, model_file, parts, "local")
+    assert "[cluster]'" in refusal(cli, model_file, parts, "local")
 
 
 def test_dask_is_not_imported_without_a_cluster(parts):

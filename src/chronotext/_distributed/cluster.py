@@ -23,7 +23,7 @@ from dask import config
 from distributed import CancelledError, Client, Future, KilledWorker, LocalCluster, Security, comm
 
 from chronotext._distributed.worker import BroadcastPlugin, Call, check_version, run_call
-from chronotext._utils.errors import ChronotextError, warn
+from chronotext._utils.errors import ChronotextError, require_extra, warn
 from chronotext._utils.filesystems import is_url
 from chronotext._utils.memory import release_memory
 from chronotext._utils.messages import on_command_line, option, quoted
@@ -39,6 +39,13 @@ _LOOPBACK = "127.0.0.1"
 _CONNECT_TIMEOUT, _NO_WORKERS_TIMEOUT = 5, 60
 _POLL_INTERVAL, _WORKER_COUNT_INTERVAL = 0.005, 1
 _PENDING_CALLS_PER_THREAD = 3  # More would only fill memory with values that must wait.
+_LOCAL_SETTINGS = {
+    # A busy machine may need more than Dask's 15 seconds to replace a worker that has died.
+    "distributed.deploy.lost-worker-timeout": "10 minutes",
+    # TLS does not cover the HTTP pages, which show logs and tasks to anyone.
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+}
 _CHECK_TLS = (
     "Check the address (tls:// or tcp://), and distributed.comm.tls in Dask's configuration."
 )
@@ -233,10 +240,13 @@ def connect(target: Any) -> Iterator[Cluster]:
         client = target
         if isinstance(target, str):
             stack.enter_context(_silencing_dask())
-            address = target
             if target == "local":
-                address = stack.enter_context(local_cluster(thread_count())).scheduler_address
-            client = stack.enter_context(_open_client(address))
+                require_extra("cluster", option("cluster", "local"), "cryptography")
+                # Without certificates, any user of this machine could run code on the workers.
+                local = stack.enter_context(local_cluster(thread_count(), Security.temporary()))
+                client = stack.enter_context(Client(local, set_as_default=False))
+            else:
+                client = stack.enter_context(_open_client(target))
         if not isinstance(client, Client) or client.status != "running":
             raise ChronotextError(
                 f"{option('cluster')}: {target!r:.60} is no open Client. "
@@ -249,15 +259,15 @@ def connect(target: Any) -> Iterator[Cluster]:
 
 
 @contextmanager
-def local_cluster(workers: int) -> Iterator[Any]:
+def local_cluster(workers: int, security: Any = None) -> Iterator[Any]:
     """Start a scheduler and worker processes that listen on loopback alone."""
     with (
-        # A busy machine may need more than Dask's 15 seconds to replace a worker that has died.
-        config.set({"distributed.deploy.lost-worker-timeout": "10 minutes"}),
+        config.set(_LOCAL_SETTINGS),
         LocalCluster(
             n_workers=workers,
             threads_per_worker=1,
             host=_LOOPBACK,
+            security=security,
             scheduler_port=0,
             # Even without a dashboard the scheduler serves HTTP, by default on a fixed port.
             scheduler_kwargs={"dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"},

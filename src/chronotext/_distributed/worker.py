@@ -86,6 +86,6 @@ def check_version(address: str, worker_version: str | None, client_version: str)
         installed = "no chronotext" if worker_version is None else f"chronotext {worker_version}"
         raise ChronotextError(
             f"{option('cluster')}: the worker at {address} has {installed}, and this is "
-            f"{client_version}. Install the same there: "
-            f"pip install 'chronotext[cluster]=={client_version}'"
+            f"{client_version}. Install the same version there, from its source folder: "
+            "pip install '.[cluster]'"
         )
