@@ -29,6 +29,7 @@ class OnnxNetwork:
         """With no `first_position`, inputs and outputs are as the first release had them."""
         import onnxruntime
 
+        onnxruntime.disable_telemetry_events()  # in case it started before this package did
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.log_severity_level = 4  # Its errors are raised too.
