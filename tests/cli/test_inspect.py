@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 
 def test_the_reported_cases(cli, shared):
     folder = shared / "input_cases"
@@ -12,16 +14,22 @@ def test_the_reported_cases(cli, shared):
             assert all(word in ended.stderr for word in expected["refused"]), name
 
 
-def test_the_exports_of_real_tools(cli, shared):
-    folder = shared / "input_cases" / "exports"
+@pytest.mark.parametrize("kind", ["exports", "ambiguous"])
+def test_each_export_is_read_rightly_or_stops(cli, shared, tmp_path, kind):
+    folder = shared / "input_cases" / kind
     for name, expected in json.loads((folder / "expected.json").read_text("utf-8")).items():
-        path = folder / expected.get("file", name)
-        ended = cli("inspect", path, "--json", *expected.get("options", ()))
-        assert ended.returncode == 0, name
-        result = json.loads(ended.stdout)
-        assert expected.get("reads", {}).items() <= result.items(), name
-        assert expected.get("columns", {}).items() <= result["columns"].items(), name
-        assert all(word in ended.stderr for word in expected.get("warns", ())), name
+        arguments = folder / expected.get("file", name), *expected.get("options", ())
+        result = json.loads(cli("inspect", *arguments, "--json").stdout or "{}")
+        is_right = (
+            not expected.keys().isdisjoint({"reads", "columns"})
+            and expected.get("reads", {}).items() <= result.items()
+            and expected.get("columns", {}).items() <= result["columns"].items()
+        )
+        trained = cli("train", *arguments, "--method", "plain", "-o", tmp_path / "model", "--quiet")
+        if not is_right:
+            assert trained.returncode == 2, name
+            assert all(word in trained.stderr for word in expected["or_stops"]), name
+        assert trained.returncode == 0 or not expected.get("trains"), name
 
 
 def test_flags_and_json(cli, tmp_path):

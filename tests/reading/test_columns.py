@@ -7,6 +7,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 CELLS = {
     "d": ["2020-01-13", "2020-02-03", "2020-03-25", "2020-11-04"],
+    "D": ["2021-01-13", "2021-02-03", "2021-03-25", "2021-11-04"],
     "l": ["toner", "billing", "toner", "billing"],
     "t": [f"the {thing} is broken again today" for thing in ("tray", "bill", "drum", "card")],
     "s": ["tray broken", "bill broken", "drum broken", "card broken"],
@@ -51,10 +52,10 @@ def test_columns_are_found_and_told(read, notes, header, kinds, expected):
 
 @pytest.mark.parametrize(
     ("header", "kinds", "flag"),
-    [("text,a,b", "tll", "label"), ("a,b,label", "ttl", "text"), ("text,from,to", "tdd", "date")],
+    [("text,a,b", "tll", "label"), ("a,b,label", "ttl", "text"), ("text,a,b", "tdD", "date")],
 )
-def test_a_tie_names_the_flag(read, header, kinds, flag):
-    with pytest.warns(ChronotextWarning, match=f"but it could be .*. Choose with `{flag}`"):
+def test_a_tie_gives_both_readings(read, header, kinds, flag):
+    with pytest.warns(ChronotextWarning, match=f'Choose with `{flag}="a"` or `{flag}="b"`'):
         read(table(header, kinds))
 
 

@@ -36,8 +36,8 @@ def test_many_text_files_beside_tables_are_not_passed_over(saved, tmp_path):
     for number in range(5):
         saved("It jams again.", f"corpus/{number}.txt")
         saved("7\tprinters\n", f"corpus/{number}.tsv")
-    with pytest.raises(ChronotextError, match=r"5 \.txt files.*beside 5 other"):
-        chronotext.train(tmp_path / "corpus", tmp_path / "model")
+    with pytest.raises(ChronotextError, match=r'both texts \("0.txt".* and tables \("0.tsv"'):
+        chronotext.read(tmp_path / "corpus")
 
 
 CLASSES = {"names": ["bug", "idea"], "_type": "ClassLabel"}

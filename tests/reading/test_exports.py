@@ -144,7 +144,7 @@ def test_the_columns_that_a_person_would_choose(read, export, text, label, order
 
 def test_two_usual_names_for_the_label_are_a_guess(read):
     table = stream(40).rename({"label": "Tags"}).with_columns(Type=pl.col("Tags").reverse())
-    with pytest.warns(ChronotextWarning, match='from "Tags", but it could be "Type"'):
+    with pytest.warns(ChronotextWarning, match='could be "Tags", or else "Type"'):
         read(table.write_csv())
 
 
@@ -169,6 +169,10 @@ def test_a_path_leads_through_lists_and_through_json_in_a_cell(read):
     content = pl.DataFrame({"text": ["one", "two"], "result": [cell, "[]"]}).write_csv()
     assert read(content, label="result.value.choices").labels == [["a", "b", "c"], None]
     assert read(content, label="result.1.value").labels == ["c", None]
+    answer = json.dumps([{"content": json.dumps({"queue": "a"})}])
+    assert read(
+        pl.DataFrame({"text": "one", "r": answer}).write_csv(), label="r.0.content.queue"
+    ).labels == ["a"]
     assert read(content, label="result").labels == [["a", "b", "c"], []]
     with pytest.raises(ChronotextError, match=r'one of "result.value.choices"'):
         read(content, label="result.choices")

@@ -27,7 +27,15 @@ def labelled(cells, **flags):
         (["[]", "", "['a']"], [[], None, ["a"]]),
         (["['a']", '["b"]'], ["a", "b"]),
         ([["a|b", "c"], [], None], [["a|b", "c"], [], None]),
-        (["(none)", "[ui] [bug]", "{a} b"], ["(none)", "[ui] [bug]", "{a} b"]),
+        (["(other)", "[ui] [bug]", "{a} b"], ["(other)", "[ui] [bug]", "{a} b"]),
+        (["Billing", "billing", "BILLING", "billing", "billing."], ["billing"] * 5),
+        (["**billing**", "**billing**", "Billing", "`billing`"], ["Billing"] * 4),
+        (
+            ["C", "C++", "C#", "1", "-1", "*", "**", "A*"],
+            ["C", "C++", "C#", "1", "-1", "*", "**", "A*"],
+        ),
+        ([[0, 1, 1], [1, 0, 0], [0, 0, 0], None], [["1", "2"], ["0"], [], None]),
+        (["[0. 1.]", "[1. 0.]"], ["1", "0"]),
         (['[{"name": "bug"}, {"name": "ui"}]'], [["bug", "ui"]]),
         (["[1, 2]", "[1 2]", "[1.0, 2.0]"], [["1", "2"]] * 3),
         (["""["it's", 'a, b']"""], [["it's", "a, b"]]),
@@ -78,14 +86,19 @@ def test_any_separator_is_named(cells, separator):
 def test_a_hierarchy_is_no_list():
     cells = ["pc", "pc/other", "pc/screen", "net", "net/other", "very good", "CWE-79", "CWE-89"]
     assert labelled(cells).labels == cells
+    cells = ["Loan", "Loan, lease, or other", "credit", "card", "credit card", "a card", "no card"]
+    assert labelled(cells).labels == cells
 
 
-@pytest.mark.parametrize(
-    ("other", "how"), [("Billing", "in letter case"), ("billing.", "slightly")]
-)
-def test_lookalikes_are_told_of(other, how):
-    with pytest.warns(ChronotextWarning, match=f"differ only {how}"):
-        assert labelled(["billing", other]).labels == ["billing", other]
+def test_spellings_are_merged_with_a_note_unless_they_are_real(notes):
+    assert labelled(["Co", "CO", "Co"]).labels == ["Co"] * 3
+    assert any('took "CO" as "Co"' in note for note in notes)
+    assert labelled(["Co", "CO"], real_label="CO").labels == ["Co", "CO"]
+
+
+def test_scores_are_no_labels():
+    with pytest.raises(ChronotextError, match=r"holds scores such as \[0.2, 0.8\]"):
+        labelled([[0.2, 0.8], [0.9, 0.1]])
 
 
 @pytest.mark.parametrize("label", [None, ["toxic", "spam"], "toxic,spam"])
@@ -104,8 +117,8 @@ def test_a_later_export_follows_the_first_ones_rules(read, read_later):
     assert later("a|b", "a") == ["a"]
     assert later("a|b", "c|d", label_separator="none") == "c|d"
     assert later("H01J 29/76", "G06F017/30", ipc_level="subclass") == "G06F"
-    with pytest.warns(ChronotextWarning, match="counts as one label"):
-        assert later("a", "a|b") == "a|b"
+    with pytest.raises(ChronotextError, match="could be several labels or one"):
+        later("a", "a|b")
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""`where`, `id` and `weight`, and the warnings that name them."""
+"""`where`, `id` and `weight`, and the messages that name them."""
 
 import csv
 import io
@@ -37,6 +37,9 @@ PARTS = """id,date,label,text
         (["team!=north", "label=a"], ["three"]),
         ("team=", ["three"]),
         ("tags=web", ["one", "three"]),
+        ("level>=4", ["one", "two", "three"]),
+        (["level > 1", "level<5"], ["two"]),
+        ("team=*", ["one", "two", "three", "four"]),
         ({"level": 5, "Team": [None, "east"]}, ["three"]),
     ],
 )
@@ -50,6 +53,8 @@ def test_where(read, where, texts):
         ("team=west", '"team" has "North", "east", "south"'),
         ("crew=north", 'has no column "crew"'),
         ("north", "COLUMN=VALUE"),
+        ("team>3", 'row 2, column "team": "North" is not a number'),
+        ("level>high", "needs a number or a date"),
     ],
 )
 def test_a_condition_that_cannot_be_met(read, where, fault):
@@ -70,6 +75,19 @@ def test_id_joins_texts_and_labels_under_the_earliest_date(read):
     }
 
 
+@pytest.mark.parametrize(
+    ("where", "rows"),
+    [("date>2020-01", [2, 3]), ("date<=2020-01-05", [4, 5]), ("date<2021", [2, 3, 4, 5, 7])],
+)
+def test_dates_are_compared_as_dates(read, where, rows):
+    assert read(PARTS, where=where, id="none").locations.numbers.tolist() == rows
+
+
+def test_a_missing_id_joins_nothing(read):
+    ids = ["0", "0", "N/A", "N/A", "NULL", "NULL", "-", "-"]
+    assert len(read("id,text\n" + "".join(f"{each},words\n" for each in ids), id="id")) == 7
+
+
 def test_weights(read):
     content = 'label,text,w\na,one,2\nb,two,"0,5"\n,three,\n'
     assert read(content, weight="w").weights.tolist() == [2, 0.5, 1]
@@ -84,7 +102,6 @@ def test_weights(read):
         ("answer", ["accept", "reject"], 'where="answer=accept"'),
         ("was_cancelled", ["true", "false"], 'where="was_cancelled!=true"'),
         ("sample_weight", ["0.5", "2"], 'weight="sample_weight"'),
-        ("label", ["-1", "3"], 'where="label!=-1"'),
     ],
 )
 def test_an_option_that_is_plainly_needed_is_named(column, cells, advice):

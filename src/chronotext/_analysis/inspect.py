@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from chronotext._data.corpus import Corpus, check_labels
+from chronotext._data.corpus import Corpus, check_labels, doubt_missing_labels
 from chronotext._data.values import has_content
 from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.messages import option, pluralise
@@ -85,6 +85,7 @@ def inspect_corpus(corpus: Corpus) -> Inspection:
     if corpus.labelled.any():
         try:
             check_labels(corpus)
+            doubt_missing_labels(corpus)
         except ChronotextError as error:
             warn(str(error))
     missing = {

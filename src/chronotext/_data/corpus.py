@@ -1,7 +1,7 @@
 """Documents with their labels and dates."""
 
 import datetime
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from hashlib import blake2b
 from typing import Any, Self
@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from chronotext._data.date_column import parse_days
 from chronotext._data.dates import NO_DAY, date_of, parse_span
-from chronotext._data.doubts import Doubt
-from chronotext._data.labels import Labels, find_label_separator
+from chronotext._data.doubts import Doubt, doubt
+from chronotext._data.labels import Labels, find_label_separator, missing_marks, variant_key
 from chronotext._data.locations import RowLocations
-from chronotext._data.read_options import ReadOptions, separator_option
+from chronotext._data.read_options import ReadOptions, as_typed
 from chronotext._data.values import as_series, as_text, has_content
 from chronotext._utils.arrays import Floats, Ints, Mask
 from chronotext._utils.errors import ChronotextError, NothingNewError, warn
@@ -27,6 +27,8 @@ DateLike = str | int | datetime.date
 # Set by hand. Labels that hardly ever repeat are ids or free text, unless the corpus is tiny.
 _MAX_SHARE_OF_SINGLETONS = 0.8
 _MIN_DOCUMENTS_TO_CHECK = 20
+# Set by hand. A class "N/A" with no more of the documents than this changes no prediction.
+_MAX_HARMLESS_SHARE = 0.001
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -335,10 +337,8 @@ def _excerpt(text: str) -> str:
 
 def check_labels(corpus: Corpus) -> None:
     """Refuse one label only, labels that are really ids or free text, and too many labels."""
-    counts = corpus.label_sets.counts()
+    counts, place = corpus.label_sets.counts(), _label_place(corpus)
     names = [corpus.label_sets.names[label] for label in np.flatnonzero(counts)]
-    columns = corpus.read_options.label_names
-    place = f"{corpus.source}, column {quote_all(columns, 3)}" if columns else corpus.source
     if len(names) < 2:
         fault = f"has only the label {quoted(names[0])}" if names else "has no labels"
         raise ChronotextError(
@@ -365,9 +365,41 @@ def check_labels(corpus: Corpus) -> None:
         )
 
 
+def doubt_missing_labels(corpus: Corpus, known: Sequence[str] = ()) -> None:
+    """Stop at a label that may mean "no label", unless it is among a model's `known` labels."""
+    options, labels = corpus.read_options, corpus.label_sets
+    counts = {name: n for name, n in zip(labels.names, labels.counts().tolist(), strict=True) if n}
+    names = {*counts, *known}
+    missing = missing_marks(names)
+    real = {*map(variant_key, options.real_label)}
+    doubtful = sorted(name for name in missing - {*known} if variant_key(name) not in real)
+    rows = sum(counts[name] for name in doubtful)
+    # Beside fewer than two other labels it must be a label, or there would be nothing to learn.
+    if (
+        rows > _MAX_HARMLESS_SHARE * len(corpus)
+        and options.label_names
+        and len(names - missing) > 1
+    ):
+        as_missing, as_real = (
+            " ".join(as_typed(keyword, name) for name in doubtful)
+            for keyword in ("missing_label", "real_label")
+        )
+        doubt(
+            "label",
+            f"{_label_place(corpus)}: {quote_all(doubtful)} ({pluralise(rows, 'row')}) could "
+            f"mean that a row has no label. If so, pass {as_missing}; to learn it as a label, "
+            f"{as_real}.",
+        )
+
+
+def _label_place(corpus: Corpus) -> str:
+    columns = corpus.read_options.label_names
+    return f"{corpus.source}, column {quote_all(columns, 3)}" if columns else corpus.source
+
+
 def _separator_hint(names: list[str]) -> str:
     if joined := find_label_separator(names):
-        return f" If each cell holds several labels, pass {separator_option(joined[0])}."
+        return f" If each cell holds several labels, pass {as_typed('label_separator', joined[0])}."
     return ""
 
 

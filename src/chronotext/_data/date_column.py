@@ -23,7 +23,7 @@ from chronotext._data.dates import (
 )
 from chronotext._data.locations import RowLocations, are_few
 from chronotext._data.read_options import ReadOptions
-from chronotext._data.values import MISSING, as_series, as_text
+from chronotext._data.values import as_series, as_text, missing_as_null
 from chronotext._utils.arrays import Mask
 from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.messages import option, pluralise, quoted
@@ -32,6 +32,7 @@ from chronotext._utils.progress import note
 _NO_DATE = r"(?i)^(?:n\.?d\.?|0{8}|0000-00-00.*|00[./]00[./]0000)$"
 # Systems write the first day that they know where a date is unknown.
 _FIRST_DAYS = [day_of(datetime.date(year, 1, 1)) for year in (1, 1753, 1900, 1970)]
+_NEVER = day_of(datetime.date(2099, 12, 31))  # This day and later ones, such as 9999-12-31.
 _MIN_PLACEHOLDER_GAP = 25 * 365  # in days, set by hand
 _ISO = r"^([0-9]{4}-[0-9]{2}-[0-9]{2})(?:[T ][0-9]{2}:[0-9:.]+(?:Z|[+-][0-9:]+)?)?$"
 _NUMBER = r"^-?[0-9]+(?:[.,][0-9]+)?(?:[eE]\+?[0-9]+)?$"
@@ -58,7 +59,7 @@ def parse_days(values: Any) -> NDArray[np.int32]:
 
 def share_of_dates(cells: pl.Series, numbers: bool) -> float:
     """Return the share of text cells that look like dates. Bare numbers count only if `numbers`."""
-    cells = _missing_as_null(cells.head(100)).drop_nulls()
+    cells = _no_date_as_null(cells.head(100)).drop_nulls()
     is_number = cells.str.contains(_NUMBER)
     written = _strip_times(cells.filter(~is_number & (cells.str.len_bytes() < 100)))
     count = sum(parse_date(cell).is_date for cell in written)
@@ -79,7 +80,7 @@ def join_date_parts(columns: Sequence[pl.Series]) -> pl.Series:
     ['2020-Feb', '2021']
     """
     year, *others = (
-        _missing_as_null(as_text(column)).str.replace(r"\.0+$", "").str.replace(r"^0+$", "")
+        _no_date_as_null(as_text(column)).str.replace(r"\.0+$", "").str.replace(r"^0+$", "")
         for column in columns
     )
     dates = year.replace("", None)
@@ -113,7 +114,7 @@ def read_dates(
 
 def _placeholders(days: NDArray[np.int32]) -> Mask:
     """Mark the dates far in the future, and a system's first day if it lies far before the rest."""
-    unknown: Mask = days > day_of(datetime.date(latest_year() + 50, 1, 1))
+    unknown: Mask = days >= _NEVER
     is_first_day = np.isin(days, _FIRST_DAYS)
     if len(others := days[~is_first_day & ~unknown & (days != NO_DAY)]):
         unknown |= is_first_day & (days < others.min() - _MIN_PLACEHOLDER_GAP)
@@ -131,7 +132,7 @@ class _DateColumnParser:
         remembered: ReadOptions,
     ) -> None:
         self.is_typed = column.dtype in (pl.Date, pl.Datetime)
-        self.cells = _missing_as_null(as_text(column.dt.date() if self.is_typed else column))
+        self.cells = _no_date_as_null(as_text(column.dt.date() if self.is_typed else column))
         if not self.cells.str.starts_with("-").any():
             # Only among epoch numbers from before 1970 is 0 a date, and not a missing one.
             self.cells = self.cells.replace("0", None)
@@ -308,9 +309,9 @@ def _map_to_days(cells: pl.Series, days: dict[str, int]) -> pl.Series:
     return cells.replace_strict(old, new, default=None, return_dtype=pl.Int32)
 
 
-def _missing_as_null(cells: pl.Series) -> pl.Series:
-    cells = cells.str.strip_chars(" \t\r\n\xa0\u200b\u200e\u200f\ufeff'\"")
-    return cells.set(cells.str.contains(f"{MISSING}|{_NO_DATE}").fill_null(False), None)
+def _no_date_as_null(cells: pl.Series) -> pl.Series:
+    cells = missing_as_null(cells)
+    return cells.set(cells.str.contains(_NO_DATE).fill_null(False), None)
 
 
 def _strip_times(cells: pl.Series) -> pl.Series:

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, get_args
 from chronotext._utils.errors import ChronotextError, warn
 
 Subject = Literal["text", "label", "date", "rows"]
+SUBJECTS: tuple[Subject, ...] = get_args(Subject)
 
 
 class Doubt(NamedTuple):
@@ -17,15 +18,13 @@ class Doubt(NamedTuple):
     message: str
 
 
-_tolerated: ContextVar[tuple[tuple[Subject, ...], list[Doubt]] | None] = ContextVar(
-    "tolerated_doubts", default=None
-)
+# For each subject that is tolerated, the list that collects its doubts.
+_tolerated: ContextVar[dict[Subject, list[Doubt]] | None] = ContextVar("tolerated", default=None)
 
 
 def doubt(subject: Subject, message: str) -> None:
     """Stop the work. Inside `tolerating_doubts`, return, so that the caller takes one reading."""
-    subjects, doubts = _tolerated.get() or ((), [])
-    if subject not in subjects:
+    if (doubts := (_tolerated.get() or {}).get(subject)) is None:
         raise ChronotextError(message)
     doubts.append(Doubt(subject, message))
 
@@ -34,7 +33,7 @@ def doubt(subject: Subject, message: str) -> None:
 def tolerating_doubts(*subjects: Subject) -> Iterator[list[Doubt]]:
     """Collect the doubts about `subjects` inside the block, for work that does not use those."""
     doubts: list[Doubt] = []
-    token = _tolerated.set((subjects, doubts))
+    token = _tolerated.set((_tolerated.get() or {}) | dict.fromkeys(subjects, doubts))
     try:
         yield doubts
     finally:
@@ -42,9 +41,9 @@ def tolerating_doubts(*subjects: Subject) -> Iterator[list[Doubt]]:
 
 
 @contextmanager
-def showing_doubts() -> Iterator[list[Doubt]]:
+def showing_doubts() -> Iterator[None]:
     """Turn every doubt inside the block into a warning, for work that only shows the data."""
-    with tolerating_doubts(*get_args(Subject)) as doubts:
-        yield doubts
+    with tolerating_doubts(*SUBJECTS) as doubts:
+        yield
     for each in doubts:
         warn(each.message)

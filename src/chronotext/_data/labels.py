@@ -11,11 +11,17 @@ from typing import Self
 
 import numpy as np
 
+from chronotext._data.values import MISSING
 from chronotext._utils.arrays import Ints, Mask, gather_rows, to_indptr
 
 _NUMBER = re.compile(r"[-+]?\d+(?:\.\d+)*")
 # Marks that usually join the words of one label, or the levels of a hierarchy.
 _WITHIN_NAMES = (" ", "-", ".", "/", ":", "::", ">")
+_EMPHASIS = re.compile(r"""^([*`"']+)([^\W\d_].*)\1\.?$""")
+# Marks between digits, and signs at either end, tell labels apart: 1.1 and 11, A- and A.
+_MARKS = r"[\s_\-–—./:,'’]+"
+_NEEDLESS_MARKS = re.compile(rf"(?<=[^\W\d_]){_MARKS}(?=\w)|(?<=\d){_MARKS}(?=[^\W\d_])|[.!]+$")
+_DECIMAL = re.compile(r"[-+]?[0-9]+(?:\.[0-9]+)?")
 _PUNCTUATION = re.compile(r"(?<=[\w)])[^\w()]+(?=[\w(])")
 
 
@@ -151,6 +157,36 @@ def normalise_label(label: object) -> str:
     return unicodedata.normalize("NFC", str(label).encode(errors="replace").decode()).strip()
 
 
+def variant_key(label: str) -> str:
+    """Return what the spellings of one label share: no case, spacing, punctuation or emphasis.
+
+    >>> [variant_key(label) for label in ("**Billing**", "CWE-20", "1.0", "1.1", "C++", "-1")]
+    ['billing', 'cwe20', '1', '1.1', 'c++', '-1']
+    """
+    if (key := unicodedata.normalize("NFKC", label).casefold()).isalnum():
+        return key
+    key = _EMPHASIS.sub(r"\2", key)
+    return _NEEDLESS_MARKS.sub("", re.sub(r"^(-?\d+)\.0+$", r"\1", key)) or key
+
+
+def missing_marks(names: set[str]) -> set[str]:
+    """Return the labels that may mean "no label".
+
+    >>> sorted(missing_marks({"N/A", "-1", "0", "1", "2"})), missing_marks({"-1", "0", "1"})
+    (['-1', 'N/A'], set())
+    """
+    # "none" is a usual class, while "None" is how Python writes a missing value.
+    classes = {"none", "NONE", "-"} if "+" in names else {"none", "NONE"}
+    missing = set(filter(re.compile(MISSING).match, names - classes))
+    numbers = {float(name): name for name in filter(_DECIMAL.fullmatch, names)}
+    negative = [number for number in numbers if number < 0]
+    # A scale has two like ends. Beside labels that are words, only -1 is a usual mark.
+    is_lone = len(negative) == 1 and -negative[0] != max(numbers)
+    if is_lone and (negative == [-1] or len(numbers) > 1):
+        missing.add(numbers[negative[0]])
+    return missing
+
+
 def split_labels(cell: str, separator: str) -> list[str]:
     """Split a cell. Brackets as the separator also go from its ends.
 
@@ -177,11 +213,12 @@ def find_label_separator(names: Sequence[str]) -> tuple[str, str] | None:
         split = {name: [part.strip() for part in split_labels(name, mark)] for name in names}
         known = {parts[0] for parts in split.values() if len(parts) == 1}
         joined = {name: parts for name, parts in split.items() if len(parts) > 1}
-        # Commas and semicolons are usual separators, so one familiar part is evidence enough.
-        enough = any if mark in ",;" else all
-        for name, parts in joined.items():
-            if enough(part in known for part in parts):
-                return mark, name
+        # A semicolon is rare within a name, so one familiar part is evidence enough.
+        enough = any if mark == ";" else all
+        examples = [name for name, parts in joined.items() if enough(p in known for p in parts)]
+        # Among many names, a "credit card" beside "credit" and "card" is chance.
+        if examples and 3 * len(examples) > len(joined):
+            return mark, examples[0]
         # The same addition to different labels, as in "access#urgent" and "billing#urgent".
         added = {name: parts[-1] for name, parts in joined.items() if parts[0] in known}
         if mark not in _WITHIN_NAMES and len(set(added.values())) < len(added):

@@ -1,5 +1,7 @@
 """How a source is read: what the user asks for, and what a model remembers."""
 
+import re
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Annotated, Any, Self, TypedDict, Unpack
@@ -82,7 +84,7 @@ class _FormatKeywords(TypedDict, total=False):
     where: Annotated[
         str | Sequence[str] | Mapping[str, object] | None,
         Keyword(
-            "Keep only the rows that meet COLUMN=VALUE or COLUMN!=VALUE.\n\n"
+            "Keep only the rows that meet COLUMN=VALUE. Also !=, <, <=, > and >=.\n\n"
             "A mapping gives each column a value, or a list of values of which any will do."
         ),
     ]
@@ -103,7 +105,7 @@ class _FormatKeywords(TypedDict, total=False):
     ]
     real_label: Annotated[
         str | Sequence[str] | None,
-        Keyword('A label that only looks like a missing one, such as "unknown"; or several.'),
+        Keyword('A label to take as it is written, such as "unknown"; or several.'),
     ]
     label_in_text: Annotated[
         str | None, Keyword('Whether to "keep" or "remove" a label that is written in its text.')
@@ -175,7 +177,7 @@ class ReadOptions:
     date_columns : tuple of str
         The columns of the year, the month and perhaps the day, if they are apart.
     where : tuple of str
-        The conditions that rows must meet, each `COLUMN=VALUE` or `COLUMN!=VALUE`.
+        The conditions that rows must meet, such as `COLUMN=VALUE` or `COLUMN>=VALUE`.
     id : str or None
         The column by which several rows are joined into one document.
     separate_rows : bool
@@ -191,7 +193,7 @@ class ReadOptions:
     missing_label : tuple of str
         The values that mean "no label".
     real_label : tuple of str
-        The labels that only look like missing ones.
+        The labels that are taken as written, though they look missing or like another label.
     label_in_text : str or None
         Whether to "keep" or "remove" a label that is written in its text.
     multi_label : bool or None
@@ -276,11 +278,7 @@ class ReadOptions:
                 f"{option('header_row')}: {self.header_row} is no row. Pass 0 for none."
             )
         for condition in self.where:
-            if "=" not in condition.lstrip("!="):
-                raise ChronotextError(
-                    f"{option('where')}: {quoted(condition)} is no condition. "
-                    "Write it as COLUMN=VALUE or COLUMN!=VALUE."
-                )
+            parse_condition(condition)
         if self.table is not None and self.query is not None:
             raise ChronotextError(
                 f"{option('table')} and {option('query')} both choose the rows. Pass only one."
@@ -350,11 +348,25 @@ class ReadOptions:
         return replace(self, date=None, date_columns=names)
 
 
-def separator_option(separator: str) -> str:
-    """Spell the option that sets the label separator, quoted as a shell needs it."""
-    if on_command_line():
-        return f"{option('label_separator')} {quoted(separator)}"
-    return option("label_separator", separator)
+def as_typed(keyword: str, value: str) -> str:
+    """Spell an option with a value from the data, quoted where a shell needs that."""
+    if on_command_line() and not re.fullmatch(r"(?:[\w./=+-]|!=)+", value):
+        value = shlex.quote(value) if re.search(r'["$`!\\]', value) else quoted(value, len(value))
+    return option(keyword, value)
+
+
+def parse_condition(condition: str) -> tuple[str, str, str]:
+    """Split a condition into its column, its operator and its value.
+
+    >>> parse_condition("stars >= 4"), parse_condition("path==a>b")
+    (('stars', '>=', '4'), ('path', '=', 'a>b'))
+    """
+    if not (match := re.fullmatch(r"(?s)([^=].*?)(!=|<>|[<>]=?|==?)(.*)", condition)):
+        raise ChronotextError(
+            f"{option('where')}: {quoted(condition)} is no condition. "
+            "Write it as COLUMN=VALUE, or with !=, <, <=, > or >=."
+        )
+    return match[1].strip(), {"==": "=", "<>": "!="}.get(match[2], match[2]), match[3].strip()
 
 
 _LIMIT_NAMES = frozenset(LimitKeywords.__annotations__)

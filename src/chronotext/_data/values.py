@@ -100,6 +100,12 @@ def has_content(column: pl.Series) -> pl.Series:
     return column.is_not_null()
 
 
+def missing_as_null(cells: pl.Series) -> pl.Series:
+    """Return text cells trimmed, and null where they are empty or say that a value is missing."""
+    cells = cells.str.strip_chars(" \t\r\n\xa0\u200b\u200e\u200f\ufeff'\"")
+    return cells.set(cells.str.contains(MISSING).fill_null(False), None)
+
+
 def _to_builtin(value: Any) -> Any:
     """Convert NumPy's and pandas' values to Python's, with None for a missing one."""
     if type(value) is str:

@@ -50,7 +50,7 @@ _WRITTEN_LATER = _words(
 # A later event is no document's date, however well it is named.
 _LATER_EVENTS = _words(
     "update updated modified close closed solved resolved resolution resolutiondate due duedate"
-    " edited changed last viewed birth merged completed replied"
+    " edited changed last viewed birth merged completed replied end ended"
 )
 # Numbers and flags that count or administer things.
 _BOOKKEEPING = _words(
@@ -62,7 +62,8 @@ _BOOKKEEPING = _words(
 # Values that repeat, but say who handled a document or where it came from.
 _PROVENANCE = _words(
     "split fold lang language source annotator assignee assigned agent reporter creator owner"
-    " caller requester submitter"
+    " caller requester submitter channel via origin medium platform device browser region country"
+    " city location site office customer client company plan tier weekday gender"
 )
 # Too common to make a column the label, but enough to prefer it to others with no usual name.
 _LABEL_HINTS = _words("annotation choice group theme section product area overall")
@@ -83,6 +84,7 @@ _SAMPLE_ROWS = 500
 SHORT_TEXT = 50
 _MIN_PROSE_LENGTH = 25
 _MAX_LABEL_LENGTH = 100
+_MAX_TERM_LENGTH = 30
 _MIN_ROWS_TO_COUNT = 10
 
 
@@ -258,6 +260,16 @@ class Candidate:
         """Whether it has sentences, which differ from row to row."""
         is_long = self.mean_length >= _MIN_PROSE_LENGTH * self.fill
         return is_long and self.distinct_share > 0.5 and self._share(_IDENTIFIER) < 0.5
+
+    @property
+    def is_list_of_terms(self) -> bool:
+        """Whether the cells list short items, such as keywords or authors."""
+        marks = int(self.cells.str.count_matches(r"[,;|]").sum())
+        items = marks + len(self.cells)
+        return (
+            marks >= 2 * len(self.cells)
+            and self.mean_length * len(self.column) < _MAX_TERM_LENGTH * items
+        )
 
     @property
     def is_unnamed_label(self) -> bool:

@@ -9,13 +9,16 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import polars as pl
 
 from chronotext._data.date_column import join_date_parts, share_of_dates
-from chronotext._data.read_options import NONE, ReadOptions
+from chronotext._data.doubts import Subject, doubt
+from chronotext._data.read_options import NONE, ReadOptions, as_typed
+from chronotext._io.association import are_related
 from chronotext._io.candidates import (
     SHORT_TEXT,
     WORKFLOW,
@@ -30,12 +33,11 @@ from chronotext._io.column_names import (
     TEXT,
     TITLE,
     is_named,
-    is_usual_name,
     name_rank,
     name_words,
 )
-from chronotext._io.labels import is_indicator
-from chronotext._io.nested import ColumnResolver
+from chronotext._io.labels import doubt_several_fields, is_indicator
+from chronotext._io.nested import ColumnResolver, as_prose
 from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.messages import option, quote_all, quoted
 from chronotext._utils.progress import note
@@ -50,6 +52,7 @@ _NEARLY_EMPTY = 0.25
 _PLAIN_LABEL_RANKS = 0, 2, 4
 _SURE_LABEL_RANK, _WEAK_LABEL_RANK = 2, 6
 _UNNAMED_RANK = 100
+_MIN_ROWS_TO_TEST, _TESTED_ROWS = 20, 2_000
 _DATE_PARTS = (
     {"year", "yr", "yyyy", "jahr", "annee", "ano", "anno", "年"},
     {"month", "mon", "mm", "monat", "mois", "mes", "mese", "月"},
@@ -72,7 +75,11 @@ def choose_columns(
     (id_column, *_), (weight, *_) = (
         chooser.chosen.get(role) or [None] for role in ("id", "weight")
     )
-    options = replace(options, text=text, id=id_column, weight=weight)
+    is_named_one_by_one = options.label_names and "*" not in "".join(options.label_names)
+    separate_rows = id_column is None and (options.id is not None or remembered.separate_rows)
+    options = replace(options, text=text, id=id_column, weight=weight, separate_rows=separate_rows)
+    if len(label) > 1 and is_named_one_by_one and label != remembered.label_names:
+        doubt_several_fields([chooser.resolver.column(name) for name in label], source)
     return options.with_label_names(label).with_date_names(_in_date_order(date, source))
 
 
@@ -140,8 +147,7 @@ class _ColumnChooser:
         if role not in self.chosen:
             names = self.chosen[role] = infer()
             if names and self.remembered[role]:
-                report = note if all(map(is_usual_name, names)) else warn
-                report(
+                note(
                     f"{self.source}: the model took its {role} from "
                     f"{quote_all(self.remembered[role], 4)}, so here it is {quote_all(names, 4)}. "
                     f"If not, pass {option(role)}."
@@ -177,6 +183,10 @@ class _ColumnChooser:
             others.sort(key=lambda each: (tier(each), -each.mean_length))
             best, *rest = others
             close = [each for each in rest if each.mean_length > 0.7 * best.mean_length]
+            if leaders and best.is_list_of_terms:
+                best, close = leaders[0], [best]
+            elif self.remembered["text"] and not best.is_prose and self.table.width > 1:
+                close = [each for each in self._free() if each is not best and each.has_words]
             self._report("text", [best], [*close, *filter(_is_body, named)], is_guess=True)
             return (best.name,)
         for each in free:
@@ -222,11 +232,9 @@ class _ColumnChooser:
         tied = [each for each in bodies[1:] if key(each) == key(bodies[0])]
         rivals = [each for each in named if _is_body(each) and each not in chosen]
         if bodies and bodies[0].is_written_later and titles:
-            warn(
-                f"{self.source}: took {quoted(bodies[0].name)} as part of the text. If it is "
-                f"written after the label, pass {option('text', titles[0].name)}."
-            )
-        if tied or not bodies or bodies[0].rank(TEXT) != 0:
+            # A single comment under a title is a review, while an answer may follow the label.
+            self._report("text", chosen, titles[:1], "comment" not in name_words(bodies[0].field))
+        elif tied or not bodies or bodies[0].rank(TEXT) != 0:
             is_guess = bool(tied) or leader.depth(TEXT, TITLE) > 0
             self._report("text", chosen, tied or rivals, is_guess)
         return tuple(each.name for each in chosen)
@@ -269,7 +277,7 @@ class _ColumnChooser:
         if not dates:
             return ()
         best, *rivals = dates
-        tied = [each for each in rivals if key(each) == key(best)]
+        tied = [each for each in rivals if key(each) == key(best) and not _same_days(each, best)]
         if tied or best.rank(DATE) != 0:
             self._report("date", [best], tied or rivals, is_guess=bool(tied))
         return (best.name,)
@@ -306,18 +314,45 @@ class _ColumnChooser:
         scores = _score_labels(labels, ranks, indicators)
         best, *others = sorted(labels, key=scores.__getitem__)
         others = [each for each in others if not each.is_related(best)]
+        chosen = indicators if best in indicators else [best]
+        score, follows_text = scores[best], cache(self._follows_text)
+
+        def is_rival(each: Candidate) -> bool:
+            rank = ranks.get(each, _UNNAMED_RANK)
+            if scores[each].is_last_resort and (each in ranks or not each.has_label_hint):
+                return False
+            if scores[each].is_sparse and not score.is_sparse and rank > _SURE_LABEL_RANK:
+                return False
+            if best in ranks and not _yields_to(rank, best, score) and scores[each] != score:
+                return False
+            if each in ranks or each.has_label_hint:
+                return True
+            if each.is_numeric and best in ranks:
+                return False
+            return follows_text(each) or not follows_text(best)
+
+        if rivals := [*filter(is_rival, others)]:
+            self._report("label", chosen, rivals, is_guess=True)
+        elif best not in ranks and (score.is_last_resort or not any(map(follows_text, chosen))):
+            doubt(
+                "label",
+                f"{self.source}: no column is named as the label, and {quoted(best.name)} may only "
+                f"describe the documents. If it is the label, pass {as_typed('label', best.name)}; "
+                f"if there is none, {option('label', NONE)}.",
+            )
+        elif ranks.get(best) != 0:
+            self._report("label", chosen, others, is_guess=False)
         if best in indicators:
-            self._report("label", indicators, others + unfit, is_guess=True)
             return tuple(each.name for each in indicators)
-        if best not in ranks or scores[best].is_last_resort:
-            self._report("label", [best], others + unfit, is_guess=True)
-        elif tied := [each for each in others if scores[each] == scores[best]]:
-            self._report("label", [best], tied, is_guess=True)
-        elif ranks[best] > 0 or scores[best].is_sparse:
-            others = [each for each in others if not scores[each].is_last_resort]
-            is_guess = _is_guess(best, scores[best], [ranks[c] for c in others if c in ranks])
-            self._report("label", [best], others, is_guess)
         return self._with_repeats(best.name)
+
+    def _follows_text(self, each: Candidate) -> bool:
+        """Return whether the text says something about the column, or is too little to tell."""
+        if not self.chosen["text"] or each.has_label_hint or len(self.table) < _MIN_ROWS_TO_TEST:
+            return True
+        sample = ColumnResolver(self.table.gather_every(max(len(self.table) // _TESTED_ROWS, 1)))
+        texts = as_prose(sample.column(self.chosen["text"][-1]))
+        return are_related(texts, as_prose(sample.column(each.name)))
 
     def _label_ranks(
         self, free: list[Candidate], indicators: list[Candidate]
@@ -366,12 +401,10 @@ class _ColumnChooser:
     def _find_given(self, role: str, names: Names) -> Names:
         columns: list[str] = []
         for name in names:
-            if column := self.resolver.find(name):
-                columns.append(column)
-            elif "*" in name and (some := [c for c in self.table.columns if fnmatchcase(c, name)]):
-                columns += some
-            elif all(parts := [self.resolver.find(part) or "" for part in name.split(",")]):
-                columns += parts
+            if matching := self._matching(name):
+                columns += matching
+            elif all(groups := [self._matching(part) for part in name.split(",")]):
+                columns += chain(*groups)
             elif name in self.remembered[role] and self.resolver.may_hold(name):
                 columns.append(name)
             elif name != NONE or role == "text":
@@ -379,6 +412,12 @@ class _ColumnChooser:
         if role in ("id", "weight") and len(columns) > 1:
             raise ChronotextError(f"{option(role)}: names {len(columns)} columns. Pass one.")
         return tuple(dict.fromkeys(columns))
+
+    def _matching(self, name: str) -> list[str]:
+        """Return the column of this name, or those that fit it as a pattern with *."""
+        if column := self.resolver.find(name):
+            return [column]
+        return [each for each in self.table.columns if "*" in name and fnmatchcase(each, name)]
 
     def _find_remembered(self, name: str) -> str | None:
         return name if self.resolver.may_hold(name) else self.resolver.find(name)
@@ -396,19 +435,25 @@ class _ColumnChooser:
         return list_candidates(self.table)
 
     def _report(
-        self, role: str, chosen: Sequence[Candidate], rivals: Sequence[Candidate], is_guess: bool
+        self,
+        role: Subject,
+        chosen: Sequence[Candidate],
+        rivals: Sequence[Candidate],
+        is_guess: bool,
     ) -> None:
-        """Name the rivals, if there are any: in a warning where the choice is really a guess."""
+        """Name the rivals, if there are any. Stop where the choice is really a guess."""
         if not rivals:
             return
         names = quote_all((each.name for each in rivals), 4)
-        if is_guess:
-            warn(
-                f"{self.source}: took the {role} from {quote_all((c.name for c in chosen), 4)}, "
-                f"but it could be {names}. Choose with {option(role)}."
-            )
-        else:
+        if not is_guess:
             note(f"{self.source}: the {role} could also be {names}; see {option(role)}.")
+            return
+        first = as_typed(role, ",".join(each.name for each in chosen))
+        doubt(
+            role,
+            f"{self.source}: the {role} could be {quote_all((c.name for c in chosen), 4)}, or else "
+            f"{names}. Choose with {first} or {as_typed(role, rivals[0].name)}.",
+        )
 
 
 class _LabelScore(NamedTuple):
@@ -451,13 +496,15 @@ def _score_labels(
     return {each: score(each) for each in labels}
 
 
-def _is_guess(best: Candidate, score: _LabelScore, rival_ranks: list[int]) -> bool:
-    """Return whether a label that has a usual name is still in doubt."""
+def _yields_to(rival_rank: int, best: Candidate, score: _LabelScore) -> bool:
+    """Return whether a label that has a usual name is in doubt beside a rival of this rank."""
+    if score.rank == 0 and not score.is_sparse:
+        return False
     if score.rank >= _WEAK_LABEL_RANK or score.depth > 0 or score.is_sparse:
         return True
     # Only the surest names, such as "category", settle it against another usual name.
     is_sure = score.rank <= _SURE_LABEL_RANK or is_named(best.field, PATENT_CODES)
-    return any(not is_sure or rank < score.rank for rank in rival_ranks)
+    return rival_rank < (score.rank if is_sure else _UNNAMED_RANK)
 
 
 def _columns_by_role(options: ReadOptions) -> dict[str, Names]:
@@ -474,6 +521,12 @@ def _sparse_among(rivals: Iterable[Candidate]) -> Callable[[Candidate], bool]:
     """Return a test of whether a column is nearly empty, beside the fullest of `rivals`."""
     fullest = max((each.fill for each in rivals if not each.is_of_another_record), default=0)
     return lambda each: each.fill < _NEARLY_EMPTY * fullest
+
+
+def _same_days(one: Candidate, other: Candidate) -> bool:
+    """Return whether two columns of dates begin alike in most rows, and so differ only in time."""
+    first, second = (as_prose(each.column).str.head(len("2020-01-13")) for each in (one, other))
+    return 2 * int((first == second).sum()) > len(first)
 
 
 def _is_body(named: Candidate) -> bool:

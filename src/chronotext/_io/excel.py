@@ -15,8 +15,9 @@ from typing import IO, Any
 import fastexcel
 import polars as pl
 
+from chronotext._data.doubts import doubt
 from chronotext._data.locations import RowLocations
-from chronotext._data.read_options import Limits, ReadOptions
+from chronotext._data.read_options import Limits, ReadOptions, as_typed
 from chronotext._data.values import as_text
 from chronotext._io.chunks import Chunk
 from chronotext._io.column_names import HEADER_SEARCH_ROWS, Header, find_header
@@ -153,9 +154,14 @@ def _choose_sheet(headers: dict[str, Header], file: str) -> str:
     """Return the first sheet of those with the most usual column names: a cover has none."""
     best = max(header.usual_names for header in headers.values())
     chosen, *tied = [name for name, header in headers.items() if header.usual_names == best]
-    if others := [name for name in headers if name != chosen]:
-        report = warn if tied else note
-        report(
+    if tied:
+        doubt(
+            "rows",
+            f"{file}: the data could be in the sheet {quoted(chosen)} or {quote_all(tied, 4)}. "
+            f"Choose with {as_typed('sheet', chosen)} or {as_typed('sheet', tied[0])}.",
+        )
+    elif others := [name for name in headers if name != chosen]:
+        note(
             f"{file}: read the sheet {quoted(chosen)}, not {quote_all(others, 4)}. "
             f"Choose with {option('sheet')}."
         )

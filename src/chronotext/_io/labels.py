@@ -3,19 +3,27 @@
 import ast
 import json
 import re
-import unicodedata
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from chronotext._data.labels import Labels, find_label_separator, normalise_label, split_labels
+from chronotext._data.doubts import doubt
+from chronotext._data.labels import (
+    Labels,
+    find_label_separator,
+    normalise_label,
+    split_labels,
+    variant_key,
+)
 from chronotext._data.locations import RowLocations, are_few
-from chronotext._data.read_options import NONE, ReadOptions, separator_option
+from chronotext._data.read_options import NONE, ReadOptions, as_typed
 from chronotext._data.values import as_text, value_to_text
 from chronotext._io.column_names import ID, is_named
 from chronotext._io.ipc import is_code_column, truncate_codes
@@ -33,6 +41,9 @@ _ZERO_WIDTH = "\u200b\ufeff"
 # The fields that hold the label, where an object has others too. The first one present counts.
 _LABEL_KEYS = ("name", "label", "labels", "choices", "display_name", "title", "term", "value")
 
+# The labels in a cell: None if it is unlabelled, and empty if no label applies.
+Names = list[str] | None
+
 
 @dataclass(frozen=True)
 class ParsedLabels:
@@ -48,7 +59,7 @@ class ParsedLabels:
 class _Cell:
     """The labels in one cell."""
 
-    names: list[str] | None  # None if it is unlabelled; empty if no label applies
+    names: Names
     fault: str = ""
 
 
@@ -81,21 +92,20 @@ def read_labels(
         rows = f"{pluralise(bad.sum(), 'row')} ({locations.describe_rows(bad)})"
         warn(f"{place}: skipped {rows} with labels that could not be read.")
 
-    lists = [cell.names or [] for cell in parsed]
+    lists = _without_missing(_from_vectors([cell.names for cell in parsed], place), options)
     whole_numbers = remembered.whole_number_labels
     if whole_numbers is None:
-        whole_numbers = all(_WHOLE_NUMBER.fullmatch(name) for names in lists for name in names)
+        whole_numbers = all(map(_WHOLE_NUMBER.fullmatch, chain(*filter(None, lists))))
     if whole_numbers:
-        lists = [[_as_whole_number(name) for name in names] for names in lists]
-    multi_label = bool(remembered.multi_label) or any(
-        cell.names is not None and len(set(cell.names)) != 1 for cell in parsed
-    )
-    labels = Labels.from_lists(lists, multi_label)
-    _warn_of_lookalikes(labels.names, place)
-    _warn_of_minus_one(labels.names, place, options)
+        lists = [names and [*map(_as_whole_number, names)] for names in lists]
+    labels = Labels.from_lists(names or [] for names in lists)
+    if not options.ipc_level:
+        labels = _merge_variants(labels, np.bincount(cell_ids), options.real_label, place)
+    is_labelled = np.array([names is not None for names in lists], np.bool_)
+    multi_label = bool(remembered.multi_label or (labels.sizes[is_labelled] != 1).any())
+    labels, labelled = replace(labels, multi_label=multi_label), is_labelled[cell_ids]
     if options.label_separator is None and not options.ipc_level:
-        _warn_of_joined_labels(labels, place)
-    labelled = np.array([cell.names is not None for cell in parsed], np.bool_)[cell_ids]
+        _doubt_joined_labels(labels, place)
     if labelled.any():
         options = replace(options, multi_label=multi_label, whole_number_labels=whole_numbers)
     return ParsedLabels(labels.take(cell_ids), labelled, bad, options)
@@ -108,6 +118,31 @@ def is_indicator(column: pl.Series) -> bool:
         if not answers.is_in([*_YES, *_NO]).all():
             return False
     return len(answers) > 0
+
+
+def doubt_several_fields(columns: Sequence[pl.Series], source: str) -> None:
+    """Stop at label columns that are different fields, such as a team and a priority."""
+    names = [column.name for column in columns]
+    values = [_lowercase(column).drop_nulls() for column in columns]
+    are_numbered = len({re.sub(r"[\W_]*\d*$", "", name) for name in names}) == 1
+    if are_numbered or all(is_indicator(each) or each.n_unique() < 2 for each in values):
+        return
+    # The columns of one set draw on the same labels, and a row does not name a label twice.
+    cells = pl.DataFrame([_lowercase(column) for column in columns]).select(
+        pl.concat_list(pl.all())
+    )
+    rows = cells.to_series().list.drop_nulls()
+    repeats = int((rows.list.len() > rows.list.n_unique()).sum())
+    for index, own in enumerate(values):
+        shared = own.is_in(pl.concat(values[:index] + values[index + 1 :]).unique().implode())
+        if 4 * shared.sum() < len(own) or 10 * repeats > len(rows):
+            doubt(
+                "label",
+                f"{source}: {quote_all(names)} are different fields, and not one set of labels. "
+                f"Train a model for each, with one {option('label')}; or, to learn them as one "
+                f"set, pass {as_typed('label', ','.join(f'{name}*' for name in names))}.",
+            )
+            return
 
 
 def _lowercase(column: pl.Series) -> pl.Series:
@@ -149,7 +184,15 @@ def _infer_rules(
             f"Change that with {option('ipc_level')}."
         )
     separator = options.label_separator or remembered.label_separator
-    return replace(options, label_separator=separator, ipc_level=level)
+    # An answer that is given now overrides the opposite answer that the model remembers.
+    missing = {*remembered.missing_label} - {*options.real_label} | {*options.missing_label}
+    return replace(
+        options,
+        label_separator=separator,
+        ipc_level=level,
+        missing_label=tuple(sorted(missing)),
+        real_label=tuple(sorted({*remembered.real_label, *options.real_label} - missing)),
+    )
 
 
 def _effective_separator(
@@ -161,10 +204,7 @@ def _effective_separator(
     if example is None or options.ipc_level or remembered.multi_label:
         return "|"
     if remembered.multi_label is False:
-        warn(
-            f"{place}: {quoted(example)} counts as one label, since the model gives one to each "
-            f"document. If it is several, pass {separator_option('|')}."
-        )
+        _doubt_separator(place, example, "|")
         return None
     keep_whole = option("label_separator", NONE)
     note(f'{place}: "|" separates the labels. To keep them whole, pass {keep_whole}.')
@@ -270,6 +310,7 @@ def _remedy(bad_rows: int, all_rows: int, options: ReadOptions) -> str:
     return f"{extent}. Correct them, or pass {option('label_separator', NONE)} to keep them whole."
 
 
+@lru_cache(maxsize=2**15)
 def _clean(name: str) -> str:
     return normalise_label(name).strip(_ZERO_WIDTH).strip()
 
@@ -278,39 +319,69 @@ def _as_whole_number(name: str) -> str:
     return match[1] if (match := _WHOLE_NUMBER.fullmatch(name)) else name
 
 
-def _warn_of_lookalikes(names: tuple[str, ...], place: str) -> None:
-    spellings = defaultdict(list)
-    for name in names:
-        spellings[unicodedata.normalize("NFKC", name).casefold().rstrip(".")].append(name)
-    if groups := [group for group in spellings.values() if len(group) > 1]:
-        more = f" (and {pluralise(len(groups) - 1, 'more such group')})" if groups[1:] else ""
-        how = "in letter case" if len(set(map(str.casefold, groups[0]))) == 1 else "slightly"
-        warn(
-            f"{place}: {quote_all(groups[0], 4)} differ only {how}{more}, and count as "
-            "different labels. If they are one, spell them alike."
+def _from_vectors(lists: list[Names], place: str) -> list[Names]:
+    """Read lists such as [0, 1, 1], which are all of one length, as the positions of their ones."""
+    lengths = {len(names) for names in lists if names}
+    if len(lengths) != 1 or lengths == {1}:
+        return lists
+    vectors = {tuple(names) for names in lists if names}
+    if vectors == {("0", "1")}:  # The labels 0 and 1.
+        return lists
+    items = {item: item.lower().removesuffix(".") for item in chain(*vectors)}
+    if {*items.values()} <= {*_YES, *_NO}:
+        note(f"{place}: each list marks its labels with a 1, so they are numbered from 0.")
+        return [
+            names and [str(index) for index, item in enumerate(names) if items[item] in _YES]
+            for names in lists
+        ]
+    if all(re.fullmatch(r"[01](\.\d*)?|[\d.]+e-\d+", item) for item in items):
+        raise ChronotextError(
+            f"{place}: holds scores such as [{', '.join(min(vectors)[:4])}], and not labels. "
+            f"Name a column of labels with {option('label')}."
         )
+    return lists
 
 
-def _warn_of_joined_labels(labels: Labels, place: str) -> None:
+def _without_missing(lists: list[Names], options: ReadOptions) -> list[Names]:
+    """Remove the values that mean "no label". A cell with nothing else is unlabelled."""
+    if not (missing := set(map(variant_key, options.missing_label))):
+        return lists
+    return [
+        names and ([name for name in names if variant_key(name) not in missing] or None)
+        for names in lists
+    ]
+
+
+def _merge_variants(labels: Labels, rows: Ints, exact: Sequence[str], place: str) -> Labels:
+    """Give each label its commonest plain spelling. `rows` counts the rows that have each cell."""
+    counts = np.bincount(labels.ids, rows[labels.row_indices], len(labels.names))
+    spellings = defaultdict(list)
+    for name, count in zip(labels.names, counts.tolist(), strict=True):
+        if name not in exact:
+            spellings[variant_key(name)].append((name[0].isalnum(), count, -len(name), name))
+    groups = [group for group in spellings.values() if len(group) > 1]
+    variants = {name: max(group)[-1] for group in groups for *_, name in sorted(group)[:-1]}
+    if not variants:
+        return labels
+    pairs = ", ".join(f"{quoted(old)} as {quoted(new)}" for old, new in [*variants.items()][:5])
+    more = f", and {len(variants) - 5:,} more" if len(variants) > 5 else ""
+    note(f"{place}: took {pairs}{more}. To keep one apart, pass {option('real_label')}.")
+    return labels.rename(variants)
+
+
+def _doubt_joined_labels(labels: Labels, place: str) -> None:
     if not (joined := find_label_separator(labels.names)):
         return
     separator, example = joined
-    # Where the cells are lists already, or bars have been warned of, other marks are in the names.
-    if separator == "|" or (labels.sizes.max() > 1 and separator not in ",;"):
-        return
-    warn(
-        f"{place}: {quoted(example)} counts as one label. "
-        f"If it is several, pass {separator_option(separator)}."
-    )
+    # Where the cells are lists already, other marks are parts of the names.
+    if separator != "|" and (labels.sizes.max() <= 1 or separator == ";"):
+        _doubt_separator(place, example, separator)
 
 
-def _warn_of_minus_one(names: tuple[str, ...], place: str, options: ReadOptions) -> None:
-    """Warn of -1, which often marks an unlabelled row, unless it is one end of a scale."""
-    is_scale = set(names) == {"-1", "1"} or any(
-        re.fullmatch(r"-[\d.]+", n) for n in {*names} - {"-1"}
+def _doubt_separator(place: str, example: str, separator: str) -> None:
+    doubt(
+        "label",
+        f"{place}: {quoted(example)} could be several labels or one. Pass "
+        f"{as_typed('label_separator', separator)} to split it, or "
+        f"{option('label_separator', NONE)} to keep it whole.",
     )
-    if "-1" in names and not is_scale and options.label:
-        warn(
-            f'{place}: "-1" counts as a label. If it marks unlabelled rows, leave those cells '
-            f"empty, or pass {option('where', f'{options.label}!=-1')}."
-        )

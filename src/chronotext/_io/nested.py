@@ -148,6 +148,7 @@ def _follow(cell: Any, path: str) -> Iterator[Any]:
     pending = [(cell, path)]
     while pending:
         value, path = pending.pop()
+        value = parse_nested(value) if path else value  # A text may itself be JSON.
         if isinstance(value, list):
             index, _, rest = path.partition(".")
             if index.isdecimal() and len(index) < 9:

@@ -13,23 +13,25 @@ from typing import Any, Protocol, Unpack
 import numpy as np
 import polars as pl
 
-from chronotext._data.corpus import Corpus
+from chronotext._data.corpus import Corpus, doubt_missing_labels
 from chronotext._data.date_column import join_date_parts, read_dates
 from chronotext._data.dates import NO_DAY
-from chronotext._data.doubts import doubt, showing_doubts
+from chronotext._data.doubts import SUBJECTS, doubt, showing_doubts, tolerating_doubts
 from chronotext._data.labels import normalise_label
 from chronotext._data.read_options import NONE, LimitKeywords, ReadOptions
 from chronotext._data.values import as_text
 from chronotext._io.chunks import CHUNK_ROWS, Chunk, cast_to_schema, common_schema, observed_schema
 from chronotext._io.columns import choose_columns, choose_text, describe_columns, unknown_column
+from chronotext._io.label_in_text import settle_labels_in_text
 from chronotext._io.labels import read_labels
 from chronotext._io.nested import ColumnResolver, first_values
 from chronotext._io.rows import (
+    check_unused_columns,
     join_documents,
     join_rows,
     join_texts,
     read_weights,
-    warn_of_needed_options,
+    without_rejected_rows,
 )
 from chronotext._io.source import read_chunks, source_name
 from chronotext._utils.errors import ChronotextError
@@ -106,8 +108,8 @@ def read(
     date : str or sequence of str, optional
         The date column; the columns of the year, the month and perhaps the day; or "none".
     where : str, sequence of str or mapping, optional
-        Keep only the rows that meet "COLUMN=VALUE" or "COLUMN!=VALUE". A mapping gives each
-        column a value, or a list of values of which any will do.
+        Keep only the rows that meet "COLUMN=VALUE"; also !=, <, <=, > and >=. A mapping gives
+        each column a value, or a list of values of which any will do.
     id : str, optional
         Join the rows that have the same value in this column into one document.
     weight : str, optional
@@ -121,7 +123,7 @@ def read(
     missing_label : str or sequence of str, optional
         A value that means "no label", such as "N/A" or "-1"; or several.
     real_label : str or sequence of str, optional
-        A label that only looks like a missing one, such as "unknown"; or several.
+        A label to take as it is written, such as "unknown"; or several.
     label_in_text : {"keep", "remove"}, optional
         What to do with a label that is written in its own text, as in "[billing] Wrong amount".
     ipc_level : {"section", "class", "subclass", "group", "subgroup"}, optional
@@ -194,9 +196,10 @@ def read(
         skip_bad_rows=skip_bad_rows,
         **limits,
     )
-    with showing_doubts() as doubts:
+    with showing_doubts():
         corpus = read_corpus(source, options)
-    return replace(corpus, doubts=tuple(doubts))
+        doubt_missing_labels(corpus)  # This one is not kept, since a label map may settle it.
+    return corpus
 
 
 def read_corpus(
@@ -209,13 +212,16 @@ def read_corpus(
 
     The `reserved` columns hold predictions: they get no other role, and no text is then needed.
     """
-    if isinstance(source, Corpus):
-        for each in source.doubts:
-            doubt(*each)
-        return source
-    remembered = remembered or ReadOptions()
-    whole = Chunk.concatenate(list(read_chunks(source, options, remembered)))
-    return build_corpus(whole, source_name(source), options, remembered, reserved)
+    if not isinstance(corpus := source, Corpus):
+        remembered = remembered or ReadOptions()
+        # Doubts wait until the end, since what cannot be read at all must be mended first.
+        with tolerating_doubts(*SUBJECTS) as doubts:
+            whole = Chunk.concatenate(list(read_chunks(source, options, remembered)))
+            corpus = build_corpus(whole, source_name(source), options, remembered, reserved)
+        corpus = replace(corpus, doubts=tuple(doubts))
+    for each in corpus.doubts:
+        doubt(*each)
+    return corpus
 
 
 def build_corpus(
@@ -226,9 +232,12 @@ def build_corpus(
     reserved: Sequence[str] = (),
 ) -> Corpus:
     """Choose the columns of a table, and parse its dates, labels and weights."""
-    table, locations, given = chunk.table, chunk.locations, options
-    options = choose_columns(table, name, replace(options, **chunk.inferred), remembered, reserved)
+    given, options = options, replace(options, **chunk.inferred)
+    options = choose_columns(chunk.table, name, options, remembered, reserved)
     note(f"{name}: {describe_columns(options)}.")
+    if options.label_names:
+        chunk = without_rejected_rows(chunk, name, options, remembered)
+    table, locations = chunk.table, chunk.locations
     resolver = ColumnResolver(table)
 
     days, bad = np.full(len(table), NO_DAY, np.int32), np.zeros(len(table), np.bool_)
@@ -260,8 +269,10 @@ def build_corpus(
         corpus = corpus.take(~bad)
     if options.id is not None and len(corpus):
         corpus = join_documents(corpus, options.id)
-    warn_of_needed_options(corpus, given)
-    return corpus
+    if not (corpus.labelled.any() and options.text):
+        return corpus
+    check_unused_columns(corpus, given)
+    return settle_labels_in_text(corpus, given.label_in_text or remembered.label_in_text)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """The options that act on rows: `where` keeps some, `id` joins them, and `weight` weighs them."""
 
+import operator
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,11 +9,13 @@ import numpy as np
 import polars as pl
 
 from chronotext._data.corpus import Corpus
-from chronotext._data.dates import NO_DAY
+from chronotext._data.date_column import read_dates, share_of_dates
+from chronotext._data.dates import NO_DAY, parse_date, parse_span
+from chronotext._data.doubts import doubt
 from chronotext._data.labels import Labels
 from chronotext._data.locations import RowLocations, are_few
-from chronotext._data.read_options import NONE, ReadOptions
-from chronotext._data.values import as_text
+from chronotext._data.read_options import NONE, ReadOptions, as_typed, parse_condition
+from chronotext._data.values import as_text, missing_as_null
 from chronotext._io.chunks import Chunk, NoRowsError
 from chronotext._io.column_names import name_words
 from chronotext._io.columns import unknown_column
@@ -25,40 +28,45 @@ from chronotext._utils.progress import note
 # All of these are set by hand. The first are an annotator's verdicts on a proposed label.
 _ACCEPTED = {"accept", "accepted", "approve", "approved", "submitted", "valid", "keep"}
 _REJECTED = {"reject", "rejected", "ignore", "ignored", "skip", "skipped", "discarded", "invalid"}
-_WITHDRAWN = {"cancelled", "canceled", "deleted", "rejected", "skipped", "discarded"}
+_WITHDRAWN = {"cancelled", "canceled", "rejected", "skipped", "discarded"}
 _DOCUMENT_WORDS = {"doc", "document", "ticket", "issue", "case", "article", "paper", "text", "task"}
 _WEIGHT_NAMES = {"weight", "weights", "sampleweight", "instanceweight", "exampleweight"}
 # The share of rows that must repeat a document before `id` is plainly needed.
 _MIN_SHARE_REPEATED = 0.1
+_MIN_REPEATS = 3
 _MIN_DISTINCT_TEXTS = 10
 _SAMPLE_ROWS = 5_000
+_ANY = "*"  # As the value of a condition, it matches every row.
+_COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
-def filter_chunks(chunks: Iterator[Chunk], where: Sequence[str], source: str) -> Iterator[Chunk]:
-    """Keep the rows that meet the conditions on every column: any of its = and all of its !=."""
-    conditions: dict[tuple[str, bool], list[str]] = {}
-    for condition in where:
-        name, _, value = condition.partition("=")
-        key = name.removesuffix("!").strip(), name.endswith("!")
-        conditions.setdefault(key, []).append(value.strip())
+def filter_chunks(chunks: Iterator[Chunk], options: ReadOptions, source: str) -> Iterator[Chunk]:
+    """Keep the rows that meet all the conditions. Those with = on one column are alternatives."""
+    conditions: dict[tuple[str, str], list[str]] = {}
+    for name, sign, value in map(parse_condition, options.where):
+        conditions.setdefault((name, sign), []).append(value)
     examples: dict[str, pl.Series] = {}
     rows_read = rows_kept = 0
     for chunk in chunks:
         resolver, keep = ColumnResolver(chunk.table), np.ones(len(chunk.table), np.bool_)
-        for (name, is_negated), values in conditions.items():
+        for (name, sign), values in conditions.items():
             column = resolver.column(spelling := resolver.find(name) or name)
             if resolver.find(name) or resolver.may_hold(spelling):
                 examples.setdefault(name, column)
             elif chunk.schema_is_final:
                 raise unknown_column(source, name, "where", chunk.table)
-            keep &= _matches(column, values) != is_negated
+            if sign in _COMPARISONS:
+                for value in values:
+                    keep &= _compare(first_values(column), sign, value, chunk.locations, options)
+            else:
+                keep &= _matches(column, values) == (sign == "=")
         rows_read, rows_kept = rows_read + len(keep), rows_kept + int(keep.sum())
         if keep.any():
             yield chunk.filter(keep)
     for name, _ in conditions:
-        if rows_read and name not in examples:
+        if name not in examples:
             raise unknown_column(source, name, "where", chunk.table)
-    if rows_read and not rows_kept:
+    if not rows_kept:
         present = "; ".join(
             f"{quoted(name)} has {quote_all(as_prose(column).drop_nulls().unique().sort(), 6)}"
             for name, column in examples.items()
@@ -69,6 +77,8 @@ def filter_chunks(chunks: Iterator[Chunk], where: Sequence[str], source: str) ->
 
 def _matches(column: pl.Series, values: list[str]) -> Mask:
     """Return whether each cell, or any item of a list in it, is one of `values`."""
+    if values == [_ANY]:
+        return np.ones(len(column), np.bool_)
     wanted = set(map(_comparable, values))
     cells = as_text(column).fill_null("")
     matching = []
@@ -81,6 +91,33 @@ def _matches(column: pl.Series, values: list[str]) -> Mask:
     return cells.is_in(matching).to_numpy()
 
 
+def _compare(
+    column: pl.Series, sign: str, value: str, locations: RowLocations, options: ReadOptions
+) -> Mask:
+    """Compare numbers or dates with `value`. An empty cell meets no comparison."""
+    cells = missing_as_null(as_text(column))
+    numbers, bound = _to_numbers(cells), _to_numbers(pl.Series([value]))[0]
+    if bound is not None and numbers.count() == cells.count():
+        return np.asarray(_COMPARISONS[sign](numbers, bound).fill_null(False))
+    if bound is None and not parse_date(value[:10]).is_date:
+        raise ChronotextError(
+            f"{option('where')}: {sign} needs a number or a date, not {quoted(value)}. Correct it."
+        )
+    if bound is not None and share_of_dates(cells, numbers=False) < 0.5:
+        row = (numbers.is_null() & cells.is_not_null()).arg_true()[0]
+        place = locations.describe(row, column.name)
+        raise ChronotextError(f"{place}: {quoted(cells[row])} is not a number. Correct it.")
+    days, (first, last) = read_dates(column, locations, options, options)[0], parse_span(value)
+    meets = _COMPARISONS[sign](days, first if sign in ("<", ">=") else last)
+    return np.asarray(meets & (days != NO_DAY))
+
+
+def _to_numbers(cells: pl.Series) -> pl.Series:
+    """Return the cells as numbers, with a decimal point or comma; null where one is no number."""
+    decimals = cells.str.replace(r"^(-?[0-9]+),([0-9]{1,2}|[0-9]{4,})$", "$1.$2")
+    return decimals.cast(pl.Float64, strict=False)
+
+
 def _comparable(value: object) -> str:
     """Return a value without the differences of case, spacing, and 5.0 from 5."""
     return re.sub(r"^(-?\d+)\.0+$", r"\1", str(value).strip().casefold())
@@ -91,8 +128,20 @@ def read_weights(
 ) -> tuple[Floats, Mask]:
     """Return the sample weights, and the labelled rows to skip because they have no valid one."""
     cells = as_text(first_values(column)).str.strip_chars()
-    decimals = cells.str.replace(r"^([0-9]+),([0-9]{1,2}|[0-9]{4,})$", "$1.$2")
-    weights = decimals.cast(pl.Float64, strict=False).fill_null(np.nan).to_numpy()
+    # Beside whole numbers only, 2.500 may be two and a half or two thousand five hundred.
+    is_grouped, is_whole = (
+        cells.str.contains(r"^[1-9]\d{0,2}\.\d{3}$"),
+        cells.str.contains(r"^\d{1,3}$"),
+    )
+    if is_grouped.any() and is_whole.any() and (is_grouped | is_whole).all():
+        row = is_grouped.arg_true()[0]
+        cell = cells[row]
+        doubt(
+            "rows",
+            f"{locations.describe(row, column.name)}: the point in {quoted(cell)} could mark "
+            f"decimals or thousands. Write it as {cell}0 or as {cell.replace('.', '')}.",
+        )
+    weights = _to_numbers(cells).fill_null(np.nan).to_numpy()
     is_valid = np.isfinite(weights) & (weights >= 0)
     bad = labelled & ~is_valid
     if bad.any() and not skip:
@@ -139,6 +188,7 @@ def join_documents(corpus: Corpus, id_name: str) -> Corpus:
     """Join the rows that share an id, with all their texts and labels and their earliest date."""
     options = corpus.read_options
     table, texts, documents = join_rows(corpus.table, id_name, options.text)
+    weights = None if corpus.weights is None else _joined_weights(corpus, documents)
     lists: list[list[str]] = [[] for _ in range(len(table))]
     for document, names in zip(documents.tolist(), corpus.label_sets.to_lists(), strict=True):
         lists[document] += names
@@ -164,58 +214,87 @@ def join_documents(corpus: Corpus, id_name: str) -> Corpus:
         days=days,
         table=table,
         read_options=options,
+        weights=weights,
     )
 
 
-def warn_of_needed_options(corpus: Corpus, given: ReadOptions) -> None:
-    """Warn where the columns that have no role show that an option is plainly needed."""
-    options = corpus.read_options
-    filtered = {name_words(condition.partition("=")[0]) for condition in options.where}
-    unused = [name for name in corpus.table.columns if name not in options.column_names]
-    sample = corpus.table.gather_every(max(len(corpus) // _SAMPLE_ROWS, 1))
-    if not (corpus.labelled.any() and options.text):
-        return
-    for name in unused:
-        words = name_words(name)
-        if words not in filtered and (condition := _verdict_condition(sample[name])):
-            warn(
-                f"{corpus.source}: the column {quoted(name)} seems to reject some rows, and they "
-                f"are read like the others. To leave them out, pass {option('where', condition)}."
+def _joined_weights(corpus: Corpus, documents: Ints) -> Floats:
+    """Return each document's weight, on which its labelled rows must agree."""
+    assert corpus.weights is not None
+    weights = corpus.weights[_first_rows(documents)]
+    weights[documents[corpus.labelled]] = corpus.weights[corpus.labelled]
+    if (differs := corpus.labelled & (corpus.weights != weights[documents])).any():
+        row = int(differs.argmax())
+        doubt(
+            "rows",
+            f"{corpus.locations.describe(row, corpus.read_options.weight or '')}: one document has "
+            f"the weights {corpus.weights[row]:g} and {weights[documents[row]]:g}. Make them "
+            f"equal, or pass {option('id', NONE)} or {option('weight', NONE)}.",
+        )
+    return weights
+
+
+def without_rejected_rows(
+    chunk: Chunk, source: str, options: ReadOptions, remembered: ReadOptions
+) -> Chunk:
+    """Stop at a column that rejects some labels, or filter by it as the model's data was."""
+    filtered = {name_words(parse_condition(condition)[0]) for condition in options.where}
+    sample = chunk.table.gather_every(max(len(chunk.table) // _SAMPLE_ROWS, 1))
+    for name in sample.columns:
+        if name in options.column_names or name_words(name) in filtered:
+            continue
+        earlier = [
+            c for c in remembered.where if name_words(parse_condition(c)[0]) == name_words(name)
+        ]
+        kept, rejected = _verdicts(chunk.table[name] if earlier else sample[name])
+        if rejected and earlier:
+            [chunk] = filter_chunks(iter([chunk]), replace(options, where=tuple(earlier)), source)
+        elif rejected and kept:
+            doubt(
+                "label",
+                f"{source}, column {quoted(name)}: {quoted(rejected)} may mean that a row's label "
+                f"is wrong. To leave such rows out, pass {as_typed('where', kept)}; "
+                f"to keep them, {as_typed('where', f'{name}={_ANY}')}.",
             )
-        if not (options.weight or given.weight) and "".join(words) in _WEIGHT_NAMES:
-            numbers = as_text(sample[name]).cast(pl.Float64, strict=False)
+    return chunk
+
+
+def _verdicts(column: pl.Series) -> tuple[str | None, str | None]:
+    """Return the condition that keeps a column's accepted rows, and a value that rejects a row."""
+    if column.dtype not in (pl.String, pl.Boolean, pl.Categorical, pl.Int64):
+        return None, None
+    cells = column.drop_nulls().unique()
+    if len(cells) > len(_ACCEPTED):
+        return None, None
+    values = {value.strip().casefold(): value for value in as_text(cells).sort()}
+    if _WITHDRAWN.intersection(name_words(column.name)) and len(values) <= 2:
+        yes = next((value for word, value in values.items() if word in ("true", "1", "yes")), None)
+        return f"{column.name}!={yes}", yes
+    if not values.keys() <= {*_ACCEPTED, *_REJECTED, "pending"}:
+        return None, None
+    accepted = (f"{column.name}={value}" for word, value in values.items() if word in _ACCEPTED)
+    rejected = (value for word, value in values.items() if word in _REJECTED)
+    return next(accepted, None), next(rejected, None)
+
+
+def check_unused_columns(corpus: Corpus, given: ReadOptions) -> None:
+    """Stop where several rows seem to be one document, and warn of weights that are not used."""
+    options = corpus.read_options
+    unused = [name for name in corpus.table.columns if name not in options.column_names]
+    for name in [] if options.weight or given.weight else unused:
+        if "".join(name_words(name)) in _WEIGHT_NAMES:
+            numbers = _to_numbers(as_text(corpus.table[name]))
             if not numbers.has_nulls() and numbers.n_unique() > 1:
                 warn(
                     f"{corpus.source}: every row counts alike, whatever its {quoted(name)}. "
-                    f"To weigh them, pass {option('weight', name)}."
+                    f"To weigh them, pass {as_typed('weight', name)}."
                 )
-    if not (options.id or given.id) and (id_name := _repeated_id(corpus, unused)):
-        warn(
-            f"{corpus.source}: several rows seem to be one document, with the same "
-            f"{quoted(id_name)}, but each is read as a document. "
-            f"To join them, pass {option('id', id_name)}."
+    if not (options.id or options.separate_rows) and (id_name := _repeated_id(corpus, unused)):
+        doubt(
+            "label",
+            f"{corpus.source}: rows with the same {quoted(id_name)} seem to be one document. To "
+            f"join them, pass {as_typed('id', id_name)}; to keep them apart, {option('id', NONE)}.",
         )
-
-
-def _verdict_condition(column: pl.Series) -> str | None:
-    """Return the condition that keeps the accepted rows, if the column holds such verdicts."""
-    if column.dtype not in (pl.String, pl.Boolean, pl.Categorical, pl.Int64):
-        return None
-    cells = column.drop_nulls().unique()
-    if len(cells) > len(_ACCEPTED):
-        return None
-    values = {value.strip().casefold(): value for value in as_text(cells).sort()}
-    if _WITHDRAWN.intersection(name_words(column.name)):
-        yes = [value for word, value in values.items() if word in ("true", "1", "yes")]
-        return f"{column.name}!={yes[0]}" if yes and len(values) <= 2 else None
-    accepted = [value for word, value in values.items() if word in _ACCEPTED]
-    if (
-        accepted
-        and values.keys() & _REJECTED
-        and values.keys() <= {*_ACCEPTED, *_REJECTED, "pending"}
-    ):
-        return f"{column.name}={accepted[0]}"
-    return None
 
 
 def _repeated_id(corpus: Corpus, unused: list[str]) -> str | None:
@@ -228,12 +307,18 @@ def _repeated_id(corpus: Corpus, unused: list[str]) -> str | None:
         if column.dtype.is_nested() or column.dtype == pl.Object:
             continue
         in_sample = column.hash() % max(len(column) // _SAMPLE_ROWS, 1) == 0
-        rows = (in_sample & column.is_not_null()).arg_true().to_numpy()[: 4 * _SAMPLE_ROWS]
+        rows = (
+            (in_sample & missing_as_null(as_text(column)).is_not_null())
+            .arg_true()
+            .to_numpy()[: 4 * _SAMPLE_ROWS]
+        )
         documents = column[rows].n_unique()
         repeats = len(rows) - documents
         if name == text and documents < _MIN_DISTINCT_TEXTS:
             continue
-        if repeats < max(_MIN_SHARE_REPEATED * len(rows), 2) or 10 * documents < len(rows):
+        if repeats < max(_MIN_SHARE_REPEATED * len(rows), _MIN_REPEATS) or 10 * documents < len(
+            rows
+        ):
             continue
         frame = pl.DataFrame(
             {
@@ -254,7 +339,7 @@ def _repeated_id(corpus: Corpus, unused: list[str]) -> str | None:
 
 def _group_numbers(ids: pl.Series) -> Ints:
     """Number the distinct ids in order of appearance. A row without one stands alone."""
-    keys = as_prose(ids).str.strip_chars().replace("", None)
+    keys = missing_as_null(as_prose(ids))
     frame = pl.DataFrame({"key": keys}).with_row_index("row")
     first_row = pl.when(pl.col("key").is_null()).then("row").otherwise(pl.min("row").over("key"))
     return frame.select(first_row.rank("dense") - 1).to_series().to_numpy().astype(np.int64)

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -15,7 +14,6 @@ from urllib.parse import unquote
 import numpy as np
 import polars as pl
 
-from chronotext._data.doubts import doubt
 from chronotext._data.read_options import ReadOptions
 from chronotext._data.values import has_content
 from chronotext._io.chunks import Chunk, NoRowsError
@@ -24,7 +22,7 @@ from chronotext._io.rows import filter_chunks
 from chronotext._io.text_files import first_lines, is_document, is_fasttext, refuse_other_formats
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.filesystems import without_password
-from chronotext._utils.messages import option, pluralise, quote_all, quoted
+from chronotext._utils.messages import option, pluralise, quote_all
 from chronotext._utils.parallel import refuse_after_fork
 from chronotext._utils.progress import Advance, note, task
 
@@ -84,7 +82,7 @@ def read_chunks(source: Any, options: ReadOptions, remembered: ReadOptions) -> I
             chunks = _read_object(source, options)
         chunks = _require_rows(chunks, name)
         if options.where:
-            chunks = filter_chunks(chunks, options.where, name)
+            chunks = filter_chunks(chunks, options, name)
         if options.id is not None:
             chunks = iter([Chunk.concatenate(list(chunks))])
         for chunk in chunks:
@@ -145,10 +143,10 @@ def _read_files(
 ) -> Iterator[Chunk]:
     collectors: dict[str, Any] = {}
     spellings: dict[str, str] = {}
-    counts = Counter[str]()
+    names: dict[bool, list[str]] = {True: [], False: []}  # by whether the file is one document
     for file in open_files(paths, options.limits):
         kind = _detect_format(file, options, remembered)
-        counts[kind] += 1
+        names[kind == "document"].append(PurePath(file.name).name)
         if kind != "sqlite":
             _refuse_database_options(file.name, options)
         if kind in _COLLECTORS:
@@ -160,18 +158,15 @@ def _read_files(
             whole = _with_partition_columns(chunk, file)
             yield whole if file.is_only_file else _unify_names(whole, spellings)
     # A few text files beside other data are its listings and reports, and no documents.
-    documents = counts.pop("document", 0)
-    if documents and counts:
-        names = [PurePath(name).name for name in collectors.pop("document").texts]
-        if documents > max(_MAX_LISTINGS, counts.total() / 2):
-            doubt(
-                "rows",
-                f"{source_name(paths)}: has {documents:,} .txt files, such as {quoted(names[0])}, "
-                f"beside {pluralise(counts.total(), 'other data file')}. Name one kind with a "
-                "pattern such as '*.txt'. If the others hold the texts' labels, join them into "
-                "one table first.",
+    if (documents := names[True]) and (others := names[False]):
+        del collectors["document"]
+        if len(documents) > max(_MAX_LISTINGS, len(others) / 2):
+            raise ChronotextError(
+                f"{source_name(paths)}: has both texts ({quote_all(documents, 2)}) and tables "
+                f"({quote_all(others, 2)}). Name one kind, with a pattern such as '*.txt'. "
+                "If the tables hold the texts' labels, join them into one table first."
             )
-        note(f"Passed over {pluralise(documents, 'text file')}: {quote_all(names, 3)}.")
+        note(f"Passed over {pluralise(len(documents), 'text file')}: {quote_all(documents, 3)}.")
     for collector in collectors.values():
         yield from collector.chunks()
 

@@ -10,14 +10,15 @@ from typing import Any
 
 import polars as pl
 
+from chronotext._data.doubts import doubt
 from chronotext._data.locations import RowLocations
-from chronotext._data.read_options import ReadOptions
+from chronotext._data.read_options import ReadOptions, as_typed
 from chronotext._data.values import as_series, list_to_series
 from chronotext._io.chunks import CHUNK_BYTES, BadRows, Chunk, flatten_structs
 from chronotext._io.column_names import LABEL, TEXT, TITLE, is_named, is_usual_name, unique_names
 from chronotext._io.files import ExpansionBudget, File
 from chronotext._io.json_records import records_to_chunks
-from chronotext._utils.errors import ChronotextError, warn
+from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import option, quote_all, quoted
 from chronotext._utils.progress import note
 
@@ -127,10 +128,15 @@ def _choose_table(
     if not scores:
         raise ChronotextError(f"{file}: has no tables. Check that it is the right one.")
     chosen: str = max(scores, key=scores.__getitem__)
-    if others := [name for name in kinds if name != chosen]:
-        is_guess = any(scores.get(name, ())[:3] == scores[chosen][:3] for name in others)
-        report = warn if is_guess else note
-        report(
+    others = [name for name in kinds if name != chosen]
+    if tied := [name for name in others if scores.get(name, ())[:3] == scores[chosen][:3]]:
+        doubt(
+            "rows",
+            f"{file}: the data could be in the table {quoted(chosen)} or {quote_all(tied, 4)}. "
+            f"Choose with {as_typed('table', chosen)} or {as_typed('table', tied[0])}.",
+        )
+    elif others:
+        note(
             f"{file}: read the table {quoted(chosen)}, not {quote_all(others, 4)}. "
             f"Choose with {option('table')} or {option('query')}."
         )

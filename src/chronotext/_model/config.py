@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from chronotext._data.corpus import Corpus, check_labels
+from chronotext._data.corpus import Corpus, check_labels, doubt_missing_labels
 from chronotext._data.label_map import LabelMap
 from chronotext._data.periods import PeriodSpec
 from chronotext._data.splits import Horizon
@@ -191,6 +191,7 @@ class TrainConfig:
     def check_labels(self, corpus: Corpus) -> None:
         """Refuse labels that cannot be learned, or that the hierarchy lacks."""
         check_labels(corpus)
+        doubt_missing_labels(corpus)
         labels, named = corpus.label_sets, dict(self._named_labels())
         used = [labels.names[label] for label in np.flatnonzero(labels.counts())]
         if self.hierarchy is not None:

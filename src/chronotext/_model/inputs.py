@@ -10,6 +10,8 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from chronotext._data.corpus import Corpus
+from chronotext._data.doubts import Subject, tolerating_doubts
+from chronotext._data.labels import missing_marks
 from chronotext._data.read_options import NONE, ReadKeywords, ReadOptions
 from chronotext._io.read import DataFrame, read_corpus, stream_rows
 from chronotext._model.keywords import InputKeywords, TrainKeywords
@@ -94,10 +96,24 @@ def as_corpus(
     keywords = keywords or {}
     encoder, labels = (None, None) if y is None else LabelEncoder.encode(y)
     if _has_columns(X):
-        corpus = read_corpus(X, read_options(X, keywords), remembered)
+        replaced: dict[Subject, object] = {"label": y, "date": dates}
+        with tolerating_doubts(
+            *(role for role in replaced if replaced[role] is not None)
+        ) as doubts:
+            corpus = read_corpus(X, read_options(X, keywords), remembered)
         given = Corpus.from_values(corpus.texts, labels, dates)
         if labels is not None:
-            corpus = replace(corpus, label_sets=given.label_sets, labelled=given.labelled)
+            # These labels are all meant, and a model must not remember a column that was a guess.
+            names = () if doubts else corpus.read_options.label_names
+            options = corpus.read_options.with_label_names(names)
+            real = tuple(sorted(missing_marks(set(labels.names))))
+            corpus = replace(
+                corpus,
+                label_sets=given.label_sets,
+                labelled=given.labelled,
+                read_options=replace(options, real_label=real),
+                doubts=(),
+            )
         if dates is not None:
             corpus = replace(corpus, days=given.days)
     else:
@@ -114,7 +130,8 @@ def as_dataset(X: Any, remembered: ReadOptions) -> "Dataset":
     from chronotext._features.dataset import Dataset
 
     if isinstance(X, Corpus) or not _has_columns(X):
-        return Dataset.in_file_order(as_corpus(X)[0])
+        with tolerating_doubts("label", "date"):
+            return Dataset.in_file_order(as_corpus(X)[0])
     batches = list(stream_rows(X, ReadOptions(), remembered))
     texts = pl.concat(batch.texts for batch in batches)
     return Dataset.from_texts(texts, table=pl.concat(batch.table for batch in batches))
@@ -184,4 +201,5 @@ def _as_texts(X: Any) -> Any:
 
 def read_unlabelled(data: Data, labelled: Corpus) -> Corpus:
     """Read more documents from columns like those of `labelled`. They need no labels."""
-    return read_corpus(data, ReadOptions(), labelled.read_options)
+    with tolerating_doubts("label"):
+        return read_corpus(data, ReadOptions(), labelled.read_options)
