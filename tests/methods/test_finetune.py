@@ -352,7 +352,7 @@ def test_bad_settings_are_refused_in_a_line(settings, message, monkeypatch):
 
 def test_a_missing_extra_is_named(tiny, monkeypatch):
     monkeypatch.setattr(errors, "find_spec", lambda name: name != "transformers" or None)
-    with pytest.raises(ChronotextError, match=r"needs transformers.*chronotext\[finetune\]"):
+    with pytest.raises(ChronotextError, match=r"needs transformers.*pip install .*\[finetune\]"):
         Classifier("finetune", encoder=tiny).fit(PAST)
 
 

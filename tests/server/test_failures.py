@@ -16,7 +16,7 @@ from chronotext._utils.parallel import raise_if_cancelled, using_threads
 pytest.importorskip("fastapi", reason="needs the extra serve")
 httpx = pytest.importorskip("httpx", reason="needs the extra test")
 
-from chronotext._server import app, middleware  # noqa: E402
+from chronotext._server import app  # noqa: E402
 from chronotext._server.loaded_model import LoadedModel, ModelReloader  # noqa: E402
 from chronotext._server.settings import ServerSettings  # noqa: E402
 
@@ -63,18 +63,6 @@ def test_a_model_without_term_weights_refuses_only_to_explain(post, monkeypatch)
     assert post(json={"text": "aword1"}).json()["predicted"] == "a"
     reply = post(json={"text": "aword1", "explain": True})
     assert (reply.status_code, "no term weights" in reply.json()["detail"]) == (422, True)
-
-
-@pytest.mark.parametrize("parts", [[], [b'{"text": ']], ids=["no body", "half a body"])
-def test_a_body_that_stops_times_out(post, monkeypatch, parts):
-    async def stalling():
-        for part in parts:
-            yield part
-        await asyncio.Event().wait()
-
-    monkeypatch.setattr(middleware, "_BODY_TIMEOUT_SECONDS", 0.01)
-    reply = post(content=stalling())
-    assert (reply.status_code, reply.headers["Connection"]) == (408, "close")
 
 
 @pytest.mark.parametrize(

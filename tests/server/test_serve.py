@@ -73,9 +73,8 @@ def model_file(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def server(model_file):
-    with serving(
-        model_file, "--max-body-mb", 1, "--max-batch", 300, CHRONOTEXT_TOKEN=TOKEN
-    ) as ours:
+    options = "--max-body-mb", 1, "--max-batch", 300, "--allow-host", "*.Proxy.example"
+    with serving(model_file, *options, CHRONOTEXT_TOKEN=TOKEN) as ours:
         ours.client.headers["Authorization"] = f"Bearer {TOKEN}"
         yield ours
 
@@ -160,6 +159,14 @@ def test_all_that_tells_of_the_model_needs_the_token(server, sent):
     assert {status("POST", path) for path in ("/predict", "/predict/batch")} == {401}
     assert {status("GET", path) for path in ("/info", "/metrics")} == {401}
     assert {status("GET", path) for path in ("/", "/health", "/openapi.json")} == {200}
+
+
+def test_on_loopback_it_answers_only_to_its_own_names(server):
+    def status(host):
+        return server.client.get("/health", headers={"Host": host}).status_code
+
+    assert {*map(status, ["localhost:80", "127.0.0.1", "[::1]:80", "api.proxy.example"])} == {200}
+    assert {*map(status, ["evil.example", "localhost.example", "127.0.0.1.example:80"])} == {400}
 
 
 def test_no_text_reaches_the_log_or_the_metrics(server):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Unpack
 
 from chronotext._api.command import command
@@ -21,6 +21,8 @@ def serve(
     host: str = ServerSettings.host,
     port: int = ServerSettings.port,
     token: str | None = None,
+    no_token: bool = False,
+    allow_host: str | Sequence[str] = (),
     max_body_mb: int = ServerSettings.max_body_mb,
     max_batch: int = ServerSettings.max_batch,
     min_precision: float | None = None,
@@ -37,12 +39,18 @@ def serve(
     model : path
         A file that `train` wrote.
     host : str, default="127.0.0.1"
-        The address to listen on. "0.0.0.0" lets other machines in.
+        The address to listen on. "0.0.0.0" lets other machines in, and then needs a token.
     port : int, default=8000
         The port to listen on. 0 takes any that is free.
     token : str, optional
         What callers must send as a bearer token. By default, the environment variable
         CHRONOTEXT_TOKEN, if it is set.
+    no_token : bool, default=False
+        Serve other machines even without a token, so that anyone can use the model.
+    allow_host : str or list of str, optional
+        A name that callers may use for the server, such as a proxy's public name, or several.
+
+        On loopback, other names than localhost are refused by default.
     max_body_mb : int, default=5
         The limit on megabytes in one request.
     max_batch : int, default=1000
@@ -55,7 +63,7 @@ def serve(
     on_start : callable, default=print
         Called with a `Listening`, which holds the URL, once the server accepts connections.
     """
-    require_extra("serve", "serve", "fastapi", "uvicorn", "prometheus_client")
+    require_extra("serve", "serve", "fastapi", "uvicorn", "httptools", "prometheus_client")
     from chronotext._server.app import run_server
 
     if not isinstance(model, str | os.PathLike):
@@ -68,6 +76,8 @@ def serve(
         host=host,
         port=port,
         token=token,
+        no_token=no_token,
+        allowed_hosts=(allow_host,) if isinstance(allow_host, str) else tuple(allow_host),
         max_body_mb=max_body_mb,
         max_batch=max_batch,
         min_precision=min_precision,

@@ -4,6 +4,7 @@ import hashlib
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import Any, Protocol
@@ -36,6 +37,18 @@ _BATCH_SIZE, _TEXTS_PER_SAVE = 32, 512
 _ZERO_POINT = 128  # the byte that stands for 0 in a quantised vector
 _DEQUANTISED = np.arange(256, dtype=np.float32) - _ZERO_POINT
 
+_use_disk = ContextVar("use_disk", default=True)
+
+
+@contextmanager
+def without_vector_cache() -> Iterator[None]:
+    """Inside the block, neither read vectors from the disk nor write any to it."""
+    token = _use_disk.set(False)
+    try:
+        yield
+    finally:
+        _use_disk.reset(token)
+
 
 def count_dimensions(texts: pl.Series, encoder: str) -> TermCounts:
     """Return the vectors as term counts: each dimension is a term that every document holds."""
@@ -57,7 +70,7 @@ def encode(texts: list[str], source: EncoderSource) -> Bytes:
     encoder = load_encoder(source)
     vector_cache = _VectorCache(f"{source.revision} {encoder.variant}")
     digests = [_digest(text) for text in texts]
-    vectors = vector_cache.read(digests)
+    vectors = vector_cache.read(digests) if _use_disk.get() else {}
     missing = {
         digest: text for digest, text in zip(digests, texts, strict=True) if digest not in vectors
     }
@@ -67,7 +80,8 @@ def encode(texts: list[str], source: EncoderSource) -> Bytes:
             batch = by_length[start : start + _TEXTS_PER_SAVE]
             encoded = _quantise(encoder.encode([missing[digest] for digest in batch]))
             new_vectors = dict(zip(batch, map(bytes, encoded), strict=True))
-            vector_cache.write(new_vectors)
+            if _use_disk.get():
+                vector_cache.write(new_vectors)
             vectors |= new_vectors
             advance(len(batch))
     joined = bytearray().join(vectors[digest] for digest in digests)

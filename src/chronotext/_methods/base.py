@@ -163,6 +163,11 @@ class Method(ABC):
         return svm_rules(labels)
 
     @property
+    def uses_network(self) -> bool:
+        """Whether predicting may run a neural network, so that even one short text takes long."""
+        return True
+
+    @property
     def can_update(self) -> bool:
         """Whether the method implements `update` and `merge_labels`."""
         return False

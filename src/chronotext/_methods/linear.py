@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from chronotext._data.labels import Labels
-from chronotext._features.blocks import BLOCKS, parse_features
+from chronotext._features.blocks import BLOCKS, block_names, parse_features
 from chronotext._features.dataset import Dataset
 from chronotext._features.explanation import rank_words
 from chronotext._features.space import FeatureSpace
@@ -98,6 +98,10 @@ class LinearMethod(Method):
 
     def restore(self, state: State, label_count: int) -> LinearScorer:
         return LinearScorer.from_state(state, label_count, self.weights_class)
+
+    @property
+    def uses_network(self) -> bool:
+        return any(block.startswith("encoder:") for block in block_names(self.features))
 
     def fit_space(self, dataset: Dataset) -> FeatureSpace:
         """Fit the features. Where most words are rare, the default features gain `PIECES`.

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
+from dataclasses import replace
 from functools import partial
 from importlib.resources import files
 from pathlib import Path
@@ -24,6 +25,7 @@ from pydantic_core import to_json
 from starlette.requests import ClientDisconnect
 
 from chronotext._evaluation.routing import warn_of_closed_routes
+from chronotext._server.connection import BoundedConnection
 from chronotext._server.loaded_model import LoadedModel, ModelReloader, Reply
 from chronotext._server.middleware import OPEN_PATHS, GuardMiddleware, Metrics
 from chronotext._server.schemas import (
@@ -39,14 +41,14 @@ from chronotext._server.schemas import (
     parse_body,
 )
 from chronotext._server.settings import Listening, ServerSettings
-from chronotext._utils.errors import ChronotextError, warn
+from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import option, quoted
 from chronotext._utils.parallel import cancelled_by, thread_count
 from chronotext._version import __version__
 
 T = TypeVar("T")
 
-# For one text of fewer characters, handing over to a thread takes longer than predicting.
+# For one text of fewer characters, handing over to a thread takes longer than a linear model does.
 _MAX_INLINE_CHARACTERS = 5000
 # A request of more is predicted a chunk at a time, in turns with other large requests.
 _CHUNK_CHARACTERS = 100_000
@@ -55,8 +57,8 @@ _SHUTDOWN_SECONDS = 10  # for the requests that are under way at Ctrl-C or SIGTE
 
 _SCHEMA_REFERENCE = "#/components/schemas/{model}"
 _BAD_REQUESTS = {
-    400: {"model": Problem, "description": "The body is no JSON."},
-    408: {"model": Problem, "description": "The body stopped halfway."},
+    400: {"model": Problem, "description": "The body is no JSON, or the host is not allowed."},
+    408: {"model": Problem, "description": "The request took too long to arrive."},
     413: {"model": Problem, "description": "The body or the batch is too large."},
     422: {"model": Problem, "description": "A field is missing or wrong."},
 }
@@ -76,7 +78,8 @@ class Scheduler:
     ) -> list[Reply]:
         """Return the predictions, or raise `ClientDisconnect` and stop if the caller leaves."""
         characters = sum(map(_length, documents))
-        if len(documents) <= 1 and characters < _MAX_INLINE_CHARACTERS:
+        is_short = len(documents) <= 1 and characters < _MAX_INLINE_CHARACTERS
+        if is_short and not model.model.method.uses_network:
             return model.predict(documents, options)
         is_small = characters <= _CHUNK_CHARACTERS and len(documents) <= _CHUNK_DOCUMENTS
         pool = self._small if is_small else self._large
@@ -182,6 +185,14 @@ def run_server(
 ) -> None:
     """Serve the model in the file `path` until the process is interrupted."""
     with _bind(settings) as listener:
+        host, port = listener.getsockname()[:2]
+        if ipaddress.ip_address(host).is_loopback:
+            settings = replace(settings, allowed_hosts=(settings.host, *settings.allowed_hosts))
+        elif not (settings.token or settings.no_token):
+            raise ChronotextError(
+                f"{option('host')}: anyone who can reach {host} could use the model. Set "
+                f"CHRONOTEXT_TOKEN or {option('token')}, or pass {option('no_token', True)}."
+            )
         reloader = ModelReloader(path)
         if settings.min_precision is not None:  # Refuse it, or warn that it is out of reach.
             warn_of_closed_routes(
@@ -189,6 +200,7 @@ def run_server(
             )
         config = uvicorn.Config(
             create_app(reloader, settings),
+            http=BoundedConnection,
             # An access log would hold whatever a caller puts in an address.
             access_log=False,
             log_level="warning",
@@ -198,12 +210,6 @@ def run_server(
             server_header=False,
             timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
         )
-        host, port = listener.getsockname()[:2]
-        if not (ipaddress.ip_address(host).is_loopback or settings.token):
-            warn(
-                f"{option('host')}: anyone who can reach {host} can use the model. "
-                f"See {option('token')}."
-            )
         listener.listen(config.backlog)
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         on_start(Listening(url, reloader.current.model.id))

@@ -15,6 +15,7 @@ import polars as pl
 
 from chronotext._evaluation.metrics import DocumentCounts
 from chronotext._features.dataset import Dataset
+from chronotext._features.encoder import without_vector_cache
 from chronotext._model.info import describe_model
 from chronotext._model.model import Model
 from chronotext._model.prediction import TERMS_PER_EXPLANATION, ExtraColumns, prediction_columns
@@ -22,6 +23,7 @@ from chronotext._monitoring.estimate import Estimate, without_labels
 from chronotext._server.schemas import Document, Options
 from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.memory import release_memory
+from chronotext._utils.messages import quote_all, quoted
 from chronotext._utils.progress import note
 
 Reply = dict[str, Any]
@@ -46,6 +48,7 @@ class LoadedModel:
     def info(self) -> dict[str, Any]:
         return describe_model(self.model, _TOP_TERMS).to_dict() | {"explains": self.explains}
 
+    @without_vector_cache()  # A vector tells much of its text, and requests never end.
     def predict(self, documents: Sequence[Document], options: Options) -> list[Reply]:
         """Return the JSON object of each document's prediction."""
         if options.explain and not self.explains:
@@ -104,12 +107,12 @@ class LoadedModel:
 
     def _as_dataset(self, documents: Sequence[Document]) -> Dataset:
         texts = pl.Series([document.text for document in documents], dtype=pl.String)
-        cells = {
-            name: [(document.metadata or {}).get(name, "") for document in documents]
-            for name in self.model.config.meta_columns
-        }
-        return Dataset.from_texts(texts, table=pl.DataFrame(cells) if cells else None)
+        if not (columns := self.model.config.meta_columns):
+            return Dataset.from_texts(texts)
+        rows = [_cells(document.metadata or {}, columns) for document in documents]
+        return Dataset.from_texts(texts, table=pl.DataFrame(rows, columns, orient="row"))
 
+    @without_vector_cache()
     def _warm_up(self) -> bool:
         """Predict once, which raises if the model cannot. Return whether it can also explain."""
         dataset = self._as_dataset([Document(text=_WARM_UP_TEXT)])
@@ -122,8 +125,32 @@ class LoadedModel:
         return True
 
 
+def _cells(metadata: dict[str, str], columns: Sequence[str]) -> list[str]:
+    """Return the value of each column. As in a table, the case of a name does not matter."""
+    cells = {column.strip().casefold(): "" for column in columns}
+    for name, value in metadata.items():
+        if (key := name.strip().casefold()) not in cells:
+            raise ChronotextError(
+                f"metadata: the model has no field {quoted(name)}. It has {quote_all(columns)}."
+            )
+        cells[key] = value
+    return [cells[column.strip().casefold()] for column in columns]
+
+
+def _is_same_task(old: Model, new: Model) -> bool:
+    """Return whether two models share a label, perhaps renamed, or a version in their history."""
+
+    def labels(model: Model) -> set[str]:
+        return {*model.labels, *model.config.label_map.renamed}
+
+    def versions(model: Model) -> set[str]:
+        return {model.id, *(update.parent for update in model.history.updates)}
+
+    return bool(labels(old) & labels(new) or versions(old) & versions(new))
+
+
 class ModelReloader:
-    """The newest sound model that a file has held.
+    """The newest sound model that a file has held, of the task that the server started with.
 
     A request takes `current` once and keeps that model to its end, so a swap needs no lock.
     """
@@ -159,7 +186,7 @@ class ModelReloader:
         self._signature = signature
         time = f"{datetime.datetime.now():%Y-%m-%d %H:%M:%S}"
         try:
-            self.current = LoadedModel(Model.load(self.path))
+            self.current = LoadedModel(self._load_successor())
         except Exception as error:  # Whatever is wrong with the new model, the old one still works.
             cause = error if isinstance(error, ChronotextError) else f"{self.path}: {error!r}."
             self.refusals += 1
@@ -170,6 +197,15 @@ class ModelReloader:
             self.stale = False
             note(f"Since {time}, model {self.current.model.id} is serving.")
         release_memory()
+
+    def _load_successor(self) -> Model:
+        model = Model.load(self.path)
+        if not _is_same_task(self.current.model, model):
+            raise ChronotextError(
+                f"{self.path}: holds a model of another task, with none of the served labels. "
+                "To serve it, restart the server."
+            )
+        return model
 
     def _file_signature(self) -> tuple[int, ...]:
         try:

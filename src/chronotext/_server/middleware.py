@@ -1,10 +1,11 @@
-"""What every request passes through: the token, the limits on its body, and the metrics."""
+"""What every request passes through: its host, its token, its size, and the metrics."""
 
-import asyncio
 import hmac
+import re
 import time
 import traceback
 from collections.abc import Collection, Iterator
+from fnmatch import fnmatchcase
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily, Metric
@@ -17,13 +18,14 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from chronotext._server.loaded_model import ModelReloader
 from chronotext._server.settings import ServerSettings
 from chronotext._utils.errors import warn
-from chronotext._utils.messages import option
+from chronotext._utils.messages import option, quoted
 
 # Probes and browsers send no token, and these tell nothing of the model but its id.
 OPEN_PATHS = "/", "/health", "/openapi.json"
 CLIENT_CLOSED_REQUEST = 499  # nginx's status for a caller who left before the reply
 
-_BODY_TIMEOUT_SECONDS = 30
+# Nobody else can point these names at this machine. An address in brackets is IPv6.
+_OWN_HOST = re.compile(r"(.+\.)?localhost|[\d.]*|\[.*\]")
 _LATENCY_BUCKETS = 0.0005, 0.001, 0.0025, 0.01, 0.05, 0.25, 1, 5
 
 
@@ -78,7 +80,7 @@ class Metrics(Collector):
 
 
 class GuardMiddleware:
-    """Checks the token, reads the body within its limits, and times the request."""
+    """Checks the host and the token, reads the body within its limits, and times the request."""
 
     def __init__(
         self, app: ASGIApp, paths: Collection[str], settings: ServerSettings, metrics: Metrics
@@ -103,6 +105,8 @@ class GuardMiddleware:
         # Other paths are a caller's own words, and there is no end to them.
         path = scope["path"] if scope["path"] in self.paths else "other"
         try:
+            if self.settings.allowed_hosts:
+                _check_host(scope, self.settings.allowed_hosts)
             if self.settings.token and path not in OPEN_PATHS:
                 _check_token(scope, self.settings.token)
             unread.append({"type": "http.request", "body": await self._read_body(receive)})
@@ -121,13 +125,7 @@ class GuardMiddleware:
     async def _read_body(self, receive: Receive) -> bytes:
         body = bytearray()
         while True:
-            try:
-                async with asyncio.timeout(_BODY_TIMEOUT_SECONDS):
-                    message = await receive()
-            except TimeoutError:
-                raise HTTPException(
-                    408, "The body stopped halfway. Send it again.", {"Connection": "close"}
-                ) from None
+            message = await receive()
             if message["type"] == "http.disconnect":
                 raise ClientDisconnect
             body += message.get("body", b"")
@@ -139,6 +137,26 @@ class GuardMiddleware:
                 )
             if not message.get("more_body"):
                 return bytes(body)
+
+
+def _check_host(scope: Scope, allowed: Collection[str]) -> None:
+    """Refuse a foreign name, which a web page could point at this machine (DNS rebinding)."""
+    name = _host_name(dict(scope["headers"]).get(b"host", b"").decode("latin-1"))
+    if not (_OWN_HOST.fullmatch(name) or any(fnmatchcase(name, _host_name(h)) for h in allowed)):
+        raise HTTPException(
+            400,
+            f"The server does not answer to the host {quoted(name)}. Call it as localhost, or "
+            f"start it with {option('allow_host')}.",
+        )
+
+
+def _host_name(host: str) -> str:
+    """Return the name alone.
+
+    >>> _host_name("https://API.example.org.:8443/"), _host_name("[::1]:8000")
+    ('api.example.org', '[::1]')
+    """
+    return re.sub(r"^https?://|\.?(:\d*)?/?$", "", host.lower())
 
 
 def _check_token(scope: Scope, token: str) -> None:

@@ -17,6 +17,8 @@ class ServerSettings:
     host: str = "127.0.0.1"
     port: int = 8000
     token: str | None = None
+    no_token: bool = False
+    allowed_hosts: tuple[str, ...] = ()  # With none, a server off loopback answers to any name.
     max_body_mb: int = 5
     max_batch: int = 1000
     min_precision: float | None = None  # for the requests that name none

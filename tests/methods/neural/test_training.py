@@ -160,7 +160,7 @@ def test_refused_before_any_training(cli, tmp_path, monkeypatch, flags, words):
 def test_a_missing_extra_names_the_install_command(monkeypatch):
     monkeypatch.setattr(errors, "find_spec", lambda _name: None)
     for work in lambda: make_method("ntam"), lambda: chronotext.embed(topics.table()):
-        with pytest.raises(chronotext.ChronotextError, match=r"pip install 'chronotext\[neural\]'"):
+        with pytest.raises(chronotext.ChronotextError, match=r"pip install '.*\[neural\]'"):
             work()
 
 

@@ -35,6 +35,10 @@ class Wrapper(Method):
     def uses_weights(self) -> bool:  # type: ignore[override]
         return self.base.uses_weights
 
+    @property
+    def uses_network(self) -> bool:
+        return self.base.uses_network
+
     def restore(self, state: State, label_count: int) -> Scorer:
         return self.base.restore(state, label_count)
 

@@ -60,6 +60,8 @@ class BlendScorer(Scorer):
 
 @dataclass(frozen=True)
 class WithFinetune(Wrapper):
+    uses_network = True
+
     base: Method = field(default_factory=Auto)
     network: Method = field(default_factory=Finetune)
     weight: float | None = None  # the network's share; None: by back-test

@@ -21,6 +21,8 @@ _LIGHT_WEIGHT, _HEAVY_WEIGHT = 0.5, 1.0
 
 @dataclass(frozen=True)
 class WithEncoder(Wrapper):
+    uses_network = True
+
     name: str = ""
 
     def __post_init__(self) -> None:

@@ -28,6 +28,8 @@ _FROZEN_SHARE = 0.4
 
 @dataclass(frozen=True)
 class Pretrained(Wrapper):
+    uses_network = True
+
     base: Method = field(default_factory=Auto)
     encoder: str = ""  # by default, chosen by the language, the size and the machine's speed
     time_limit: str = DEFAULT_TIME_LIMIT
