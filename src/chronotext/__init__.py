@@ -1,10 +1,14 @@
 """Text classification for dated documents: train on the past, forecast the future."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 from chronotext._utils.errors import ChronotextError, ChronotextWarning, NothingNewError
 from chronotext._version import __version__ as __version__
+
+# ONNX Runtime reads this when any library first imports it. Child processes inherit it.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 if TYPE_CHECKING:
     from chronotext._analysis.audit import Audit as Audit

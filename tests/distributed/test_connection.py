@@ -101,7 +101,7 @@ def test_a_local_cluster_admits_nobody_without_its_certificate(client):
 
 def test_without_the_extra(cli, model_file, parts, monkeypatch):
     monkeypatch.setattr(errors, "find_spec", lambda _name: None)
-    assert "[cluster]'" in refusal(cli, model_file, parts, "local")
+    assert "pip install '.[cluster]'" in refusal(cli, model_file, parts, "local")
 
 
 def test_dask_is_not_imported_without_a_cluster(parts):

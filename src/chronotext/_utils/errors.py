@@ -72,5 +72,5 @@ def require_extra(extra: str, purpose: str, *modules: str) -> None:
     if missing := [module for module in modules if find_spec(module) is None]:
         raise ChronotextError(
             f"{purpose} needs {join_with_and(missing)}. "
-            f"Install the extra: pip install 'chronotext[{extra}]'"
+            f"Install the extra from chronotext's source folder: pip install '.[{extra}]'"
         )

@@ -185,7 +185,7 @@ class Drift(DriftAnalysis):
 def no_embeddings_note() -> str:
     return (
         f"How far words' meanings move is measured only with {option('embeddings', True)}, which "
-        "takes minutes and needs the extra: pip install 'chronotext[neural]'"
+        "takes minutes and needs the extra neural."
     )
 
 

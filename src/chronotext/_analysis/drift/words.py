@@ -11,6 +11,7 @@ from chronotext._analysis.drift.dataset import PeriodDataset, Sparse, group_sums
 from chronotext._analysis.drift.results import Example, LabelWords, MovedTerm, Term, Words, excerpt
 from chronotext._data.dates import date_of
 from chronotext._data.splits import without_thin_periods
+from chronotext._features.vocabulary import MIN_DF
 from chronotext._utils.arrays import Floats, Ints
 from chronotext._utils.parallel import chunks, parallel_map
 
@@ -109,6 +110,7 @@ def _distinctive_terms(
     expected = observed.sum(0, keepdims=True) * observed.sum(1, keepdims=True) / max(size, 1)
     statistic = 2 * rel_entr(observed, expected).sum((0, 1))
     is_typical = (inside > expected[0, 0] + 1e-6) & (inside >= min(own_size, 2))
+    is_typical &= overall >= MIN_DF  # A rarer word may be private.
     terms, statistic = terms[is_typical], statistic[is_typical]
     order = np.lexsort((data.alphabetical_ranks[terms], -statistic.round(9)))
     words = (data.vocabulary[term] for term in terms[order])
