@@ -1,6 +1,10 @@
 """Training data that would flatter a model, and what `train` tells its user."""
 
 import datetime
+import json
+import re
+import shlex
+import warnings
 
 import numpy as np
 import polars as pl
@@ -8,7 +12,7 @@ import pytest
 from planted import overlapping, stream
 from sklearn.model_selection import GridSearchCV
 
-from chronotext import Classifier
+from chronotext import Classifier, load
 from chronotext._utils.errors import ChronotextWarning
 
 
@@ -30,11 +34,31 @@ def test_dated_copies_are_reported_with_the_score_on_fresh_texts():
     assert "On new texts alone" in " ".join(forecast.sections())
 
 
-def test_labels_that_stop_are_named_with_the_remedy():
-    renamed = pl.when(pl.int_range(2000) >= 1940).then("new " + pl.col("label")).otherwise("label")
-    with pytest.warns(ChronotextWarning, match=r'stopped around 2021-10.*"new a".*label_map'):
-        model = Classifier("plain").fit(stream(2000).with_columns(label=renamed))
-    assert sorted(model.info().stopped_labels) == ["a", "b", "c"]
+@pytest.mark.parametrize("first_row", [600, 1940, 1985])
+def test_renamed_labels_stop_with_the_map_that_mends_them(cli, tmp_path, first_row):
+    new_names = {"a": "z's", "b": "x", "c": "y y"}
+    renamed = pl.when(pl.int_range(2000) >= first_row).then(pl.col("label").replace(new_names))
+    stream(2000).with_columns(label=renamed.otherwise("label")).write_csv(tmp_path / "a.csv")
+    train = "train", tmp_path / "a.csv", "-o", tmp_path / "m", "--method", "plain"
+    stopped = cli(*train)
+    assert stopped.returncode == 2
+    flag, label_map = shlex.split(re.search(r"--label-map '.*'", stopped.stderr)[0])
+    assert json.loads(label_map) == new_names
+    assert cli(*train, flag, label_map).returncode == 0
+    assert set(load(tmp_path / "m").classes_) == set(new_names.values())
+
+
+def test_labels_that_merely_end_are_named_and_train():
+    table = stream(2000).filter((pl.int_range(2000) < 1800) | (pl.col("label") != "a"))
+    with pytest.warns(ChronotextWarning, match=r'stopped around 2021-08.*"a"'):
+        assert Classifier("plain").fit(table).info().stopped_labels == ["a"]
+
+
+def test_a_file_that_is_sorted_by_label_is_not_taken_for_a_renaming():
+    table = overlapping(300, labels=4)
+    table = table.with_columns(pl.col("label", "text").sort_by("label", maintain_order=True))
+    with warnings.catch_warnings(action="ignore", category=ChronotextWarning):
+        assert len(Classifier("plain").fit(table).classes_) == 4
 
 
 def test_stray_dates_set_neither_the_horizon_nor_the_folds():

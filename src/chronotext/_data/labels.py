@@ -225,6 +225,6 @@ def find_label_separator(names: Sequence[str]) -> tuple[str, str] | None:
             return mark, next(iter(added))
         first = {parts[0] for parts in joined.values()}
         later = {part for parts in joined.values() for part in parts[1:]}
-        if len(first | later) <= len(joined) and 4 * len(first & later) >= len(first | later) > 0:
+        if len(first | later) <= len(joined) and 4 * len(first & later) >= len(first | later) > 1:
             return mark, next(iter(joined))
     return None

@@ -385,9 +385,9 @@ def read_pairs(
     """Return the place and the two cells of each row of a table, or each entry of a JSON object.
 
     `pair` says what they are, for messages. A first row of only `headings` is the header. With
-    `allow_one`, a table of one column has empty second cells.
+    `allow_one`, a table of one column has empty second cells. `path` may be the JSON itself.
     """
-    if Path(path).suffix.lower() == ".json":
+    if Path(path).suffix.lower() == ".json" or str(path).startswith('{"'):
         return _pairs_in_json(path, pair)
     whole = Chunk.concatenate(list(read_chunks(path, ReadOptions(header_row=0), ReadOptions())))
     if allow_one and whole.table.width == 1:
@@ -404,8 +404,10 @@ def read_pairs(
 
 def _pairs_in_json(path: StrPath, pair: str) -> list[tuple[str, str, str]]:
     try:
-        with filesystem(path).reading(path) as file:
-            content = file.read()
+        content = str(path).encode()
+        if not content.startswith(b'{"'):
+            with filesystem(path).reading(path) as file:
+                content = file.read()
         pairs = json.loads(content, parse_int=str, parse_float=str)
     except OSError as error:
         raise ChronotextError(f"{path}: cannot be read ({error.strerror}). Check it.") from None

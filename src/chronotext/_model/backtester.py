@@ -61,12 +61,19 @@ class Backtester:
         config: TrainConfig,
         method: Method | None = None,
         context: FitContext | None = None,
+        final_dataset: Dataset | None = None,
     ) -> None:
-        """By default the method and the context are those of `config`."""
+        """By default the method and the context are those of `config`.
+
+        `final_dataset` is what the final model learns, if it has more rows than any fold may use.
+        """
         self.config, self.method = config, method or config.make_method()
         self.context = context or config.fit_context(dataset.labels.multi_label)
         refuse_unused_weights(self.method, dataset)
         self.dataset = self._with_known_labels(dataset)
+        self.final_dataset = self.dataset
+        if final_dataset is not None and final_dataset is not dataset:
+            self.final_dataset = self._with_known_labels(final_dataset)
         self.splits = self._splits_by_date()
         self.by_date = bool(self.splits)
         if not self.by_date:
@@ -122,7 +129,7 @@ class Backtester:
             return None
         horizon, splits = self.config.parse_horizon(), self.forecast_splits
         folds = self.out_of_time(method)
-        shortfalls = np.log([len(self.dataset) / len(split.train) for split in splits])
+        shortfalls = np.log([len(self.final_dataset) / len(split.train) for split in splits])
         slope = constants.LEARNING_CURVE_SHARE * self._learning_curve_slope(method)
         expected = forecast(
             folds,

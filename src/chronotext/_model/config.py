@@ -19,8 +19,9 @@ from chronotext._io.hierarchy import Hierarchy
 from chronotext._io.read import read_label_map, read_label_names
 from chronotext._methods.base import FitContext, Method
 from chronotext._methods.registry import make_method, with_setting
-from chronotext._model.data_checks import clamp_stray_dates, drop_zero_weights
+from chronotext._model.data_checks import clamp_stray_dates, drop_zero_weights, sort_for_training
 from chronotext._model.keywords import TrainKeywords
+from chronotext._model.renamed_labels import doubt_renamed_labels
 from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.keywords import keyword_defaults
 from chronotext._utils.messages import option, quote_all
@@ -177,16 +178,22 @@ class TrainConfig:
         return tuple((label, name) for label, names in named if label for name in names)
 
     def make_dataset(self, corpus: Corpus) -> Dataset:
-        """Map the labels, leave out what cannot be learned from, and sort by date."""
+        """Map the labels, leave out what cannot be learned from or dated, and sort by date."""
+        return self.make_datasets(corpus, dates=True)[0]
+
+    def make_datasets(self, corpus: Corpus, dates: bool = False) -> tuple[Dataset, Dataset]:
+        """Do the same for a back-test and for its final model: see `sort_for_training`."""
         label_columns = {name.casefold() for name in corpus.read_options.label_names}
         if leaks := [name for name in self.meta_columns if name.casefold() in label_columns]:
             raise ChronotextError(
                 f'{option("meta")}: "{leaks[0]}" holds the labels. Name another column.'
             )
         self.label_map.warn_of_unknown_labels(corpus.label_sets.names)
-        corpus = self.training_rows(self.label_map.apply(corpus))
+        corpus = self.training_rows(self.label_map.apply(corpus), dates=dates)
         self.check_labels(corpus)
-        return Dataset.from_corpus(corpus)
+        dated, everything = sort_for_training(corpus)
+        doubt_renamed_labels(dated, corpus.source)
+        return dated, everything
 
     def check_labels(self, corpus: Corpus) -> None:
         """Refuse labels that cannot be learned, or that the hierarchy lacks."""
@@ -202,9 +209,12 @@ class TrainConfig:
                 f"{quote_all(used, 3)}. Put the labels in its first column."
             )
 
-    def training_rows(self, corpus: Corpus) -> Corpus:
+    def training_rows(self, corpus: Corpus, dates: bool = True) -> Corpus:
         """Return the rows that can be learned from, with a warning of the others."""
-        corpus = clamp_stray_dates(drop_zero_weights(corpus.usable(labels=True, dates=True)))
+        corpus = clamp_stray_dates(drop_zero_weights(corpus.usable(labels=True, dates=dates)))
+        return self.without_short_texts(corpus)
+
+    def without_short_texts(self, corpus: Corpus) -> Corpus:
         if not self.min_tokens:
             return corpus
         short = np.diff(tokenise(corpus.texts).indptr) < self.min_tokens

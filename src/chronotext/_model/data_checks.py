@@ -1,4 +1,4 @@
-"""Training data that would mislead a forecast: stray dates, stopped labels, unused weights."""
+"""Training data that would mislead: stray or missing dates, stopped labels, unused weights."""
 
 from dataclasses import replace
 from typing import TypeVar
@@ -6,11 +6,18 @@ from typing import TypeVar
 import numpy as np
 
 from chronotext._data.corpus import Corpus
-from chronotext._data.dates import date_of
-from chronotext._data.splits import RECENT_SHARE, newest_rows, stray_day_cutoff
+from chronotext._data.dates import NO_DAY, date_of
+from chronotext._data.splits import (
+    RECENT_SHARE,
+    Horizon,
+    newest_rows,
+    rolling_folds,
+    stray_day_cutoff,
+)
 from chronotext._features.dataset import Dataset
 from chronotext._methods.base import Method
 from chronotext._methods.registry import describe_method
+from chronotext._utils.arrays import Ints
 from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.messages import option, pluralise, quote_all
 from chronotext._utils.progress import note
@@ -47,6 +54,26 @@ def drop_zero_weights(corpus: AnyCorpus) -> AnyCorpus:
         raise ChronotextError(f"{corpus.source}: every weight is 0. Give some rows more.")
     note(f"{corpus.source}: left out {pluralise((~kept).sum(), 'row')} of weight 0.")
     return corpus.take(kept)
+
+
+def sort_for_training(corpus: Corpus, text_ranks: Ints | None = None) -> tuple[Dataset, Dataset]:
+    """Return the documents to back-test on, and those that teach the final model.
+
+    Only the second have the undated documents, which count as the oldest. Where the dated ones
+    are too few for a back-test, all dates are dropped instead.
+    """
+    dated, days = corpus.dated, corpus.days
+    if dated.all() or not dated.any():
+        dataset = Dataset.from_corpus(corpus, text_ranks)
+        return dataset, dataset
+    rows = f"{pluralise((~dated).sum(), 'row')} with no date"
+    if not rolling_folds(np.sort(days[dated]), Horizon(), 1):
+        warn(f"{corpus.source}: beside {rows}, the dated ones are too few to use their dates.")
+        return sort_for_training(replace(corpus, days=np.full_like(days, NO_DAY)), text_ranks)
+    note(f"{corpus.source}: the final model also learns from {rows}, and the back-test does not.")
+    days = np.where(dated, days, days[dated].min())
+    everything = Dataset.from_corpus(replace(corpus, days=days), text_ranks)
+    return everything.take(dated[everything.rows]), everything
 
 
 def refuse_unused_weights(method: Method, dataset: Dataset) -> None:

@@ -52,7 +52,8 @@ class LabelKeywords(TypedDict, total=False):
     label_map: Annotated[
         Mapping[Any, Hashable] | StrPath | None,
         Keyword(
-            "Rename or merge labels: a file with an old and a new label in each row.\n\n"
+            "Rename or merge labels: a file with an old and a new label in each row, or "
+            """a JSON object such as '{"old": "new"}'.\n\n"""
             "It may also be a dict from old labels to new ones."
         ),
     ]

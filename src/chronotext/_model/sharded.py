@@ -1,7 +1,7 @@
 """Training an ordinary `Model` on a cluster, whose workers hold the texts."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -20,10 +20,11 @@ from chronotext._features.duplicates import first_equal, text_fingerprints
 from chronotext._methods.base import FitContext, Method, Scorer
 from chronotext._model.backtester import Backtester
 from chronotext._model.config import TrainConfig
-from chronotext._model.data_checks import clamp_stray_dates, drop_zero_weights
+from chronotext._model.data_checks import clamp_stray_dates, drop_zero_weights, sort_for_training
 from chronotext._model.history import Trial
 from chronotext._model.lexicon import LEXICON_BLOCK, Lexicon
 from chronotext._model.model import Model
+from chronotext._model.renamed_labels import doubt_renamed_labels
 from chronotext._model.training import fit_model
 from chronotext._utils.arrays import Floats, Ints
 from chronotext._utils.memory import release_memory
@@ -37,15 +38,18 @@ _MAX_TEST_SIZE = 100_000  # in a fold, whose scores come to the client
 class ShardedBacktester(Backtester):
     """Fits on the workers' shards. Only the method's settings are chosen on a sample."""
 
-    def __init__(self, dataset: Dataset, config: TrainConfig, shards: Shards) -> None:
+    def __init__(
+        self, dataset: Dataset, final_dataset: Dataset, config: TrainConfig, shards: Shards
+    ) -> None:
         self.shards = shards
-        self.text_fingerprints = shards.map_rows(text_fingerprints, dataset, "Hashing")
-        super().__init__(dataset, config)
+        self.text_fingerprints = shards.map_rows(text_fingerprints, final_dataset, "Hashing")
+        self._is_dated = np.isin(final_dataset.rows, dataset.rows, kind="table")
+        super().__init__(dataset, config, final_dataset=final_dataset)
 
     @cached_property
     def first_copies(self) -> Ints:
         """Exact copies only: the signatures of near-copies would not fit on the client."""
-        return first_equal(self.text_fingerprints)
+        return first_equal(self.text_fingerprints[self._is_dated])
 
     def fit(self, method: Method, train: Dataset, context: FitContext) -> Scorer:
         return fit_on_shards(self.shards, method, train, context)
@@ -99,20 +103,25 @@ def train_sharded(
         outline = Outline.of_corpus(source, config.label_map, config.min_tokens)
     else:
         outline = Outline.of_files(source, options, config.label_map, config.min_tokens)
-    outline = outline.between(since, until).usable(labels=True, dates=True)
+    outline = outline.between(since, until).usable(labels=True, dates=False)
     outline = clamp_stray_dates(drop_zero_weights(outline))
     # The client's memory peaks while the rows are sorted, and nothing needs these any more.
     no_texts = pl.repeat(None, len(outline), eager=True)
     outline = replace(outline, texts=no_texts, locations=RowLocations.from_count(outline.source, 0))
     release_memory()
     config.check_labels(outline)
-    dataset = Dataset.from_corpus(outline, text_ranks=outline.numbers)
+    dataset, everything = sort_for_training(outline, text_ranks=outline.numbers)
     shards = Shards.shuffle(outline, config.seed)
+    doubt_renamed_labels(dataset, outline.source, partial(_fetch_texts, shards))
     read_options, fingerprints = outline.read_options, outline.fingerprints
     del outline
-    lexicon = _fit_lexicon(shards, dataset)
-    backtester = ShardedBacktester(dataset, config, shards)
+    lexicon = _fit_lexicon(shards, everything)
+    backtester = ShardedBacktester(dataset, everything, config, shards)
     return fit_model(backtester, read_options, lexicon, fingerprints, backtester.text_fingerprints)
+
+
+def _fetch_texts(shards: Shards, documents: Dataset) -> list[str]:
+    return list(shards.map_rows(lambda rows: rows.texts.to_numpy(), documents, "Fetching texts"))
 
 
 def _tune_on_worker(

@@ -91,11 +91,13 @@ def test_gaps_are_neither_zeros_nor_a_crash():
         return date, None if date.year == 2012 else label, text
 
     rows = [change(*row) for row in ROWS if row[0].year != 2003]
-    rows += [(2008, "brief", "once"), (datetime.date(1900, 1, 1), "billing", "stray")]
+    rows += [(2008, "brief", "once"), (datetime.date(1900, 5, 1), "billing", "stray")]
     result = whole(rows)
     assert (result.periods[0], result.periods[-1], result.left_out) == ("2001", "2012", ["1900"])
     empty, one_label, unlabelled = 2, 4, 11
-    assert np.isnan(result.overlaps.usage[[empty, one_label, unlabelled]]).all()
+    assert np.isnan(result.overlaps.usage[empty]).all()
+    assert result.overlaps.usage[unlabelled, 0] > 0.3
+    assert result.cohorts.overall.documents[unlabelled] > 0
     assert np.isnan(result.shares.mix.shares["hardware"][[empty, one_label, unlabelled]]).all()
     assert np.flatnonzero(np.isfinite(result.shares.mix.shares["brief"])).tolist() == [7]
     assert np.isnan([result.cohorts.overall.new[empty], result.rising_terms[0].curve[empty]]).all()

@@ -25,7 +25,7 @@ from chronotext._analysis.drift.vocabulary import (
 )
 from chronotext._analysis.drift.vocabulary_results import Correlations, Overlaps, SemanticShift
 from chronotext._analysis.drift.words import moving_words
-from chronotext._data.corpus import Corpus, check_labels
+from chronotext._data.corpus import Corpus, check_labels, doubt_missing_labels
 from chronotext._data.dates import date_of
 from chronotext._data.splits import MIN_TRAIN_SIZE, without_thin_periods
 from chronotext._model.config import TrainConfig
@@ -92,9 +92,7 @@ class DriftAnalyzer:
                 f"column with {option('date')}; there are {quote_all(corpus.table.columns)}."
             )
         corpus = config.label_map.apply(corpus).usable(labels=False, dates=True)
-        if config.min_tokens:
-            corpus = config.training_rows(corpus)
-        self.corpus = corpus
+        self.corpus = corpus = config.without_short_texts(corpus)
         self.per_period = per_period or DEFAULT_PER_PERIOD
         self.context = config.fit_context(corpus.label_sets.multi_label)
         self.data, self.left_out = PeriodDataset.from_corpus(
@@ -103,6 +101,7 @@ class DriftAnalyzer:
         self.labelled = _labelled_part(self.data)
         if self.labelled:
             check_labels(corpus)
+            doubt_missing_labels(corpus)
         else:
             self.data = self.data.without_labels()
         # Made now, so that one that is too small is refused before any long work.
@@ -127,8 +126,18 @@ class DriftAnalyzer:
         )
 
     @cached_property
-    def sample(self) -> PeriodDataset:
+    def labelled_sample(self) -> PeriodDataset:
         return (self.labelled or self.data).equal_samples(self.per_period)
+
+    @cached_property
+    def sample(self) -> PeriodDataset:
+        """The sample for analyses that need no labels. It has them only if every period does."""
+        has_labels = (self.labelled or self.data).period_sizes > 0
+        if not (lacking := np.flatnonzero((self.data.period_sizes > 0) & ~has_labels)).size:
+            return self.labelled_sample
+        names = quote_all(self.data.periods.names[period] for period in lacking)
+        note(f"Too few labels in {names}, so only the analyses that need none cover them.")
+        return self.data.without_labels().equal_samples(self.per_period)
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -163,11 +172,11 @@ class DriftAnalyzer:
 
     @cached_property
     def cohorts(self) -> Cohorts:
-        return term_cohorts(self.sample)
+        return term_cohorts(self.labelled_sample, self.sample)
 
     @cached_property
     def similarity(self) -> Similarities | None:
-        return label_similarities(self.sample) if self.labelled else None
+        return label_similarities(self.labelled_sample) if self.labelled else None
 
 
 def _labelled_part(data: PeriodDataset) -> PeriodDataset | None:

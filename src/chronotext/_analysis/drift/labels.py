@@ -87,13 +87,17 @@ class _Origins(NamedTuple):
     shares: TermShares
 
 
-def term_cohorts(sample: PeriodDataset) -> Cohorts:
-    """Return the cohorts of terms of the corpus, and of each common label."""
+def term_cohorts(sample: PeriodDataset, whole: PeriodDataset | None = None) -> Cohorts:
+    """Return the cohorts of terms of each common label, and of the corpus.
+
+    `whole` stands for the corpus, where `sample` covers only its labelled periods.
+    """
+    whole = whole or sample
     period_count, period_ids = len(sample.periods), sample.period_ids
     overall = _cohort(
-        counts=group_sums(sample.counts, period_ids, period_count),
-        shuffled_counts=group_sums(sample.counts, sample.shuffles(1)[0], period_count),
-        sizes=sample.period_sizes,
+        counts=group_sums(whole.counts, whole.period_ids, period_count),
+        shuffled_counts=group_sums(whole.counts, whole.shuffles(1)[0], period_count),
+        sizes=whole.period_sizes,
     )
     counts = sample.counts_by_label(period_ids)
     shuffled_counts = sample.counts_by_label(sample.shuffles(1, within_labels=True)[0])

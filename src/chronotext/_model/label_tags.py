@@ -1,0 +1,37 @@
+"""What a score owes to texts that carry their own label as a tag."""
+
+from chronotext._evaluation.metrics import METRICS
+from chronotext._features.dataset import Dataset
+from chronotext._io.label_in_text import tagged_share, without_labels
+from chronotext._methods.plain import Plain
+from chronotext._methods.shortlist import affordable
+from chronotext._model.backtester import Backtester
+from chronotext._utils.errors import warn
+from chronotext._utils.messages import option
+
+# Both are set by hand.
+_MIN_TAGGED_SHARE = 0.3
+_SAMPLE_ROWS = 300
+
+
+def warn_of_label_tags(backtester: Backtester) -> None:
+    """If many texts have such a tag, score a plain model on the newest fold with and without."""
+    sample = backtester.dataset.thin_to(_SAMPLE_ROWS)
+    share = tagged_share(sample.texts, sample.labels)
+    if share < _MIN_TAGGED_SHARE or not backtester.splits:
+        return
+    (train, test), context = backtester.splits[-1], backtester.context
+    train = train.drop_unused_labels()
+    method = affordable(Plain(), train.labels)
+    scorer, rule = backtester.fit(method, train, context), method.decision_rules(train.labels)[0]
+    untagged = Dataset.from_texts(without_labels(test.texts, test.labels), test.days)
+    with_tags, without_tags = (
+        scorer.test(train, documents, rule).score(context.metric)
+        for documents in (test, untagged.with_labels(test.labels))
+    )
+    warn(
+        f"{share:.0%} of the texts carry their own label, and the forecast assumes that new texts "
+        f"will too. Without it, a plain model's {METRICS[context.metric]} on the newest "
+        f"documents is {without_tags:.3f}, not {with_tags:.3f}. To train for such texts, pass "
+        f"{option('label_in_text', 'remove')}."
+    )
