@@ -61,6 +61,22 @@ def test_a_damaged_or_stale_kernel_is_compiled_again_and_the_notice_comes_once(r
     assert run().stdout == "205 compiled\n"
 
 
+def test_a_change_to_what_a_kernel_imports_compiles_it_again(run, tmp_path):
+    helper = """
+from numba import types
+from numba.extending import intrinsic
+
+@intrinsic
+def constant(context):
+    return types.int64(), lambda context, *_: context.get_constant(types.int64, {value})
+"""
+    program = KERNEL.replace("100", "constant()")
+    (tmp_path / "program.py").write_text(f"from helper import constant{program}")
+    for value, result in (1, "6 compiled"), (1, "6 cached"), (2, "7 compiled"):
+        (tmp_path / "helper.py").write_text(helper.format(value=value))
+        assert run().stdout.splitlines()[-1] == result
+
+
 def test_a_full_cache_is_named_and_the_work_goes_on(run, tmp_path):
     resource = pytest.importorskip("resource", reason="needs POSIX limits")
     ended = run(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)))

@@ -91,7 +91,20 @@ class _KernelCache(NullCache):  # type: ignore[misc]
 
     def _checksum(self, name: str, payload: bytes) -> bytes:
         origin = f"{name} {__version__} {numba.__version__}".encode()
-        return hashlib.sha256(origin + _source_digest(self._source) + payload).digest()
+        return hashlib.sha256(origin + _code_digest(self._function) + payload).digest()
+
+
+@cache
+def _code_digest(function: Callable[..., Any]) -> bytes:
+    """Hash a function's file, and the constants and functions that are compiled into it."""
+    digest = hashlib.sha256(_source_digest(Path(inspect.getfile(function))))
+    for name in function.__code__.co_names:
+        value: Any = function.__globals__.get(name)
+        if isinstance(value, int | float | str | bytes | tuple):
+            digest.update(repr(value).encode())
+        elif inspect.isfunction(called := getattr(value, "__wrapped__", None)):
+            digest.update(_code_digest(called))  # a kernel, or one of Numba's intrinsics
+    return digest.digest()
 
 
 @cache
