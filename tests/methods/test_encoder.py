@@ -112,7 +112,9 @@ def test_compare_runs_a_method_without_it_and_with_it(folder):
     assert scores["plain"] < 0.6 < 0.95 < scores["plain+encoder"]
 
 
-def test_dimensions_are_never_shown_as_words(fitted):
+def test_dimensions_are_never_shown_as_words(folder):
+    fitted = Classifier("plain", encoder=str(folder)).fit(pl.concat([PAST] * 3))
+    assert "encoder:" in fitted.info().settings["features"]
     shown = [term for terms in fitted.explain(PAST["text"][:50]) for term, _ in terms]
     shown += [term for terms in fitted.info().top_terms.values() for term in terms]
     assert shown

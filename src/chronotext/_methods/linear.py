@@ -109,8 +109,8 @@ class LinearMethod(Method):
         The pieces then come first, since the first block decides whether a text can be read.
         """
         groups = self.features.split(",")
-        may_have_pieces = self.features == type(self).features or PIECES in groups
-        if may_have_pieces and _has_mostly_rare_words(dataset):
+        are_default = self.features.partition(",encoder:")[0] == type(self).features
+        if (are_default or PIECES in groups) and _has_mostly_rare_words(dataset):
             groups = [PIECES, *(group for group in groups if group != PIECES)]
         return FeatureSpace.fit(",".join(groups), dataset)
 
