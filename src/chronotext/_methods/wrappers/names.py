@@ -122,7 +122,11 @@ class WithNames(Wrapper):
                     fold.kept_scores, fold.shortlist, labels, weight * cosines
                 )
                 folds.append(replace(fold, scores=scores, shortlist=shortlist))
-        weight = _WEIGHTS[int(np.argmax([best_score(tuned, folds, search) for folds in by_weight]))]
+        by_score = np.array([best_score(tuned, folds, search) for folds in by_weight])
+        # Only its name can rightly give a label with no example, and no back-test can show that.
+        if not search.dataset.labels.counts().all():
+            by_score[0] = -np.inf
+        weight = _WEIGHTS[int(by_score.argmax())]
         if not weight:
             note(f"{option('label_names')} is not used: the back-test shows no gain.")
         return replace(tuned, weight=weight) if weight else tuned.base
