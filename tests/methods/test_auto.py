@@ -113,6 +113,15 @@ def test_what_the_user_sets_is_kept():
     assert (type(chosen), chosen.features, chosen.c) == (Layered, "words", 2.0)
 
 
+@pytest.mark.parametrize(
+    ("method", "settings"),
+    [("auto", {"c": 0.6}), ("window", {"base": "auto", "base.c": "0.6", "base.effort": "quick"})],
+)
+def test_a_setting_is_kept_even_if_it_equals_the_default(method, settings):
+    fitted = Classifier(method, settings=settings, period="month").fit(stream(300)).info().settings
+    assert (fitted["base"]["settings"] if "base" in fitted else fitted)["c"] == 0.6
+
+
 def test_no_fold_is_fitted_on_a_day_that_it_tests():
     @dataclass(frozen=True)
     class Spy(Plain):

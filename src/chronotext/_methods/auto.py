@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, fields, replace
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from chronotext._features.dataset import Dataset
 from chronotext._methods.base import AnyMethod, Method, Search
@@ -12,6 +12,7 @@ from chronotext._methods.plain import Plain
 from chronotext._methods.shortlist import Shortlist, has_many_labels
 from chronotext._solvers.lanes import LANES
 from chronotext._utils.progress import note
+from chronotext._utils.serialisation import State
 
 # The recipes and their challengers were chosen on back-tests inside the training parts of the
 # benchmark corpora; docs/benchmarks.md gives what each ingredient adds.
@@ -65,12 +66,25 @@ _MAX_CHARACTER_BYTES = 20_000_000
 
 @dataclass(frozen=True)
 class Auto(Plain):
-    """Its settings are where the recipe starts. Any that the user changes stay in every one."""
+    """Its settings are where the recipe starts. Any that the user gives stay in every one."""
 
     features: str = "words,pairs*1.2,stems,lead*0.5"
     emphasis: float = 0.4
     balance: float = 0.5
     effort: Literal["quick", "normal", "thorough"] = "normal"
+    keep: tuple[str, ...] = ()  # the settings that stay although they equal their defaults
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        names = _plain_settings(self)
+        self.require({*self.keep} <= names.keys(), "keep", f"some of {', '.join(names)}")
+
+    @classmethod
+    def from_settings(cls, given: State) -> Self:
+        defaults = _plain_settings(cls()).items()
+        restated = [key for key, default in defaults if key in given and given[key] == default]
+        method = cls(**given)
+        return replace(method, keep=tuple(sorted({*method.keep, *restated})))
 
     def scores_per_document(self, label_count: int) -> int:
         return Shortlist.size if has_many_labels(label_count) else label_count
@@ -155,10 +169,12 @@ class Auto(Plain):
         return best
 
     def _pinned(self) -> dict[str, Any]:
-        """Return the settings that the user has changed."""
+        """Return the settings that the user has given."""
         defaults = _plain_settings(Auto())
         return {
-            key: value for key, value in _plain_settings(self).items() if value != defaults[key]
+            key: value
+            for key, value in _plain_settings(self).items()
+            if key in self.keep or value != defaults[key]
         }
 
 

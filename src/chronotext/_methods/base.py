@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import ClassVar, NamedTuple, Protocol, TypeVar
+from typing import ClassVar, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -132,6 +132,11 @@ class Method(ABC):
     presets: ClassVar[Presets] = {}
     settings_of_format_1: ClassVar[State] = {}  # what such a file means by those that it lacks
     uses_weights: ClassVar[bool] = False  # whether `fit` obeys `Dataset.weights`
+
+    @classmethod
+    def from_settings(cls, given: State) -> Self:
+        """Build the method from the settings that the user has given."""
+        return cls(**given)
 
     @abstractmethod
     def fit(self, dataset: Dataset, context: FitContext) -> Scorer:

@@ -94,12 +94,12 @@ def make_method(name: str, settings: Mapping[str, object] | None = None) -> Meth
                 f'{option("settings")}: {name} has no setting "{key}". '
                 f"It has {', '.join(defaults) or 'none'}."
             )
-    return method_type(**values)
+    return method_type.from_settings(values)
 
 
 def with_setting(method: Method, key: str, value: object) -> Method:
     """Return the method with one setting changed."""
-    return make_method(name_of(method), {**method_state(method)["settings"], key: value})
+    return make_method(name_of(method), {**_non_defaults(method), key: value})
 
 
 def parse_setting(key: str, value: Any, hint: Any) -> Any:
@@ -156,11 +156,7 @@ def describe_method(method: Method) -> str:
     """Return a method's name, with the settings that differ from its defaults."""
     if isinstance(method, EstimatorMethod):
         return method.name
-    changed = [
-        f"{name}={_format(value)}"
-        for name, default in _defaults(type(method)).items()
-        if (value := getattr(method, name)) != default
-    ]
+    changed = [f"{name}={_format(value)}" for name, value in _non_defaults(method).items()]
     return f"{name_of(method)} ({'; '.join(changed)})" if changed else name_of(method)
 
 
@@ -197,6 +193,14 @@ def _defaults(method_type: type[Method]) -> dict[str, object]:
     return {
         field.name: field.default_factory() if callable(field.default_factory) else field.default
         for field in dataclasses.fields(method_type)
+    }
+
+
+def _non_defaults(method: Method) -> dict[str, object]:
+    return {
+        name: value
+        for name, default in _defaults(type(method)).items()
+        if (value := getattr(method, name)) != default
     }
 
 
