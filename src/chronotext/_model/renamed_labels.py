@@ -77,7 +77,7 @@ def _prevail(labels: Labels, is_chosen: Mask) -> bool:
     # Rare labels end and begin all the time, and so do those of a file that is sorted by label.
     share = counts[is_chosen & (counts > 1)].sum() / max(counts.sum(), 1)
     switches = np.count_nonzero(np.diff(labels.ids[is_chosen[labels.ids]]))
-    is_mixed = switches > max(np.count_nonzero(counts[is_chosen]), _MIN_SWITCHES * len(labels))
+    is_mixed = switches > np.count_nonzero(counts[is_chosen]) + _MIN_SWITCHES * len(labels)
     return bool(len(labels) >= _MIN_ROWS and share >= _MIN_SHARE and is_mixed)
 
 
