@@ -11,8 +11,8 @@ import polars as pl
 from chronotext._data.corpus import Corpus
 from chronotext._data.doubts import doubt
 from chronotext._data.labels import Labels
-from chronotext._data.splits import evenly_spaced
 from chronotext._data.values import has_content
+from chronotext._utils.arrays import Ints
 from chronotext._utils.messages import option, quoted
 
 # Set by hand: the shares of texts that count as all of them, and as many.
@@ -23,8 +23,7 @@ _MIN_ROWS, _SAMPLE_ROWS = 20, 200
 def settle_labels_in_text(corpus: Corpus, choice: str | None) -> Corpus:
     """Keep or remove the labels in the texts, as `choice` says. Without one, check for them."""
     if choice is None and corpus.labelled.sum() >= _MIN_ROWS:
-        rows = np.flatnonzero(corpus.labelled)
-        rows = rows[evenly_spaced(len(rows), _SAMPLE_ROWS)]
+        rows = _sample(np.flatnonzero(corpus.labelled))
         texts, labels = corpus.texts.gather(rows), corpus.label_sets.take(rows)
         lists = labels.to_lists()
         own = np.array([*map(_mentions_any, texts, lists)])
@@ -57,15 +56,20 @@ def without_labels(texts: pl.Series, labels: Labels) -> pl.Series:
 
 def tagged_share(texts: pl.Series, labels: Labels) -> float:
     """Return the share of the texts that begin with their own label, or set it off as a tag."""
+    rows = _sample(np.arange(len(texts)))
     is_tagged = [
         any(
             match.start() == 0 or match[1]
             for name in names
             for match in _mention(name).finditer(text)
         )
-        for text, names in zip(texts, labels.to_lists(), strict=True)
+        for text, names in zip(texts.gather(rows), labels.take(rows).to_lists(), strict=True)
     ]
     return float(np.mean(is_tagged))
+
+
+def _sample(rows: Ints) -> Ints:
+    return np.random.default_rng(0).choice(rows, min(len(rows), _SAMPLE_ROWS), replace=False)
 
 
 def _share_with_other_label(texts: pl.Series, lists: list[list[str]]) -> float:

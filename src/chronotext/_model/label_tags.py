@@ -9,15 +9,12 @@ from chronotext._model.backtester import Backtester
 from chronotext._utils.errors import warn
 from chronotext._utils.messages import option
 
-# Both are set by hand.
-_MIN_TAGGED_SHARE = 0.3
-_SAMPLE_ROWS = 300
+_MIN_TAGGED_SHARE = 0.3  # set by hand
 
 
 def warn_of_label_tags(backtester: Backtester) -> None:
     """If many texts have such a tag, score a plain model on the newest fold with and without."""
-    sample = backtester.dataset.thin_to(_SAMPLE_ROWS)
-    share = tagged_share(sample.texts, sample.labels)
+    share = tagged_share(backtester.dataset.texts, backtester.dataset.labels)
     if share < _MIN_TAGGED_SHARE or not backtester.splits:
         return
     (train, test), context = backtester.splits[-1], backtester.context
@@ -30,7 +27,7 @@ def warn_of_label_tags(backtester: Backtester) -> None:
         for documents in (test, untagged.with_labels(test.labels))
     )
     warn(
-        f"{share:.0%} of the texts carry their own label, and the forecast assumes that new texts "
+        f"About {share:.0%} of the texts carry their own label, and the forecast assumes that new texts "
         f"will too. Without it, a plain model's {METRICS[context.metric]} on the newest "
         f"documents is {without_tags:.3f}, not {with_tags:.3f}. To train for such texts, pass "
         f"{option('label_in_text', 'remove')}."
