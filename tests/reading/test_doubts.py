@@ -41,6 +41,8 @@ AMBIGUOUS = {
     .explode("label", empty_as_null=False),
     "label in text": TABLE.with_columns(text="[" + pl.col("label") + "] " + pl.col("text")),
     "two fields": TABLE.rename({"label": "assigned_group"}).with_columns(type=cycle("bug", "task")),
+    "two labels": TABLE.with_columns(label_2=pl.col("label").reverse()),
+    "spreadsheet error": TABLE.with_columns(label=every_fifth("#REF!")),
     "terms": TABLE.rename({"text": "title"}).with_columns(
         concepts=cycle("Public economics,Risk analysis,Optics,Law," * 3, "Art,Logic,Geometry," * 7)
     ),
@@ -57,7 +59,7 @@ def test_training_stops_and_the_model_remembers_either_answer(cli, tmp_path, nam
     assert shown.returncode == 0
     assert stopped.stderr.removeprefix("Error") in shown.stderr
 
-    answers = re.findall(r"""--[\w-]+ (?:"[^"]*"|[^\s;,]*[^\s;,.])""", stopped.stderr)
+    answers = re.findall(r"""--[\w-]+ (?:"[^"]*"|'[^']*'|[^\s;,]*[^\s;,.])""", stopped.stderr)
     readings = set()
     for answer in map(shlex.split, answers):
         assert cli(*train, *answer).returncode == 0

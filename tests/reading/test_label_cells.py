@@ -29,6 +29,7 @@ def labelled(cells, **flags):
         ([["a|b", "c"], [], None], [["a|b", "c"], [], None]),
         (["(other)", "[ui] [bug]", "{a} b"], ["(other)", "[ui] [bug]", "{a} b"]),
         (["Billing", "billing", "BILLING", "billing", "billing."], ["billing"] * 5),
+        (["R&D", "R&amp;D;", "Label: R&D"], ["R&D"] * 3),
         (["**billing**", "**billing**", "Billing", "`billing`"], ["Billing"] * 4),
         (
             ["C", "C++", "C#", "1", "-1", "*", "**", "A*"],
@@ -70,6 +71,7 @@ def test_separators():
     [
         (["a", "b", "a#urgent", "b#urgent"], "#"),
         (["cs.CL", "cs.LG", "cs.CL cs.LG"], " "),
+        (["a;low", "a;high", "b;low", "b;high"], ";"),
         (["a + b", "b + c", "a + c", "a + b + c"], "+"),
         (["<java>", "<linux>", "<java><linux>"], "><"),
     ],

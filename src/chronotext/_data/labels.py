@@ -1,5 +1,6 @@
 """The labels of many documents, as numbers."""
 
+import html
 import re
 import unicodedata
 from collections import Counter
@@ -20,7 +21,7 @@ _WITHIN_NAMES = (" ", "-", ".", "/", ":", "::", ">")
 _EMPHASIS = re.compile(r"""^([*`"']+)([^\W\d_].*)\1\.?$""")
 # Marks between digits, and signs at either end, tell labels apart: 1.1 and 11, A- and A.
 _MARKS = r"[\s_\-–—./:,'’]+"
-_NEEDLESS_MARKS = re.compile(rf"(?<=[^\W\d_]){_MARKS}(?=\w)|(?<=\d){_MARKS}(?=[^\W\d_])|[.!]+$")
+_NEEDLESS_MARKS = re.compile(rf"(?<=[^\W\d_]){_MARKS}(?=\w)|(?<=\d){_MARKS}(?=[^\W\d_])|[.!,;]+$")
 _DECIMAL = re.compile(r"[-+]?[0-9]+(?:\.[0-9]+)?")
 _PUNCTUATION = re.compile(r"(?<=[\w)])[^\w()]+(?=[\w(])")
 
@@ -165,7 +166,7 @@ def variant_key(label: str) -> str:
     """
     if (key := unicodedata.normalize("NFKC", label).casefold()).isalnum():
         return key
-    key = _EMPHASIS.sub(r"\2", key)
+    key = _EMPHASIS.sub(r"\2", html.unescape(key).removeprefix("label: "))
     return _NEEDLESS_MARKS.sub("", re.sub(r"^(-?\d+)\.0+$", r"\1", key)) or key
 
 
@@ -225,6 +226,7 @@ def find_label_separator(names: Sequence[str]) -> tuple[str, str] | None:
             return mark, next(iter(added))
         first = {parts[0] for parts in joined.values()}
         later = {part for parts in joined.values() for part in parts[1:]}
-        if len(first | later) <= len(joined) and 4 * len(first & later) >= len(first | later) > 1:
+        moves = mark == ";" or 4 * len(first & later) >= len(first | later)
+        if moves and 1 < len(first | later) <= len(joined):
             return mark, next(iter(joined))
     return None

@@ -13,7 +13,10 @@ from chronotext._utils.errors import ChronotextError
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # How programs and people write that a value is missing.
-MISSING = r"(?i)^(?:#?n/?a|n\.a\.|nan|nat|<na>|\(?(?:null|none|blank)\)?|unknown|\\N|[-–—?.]*)$"
+MISSING = (
+    r"(?i)^(?:#?n/?a|n\.a\.|nan|nat|<na>|\(?(?:null|none|blank)\)?|undefined|unknown|unlabell?ed"
+    r"|tbd|#(?:ref!|value!|name\?|div/0!)|\\N|[-–—?.\"]*)$"
+)
 _DTYPES = {str: pl.String, int: pl.Int64, float: pl.Float64, bool: pl.Boolean}
 
 

@@ -319,6 +319,9 @@ class _ColumnChooser:
 
         def is_rival(each: Candidate) -> bool:
             rank = ranks.get(each, _UNNAMED_RANK)
+            if each.name == f"{best.name}_2" and best not in indicators:  # Two of one name.
+                is_same = each.column.equals(best.column, check_names=False)
+                return not is_same and each.name not in self._with_repeats(best.name)
             if scores[each].is_last_resort and (each in ranks or not each.has_label_hint):
                 return False
             if scores[each].is_sparse and not score.is_sparse and rank > _SURE_LABEL_RANK:

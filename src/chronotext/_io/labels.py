@@ -100,7 +100,7 @@ def read_labels(
         lists = [names and [*map(_as_whole_number, names)] for names in lists]
     labels = Labels.from_lists(names or [] for names in lists)
     if not options.ipc_level:
-        labels = _merge_variants(labels, np.bincount(cell_ids), options.real_label, place)
+        labels = merge_variants(labels, np.bincount(cell_ids), options.real_label, place)
     is_labelled = np.array([names is not None for names in lists], np.bool_)
     multi_label = bool(remembered.multi_label or (labels.sizes[is_labelled] != 1).any())
     labels, labelled = replace(labels, multi_label=multi_label), is_labelled[cell_ids]
@@ -352,13 +352,15 @@ def _without_missing(lists: list[Names], options: ReadOptions) -> list[Names]:
     ]
 
 
-def _merge_variants(labels: Labels, rows: Ints, exact: Sequence[str], place: str) -> Labels:
+def merge_variants(labels: Labels, rows: Ints, exact: Sequence[str], place: str) -> Labels:
     """Give each label its commonest plain spelling. `rows` counts the rows that have each cell."""
     counts = np.bincount(labels.ids, rows[labels.row_indices], len(labels.names))
     spellings = defaultdict(list)
     for name, count in zip(labels.names, counts.tolist(), strict=True):
         if name not in exact:
-            spellings[variant_key(name)].append((name[0].isalnum(), count, -len(name), name))
+            spellings[variant_key(name)].append(
+                (name[0].isalnum() and name[-1] not in ".,;", count, -len(name), name)
+            )
     groups = [group for group in spellings.values() if len(group) > 1]
     variants = {name: max(group)[-1] for group in groups for *_, name in sorted(group)[:-1]}
     if not variants:

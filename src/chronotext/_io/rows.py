@@ -307,11 +307,9 @@ def _repeated_id(corpus: Corpus, unused: list[str]) -> str | None:
         if column.dtype.is_nested() or column.dtype == pl.Object:
             continue
         in_sample = column.hash() % max(len(column) // _SAMPLE_ROWS, 1) == 0
-        rows = (
-            (in_sample & missing_as_null(as_text(column)).is_not_null())
-            .arg_true()
-            .to_numpy()[: 4 * _SAMPLE_ROWS]
-        )
+        rows = (in_sample & column.is_not_null()).arg_true().to_numpy()[: 4 * _SAMPLE_ROWS]
+        if name != text:
+            rows = rows[missing_as_null(as_text(column[rows])).is_not_null().to_numpy()]
         documents = column[rows].n_unique()
         repeats = len(rows) - documents
         if name == text and documents < _MIN_DISTINCT_TEXTS:

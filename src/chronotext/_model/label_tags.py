@@ -27,8 +27,8 @@ def warn_of_label_tags(backtester: Backtester) -> None:
         for documents in (test, untagged.with_labels(test.labels))
     )
     warn(
-        f"About {share:.0%} of the texts carry their own label, and the forecast assumes that new texts "
-        f"will too. Without it, a plain model's {METRICS[context.metric]} on the newest "
-        f"documents is {without_tags:.3f}, not {with_tags:.3f}. To train for such texts, pass "
-        f"{option('label_in_text', 'remove')}."
+        f"About {share:.0%} of the texts carry their own label, and the forecast assumes that new "
+        f"texts will too. Without it, a plain model's {METRICS[context.metric]} on the newest "
+        f"documents is {without_tags:.3f}, not {with_tags:.3f}. To train for texts without it, "
+        f"pass {option('label_in_text', 'remove')}."
     )

@@ -17,6 +17,7 @@ from chronotext._distributed.shards import Outline, Shards
 from chronotext._distributed.training import fit_on_shards, fit_space, require_shardable
 from chronotext._features.dataset import Dataset
 from chronotext._features.duplicates import first_equal, text_fingerprints
+from chronotext._io.labels import merge_variants
 from chronotext._methods.base import FitContext, Method, Scorer
 from chronotext._model.backtester import Backtester
 from chronotext._model.config import TrainConfig
@@ -109,6 +110,10 @@ def train_sharded(
     no_texts = pl.repeat(None, len(outline), eager=True)
     outline = replace(outline, texts=no_texts, locations=RowLocations.from_count(outline.source, 0))
     release_memory()
+    # Each chunk has merged only the spellings that it saw.
+    exact, once_each = outline.read_options.real_label, np.ones(len(outline), np.int8)
+    labels = merge_variants(outline.label_sets, once_each, exact, outline.source)
+    outline = replace(outline, label_sets=labels)
     config.check_labels(outline)
     dataset, everything = sort_for_training(outline, text_ranks=outline.numbers)
     shards = Shards.shuffle(outline, config.seed)
