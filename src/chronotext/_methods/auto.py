@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from chronotext._features.dataset import Dataset
 from chronotext._methods.base import AnyMethod, Method, Search
 from chronotext._methods.layered import Layered
-from chronotext._methods.linear import FEW_DOCUMENTS, PIECES
+from chronotext._methods.linear import FEW_DOCUMENTS, PIECES, has_mostly_rare_words
 from chronotext._methods.plain import Plain
 from chronotext._methods.shortlist import Shortlist, has_many_labels
 from chronotext._solvers.lanes import LANES
@@ -114,7 +114,7 @@ class Auto(Plain):
             recipe = _FOR_MANY_TOPICS
         else:
             recipe = _with_layers(Plain(**_plain_settings(Auto())))
-        if _is_small(dataset):
+        if has_mostly_rare_words(dataset):
             recipe = replace(recipe, features=f"{recipe.features},{PIECES}")
         if not search.is_sample:
             recipe = replace(recipe, features=recipe.features + self._span_features(dataset))

@@ -110,12 +110,13 @@ class LinearMethod(Method):
         """
         groups = self.features.split(",")
         are_default = self.features.partition(",encoder:")[0] == type(self).features
-        if (are_default or PIECES in groups) and _has_mostly_rare_words(dataset):
+        if (are_default or PIECES in groups) and has_mostly_rare_words(dataset):
             groups = [PIECES, *(group for group in groups if group != PIECES)]
         return FeatureSpace.fit(",".join(groups), dataset)
 
 
-def _has_mostly_rare_words(dataset: Dataset) -> bool:
+def has_mostly_rare_words(dataset: Dataset) -> bool:
+    """Return whether a small dataset's text consists mostly of words that no model keeps."""
     if len(dataset) >= FEW_DOCUMENTS:
         return False
     frequencies = Vocabulary.count("words", dataset).frequencies
