@@ -67,7 +67,9 @@ def test_the_page_on_shipping_runs(follow, tickets):
 
 
 def test_the_weekly_page_runs(follow, tickets):
-    assert "Learned from 100 documents" in follow("docs/weekly.md")[1]
+    names, printed = follow("docs/weekly.md")
+    assert f"a review queue with spot checks ({len(names['queue'])})" in printed
+    assert "is back in place" in printed
     assert Path("tickets.model.previous").exists()
 
 

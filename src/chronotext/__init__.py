@@ -4,7 +4,12 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from chronotext._utils.errors import ChronotextError, ChronotextWarning, NothingNewError
+from chronotext._utils.errors import (
+    ChronotextError,
+    ChronotextWarning,
+    HarmfulBatchError,
+    NothingNewError,
+)
 from chronotext._version import __version__ as __version__
 
 # ONNX Runtime reads this when any library first imports it. Child processes inherit it.
@@ -36,6 +41,7 @@ if TYPE_CHECKING:
     from chronotext._api.models import evaluate as evaluate
     from chronotext._api.models import info as info
     from chronotext._api.models import predict as predict
+    from chronotext._api.models import rollback as rollback
     from chronotext._api.models import train as train
     from chronotext._api.models import update as update
     from chronotext._api.monitoring import monitor as monitor
@@ -54,6 +60,7 @@ if TYPE_CHECKING:
     from chronotext._model.prediction import PredictionSummary as PredictionSummary
     from chronotext._model.time_split import TimeSplit as TimeSplit
     from chronotext._model.update_report import UpdateReport as UpdateReport
+    from chronotext._model.versions import Rollback as Rollback
     from chronotext._monitoring.health import Health as Health
     from chronotext._monitoring.plan.result import Plan as Plan
     from chronotext._monitoring.select import Selection as Selection
@@ -82,6 +89,7 @@ _MODULES = {
     "profiles": "_api.analysis",
     "read": "_io.read",
     "report": "_api.analysis",
+    "rollback": "_api.models",
     "select": "_api.monitoring",
     "serve": "_api.serving",
     "train": "_api.models",
@@ -107,13 +115,20 @@ _MODULES = {
     "PredictionSummary": "_model.prediction",
     "Report": "_report.report",
     "Result": "_utils.results",
+    "Rollback": "_model.versions",
     "Selection": "_monitoring.select",
     "UpdateReport": "_model.update_report",
     "WindowStudy": "_analysis.studies.window",
     "WordHistory": "_analysis.embed",
 }
 
-__all__ = ["ChronotextError", "ChronotextWarning", "NothingNewError", *_MODULES]
+__all__ = [
+    "ChronotextError",
+    "ChronotextWarning",
+    "HarmfulBatchError",
+    "NothingNewError",
+    *_MODULES,
+]
 
 
 def __getattr__(name: str) -> object:

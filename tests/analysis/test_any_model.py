@@ -289,3 +289,24 @@ def test_an_estimator_that_is_unfitted_or_takes_no_texts_is_refused():
         chronotext.evaluate(make_pipeline(TfidfVectorizer(), LinearSVC()), LATER)
     with pytest.raises(ChronotextError, match="cannot take texts"):
         chronotext.evaluate(LinearSVC().fit([[0], [1]], ["a", "b"]), LATER)
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+def test_the_probability_of_one_class_is_no_confidence(labelled):
+    random = np.random.default_rng(0)
+    chances = random.random(400)
+    table = pl.DataFrame(
+        {
+            "text": [f"word{number}" for number in range(400)],
+            "label": np.where(random.random(400) < chances, "yes", "no"),
+            "guess": np.where(chances > 0.5, "yes", "no"),
+            "of_yes": chances,
+            "sure": np.maximum(chances, 1 - chances),
+        }
+    )
+    command, data = (
+        (chronotext.evaluate, table) if labelled else (chronotext.select, table.drop("label"))
+    )
+    with pytest.raises(chronotext.ChronotextError, match='runs backwards for "no"'):
+        command(data, predicted="guess", confidence="of_yes")
+    assert command(data, predicted="guess", confidence="sure").documents == 400

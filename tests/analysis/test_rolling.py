@@ -69,7 +69,7 @@ def test_an_empty_period_has_no_score():
 def test_evaluating_on_the_training_period_gets_a_warning():
     model = chronotext.Classifier("plain").fit(stream(90))
     with pytest.warns(UserWarning, match="90 of the documents are no later"):
-        chronotext.evaluate(model, stream(120))
+        chronotext.evaluate(model, stream(120, seed=1))
 
 
 @pytest.mark.parametrize(

@@ -95,7 +95,8 @@ def test_train_over_parts_gives_an_ordinary_model_like_the_local_one(cli, addres
         reports[0]["forecast"]["score"], abs=0.03
     )
     here, there = Model.load(tmp_path / "here"), Model.load(tmp_path / "there")
-    assert (there.read_options, there.id) == (here.read_options, here.id)
+    assert there.read_options == here.read_options
+    assert there.fingerprints.tolist() == here.fingerprints.tolist()
     assert there.lexicon.words.terms.to_list() == here.lexicon.words.terms.to_list()
     assert there.lexicon.oov_rate == here.lexicon.oov_rate
     future = stream(300, seed=1)

@@ -1,7 +1,12 @@
+from collections import Counter
+
 import numpy as np
+import polars as pl
 import pytest
+from planted import overlapping
 from scipy.special import expit, softmax
 
+from chronotext import Classifier
 from chronotext._data.labels import Labels
 from chronotext._evaluation.calibration import Calibration
 from chronotext._evaluation.decision import DecisionRule
@@ -35,6 +40,25 @@ def test_recovers_them_for_several_labels():
     drawn = random.random(scores.shape) < expit(2 * scores - 1)
     chances = calibrate(scores, [np.array(NAMES)[row].tolist() for row in drawn], several=True)
     assert abs(chances - expit(2 * scores - 1)).mean() < 0.01
+
+
+@pytest.mark.parametrize("several", [False, True])
+def test_summed_probabilities_give_the_shares_of_many_labels(several):
+    table = overlapping(7000, labels=60)
+    if several:
+        joined = pl.col("label") + "|" + pl.col("label").shift(3, fill_value="CWE-20")
+        table = table.with_columns(joined, pl.col("text") + " " + pl.col("text").shift(3))[3:]
+    model, later = Classifier("plain").fit(table[:4000]), table[4000:]
+    counts = Counter(label for cell in later["label"] for label in {*cell.split("|")})
+    true = np.array([counts[label] for label in model.classes_])
+    summed, given = model.predict_proba(later).sum(0), (model.decision_function(later) > 0).sum(0)
+    if not several:
+        given = (model.predict(later)[:, None] == model.classes_).sum(0)
+
+    def distance(found):
+        return abs(found / found.sum() - true / true.sum()).sum() / 2
+
+    assert distance(summed) < min(0.08, 0.7 * distance(given))
 
 
 def test_labels_that_nothing_could_predict_lower_the_confidence():

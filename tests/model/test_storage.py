@@ -83,7 +83,7 @@ def test_holds_no_training_text(tmp_path, method, term):
         (lambda data: data[:-1] + bytes([data[-1] ^ 1]), "altered or damaged"),
         (lambda data: data.replace(b"weighted_f1", b"weighted_f2"), "altered or damaged"),
         (lambda data: data + b"more", "altered or damaged"),
-        (lambda data: data.replace(b'version\\": 2', b'version\\": 9', 1), "newer version"),
+        (lambda data: data.replace(b'version\\": 3', b'version\\": 9', 1), "newer version"),
         (lambda data: b"date,label,text\n" * 9, "not a chronotext model"),
     ],
 )

@@ -112,7 +112,7 @@ def test_scores_are_weighted_as_in_scikit_learn():
 def test_evaluate_says_that_it_counts_all_alike():
     model = Classifier("plain").fit(stream(200).drop("date"))
     with pytest.warns(UserWarning, match="`weight` only weighs training"):
-        chronotext.evaluate(model, disputed("a", seed=1), weight="trust")
+        chronotext.evaluate(model, disputed("a", seed=1), weight="trust", origin="random")
 
 
 def test_an_estimator_gets_the_weights_or_is_refused():

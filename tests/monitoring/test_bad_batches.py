@@ -3,7 +3,6 @@
 import copy
 import datetime
 import random
-import warnings
 
 import numpy as np
 import polars as pl
@@ -11,7 +10,7 @@ import pytest
 from planted import overlapping
 
 import chronotext
-from chronotext import ChronotextError, Classifier
+from chronotext import ChronotextError, Classifier, HarmfulBatchError
 from chronotext._data.labels import Labels
 from chronotext._evaluation.predictions import Predictions
 from chronotext._utils.errors import ChronotextWarning
@@ -80,7 +79,7 @@ def test_rows_from_inside_the_training_period_teach_but_do_not_forecast(model):
 @pytest.mark.parametrize("spoil", [pl.col("label").shuffle(0), pl.col("label").sort()])
 def test_shuffled_labels_are_refused_unless_forced(model, spoil):
     batch, old_id = POOL[:500].with_columns(spoil), model.info().id
-    with pytest.raises(ChronotextError, match=r"do not go with its texts.*force=True"):
+    with pytest.raises(HarmfulBatchError, match=r"labels look wrong.*force=True"):
         model.partial_fit(batch)
     assert model.info().id == old_id
     assert model.partial_fit(batch, force=True).info().id != old_id
@@ -96,12 +95,59 @@ def test_shuffled_labels_are_refused_unless_forced(model, spoil):
     ],
     ids=["renamed", "rotated"],
 )
-def test_labels_that_have_really_changed_get_through_with_a_warning(model, change):
+def test_labels_that_have_really_changed_are_named_and_get_through_when_forced(model, change):
     test = TEST.with_columns(label=change)
     before = model.score(test)
-    with pytest.warns(ChronotextWarning, match=r"labels have changed|perhaps the new name"):
+    with pytest.raises(HarmfulBatchError, match=r'(swapped|renamed).*looks like "CWE-20"'):
         model.partial_fit(POOL[:1500].with_columns(label=change))
+    model.partial_fit(POOL[:1500].with_columns(label=change), force=True)
     assert model.score(test) > before + 0.2
+
+
+@pytest.mark.parametrize("size", [100, 1000])
+@pytest.mark.parametrize("pair", [("CWE-20", "CWE-21"), ("CWE-20", "CWE-23")])
+def test_two_swapped_labels_are_refused_and_named(cli, model, tmp_path, pair, size):
+    first, second = pair
+    swap = pl.col("label").replace({first: second, second: first})
+    POOL[:size].with_columns(swap).write_csv(data := tmp_path / "swapped.csv")
+    model.save(path := tmp_path / "my.model")
+    content, ran = path.read_bytes(), cli("update", path, data, "-o", path)
+    assert (ran.returncode, f'"{first}" looks like "{second}"' in ran.stderr) == (3, True)
+    assert (path.read_bytes(), sorted(tmp_path.iterdir())) == (content, [path, data])
+
+
+@pytest.mark.parametrize(("label", "typo"), [("CWE-20", "overflow"), ("CWE-25", "CEW-25")])
+def test_a_label_that_is_misspelt_throughout_is_refused_until_it_is_mapped(model, label, typo):
+    batch = POOL[:150].with_columns(pl.col("label").replace(label, typo))
+    with pytest.raises(HarmfulBatchError, match=f'"{typo}" looks like "{label}".*label_map'):
+        model.partial_fit(batch)
+    assert typo not in model.set_params(label_map={typo: label}).partial_fit(batch).classes_
+
+
+def test_wrong_labels_add_up_over_small_batches_and_the_sound_version_is_named(model):
+    sound, before, messages = model.partial_fit(POOL[:300]).info().id, model.score(TEST), []
+    is_wrong = pl.int_range(pl.len()) % 10 < 3
+    other = pl.col("label").replace({f"CWE-{20 + i}": f"CWE-{20 + (i + 3) % 6}" for i in range(6)})
+    noisy = POOL[300:2100].with_columns(label=pl.when(is_wrong).then(other).otherwise("label"))
+    for batch in noisy.iter_slices(15):
+        try:
+            model.partial_fit(batch)
+        except HarmfulBatchError as error:
+            messages.append(str(error))
+    assert len(messages) > 40
+    assert any(f'`chronotext.rollback` and `to="{sound}"`' in message for message in messages)
+    assert model.score(TEST) > before - 0.02
+    assert model.partial_fit(POOL[2100:2400]).info().updates[-1].wrong_label_evidence == 0
+
+
+def test_the_models_mistakes_alone_teach_and_measure_nothing(model):
+    mistakes = POOL[:600].filter(pl.Series(model.predict(POOL[:600]).tolist()) != pl.col("label"))
+    before, old = model.score(TEST), model.info()
+    with pytest.raises(HarmfulBatchError, match='origin="picked"'):
+        model.partial_fit(mistakes)
+    new = model.partial_fit(mistakes, origin="picked").info()
+    assert (new.forecast, new.precision) == (old.forecast, old.precision)
+    assert model.score(TEST) > before - 0.02
 
 
 def test_real_labels_get_through_a_weak_model_that_seldom_gives_the_rare_one(shared):
@@ -119,7 +165,7 @@ def test_a_label_that_was_not_scored_has_no_probability(probabilities, shortlist
     given = Labels.from_lists([["a"], ["c"], ["b"]]).take(slice(2))
     predictions = Predictions(given, np.array(probabilities), shortlist and np.array(shortlist))
     truth = Labels.from_lists([["a", "c"], ["b", "new"]])
-    assert predictions.total_probability(truth) == 0.5 + 0.125
+    assert predictions.probabilities_of(truth).tolist() == [0.5, 0, 0.125, 0]
 
 
 def test_variants_of_case_and_punctuation_are_the_models_labels(model, caplog):
@@ -184,19 +230,16 @@ BAD = one_label, shuffled, half_shuffled, learned_again, all_given_one_label
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_no_sequence_of_batches_does_harm_in_silence(model, seed):
-    chance, good, start, warned = random.Random(seed), [PAST], 0, False
+def test_no_sequence_of_batches_does_harm(model, seed):
+    chance, good, start = random.Random(seed), [PAST], 0
     for _ in range(6):
         size, kind = chance.choice([20, 100, 300, 600]), chance.choice(GOOD + BAD)
         rows, start = POOL[start : start + size], start + size
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            try:
-                model.partial_fit(kind(rows, chance))
-            except ChronotextError:
-                assert kind not in GOOD
-        warned |= any("the updated model is worse" in str(each.message) for each in caught)
+        try:
+            model.partial_fit(kind(rows, chance))
+        except ChronotextError:
+            assert kind not in GOOD
         if kind in GOOD:
             good.append(rows)
     again = Classifier("plain").fit(pl.concat(good))
-    assert warned or model.score(TEST) > again.score(TEST) - 0.03
+    assert model.score(TEST) > again.score(TEST) - 0.03

@@ -93,8 +93,25 @@ def test_the_corrected_interval_holds_the_truth_nine_times_in_ten(model, future)
     truth, random = chronotext.evaluate(model, table).accuracy, np.random.default_rng(0)
     samples = (labelled_only(table, random.permutation(900)[:90]) for _ in range(60))
     estimates = [chronotext.monitor(model, sample).estimate for sample in samples]
-    assert np.mean([each.score for each in estimates]) == pytest.approx(truth, abs=0.015)
+    # The labels show a fall of 19 points, and the record's evidence still counts a little.
+    assert truth < np.mean([each.score for each in estimates]) < truth + 0.03
     assert 0.8 <= np.mean([each.low <= truth <= each.high for each in estimates]) < 1
+
+
+def test_one_more_label_moves_the_estimate_only_a_little(model, future):
+    table = pl.concat([swapped(future[:450]), future[450:]]).drop("date")
+    order = np.random.default_rng(0).permutation(900)
+    scores = [
+        chronotext.monitor(model, labelled_only(table, order[:count])).estimate.score
+        for count in range(20, 61)
+    ]
+    assert abs(np.diff(scores)).max() < 0.05
+    assert scores[-1] < chronotext.monitor(model, table.drop("label")).estimate.score - 0.15
+
+
+def test_a_column_that_is_not_the_models_label_is_no_label(model, future):
+    health = chronotext.monitor(model, future.drop("label").with_columns(type=pl.lit("bug")))
+    assert (health.verdict, health.labelled) == ("ok", 0)
 
 
 def test_of_a_selected_sheet_only_the_random_rows_count(model, future):

@@ -2,6 +2,7 @@ import polars as pl
 import pytest
 from planted import stream
 
+import chronotext
 from chronotext import ChronotextError, Classifier
 from chronotext._utils.errors import ChronotextWarning
 
@@ -29,11 +30,44 @@ def routed(model, table, *arguments):
 
 
 def test_one_threshold_lets_a_weak_label_through_and_one_for_each_does_not(model, table):
-    assert routed(model, table, 0.9)["c"] < 0.8
+    assert routed(model, table, 0.8)["c"] < 0.75
     with pytest.warns(ChronotextWarning, match='all their rows need review: "c", "d"'):
-        precisions = routed(model, table, 0.9, True)
+        precisions = routed(model, table, 0.8, True)
     assert precisions.keys() == {"a", "b"}
     assert min(precisions.values()) > 0.9
+
+
+@pytest.mark.parametrize("precision", [0.8, 0.9, 0.95])
+def test_sure_rows_carry_no_doubtful_one(model, table, precision):
+    rows = chronotext.predict(model, table[4500:], min_precision=precision)
+    least = 1 - 3 * (1 - precision)
+    assert rows.filter(~pl.col("needs_review"))["confidence"].min() >= least - 1e-4
+    assert precision == 0.8 or rows["confidence"].min() < least
+
+
+def test_spot_checks_are_a_fair_share_and_each_row_says_why_it_went(model, table):
+    strange = pl.DataFrame({"text": ["eins zwei drei aword1"]})
+    documents = pl.concat([strange, table[4500:].select("text")])
+    rows = chronotext.predict(model, documents, min_precision=0.9, spot_check=0.2)
+    queued, others = rows.filter(review_chance=1), rows.filter(review_chance=0.2)
+    assert (len(queued) + len(others), rows["review_reason"][0]) == (len(rows), "unfamiliar")
+    assert {*queued["review_reason"][1:]} == {"unsure"}
+    assert queued["needs_review"].all()
+    assert others["needs_review"].mean() == pytest.approx(0.2, abs=0.03)
+    assert (others["review_reason"].eq_missing("spot_check") == others["needs_review"]).all()
+    in_reverse = chronotext.predict(model, documents.reverse(), min_precision=0.9, spot_check=0.2)
+    assert in_reverse.reverse().equals(rows)
+    with pytest.raises(ChronotextError, match="`spot_check`: needs `min_precision`"):
+        chronotext.predict(model, documents, spot_check=0.2)
+    with pytest.raises(ChronotextError, match="5 is no share"):
+        chronotext.predict(model, documents, min_precision=0.9, spot_check=5)
+
+
+def test_the_confidence_allows_for_documents_of_an_excluded_label(model, table):
+    rows = chronotext.predict(model, table[4500:], exclude="a")
+    accuracy = (rows["predicted"] == rows["label"]).mean()
+    assert rows["confidence"].mean() == pytest.approx(accuracy, abs=0.03)
+    assert accuracy < 0.6
 
 
 def test_a_label_can_have_a_precision_of_its_own(cli, model, table, tmp_path):

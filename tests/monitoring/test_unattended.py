@@ -13,6 +13,7 @@ from planted import stream
 
 import chronotext
 from chronotext import ChronotextError, Classifier
+from chronotext._io.write import table_writer
 
 
 @pytest.fixture
@@ -31,6 +32,75 @@ def test_overwriting_a_model_keeps_its_parent(cli, path, model_file, future, tmp
     assert len(chronotext.load(path).info().updates) == 1
 
 
+def test_rollback_steps_back_over_the_last_five_versions_and_loses_none(cli, path, future):
+    contents = {chronotext.info(path).id: path.read_bytes()}
+    for batch in future[:700].iter_slices(100):
+        report = chronotext.update(path, batch, output=path)
+        contents[report.id] = path.read_bytes()
+    ids = [*contents]
+    assert [version.id for version in chronotext.info(path).versions] == ids[-2:-7:-1]
+    assert path.with_name("my.model.previous").read_bytes() == contents[ids[-2]]
+    assert json.loads(cli("rollback", path, "--json").stdout)["id"] == ids[-2]
+    assert chronotext.rollback(path).id == ids[-3]
+    assert path.read_bytes() == contents[ids[-3]]
+    assert chronotext.rollback(path, to=ids[-1]).replaced == ids[-3]
+    assert path.read_bytes() == contents[ids[-1]]
+    assert {version.id for version in chronotext.info(path).versions} == {*ids[-6:-1]}
+    with pytest.raises(ChronotextError, match=f'has no version "{ids[0]}".*{ids[-2]}'):
+        chronotext.rollback(path, to=ids[0])
+
+
+def test_rollback_mends_a_damaged_model_and_needs_a_version(path, model_file, future):
+    with pytest.raises(ChronotextError, match="has no earlier version"):
+        chronotext.rollback(path)
+    chronotext.update(path, future, output=path)
+    path.write_bytes(path.read_bytes()[:1000])
+    assert chronotext.rollback(path).replaced is None
+    assert path.read_bytes() == model_file.read_bytes()
+
+
+@pytest.mark.parametrize("name", ["sheet.csv", "sheet.xlsx"])
+@pytest.mark.parametrize("command", ["select", "predict"])
+def test_labels_that_people_filled_in_are_never_overwritten(path, future, tmp_path, command, name):
+    def run(documents):
+        options = {"min_precision": 0.9} if command == "predict" else {}
+        getattr(chronotext, command)(path, documents.drop("label"), output=sheet, **options)
+
+    sheet, answers = tmp_path / name, dict(future.select("text", "label").rows())
+    run(future[:300])
+    run(future[:300])  # Nothing is filled in yet.
+    rows = chronotext.read(sheet, label="none").table[:100]
+    with table_writer(sheet) as save:
+        save(rows.with_columns(label=pl.col("text").replace_strict(answers)))
+    filled = sheet.read_bytes()
+    with pytest.raises(ChronotextError, match="has 100 labels filled in"):
+        run(future[300:])
+    assert sheet.read_bytes() == filled
+    chronotext.update(path, sheet, output=path, origin="random")
+    run(future[300:])
+    assert sheet.with_stem("sheet-1").read_bytes() == filled != sheet.read_bytes()
+
+
+def test_a_week_without_rows_leaves_no_old_predictions(cli, path, future, tmp_path):
+    output, flags = tmp_path / "routed.csv", ("--min-precision", 0.9, "--top", 2, "--explain")
+    future = future.drop("label")
+    assert not cli(
+        "predict", path, write(future, tmp_path / "a.csv"), "-o", output, *flags
+    ).returncode
+    header = output.read_text().splitlines(keepends=True)[0]
+    ran = cli("predict", path, write(future[:0], tmp_path / "a.csv"), "-o", output, *flags)
+    assert (ran.returncode, output.read_text()) == (0, header)
+
+
+def test_an_id_tells_apart_models_that_predict_differently(past):
+    weights = pl.when(label="a").then(100).otherwise(1)
+    plain, again, weighted = (
+        Classifier("plain").fit(past.with_columns(w=weights), weight=w).info().id
+        for w in (None, None, "w")
+    )
+    assert plain == again != weighted
+
+
 def test_the_second_of_two_updates_at_once_is_refused(path, future):
     first, second = chronotext.load(path), chronotext.load(path)
     first.partial_fit(future[:300]).save(path)
@@ -42,17 +112,15 @@ def test_the_second_of_two_updates_at_once_is_refused(path, future):
 
 
 def test_only_a_better_model_passes_the_gate(cli, path, model_file, future, novel, tmp_path):
-    # The older half teaches the wrong labels, and the newer half is as the model expects.
-    wrong = future[:450].with_columns(pl.col("label").replace({"a": "b", "b": "a"}))
-    worse = write(pl.concat([wrong, future[450:]]), tmp_path / "worse.csv")
-    ran = cli("update", path, worse, "-o", path, "--only-if-better")
+    ran = cli("update", path, write(future, tmp_path / "same.csv"), "-o", path, "--only-if-better")
     assert (ran.returncode, ran.stdout[:9]) == (3, "Not saved")
+    assert "That is within chance." in ran.stdout
     assert path.read_bytes() == model_file.read_bytes()
 
     better = write(novel, tmp_path / "better.csv")
     ran = cli("update", path, better, "-o", path, "--only-if-better", "--json")
     comparison = json.loads(ran.stdout)["comparison"]
-    assert ran.returncode == 0
+    assert (ran.returncode, comparison["beyond_chance"]) == (0, True)
     assert 0 < comparison["low"] < comparison["difference"] < comparison["high"]
     assert "d" in chronotext.load(path).classes_
 
@@ -89,14 +157,25 @@ def test_the_weekly_job_of_the_manual(model_file, future, tmp_path):
     [job] = re.findall(r"```bash\n(.*?)```", manual, re.S)
     script = f'chronotext() {{ "{sys.executable}" -m chronotext "$@"; }}\n{job}'
     path = shutil.copyfile(model_file, tmp_path / "tickets.model")
-    write(future[300:].drop("label"), tmp_path / "new.csv")
+    answers, routed = dict(future.select("text", "label").rows()), tmp_path / "routed.csv"
 
-    def run(labelled):
-        write(labelled, tmp_path / "labelled.csv")
+    def run(week):
+        write(week.drop("label"), tmp_path / "new.csv")
+        (tmp_path / "health.html").unlink(missing_ok=True)
         status = subprocess.run(["bash", "-c", script], cwd=tmp_path).returncode
+        assert (tmp_path / "health.html").exists()
+        assert pl.read_csv(routed)["text"].equals(week["text"])
         return status, len(chronotext.load(path).info().updates)
 
-    assert run(future[:300].with_columns(pl.col("label").shuffle(0))) == (1, 0)
-    assert run(future[:300]) == (0, 1)
+    def review(label):
+        rows = pl.read_csv(routed).filter("needs_review")
+        rows = rows.with_columns(label=pl.col("text").replace_strict(answers)).with_columns(label)
+        write(rows, tmp_path / "reviewed.csv")
+
+    assert run(future[:600]) == (0, 0)
+    review(pl.col("label").replace({"a": "b", "b": "a"}))
+    assert run(future[:600]) == (3, 0)
+    review(pl.col("label"))
+    assert run(future[600:]) == (0, 1)
     assert len(pl.read_csv(tmp_path / "to-label.csv")) == 100
-    assert run(future[:300]) == (0, 1)
+    assert run(future[600:]) == (0, 1)

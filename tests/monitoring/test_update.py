@@ -40,15 +40,15 @@ def test_eight_updates_come_close_to_training_again(method, several):
 
 def test_a_batch_of_one_label_does_not_claim_the_common_words(model, future):
     before = model.score(future[450:])
-    with pytest.warns(ChronotextWarning, match="hand-picked"):
-        model.partial_fit(future[:450].filter(label="a"))
+    (update,) = model.partial_fit(future[:450].filter(label="a")).info().updates
+    assert update.origins.keys() == {"picked"}
     assert model.score(future[450:]) > before - 0.02
 
 
 def test_a_noisier_batch_lowers_the_forecast_and_the_confidence(model):
     noisy = stream(2700, noise=0.6, seed=1)[1500:]
     forecast, confidence = model.forecast_.score, model.predict_proba(noisy[900:]).max(1).mean()
-    model.partial_fit(noisy[:900])
+    model.partial_fit(noisy[:900], force=True)
     assert model.forecast_.score < forecast - 0.2
     assert model.predict_proba(noisy[900:]).max(1).mean() < confidence - 0.1
 
@@ -59,11 +59,11 @@ def test_hard_rows_teach_but_do_not_move_the_forecast(model, model_file, future)
     label = pl.when(picked_as="random").then("label").otherwise(wrong)
     sheet = future[:200].with_columns(marks).with_columns(label)
     forecast = model.forecast_
-    (update,) = model.partial_fit(sheet).info().updates
+    (update,) = model.partial_fit(sheet, force=True).info().updates
     assert update.random_rows == 100
     assert update.old_score < 0.55 < 0.85 < update.old_score_on_random
     assert model.forecast_.score > forecast.score - 0.1
-    picked = chronotext.load(model_file).partial_fit(sheet.drop("picked_as"), hand_picked=True)
+    picked = chronotext.load(model_file).partial_fit(future[:200], hand_picked=True)
     assert picked.forecast_ == forecast
 
 
@@ -137,7 +137,6 @@ def test_merged_and_retired_labels_are_remembered(
     ("name", "content", "message"),
     [
         ("map.csv", "a,b\nb,a\n", "in a circle"),
-        ("map.csv", "a,x\na,y\n", "already becomes"),
         ("map.csv", "a,x\nb,\n", "stands alone"),
         ("map.csv", "a,x,y\n", "3 columns"),
         ("map.json", '["a"]', "no map of labels"),

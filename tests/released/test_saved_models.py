@@ -28,11 +28,23 @@ def encoder(monkeypatch):
     monkeypatch.setenv("CHRONOTEXT_ENCODER", str(SAVED / "encoder"))
 
 
+def limit_each_rows_risk(kept):
+    """The one change to the answers: no row passes with over three times the risk asked for."""
+    answers, points = kept["answers"], kept["info"]["precision"]
+    for index, point in enumerate(points):
+        if point["min_confidence"] < (least := round(1 - 3 * (1 - point["min_precision"]), 9)):
+            points[index] = {"min_precision": point["min_precision"], "min_confidence": least}
+    if "needs_review" in answers and not kept["info"]["multi_label"]:
+        pairs = zip(answers["needs_review"][1], answers["probabilities"], strict=True)
+        answers["needs_review"][1] = [needed or max(row) < 0.7 for needed, row in pairs]
+
+
 def pinned(name):
     """The model's file, and what the release said of it."""
     kept = json.loads((SAVED / f"{name}.json").read_text())
     is_network = kept["info"]["method"] in NETWORKS
     need("neural" if is_network else {"encoder": "encoder", "lemmas": "patents"}.get(name))
+    limit_each_rows_risk(kept)
     return SAVED / kept["file"], kept | {"tolerance": 1e-3 if is_network else 1e-5}
 
 

@@ -27,6 +27,7 @@ from chronotext._evaluation.confusions import (
 )
 from chronotext._evaluation.forecast import Forecast
 from chronotext._evaluation.metrics import METRICS, DocumentCounts, resolve_metric
+from chronotext._evaluation.origins import StatedOrigin
 from chronotext._evaluation.predictions import OutOfTimePredictions
 from chronotext._evaluation.routing import MinPrecision
 from chronotext._evaluation.scores import (
@@ -50,8 +51,8 @@ from chronotext._features.dataset import Dataset
 from chronotext._io.hierarchy import Hierarchy
 from chronotext._io.ipc import truncate_codes
 from chronotext._methods.external import warn_if_ranked
-from chronotext._model.batch import PICKED_AS, not_hand_picked
-from chronotext._model.external import check_shared_labels
+from chronotext._model.external import ExternalModel, check_shared_labels
+from chronotext._model.measuring import learned_rows, measurable_rows, without_learned_rows
 from chronotext._model.model import Model
 from chronotext._model.prediction import ExtraColumns, at_levels, deepest_answers
 from chronotext._model.views import LevelViews
@@ -59,7 +60,7 @@ from chronotext._utils.arrays import Ints, Mask
 from chronotext._utils.charts import Chart, ChartedResult, LineChart
 from chronotext._utils.errors import warn
 from chronotext._utils.messages import pluralise
-from chronotext._utils.progress import note, task
+from chronotext._utils.progress import task
 from chronotext._utils.results import Section, Table
 from chronotext._utils.serialisation import json_keys
 
@@ -239,12 +240,16 @@ def evaluate_model(
     min_precision: MinPrecision | None = None,
     per_label: bool = False,
     level: int | str | None = None,
+    origin: StatedOrigin | None = None,
 ) -> Evaluation:
     """Score a model on a corpus whose labels are already mapped to its own.
 
     `label_map` then renames both the true and the predicted labels.
     """
-    corpus, coarser = measurable_rows(corpus), _coarser_codes(model, corpus)
+    is_ours = not isinstance(model, ExternalModel)
+    corpus = without_learned_rows(corpus, learned_rows(model, corpus), "the model")
+    corpus, is_sample = measurable_rows(corpus, origin, model if is_ours else None)
+    coarser = _coarser_codes(model, corpus)
     if coarser and level is None and model.config.hierarchy == Hierarchy("ipc"):
         level, coarser = corpus.read_options.ipc_level, {}
     extra = ExtraColumns.for_model(
@@ -273,7 +278,7 @@ def evaluate_model(
         documents=len(corpus),
         metric=metric,
         intervals=score_intervals(predictions, shown),
-        forecast=None if renamed else history.forecast,
+        forecast=history.forecast if is_sample and not renamed else None,
         periods=scores_by_period(truth, predicted, corpus.days, periods, metric),
         labels=labels,
         unseen_labels=predictions.unseen_labels,
@@ -292,26 +297,6 @@ def _metrics_shown(model: Model, metric: str) -> list[str]:
     is_ranked = model.rule.ranks and len(model.labels) >= _MIN_LABELS_TO_RANK
     usual = _USUAL_RANKING_METRICS if is_ranked else ()
     return list(dict.fromkeys([*METRICS, *usual, model.history.metric, metric]))
-
-
-def measurable_rows(corpus: Corpus) -> Corpus:
-    """Return the labelled rows, without those that `select` picked for being hard."""
-    # A document without text is predicted like any other, so it is scored like any other.
-    corpus = corpus.usable(labels=True, dates=False, text=False)
-    is_random = not_hand_picked(corpus.table)
-    if is_random.all():
-        return corpus
-    if not is_random.any():
-        warn(
-            f'{corpus.source}: the column "{PICKED_AS}" says that every row was picked for being '
-            "hard, so the scores are lower than on new documents. Label some random rows too."
-        )
-        return corpus
-    note(
-        f"{corpus.source}: left out {pluralise((~is_random).sum(), 'row')} that `select` picked "
-        f'for being hard. To score them too, drop the column "{PICKED_AS}".'
-    )
-    return corpus.take(is_random)
 
 
 def warn_if_not_later(model: Model, corpus: Corpus, name: str) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from chronotext._api.command import (
@@ -18,7 +19,7 @@ from chronotext._api.command import (
 from chronotext._model.keywords import LabelKeywords, ThreadKeywords, TrainKeywords
 from chronotext._utils.errors import ChronotextError, check_integer
 from chronotext._utils.files import StrPath, check_output, is_folder
-from chronotext._utils.filesystems import filesystem
+from chronotext._utils.filesystems import filesystem, local_path
 from chronotext._utils.keywords import subset
 from chronotext._utils.messages import option
 from chronotext._utils.progress import note
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
     from chronotext._analysis.evaluate import Evaluation
     from chronotext._demo.warm_up import Compilation
+    from chronotext._evaluation.origins import StatedOrigin
     from chronotext._evaluation.routing import MinPrecision
     from chronotext._io.read import DataFrame
     from chronotext._methods.external import TextEstimator
@@ -37,7 +39,8 @@ if TYPE_CHECKING:
     from chronotext._model.inputs import Data
     from chronotext._model.model import Model
     from chronotext._model.prediction import PredictionSummary
-    from chronotext._model.update_report import ModelFile, UpdateReport
+    from chronotext._model.update_report import UpdateReport
+    from chronotext._model.versions import ModelFile, Rollback
 
 
 @command(TrainOptions)
@@ -109,6 +112,7 @@ def predict(
     explain: bool = False,
     min_precision: MinPrecision | None = None,
     per_label: bool = False,
+    spot_check: float = 0.0,
     level: int | str | None = None,
     exclude: Hashable | Sequence[Hashable] | None = None,
     similar: Data | None = None,
@@ -132,12 +136,15 @@ def predict(
     explain : bool, default=False
         Add the terms that contributed most to each prediction, and to each of the top labels.
     min_precision : float, or dict of label to float, optional
-        Add the column needs_review, so that the other rows are this precise. LABEL=0.99 sets one
-        label's precision.
+        Add the columns needs_review, review_reason and review_chance, so that the other rows are
+        this precise. LABEL=0.99 sets one label's precision.
 
         In a dict, the key "*" stands for the other labels.
     per_label : bool, default=False
         Make each label that precise, and not only all of them together.
+    spot_check : float, default=0.0
+        Send this share of the other rows to review too, at random. Fed back with the review
+        queue, they keep the forecast true.
     level : int or str, optional
         Answer at this level of the model's hierarchy: 1 is the top, and patent codes also take
         "subclass" and the like. Without it, `min_precision` gives each row the deepest level that
@@ -166,7 +173,7 @@ def predict(
         check_output(output, model, similar)
     loaded = as_model(model)
     extra = ExtraColumns.for_model(
-        loaded, top, explain, min_precision, per_label, level, exclude, similar
+        loaded, top, explain, min_precision, per_label, level, exclude, similar, spot_check
     )
     if output is None:
         return predict_to_table(loaded, data, extra, options)
@@ -186,6 +193,7 @@ def evaluate(
     per_label: bool = False,
     level: int | str | None = None,
     label_map: Mapping[Any, Hashable] | StrPath | None = None,
+    origin: StatedOrigin | None = None,
     **options: Unpack[PeriodOptions],
 ) -> Evaluation:
     """Score a model on labelled documents, and show its worst labels and commonest confusions.
@@ -219,6 +227,9 @@ def evaluate(
     label_map : dict or path, optional
         Rename or merge both the true and the predicted labels: a file with an old and a new label
         in each row.
+    origin : {"random", "review", "picked"}, optional
+        How the rows came to be labelled: "random" if they are a random sample or a person checked
+        every row, "review" for a review queue, or "picked". By default, the evidence decides.
 
     Returns
     -------
@@ -227,6 +238,7 @@ def evaluate(
     """
     from chronotext._analysis.evaluate import evaluate_model
     from chronotext._data.periods import PeriodSpec
+    from chronotext._evaluation.origins import stated_origin
     from chronotext._model.config import TrainConfig
     from chronotext._model.external import open_model, require_reference
 
@@ -254,6 +266,7 @@ def evaluate(
         min_precision=min_precision,
         per_label=per_label,
         level=level,
+        origin=stated_origin(origin),
     )
 
 
@@ -279,7 +292,9 @@ def info(
     from chronotext._model.inputs import as_model
 
     check_integer("terms", terms, minimum=0)
-    return describe_model(as_model(model), terms)
+    return describe_model(
+        as_model(model), terms, model if isinstance(model, str | os.PathLike) else None
+    )
 
 
 @command(UpdateOptions)
@@ -288,6 +303,7 @@ def update(
     data: Data | None = None,
     *,
     output: StrPath,
+    origin: StatedOrigin | None = None,
     hand_picked: bool = False,
     only_if_better: bool = False,
     closed_labels: bool = False,
@@ -305,16 +321,19 @@ def update(
     data : path, Corpus or table, optional
         The labelled documents. Without them, only labels change.
     output : path
-        The model file to write. If it is the old one, that is kept beside it as NAME.previous.
+        The model file to write. If it is the old one, that is kept beside it for `rollback`.
+    origin : {"random", "review", "picked"}, optional
+        How the rows came to be labelled: "random" if they are a random sample or a person checked
+        every row, "review" for a review queue, or "picked". By default, the evidence decides.
     hand_picked : bool, default=False
-        The documents are no random sample: keep the calibration and the forecast.
+        The same as the origin "picked": the documents teach, but do not measure.
     only_if_better : bool, default=False
         Write nothing, and make the exit status 3, unless the new model beats the old one on
         held-out rows.
     closed_labels : bool, default=False
         Refuse labels that the model lacks.
     force : bool, default=False
-        Learn even from labels that look shuffled.
+        Learn even from labels that look swapped, misspelt or wrong.
 
     Returns
     -------
@@ -323,25 +342,57 @@ def update(
 
     Raises
     ------
+    HarmfulBatchError
+        If learning `data` would harm the model. Nothing is written, and the exit status is 3.
     NothingNewError
         If `data` has no rows, or only rows that the model has learned. The exit status is 4.
     """
+    from chronotext._evaluation.origins import stated_origin
     from chronotext._model.config import TrainConfig
     from chronotext._model.inputs import as_model, read_data
-    from chronotext._model.update_report import ModelFile, UpdateReport
-    from chronotext._model.updating import require_updatable, update_model, why_not_better
+    from chronotext._model.update_report import UpdateReport, why_not_better
+    from chronotext._model.updating import require_updatable, update_model
+    from chronotext._model.versions import ModelFile
 
+    origin = stated_origin(origin, hand_picked)
     check_output(output, data, options["label_map"])
     label_map = TrainConfig.from_options(**subset(options, LabelKeywords)).label_map
     old = as_model(model)
     require_updatable(old)
     corpus = None if data is None else read_data(data, options, old.read_options)
-    new = update_model(old, corpus, label_map, hand_picked, closed_labels, force)
+    new = update_model(old, corpus, label_map, origin, closed_labels, force)
     why_not_saved = why_not_better(new.history.updates[-1]) if only_if_better else None
     if why_not_saved is None:
-        origin = ModelFile.of(model, old) if isinstance(model, str | os.PathLike) else None
-        _save(new, output, origin)
+        source = ModelFile.of(model, old) if isinstance(model, str | os.PathLike) else None
+        _save(new, output, source)
     return UpdateReport.of(new, why_not_saved)
+
+
+@command(ThreadKeywords)
+def rollback(
+    model: StrPath, *, to: str | None = None, **options: Unpack[ThreadKeywords]
+) -> Rollback:
+    """Put back one of the last five versions of a model, which update has kept beside it.
+
+    The model that is replaced becomes the newest of those versions, so nothing is lost.
+
+    Parameters
+    ----------
+    model : path
+        A file that `update` has written over.
+    to : str, optional
+        The id of the version, as `info` lists it. By default, the one before the last update.
+
+    Returns
+    -------
+    Rollback
+        The id of the model that is now in the file.
+    """
+    from chronotext._model.versions import roll_back
+
+    if not isinstance(model, str | os.PathLike):
+        raise ChronotextError("model: versions are kept beside a file. Pass the model's path.")
+    return roll_back(Path(local_path(model)), to)
 
 
 @command(ThreadKeywords)
@@ -358,9 +409,9 @@ def compile(**options: Unpack[ThreadKeywords]) -> Compilation:
     return compile_kernels()
 
 
-def _save(model: Model, output: StrPath, origin: ModelFile | None = None) -> None:
-    from chronotext._model.update_report import save_model
+def _save(model: Model, output: StrPath, source: ModelFile | None = None) -> None:
+    from chronotext._model.versions import save_model
 
-    save_model(model, output, origin)
+    save_model(model, output, source)
     status = filesystem(output).status(output)  # A pipe has none.
     note(f"Saved {output} ({status.size / 1e6:.1f} MB)." if status else f"Saved {output}.")

@@ -24,6 +24,7 @@ from chronotext._utils.progress import note
 if TYPE_CHECKING:
     from distributed import Client
 
+    from chronotext._evaluation.origins import StatedOrigin
     from chronotext._methods.external import TextEstimator
     from chronotext._model.classifier import Classifier
     from chronotext._model.inputs import Data
@@ -90,6 +91,7 @@ def monitor(
     reference: Data | None = None,
     output: StrPath | None = None,
     fail_on: Literal["watch", "retrain"] | None = None,
+    origin: StatedOrigin | None = None,
     cluster: Client | str | None = None,
     **options: Unpack[PeriodOptions],
 ) -> Health:
@@ -103,7 +105,7 @@ def monitor(
         It may be any fitted scikit-learn classifier that takes texts. With `predicted`, leave it
         out, and pass the data first.
     data : path, Corpus or table
-        The new documents. Any that have labels correct the estimate, as a random sample.
+        The new documents. Any that have labels correct the estimate.
     predicted : str, optional
         The column that holds another classifier's predictions. Then no model is passed.
     confidence : str, optional
@@ -116,6 +118,9 @@ def monitor(
         Make the exit status 3 on this verdict or a worse one: "watch" or "retrain".
 
         The result holds it as ``exit_status``.
+    origin : {"random", "review", "picked"}, optional
+        How the rows came to be labelled: "random" if they are a random sample or a person checked
+        every row, "review" for a review queue, or "picked". By default, the evidence decides.
     cluster : distributed.Client or str, optional
         Work on Dask: a scheduler's address, such as "tcp://host:8786", or "local".
 
@@ -128,12 +133,14 @@ def monitor(
     """
     from chronotext._data.periods import PeriodSpec
     from chronotext._distributed.executor import using_cluster
+    from chronotext._evaluation.origins import stated_origin
     from chronotext._io.source import source_name
     from chronotext._model.external import open_model, require_reference
     from chronotext._model.inputs import as_model, read_options
     from chronotext._monitoring.monitor import judge, monitor_corpus
     from chronotext._monitoring.parts import observe_parts
 
+    origin = stated_origin(origin)
     check_choice("fail_on", fail_on, ("watch", "retrain"))
     model, data = model_and_data(model, data, predicted)
     check_output(output, data, model, reference)
@@ -145,7 +152,7 @@ def monitor(
         )
         if not loaded.has_confidence:
             warn("Without confidences, the estimate follows only the mix of predicted labels.")
-        health = monitor_corpus(loaded, corpus, periods)
+        health = monitor_corpus(loaded, corpus, periods, origin)
     else:
         outside = {"predicted": predicted, "confidence": confidence, "reference": reference}
         refuse_options(outside, f"with {option('cluster')}")
@@ -153,7 +160,7 @@ def monitor(
         reading = read_options(data, options)
         with using_cluster(cluster):
             observed = observe_parts(loaded, data, reading, options["since"], options["until"])
-        health = judge(loaded, observed, periods)
+        health = judge(loaded, observed, periods, origin)
     if output is not None:
         from chronotext._report.health import health_page
 
@@ -205,7 +212,7 @@ def select(
         A .csv, .tsv, .jsonl, .parquet or .xlsx file to write, or "-" for standard output.
     random_share : float, default=0.2
         The share of the rows that is drawn at random. Only those can measure the model. At the
-        default, it is at least 30 of 60 rows or more, which is enough to refresh the forecast.
+        default, it is at least 30 of 60 rows or more, which is enough to compare two models.
     seed : int, default=0
         The seed of that draw.
 

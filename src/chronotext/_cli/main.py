@@ -12,7 +12,13 @@ import typer
 import chronotext
 from chronotext._cli.command import as_command
 from chronotext._cli.terminal import drop_unwritable_output
-from chronotext._utils.errors import NOTHING_NEW, ChronotextError, NothingNewError
+from chronotext._utils.errors import (
+    GATE_FAILED,
+    NOTHING_NEW,
+    ChronotextError,
+    HarmfulBatchError,
+    NothingNewError,
+)
 from chronotext._utils.messages import escape_controls, naming_flags
 from chronotext._version import __version__
 
@@ -35,6 +41,7 @@ COMMANDS = (
     "monitor",
     "select",
     "update",
+    "rollback",
     "serve",
     "compile",
 )
@@ -81,6 +88,8 @@ def main() -> None:
             sys.exit(_app(arguments[0])(arguments, prog_name="chronotext", standalone_mode=False))
     except NothingNewError as error:
         _fail(str(error), NOTHING_NEW if arguments[0] in _SCHEDULED else 2)
+    except HarmfulBatchError as error:
+        _fail(str(error), GATE_FAILED)
     except ChronotextError as error:
         _fail(str(error), 2)
     except typer.TyperException as error:

@@ -1,4 +1,4 @@
-"""Renamed, merged and retired labels. A model remembers them, so later files may use old names."""
+"""Renamed, merged, split and retired labels. A model remembers them, for later files."""
 
 import math
 import re
@@ -6,6 +6,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from chronotext._data.corpus import Corpus
 from chronotext._data.labels import Labels, normalise_label
@@ -18,12 +19,13 @@ _MARKS = r"[\s_\-–—./:,'’]+"
 _EQUAL_VALUES = {"1": "true", "0": "false", "true": "1", "false": "0"}
 
 
-@json_keys("stars", label_map="renamed", retire="retired")
+@json_keys("stars", label_map="new_names", retire="retired")
 @dataclass(frozen=True)
 class LabelMap:
     """Maps the labels in a file to those of a model."""
 
-    renamed: dict[str, str] = field(default_factory=dict)  # each old name to its final one
+    # Each old name to its final one, or to the list of names that it was split into.
+    new_names: Mapping[str, str | list[str]] = field(default_factory=dict)
     retired: list[str] = field(default_factory=list)
     stars: bool = False  # whether ratings become sentiments, before any renaming
 
@@ -32,34 +34,46 @@ class LabelMap:
         """Build a map from the user's options, whose labels may be of any type."""
         if not isinstance(renamed, Mapping | None):
             raise ChronotextError(f"{option('label_map')}: {renamed!r:.40} is no map. Pass a dict.")
-        steps = {normalise_label(old): normalise_label(new) for old, new in (renamed or {}).items()}
+        given = {normalise_label(old): _names(new) for old, new in (renamed or {}).items()}
+        steps = {old: new[0] for old, new in given.items() if len(new) == 1}
         if isinstance(retired, str) or not isinstance(retired, Iterable):
             retired = [] if retired is None else [retired]
         final_names = {old: _final_name(old, steps) for old in steps if steps[old] != old}
-        return cls(final_names, sorted({*map(normalise_label, retired)}), bool(stars))
+        split = {old: new for old, new in given.items() if len(new) > 1}
+        return cls({**final_names, **split}, sorted({*map(normalise_label, retired)}), bool(stars))
+
+    @cached_property
+    def renamed(self) -> dict[str, str]:
+        return {old: new for old, new in self.new_names.items() if isinstance(new, str)}
+
+    @cached_property
+    def split(self) -> dict[str, list[str]]:
+        return {old: new for old, new in self.new_names.items() if isinstance(new, list)}
 
     def then(self, later: "LabelMap") -> "LabelMap":
         """Return this map followed by `later`. A name that `later` gives out is in use again."""
-        revived = set(later.without(self).renamed.values())
+        revived = {name for new in later.without(self).new_names.values() for name in _names(new)}
         chained = {old: later.renamed.get(new, new) for old, new in self.renamed.items()}
-        renamed = {old: new for old, new in (chained | later.renamed).items() if old not in revived}
+        names = {**chained, **self.split, **later.new_names}
+        kept = {old: new for old, new in names.items() if old not in revived or old in later.split}
         retired = sorted(set(self.retired) - revived | set(later.retired))
-        return replace(self, renamed=renamed, retired=retired)
+        return replace(self, new_names=kept, retired=retired)
 
     def without(self, earlier: "LabelMap") -> "LabelMap":
         """Return only the changes that `earlier` does not already make."""
-        renamed = dict(sorted(self.renamed.items() - earlier.renamed.items()))
-        return replace(self, renamed=renamed, retired=sorted({*self.retired} - {*earlier.retired}))
+        names = {o: n for o, n in sorted(self.new_names.items()) if earlier.new_names.get(o) != n}
+        return replace(self, new_names=names, retired=sorted({*self.retired} - {*earlier.retired}))
 
     def rename(self, label: str) -> str | None:
-        """Return the label's new name, or None if it is retired."""
+        """Return the label's new name; or None if it is retired, or split into other names."""
         name = self.renamed.get(label, label)
-        return None if label in self.retired or name in self.retired else name
+        is_gone = name in self.retired or name not in self.split.get(name, [name])
+        return None if is_gone or label in self.retired else name
 
     def warn_of_unknown_labels(self, labels: Iterable[str]) -> None:
         """Warn of names that match none of `labels`: a misspelt one would change nothing."""
         known = {*labels, *self.renamed.values(), *(_SENTIMENTS if self.stars else ())}
-        for keyword, names in (("label_map", self.renamed), ("retire", self.retired)):
+        for keyword, names in (("label_map", self.new_names), ("retire", self.retired)):
             if unknown := [name for name in names if name not in known]:
                 warn(
                     f"{option(keyword)}: there is no label {quote_all(unknown, 5)} so far. "
@@ -68,7 +82,7 @@ class LabelMap:
 
     def apply(self, corpus: Corpus) -> Corpus:
         """Return the corpus with its labels mapped. Rows of only retired labels lose theirs."""
-        if not (self.stars or self.renamed or self.retired):
+        if not (self.stars or self.new_names or self.retired):
             return corpus
         old = corpus.label_sets
         new_names = {
@@ -80,7 +94,7 @@ class LabelMap:
         emptied = (old.sizes > 0) & (labels.sizes == 0)
         if emptied.any():
             rows = f"{pluralise(emptied.sum(), 'row')} ({corpus.locations.describe_rows(emptied)})"
-            warn(f"{corpus.source}: only retired labels are in {rows}, so they count as none.")
+            warn(f"{corpus.source}: {rows} had only retired or split labels, and now none.")
         return replace(corpus, label_sets=labels, labelled=corpus.labelled & ~emptied)
 
 
@@ -111,6 +125,12 @@ def _variant_key(label: str) -> str:
     key = re.sub(r"^(-?\d+)\.0+$", r"\1", key)
     # Marks between digits, and signs at either end, tell labels apart: 1.1 and 11, A- and A.
     return re.sub(rf"(?<=[^\W\d_]){_MARKS}(?=\w)|(?<=\d){_MARKS}(?=[^\W\d_])|[.!]+$", "", key)
+
+
+def _names(new: object) -> list[str]:
+    """Return the one or several new names of a label, without repeats."""
+    names = new if isinstance(new, list | tuple) else [new]
+    return list(dict.fromkeys(map(normalise_label, names))) or [""]
 
 
 def _final_name(label: str, steps: Mapping[str, str]) -> str:

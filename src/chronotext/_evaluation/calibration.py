@@ -1,14 +1,15 @@
 """Scores to probabilities, fitted on documents later than those that the scorer learned from.
 
-With one label per document, a softmax with a fitted temperature ranks the labels, and a logistic
-regression gives the probability that the best one is right. With several, one logistic regression
-gives every label's probability (Platt scaling). Where only a shortlist of the labels is scored,
-some probability is left for the others.
+With one label per document, a logistic regression gives the probability that the best label is
+right, and a softmax regression on score and prior shares the rest among the other labels. With
+several, one logistic regression gives every label's probability (Platt scaling, with bends). Where
+only a shortlist of the labels is scored, some probability is left for the others.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +19,10 @@ from chronotext._evaluation import constants
 from chronotext._evaluation.decision import DecisionRule
 from chronotext._evaluation.predictions import OutOfTimePredictions, Predictions, newest_folds
 from chronotext._evaluation.ranking import MAX_RANK, RANKING_METRICS, is_among, top_columns
-from chronotext._utils.arrays import Floats, Ints, in_columns, interpolate, labels_of
-from chronotext._utils.serialisation import json_keys
+from chronotext._utils.arrays import Floats, Ints, in_columns, labels_of
+from chronotext._utils.serialisation import check_stored, json_keys
 
+EXCLUDED = "\0excluded"  # the name of all true labels that the user has excluded from predictions
 _EPSILON = 1e-6  # keeps a probability from 0 and 1
 _MIN_SLOPE = 0.01
 _REPORTED_OFFSET = 15  # more than the logit of any such probability
@@ -30,23 +32,37 @@ class _Sample(NamedTuple):
     scores: Floats  # with the decision rule's offsets
     prior: Floats  # in the scores' columns
     targets: Floats  # in the scores' shape, in ones and zeros
-    unlisted: int  # the true labels that have no score, for want of a place on a shortlist
+    unlisted: int  # the true labels that have no score, being excluded or not on a shortlist
+    weights: Floats
 
 
-@json_keys("multi_label", "unlisted", "knot", sharpness="inverse_temperature", curve="coefficients")
+@json_keys(
+    "multi_label",
+    "unlisted",
+    "knot",
+    "bends",
+    "remainder",
+    sharpness="inverse_temperature",
+    curve="coefficients",
+)
 @dataclass(frozen=True)
 class Calibration:
     """Turns scores into probabilities. The defaults are for when there was nothing to fit on."""
 
     multi_label: bool
     inverse_temperature: float = constants.DEFAULT_INVERSE_TEMPERATURE
-    # Of the logistic regression on `_features`, with the intercept last.
+    # Of the logistic regression on `_features`.
     coefficients: tuple[float, ...] = (1.0, 0.0, 0.0, 0.0)
     # What a shortlist misses: true labels for each document; with one label, a share of the errors.
     unlisted: float = 0.0
     # With one, the logit is piecewise linear in the score, and owes nothing to the prior. So it
     # keeps the labels' order, and can level off as it must where the best label is seldom right.
     knot: float | None = None
+    # With several labels and no knot: the scores at which the logit changes its slope.
+    bends: tuple[float, ...] = ()
+    # With one label: the factors of the score and of the log prior in the other labels' softmax.
+    # Without them, that softmax has the `inverse_temperature`.
+    remainder: tuple[float, float] | None = None
 
     @classmethod
     def fit(
@@ -55,35 +71,44 @@ class Calibration:
         rule: DecisionRule,
         multi_label: bool,
         metric: str = "",
-        knot: float | None = None,
     ) -> "Calibration":
         """Fit on the newest folds, going back only until there are enough documents.
 
-        Shortlists and a ranking `metric` get a `knot`, by default at the median best score.
+        For shortlists and a ranking `metric`, the probabilities keep the order of the scores.
         """
-        samples = [sample for fold in folds if len((sample := _sample(fold, rule)).scores)]
-        sizes = [len(sample.scores) for sample in samples]
-        samples = samples[newest_folds(sizes, constants.CALIBRATION_DOCUMENTS)][::-1]
+        folds = folds[newest_folds([*map(len, folds)], constants.CALIBRATION_DOCUMENTS)]
+        samples = [sample for fold in folds[::-1] if len((sample := _sample(fold, rule)).scores)]
         if not samples:
             return cls(multi_label)
-        draft = cls(True) if multi_label else cls(False, _fit_inverse_temperature(samples))
-        if multi_label and (metric in RANKING_METRICS or folds[-1].shortlist is not None):
-            median = float(np.median(samples[0].scores.max(1)))
-            draft = replace(draft, knot=median if knot is None else knot)
-        features, correct = [], []
-        for scores, prior, targets, _ in samples:
-            features.append(draft._features(scores, prior).reshape(-1, len(cls.coefficients)))
-            if multi_label:
-                correct.append(targets.ravel())
-            else:
-                correct.append(targets[np.arange(len(scores)), scores.argmax(1)])
-        coefficients = _fit_logistic(np.concatenate(features), np.concatenate(correct))
+        keeps_order = metric in RANKING_METRICS or folds[-1].shortlist is not None
+        true_scores = np.concatenate([sample.scores[sample.targets > 0] for sample in samples])
+        if not multi_label:
+            draft = cls(False, _fit_inverse_temperature(samples))
+            draft = (
+                draft if keeps_order else replace(draft, remainder=draft._fit_remainder(samples))
+            )
+        elif keeps_order or not len(true_scores):
+            draft = cls(
+                True, knot=float(np.median(np.concatenate([s.scores.max(1) for s in samples])))
+            )
+        else:
+            draft = cls(True, bends=tuple(np.quantile(true_scores, constants.BENDS).tolist()))
+        features, correct, weights = map(
+            np.concatenate, zip(*map(draft._cases, samples), strict=True)
+        )
+        coefficients = _fit_logistic(features, correct, weights)
         if draft.knot is not None:  # Both pieces must rise.
             coefficients[[0, 2]] = coefficients[[0, 2]].clip(_MIN_SLOPE - coefficients[1])
         documents = sum(len(sample.scores) for sample in samples)
-        chances = documents if multi_label else documents - sum(map(np.sum, correct)) + 1
+        chances = documents if multi_label else documents - correct.sum() + 1
         unlisted = float(sum(sample.unlisted for sample in samples) / chances)
         return replace(draft, coefficients=tuple(coefficients.tolist()), unlisted=unlisted)
+
+    def check_stored(self) -> None:
+        features = self._features(np.zeros((1, 2)), np.ones(2))
+        check_stored(len(self.coefficients) == len(features), "calibration")
+        check_stored(0 <= self.unlisted <= (1e9 if self.multi_label else 1), "calibration")
+        check_stored(self.multi_label or self.knot is None, "calibration")
 
     def predict(
         self,
@@ -104,7 +129,7 @@ class Calibration:
         if rule.ranks:
             ranking = labels_of(top_columns(probabilities, MAX_RANK), shortlist)
             labels = replace(labels, ranking=ranking)
-        return Predictions(labels, probabilities, shortlist, 0.0 if shortlist is None else unlisted)
+        return Predictions(labels, probabilities, shortlist, unlisted if self.unlisted else 0.0)
 
     def probabilities(
         self, scores: Floats, rule: DecisionRule, prior: Floats, shortlist: Ints | None = None
@@ -112,36 +137,77 @@ class Calibration:
         """Return probabilities in the shape of `scores`. A row of NaN scores gets the prior."""
         shifted = np.nan_to_num(scores + in_columns(rule.label_offsets(prior), shortlist))
         prior = in_columns(prior, shortlist)
-        probabilities = _sigmoid((self._features(shifted, prior) * self.coefficients).sum(-1))
+        terms = zip(self.coefficients, self._features(shifted, prior), strict=True)
+        probabilities = _sigmoid(sum((np.float64(c) * x for c, x in terms), np.zeros(1)))
         if not self.multi_label:
-            logits = shifted * self.inverse_temperature
-            probabilities = _share_remainder(probabilities, logits, 1 - self.unlisted)
+            of_score, of_prior = self.remainder or (self.inverse_temperature, 0.0)
+            logits = of_score * shifted.astype(float) + of_prior * np.log(prior)
+            best = shifted.argmax(1)
+            probabilities = _share_remainder(best, probabilities, logits, 1 - self.unlisted)
         is_unknown = np.isnan(scores[:, 0])
         probabilities[is_unknown] = np.broadcast_to(prior, scores.shape)[is_unknown]
         return probabilities
 
-    def interpolate(self, other: "Calibration", weight: float) -> "Calibration":
-        """Return the calibration that lies `weight` of the way from this one to `other`."""
-        if other.knot != self.knot:  # One of the two had nothing to fit on.
-            return other if self.knot is None else self
-        inverse = interpolate(self.inverse_temperature, other.inverse_temperature, weight)
-        coefficients = interpolate(self.coefficients, other.coefficients, weight)
-        unlisted = float(interpolate(self.unlisted, other.unlisted, weight))
-        mixed = tuple(coefficients.tolist())
-        return Calibration(self.multi_label, float(inverse), mixed, unlisted, self.knot)
-
-    def _features(self, scores: Floats, prior: Floats) -> Floats:
+    def _features(self, scores: Floats, prior: Floats) -> list[Floats]:
         """Return the regression's inputs: for each label, or for each document's best one."""
-        best = scores.max(1, keepdims=True)
+        best, one = scores.max(1, keepdims=True), np.ones(1)
         if self.knot is not None:
-            columns = (scores - self.knot).clip(max=0), scores - best, (scores - self.knot).clip(0)
-        elif self.multi_label:
-            columns = self.inverse_temperature * scores, scores - best, np.log(prior)
-        else:
-            top = _softmax(scores * self.inverse_temperature).max(1).clip(_EPSILON, 1 - _EPSILON)
-            of_best = np.broadcast_to(prior, scores.shape)[np.arange(len(scores)), scores.argmax(1)]
-            columns = np.log(top / (1 - top)), best[:, 0], np.log(of_best)
-        return np.stack(np.broadcast_arrays(*columns, np.ones(1)), axis=-1)
+            return [
+                (scores - self.knot).clip(max=0),
+                scores - best,
+                (scores - self.knot).clip(0),
+                one,
+            ]
+        if self.multi_label:
+            features = [self.inverse_temperature * scores, scores - best, np.log(prior), one]
+            if self.bends:
+                features += [scores * np.log(prior), *((scores - at).clip(0) for at in self.bends)]
+            return features
+        top = _softmax(scores * self.inverse_temperature).max(1).clip(_EPSILON, 1 - _EPSILON)
+        of_best = np.broadcast_to(prior, scores.shape)[np.arange(len(scores)), scores.argmax(1)]
+        return [np.log(top / (1 - top)), best[:, 0], np.log(of_best), one]
+
+    def _cases(self, sample: _Sample) -> tuple[Floats, Floats, Floats]:
+        """Return the logistic regression's cases: their features, outcomes and weights."""
+        scores, prior, targets, _, weights = sample
+        features = np.broadcast_arrays(*self._features(scores, prior))
+        if not self.multi_label:
+            return np.stack(features, 1), targets[np.arange(len(scores)), scores.argmax(1)], weights
+        # Most cells are plainly wrong labels, so a few of those stand for the others.
+        is_plain = (targets == 0) & (scores < np.quantile(scores, constants.PLAIN_CELL_SHARE))
+        step = constants.PLAIN_CELL_STEP if scores.size > constants.MIN_CELLS_TO_THIN else 1
+        kept = ~is_plain | (np.add.outer(*map(np.arange, scores.shape)) % step == 0)
+        cell_weights = weights[:, None] * np.where(is_plain, step, 1)
+        return np.stack([each[kept] for each in features], 1), targets[kept], cell_weights[kept]
+
+    def _fit_remainder(self, samples: Sequence[_Sample]) -> tuple[float, float]:
+        """Fit the softmax regression on the documents whose best label is wrong."""
+        cases = []
+        for scores, prior, targets, _, weights in samples:
+            is_best = scores.argmax(1)[:, None] == np.arange(scores.shape[1])
+            rows = (targets * ~is_best).any(1)
+            inputs = np.broadcast_arrays(self.inverse_temperature * scores[rows], np.log(prior))
+            cases.append((np.stack(inputs), is_best[rows], targets[rows], weights[rows]))
+        start = np.array([1.0, 0.0])
+
+        def objective(factors: Floats) -> tuple[float, Floats, Floats]:
+            loss, gradient, hessian = (
+                (factors - start) @ (factors - start) / 2,
+                factors - start,
+                np.eye(2),
+            )
+            for inputs, is_best, targets, weights in cases:
+                fitted = _softmax(
+                    np.where(is_best, -np.inf, np.einsum("f,fnk->nk", factors, inputs))
+                )
+                centred = inputs - np.einsum("fnk,nk->fn", inputs, fitted)[..., None]
+                loss -= (weights * np.log((fitted * targets).sum(1) + 1e-300)).sum()
+                gradient = gradient - np.einsum("fnk,nk->f", centred, targets * weights[:, None])
+                hessian += np.einsum("fnk,gnk->fg", centred * (fitted * weights[:, None]), centred)
+            return loss, gradient, hessian
+
+        of_score, of_prior = _minimise(objective, start).tolist()
+        return max(of_score, _MIN_SLOPE) * self.inverse_temperature, of_prior
 
 
 @dataclass(frozen=True)
@@ -162,16 +228,20 @@ class ReportedCalibration(Calibration):
         rule: DecisionRule,
         multi_label: bool,
         metric: str = "",
-        knot: float | None = None,
     ) -> "ReportedCalibration":
         samples = [_sample(fold, rule) for fold in folds]
         features = np.concatenate([_reported_features(s.scores, s.prior) for s in samples])
         targets = np.concatenate([sample.targets for sample in samples])
         is_given = np.concatenate([sample.scores > 0 for sample in samples])
-        given = _fit_logistic(features[is_given], targets[is_given]).tolist()
+        weights = np.broadcast_to(
+            np.concatenate([s.weights for s in samples])[:, None], targets.shape
+        )
+        given = _fit_logistic(features[is_given], targets[is_given], weights[is_given]).tolist()
         others = list(cls.coefficients[3:])
         if multi_label and not is_given.all():
-            others = _fit_logistic(features[~is_given], targets[~is_given]).tolist()
+            others = _fit_logistic(
+                features[~is_given], targets[~is_given], weights[~is_given]
+            ).tolist()
         return cls(multi_label, coefficients=(*given, *others))
 
     def probabilities(
@@ -215,12 +285,14 @@ def _sample(fold: OutOfTimePredictions, rule: DecisionRule) -> _Sample:
     fold = fold.take(rows)
     truth, shortlist = fold.truth, fold.shortlist
     if shortlist is None:
-        targets, unlisted = truth.to_indicators()[:, :width], 0
+        targets = truth.to_indicators()[:, :width]
+        unlisted = int(truth.counts()[np.array(truth.names) == EXCLUDED].sum())
     else:
         targets = is_among(truth, shortlist)
         unlisted = len(truth.ids) - int(targets.sum())
     scores = fold.kept_scores + in_columns(rule.label_offsets(fold.prior), shortlist)
-    return _Sample(scores, in_columns(fold.prior, shortlist), targets.astype(np.float32), unlisted)
+    prior = in_columns(fold.prior, shortlist)
+    return _Sample(scores, prior, targets.astype(np.float32), unlisted, fold.row_weights)
 
 
 def _fit_inverse_temperature(samples: Sequence[_Sample]) -> float:
@@ -229,7 +301,7 @@ def _fit_inverse_temperature(samples: Sequence[_Sample]) -> float:
 
     def slope(log_factor: float) -> float:
         total = 0.0
-        for scores, _, targets, _ in samples:
+        for scores, _, targets, _, _ in samples:
             expected = _softmax(scores * math.exp(log_factor)) * targets.sum(1, keepdims=True)
             total += float(((targets - expected) * scores).sum(dtype=float))
         return total
@@ -244,43 +316,53 @@ def _fit_inverse_temperature(samples: Sequence[_Sample]) -> float:
     return math.exp(bisect(slope, low, high, xtol=0.02))
 
 
-def _fit_logistic(features: Floats, correct: Floats) -> Floats:
+def _fit_logistic(features: Floats, correct: Floats, weights: Floats) -> Floats:
     """Fit a logistic regression. A ridge and Platt's soft targets keep small samples in doubt.
 
     Sums go through `einsum`, whose result does not depend on the number of threads.
     """
+    positives, negatives = (weights * correct).sum(), (weights * (1 - correct)).sum()
+    targets = np.where(correct > 0, (positives + 1) / (positives + 2), 1 / (negatives + 2))
+    columns = np.ascontiguousarray(features.T, float)
+    is_intercept = (columns == 1).all(1)
+    ridge = np.where(is_intercept, 0.1, columns.var(1) + 1e-3)
+
+    def objective(factors: Floats) -> tuple[float, Floats, Floats]:
+        logits = np.einsum("f,fn->n", factors, columns)
+        fitted = _sigmoid(logits)
+        loss = (weights * (np.logaddexp(0, logits) - targets * logits)).sum()
+        gradient = np.einsum("fn,n->f", columns, weights * (fitted - targets))
+        hessian = np.einsum("fn,gn->fg", columns * (weights * fitted * (1 - fitted)), columns)
+        return loss + ridge @ factors**2 / 2, gradient + ridge * factors, hessian + np.diag(ridge)
+
+    return _minimise(objective, np.zeros(len(ridge)))
+
+
+def _minimise(objective: Callable[[Floats], tuple[float, Floats, Floats]], start: Floats) -> Floats:
+    """Minimise a convex function that returns its value, its gradient and its Hessian."""
     from scipy.optimize import minimize
 
-    positives, negatives = correct.sum(), (1 - correct).sum()
-    targets = np.where(correct > 0, (positives + 1) / (positives + 2), 1 / (negatives + 2))
-    columns = np.ascontiguousarray(features.T)
-    ridge = np.array([*(columns[:-1].var(1) + 1e-3), 0.1])
-
-    def loss_and_gradient(weights: Floats) -> tuple[float, Floats]:
-        logits = np.einsum("f,fn->n", weights, columns)
-        loss = (np.logaddexp(0, logits) - targets * logits).sum() + ridge @ weights**2 / 2
-        return loss, np.einsum("fn,n->f", columns, _sigmoid(logits) - targets) + ridge * weights
-
-    def hessian(weights: Floats) -> Floats:
-        fitted = _sigmoid(np.einsum("f,fn->n", weights, columns))
-        curvature = np.einsum("fn,gn->fg", columns * (fitted * (1 - fitted)), columns)
-        return np.asarray(curvature + np.diag(ridge))
-
-    start, options = np.zeros(len(ridge)), {"initial_trust_radius": 10, "gtol": 0.01}
+    at = lru_cache(1)(lambda point: objective(np.array(point)))
     result = minimize(
-        loss_and_gradient, start, method="trust-exact", jac=True, hess=hessian, options=options
+        lambda point: at(tuple(point))[:2],
+        start,
+        method="trust-exact",
+        jac=True,
+        hess=lambda point: at(tuple(point))[2],
+        options={"initial_trust_radius": 10, "gtol": 0.01},
     )
     return np.asarray(result.x)
 
 
-def _share_remainder(best_probability: Floats, logits: Floats, share: float) -> Floats:
-    """Give the best label its probability and the others a `share` of the rest, none more."""
+def _share_remainder(
+    columns: Ints, best_probability: Floats, logits: Floats, share: float
+) -> Floats:
+    """Give the best labels their probability, and the others a `share` of the rest, none more."""
     if logits.shape[1] == 1:
-        return np.ones(logits.shape)
-    best = np.arange(len(logits)), logits.argmax(1)
-    others = logits.astype(float)
-    others[best] = -np.inf
-    probabilities = _softmax(others) * share
+        return np.ones(logits.shape) if share == 1 else best_probability[:, None]
+    best = np.arange(len(logits)), columns
+    logits[best] = -np.inf
+    probabilities = _softmax(logits) * share
     runner_up = probabilities.max(1)
     best_probability = np.maximum(best_probability, runner_up / (1 + runner_up) + _EPSILON)
     probabilities *= 1 - best_probability[:, None]

@@ -46,11 +46,17 @@ MIN_SUBSET_SIZE = 20  # documents of a fold, to score its first month or its new
 DEFAULT_INVERSE_TEMPERATURE = 3.0  # suits an SVM's margins, where there is nothing to fit it on
 CALIBRATION_DOCUMENTS = 3000  # older folds are added until there are this many
 MAX_CALIBRATION_SCORES = 400_000  # documents x labels in a fold, to bound the time
+# With several labels, the logit bends at these quantiles of the true labels' scores. Chosen inside
+# the training parts of the benchmark corpora.
+BENDS = (0.1, 0.3, 0.6)
+# To save time in a large fold, only every so many of the lowest-scoring wrong labels is used.
+MIN_CELLS_TO_THIN, PLAIN_CELL_SHARE, PLAIN_CELL_STEP = 5000, 0.85, 11
 
 # Reference statistics, which `monitor` judges against.
 REFERENCE_DOCUMENTS = 2000
-MAX_REFERENCE_SCORES = 1_500_000  # documents x labels in a fold, to bound the time
+LABEL_SHARE_DOCUMENTS = 1000  # the usual shares of the predicted labels rest on about this many
 REFERENCE_STRETCHES = 3  # of each fold, between which the estimate's error is measured
+MAX_REFERENCE_FOLDS = 5  # more folds give no more stretches
 MIN_ESTIMATE_ERROR = 0.02  # however well the back-test went
 UNTESTED_ESTIMATE_ERROR = 0.15  # without a back-test
 
@@ -61,37 +67,71 @@ LEVEL_DOCUMENTS = 4000  # in each fold, to bound the time
 
 # Routing.
 USUAL_PRECISION = 0.9  # the one that `train` reports on
-ROUTING_MIN_Z = 1.5  # precision must clear its target by this many standard errors
+# Precision must reach its target; and by so many standard errors, have at most so many times the
+# errors that the target allows.
+ROUTING_MIN_Z, ROUTING_TOLERANCE = 1.5, 1.2
 MAX_ROUTED_OOV_SHARE = 0.5  # a text with more unknown words always needs review
-# For one label; these two were chosen on the same cut-off dates as the forecast's. No row passes
-# whose own risk of error is over this many times the risk that was asked for.
+# These two were chosen on the same cut-off dates as the forecast's. The first is for one label. By
+# the second, no row passes whose own risk is over this many times the risk that was asked for.
 LABEL_ROUTING_MIN_Z = 1.645
 MAX_ROUTED_ERROR_RATIO = 3
+# The errors of this newest share of the record show the decay, which is taken to grow so much more.
+DECAY_SHARE, DECAY_GROWTH = 0.3, 1.5
 
-# Updates: what may measure a model.
-MIN_RANDOM_ROWS = 30  # fewer do not refresh the calibration or the forecast
-PRIOR_SAMPLE_SIZE = 500  # this many new rows count as much as all that was measured before
-MIN_WEIGHT_FOR_LEVELS = 2 / 3  # a batch that counts this much refits a hierarchy's upper levels
-MAX_UPDATE_TEST_ROWS = 3000  # in each fold, to bound the time
+# The record.
+MAX_RECORD_BYTES = 4_400_000
+MAX_RECORD_ROWS = 20_000
+MIN_RECORD_PART_ROWS = 300  # a smaller part takes in the next batch too
+MAX_RECORD_AGE = 30  # in horizons; older rows count as this old, so that no weight is 0
+# These two were chosen with benchmarks/weekly.py inside the training parts. The score of a model
+# that is updated varies more than PRIOR_DEVIATION, and it ages less than a back-test's model.
+RECORD_DEVIATION, AGEING_SHARE = 0.035, 0.7
+MAX_UPDATE_TEST_ROWS = 3000  # from each half of a batch, to bound the time
+# A record replaces the figures of a file that had none once it has this many measuring rows, or as
+# many as the figures rest on. A model that has no figures at all gets them from the smaller number.
+MIN_RECORD_ROWS, MIN_RANDOM_ROWS = 500, 30
 MAX_NEW_LABEL_SHARE = 0.2  # past this, only a model that has learned the new labels is tested
-TOO_GOOD_ERROR_RATIO = 0.5  # a batch with less of the forecast's errors is taken for copies
+
+# The origin of labels. All "evidence" is a log-likelihood ratio.
+ORIGIN_ROWS = 400  # a smaller batch is judged together with the rows before it
+# The share of the promised errors that shows in unchecked answers, as when a later version of the
+# model differs from the one that routed; and the least that shows in checked labels.
+UNCHECKED_ERROR_RATIO, CHECKED_ERROR_RATIO = 0.02, 0.8
+UNCHECKED_EVIDENCE = 4.5  # of a batch together with the rows before it
+DECISIVE_UNCHECKED_EVIDENCE = 7.0  # of a batch, whatever the rows before it show
+PASSED_EVIDENCE = 3.0  # is added for rows that `predict` passed, as those are seldom checked
+MIN_HIDDEN_ERRORS = 0.01  # as a share of all the rows; fewer would not bias a score
+# Drift may change the odds that a row is confident by this factor. More takes a selection.
+DRIFT_ODDS_RATIO = 5
+SELECTION_EVIDENCE = 4
+MIN_SELECTION_EFFECT = 0.03  # on the mean confidence; a smaller one would not bias a score
+MIN_SELECTED_SHARE = 0.02  # of the usual rows, as a queue or as its complement
 
 # Updates: a batch is lopsided if one label has this share of it, at this many times its usual
 # odds; or if its label shares lie this far from the usual ones, in total variation distance.
 LOPSIDED_SHARE = 0.8
 LOPSIDED_ODDS_RATIO = 4
 LOPSIDED_DISTANCE = 0.5
+MISTAKES_AGREEMENT = 0.1  # a batch with this share of the promised right answers is all mistakes
 # The weight of such a batch's rows, and the most that one label's rows weigh together. Chosen on
 # batches inside the training parts of cve_cwe, politician_tweets and tweet_topic.
 LOPSIDED_ROW_WEIGHT = 0.15
 LOPSIDED_LABEL_WEIGHT = 40
 RARE_LABEL_ROWS = 30  # up to this many examples, a label's rows keep their whole weight
 
-# Updates: agreement between a batch's labels and the model, as shares of the expected kappa.
-SHUFFLED_AGREEMENT = 0.2
-DOUBTFUL_AGREEMENT = 0.7
-AGREEMENT_MIN_Z = 2.5
-PROBABILITY_MIN_Z = 2.0
-UNFAMILIAR_OOV_SHARE = 0.2  # with this many more unknown words, the model is no judge of a batch
-RENAMED_REMNANT = 0.1  # an old label with under this share of a new one's rows has been replaced
-MIN_RENAMED_ROWS = 5
+# Updates that would harm the model.
+WRONG_LABEL_SHARE = 0.3  # the hypothesis that is tested against right labels
+WRONG_LABEL_EVIDENCE = 8  # summed over batches
+MAX_ROW_EVIDENCE = 2  # so that a few surprising rows decide nothing
+SWAP_EVIDENCE = 10
+RENAMING_EVIDENCE = 5
+MAX_COUNT_RATIO = 4  # between the rows of a label and those expected of the one that it replaces
+RENAMED_REMNANT = 0.1  # an old label with under this share of a new one's rows is missing
+UNFAMILIAR_OOV = 0.2  # with this many more unknown words than usual, the model cannot judge a text
+MIN_SPELLING_SIMILARITY = 0.8
+UPDATE_MIN_Z = 3  # the standard errors by which a new model is clearly better or worse
+
+# A label whose meaning is shifting: this share of its predictions has become wrong.
+SHIFTED_SHARE, STILL_SHIFTED_SHARE = 0.35, 0.15
+SHIFT_EVIDENCE, MAX_SHIFT_EVIDENCE = 5.0, 10.0
+MIN_PROMISED_ERROR = 0.02  # keeps one error from deciding

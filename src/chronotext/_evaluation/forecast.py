@@ -1,5 +1,6 @@
 """The score to expect on the coming documents. docs/forecasts.md gives the formulas."""
 
+import datetime
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,6 +8,8 @@ from statistics import NormalDist
 
 import numpy as np
 
+from chronotext._data.dates import date_of
+from chronotext._data.periods import approximate_time
 from chronotext._evaluation import constants
 from chronotext._evaluation.metrics import METRICS, jackknife_error
 from chronotext._evaluation.predictions import OutOfTimePredictions, recency_weights
@@ -45,7 +48,17 @@ class AgeForecast:
     high: float
 
 
-@json_keys("metric", "score", "low", "high", "horizon", "by_age", "copy_share", "fresh_score")
+@json_keys(
+    "metric",
+    "score",
+    "low",
+    "high",
+    "horizon",
+    "by_age",
+    "copy_share",
+    "fresh_score",
+    "measured_until",
+)
 @dataclass(frozen=True, repr=False)
 class Forecast(Result):
     """The score that a model is expected to get on the documents that come next.
@@ -66,6 +79,8 @@ class Forecast(Result):
         The share of the back-test's documents that were copies or near-copies of a training one.
     fresh_score : float or None
         The score to expect on the other documents; None if there are too few.
+    measured_until : date or None
+        The date of the newest labelled document that the forecast rests on.
     """
 
     metric: str
@@ -76,16 +91,20 @@ class Forecast(Result):
     by_age: tuple[AgeForecast, ...] = ()
     copy_share: float | None = None
     fresh_score: float | None = None
+    measured_until: datetime.date | None = None
 
-    def moved(self, change: float, margin: float) -> "Forecast":
-        """Return this forecast with all its scores changed alike, and a new main interval."""
+    def with_details_of(self, backtest: "Forecast") -> "Forecast":
+        """Add the scores by age and without copies, each as far from the main score as it was.
+
+        Only a back-test shows those differences: a batch tests one age, and no copies.
+        """
+        change = self.score - backtest.score
         by_age = tuple(
             AgeForecast(age.age, age.days, *_interval(age.score + change, (age.high - age.low) / 2))
-            for age in self.by_age
+            for age in backtest.by_age
         )
-        fresh = self.fresh_score and float(np.clip(self.fresh_score + change, 0, 1))
-        score, low, high = _interval(self.score + change, margin)
-        return replace(self, score=score, low=low, high=high, by_age=by_age, fresh_score=fresh)
+        fresh = backtest.fresh_score and float(np.clip(backtest.fresh_score + change, 0, 1))
+        return replace(self, by_age=by_age, copy_share=backtest.copy_share, fresh_score=fresh)
 
     @property
     def margin(self) -> float:
@@ -95,11 +114,17 @@ class Forecast(Result):
     def __repr__(self) -> str:
         return f"{METRICS[self.metric]} {self.score:.2f} ({self.low:.2f} to {self.high:.2f})"
 
-    def sections(self) -> list[Section]:
+    def sections(self, today: datetime.date | None = None) -> list[Section]:
+        """Return the sentences. They say how old the evidence is, if it is older than `today`."""
         sections: list[Section] = [
             f"Forecast for the next {self.horizon}: {METRICS[self.metric]} {self.score:.3f}, "
             f"with a 90 % interval of {self.low:.3f} to {self.high:.3f}."
         ]
+        if today and self.measured_until and (age := (today - self.measured_until).days) > 7:
+            sections.append(
+                f"Its evidence is {approximate_time(age)} old: no label after "
+                f"{self.measured_until} could measure the model."
+            )
         if self.by_age:
             ages = (f"{a.age} {a.score:.3f} ({a.low:.3f} to {a.high:.3f})" for a in self.by_age)
             sections.append(f"Forecast by age: the next {'; the next '.join(ages)}.")
@@ -120,41 +145,75 @@ def forecast(
     horizon: str,
     optimism: float = 0.0,
     learning_gains: Floats | None = None,
+    times: Floats | None = None,
+    shares: Floats | None = None,
+    documents: int | None = None,
+    prior_deviation: float = constants.PRIOR_DEVIATION,
 ) -> Forecast:
     """Forecast the next stretch as one more fold, with Student's prediction interval.
 
     `optimism` is what selecting the method on these folds has added to their scores.
     `learning_gains` is what each fold's score would gain from the final model's training size.
+
+    By default the folds adjoin, and each is like the coming stretch. Otherwise `times` places them,
+    in horizons before that stretch; `shares` is their `information`; and the stretch has so many
+    `documents`.
     """
     from scipy.special import stdtrit
 
-    weights = recency_weights(len(folds))
+    times = np.arange(-len(folds), 0.0) if times is None else times
+    shares = np.ones(len(folds)) if shares is None else shares
+    weights = shares * constants.RECENCY_RATIO ** times.clip(-constants.MAX_RECORD_AGE)
+    weights /= weights.sum()
     counts = [fold.counts(stretches=2) for fold in folds]
     gains = np.zeros(len(folds)) if learning_gains is None else learning_gains
     scores = np.nan_to_num([each.score(metric) for each in counts]) + gains
-    halves = np.nan_to_num([each.scores(metric) for each in counts]) + gains[:, None]
+    halves = np.array([each.scores(metric) for each in counts]) + gains[:, None]
+    halves = np.where(np.isnan(halves), scores[:, None], halves)
 
-    # Time is counted in folds, and the coming one is at 0.
-    times = np.arange(-len(folds), 0)
     half_times = times[:, None] + np.array([-0.25, 0.25])
-    trend = _trend(half_times.ravel(), halves.ravel())
+    trend = _trend(half_times.ravel(), halves.ravel(), shares.repeat(2))
     scores, halves = scores - trend * times, halves - trend * half_times
     level = float(np.clip(huber_mean(scores, weights), 0, 1))
     late_change = constants.LATE_CHANGE_SHARE * float(weights @ (halves[:, 1] - halves[:, 0]))
 
     # A handful of folds gives a poor estimate of their variance. So it comes from their halves,
     # is never less than sampling alone would cause, and is pooled with a prior variance.
-    freedom, prior_freedom = halves.size - 1, constants.PRIOR_DEGREES_OF_FREEDOM
-    sampling = _sampling_error(folds[-1], metric) ** 2
-    mean_deviation = weights @ np.abs(halves - level).mean(1)
-    half_variance = mean_deviation**2 * np.pi / 2 * halves.size / freedom
+    freedom, prior_freedom = max(2 * shares.sum() - 1, 1), constants.PRIOR_DEGREES_OF_FREEDOM
+    largest = max(reversed(folds), key=len)
+    sampling = _sampling_error(largest, metric) ** 2
+    sampling *= largest.row_weights.sum() / documents if documents else 1
+    mean_deviation = weights @ (np.abs(halves - level).mean(1) * np.sqrt(shares))
+    half_variance = mean_deviation**2 * np.pi / 2 * (freedom + 1) / freedom
     observed = max(half_variance / 2, sampling)
-    prior = constants.PRIOR_DEVIATION**2 * 4 * level * (1 - level) + sampling
+    prior = prior_deviation**2 * 4 * level * (1 - level) + sampling
     variance = np.average([observed, prior], weights=[freedom, prior_freedom])
 
     quantile = stdtrit(freedom + prior_freedom, (1 + constants.FORECAST_LEVEL) / 2)
-    margin = quantile * math.sqrt(variance * (1 + weights @ weights) + trend**2)
-    return Forecast(metric, *_interval(level + late_change - optimism, margin), horizon)
+    margin = quantile * math.sqrt(variance * (1 + weights @ (weights / shares)) + trend**2)
+    score, low, high = _interval(level + late_change - optimism, margin)
+    return Forecast(metric, score, low, high, horizon, measured_until=date_of(folds[-1].days.max()))
+
+
+def information(spans: Floats, sizes: Floats, documents: int) -> Floats:
+    """Return how much each fold tells of the score, as a share of what a whole horizon does.
+
+    A fold covers `spans` of a horizon with `sizes` of its `documents`. Both a short time and a
+    small sample add to its variance.
+    """
+    between, within = constants.RECORD_DEVIATION**2, 0.25  # the variances of a score near one half
+    return np.minimum((between + within / documents) / (between / spans + within / sizes), 1)
+
+
+def ageing(folds: Sequence[OutOfTimePredictions], metric: str) -> float:
+    """Return what a score loses in one horizon, from the fall between the halves of each fold."""
+    halves = np.nan_to_num([fold.counts(stretches=2).scores(metric) for fold in folds])
+    weights = recency_weights(len(folds))
+    errors = [2 * _sampling_error(fold, metric) for fold in folds]
+    fall = shrink(
+        float(weights @ (halves[:, 0] - halves[:, 1])), float(np.linalg.norm(weights * errors))
+    )
+    return 2 * max(fall, 0.0)
 
 
 def with_ages(whole: Forecast, folds: Sequence[OutOfTimePredictions], gap_days: int) -> Forecast:
@@ -200,11 +259,11 @@ def _subset_difference(
     return difference, math.sqrt(max(weights @ np.square(errors), spread))
 
 
-def _trend(times: Floats, scores: Floats) -> float:
+def _trend(times: Floats, scores: Floats, weights: Floats) -> float:
     """Return the least-squares slope, shrunk to nothing unless it stands well out from noise."""
     if len(times) < 2 * constants.MIN_FORECAST_FOLDS:
         return 0.0
-    (slope, _), covariance = np.polyfit(times, scores, 1, cov=True)
+    (slope, _), covariance = np.polyfit(times, scores, 1, w=np.sqrt(weights), cov=True)
     return shrink(float(slope), constants.TREND_MIN_Z * math.sqrt(covariance[0, 0]))
 
 

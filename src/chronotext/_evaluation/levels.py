@@ -15,7 +15,7 @@ from chronotext._evaluation import constants
 from chronotext._evaluation.calibration import Calibration
 from chronotext._evaluation.decision import DecisionRule
 from chronotext._evaluation.metrics import DocumentCounts
-from chronotext._evaluation.predictions import OutOfTimePredictions, Predictions, recency_weights
+from chronotext._evaluation.predictions import OutOfTimePredictions, Predictions
 from chronotext._evaluation.reference import ReferenceStats
 from chronotext._evaluation.routing import PrecisionCurve
 from chronotext._io.hierarchy import Hierarchy
@@ -44,7 +44,7 @@ class Level:
     @classmethod
     def from_state(cls, state: State) -> "Level":
         labels, calibration = tuple(state["labels"]), from_json(Calibration, state["calibration"])
-        check_stored(len(calibration.coefficients) == len(Calibration.coefficients), "calibration")
+        calibration.check_stored()
         return cls(labels, calibration, ReferenceStats.from_state(state["baseline"], len(labels)))
 
 
@@ -202,7 +202,7 @@ def _best_rule(
     lowest, totals = min(rules, key=lambda rule: rule.threshold), np.zeros(len(rules))
     for folds in by_level:
         scores = [fold.predictions(lowest).score_rules(rules, "micro_f1") for fold in folds]
-        totals += recency_weights(len(folds)) @ scores
+        totals += np.average(scores, 0, [each.fold.row_weights.sum() for each in folds])
     return rules[int(totals.round(9).argmax())]
 
 

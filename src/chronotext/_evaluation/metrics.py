@@ -174,6 +174,9 @@ class DocumentCounts:
     def take(self, rows: Rows) -> "DocumentCounts":
         return DocumentCounts(self.true_positives[rows], self.predicted[rows], self.support[rows])
 
+    def weighted(self, weights: Floats) -> "DocumentCounts":
+        return DocumentCounts(*(counts * weights for counts in vars(self).values()))
+
     @property
     def sizes(self) -> Floats:
         """Each document's part of the denominator of micro F1."""

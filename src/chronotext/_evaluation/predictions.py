@@ -26,6 +26,11 @@ class Predictions:
     shortlist: Ints | None = None  # the label in each cell, where not all labels are scored
     unlisted: Floats | float = 0.0  # the expected number of true labels that the shortlist lacks
 
+    def take(self, rows: Ints) -> "Predictions":
+        shortlist = None if self.shortlist is None else self.shortlist[rows]
+        unlisted = np.broadcast_to(self.unlisted, len(self.labels))[rows]
+        return Predictions(self.labels.take(rows), self.probabilities[rows], shortlist, unlisted)
+
     @property
     def given_columns(self) -> Ints:
         """The column of `probabilities` in which each of `labels.ids` stands."""
@@ -62,13 +67,15 @@ class Predictions:
         values = ranking.expected(probabilities, counts.support, self.labels.multi_label)
         return DocumentCounts.of_values(values)
 
-    def total_probability(self, labels: Labels) -> float:
-        """Return the sum of the probabilities of `labels`. Any that was not scored has none."""
+    def probabilities_of(self, labels: Labels) -> Floats:
+        """Return the probability of each of `labels.ids`. A label that was not scored has none."""
         rows, ids = labels.row_indices, labels.ids
         if self.shortlist is not None:
-            return float(self.probabilities[rows][self.shortlist[rows] == ids[:, None]].sum())
-        known = ids < self.probabilities.shape[1]
-        return float(self.probabilities[rows[known], ids[known]].sum())
+            return np.asarray(
+                (self.probabilities[rows] * (self.shortlist[rows] == ids[:, None])).sum(1)
+            )
+        width = self.probabilities.shape[1]
+        return np.where(ids < width, self.probabilities[rows, ids.clip(max=width - 1)], 0)
 
     def top(self, count: int) -> tuple[Ints, Floats]:
         """Return each document's likeliest labels, best first, and their probabilities."""
@@ -103,6 +110,7 @@ class OutOfTimePredictions:
     method: str = ""  # the method and its settings, for people
     confidence: Floats | None = None  # of each document's labels; kept only where it is shown
     shortlist: Ints | None = None  # the label in each cell of `scores`, if they are not of all
+    weights: Floats | None = None  # how much each document counts, if not all alike
 
     @classmethod
     def of(
@@ -124,6 +132,7 @@ class OutOfTimePredictions:
         """Pool the folds of a back-test, without their scores. The rest is the newest fold's."""
         predicted = Labels.concatenate([fold.predicted for fold in folds])
         confidences = [fold.confidence for fold in folds if fold.confidence is not None]
+        weighted = any(fold.weights is not None for fold in folds)
         return replace(
             folds[-1],
             rows=np.concatenate([fold.rows for fold in folds]),
@@ -133,6 +142,7 @@ class OutOfTimePredictions:
             scores=None,
             shortlist=None,
             confidence=np.concatenate(confidences) if len(confidences) == len(folds) else None,
+            weights=np.concatenate([fold.row_weights for fold in folds]) if weighted else None,
         )
 
     def __len__(self) -> int:
@@ -142,6 +152,10 @@ class OutOfTimePredictions:
     def unseen_labels(self) -> list[str]:
         """The true labels that the model never saw in training."""
         return list(self.truth.names[len(self.predicted.names) :])
+
+    @property
+    def row_weights(self) -> Floats:
+        return np.ones(len(self)) if self.weights is None else self.weights
 
     @property
     def kept_scores(self) -> Floats:
@@ -165,6 +179,7 @@ class OutOfTimePredictions:
             scores=None if self.scores is None else self.scores[rows],
             confidence=None if self.confidence is None else self.confidence[rows],
             shortlist=None if self.shortlist is None else self.shortlist[rows],
+            weights=None if self.weights is None else self.weights[rows],
         )
 
     def rename(self, new_names: Mapping[str, str]) -> "OutOfTimePredictions":
@@ -180,13 +195,14 @@ class OutOfTimePredictions:
 
     def counts(self, stretches: int = 1) -> ConfusionCounts:
         """Count by equal stretches of consecutive documents, which differ as periods do."""
-        groups = np.arange(len(self)) * stretches // len(self)
-        return ConfusionCounts.from_labels(self.truth, self.predicted, groups, stretches)
+        return self._counts_by(np.arange(len(self)) * stretches // len(self), stretches)
 
     def interleaved_counts(self) -> ConfusionCounts:
         """Count by interleaved groups of documents, which differ only as samples do."""
-        groups = np.arange(len(self)) % JACKKNIFE_GROUPS
-        return ConfusionCounts.from_labels(self.truth, self.predicted, groups, JACKKNIFE_GROUPS)
+        return self._counts_by(np.arange(len(self)) % JACKKNIFE_GROUPS, JACKKNIFE_GROUPS)
+
+    def _counts_by(self, groups: Ints, count: int) -> ConfusionCounts:
+        return ConfusionCounts.from_labels(self.truth, self.predicted, groups, count, self.weights)
 
     def score_rules(self, rules: Sequence[DecisionRule], metric: str) -> Floats:
         """Return the score that each decision rule would get."""

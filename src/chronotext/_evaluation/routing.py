@@ -1,7 +1,7 @@
 """Routing by precision: which predictions may pass, and which need review."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,8 +9,9 @@ import numpy as np
 from chronotext._data.label_map import match_labels
 from chronotext._data.labels import Labels
 from chronotext._evaluation import constants
-from chronotext._evaluation.metrics import DocumentCounts, is_correct
-from chronotext._evaluation.predictions import Predictions
+from chronotext._evaluation.forecast import shrink
+from chronotext._evaluation.metrics import is_correct
+from chronotext._evaluation.predictions import OutOfTimePredictions, Predictions
 from chronotext._utils.arrays import Floats, Ints, Mask
 from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.messages import option, pluralise, quote_all, quoted
@@ -56,9 +57,16 @@ class Router:
     label_precisions: dict[str, float]
     label_thresholds: dict[str, float]  # the probability that each of those labels needs
     max_oov_share: float
+    shifting_labels: tuple[str, ...] = ()  # their meaning is shifting, so they never pass
 
-    def needs_review(self, predictions: Predictions, oov_shares: Floats) -> Mask:
-        """Mark the rows that miss a threshold, or whose words are mostly unknown to the model."""
+    def gives_shifting_label(self, labels: Labels) -> Mask:
+        shifting = [
+            labels.names.index(name) for name in self.shifting_labels if name in labels.names
+        ]
+        return np.bincount(labels.row_indices, np.isin(labels.ids, shifting), len(labels)) > 0
+
+    def is_unsure(self, predictions: Predictions) -> Mask:
+        """Mark the rows that miss a threshold."""
         labels, doubtful = predictions.labels, predictions.confidence < self.min_confidence
         if self.label_thresholds:
             by_label = np.array([self.label_thresholds.get(name, np.nan) for name in labels.names])
@@ -67,12 +75,12 @@ class Router:
             missed = np.where(np.isnan(thresholds), doubtful[rows], too_low)
             any_missed = np.bincount(rows, missed, len(labels)) > 0
             doubtful = np.where(labels.sizes > 0, any_missed, doubtful)
-        return doubtful | (oov_shares > self.max_oov_share)
+        return doubtful | self.gives_shifting_label(labels)
 
 
 @dataclass(frozen=True, eq=False)
 class PrecisionCurve:
-    """Histograms over confidence, from a back-test."""
+    """Histograms over confidence, from out-of-time predictions."""
 
     counts: Floats  # of documents, of predicted labels and of the right ones: 3 x bins
     # Of the times that each label was predicted, and was right, over its probability:
@@ -80,6 +88,8 @@ class PrecisionCurve:
     label_counts: Floats | None
     # A text with a larger share of unknown words needs review. Files of format 1 have no limit.
     max_oov_share: float = constants.MAX_ROUTED_OOV_SHARE
+    # Counts from files of formats 1 and 2 do not allow for decay, so they get no tolerance.
+    tolerance: float = constants.ROUTING_TOLERANCE
 
     @classmethod
     def empty(cls, label_count: int) -> "PrecisionCurve":
@@ -87,40 +97,45 @@ class PrecisionCurve:
 
     @classmethod
     def of_documents(
-        cls, confidence: Floats, predicted: Floats, correct: Floats
+        cls, confidence: Floats, predicted: Floats, correct: Floats, weights: Floats | float = 1.0
     ) -> "PrecisionCurve":
         """Count documents by their confidence, with their numbers of labels and of right ones."""
         bins = np.minimum((confidence * _BINS).astype(int), _BINS - 1)
         columns = np.ones(len(bins)), predicted, correct
-        return cls(np.array([np.bincount(bins, column, _BINS) for column in columns]), None)
+        return cls(np.array([np.bincount(bins, each * weights, _BINS) for each in columns]), None)
 
     @classmethod
     def fit(
-        cls, folds: Iterable[tuple[Labels, Predictions]], label_names: tuple[str, ...]
+        cls,
+        folds: Sequence[OutOfTimePredictions],
+        predictions: Sequence[Predictions],
+        label_names: tuple[str, ...],
     ) -> "PrecisionCurve":
-        """Count each fold's predictions against its true labels."""
-        counts, label_counts = np.zeros((3, _BINS)), np.zeros((2, len(label_names), _LABEL_BINS))
-        for truth, predictions in folds:
-            predicted = predictions.labels
-            observed = DocumentCounts.observed(truth, predicted)
-            outcomes = predictions.confidence, observed.predicted, observed.true_positives
-            counts += cls.of_documents(*outcomes).counts
+        """Count each fold's predictions against its true labels, allowing for decay."""
+        predicted = Labels.concatenate([each.labels for each in predictions]).reindex(label_names)
+        truth = Labels.concatenate([fold.truth for fold in folds]).reindex(label_names)
+        confidence = np.concatenate([each.confidence for each in predictions])
+        probabilities = np.concatenate([each.given_probabilities for each in predictions])
+        weights = np.concatenate([fold.row_weights for fold in folds])
+        # So scaled, the counts are those of an unweighted sample that is as precise.
+        weights = weights * weights.sum() / (weights**2).sum()
+        rows, is_right = predicted.row_indices, is_correct(truth, predicted)
+        decay = _decay(probabilities, is_right, weights[rows])
 
-            probabilities = predictions.given_probabilities
-            bins = np.minimum((probabilities * _LABEL_BINS).astype(int), _LABEL_BINS - 1)
-            cells = predicted.reindex(label_names).ids, bins
-            np.add.at(label_counts[0], cells, 1)
-            np.add.at(label_counts[1], cells, is_correct(truth, predicted))
-        return cls(counts, label_counts)
+        def with_decay(counts: Floats) -> Floats:
+            counts[-1] = (counts[-2] - decay * (counts[-2] - counts[-1])).clip(0, counts[-2])
+            return counts
 
-    def interpolate(self, later: "PrecisionCurve", weight: float) -> "PrecisionCurve":
-        """Add `later`'s counts, and scale the old ones down until it has at least this weight."""
-        old_documents_allowed = later.counts[0].sum() * (1 - weight) / weight
-        scale = min(old_documents_allowed / max(self.counts[0].sum(), 1), 1)
-        label_counts = later.label_counts
-        if self.label_counts is not None and label_counts is not None:
-            label_counts = self.label_counts * scale + label_counts
-        return PrecisionCurve(self.counts * scale + later.counts, label_counts)
+        correct = np.bincount(rows, is_right, len(predicted)).astype(float)
+        overall = cls.of_documents(confidence, predicted.sizes.astype(float), correct, weights)
+        label_counts = np.zeros((2, len(label_names), _LABEL_BINS))
+        cells = (
+            predicted.ids,
+            np.minimum((probabilities * _LABEL_BINS).astype(int), _LABEL_BINS - 1),
+        )
+        np.add.at(label_counts[0], cells, weights[rows])
+        np.add.at(label_counts[1], cells, weights[rows] * is_right)
+        return cls(with_decay(overall.counts), with_decay(label_counts))
 
     def merge_labels(self, targets: Ints, label_count: int) -> "PrecisionCurve":
         """Count label `i` as label `targets[i]`, or drop it where that is -1."""
@@ -130,18 +145,34 @@ class PrecisionCurve:
         np.add.at(merged.swapaxes(0, 1), targets, self.label_counts.swapaxes(0, 1))
         return replace(self, label_counts=merged[:, :-1])
 
+    @property
+    def proven_error_share(self) -> float:
+        """The least share of the errors promised for sure labels that are shown to be real."""
+        first = int(_least_confidence(constants.USUAL_PRECISION) * _BINS)
+        _, predicted, correct = self.counts[:, first:]
+        errors, promised = (
+            (predicted - correct).sum(),
+            predicted @ (_BINS - 0.5 - np.arange(first, _BINS)),
+        )
+        return float(np.clip((errors - math.sqrt(errors)) * _BINS / max(promised, 1), 0, 1))
+
     def operating_point(self, min_precision: float) -> OperatingPoint | None:
         """Return the threshold with the widest coverage at this precision, if any reaches it."""
         documents, predicted, correct = _from_each_bin_up(self.counts)
         margin = constants.ROUTING_MIN_Z * np.sqrt(predicted * min_precision * (1 - min_precision))
-        reaching = np.flatnonzero((correct >= min_precision * predicted + margin) & (predicted > 0))
+        allowed = (1 - min_precision) * predicted
+        allowed = np.minimum(allowed, self.tolerance * allowed - margin)
+        reaching = np.flatnonzero((predicted - correct <= allowed) & (predicted > 0))
         if not len(reaching):
             return None
         # Confidences lower than any that the back-test saw are not vouched for.
-        first = int(max(reaching[0], np.flatnonzero(self.counts[0])[0]))
+        least = math.ceil(round(_least_confidence(min_precision) * _BINS, 6))
+        first = int(max(reaching[0], np.flatnonzero(self.counts[0])[0], min(least, _BINS - 1)))
+        if not predicted[first]:
+            return None
         return OperatingPoint(
             min_precision=min_precision,
-            min_confidence=first / _BINS,
+            min_confidence=max(first / _BINS, _least_confidence(min_precision)),
             precision=float(correct[first] / predicted[first]),
             coverage=float(documents[first] / documents[0]),
         )
@@ -174,9 +205,7 @@ class PrecisionCurve:
         if not len(reaching):
             return math.inf
         first = max(reaching[0], np.flatnonzero(self.label_counts[0, label])[0])
-        # A label's sure rows must not carry its doubtful ones, whose share may grow.
-        floor = 1 - constants.MAX_ROUTED_ERROR_RATIO * (1 - min_precision)
-        return max(int(first) / _LABEL_BINS, floor)
+        return max(int(first) / _LABEL_BINS, _least_confidence(min_precision))
 
     def router(self, names: tuple[str, ...], wanted: MinPrecision, per_label: bool) -> Router:
         """Return the thresholds for the precisions that the user asked for."""
@@ -200,6 +229,7 @@ class PrecisionCurve:
             "counts": self.counts,
             "label_counts": by_label,
             "max_oov_share": self.max_oov_share,
+            "tolerance": self.tolerance,
         }
 
     @classmethod
@@ -210,16 +240,23 @@ class PrecisionCurve:
         check_stored((correct <= predicted).all() and documents[predicted > 0].all(), "precision")
         max_oov_share = state.get("max_oov_share", 1.0)
         check_stored(0 <= max_oov_share <= 1, "share of unknown words")
+        tolerance = state.get("tolerance", 1.0)
+        check_stored(1 <= tolerance <= 2, "tolerance")
         if state.get("label_counts") is None:
-            return cls(counts, None, max_oov_share)
+            return cls(counts, None, max_oov_share, tolerance)
         by_label = stored_array(state, "label_counts", np.float32, 2, label_count, _LABEL_BINS)
         check_stored(((by_label >= 0) & (by_label <= by_label[0])).all(), "precision by label")
-        return cls(counts, by_label.astype(float), max_oov_share)
+        return cls(counts, by_label.astype(float), max_oov_share, tolerance)
 
 
 def warn_of_closed_routes(router: Router) -> None:
-    """Tell the user of the targets that no threshold reaches."""
+    """Tell the user of the targets that no threshold reaches, and of labels that never pass."""
     name = option("min_precision")
+    if shifting := router.shifting_labels:
+        warn(
+            f"{name}: the meaning of {quote_all(shifting, 5)} is shifting, so those rows need "
+            "review until updates show that the model gives the label rightly."
+        )
     closed = [label for label, threshold in router.label_thresholds.items() if threshold > 1]
     if closed:
         warn(
@@ -231,6 +268,26 @@ def warn_of_closed_routes(router: Router) -> None:
             f"{name}: no confidence reached {router.min_precision:g} in the model's back-test, "
             "so every row needs review. `info` shows what it did reach."
         )
+
+
+def _least_confidence(min_precision: float) -> float:
+    """Limit each row's own risk: sure rows must not carry doubtful ones, whose share may grow."""
+    return round(1 - constants.MAX_ROUTED_ERROR_RATIO * (1 - min_precision), 9)
+
+
+def _decay(probabilities: Floats, is_right: Mask, weights: Floats) -> float:
+    """Return the factor by which the errors among sure labels are expected to grow.
+
+    That is how far they outgrew their probabilities in the newest rows, beyond chance.
+    """
+    is_sure = probabilities >= _least_confidence(constants.USUAL_PRECISION)
+    errors, promised = (weights * ~is_right)[is_sure], (weights * (1 - probabilities))[is_sure]
+    is_newest = weights[is_sure].cumsum() > (1 - constants.DECAY_SHARE) * weights[is_sure].sum()
+    if not errors.any():
+        return 1.0
+    expected = errors.sum() * promised[is_newest].sum() / promised.sum()
+    excess = shrink(errors[is_newest].sum() - expected, math.sqrt(expected))
+    return float(1 + constants.DECAY_GROWTH * max(excess, 0) / expected)
 
 
 def _from_each_bin_up(histograms: Floats) -> Floats:

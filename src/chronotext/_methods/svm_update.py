@@ -18,8 +18,9 @@ from chronotext._solvers.svm import BIAS_FEATURE, Layers, Svm
 from chronotext._solvers.weights import Weights
 from chronotext._utils.arrays import CSRMatrix, Floats, Ints
 
-# Set by hand: about the share of the old documents that are support vectors of one label.
-_SUPPORT_SHARE = 0.06
+# About the share of the old documents that are support vectors of one label. Chosen on runs of 30
+# updates inside the training parts of the benchmark corpora.
+_SUPPORT_SHARE = 0.3
 _FIXED_FEATURE = 1e-3  # so small that its weight costs too much to move
 
 

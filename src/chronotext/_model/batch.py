@@ -1,33 +1,35 @@
 """A batch of newly labelled rows: which of them teach a model, and which may also measure it."""
 
-import re
 from dataclasses import dataclass, replace
 
 import numpy as np
-import polars as pl
 
 from chronotext._data.corpus import Corpus, check_labels, row_fingerprints
-from chronotext._data.dates import day_of
 from chronotext._data.labels import Labels
-from chronotext._data.values import as_text
+from chronotext._data.splits import evenly_spaced
 from chronotext._evaluation import constants
+from chronotext._evaluation.metrics import DocumentCounts
+from chronotext._evaluation.origins import (
+    Agreement,
+    Marks,
+    Origin,
+    StatedOrigin,
+    judge_origins,
+    look_alike,
+)
+from chronotext._evaluation.predictions import Predictions
 from chronotext._features.dataset import Dataset
 from chronotext._features.duplicates import text_fingerprints
-from chronotext._model.batch_checks import (
-    check_new_labels,
-    find_renamed,
-    is_lopsided,
-    refuse_shuffled,
-    warn_of_disagreement,
-)
+from chronotext._model.batch_checks import find_renamed, is_lopsided
 from chronotext._model.data_checks import drop_zero_weights
 from chronotext._model.model import Model
-from chronotext._utils.arrays import Array, Floats, Ints, Mask
+from chronotext._utils.arrays import Floats, Ints, Mask
 from chronotext._utils.errors import ChronotextError, NothingNewError, warn
 from chronotext._utils.messages import option, pluralise
+from chronotext._utils.progress import note
 
-# The column in which `select` says why it took a row, and what it says.
-PICKED_AS, RANDOM, INFORMATIVE = "picked_as", "random", "informative"
+# A column that follows each row's place in the file, while rows are left out and sorted.
+_POSITION = "chronotext position"
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,126 +39,157 @@ class Batch:
     source: str
     dataset: Dataset
     predicted: Labels  # by the model, before it learns
+    judged: tuple[Labels, Predictions]  # a sample of the rows, for the checks of their labels
+    origins: Ints
+    weights: Floats  # of each row as a sample of all new documents; 0 if it is none
     fingerprints: Ints
     text_fingerprints: Ints
     is_known_text: Mask
-    is_random: Mask  # new texts that may stand for all new documents
-    is_later: Mask  # than all that the model has learned
-    hand_picked: bool
-    lopsided: bool  # whether the labels' shares show that it is no random sample
+    renamed: dict[str, str]  # new labels that seem to replace old ones
+    is_lopsided: bool  # whether its label shares show that it is no random sample
+    is_all_mistakes: bool  # whether the model is wrong on nearly every row
+    stated: StatedOrigin | None
+    agreement: Agreement  # of the rows whose origin was guessed, unchecked ones too
+    unchecked: int  # how many rows were left out as the model's own answers
+    indicts_earlier_rows: bool  # whether the rows just before look as little random as these
 
     @classmethod
     def prepare(
-        cls, model: Model, corpus: Corpus, hand_picked: bool, closed: bool, force: bool
+        cls, model: Model, corpus: Corpus, stated: StatedOrigin | None, force: bool
     ) -> "Batch":
-        """Keep the rows that the model has not learned, and judge what they may be used for."""
-        corpus = model.match_labels(drop_zero_weights(corpus.usable(labels=True, dates=False)))
-        fingerprints = row_fingerprints(corpus)
-        corpus = _without_repeats(corpus, np.isin(fingerprints, model.fingerprints))
-        corpus = model.config.training_rows(model.config.label_map.apply(corpus))
-        dataset = _as_dataset(corpus, model)
-
-        predicted = model.predict_labels(dataset)
-        renamed = find_renamed(dataset.labels, predicted)
-        check_new_labels(corpus.source, dataset.labels, model.labels, renamed, closed)
-
-        ordinary = not_hand_picked(corpus.table)[dataset.rows]
-        # Rows that were picked for being hard may well disagree, so the others decide on refusal.
-        decisive = ordinary if ordinary.sum() >= constants.MIN_RANDOM_ROWS else slice(None)
-        if not force:
-            refuse_shuffled(corpus.source, dataset.take(decisive), model)
-        warn_of_disagreement(corpus.source, dataset, model)
-
-        texts = text_fingerprints(dataset)
-        is_known_text = model.has_learned(texts)
-        if is_known_text.any():
-            warn(
-                f"{corpus.source}: the model has already learned the text of "
-                f"{pluralise(is_known_text.sum(), 'row')}, under another date or label. They "
-                "teach, but do not measure it."
-            )
-        lopsided = is_lopsided(dataset.labels, model.prior, renamed)
-        if lopsided and not hand_picked:
-            warn(
-                f"{corpus.source}: its label shares are far from the model's, so it is taken to be "
-                "hand-picked: it teaches words, but not how common labels are. If the shares have "
-                "really changed this much, train again."
-            )
-        is_later = np.ones(len(dataset), np.bool_)
-        if model.history.last_date:
-            is_later = dataset.days > day_of(model.history.last_date)
-        return cls(
-            source=corpus.source,
-            dataset=_weighted(dataset, model) if lopsided else dataset,
-            predicted=predicted,
-            fingerprints=fingerprints,
-            text_fingerprints=texts,
-            is_known_text=is_known_text,
-            is_random=ordinary & ~is_known_text & (not hand_picked and not lopsided),
-            is_later=is_later,
-            hand_picked=hand_picked,
-            lopsided=lopsided,
-        )
+        """Keep the rows that have something to teach, and judge what else they may be used for."""
+        batch = cls._by_confidence(model, corpus, stated)
+        return batch if stated == "random" else batch._by_labels(model, force)
 
     @classmethod
-    def unchecked(cls, model: Model, dataset: Dataset, is_random: Mask) -> "Batch":
-        """Wrap rows that are known to be new and later than the model's, as in a replay."""
-        dataset = dataset.with_labels(dataset.labels.reindex(model.labels))
-        lopsided = is_lopsided(dataset.labels, model.prior, renamed={})
+    def _by_confidence(cls, model: Model, corpus: Corpus, stated: StatedOrigin | None) -> "Batch":
+        """Judge the rows' origins by their columns and by the model's confidence in them."""
+        marks = Marks.of(corpus.table)
+        sampling_weights = marks.sampling_weights(corpus.labelled)
+        dataset, positions, fingerprints = _unlearned_rows(model, corpus)
+        texts, (predicted, agreement) = text_fingerprints(dataset), model.check_answers(dataset)
+
+        # A learned text shows nothing of its origin: the model has seen its label before.
+        is_new = ~model.has_learned(texts)
+        marks, agreement = marks.take(positions[is_new]), agreement.take(is_new)
+        origins, weights = np.full(len(dataset), Origin.PICKED), np.zeros(len(dataset))
+        usual, earlier = model.reference.precision_curve.counts[0], model.record.recent
+        origins[is_new], weights[is_new] = judge_origins(
+            agreement, marks, sampling_weights[positions[is_new]], usual, stated, earlier
+        )
+        kept = _without_unchecked(corpus.source, origins)
+
+        # Among unchecked answers, a label that differs is a mistake that somebody noticed. Such
+        # rows would make right labels look wrong.
+        is_unchecked, is_fair = origins[is_new] == Origin.UNCHECKED, np.ones(len(dataset), np.bool_)
+        is_fair[is_new] = agreement.confidence < agreement.confidence[is_unchecked].min(initial=2)
+        is_fair |= origins != Origin.PICKED
+        truth, predictions = _judged_rows(model, dataset.take(kept), is_fair[kept])
+        is_marked = marks.is_drawn | marks.is_informative | (marks.review_chance > 0)
+        is_guessed = ~is_marked & (stated is None)
+        is_selected = is_guessed.any() and not weights.any()
         return cls(
-            source="",
-            dataset=_weighted(dataset, model) if lopsided else dataset,
-            predicted=Labels.empty(len(dataset)),
-            fingerprints=model.fingerprints[:0],
-            text_fingerprints=model.text_fingerprints[:0],
-            is_known_text=np.zeros(len(dataset), np.bool_),
-            is_random=is_random & (not lopsided),
-            is_later=np.ones(len(dataset), np.bool_),
-            hand_picked=False,
-            lopsided=lopsided,
+            source=corpus.source,
+            dataset=dataset.take(kept),
+            predicted=predicted.take(kept),
+            judged=(truth, predictions),
+            origins=origins[kept],
+            weights=weights[kept],
+            fingerprints=fingerprints[kept],
+            text_fingerprints=texts[kept],
+            is_known_text=~is_new[kept],
+            renamed=find_renamed(truth, predictions, model.prior),
+            is_lopsided=False,
+            is_all_mistakes=False,
+            stated=stated,
+            agreement=agreement.take(is_guessed),
+            unchecked=len(origins) - len(kept),
+            indicts_earlier_rows=bool(is_selected)
+            and look_alike(earlier, agreement, usual, is_unchecked.any()),
+        )
+
+    def _by_labels(self, model: Model, force: bool) -> "Batch":
+        """Count all rows as picked if they were chosen for their labels, or for being mistakes."""
+        labels, (_, predictions) = self.dataset.labels, self.judged
+        right = DocumentCounts.observed(labels, self.predicted).true_positives.sum()
+        promised = predictions.expected_counts.score * len(labels)
+        is_all_mistakes = not force and right + 1 < constants.MISTAKES_AGREEMENT * promised
+        is_queue = self.stated == "review" or (self.origins == Origin.SPOT_CHECKED).any()
+        renamed = labels.rename(self.renamed).reindex(model.labels)
+        lopsided = not is_queue and is_lopsided(renamed, model.prior)
+        if not (lopsided or is_all_mistakes):
+            return self
+        if self.weights.any():
+            cause = "its label shares are unusual" if lopsided else "its rows are all mistakes"
+            note(
+                f"{self.source}: {cause}, so the rows count as picked: they teach words, but not "
+                "how common labels are. If they are a random sample, pass "
+                f"{option('origin', 'random')}."
+            )
+        return replace(
+            self,
+            dataset=_weighed_down(self.dataset, model),
+            origins=np.full(len(labels), Origin.PICKED),
+            weights=np.zeros(len(labels)),
+            is_lopsided=lopsided,
+            is_all_mistakes=bool(is_all_mistakes),
+            agreement=Agreement.empty(),
+            indicts_earlier_rows=False,
         )
 
     @property
-    def may_forecast(self) -> Mask:
-        return self.is_random & self.is_later
+    def is_declared_wrong(self) -> bool:
+        """Whether the user has picked the model's mistakes, whose labels it cannot judge."""
+        return self.is_all_mistakes and self.stated == "picked"
 
     @property
     def shows_label_shares(self) -> bool:
         """Whether the model may learn from it how common each label is."""
-        large = len(self.dataset) >= constants.MIN_RANDOM_ROWS
-        return large and not self.lopsided and not self.hand_picked
+        is_large = len(self.dataset) >= constants.MIN_RANDOM_ROWS
+        return is_large and bool((self.origins != Origin.PICKED).any())
 
-    def why_no_forecast(self) -> str | None:
-        """Return why the batch cannot refresh the forecast, as a clause; or None if it can."""
-        needed = constants.MIN_RANDOM_ROWS
-        if self.may_forecast.sum() >= needed:
-            return None
-        if self.hand_picked or self.lopsided:
-            return "the batch is no random sample"
-        if self.is_random.sum() < needed:
-            return (
-                f"that takes {needed} new texts drawn at random, and this batch has "
-                f"{self.is_random.sum()}"
-            )
-        if not self.dataset.dated:
-            return "without dates, the rows cannot be shown to be later than the training data"
-        return (
-            f"that takes {needed} rows later than the training data, and this batch has "
-            f"{self.may_forecast.sum()}"
-        )
+    def origin_counts(self) -> dict[str, int]:
+        return Origin.counts(np.append(self.origins, [Origin.UNCHECKED] * self.unchecked))
 
 
-def not_hand_picked(table: pl.DataFrame) -> Mask:
-    """Mark all rows but those that `select` took for being informative."""
-    return np.asarray(picked_as(table) != INFORMATIVE)
+def _unlearned_rows(model: Model, corpus: Corpus) -> tuple[Dataset, Ints, Ints]:
+    """Return the labelled rows that are new to the model, with positions and fingerprints."""
+    fingerprints = np.zeros(len(corpus), np.int64)
+    corpus = replace(corpus, table=corpus.table.with_row_index(_POSITION))
+    corpus = model.match_labels(drop_zero_weights(corpus.usable(labels=True, dates=False)))
+    fingerprints[_positions(corpus)] = row_fingerprints(corpus)
+    corpus = _without_repeats(corpus, np.isin(fingerprints[_positions(corpus)], model.fingerprints))
+    corpus = model.config.training_rows(model.config.label_map.apply(corpus))
+    dataset = _as_dataset(corpus, model)
+    positions = _positions(corpus)[dataset.rows]
+    return dataset, positions, fingerprints[positions]
 
 
-def picked_as(table: pl.DataFrame) -> Array:
-    """Return what `select` said of each row, or "" for a row that it did not write."""
-    marks = [name for name in table.columns if re.fullmatch(rf"{PICKED_AS}(_\d+)?", name)]
-    if not marks:
-        return np.full(len(table), "")
-    return as_text(table[marks[-1]]).fill_null("").str.strip_chars().str.to_lowercase().to_numpy()
+def _judged_rows(model: Model, dataset: Dataset, is_fair: Mask) -> tuple[Labels, Predictions]:
+    """Predict a sample of the fair rows. The model cannot judge texts whose words are new to it."""
+    rows = evenly_spaced(len(dataset), min(constants.MAX_UPDATE_TEST_ROWS, model.batch_size))
+    sample = dataset.take(rows)
+    is_familiar = model.oov_shares(sample) < model.lexicon.oov_rate + constants.UNFAMILIAR_OOV
+    judged = np.flatnonzero(is_familiar & is_fair[rows])
+    return sample.labels.take(judged), model.predict(sample).take(judged)
+
+
+def _weighed_down(dataset: Dataset, model: Model) -> Dataset:
+    """Weigh down a lopsided batch, whose labels come without the negatives of their own time."""
+    labels = dataset.labels
+    old_counts = np.array([model.history.labels.get(name, 0) for name in labels.names])
+    by_label = np.minimum(
+        np.clip(constants.RARE_LABEL_ROWS / (old_counts + 1), constants.LOPSIDED_ROW_WEIGHT, 1),
+        constants.LOPSIDED_LABEL_WEIGHT / np.maximum(labels.counts(), 1),
+    )
+    weights: Floats = np.where(labels.sizes > 0, 1.0, constants.LOPSIDED_ROW_WEIGHT)
+    np.minimum.at(weights, labels.row_indices, by_label[labels.ids])
+    given = 1 if dataset.weights is None else dataset.weights
+    return replace(dataset, weights=weights * given)
+
+
+def _positions(corpus: Corpus) -> Ints:
+    return np.asarray(corpus.table[_POSITION].to_numpy())
 
 
 def _without_repeats(corpus: Corpus, repeated: Mask) -> Corpus:
@@ -171,6 +204,20 @@ def _without_repeats(corpus: Corpus, repeated: Mask) -> Corpus:
             f"already learned from ({corpus.locations.describe_rows(repeated)})."
         )
     return corpus.take(~repeated)
+
+
+def _without_unchecked(source: str, origins: Ints) -> Ints:
+    """Return the rows that are not the model's own unchecked answers."""
+    kept = np.flatnonzero(origins != Origin.UNCHECKED)
+    reason = (
+        "look like the model's own unchecked answers: they show almost no errors, where its "
+        f"probabilities promise many. If a person checked them, pass {option('origin', 'random')}."
+    )
+    if not len(kept):
+        raise NothingNewError(f"{source}: all of its labels {reason}")
+    if len(kept) < len(origins):
+        note(f"{source}: left out {pluralise(len(origins) - len(kept), 'label')} that {reason}")
+    return kept
 
 
 def _as_dataset(corpus: Corpus, model: Model) -> Dataset:
@@ -192,17 +239,3 @@ def _as_dataset(corpus: Corpus, model: Model) -> Dataset:
             f"limit is {limit:,}. Check the label column, or raise {option('max_labels')}."
         )
     return dataset.with_labels(labels)
-
-
-def _weighted(dataset: Dataset, model: Model) -> Dataset:
-    """Weigh down a lopsided batch, whose labels come without the negatives of their own time."""
-    labels = dataset.labels
-    old_counts = np.array([model.history.labels.get(name, 0) for name in labels.names])
-    by_label = np.minimum(
-        np.clip(constants.RARE_LABEL_ROWS / (old_counts + 1), constants.LOPSIDED_ROW_WEIGHT, 1),
-        constants.LOPSIDED_LABEL_WEIGHT / np.maximum(labels.counts(), 1),
-    )
-    weights: Floats = np.where(labels.sizes > 0, 1.0, constants.LOPSIDED_ROW_WEIGHT)
-    np.minimum.at(weights, labels.row_indices, by_label[labels.ids])
-    given = 1 if dataset.weights is None else dataset.weights
-    return replace(dataset, weights=weights * given)

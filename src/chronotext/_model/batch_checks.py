@@ -1,91 +1,143 @@
-"""Checks of a batch's labels against a model: new, renamed, lopsided and shuffled ones."""
+"""Checks of a batch's labels against a model's probabilities: new, swapped, wrong, shifting.
 
-import difflib
+Evidence is a log-likelihood ratio. If the probabilities are calibrated and the labels are right,
+evidence of `x` or more arises with a chance of at most exp(-x).
+"""
+
 import re
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import NamedTuple
+from difflib import SequenceMatcher
 
 import numpy as np
-import polars as pl
 
 from chronotext._data.labels import Labels
-from chronotext._data.splits import alternating_folds
 from chronotext._evaluation import constants
-from chronotext._evaluation.decision import DecisionRule
 from chronotext._evaluation.metrics import is_correct
 from chronotext._evaluation.predictions import Predictions
-from chronotext._features.dataset import Dataset
-from chronotext._features.duplicates import first_copies
-from chronotext._methods.base import FitContext
-from chronotext._methods.plain import Plain
-from chronotext._methods.shortlist import affordable
-from chronotext._model.model import Model
-from chronotext._utils.arrays import Floats, Ints
-from chronotext._utils.errors import ChronotextError, warn
-from chronotext._utils.messages import option, pluralise, quoted
+from chronotext._evaluation.ranking import is_among
+from chronotext._utils.arrays import Floats, Ints, Mask
 
-_PERMUTATIONS = 50
-_NEW_LABELS_SHOWN = 5
+_MIN_PROBABILITY = 0.005  # keeps one row's evidence finite
+_LABELS_COMPARED = 60  # the commonest of a batch, to bound the time
 
 
-def find_renamed(truth: Labels, predicted: Labels) -> dict[int, int]:
-    """Return, for each new label, the old one that it seems to replace.
+def find_swapped(truth: Labels, predictions: Predictions, prior: Floats) -> dict[str, str]:
+    """Return the labels that have traded places, each with the one that its rows look like."""
+    from scipy.optimize import linear_sum_assignment
 
-    That is the label which the model gives its rows most often, if the batch no longer uses it.
+    counts = truth.counts()[: len(predictions.labels.names)]
+    common = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), _LABELS_COMPARED)]
+    has_label = _indicators(truth, common)
+    logs = np.log(_probabilities(predictions, common) + _MIN_PROBABILITY)
+    gains, leanings = _gains(has_label, logs), _gains(has_label, logs - logs.mean(0))
+    # Each label's rows must lean towards the other label, and be about as many as it should have.
+    allowed = leanings >= constants.MAX_ROW_EVIDENCE
+    allowed &= _is_as_common(counts[common, None], predictions.expected_support[common])
+    allowed |= np.eye(len(common), dtype=np.bool_)
+    old, new = linear_sum_assignment(np.where(allowed, gains, -np.inf), maximize=True)
+    cycles = old
+    for _ in old:
+        cycles = np.minimum(cycles, cycles[new])
+    is_shown = np.bincount(cycles, gains[old, new])[cycles] >= constants.SWAP_EVIDENCE
+    swapped = {truth.names[common[i]]: truth.names[common[new[i]]] for i in old[is_shown]}
+    # Labels that are simply wrong may fit another order better too, but never well.
+    mended = truth.rename(swapped).reindex(truth.names)
+    return swapped if wrong_label_evidence(mended, predictions, prior, 1.0) < 0 else {}
+
+
+def _gains(has_label: Mask, values: Floats) -> Floats:
+    """Return labels x labels: what the rows of one label would gain with the other in its place."""
+    gained = np.einsum("ni,nj->ij", has_label, values * ~has_label)
+    return np.asarray(gained - np.einsum("ni,nj->ij", values * has_label, ~has_label))
+
+
+def find_renamed(truth: Labels, predictions: Predictions, prior: Floats) -> dict[str, str]:
+    """Return each new label that has taken the place of an old one, with that old one.
+
+    The old label is missing from the batch, and the new label's rows look like it. Either it is too
+    common to be missing by chance, or the two are spelled alike.
     """
-    known, counts = len(predicted.names), truth.counts()
-    renamed = {}
-    for label in range(known, len(truth.names)):
-        given = predicted.take(truth.row_indices[truth.ids == label]).counts()
-        old = int(given.argmax())
-        if given[old] and counts[old] < constants.RENAMED_REMNANT * counts[label]:
-            renamed[label] = old
-    return renamed if np.count_nonzero(counts) > 1 else {}
+    known, counts = len(prior), truth.counts()
+    expected, renamed = predictions.expected_support, {}
+    for label in known + np.argsort(-counts[known:], kind="stable")[:_LABELS_COMPARED]:
+        has_label = _indicators(truth, np.array([label]))[:, 0]
+        if not has_label.any():
+            continue
+        own = predictions.take(np.flatnonzero(has_label)).expected_support
+        others = len(truth) - counts[label]
+        lift = own / counts[label] - (expected - own) / max(others, 1)
+        is_missing = counts[:known] <= constants.RENAMED_REMNANT * counts[label]
+        for old in np.argsort(-lift * is_missing, kind="stable")[:3]:
+            if not (is_missing[old] and lift[old] > 0):
+                break
+            absence = -others * np.log1p(-min(prior[old], expected[old] / len(truth), 0.99))
+            is_as_common = _is_as_common(counts[label], expected[old])
+            if _spelled_alike(truth.names[label], truth.names[old]) or (
+                is_as_common and absence >= constants.RENAMING_EVIDENCE
+            ):
+                renamed[truth.names[label]] = truth.names[old]
+                break
+    return renamed
 
 
-def check_new_labels(
-    source: str, labels: Labels, known: tuple[str, ...], renamed: dict[int, int], closed: bool
-) -> None:
-    """Warn of the labels that the model lacks, or refuse them if its labels are `closed`."""
-    new, counts = range(len(known), len(labels.names)), labels.counts()
-    if not new:
-        return
-
-    def describe(label: int) -> str:
-        name, remark = labels.names[label], ""
-        if label in renamed and counts[label] >= constants.MIN_RENAMED_ROWS:
-            remark = f", perhaps the new name of {quoted(known[renamed[label]])}"
-        elif alike := difflib.get_close_matches(name, _with_same_digits(name, known), 1, 0.9):
-            remark = f", spelled much like {quoted(alike[0])}"
-        return f"{quoted(name)} ({pluralise(counts[label], 'row')}{remark})"
-
-    shown = ", ".join(map(describe, new[:_NEW_LABELS_SHOWN]))
-    more = ", and others" if len(new) > _NEW_LABELS_SHOWN else ""
-    found = f"{source}: has {pluralise(len(new), 'label')} that the model lacks: {shown}{more}."
-    if closed:
-        raise ChronotextError(
-            f"{found} Correct them, map them with {option('label_map')}, "
-            f"or drop {option('closed_labels')}."
-        )
-    warn(
-        f"{found} They are learned as new labels. {option('label_map')} would rename or merge "
-        f"them, and {option('closed_labels')} refuse them."
-    )
+def _is_as_common(count: Ints, expected: Floats) -> Mask:
+    """Return whether a label has about as many rows as the probabilities expect of another."""
+    ratios = (count + 1) / (expected + 1)
+    return np.asarray(np.maximum(ratios, 1 / ratios) < constants.MAX_COUNT_RATIO)
 
 
-def _with_same_digits(name: str, others: tuple[str, ...]) -> list[str]:
-    """Leave out codes such as CWE-90, which look like CWE-290 but are no misspelling of it."""
-    digits = re.findall(r"\d+", name)
-    return [other for other in others if re.findall(r"\d+", other) == digits]
+def _spelled_alike(first: str, second: str) -> bool:
+    """Codes such as CWE-90 and CWE-290 look alike, but neither is a misspelling of the other."""
+    similarity = SequenceMatcher(None, first.casefold(), second.casefold()).ratio()
+    same_digits = re.findall(r"\d+", first) == re.findall(r"\d+", second)
+    return same_digits and similarity >= constants.MIN_SPELLING_SIMILARITY
 
 
-def is_lopsided(labels: Labels, prior: Floats, renamed: dict[int, int]) -> bool:
+def wrong_label_evidence(
+    truth: Labels, predictions: Predictions, prior: Floats, wrong_share: float
+) -> float:
+    """Return the evidence that this share of the labels has nothing to do with the texts.
+
+    A wrong label is any of the model's alike, or another row's, with equal chance.
+    """
+    is_known = truth.ids < len(prior)
+    rows, ids = truth.row_indices[is_known], truth.ids[is_known]
+    support = predictions.expected_counts.support
+    if_right = predictions.probabilities_of(truth)[is_known] / support[rows].clip(1)
+    if predictions.shortlist is not None:
+        unlisted = np.broadcast_to(predictions.unlisted, len(truth))[rows] / support[rows].clip(1)
+        if_right = np.where(if_right > 0, if_right, unlisted * prior[ids] / prior.sum())
+    if_wrong = (1 / len(prior) + prior[ids] / prior.sum()) / 2
+    ratios = 1 - wrong_share + wrong_share * if_wrong / if_right.clip(1e-12)
+    return float((np.log(ratios).clip(max=constants.MAX_ROW_EVIDENCE) / truth.sizes[rows]).sum())
+
+
+def add_shift_evidence(
+    shifts: dict[str, float], truth: Labels, predictions: Predictions
+) -> dict[str, float]:
+    """Add, for each predicted label, the evidence that it is wrong more often than promised.
+
+    This is a CUSUM. A label that is already taken to be shifting must pass a stricter test.
+    """
+    given, probabilities = predictions.labels, predictions.given_probabilities
+    before = np.array([shifts.get(name, 0.0) for name in given.names])
+    is_shifting = before[given.ids] >= constants.SHIFT_EVIDENCE
+    share = np.where(is_shifting, constants.STILL_SHIFTED_SHARE, constants.SHIFTED_SHARE)
+    # Nothing promised an error of the kind where the right label is new.
+    has_new_label = np.bincount(truth.row_indices, truth.ids >= len(given.names), len(truth)) > 0
+    promised = np.where(has_new_label[given.row_indices], 0, 1 - probabilities)
+    promised = promised.clip(constants.MIN_PROMISED_ERROR)
+    if_wrong = np.log1p(share * (1 - promised) / promised)
+    evidence = np.where(is_correct(truth, given), np.log1p(-share), if_wrong)
+    after = before + np.bincount(given.ids, evidence * (probabilities >= 0.5), len(before))
+    after = after.clip(0, constants.MAX_SHIFT_EVIDENCE)
+    return {given.names[label]: float(after[label]) for label in np.flatnonzero(after)}
+
+
+def is_lopsided(labels: Labels, prior: Floats) -> bool:
     """Return whether the labels' shares are too far from `prior` to be those of a random sample."""
     from scipy.special import bdtrc
 
-    targets = np.array([renamed.get(label, label) for label in range(len(labels.names))])
-    counts = np.bincount(targets, labels.counts(), len(targets))
+    counts = labels.counts()
     prior = np.pad(prior, (0, len(counts) - len(prior)))
     if not counts.any():
         return False
@@ -106,127 +158,13 @@ def is_lopsided(labels: Labels, prior: Floats, renamed: dict[int, int]) -> bool:
     return bool(size >= constants.MIN_RANDOM_ROWS and distance > constants.LOPSIDED_DISTANCE)
 
 
-class _Agreement(NamedTuple):
-    """Cohen's kappa between a batch's labels and a model's predictions."""
-
-    observed: float
-    expected: float  # as the model's own probabilities promise
-    chance: float  # what shuffled labels would seldom exceed
-
-    @property
-    def falls_short(self) -> bool:
-        return bool(self.chance) and self.expected - self.observed >= self.chance
-
-    def __str__(self) -> str:
-        return f"at a kappa of {self.observed:.2f}, where {self.expected:.2f} is expected"
+def _indicators(truth: Labels, labels: Ints) -> Mask:
+    """Return documents x `labels`: whether the document has the label."""
+    return is_among(truth, np.tile(labels, (len(truth), 1)))
 
 
-def refuse_shuffled(source: str, dataset: Dataset, model: Model) -> None:
-    """Refuse labels that have nothing to do with their texts.
-
-    Labels that have changed their meaning also disagree with the model. But they can still be
-    predicted, from the model's answers or from the batch's own texts. Shuffled labels cannot.
-    """
-    dataset = _sample(dataset, model)
-    if model.oov_shares(dataset).mean() > model.lexicon.oov_rate + constants.UNFAMILIAR_OOV_SHARE:
-        return
-    predictions = model.predict(dataset)
-    kappa = _measure(dataset.labels, predictions)
-    limit = max(constants.SHUFFLED_AGREEMENT * kappa.expected, kappa.chance)
-    unrelated = kappa.falls_short and -kappa.chance < kappa.observed < limit < kappa.expected
-    if (
-        unrelated
-        and _probabilities_fall_short(dataset.labels, predictions)
-        and _best_cross_validated(dataset, predictions.labels) < limit
-    ):
-        raise ChronotextError(
-            f"{source}: its labels do not go with its texts, as if they were shuffled by sorting "
-            f"one column alone. They agree with the model {kappa}, and cannot be learned from the "
-            f"batch either. Check the file, or pass {option('force', True)}."
-        )
-
-
-def warn_of_disagreement(source: str, dataset: Dataset, model: Model) -> None:
-    """Warn if the labels agree with the model far less than its probabilities promise."""
-    dataset = _sample(dataset, model)
-    kappa = _measure(dataset.labels, model.predict(dataset))
-    if kappa.falls_short and kappa.observed < constants.DOUBTFUL_AGREEMENT * kappa.expected:
-        warn(
-            f"{source}: its labels agree with the model {kappa}. Either the labels have changed, "
-            "or many are wrong, and then the updated model is worse. Check a few rows."
-        )
-
-
-def _sample(dataset: Dataset, model: Model) -> Dataset:
-    return dataset.thin_to(min(constants.MAX_UPDATE_TEST_ROWS, model.batch_size))
-
-
-def _shuffles(labels: Labels) -> Iterator[Labels]:
-    random = np.random.default_rng(0)
-    return (labels.take(random.permutation(len(labels))) for _ in range(_PERMUTATIONS))
-
-
-def _probabilities_fall_short(truth: Labels, predictions: Predictions) -> bool:
-    """Return whether the labels are about as likely on others' texts as on their own.
-
-    A model that nearly always gives one label has a noisy kappa, but still ranks the texts well.
-    """
-    by_chance = np.array([*map(predictions.total_probability, _shuffles(truth))])
-    observed = predictions.total_probability(truth) - by_chance.mean()
-    expected = np.square(predictions.probabilities).sum()
-    expected -= np.square(predictions.expected_support).sum() / len(truth)
-    noise = constants.PROBABILITY_MIN_Z * by_chance.std()
-    limit = max(constants.SHUFFLED_AGREEMENT * expected, noise)
-    return bool(observed <= min(limit, expected - noise))
-
-
-def _measure(truth: Labels, predictions: Predictions) -> _Agreement:
-    predicted = predictions.labels
-    promised = predictions.expected_counts.true_positives.sum()
-    noise = round(float(np.std([_agreement(each, predicted) for each in _shuffles(truth)])), 9)
-    return _Agreement(
-        observed=_agreement(truth, predicted),
-        expected=_kappa(promised, predictions.expected_support, predicted),
-        chance=constants.AGREEMENT_MIN_Z * noise,
-    )
-
-
-def _agreement(truth: Labels, predicted: Labels) -> float:
-    return _kappa(is_correct(truth, predicted).sum(), truth.counts(), predicted)
-
-
-def _kappa(correct: float, support: Floats | Ints, predicted: Labels) -> float:
-    """Return micro F1, rescaled so that chance gives 0. For one label, that is Cohen's kappa."""
-    counts = predicted.counts()
-    width = min(len(counts), len(support))
-    by_chance = counts[:width] @ support[:width] / len(predicted)
-    return float((correct - by_chance) / max((counts.sum() + support.sum()) / 2 - by_chance, 1e-9))
-
-
-def _best_cross_validated(dataset: Dataset, predicted: Labels) -> float:
-    """Return the kappa of a model fitted on half the batch: on its texts, or on the old answers."""
-    answers = pl.Series([" ".join(f"label{i}" for i in ids) for ids in _id_lists(predicted)])
-    from_answers = Dataset.from_texts(answers, dataset.days).with_labels(dataset.labels)
-    folds = alternating_folds(first_copies(dataset))
-    if not folds:
-        return 0.0
-    # Balanced, or weak evidence would only ever give the commonest label.
-    method = affordable(Plain(features="words", balance=1.0), dataset.labels)
-    context = FitContext("micro_f1")
-    rule = replace(DecisionRule.above(0, dataset.labels), min_labels=1)
-
-    def kappa(inputs: Dataset) -> float:
-        halves = [(inputs.take(fold.train), inputs.take(fold.test)) for fold in folds]
-        tested = [method.fit(train, context).test(train, test, rule) for train, test in halves]
-        return float(np.mean([_agreement(fold.truth, fold.predicted) for fold in tested]))
-
-    # A label column that is sorted alone follows the dates, which the texts give away too. So the
-    # texts count only if they tell more than the label of the row before.
-    order = np.lexsort((dataset.rows, dataset.days))
-    from_neighbours = _agreement(dataset.labels.take(order[1:]), dataset.labels.take(order[:-1]))
-    from_texts = kappa(dataset)
-    return max(kappa(from_answers), from_texts if from_texts > from_neighbours else 0.0)
-
-
-def _id_lists(labels: Labels) -> list[Ints]:
-    return np.split(labels.ids, labels.indptr[1:-1])
+def _probabilities(predictions: Predictions, labels: Ints) -> Floats:
+    """Return documents x `labels`."""
+    count, names = len(predictions.labels), predictions.labels.names
+    every = Labels(names, np.arange(count + 1) * len(labels), np.tile(labels, count), True)
+    return predictions.probabilities_of(every).reshape(count, len(labels))

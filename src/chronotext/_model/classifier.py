@@ -15,6 +15,7 @@ from sklearn.exceptions import NotFittedError
 from chronotext._distributed.executor import using_cluster
 from chronotext._evaluation.forecast import Forecast
 from chronotext._evaluation.metrics import ConfusionCounts
+from chronotext._evaluation.origins import StatedOrigin, stated_origin
 from chronotext._evaluation.routing import MinPrecision, warn_of_closed_routes
 from chronotext._features.dataset import Dataset
 from chronotext._methods.base import WeightedTerms
@@ -28,8 +29,9 @@ from chronotext._model.predict_data import predict_to_file
 from chronotext._model.prediction import ExtraColumns, PredictionSummary
 from chronotext._model.sharded import train_sharded
 from chronotext._model.training import train_model
-from chronotext._model.update_report import ModelFile, save_model
-from chronotext._model.updating import update_model, why_not_better
+from chronotext._model.update_report import why_not_better
+from chronotext._model.updating import update_model
+from chronotext._model.versions import ModelFile, save_model
 from chronotext._utils.arrays import Array, Floats, Mask, spread
 from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.files import StrPath
@@ -101,7 +103,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     __doc__ = document_keywords(__doc__, ClassifierKeywords)
     __metadata_request__fit: ClassVar = {"dates": True}
     __metadata_request__partial_fit: ClassVar = {"dates": True}
-    _origin: ModelFile | None = None
+    _file: ModelFile | None = None
 
     @_taking_nested_settings
     @expand_keywords(ClassifierKeywords)
@@ -175,6 +177,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         hand_picked: bool = False,
         *,
         sample_weight: ArrayLike | None = None,
+        origin: StatedOrigin | None = None,
         only_if_better: bool = False,
         closed_labels: bool = False,
         force: bool = False,
@@ -195,20 +198,29 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         dates : array-like, optional
             The date of each document.
         hand_picked : bool, default=False
-            The documents are no random sample: keep the calibration and the forecast.
+            The same as ``origin="picked"``.
         sample_weight : array-like of float, optional
             How much each document counts, relative to the others in `X`. 0 leaves it out.
+        origin : {"random", "review", "picked"}, optional
+            How the rows came to be labelled: "random" if they are a random sample or a person
+            checked every row, "review" for a review queue, or "picked". By default, the evidence
+            decides.
         only_if_better : bool, default=False
             Change nothing, and warn, unless the new model beats the old one on held-out rows.
         closed_labels : bool, default=False
             Refuse labels that the model lacks.
         force : bool, default=False
-            Learn even from labels that look shuffled.
+            Learn even from labels that look swapped, misspelt or wrong.
 
         Returns
         -------
         Classifier
             This classifier.
+
+        Raises
+        ------
+        HarmfulBatchError
+            If learning the documents would harm the model. It then stays as it was.
         """
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, dates, sample_weight=sample_weight, **options)
@@ -219,7 +231,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 width = max(encoder.indicator_columns, model.label_encoder.indicator_columns)
                 model = replace(model, label_encoder=LabelEncoder("int", width))
             label_map = self._config().label_map
-            model = update_model(model, corpus, label_map, hand_picked, closed_labels, force)
+            stated = stated_origin(origin, hand_picked)
+            model = update_model(model, corpus, label_map, stated, closed_labels, force)
         if only_if_better and (reason := why_not_better(model.history.updates[-1])):
             warn(f"The model is not updated: {reason}.")
         else:
@@ -293,6 +306,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         explain: bool = False,
         min_precision: MinPrecision | None = None,
         per_label: bool = False,
+        spot_check: float = 0.0,
         level: int | str | None = None,
         exclude: Hashable | Sequence[Hashable] | None = None,
         similar: Data | None = None,
@@ -318,6 +332,9 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             In a dict, the key "*" stands for the other labels.
         per_label : bool, default=False
             Make each label that precise, and not only all of them together.
+        spot_check : float, default=0.0
+            Send this share of the other rows to review too, at random. Fed back with the review
+            queue, they keep the forecast true.
         level : int or str, optional
             Answer at this level of the model's hierarchy: 1 is the top, and patent codes also
             take "subclass" and the like. Without it, `min_precision` gives each row the deepest
@@ -336,7 +353,15 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         with using_threads(self.threads):
             extra = ExtraColumns.for_model(
-                self._model, top, explain, min_precision, per_label, level, exclude, similar
+                self._model,
+                top,
+                explain,
+                min_precision,
+                per_label,
+                level,
+                exclude,
+                similar,
+                spot_check,
             )
             return predict_to_file(self._model, data, output, extra, options, cluster)
 
@@ -410,21 +435,21 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         terms : int, default=6
             The number of top terms for each label.
         """
-        return describe_model(self._model, terms)
+        return describe_model(self._model, terms, self._file.path if self._file else None)
 
     def save(self, path: StrPath) -> None:
         """Write the model as one file, atomically. `chronotext.load` and the command line read it.
 
-        An updated model that replaces the file it was loaded from keeps that as NAME.previous.
+        An updated model that replaces the file it was loaded from keeps that, for `rollback`.
 
         Parameters
         ----------
         path : path
             The file to write.
         """
-        save_model(self._model, path, self._origin)
-        if self._origin and self._origin.path == Path(path).resolve():
-            self._origin = ModelFile.of(path, self._model)
+        save_model(self._model, path, self._file)
+        if self._file and self._file.path == Path(path).resolve():
+            self._file = ModelFile.of(path, self._model)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters.
@@ -501,5 +526,5 @@ def load(path: StrPath) -> Classifier:
     """
     model = Model.load(path)
     classifier = Classifier(**model.config.to_options())
-    classifier._fitted, classifier._origin = model, ModelFile.of(path, model)
+    classifier._fitted, classifier._file = model, ModelFile.of(path, model)
     return classifier

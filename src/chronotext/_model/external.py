@@ -20,7 +20,8 @@ from chronotext._data.splits import consecutive_parts
 from chronotext._data.values import as_text
 from chronotext._evaluation import constants
 from chronotext._evaluation.calibration import ReportedCalibration, reported_scores
-from chronotext._evaluation.metrics import resolve_metric
+from chronotext._evaluation.metrics import is_correct, resolve_metric
+from chronotext._evaluation.predictions import recency_weights
 from chronotext._evaluation.reference import ReferenceStats
 from chronotext._features.dataset import Dataset
 from chronotext._io.column_names import is_usual_name
@@ -34,12 +35,12 @@ from chronotext._methods.external import (
     reported_rule,
     run_estimator,
 )
-from chronotext._model.batch import not_hand_picked
 from chronotext._model.config import TrainConfig
 from chronotext._model.history import History
 from chronotext._model.inputs import as_model, read_data, read_for_model, warn_of_unused_weights
 from chronotext._model.keywords import InputKeywords
 from chronotext._model.lexicon import Lexicon
+from chronotext._model.measuring import measurable_rows
 from chronotext._model.model import Model
 from chronotext._utils.arrays import Floats, Ints, to_indptr
 from chronotext._utils.errors import ChronotextError, ignoring_warnings, warn
@@ -49,6 +50,8 @@ from chronotext._version import __version__
 
 # The label of a row whose prediction is missing, where every document must have one.
 NO_PREDICTION = "(no prediction)"
+# Set by hand, so that a true confidence is hardly ever refused.
+_MIN_ROWS_TO_JUDGE, _BACKWARDS_MIN_Z = 10, 3.5
 
 
 class Columns(NamedTuple):
@@ -229,11 +232,11 @@ def external_model(
 
 
 def _checked_reference(reference: Corpus) -> Corpus:
+    reference, is_sample = measurable_rows(reference, None)
     reference = reference.usable(labels=True, dates=True, text=False)
-    reference = reference.take(not_hand_picked(reference.table))
-    if len(reference) < constants.MIN_RANDOM_ROWS:
+    if (size := len(reference) * is_sample) < constants.MIN_RANDOM_ROWS:
         raise ChronotextError(
-            f"{reference.source}: has {pluralise(len(reference), 'labelled row')} drawn at random, "
+            f"{reference.source}: has {pluralise(size, 'labelled row')} drawn at random, "
             f"and calibration takes {constants.MIN_RANDOM_ROWS}. Label more."
         )
     return reference
@@ -245,6 +248,10 @@ def _calibrated(model: ExternalModel, reference: Corpus) -> ExternalModel:
     folds = [
         model.test(dataset.take(rows).thin_to(max_size), keep_scores=True)
         for rows in consecutive_parts(len(dataset))
+    ]
+    folds = [
+        replace(fold, weights=np.full(len(fold), weight))
+        for fold, weight in zip(folds, recency_weights(len(folds)) * len(folds), strict=True)
     ]
     calibration = ReportedCalibration.fit(folds, model.rule, model.history.multi_label)
     return replace(
@@ -304,7 +311,30 @@ def _report(
         labels = labels.rename(variants)
     if corpus is first and corpus.labelled.any():
         check_shared_labels(place, labels, truth)
+    if corpus is first and isinstance(source, Columns) and report.confidence is not None:
+        _check_confidence(corpus, str(source.confidence), labels, report.confidence)
     return report._replace(labels=labels)
+
+
+def _check_confidence(corpus: Corpus, column: str, predicted: Labels, confidence: Floats) -> None:
+    """Refuse a column that runs backwards for a label, as the probability of one class does."""
+    truth = corpus.label_sets.reindex(predicted.names)
+    values, is_right = confidence[predicted.row_indices], is_correct(truth, predicted)
+    is_labelled, counts = corpus.labelled[predicted.row_indices], predicted.counts()
+    for label in np.flatnonzero(counts >= _MIN_ROWS_TO_JUDGE):
+        own = predicted.ids == label
+        right, sure = is_right[own & is_labelled], values[own & is_labelled]
+        falls = len({*right}) > 1 and np.ptp(sure) > 0
+        falls = falls and np.corrcoef(right, sure)[0, 1] * len(right) ** 0.5 < -_BACKWARDS_MIN_Z
+        # Of two labels, one is given exactly where the column is low.
+        is_threshold = np.count_nonzero(counts) == 2 and np.median(values[own]) < 0.5
+        if falls or (is_threshold and values[own].max() <= values[~own].min()):
+            raise ChronotextError(
+                f"{corpus.source}, column {quoted(column)}: is no confidence in the prediction, "
+                f"since it runs backwards for {quoted(predicted.names[label])}. If it is the "
+                "probability p of one class, write 1 - p on the rows of the other class; "
+                f"otherwise drop {option('confidence')}."
+            )
 
 
 def check_shared_labels(place: str, predicted: Labels, truth: Labels) -> None:

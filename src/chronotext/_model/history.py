@@ -9,12 +9,26 @@ from typing import Any
 from chronotext._evaluation.constants import USUAL_PRECISION
 from chronotext._evaluation.forecast import Forecast
 from chronotext._evaluation.metrics import METRICS
-from chronotext._utils.messages import on_command_line, option, pluralise, quote_all, quoted
+from chronotext._utils.messages import (
+    join_with_and,
+    on_command_line,
+    option,
+    pluralise,
+    quote_all,
+    quoted,
+)
 from chronotext._utils.results import Result, Section, Verbatim
 from chronotext._utils.serialisation import json_keys
 
 MIN_EXAMPLES = 10  # a label with fewer is seldom predicted
 _RENAMED_SHOWN = 8
+_ORIGINS = {
+    "random": "random rows",
+    "spot_checked": "a review queue with spot checks",
+    "review": "rows chosen by their confidence",
+    "picked": "picked rows",
+    "unchecked": "the model's unchecked answers",
+}
 
 
 @json_keys("method", "folds", "score", "gain", "noise", "kept")
@@ -64,7 +78,7 @@ class WeakLabel:
     f1: float
 
 
-@json_keys("documents", "old_score", "new_score", "difference", "low", "high")
+@json_keys("documents", "old_score", "new_score", "difference", "low", "high", "beyond_chance")
 @dataclass(frozen=True)
 class UpdateComparison:
     """The old and the new model on rows that neither had learned from.
@@ -81,6 +95,8 @@ class UpdateComparison:
         The new score less the old.
     low, high : float
         The ends of its paired 90 % interval.
+    beyond_chance : bool
+        Whether that interval leaves out zero.
     """
 
     documents: int
@@ -90,12 +106,17 @@ class UpdateComparison:
     low: float
     high: float
 
+    @property
+    def beyond_chance(self) -> bool:
+        return not self.low <= 0 <= self.high
+
     def describe(self, metric: str) -> str:
         """Return the comparison as a sentence."""
         return (
             f"On {pluralise(self.documents, 'row')} that neither had learned from, the new model's "
             f"{METRICS[metric]} is {self.new_score:.3f} and the old one's {self.old_score:.3f}: "
-            f"{self.difference:+.3f}, with a 90 % interval of {self.low:+.3f} to {self.high:+.3f}."
+            f"{self.difference:+.3f}, with a 90 % interval of {self.low:+.3f} to {self.high:+.3f}. "
+            f"That is {'beyond' if self.beyond_chance else 'within'} chance."
         )
 
 
@@ -117,6 +138,10 @@ class UpdateComparison:
     "known_texts",
     "comparison",
     "why_not_refreshed",
+    "split",
+    "origins",
+    "wrong_label_evidence",
+    "shifting_labels",
 )
 @dataclass(frozen=True, repr=False)
 class Update:
@@ -141,11 +166,11 @@ class Update:
     old_score : float or None
         The parent's score on them.
     random_rows : int
-        How many of them are new texts that were drawn at random.
+        How many of them can measure: new texts drawn at random, or a queue with its spot checks.
     old_score_on_random : float or None
         The parent's score on those.
     refreshed : bool
-        Whether the batch refreshed the calibration and the forecast.
+        Whether the batch refreshed the forecast.
     new_labels : list of str
         The labels that the parent lacked.
     new_words : int
@@ -156,6 +181,15 @@ class Update:
         The old and the new model on held-out rows; None if too few are random.
     why_not_refreshed : str or None
         Why the forecast stayed as it was.
+    split : dict of str to list of str
+        The labels that this step split.
+    origins : dict of str to int
+        The batch's rows by how they came to be labelled: "random", "spot_checked", "review",
+        "picked", and "unchecked" for the model's own answers, which were left out.
+    wrong_label_evidence : float
+        The log-likelihood ratio for wrong labels in this batch and those just before it.
+    shifting_labels : list of str
+        The labels that go to review after this step, because their meaning is shifting.
     """
 
     parent: str
@@ -175,10 +209,14 @@ class Update:
     known_texts: int = 0
     comparison: UpdateComparison | None = None
     why_not_refreshed: str | None = None
+    split: dict[str, list[str]] = field(default_factory=dict)
+    origins: dict[str, int] = field(default_factory=dict)
+    wrong_label_evidence: float = 0.0
+    shifting_labels: list[str] = field(default_factory=list)
 
     def sentences(self, metric: str) -> list[str]:
         """Return what the update did, for people."""
-        sentences = describe_changes(self.renamed, self.retired)
+        sentences = describe_changes(self.renamed, self.retired, self.split)
         if not self.documents:
             return sentences
         if self.comparison:
@@ -186,21 +224,50 @@ class Update:
         dates = f" from {self.first_date} to {self.last_date}" if self.first_date else ""
         labels = f" New labels: {quote_all(self.new_labels)}." if self.new_labels else ""
         on_random = ""
-        if 0 < self.random_rows < self.documents:
+        if self.random_rows and self.origins.keys() != {"random"}:
             on_random = (
-                f", and {self.old_score_on_random:.3f} on the {self.random_rows:,} new texts "
-                "drawn at random"
+                f", and {self.old_score_on_random:.3f} by the {self.random_rows:,} that measure"
             )
         sentences += [
             f"Learned from {pluralise(self.documents, 'document')}{dates}, "
             f"with {pluralise(self.new_words, 'new word')}.{labels}",
             f"The old model's {METRICS[metric]} was {self.old_score:.3f} on them{on_random}.",
         ]
+        if self.origins.keys() != {"random"}:
+            sentences.append(f"The labels came from {describe_origins(self.origins)}.")
+        if self.shifting_labels:
+            sentences.append(describe_shifting(self.shifting_labels))
         if self.refreshed:
             sentences.append("The calibration and the forecast are refreshed.")
         elif self.why_not_refreshed:
             sentences.append(f"The forecast was not refreshed: {self.why_not_refreshed}.")
         return sentences
+
+
+@json_keys("id", "file", "parent", "documents", "last_date")
+@dataclass(frozen=True)
+class Version:
+    """An earlier version of a model, which `rollback` can put back.
+
+    Attributes
+    ----------
+    id : str
+        Its id.
+    file : str
+        The name of its file, beside the model's.
+    parent : str or None
+        The id of the model that it is an update of.
+    documents : int
+        The number of documents that it had learned from.
+    last_date : date or None
+        The last of their dates.
+    """
+
+    id: str
+    file: str
+    parent: str | None
+    documents: int
+    last_date: datetime.date | None
 
 
 @json_keys(
@@ -259,14 +326,14 @@ class History(Result):
     updates : list of Update
         Its updates, oldest first.
     majority_score : float or None
-        The back-test's score for always giving the commonest label.
+        The score of always giving the commonest label.
     routable_share : float or None
-        The share of the back-test's rows that could be routed at 90 % precision.
+        The share of the tested rows that could be routed at 90 % precision.
     hit_rate_at_5 : float or None
         The share of them with a right label among the top five. Given for a ranking metric, and
-        for very many labels. An update clears it.
+        for very many labels.
     weakest_labels : list of WeakLabel
-        The labels with the lowest F1 in the back-test. An update clears them.
+        The labels with the lowest F1 on the tested rows.
     rare_labels : list of str
         The labels with fewer than ten examples.
     stopped_labels : list of str
@@ -304,15 +371,15 @@ class History(Result):
     def sections(self) -> list[Section]:
         sections: list[Section] = [f"Cannot forecast: {self.why_no_forecast}."]
         if self.forecast is not None:
-            sections = self.forecast.sections()
+            sections = self.forecast.sections(self.last_date)
             if self.majority_score is not None:
                 labels = "labels" if "_at_" in self.metric else "label"
                 majority = f"Always giving the commonest {labels} scores {self.majority_score:.3f}."
                 sections.insert(1, majority)
         if self.hit_rate_at_5 is not None:
             sections.append(
-                f"In the back-test, a right label was among the top five for "
-                f"{self.hit_rate_at_5:.0%} of the documents."
+                f"A right label was among the top five for "
+                f"{self.hit_rate_at_5:.0%} of the tested documents."
             )
         if self.routable_share:
             sections.append(
@@ -351,9 +418,19 @@ def _as_options(method: str, settings: dict[str, str]) -> Verbatim:
     return Verbatim(" ".join([option("method", method), *pairs]))
 
 
-def describe_changes(renamed: dict[str, str], retired: list[str]) -> list[str]:
-    """Return sentences on the labels that were renamed and retired."""
-    sentences = []
+def describe_origins(counts: dict[str, int]) -> str:
+    return join_with_and(f"{_ORIGINS[name]} ({count:,})" for name, count in counts.items())
+
+
+def describe_shifting(labels: list[str]) -> str:
+    return f"The meaning of {quote_all(labels, 5)} is shifting, so such rows go to review for now."
+
+
+def describe_changes(
+    renamed: dict[str, str], retired: list[str], split: dict[str, list[str]]
+) -> list[str]:
+    """Return sentences on the labels that were renamed, retired and split."""
+    sentences = [f"Split: {quoted(old)} into {quote_all(new)}." for old, new in split.items()]
     if renamed:
         pairs = [f"{quoted(old)} to {quoted(new)}" for old, new in renamed.items()]
         more = f", and {len(pairs) - _RENAMED_SHOWN:,} more" if pairs[_RENAMED_SHOWN:] else ""

@@ -7,8 +7,16 @@ from typing import Any
 from chronotext._evaluation.metrics import METRICS
 from chronotext._evaluation.routing import OperatingPoint
 from chronotext._methods.registry import method_state
-from chronotext._model.history import History, describe_changes
+from chronotext._model.history import (
+    History,
+    Version,
+    describe_changes,
+    describe_origins,
+    describe_shifting,
+)
 from chronotext._model.model import Model
+from chronotext._model.versions import kept_versions
+from chronotext._utils.files import StrPath
 from chronotext._utils.results import Section, Table
 from chronotext._utils.serialisation import json_keys
 
@@ -25,6 +33,10 @@ _LABELS_SHOWN = 20
     "columns",
     "recent_shares",
     "top_terms",
+    "split",
+    "record",
+    "shifting_labels",
+    "versions",
 )
 @dataclass(frozen=True, repr=False)
 class ModelInfo(History):
@@ -33,7 +45,7 @@ class ModelInfo(History):
     Attributes
     ----------
     id : str
-        A short name, the same whenever the same rows were learned in the same steps.
+        A short name, which two models share only if they predict alike.
     settings : dict
         Every setting of the method that was fitted.
     label_map : dict of str to str
@@ -41,7 +53,7 @@ class ModelInfo(History):
     retired : list of str
         The labels that are never given.
     precision : list of OperatingPoint
-        The trade between precision and coverage in the back-test.
+        The trade between precision and coverage.
     decision_rule : str
         How scores become labels, in words.
     columns : list of str
@@ -50,6 +62,14 @@ class ModelInfo(History):
         Each label's share of the newest documents.
     top_terms : dict of str to list of str
         The terms that weigh most for each label.
+    split : dict of str to list of str
+        The labels that were split.
+    record : dict of str to int
+        The out-of-time predictions that the figures rest on, counted by the origin of their labels.
+    shifting_labels : list of str
+        The labels that go to review, because their meaning is shifting.
+    versions : list of Version
+        The earlier versions beside the model's file, newest first.
     """
 
     id: str
@@ -61,6 +81,10 @@ class ModelInfo(History):
     columns: list[str]
     recent_shares: dict[str, float]
     top_terms: dict[str, list[str]]
+    split: dict[str, list[str]]
+    record: dict[str, int]
+    shifting_labels: list[str]
+    versions: list[Version]
 
     def records(self) -> Sequence[object]:
         return [
@@ -78,8 +102,18 @@ class ModelInfo(History):
         sections.append(f"It predicts {self.decision_rule}.")
         if self.columns:
             sections.append(f"It was read from the columns {', '.join(self.columns)}.")
-        sections += [*describe_changes(self.label_map, self.retired), f"Its id is {self.id}."]
-        tables = self._trial_table(), self._update_table(), self._precision_table()
+        sections += describe_changes(self.label_map, self.retired, self.split)
+        if self.record and self.updates:
+            sections.append(f"Its record holds {describe_origins(self.record)}.")
+        if self.shifting_labels:
+            sections.append(describe_shifting(self.shifting_labels))
+        sections.append(f"Its id is {self.id}.")
+        tables = (
+            self._trial_table(),
+            self._update_table(),
+            self._version_table(),
+            self._precision_table(),
+        )
         return [*sections, *(table for table in tables if table.rows), self._label_table()]
 
     def _trial_table(self) -> Table:
@@ -108,12 +142,16 @@ class ModelInfo(History):
         ]
         return Table("Updates, oldest first", columns, rows)
 
+    def _version_table(self) -> Table:
+        rows = [(each.id, each.file, each.documents, each.last_date) for each in self.versions]
+        return Table("Versions to roll back to", ("id", "file", "documents", "until"), rows)
+
     def _precision_table(self) -> Table:
         return Table(
             "Precision and coverage",
             ("precision asked for", "lowest confidence", "precision", "coverage"),
             [astuple(point) for point in self.precision],
-            "In the back-test. The rows that are not covered need review.",
+            "On the tested documents, allowing for decay. The other rows need review.",
         )
 
     def _label_table(self) -> Table:
@@ -125,8 +163,8 @@ class ModelInfo(History):
         return Table.first(_LABELS_SHOWN, "Labels", columns, rows)
 
 
-def describe_model(model: Model, terms: int) -> ModelInfo:
-    """Describe a model, with this many top `terms` for each label."""
+def describe_model(model: Model, terms: int, path: StrPath | None = None) -> ModelInfo:
+    """Describe a model, with so many top `terms` a label, and the versions at its `path`."""
     return ModelInfo(
         **vars(model.history),
         id=model.id,
@@ -141,4 +179,8 @@ def describe_model(model: Model, terms: int) -> ModelInfo:
             name: [term for term, _ in model.scorer.top_terms(label, terms)]
             for label, name in enumerate(model.labels)
         },
+        split=model.config.label_map.split,
+        record=model.record.origin_counts(),
+        shifting_labels=model.record.shifting_labels,
+        versions=[] if path is None else kept_versions(path),
     )

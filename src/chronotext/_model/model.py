@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,8 +18,10 @@ from chronotext._evaluation.calibration import Calibration
 from chronotext._evaluation.decision import DecisionRule
 from chronotext._evaluation.levels import Levels
 from chronotext._evaluation.metrics import METRICS
+from chronotext._evaluation.origins import Agreement
 from chronotext._evaluation.predictions import OutOfTimePredictions, Predictions
 from chronotext._evaluation.ranking import RANKING_METRICS
+from chronotext._evaluation.record import Record
 from chronotext._evaluation.reference import ReferenceStats
 from chronotext._evaluation.routing import MinPrecision, Router
 from chronotext._features.dataset import Dataset
@@ -41,7 +44,7 @@ _VARIANTS_SHOWN = 5
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A scorer with its decision rule, calibration, reference statistics and history."""
+    """A scorer with its decision rule, its record, the figures that follow, and its history."""
 
     method: Method  # as fitted, with every setting chosen
     scorer: Scorer
@@ -56,6 +59,7 @@ class Model:
     history: History
     config: TrainConfig
     read_options: ReadOptions
+    record: Record = field(default_factory=Record)
     label_encoder: LabelEncoder = field(default_factory=LabelEncoder)
     levels: Levels | None = None  # above its labels, if it has a hierarchy
     has_confidence: bool = True  # an outside classifier may give none,
@@ -70,6 +74,17 @@ class Model:
         """Return only the labels, for any number of documents."""
         return self.scorer.predict(documents, self.rule, self.prior, self.labels)
 
+    def check_answers(self, dataset: Dataset) -> tuple[Labels, Agreement]:
+        """Predict labelled documents, and say where the labels are the model's own answers."""
+        predicted, agreements = [], []
+        for batch in self.batches(dataset):
+            predictions = self.predict(batch)
+            predicted.append(predictions.labels)
+            agreements.append(
+                Agreement.of(batch.labels, predictions, self.reference.precision_curve)
+            )
+        return Labels.concatenate(predicted), Agreement.concatenate(agreements)
+
     def batches(self, documents: Dataset) -> list[Dataset]:
         return documents.batches(self.batch_size)
 
@@ -83,6 +98,11 @@ class Model:
         """The last day that the model has learned from."""
         last_date = self.history.last_date
         return day_of(last_date) if last_date else NO_DAY
+
+    @property
+    def ancestors(self) -> list[str]:
+        """The ids of the models that this one was updated from, oldest first."""
+        return [update.parent for update in self.history.updates]
 
     def test_calibrated(self, batch: Dataset) -> tuple[OutOfTimePredictions, Predictions]:
         """Do what `test` does for one of `batches`, with the ranking that `predict` shows."""
@@ -124,12 +144,13 @@ class Model:
         return np.isin(text_fingerprints, self.text_fingerprints)
 
     def router(self, min_precision: MinPrecision, per_label: bool = False) -> Router:
-        """Return the thresholds that reached these precisions in the back-test."""
-        return self.reference.precision_curve.router(self.labels, min_precision, per_label)
+        """Return the thresholds that reached these precisions in the record."""
+        router = self.reference.precision_curve.router(self.labels, min_precision, per_label)
+        return replace(router, shifting_labels=tuple(self.record.shifting_labels))
 
     def needs_review(self, documents: Dataset, predictions: Predictions, router: Router) -> Mask:
         """Mark the documents whose `predictions` may not pass."""
-        return router.needs_review(predictions, self.oov_shares(documents))
+        return router.is_unsure(predictions) | (self.oov_shares(documents) > router.max_oov_share)
 
     def oov_shares(self, documents: Dataset) -> Floats:
         """Return the share of each document's words that are unknown; 1 if it has no word."""
@@ -143,16 +164,13 @@ class Model:
 
     @cached_property
     def id(self) -> str:
-        """A short name, the same whenever the same rows were learned in the same steps."""
-        config, parents = self.config.state(), [update.parent for update in self.history.updates]
-        steps = [config["parameters"], config["preparation"], parents, self.history.version]
-        content = json.dumps(steps, sort_keys=True).encode()
-        return hashlib.sha256(content + self.fingerprints.astype("<i8").tobytes()).hexdigest()[:12]
+        """A short name for all that the model is. A loaded model has the one in its file."""
+        return storage.digest(self._content())[:12]
 
     @cached_property
     def digest(self) -> str:
         """The SHA-256 of the model's arrays and metadata."""
-        return hashlib.sha256(storage.encode(self.state())).hexdigest()
+        return storage.digest(self.state())
 
     def save(self, path: StrPath) -> None:
         storage.write_state(path, self.state())
@@ -163,6 +181,9 @@ class Model:
 
     def state(self) -> State:
         """Return what the file holds. These keys are the format: see docs/model-format.md."""
+        return {"id": self.id, **self._content()}
+
+    def _content(self) -> State:
         return {
             "predictor": {
                 "method": method_state(self.method),
@@ -176,6 +197,7 @@ class Model:
             "reading": self.read_options.to_dict(),
             **self.config.state(),
             "baseline": self.reference.state(),
+            "record": self.record.state(),
             "lexicon": self.lexicon.state(),
             "seen": self.fingerprints,
             "seen_texts": self.text_fingerprints,
@@ -185,11 +207,13 @@ class Model:
 
     @classmethod
     def from_state(cls, state: State) -> "Model":
-        state = {"seen_texts": np.zeros(0, np.int64)} | state  # Format 1 lacks them.
+        if "record" not in state:
+            state = _upgraded(state)
         predictor = state["predictor"]
         labels, method = tuple(predictor["labels"]), method_from_state(predictor["method"])
         check_stored(all(isinstance(label, str) for label in labels), "labels")
         check_stored(0 < len(labels) == len(set(labels)), "labels")
+        history = from_json(History, state["history"])
         model = cls(
             method=method,
             scorer=method.restore(predictor["scorer"], len(labels)),
@@ -201,13 +225,16 @@ class Model:
             lexicon=Lexicon.from_state(state["lexicon"]),
             fingerprints=stored_array(state, "seen", np.int64, None),
             text_fingerprints=stored_array(state, "seen_texts", np.int64, None),
-            history=from_json(History, state["history"]),
+            history=history,
+            record=Record.from_state(state["record"], labels, history.multi_label),
             config=TrainConfig.from_state(state),
             read_options=ReadOptions.from_dict(state["reading"]),
             label_encoder=from_json(LabelEncoder, state["coding"]),
             levels=Levels.from_state(state["levels"]) if "levels" in state else None,
         )
         model._check_stored()
+        check_stored(re.fullmatch("[0-9a-f]{12}", state["id"]), "id")
+        vars(model)["id"] = state["id"]
         return model
 
     def _check_stored(self) -> None:
@@ -216,11 +243,7 @@ class Model:
         check_stored(0 <= rule.min_labels <= rule.max_labels, "decision rule")
         check_stored(rule.min_labels + rule.max_labels > 1, "decision rule")
         check_stored(0 <= rule.offset < 1e6, "offset")
-        coefficients = len(self.calibration.coefficients)
-        check_stored(coefficients == len(Calibration.coefficients), "calibration")
-        most_unlisted = 1e9 if self.calibration.multi_label else 1
-        check_stored(0 <= self.calibration.unlisted <= most_unlisted, "calibration")
-        check_stored(self.calibration.multi_label or self.calibration.knot is None, "calibration")
+        self.calibration.check_stored()
         check_stored(history.metric in METRICS or history.metric in RANKING_METRICS, "metric")
         check_stored(
             history.forecast is None or history.forecast.metric == history.metric, "metric"
@@ -233,6 +256,18 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (storage.encode(self.state()),)
+
+
+def _upgraded(state: State) -> State:
+    """Give a file of format 1 or 2 an empty record, and the id that its release computed."""
+    history, seen = state["history"], stored_array(state, "seen", np.int64, None)
+    parents = [update["parent"] for update in history["updates"]]
+    steps = [state["parameters"], state["preparation"], parents, history["version"]]
+    content = json.dumps(steps, sort_keys=True).encode() + seen.astype("<i8").tobytes()
+    if history["forecast"]:
+        history["forecast"]["measured_until"] = history["last_date"]
+    added = {"id": hashlib.sha256(content).hexdigest()[:12], "record": Record().state()}
+    return {"seen_texts": np.zeros(0, np.int64)} | added | state
 
 
 # Pickled classifiers refer to this function by its module and name.

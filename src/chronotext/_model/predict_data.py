@@ -1,13 +1,16 @@
 """Predictions for every row of a caller's file or table: written to a file, or kept in memory."""
 
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
+from chronotext._data.corpus import Corpus
 from chronotext._data.doubts import tolerating_doubts
 from chronotext._data.locations import RowLocations
 from chronotext._data.read_options import ReadOptions
 from chronotext._distributed.executor import using_cluster
+from chronotext._io.chunks import NoRowsError
 from chronotext._io.read import DataFrame, stream_rows
 from chronotext._io.source import source_name
 from chronotext._io.write import with_new_columns
@@ -39,17 +42,31 @@ def predict_to_file(
     """Write the rows with their predictions. On a cluster, `output` may be a folder."""
     if cluster is None or not is_folder(output):
         check_output(output, data)
-    if cluster is None:
-        source, options = _rows_in_range(model, data, keywords)
-        return write_predictions(model, options, extra, source, output)
-    if _has_date_range(keywords):
+    if cluster is not None and _has_date_range(keywords):
         raise ChronotextError(
             f"{option('cluster')}: workers predict every row. "
             f"Drop {option('since')} and {option('until')}, or name only the files that you need."
         )
-    options = read_options(data, keywords)
-    with using_cluster(cluster):
-        return write_predictions_on_cluster(model, options, extra, data, output)
+    try:
+        if cluster is None:
+            source, options = _rows_in_range(model, data, keywords)
+            return write_predictions(model, options, extra, source, output)
+        with using_cluster(cluster):
+            options = read_options(data, keywords)
+            return write_predictions_on_cluster(model, options, extra, data, output)
+    except NoRowsError as error:
+        if is_folder(output):
+            raise
+        # An earlier output must not stay, and pass for that of a week without documents.
+        return write_predictions(model, ReadOptions(), extra, _no_rows(model, error), output)
+
+
+def _no_rows(model: Model, error: NoRowsError) -> Corpus:
+    """Return a corpus with the columns of a source that has no rows."""
+    names = dict.fromkeys([*error.columns, *model.config.meta_columns])
+    return replace(
+        Corpus.from_values([]), table=pl.DataFrame(schema=dict.fromkeys(names, pl.String))
+    )
 
 
 def predict_to_table(
@@ -75,8 +92,11 @@ def _predict_rows(
     model: Model, data: Data, extra: ExtraColumns, keywords: InputKeywords
 ) -> tuple[pl.DataFrame, dict[str, pl.Series]]:
     """Return the rows as they were read, and the columns to add to them."""
-    source, options = _rows_in_range(model, data, keywords)
-    batches = list(stream_rows(source, options, model.read_options))
+    try:
+        source, options = _rows_in_range(model, data, keywords)
+        batches = list(stream_rows(source, options, model.read_options))
+    except NoRowsError as error:
+        source, batches = data, list(stream_rows(_no_rows(model, error), ReadOptions()))
     table = pl.concat(batch.table for batch in batches)
     texts = pl.concat(batch.texts for batch in batches)
     locations = RowLocations.from_count(source_name(source), len(table))

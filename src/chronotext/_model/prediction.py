@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,12 +12,16 @@ import polars as pl
 from chronotext._data.labels import Labels
 from chronotext._data.locations import RowLocations
 from chronotext._data.read_options import ReadOptions
+from chronotext._data.values import as_text
+from chronotext._evaluation.origins import NEEDS_REVIEW, REVIEW_CHANCE, REVIEW_REASON
 from chronotext._evaluation.predictions import Predictions
 from chronotext._evaluation.routing import MinPrecision, Router, warn_of_closed_routes
 from chronotext._features.dataset import Dataset
+from chronotext._features.duplicates import text_fingerprints
 from chronotext._io.read import stream_rows
 from chronotext._io.source import source_name
 from chronotext._io.write import label_column, table_writer, with_new_columns
+from chronotext._model.labelled_output import protect_labels
 from chronotext._model.model import Model
 from chronotext._model.similar import Archive
 from chronotext._model.views import LevelViews, resolve_excluded, resolve_level, without_labels
@@ -62,6 +67,7 @@ class ExtraColumns:
     top: int = 0
     explain: bool = False
     router: Router | None = None  # decides `needs_review`
+    spot_check: float = 0.0  # the share of the rows that would pass, but go to review too
     level: int | None = None
     exclude: tuple[str, ...] = ()
     # For each level from the top down, if each row is to get the deepest that is precise enough.
@@ -79,22 +85,29 @@ class ExtraColumns:
         level: int | str | None = None,
         exclude: Hashable | Sequence[Hashable] | None = None,
         similar: object = None,
+        spot_check: float = 0.0,
     ) -> "ExtraColumns":
         """Find the thresholds for `min_precision`, and warn of any that are out of reach."""
-        if min_precision is None and per_label:
+        for keyword, value in {"per_label": per_label, "spot_check": spot_check}.items():
+            if value and min_precision is None:
+                raise ChronotextError(
+                    f"{option(keyword)}: needs {option('min_precision')}. Add it."
+                )
+        if not (isinstance(spot_check, Real) and 0 <= spot_check < 1):
             raise ChronotextError(
-                f"{option('per_label')}: needs {option('min_precision')}. Add it."
+                f"{option('spot_check')}: {spot_check!r} is no share below 1. Pass one like 0.05."
             )
         extra = cls(
             top,
             explain,
+            spot_check=spot_check,
             level=None if level is None else resolve_level(model, level),
             exclude=tuple(sorted(resolve_excluded(model, exclude))),
             similar=None if similar is None else Archive.of(model.read(similar)),
         )
         if min_precision is None:
             return extra
-        view = replace(extra, exclude=()).view(model)
+        view = extra.view(model)
         router = view.router(min_precision, per_label)
         min_confidences: tuple[float, ...] = ()
         if view.levels and router.min_precision and not router.label_thresholds:
@@ -125,6 +138,7 @@ def deepest_answers(
     assert extra.router is not None
     confidences = np.array([predictions.confidence for predictions in by_level])
     passes = confidences >= np.array(extra.min_confidences)[:, None]
+    passes[-1] &= ~extra.router.gives_shifting_label(by_level[-1].labels)
     passes &= model.oov_shares(documents) <= extra.router.max_oov_share
     levels, rows = len(passes) - 1 - passes[::-1].argmax(0), np.arange(len(documents))
     labels = at_levels([predictions.labels for predictions in by_level], levels)
@@ -162,6 +176,8 @@ class Predictor:
                 confidence=answers.confidence.round(4),
                 needs_review=answers.needs_review,
             ).insert_column(2, pl.Series("level", self.levels.names).gather(answers.levels))
+        if extra.router:
+            table = _with_reasons(table, model, documents, extra.router, extra.spot_check)
         if extra.explain:
             table = table.with_columns(self._explanations(documents, predictions))
         if extra.similar:
@@ -180,6 +196,30 @@ class Predictor:
             yield pl.Series(name, texts, pl.String)
 
 
+def _with_reasons(
+    table: pl.DataFrame, model: Model, documents: Dataset, router: Router, spot_check: float
+) -> pl.DataFrame:
+    """Add the spot checks to the rows that need review, and say why and how likely each went."""
+    is_queued = table[NEEDS_REVIEW].to_numpy()
+    is_drawn = _uniform_by_text(documents) < spot_check if spot_check else False
+    is_unfamiliar = np.zeros(len(table), np.bool_)
+    is_unfamiliar[is_queued] = model.oov_shares(documents.take(is_queued)) > router.max_oov_share
+    choices = np.select([is_unfamiliar, is_queued, is_drawn], [1, 2, 3])
+    reasons = pl.Series(REVIEW_REASON, [None, "unfamiliar", "unsure", "spot_check"]).gather(choices)
+    position = table.get_column_index(NEEDS_REVIEW)
+    return (
+        table.with_columns(pl.Series(NEEDS_REVIEW, choices > 0))
+        .insert_column(position + 1, reasons)
+        .insert_column(position + 2, pl.Series(REVIEW_CHANCE, np.where(is_queued, 1.0, spot_check)))
+    )
+
+
+def _uniform_by_text(documents: Dataset) -> Floats:
+    """Draw from 0 to 1 by a hash of each text, so that batches and clusters change no draw."""
+    mixed = text_fingerprints(documents).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    return np.asarray(mixed / 2.0**64)
+
+
 def write_predictions(
     model: Model, options: ReadOptions, extra: ExtraColumns, source: Any, output: StrPath
 ) -> PredictionSummary:
@@ -189,12 +229,20 @@ def write_predictions(
         for batch in stream_rows(source, options, model.read_options):
             locations = RowLocations.from_count(source_name(source), len(batch.table), rows + 1)
             columns = predictor.columns(batch.texts, batch.table, locations).to_dict()
+            if not rows and not _has_labels(batch.table, model):
+                protect_labels(output, model)
             write(with_new_columns(batch.table, columns))
             rows += len(batch.table)
             if extra.router is not None:
-                to_review += int(columns["needs_review"].sum())
+                to_review += int(columns[NEEDS_REVIEW].sum())
             advance(len(batch.table))
     return PredictionSummary(rows, str(output), None if extra.router is None else to_review)
+
+
+def _has_labels(table: pl.DataFrame, model: Model) -> bool:
+    """Return whether the input has labels of its own, which then are in any earlier output too."""
+    names = [name for name in model.read_options.label_names or ["label"] if name in table]
+    return any(as_text(table[name]).str.len_bytes().sum() for name in names)
 
 
 def write_predictions_on_cluster(
@@ -220,7 +268,7 @@ def prediction_columns(
     ]
     if extra.router is not None:
         columns.append(
-            pl.Series("needs_review", model.needs_review(documents, predictions, extra.router))
+            pl.Series(NEEDS_REVIEW, model.needs_review(documents, predictions, extra.router))
         )
     if extra.top:
         ranking, probabilities = predictions.top(extra.top)

@@ -7,26 +7,28 @@ from pathlib import Path
 import numpy as np
 
 from chronotext._data.corpus import Corpus
-from chronotext._data.dates import date_of
+from chronotext._data.dates import NO_DAY, date_of, day_of
 from chronotext._data.label_map import LabelMap
 from chronotext._data.periods import approximate_time
-from chronotext._data.splits import MIN_TEST_SIZE, halving_fold
+from chronotext._data.splits import TEST_PARTS, evenly_spaced, halving_fold
 from chronotext._evaluation import constants
-from chronotext._evaluation.calibration import Calibration
-from chronotext._evaluation.decision import recent_prior
-from chronotext._evaluation.forecast import Z_OF_INTERVAL, Forecast, forecast
-from chronotext._evaluation.levels import Levels
+from chronotext._evaluation.forecast import Z_OF_INTERVAL
 from chronotext._evaluation.metrics import ConfusionCounts, jackknife_error
+from chronotext._evaluation.origins import Origin, StatedOrigin
 from chronotext._evaluation.predictions import OutOfTimePredictions
-from chronotext._evaluation.reference import ReferenceStats
+from chronotext._evaluation.record import Record, are_repeats
 from chronotext._features.dataset import Dataset
 from chronotext._features.duplicates import first_copies
 from chronotext._methods.base import FitContext
 from chronotext._methods.registry import name_of
+from chronotext._model import refusals
 from chronotext._model.batch import Batch
+from chronotext._model.batch_checks import add_shift_evidence
+from chronotext._model.figures import Figures
 from chronotext._model.history import Update, UpdateComparison
 from chronotext._model.model import Model
-from chronotext._utils.arrays import Floats, Ints, Mask, interpolate
+from chronotext._model.relabelling import apply_label_map, with_new_labels
+from chronotext._utils.arrays import Floats, Ints, Mask
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import option
 from chronotext._utils.progress import task
@@ -45,20 +47,23 @@ def update_model(
     old: Model,
     corpus: Corpus | None,
     label_map: LabelMap,
-    hand_picked: bool = False,
+    origin: StatedOrigin | None = None,
     closed_labels: bool = False,
     force: bool = False,
 ) -> Model:
-    """Rename and retire labels as `label_map` says, and then learn from `corpus`, if given."""
+    """Change labels as `label_map` says, test the model on `corpus`, and then learn from it."""
     require_updatable(old)
     changes = label_map.without(old.config.label_map)
     changes.warn_of_unknown_labels([*old.labels, *(corpus.label_sets.names if corpus else ())])
-    record = Update(old.id, __version__, changes.renamed, changes.retired)
-    model = _rename_labels(old, old.config.label_map.then(label_map))
+    update = Update(old.id, __version__, changes.renamed, changes.retired, split=changes.split)
+    model = apply_label_map(old, changes)
     if corpus is not None:
-        batch = Batch.prepare(model, corpus, hand_picked, closed_labels, force)
+        batch = Batch.prepare(model, corpus, origin, force)
+        if not force:
+            refusals.refuse_mixed_up_labels(batch, model)
+        refusals.check_new_labels(batch, model.labels, closed_labels)
         with task(f"Learning from {len(batch.dataset):,} documents"):
-            model, record = _learn(model, batch, record)
+            model, update = _learn(model, batch, update, force)
     elif model.labels == old.labels:
         raise ChronotextError("update: nothing would change. Name a file of labelled documents.")
     if len(model.labels) < 2:
@@ -68,140 +73,97 @@ def update_model(
         hierarchy.warn_of_missing([name for name in model.labels if name not in known], "update")
     history = replace(
         model.history,
-        updates=[*old.history.updates, record],
-        routable_share=model.reference.routable_share,
-        hit_rate_at_5=None,
-        weakest_labels=[],
+        updates=[*old.history.updates, update],
         stopped_labels=[name for name in old.history.stopped_labels if name in model.labels],
     )
-    return replace(
+    model = replace(
         model,
         scorer=model.scorer.compact(),
         history=history,
         label_encoder=model.label_encoder.fitting(model.labels),
     )
+    if not model.record.in_use:
+        return model
+    # Merged labels change the score. Otherwise the forecast stays unless its evidence has changed.
+    has_evidence = update.refreshed or model.record.sample_size < old.record.sample_size
+    return _with_figures(model, has_evidence or model.labels[: len(old.labels)] != old.labels)
 
 
 def update_weights(old: Model, dataset: Dataset, is_random: Mask) -> Model:
     """Learn from later rows as `update_model` does, but change only what decides the labels.
 
-    This skips its checks, back-test and calibration, so that a replay can afford many rounds.
+    This skips its checks, comparison and calibration, so that a replay can afford many rounds.
     """
-    batch = Batch.unchecked(old, dataset, is_random)
-    model = _with_new_labels(old, batch)
-    if batch.why_no_forecast() is None:
-        model = replace(model, prior=_refreshed_prior(model, batch))
-    return _fit_batch(model, batch, _context(old))
-
-
-def why_not_better(update: Update) -> str | None:
-    """Return why an update fails the gate `only_if_better`, as a clause; or None if it passes."""
-    if update.comparison is None:
-        return (
-            f"comparing the two models takes {constants.MIN_RANDOM_ROWS} new texts drawn at "
-            f"random, and this batch has {update.random_rows}"
-        )
-    if update.comparison.difference <= 0:
-        return "the new model is no better than the old one"
-    return None
+    dataset = dataset.with_labels(dataset.labels.reindex(old.labels))
+    model, rows = with_new_labels(old, dataset.labels), np.flatnonzero(is_random)
+    if len(rows):
+        origins = np.full(len(dataset), Origin.RANDOM)
+        record = _recorded(model.record, model, dataset, rows, origins, is_random * 1.0)
+        model = _with_recent_prior(replace(model, record=record))
+    return _fit_batch(model, dataset, keep_label_shares=len(dataset) < constants.MIN_RANDOM_ROWS)
 
 
 def _context(model: Model) -> FitContext:
     return FitContext(model.history.metric, model.history.seed, hierarchy=model.config.hierarchy)
 
 
-def _rename_labels(model: Model, label_map: LabelMap) -> Model:
-    renamed = [label_map.rename(name) for name in model.labels]
-    names = tuple(dict.fromkeys(name for name in renamed if name is not None))
-    if not names:
-        raise ChronotextError(
-            f"{option('retire')}: no label of the model would be left. Train a new one."
-        )
-    numbers = {name: number for number, name in enumerate(names)}
-    targets = np.array([-1 if name is None else numbers[name] for name in renamed])
-    config = replace(model.config, label_map=label_map)
-    return replace(_merge_labels(model, targets, names), config=config)
-
-
-def _merge_labels(model: Model, targets: Ints, names: tuple[str, ...]) -> Model:
-    """Make label `i` into `names[targets[i]]`, or drop it where that is -1. Other names are new."""
-    if names == model.labels:
-        return model
-
-    def merged(by_label: Floats) -> Floats:
-        return np.bincount(targets + 1, by_label, len(names) + 1)[1:].astype(float)
-
-    counts = merged(np.array([model.history.labels[name] for name in model.labels])).astype(int)
-    return replace(
-        model,
-        scorer=model.method.merge_labels(model.scorer, targets, len(names)),
-        labels=names,
-        prior=_as_prior(merged(model.prior).clip(model.prior.min()), model),
-        history=replace(model.history, labels=dict(zip(names, counts.tolist(), strict=True))),
-        reference=model.reference.merge_labels(targets, len(names)),
-    )
-
-
-def _as_prior(shares: Floats, model: Model) -> Floats:
-    return shares.clip(max=1) if model.history.multi_label else shares / shares.sum()
-
-
-def _with_new_labels(old: Model, batch: Batch) -> Model:
-    """Add the batch's new labels, each with its share of all the documents learned so far."""
-    labels, known = batch.dataset.labels, len(old.labels)
-    model = _merge_labels(old, np.arange(known), labels.names)
-    shares = labels.counts() / (old.history.documents + len(labels))
-    shares[:known] = 0
-    return replace(model, prior=_as_prior(np.maximum(model.prior, shares), model))
-
-
-def _learn(old: Model, batch: Batch, record: Update) -> tuple[Model, Update]:
+def _learn(old: Model, batch: Batch, update: Update, force: bool) -> tuple[Model, Update]:
     dataset, metric = batch.dataset, old.history.metric
-    groups = batch.is_random.astype(int)
-    counts = ConfusionCounts.from_labels(dataset.labels, batch.predicted, groups, 2)
-    model, context = _with_new_labels(old, batch), _context(old)
+    model = with_new_labels(old, dataset.labels)
+    twin, held_out, comparison = _hold_out(model, dataset, batch.weights)
+    evidence = 0.0
+    if not force:
+        evidence = refusals.refuse_wrong_labels(
+            batch, old, lambda: _hold_out(model, dataset, np.ones(len(dataset)))[2]
+        )
+        refusals.refuse_worse_model(batch.source, comparison, metric)
 
-    comparison, folds = _backtest(model, batch, context, known_labels=len(old.labels))
-    why_not_refreshed = batch.why_no_forecast() or _why_too_good(model, folds)
-    weight = 0.0
+    is_random, is_later = batch.weights > 0, dataset.days > old.trained_until
+    record = _extend_record(old, model, twin, batch, is_later, held_out)
+    model, measuring = replace(model, record=record), is_random & is_later
+    why_not_refreshed = _why_not_refreshed(model, batch, measuring)
     if why_not_refreshed is None:
-        weight = _refresh_weight(batch)
-        model = _refresh(model, batch, folds, weight)
+        model = _with_recent_prior(model)
+    # The usual share of unseen words is that of the newest documents.
+    share_of_newest = min(measuring.sum() / constants.REFERENCE_DOCUMENTS, 1)
+    lexicon = old.lexicon.extend(dataset, measuring, share_of_newest)
 
-    lexicon = old.lexicon.extend(dataset, batch.may_forecast, weight)
-    score_on_random = float(np.nan_to_num(counts.scores(metric)[1]))
-    record = replace(
-        record,
+    all_rows = ConfusionCounts.from_labels(dataset.labels, batch.predicted)
+    sample = ConfusionCounts.from_labels(dataset.labels, batch.predicted, weights=batch.weights)
+    days = dataset.days[dataset.days != NO_DAY]
+    update = replace(
+        update,
         source=Path(batch.source).name,
         documents=len(dataset),
-        first_date=date_of(dataset.days[0]) if dataset.dated else None,
-        last_date=date_of(dataset.days[-1]) if dataset.dated else None,
-        old_score=float(np.nan_to_num(counts.score(metric))),
-        random_rows=int(batch.is_random.sum()),
-        old_score_on_random=score_on_random if batch.is_random.any() else None,
+        first_date=date_of(days.min()) if len(days) else None,
+        last_date=date_of(days.max()) if len(days) else None,
+        old_score=float(np.nan_to_num(all_rows.score(metric))),
+        random_rows=int(is_random.sum()),
+        old_score_on_random=float(np.nan_to_num(sample.score(metric))) if is_random.any() else None,
         refreshed=why_not_refreshed is None,
         why_not_refreshed=why_not_refreshed,
         new_labels=list(model.labels[len(old.labels) :]),
         new_words=len(lexicon.words) - len(old.lexicon.words),
         known_texts=int(batch.is_known_text.sum()),
         comparison=comparison,
+        origins=batch.origin_counts(),
+        wrong_label_evidence=evidence,
+        shifting_labels=record.shifting_labels,
     )
     model = replace(
-        _fit_batch(model, batch, context),
+        _fit_batch(model, dataset, keep_label_shares=not batch.shows_label_shares),
         lexicon=lexicon,
         fingerprints=np.union1d(old.fingerprints, batch.fingerprints),
         text_fingerprints=np.union1d(old.text_fingerprints, batch.text_fingerprints),
     )
-    return model, record
+    return model, update
 
 
-def _fit_batch(model: Model, batch: Batch, context: FitContext) -> Model:
-    """Update the scorer, and count the batch's documents in the history."""
-    dataset, history = batch.dataset, model.history
+def _fit_batch(model: Model, dataset: Dataset, keep_label_shares: bool) -> Model:
+    """Update the scorer, and count the documents in the history."""
+    history, days = model.history, dataset.days[dataset.days != NO_DAY]
     added = zip(dataset.labels.names, dataset.labels.counts().tolist(), strict=True)
-    ends = [history.first_date, history.last_date]
-    if dataset.dated:
-        ends += [date_of(dataset.days[0]), date_of(dataset.days[-1])]
+    ends = [history.first_date, history.last_date, *map(date_of, [*days[:1], *days[-1:]])]
     history = replace(
         history,
         documents=history.documents + len(dataset),
@@ -209,67 +171,45 @@ def _fit_batch(model: Model, batch: Batch, context: FitContext) -> Model:
         first_date=min(filter(None, ends), default=None),
         last_date=max(filter(None, ends), default=None),
     )
-    keep_shares = not batch.shows_label_shares
-    scorer = model.method.update(model.scorer, dataset, context, keep_label_shares=keep_shares)
+    scorer = model.method.update(model.scorer, dataset, _context(model), keep_label_shares)
     return replace(model, scorer=scorer, history=history)
 
 
-def _refresh_weight(batch: Batch) -> float:
-    """Return how much the batch counts beside all that was measured before."""
-    size = int(batch.may_forecast.sum())
-    return size / (size + constants.PRIOR_SAMPLE_SIZE)
+def _hold_out(
+    model: Model, dataset: Dataset, weights: Floats
+) -> tuple[Model, Mask, UpdateComparison | None]:
+    """Compare the model fairly with its successor, by holding out half of the weighted rows.
 
-
-def _refreshed_prior(model: Model, batch: Batch) -> Floats:
-    sample = batch.dataset.take(batch.may_forecast)
-    return interpolate(
-        model.prior, recent_prior(sample.labels, sample.days), _refresh_weight(batch)
-    )
-
-
-def _backtest(
-    model: Model, batch: Batch, context: FitContext, known_labels: int
-) -> tuple[UpdateComparison | None, list[OutOfTimePredictions]]:
-    """Hold out the newer half of the random rows, and update a twin of the model on the rest.
-
-    Return the two models' comparison on that half, and the out-of-time folds for a forecast.
+    Return a copy of the model that has learned the other rows, the rows that are later than all of
+    those, and the comparison.
     """
-    dataset, random_rows = batch.dataset, np.flatnonzero(batch.is_random)
+    random_rows = np.flatnonzero(weights)
+    is_after = np.zeros(len(dataset), np.bool_)
     if len(random_rows) < constants.MIN_RANDOM_ROWS:
-        return None, []
+        return model, is_after, None
     fold, by_date = halving_fold(dataset.days, random_rows, first_copies(dataset))
-    held_out = np.zeros(len(dataset), np.bool_)
-    held_out[fold.test] = True
-    train = dataset.take(fold.train)
-    twin = model
+    train, twin = dataset.take(fold.train), model
     if len(train):
-        twin = replace(model, scorer=model.method.update(model.scorer, train, context))
-    max_size = min(constants.MAX_UPDATE_TEST_ROWS, model.batch_size)
-
-    newer = dataset.take(held_out).thin_to(max_size)
-    comparison = _compare(model.test(newer), twin.test(newer), context.metric)
-
-    tests = [(model, ~held_out), (twin if by_date else model, held_out)]
-    # The old model's score on labels that it lacked says nothing of the new one.
-    if by_date and (dataset.labels.ids >= known_labels).mean() > constants.MAX_NEW_LABEL_SHARE:
-        tests = tests[1:]
-    later = [(each, dataset.take(rows & batch.may_forecast)) for each, rows in tests]
-    folds = [
-        each.test(test.thin_to(max_size), keep_scores=True)
-        for each, test in later
-        if len(test) >= MIN_TEST_SIZE
-    ]
-    return comparison, folds
+        twin = _fit_batch(model, train, keep_label_shares=False)
+    is_after[len(train) :] = by_date
+    rows = _thinned(np.arange(len(dataset))[fold.test], model)
+    old, new = (
+        replace(each.test(dataset.take(rows)), weights=weights[rows]) for each in (model, twin)
+    )
+    return twin, is_after, _compare(old, new, model.history.metric)
 
 
 def _compare(old: OutOfTimePredictions, new: OutOfTimePredictions, metric: str) -> UpdateComparison:
     old_counts, new_counts = old.interleaved_counts(), new.interleaved_counts()
     old_score, new_score = np.nan_to_num([old_counts.score(metric), new_counts.score(metric)])
-    replicates = new_counts.leave_one_out().scores(metric) - old_counts.leave_one_out().scores(
-        metric
+    old_replicates, new_replicates = (
+        counts.leave_one_out().scores(metric) for counts in (old_counts, new_counts)
     )
-    difference = float(new_score - old_score)
-    margin = Z_OF_INTERVAL * max(jackknife_error(replicates), 1 / len(old))
+    difference, one_row = (
+        float(new_score - old_score),
+        old.row_weights.max() / old.row_weights.sum(),
+    )
+    margin = Z_OF_INTERVAL * max(jackknife_error(new_replicates - old_replicates), float(one_row))
     return UpdateComparison(
         documents=len(old),
         old_score=float(old_score),
@@ -280,61 +220,126 @@ def _compare(old: OutOfTimePredictions, new: OutOfTimePredictions, metric: str) 
     )
 
 
-def _why_too_good(model: Model, folds: list[OutOfTimePredictions]) -> str | None:
-    """Catch edited copies of learned texts, which no fingerprint shows, by their score."""
-    if not folds:
-        return "too few of the newest rows were drawn at random"
-    expected = model.history.forecast
-    if expected is None:
-        return None
-    score, size = folds[0].score(expected.metric), len(folds[0])
-    youngest = expected.by_age[0] if expected.by_age else expected
-    noise = Z_OF_INTERVAL * math.sqrt(youngest.score * (1 - youngest.score) / size)
-    few_errors = 1 - score < constants.TOO_GOOD_ERROR_RATIO * (1 - youngest.score)
-    if few_errors and score > youngest.high + noise:
+def _extend_record(
+    old: Model, model: Model, twin: Model, batch: Batch, is_later: Mask, held_out: Mask
+) -> Record:
+    """Add what the model made of the batch; of the `held_out` rows, what its `twin` did."""
+    dataset, record = batch.dataset, model.record
+    if batch.indicts_earlier_rows:
+        record = _without_recent_batches(record, old.history.updates)
+    is_recorded = is_later & (batch.origins != Origin.PICKED)
+    if is_recorded.any() and not record.is_dated:
+        record = _with_horizon(record, old, dataset.days[is_recorded])
+    tests = [(old, is_recorded & ~held_out), (twin, is_recorded & held_out)]
+    # The old model's score on labels that it lacked says nothing of the new one.
+    if (
+        held_out.any()
+        and (dataset.labels.ids >= len(old.labels)).mean() > constants.MAX_NEW_LABEL_SHARE
+    ):
+        tests = tests[1:]
+    for tester, rows in tests:
+        if rows.any():
+            record = _recorded(
+                record, tester, dataset, np.flatnonzero(rows), batch.origins, batch.weights
+            )
+    truth, predictions = batch.judged
+    if (
+        batch.is_lopsided or batch.is_all_mistakes
+    ):  # Then only the rows of new labels show anything.
+        rows = np.unique(truth.row_indices[truth.ids >= len(old.labels)])
+        truth, predictions = truth.take(rows), predictions.take(rows)
+    return replace(
+        record,
+        in_use=record.in_use or record.sample_size >= _rows_needed(old),
+        recent=record.recent.followed_by(batch.agreement).take(slice(-constants.ORIGIN_ROWS, None)),
+        shifts=add_shift_evidence(record.shifts, truth, predictions),
+    )
+
+
+def _without_recent_batches(record: Record, updates: list[Update]) -> Record:
+    """Take out the newest batches, which passed as random because each was too small to tell."""
+    rows_left = len(record.recent)
+    for update in reversed(updates):
+        rows_left -= update.documents
+        if update.origins.keys() != {"random"} or not update.first_date or rows_left < 0:
+            break
+        record = record.before(max(day_of(update.first_date), record.origin_day + 1))
+    return record
+
+
+def _rows_needed(model: Model) -> float:
+    """Return how many measuring rows a new record needs to replace the model's stored figures."""
+    behind_figures = model.reference.precision_curve.counts[0].sum()
+    return float(np.clip(behind_figures, constants.MIN_RANDOM_ROWS, constants.MIN_RECORD_ROWS))
+
+
+def _recorded(
+    record: Record, tester: Model, dataset: Dataset, rows: Ints, origins: Ints, weights: Floats
+) -> Record:
+    """Return the record with the predictions of `tester` for these rows of the dataset."""
+    rows = _thinned(rows, tester)
+    test = dataset.take(rows)
+    tested = replace(tester.test(test, keep_scores=True), weights=weights[rows])
+    return record.add(tested, dataset.labels.names, origins[rows], are_repeats(first_copies(test)))
+
+
+def _thinned(rows: Ints, model: Model) -> Ints:
+    return rows[evenly_spaced(len(rows), min(constants.MAX_UPDATE_TEST_ROWS, model.batch_size))]
+
+
+def _with_horizon(record: Record, model: Model, days: Ints) -> Record:
+    """Give a time scale to the record of a model whose file had none, or that had no dates."""
+    history, horizon = model.history, model.config.parse_horizon()
+    first_day = day_of(history.first_date) if history.first_date else int(days[0]) - 1
+    days_per_document = (int(days[-1]) - first_day) / (history.documents + len(days))
+    documents = horizon.documents or history.documents / (TEST_PARTS - 1)
+    length = -horizon.time.before(0) if horizon.time else documents * days_per_document
+    return replace(
+        record,
+        horizon_documents=math.ceil(length / days_per_document),
+        horizon_days=math.ceil(length),
+        origin_day=int(days[0]) - 1,
+    )
+
+
+def _why_not_refreshed(model: Model, batch: Batch, measuring: Mask) -> str | None:
+    """Return why the batch leaves the forecast as it was, as a clause; or None if it does not."""
+    if not batch.weights.any():
+        if (batch.origins == Origin.REVIEW).any():
+            return (
+                "the rows were chosen by their confidence, as a review queue is. To measure too, "
+                f"add spot checks with {option('spot_check')}; or if the rows are a random sample, "
+                f"pass {option('origin', 'random')}"
+            )
+        return "the batch has no new texts that were drawn at random"
+    if not batch.dataset.dated:
+        return "without dates, the rows cannot be shown to be later than the training data"
+    if not measuring.any():
+        return "none of the random rows is later than the training data"
+    if not model.record.in_use:
         return (
-            f"the model scores {score:.3f} on the batch, so far above its forecast that the rows "
-            "look like copies of learned ones"
+            f"that takes {_rows_needed(model):.0f} random rows in all, and the model's updates "
+            f"have had {model.record.sample_size:.0f}"
         )
     return None
 
 
-def _refresh(model: Model, batch: Batch, folds: list[OutOfTimePredictions], weight: float) -> Model:
-    """Move all that was measured `weight` of the way towards what the batch's folds show."""
-    sample, history = batch.dataset.take(batch.may_forecast), model.history
-    refitted = Calibration.fit(
-        folds, model.rule, history.multi_label, history.metric, model.calibration.knot
+def _with_recent_prior(model: Model) -> Model:
+    counts = np.array([model.history.labels[name] for name in model.labels]) + 0.5
+    overall = counts / (model.history.documents + 1 if model.history.multi_label else counts.sum())
+    return replace(model, prior=model.record.recent_prior(overall))
+
+
+def _with_figures(model: Model, with_forecast: bool) -> Model:
+    """Derive every figure from the record again."""
+    record, history = model.record, model.history
+    if with_forecast:
+        old = history.forecast
+        horizon = old.horizon if old else approximate_time(record.horizon_days)
+        if forecast := record.forecast(model.rule, history.metric, horizon):
+            forecast = forecast.with_details_of(old) if old else forecast
+            history = replace(history, forecast=forecast, why_no_forecast=None)
+    figures = Figures.of(
+        record, model.rule, model.labels, model.prior, history, model.config.hierarchy
     )
-    calibration = model.calibration.interpolate(refitted, weight)
-    reference = ReferenceStats.fit(folds, model.rule, calibration, model.labels, history.metric)
-    days = int(sample.days[-1]) - int(sample.days[0])
-    horizon = approximate_time(days + 1) if days else "batch like this one"
-    expected = forecast(folds, history.metric, horizon)
-    if history.forecast is not None:
-        expected = _combine(history.forecast, expected, len(sample), days, weight)
-    levels = model.levels
-    if (hierarchy := model.config.hierarchy) and weight >= constants.MIN_WEIGHT_FOR_LEVELS:
-        levels = Levels.fit(hierarchy, model.labels, folds, model.rule, calibration, history.metric)
-    return replace(
-        model,
-        levels=levels,
-        prior=_refreshed_prior(model, batch),
-        calibration=calibration,
-        reference=model.reference.interpolate(reference, weight),
-        history=replace(history, forecast=expected, why_no_forecast=None),
-    )
-
-
-def _combine(old: Forecast, new: Forecast, size: int, days: int, weight: float) -> Forecast:
-    """Move the old forecast towards the batch's, each weighted by the inverse of its variance.
-
-    The horizon stays. A short batch tests a young model, so it is set against the old forecast for
-    that age.
-    """
-    same_age = next((age.score for age in old.by_age if days <= age.days), old.score)
-    surprise = new.score - same_age
-    new_variance = max(new.score * (1 - new.score), 0.01) / size + constants.PRIOR_DEVIATION**2
-    # An old forecast that the batch contradicts was less sure than it claimed.
-    old_variance = max((old.margin / Z_OF_INTERVAL) ** 2, surprise**2 - new_variance)
-    change = surprise * old_variance / (old_variance + new_variance)
-    return old.moved(change, float(interpolate(old.margin, new.margin, weight)))
+    return replace(model, **figures._asdict())

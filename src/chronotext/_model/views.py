@@ -16,6 +16,7 @@ from chronotext._evaluation.levels import level_prior, lift
 from chronotext._evaluation.predictions import Predictions
 from chronotext._features.dataset import Dataset
 from chronotext._methods.base import Scorer, WeightedTerms
+from chronotext._model.figures import Figures
 from chronotext._model.model import Model
 from chronotext._utils.arrays import Floats, Ints, in_columns, labels_of, spread, to_indptr
 from chronotext._utils.errors import ChronotextError
@@ -95,14 +96,21 @@ def without_labels(model: Model, exclude: Hashable | Sequence[Hashable] | None) 
     scorer: Scorer = _SubsetScorer(model.scorer, kept)
     if model.method.can_update:  # This keeps a shortlist full, and sublinear.
         scorer = model.method.merge_labels(model.scorer, targets, len(kept))
-    prior = model.prior[kept]
-    return replace(
+    labels, prior = tuple(model.labels[label] for label in kept), model.prior[kept]
+    view = replace(
         model,
         scorer=scorer,
-        labels=tuple(model.labels[label] for label in kept),
+        labels=labels,
         prior=prior if model.history.multi_label else prior / prior.sum(),
         reference=model.reference.merge_labels(targets, len(kept)),
+        record=model.record.merge_labels(targets, labels, still_occur=True),
     )
+    if not model.record.in_use:
+        return view
+    # Documents of the excluded labels still come, and get a wrong one. The confidence must say so.
+    hierarchy = model.config.hierarchy
+    figures = Figures.of(view.record, view.rule, labels, view.prior, view.history, hierarchy)
+    return replace(view, **figures._asdict())
 
 
 def resolve_excluded(model: Model, exclude: Hashable | Sequence[Hashable] | None) -> set[str]:

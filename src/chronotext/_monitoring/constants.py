@@ -4,8 +4,9 @@ Each is set by hand, and no search has tuned it, unless its comment says so.
 """
 
 # The estimate.
-MIN_LABELS = 30  # labelled rows, to correct the estimate
-MIN_PERIOD_LABELS = 50  # to correct a period by its own
+# Before any label is seen, the estimate's error is normal, as the record shows it. But with this
+# chance something has broken, and the error has this standard deviation.
+BREAK_CHANCE, BREAK_DEVIATION = 0.3, 0.25
 # Confidence also rises when documents fill with words whose meaning has moved, so a rise above the
 # back-test's score counts for less. The first benchmark futures prompted this; cut-off dates inside
 # the training parts bear it out.

@@ -1,7 +1,8 @@
 """Micro F1 without labels, from calibrated probabilities; and corrected by any labels there are.
 
 The correction is prediction-powered inference (Angelopoulos et al., 2023): the labelled rows
-measure the probabilities' bias, and that is taken from the estimate for all rows.
+measure the probabilities' bias. That is weighed against the bias in the model's record, so each
+label counts in proportion to what it shows.
 """
 
 import math
@@ -57,68 +58,63 @@ class ScoreEstimator:
 
     reference: ReferenceStats
     expected: DocumentCounts
-    observed: DocumentCounts  # meaningless where a row is not `labelled`
-    labelled: Mask  # taken to be a random sample
-
-    @property
-    def has_enough_labels(self) -> bool:
-        return bool(self.labelled.sum() >= constants.MIN_LABELS or self.labelled.all())
+    observed: DocumentCounts  # meaningless where a row's label is not known
+    is_known: Mask
+    is_sample: Mask  # the known rows that are a random sample of the kind of row that is not known
 
     def estimate(self, rows: Ints) -> Estimate:
-        if self._has_own_labels(rows):
-            score, error = self._corrected(rows)
-            observed = self.observed.take(rows[self.labelled[rows]])
-            sampling_error = ratio_error(observed.true_positives, observed.sizes)
-            # With every row labelled, what is left to doubt is how others like them would fare.
-            return Estimate.around(score, error or sampling_error, sampling_error)
-        expected = self.expected.take(rows)
-        uncorrected = without_labels(self.reference, expected)
-        if not self.has_enough_labels:
-            return uncorrected
-        # With too few labels of their own, the rows get the bias of all the labelled rows.
-        promised, observed = self.expected.take(self.labelled), self.observed.take(self.labelled)
-        bias_error = ratio_error(observed.true_positives - promised.true_positives, observed.sizes)
+        observed = self.observed.take(rows[self.is_known[rows]])
+        expected = self.expected.take(rows[~self.is_known[rows]])
+        known_error = ratio_error(observed.true_positives, observed.sizes) if len(observed) else 0.0
+        if not len(expected):  # What is left to doubt is how other rows like these would fare.
+            return Estimate.around(observed.score, known_error, known_error)
+        guess = without_labels(self.reference, expected)
+        usual_bias, error = expected.score - guess.score, self.reference.error
+        # Labels from other periods are evidence too, but the bias differs between periods.
+        is_own = np.zeros(len(self.is_sample), np.bool_)
+        is_own[rows] = True
+        bias, deviation, noise = self._bias(self.is_sample & ~is_own, usual_bias, error)
+        deviation = max(deviation, error)
+        bias, deviation, own_noise = self._bias(self.is_sample & is_own, bias, deviation)
+        share = expected.sizes.sum() / max(expected.sizes.sum() + observed.sizes.sum(), 1e-9)
+        guess_error = math.hypot(guess.sampling_error, noise, own_noise)
         return Estimate.around(
-            expected.score + observed.score - promised.score,
-            math.hypot(uncorrected.standard_error, bias_error),
-            math.hypot(uncorrected.sampling_error, bias_error),
+            share * (expected.score - bias) + (1 - share) * observed.score,
+            share * math.hypot(deviation, expected.standard_error),
+            math.hypot(share * guess_error, (1 - share) * known_error),
         )
 
     def overall(self, periods: Sequence[Ints]) -> Estimate:
-        """Return the estimate for all rows. Periods with labels of their own are strata."""
-        all_rows = np.arange(len(self.labelled))
-        strata = [rows for rows in periods if self._has_own_labels(rows)]
-        if not strata or self.labelled.all():
-            return self.estimate(all_rows)
-        if len(rest := np.setdiff1d(all_rows, np.concatenate(strata))):
-            strata.append(rest)
-        weights = np.array([self.expected.take(rows).sizes.sum() for rows in strata])
-        weights /= weights.sum()
-        estimates = [self.estimate(rows) for rows in strata]
-        return Estimate.around(
-            weights @ [each.score for each in estimates],
-            float(np.linalg.norm(weights * [each.standard_error for each in estimates])),
-            float(np.linalg.norm(weights * [each.sampling_error for each in estimates])),
-        )
+        """Return the estimate for all rows. Where a few have labels, the periods are strata."""
+        all_rows = np.arange(len(self.is_known))
+        whole = self.estimate(all_rows)
+        if not periods or not self.is_sample.any() or self.is_known.all():
+            return whole
+        rest = np.setdiff1d(all_rows, np.concatenate(periods))
+        strata = [rows for rows in (*periods, rest) if len(rows)]
+        weights = [self.expected.take(rows).sizes.sum() for rows in strata]
+        score = np.average([self.estimate(rows).score for rows in strata], weights=weights)
+        return Estimate.around(float(score), whole.standard_error, whole.sampling_error)
 
-    def _has_own_labels(self, rows: Ints) -> bool:
-        if len(rows) == len(self.labelled):
-            return self.has_enough_labels
-        return bool(self.labelled[rows].sum() >= min(constants.MIN_PERIOD_LABELS, len(rows)))
+    def _bias(self, sample: Mask, mean: float, deviation: float) -> tuple[float, float, float]:
+        """Update a belief about what the probabilities overpromise, by the rows of `sample`.
 
-    def _corrected(self, rows: Ints) -> tuple[float, float]:
-        """Return the prediction-powered estimate for `rows`, and its standard error."""
-        sample = rows[self.labelled[rows]]
+        Return the posterior's mean and standard deviation, and the sampling error of that mean.
+        """
+        if not sample.any():
+            return mean, deviation, 0.0
         promised, observed = self.expected.take(sample), self.observed.take(sample)
-        positive_residuals = observed.true_positives - promised.true_positives
-        size_residuals = observed.sizes - promised.sizes
-        expected = self.expected.take(rows)
-        size = max(expected.sizes.mean() + size_residuals.mean(), 1e-9)
-        score = (expected.true_positives.mean() + positive_residuals.mean()) / size
+        surprise = promised.score - observed.score - mean
+        residuals = promised.true_positives - observed.true_positives
         # A sample without a mistake does not prove that there is none.
-        variance = max(np.var(positive_residuals - score * size_residuals), 1 / len(sample))
-        unlabelled_share = 1 - len(sample) / len(rows)
-        return float(score), math.sqrt(variance * unlabelled_share / len(sample)) / size
+        noise = ratio_error(residuals, observed.sizes) ** 2 + 1 / len(observed) ** 2
+        variances = deviation**2 + np.array([0, constants.BREAK_DEVIATION**2])
+        logs = np.log([1 - constants.BREAK_CHANCE, constants.BREAK_CHANCE])
+        logs -= (surprise**2 / (variances + noise) + np.log(variances + noise)) / 2
+        chances, gains = np.exp(logs - np.logaddexp(*logs)), variances / (variances + noise)
+        gain = float(chances @ gains)
+        variance = chances @ (gains * noise + ((gains - gain) * surprise) ** 2)
+        return mean + gain * surprise, math.sqrt(variance), gain * math.sqrt(noise)
 
 
 def without_labels(reference: ReferenceStats, expected: DocumentCounts) -> Estimate:

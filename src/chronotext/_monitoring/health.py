@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
 
-from chronotext._monitoring.constants import MIN_LABELS
 from chronotext._monitoring.estimate import Estimate
 from chronotext._monitoring.signals import Sign, Signals, Verdict
 from chronotext._monitoring.topics import Topic
@@ -91,7 +90,7 @@ class Health(ChartedResult):
     usual_score : float or None
         The score in the model's back-test, if it had one; or on an outside classifier's reference.
     documents, labelled : int
-        The number of documents, and of those that have a label.
+        The number of documents, and of those whose label counts.
     corrected : bool
         Whether those labels correct the estimate.
     unseen_share, usual_unseen_share : float
@@ -166,9 +165,7 @@ class Health(ChartedResult):
         if self.corrected:
             return f"It is corrected by {rows}, which assumes that they are a random sample."
         if self.labelled:
-            return (
-                f"{_BLIND_SPOT} With {rows} the estimate is not corrected: that takes {MIN_LABELS}."
-            )
+            return f"{_BLIND_SPOT} The {rows} are no random sample, and correct no other row."
         return f"{_BLIND_SPOT} Label a few random rows now and then; `select` draws some."
 
     def sign_table(self) -> Table:

@@ -6,45 +6,92 @@ from chronotext._data.corpus import Corpus
 from chronotext._data.dates import NO_DAY
 from chronotext._data.periods import PeriodSpec
 from chronotext._data.splits import merge_thin, note_merged, thin_periods
+from chronotext._evaluation.origins import Marks, Origin, StatedOrigin, judge_origins
 from chronotext._evaluation.ranking import RANKING_METRICS
-from chronotext._model.batch import INFORMATIVE, RANDOM, picked_as
 from chronotext._model.external import ExternalModel
+from chronotext._model.measuring import thin_to_sample
 from chronotext._model.model import Model
-from chronotext._monitoring.constants import MIN_LABELS
 from chronotext._monitoring.estimate import ScoreEstimator
 from chronotext._monitoring.health import Health, LabelShare, UnseenWord
 from chronotext._monitoring.observations import Observations
 from chronotext._monitoring.signals import VERDICTS, Signals, SignReader
 from chronotext._monitoring.topics import first_date, new_topics
-from chronotext._utils.arrays import Ints
-from chronotext._utils.errors import warn
+from chronotext._utils.arrays import Ints, Mask
+from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.messages import option, pluralise
 from chronotext._utils.progress import note
 
 _UNSEEN_WORDS_KEPT = 30
+_CONFIDENCE_BINS = 200
 
 
-def monitor_corpus(model: Model, corpus: Corpus, periods: PeriodSpec) -> Health:
+def monitor_corpus(
+    model: Model, corpus: Corpus, periods: PeriodSpec, origin: StatedOrigin | None = None
+) -> Health:
     """Judge a model on a corpus whose labels, if any, are already mapped to its own."""
     # A document without text is predicted like any other, so it is judged like any other.
     corpus = corpus.usable(labels=False, dates=False, text=False)
-    marks = picked_as(corpus.table)
-    if {*marks} == {RANDOM, INFORMATIVE}:
+    if origin != "random":
+        corpus = _representative_rows(corpus)
+    return judge(model, Observations.of(model, corpus), periods, origin)
+
+
+def _representative_rows(corpus: Corpus) -> Corpus:
+    """Return the rows that stand for new documents, if the file is a sheet or a review queue."""
+    marks = Marks.of(corpus.table)
+    if marks.is_informative.any() and marks.is_drawn.any():
         note(
             f"{corpus.source}: `select` wrote it, so only its random rows stand for new documents."
         )
-        corpus = corpus.take(marks == RANDOM)
-    return judge(model, Observations.of(model, corpus), periods)
+        return corpus.take(marks.is_drawn)
+    if not marks.review_chance.all():
+        return corpus
+    if (weights := marks.sampling_weights(np.ones(len(corpus), np.bool_))).any():
+        return thin_to_sample(corpus, weights)
+    raise ChronotextError(
+        f"{corpus.source}: holds only rows that went to review, which cannot show how the model "
+        "does on the others. Pass all the new documents; or if these are all, pass "
+        f"{option('origin', 'random')}."
+    )
 
 
-def judge(model: Model, observations: Observations, periods: PeriodSpec) -> Health:
+def _usable_labels(seen: Observations, origin: StatedOrigin | None) -> tuple[Mask, Mask]:
+    """Mark the rows whose true labels are known, and those of them that stand for the others."""
+    labelled = seen.labelled
+    origins, weights = np.full(len(seen), Origin.PICKED), np.zeros(len(seen))
+    # Here the labelled rows need only be a random sample of this file.
+    usual = np.histogram(seen.confidence, _CONFIDENCE_BINS, (0, 1))[0].astype(float)
+    origins[labelled], weights[labelled] = judge_origins(
+        seen.agreement.take(labelled),
+        seen.marks.take(labelled),
+        seen.marks.sampling_weights(labelled)[labelled],
+        usual,
+        origin,
+    )
+    if count := (origins == Origin.UNCHECKED).sum():
+        note(
+            f"{seen.locations.source}: passed over {pluralise(count, 'label')} that look like the "
+            "model's own unchecked answers. If a person checked them, pass "
+            f"{option('origin', 'random')}."
+        )
+    is_sample = (origins == Origin.RANDOM) | ((weights > 0) & seen.marks.is_spot_check)
+    return origins < Origin.PICKED, is_sample
+
+
+def judge(
+    model: Model,
+    observations: Observations,
+    periods: PeriodSpec,
+    origin: StatedOrigin | None = None,
+) -> Health:
     """Estimate the score, read the signs of decay, and give the verdict."""
     _warn_if_learned(model, observations)
+    is_known, is_sample = _usable_labels(observations, origin)
     estimator = ScoreEstimator(
-        model.reference, observations.expected, observations.observed, observations.labelled
+        model.reference, observations.expected, observations.observed, is_known, is_sample
     )
     topics, in_topic = new_topics(observations, model.history.documents)
-    reader = SignReader(model.reference, model.lexicon.oov_rate, observations, in_topic)
+    reader = SignReader(model.reference, model.lexicon.oov_rate, observations, in_topic, is_known)
     rows_by_period = _rows_by_period(observations.days, periods)
     by_period = [
         reader.read(name, rows, estimator.estimate(rows)) for name, rows in rows_by_period.items()
@@ -61,7 +108,7 @@ def judge(model: Model, observations: Observations, periods: PeriodSpec) -> Heal
         usual_score=model.reference.score,
         documents=len(observations),
         labelled=whole.labelled,
-        corrected=estimator.has_enough_labels,
+        corrected=bool(is_sample.any()),
         unseen_share=whole.unseen_share,
         usual_unseen_share=model.lexicon.oov_rate,
         label_shift=whole.label_shift,
@@ -116,7 +163,7 @@ def _advice(signals: Signals, can_update: bool) -> str:
     learn = "`update` the model with them" if can_update else "train again with them"
     if signals.labelled == signals.documents:
         return f"These rows have their labels, so {learn}."
-    if signals.labelled >= MIN_LABELS:
+    if signals.labelled:
         return f"Label more rows, as `select` picks them, and {learn} and those that have labels."
     if signals.verdict == "watch":
         return "Label a sample to check."

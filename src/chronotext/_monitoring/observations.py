@@ -13,8 +13,8 @@ from chronotext._data.corpus import Corpus
 from chronotext._data.labels import Labels
 from chronotext._data.locations import RowLocations
 from chronotext._evaluation.metrics import DocumentCounts
+from chronotext._evaluation.origins import Agreement, Marks
 from chronotext._features.dataset import Dataset
-from chronotext._model.batch import not_hand_picked
 from chronotext._model.lexicon import WordOccurrences
 from chronotext._model.model import Model
 from chronotext._utils.arrays import Floats, Ints, Mask
@@ -28,10 +28,11 @@ class Observations:
     locations: RowLocations
     days: Ints
     predicted: Labels
-    confidence: Floats
     expected: DocumentCounts
     observed: DocumentCounts  # meaningless where a row is not `labelled`
-    labelled: Mask  # with a label, and taken to be a random sample
+    agreement: Agreement  # likewise
+    labelled: Mask
+    marks: Marks
     words: WordOccurrences
     word_share: float  # of the documents, at random, that have their words in `words`
 
@@ -39,20 +40,24 @@ class Observations:
     def of(cls, model: Model, corpus: Corpus, word_share: float = 1.0) -> "Observations":
         """Observe a corpus whose labels are mapped to the model's: see `Model.read`."""
         observations = cls.of_dataset(model, Dataset.in_file_order(corpus), word_share)
-        labelled = corpus.labelled & not_hand_picked(corpus.table)
-        return replace(observations, locations=corpus.locations, labelled=labelled)
+        marks = Marks.of(corpus.table)
+        return replace(
+            observations, locations=corpus.locations, labelled=corpus.labelled, marks=marks
+        )
 
     @classmethod
     def of_dataset(
         cls, model: Model, documents: Dataset, word_share: float = 1.0
     ) -> "Observations":
         """Observe rows that come from no file. None of them counts as labelled."""
-        labels, confidence, expected, metric = [], [], [], model.history.metric
+        labels, agreements, expected, metric = [], [], [], model.history.metric
         with task("Predicting", len(documents)) as advance:
             for batch in model.batches(documents):
                 predictions = model.predict(batch)
                 labels.append(predictions.labels)
-                confidence.append(predictions.confidence)
+                agreements.append(
+                    Agreement.of(batch.labels, predictions, model.reference.precision_curve)
+                )
                 expected.append(predictions.expected(metric))
                 advance(len(batch))
         predicted = Labels.concatenate(labels)
@@ -60,10 +65,11 @@ class Observations:
             RowLocations.from_count("", len(documents)),
             documents.days,
             predicted,
-            np.concatenate(confidence),
             DocumentCounts.concatenate(expected),
             DocumentCounts.observed(documents.labels.reindex(predicted.names), predicted, metric),
+            Agreement.concatenate(agreements),
             np.zeros(len(documents), np.bool_),
+            Marks.none(len(documents)),
             model.lexicon.occurrences(documents).subsample(word_share),
             word_share,
         )
@@ -74,13 +80,18 @@ class Observations:
             RowLocations.concatenate([part.locations for part in parts]),
             np.concatenate([part.days for part in parts]),
             Labels.concatenate([part.predicted for part in parts]),
-            np.concatenate([part.confidence for part in parts]),
             DocumentCounts.concatenate([part.expected for part in parts]),
             DocumentCounts.concatenate([part.observed for part in parts]),
+            Agreement.concatenate([part.agreement for part in parts]),
             np.concatenate([part.labelled for part in parts]),
+            Marks.concatenate([part.marks for part in parts]),
             WordOccurrences.concatenate([part.words for part in parts]),
             parts[0].word_share,
         )
 
     def __len__(self) -> int:
         return len(self.days)
+
+    @property
+    def confidence(self) -> Floats:
+        return self.agreement.confidence

@@ -7,12 +7,13 @@ import polars as pl
 
 from chronotext._data.corpus import Corpus
 from chronotext._evaluation.constants import MIN_RANDOM_ROWS
+from chronotext._evaluation.origins import INFORMATIVE, PICKED_AS, RANDOM
 from chronotext._features.dataset import Dataset
 from chronotext._features.duplicates import first_equal, text_fingerprints
 from chronotext._io.column_names import name_words
 from chronotext._io.write import table_writer, with_new_columns
-from chronotext._model.batch import INFORMATIVE, PICKED_AS, RANDOM
 from chronotext._model.external import ExternalModel
+from chronotext._model.labelled_output import protect_labels
 from chronotext._model.model import Model
 from chronotext._monitoring.active_learning import most_informative
 from chronotext._monitoring.constants import DEFAULT_RANDOM_SHARE
@@ -51,14 +52,14 @@ class Selection(Result):
     label_columns: list[str]
     rows: list[int]
     _sheet: pl.DataFrame
-    _is_external: bool = False
+    _model: Model
 
     def to_table(self) -> pl.DataFrame:
         """Return the sheet."""
         return self._sheet
 
     def save(self, path: StrPath) -> None:
-        """Write the sheet.
+        """Write the sheet. An earlier one that people have filled in is never overwritten.
 
         Parameters
         ----------
@@ -66,19 +67,17 @@ class Selection(Result):
             A .csv, .tsv, .jsonl, .parquet or .xlsx file.
         """
         with table_writer(path) as write:
+            protect_labels(path, self._model)
             write(self._sheet)
 
     def sections(self) -> list[Section]:
-        purpose, use = "refresh the model's forecast", "pass the sheet to `update`"
-        if self._is_external:
-            purpose, use = "serve as a reference table", "add the rows to your training data"
-        too_few = ""
-        if self.random < MIN_RANDOM_ROWS:
-            too_few = f" It takes {MIN_RANDOM_ROWS} random rows to {purpose}."
+        use = "pass the sheet to `update`"
+        if isinstance(self._model, ExternalModel):
+            use = "add the rows to your training data"
         return [
             f"Picked {self.selected:,} of {pluralise(self.documents, 'document')}: "
             f"{self.selected - self.random:,} for what they would teach, and {self.random:,} at "
-            f"random.{too_few}",
+            "random.",
             f"Fill in {quote_all(self.label_columns, 4)} from the top, keep the column "
             f'"{PICKED_AS}", and {use}.',
         ]
@@ -116,7 +115,7 @@ def select_rows(model: Model, corpus: Corpus, n: int, random_share: float, seed:
         label_columns=label_columns,
         rows=rows.tolist(),
         _sheet=sheet,
-        _is_external=isinstance(model, ExternalModel),
+        _model=model,
     )
 
 
@@ -130,7 +129,7 @@ def pick(
     """Return the random and the informative picks among the `shuffled` rows, `n` in all."""
     count = min(n, len(shuffled))
     random_count = round(count * random_share)
-    # By default enough rows are random to refresh the forecast, if they are at most half.
+    # By default enough rows are random to compare two models, if they are at most half.
     if random_share == DEFAULT_RANDOM_SHARE and count >= 2 * MIN_RANDOM_ROWS:
         random_count = max(random_count, MIN_RANDOM_ROWS)
     drawn, others = np.split(shuffled, [random_count])

@@ -115,6 +115,7 @@ class SignReader:
     usual_oov_rate: float
     observations: Observations
     in_new_topic: Mask
+    is_known: Mask  # the rows whose true labels are known
 
     def read(self, period: str, rows: Ints, estimate: Estimate) -> Signals:
         unseen, shift, topics = self._unseen(rows), self._shift(rows), self._topics(rows)
@@ -126,12 +127,12 @@ class SignReader:
         ranked = sorted(reasons, key=lambda sign: -sign.strength)
         fall = self._fall(estimate)
         has_fallen = fall is not None and fall.strength > 0
-        labelled = int(self.observations.labelled[rows].sum())
-        is_measured = fall is not None and labelled == len(rows) >= constants.MIN_LABELS
+        labelled = int(self.is_known[rows].sum())
+        has_held = fall is not None and labelled == len(rows) and estimate.low > fall.retrain_at
         # The text can move while the score holds. So one such sign alone never asks to retrain,
         # and none does where the labels show that the score has held.
         level = ranked[0].strength
-        if not has_fallen and (is_measured or not ranked[1].strength):
+        if not has_fallen and (has_held or not ranked[1].strength):
             level = min(level, 1)
         if fall is not None:
             level = max(level, fall.strength)

@@ -23,6 +23,10 @@ class NothingNewError(ChronotextError):
     """Sound input that holds nothing to work on: no rows, or only rows that are learned already."""
 
 
+class HarmfulBatchError(ChronotextError):
+    """A batch that an update refuses, because learning it would harm the model."""
+
+
 class ChronotextWarning(UserWarning):
     """Something that the user should know, though the work went on."""
 

@@ -16,7 +16,7 @@ from chronotext._utils.files import StrPath, atomic_write
 from chronotext._utils.filesystems import filesystem
 from chronotext._utils.serialisation import State
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _KEY = "chronotext"  # of the JSON in the safetensors metadata
 _ARRAY = "$array"  # the key of a reference from the JSON to an array
 _SIGNATURE_BYTES = 64
@@ -62,6 +62,12 @@ def encode(state: State) -> bytes:
     tree = _extract_arrays(state, "model", arrays)
     record = {"version": FORMAT_VERSION, "sha256": _checksum(tree, arrays), "model": tree}
     return save(arrays, {_KEY: json.dumps(record, allow_nan=False)})
+
+
+def digest(state: State) -> str:
+    """Return the SHA-256 of all the values and arrays in `state`."""
+    arrays: dict[str, Array] = {}
+    return _checksum(_extract_arrays(state, "model", arrays), arrays)
 
 
 def decode(content: bytes, name: str, restore: Callable[[State], Restored]) -> Restored:

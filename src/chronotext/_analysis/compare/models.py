@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from chronotext._analysis.evaluate import measurable_rows, warn_if_not_later
-from chronotext._data.corpus import Corpus, row_fingerprints
-from chronotext._data.dates import NO_DAY, day_of
+from chronotext._analysis.evaluate import warn_if_not_later
+from chronotext._data.corpus import Corpus
 from chronotext._data.label_map import LabelMap
 from chronotext._data.labels import Labels
 from chronotext._evaluation.confusions import Example
 from chronotext._evaluation.metrics import METRICS, ConfusionCounts, DocumentCounts, resolve_metric
+from chronotext._evaluation.origins import StatedOrigin
 from chronotext._evaluation.predictions import OutOfTimePredictions
 from chronotext._evaluation.scores import Scores, format_interval, scores_of
 from chronotext._evaluation.significance import (
@@ -26,16 +26,16 @@ from chronotext._evaluation.significance import (
     score_intervals,
 )
 from chronotext._features.dataset import Dataset
-from chronotext._features.duplicates import text_fingerprints
 from chronotext._io.rows import join_texts
 from chronotext._io.write import label_column, with_new_columns
 from chronotext._methods.external import warn_if_ranked
 from chronotext._model.external import Columns, check_shared_labels, external_model, is_estimator
 from chronotext._model.inputs import as_model, read_data, warn_of_unused_weights
 from chronotext._model.keywords import InputKeywords
+from chronotext._model.measuring import learned_rows, measurable_rows, without_learned_rows
 from chronotext._model.model import Model
 from chronotext._utils.arrays import Floats, Mask
-from chronotext._utils.errors import ChronotextError, warn
+from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import format_points, option, pluralise, quote_all, quoted
 from chronotext._utils.progress import task
 from chronotext._utils.results import Result, Section, Table, as_markdown
@@ -232,6 +232,7 @@ def compare_models(
     metric: str | None = None,
     against: str | None = None,
     label_map: LabelMap | None = None,
+    origin: StatedOrigin | None = None,
 ) -> ModelComparison:
     """Test each of `entries` against the first, on the rows of `data` that none has learned.
 
@@ -261,13 +262,16 @@ def compare_models(
             )
 
     own_texts = not (keywords.get("text") or isinstance(data, Corpus))
-    corpus = _without_learned_rows(measurable_rows(corpus), ours, own_texts)
+    for title, model in ours.items():
+        is_learned = learned_rows(model, _as_read_by(model, corpus, own_texts))
+        corpus = without_learned_rows(corpus, is_learned, title)
     # A newer model may have renamed labels, so all are scored under the newest names.
     maps = [*(model.config.label_map for model in ours.values()), label_map or LabelMap()]
     combined = replace(reduce(LabelMap.then, maps), stars=any(each.stars for each in maps))
     for model in ours.values():
         corpus = model.match_labels(corpus)
-    corpus = combined.apply(corpus).usable(labels=True, dates=False, text=False)
+    # The labels may be the unchecked answers of the model in use, which is named first.
+    corpus, _ = measurable_rows(combined.apply(corpus), origin, first)
 
     tested = {}
     for title, source in sources.items():
@@ -304,31 +308,6 @@ def _as_read_by(model: Model, corpus: Corpus, own_texts: bool) -> Corpus:
     columns = model.read_options.text
     if own_texts and columns and set(columns) <= set(corpus.table.columns):
         return replace(corpus, texts=join_texts(corpus.table, columns))
-    return corpus
-
-
-def _without_learned_rows(corpus: Corpus, models: Mapping[str, Model], own_texts: bool) -> Corpus:
-    """Leave out the rows that any model was trained on: they would decide the test for it."""
-    for title, model in models.items():
-        documents, last_date = _as_read_by(model, corpus, own_texts), model.history.last_date
-        # A later document that repeats a learned text is part of what the model will meet.
-        is_old = corpus.days <= (day_of(last_date) if last_date else NO_DAY)
-        is_old |= ~corpus.dated | (last_date is None)
-        if not is_old.any():
-            continue
-        is_learned = model.has_learned(text_fingerprints(Dataset.in_file_order(documents))) & is_old
-        is_learned |= np.isin(row_fingerprints(documents), model.fingerprints)
-        if is_learned.all():
-            raise ChronotextError(
-                f"{corpus.source}: {title} has learned from all of these rows, so they cannot test "
-                "it. Pass newer ones."
-            )
-        if is_learned.any():
-            warn(
-                f"{corpus.source}: left out {pluralise(is_learned.sum(), 'row')} that {title} has "
-                f"learned from ({corpus.locations.describe_rows(is_learned)})."
-            )
-            corpus = corpus.take(~is_learned)
     return corpus
 
 

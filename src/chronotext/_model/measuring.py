@@ -1,0 +1,100 @@
+"""The rows of a labelled file on which a model may fairly be scored."""
+
+import numpy as np
+
+from chronotext._data.corpus import Corpus, row_fingerprints
+from chronotext._data.splits import evenly_spaced
+from chronotext._evaluation.constants import MAX_UPDATE_TEST_ROWS
+from chronotext._evaluation.origins import PICKED_AS, Marks, Origin, StatedOrigin, judge_origins
+from chronotext._features.dataset import Dataset
+from chronotext._features.duplicates import text_fingerprints
+from chronotext._model.model import Model
+from chronotext._utils.arrays import Floats, Mask
+from chronotext._utils.errors import ChronotextError, warn
+from chronotext._utils.messages import option, pluralise
+from chronotext._utils.progress import note
+
+
+def measurable_rows(
+    corpus: Corpus, stated: StatedOrigin | None, model: Model | None = None
+) -> tuple[Corpus, bool]:
+    """Return the labelled rows to score, and whether they stand for all new documents.
+
+    With a `model`, labels that are its own unchecked answers are told by the evidence.
+    """
+    marks = Marks.of(corpus.table)
+    # A document without text is predicted like any other, so it is scored like any other.
+    labelled = corpus.usable(labels=True, dates=False, text=False)
+    if stated == "random":
+        return labelled, True
+    weights = marks.sampling_weights(corpus.labelled)[corpus.labelled]
+    marks = marks.take(corpus.labelled)
+    has_unchecked = stated == "review" or _has_unchecked_answers(labelled, marks, model)
+    if weights.any() and (has_unchecked or not marks.is_passed.any()):
+        return thin_to_sample(labelled, weights), True
+    if has_unchecked and (stated is None or marks.is_passed.any()):
+        raise ChronotextError(
+            f"{corpus.source}: its labels look like the model's own unchecked answers, which would "
+            "flatter it: sure rows show almost no errors, where the probabilities promise many. If "
+            f"a person checked every row, pass {option('origin', 'random')}. Otherwise label "
+            f"random rows, as {option('spot_check')} in `predict` draws them."
+        )
+    is_queue = marks.is_queued.all()
+    if stated or is_queue or marks.is_informative.all() or marks.is_spot_check.all():
+        warn(
+            f"{corpus.source}: its rows are no random sample, so the scores are of these rows "
+            "alone, and not what new documents get. Label some random rows too."
+        )
+        return labelled, False
+    if count := marks.is_informative.sum():
+        note(
+            f"{corpus.source}: left out {pluralise(count, 'row')} that `select` picked for being "
+            f'hard. To score them too, drop the column "{PICKED_AS}".'
+        )
+        labelled = labelled.take(~marks.is_informative)
+    return labelled, True
+
+
+def thin_to_sample(corpus: Corpus, weights: Floats) -> Corpus:
+    """Return the spot checks and as large a share of the review queue: a random sample."""
+    is_kept = np.diff(np.floor((weights / weights.max()).cumsum().round(6)), prepend=0) > 0
+    note(
+        f"{corpus.source}: took the spot checks and as large a share of the review queue, "
+        f"{pluralise(is_kept.sum(), 'row')} in all, as a random sample."
+    )
+    return corpus.take(is_kept)
+
+
+def without_learned_rows(corpus: Corpus, is_learned: Mask, name: str) -> Corpus:
+    """Leave out the rows that the model called `name` has learned: see `learned_rows`."""
+    if is_learned.all():
+        raise ChronotextError(
+            f"{corpus.source}: {name} has learned from all of these rows, so they cannot test it. "
+            "Pass newer ones."
+        )
+    if not is_learned.any():
+        return corpus
+    warn(
+        f"{corpus.source}: left out {pluralise(is_learned.sum(), 'row')} that {name} has learned "
+        f"from ({corpus.locations.describe_rows(is_learned)})."
+    )
+    return corpus.take(~is_learned)
+
+
+def learned_rows(model: Model, corpus: Corpus) -> Mask:
+    """Mark the rows that the model was trained on."""
+    # A later document that repeats a learned text is part of what the model will meet.
+    is_old = (corpus.days <= model.trained_until) | (model.history.last_date is None)
+    if not (is_old.any() and len(model.fingerprints)):
+        return np.zeros(len(corpus), np.bool_)
+    is_learned = model.has_learned(text_fingerprints(Dataset.in_file_order(corpus))) & is_old
+    return np.asarray(is_learned | np.isin(row_fingerprints(corpus), model.fingerprints))
+
+
+def _has_unchecked_answers(corpus: Corpus, marks: Marks, model: Model | None) -> bool:
+    if model is None or model.reference.score is None:
+        return bool(marks.is_passed.any() and marks.is_spot_check.any())
+    rows = evenly_spaced(len(corpus), MAX_UPDATE_TEST_ROWS)
+    _, agreement = model.check_answers(Dataset.in_file_order(corpus.take(rows)))
+    origins, _ = judge_origins(agreement, marks.take(rows), np.zeros(len(rows)), np.zeros(1))
+    return bool((origins == Origin.UNCHECKED).any())

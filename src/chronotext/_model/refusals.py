@@ -1,0 +1,111 @@
+"""The batches that an update refuses, and what it tells the user of them."""
+
+from collections.abc import Callable
+from itertools import takewhile
+
+from chronotext._evaluation import constants
+from chronotext._evaluation.forecast import Z_OF_INTERVAL
+from chronotext._evaluation.metrics import DocumentCounts
+from chronotext._model.batch import Batch
+from chronotext._model.batch_checks import find_swapped, wrong_label_evidence
+from chronotext._model.history import Update, UpdateComparison
+from chronotext._model.model import Model
+from chronotext._model.versions import VERSIONS_KEPT
+from chronotext._utils.errors import ChronotextError, HarmfulBatchError, warn
+from chronotext._utils.messages import command_name, option, pluralise, quoted
+
+_LABELS_SHOWN = 5
+
+
+def refuse_mixed_up_labels(batch: Batch, model: Model) -> None:
+    """Refuse a batch in which labels have traded places, or one has a new name throughout."""
+    found = batch.renamed
+    if not (found or batch.is_declared_wrong):
+        found = find_swapped(*batch.judged, model.prior)
+    if not found:
+        return
+    pairs = _listed(
+        [f"{quoted(given)} looks like {quoted(meant)}" for given, meant in found.items()]
+    )
+    cause = "a label seems misspelt or renamed" if batch.renamed else "labels seem to be swapped"
+    remedy = f"give old and new names with {option('label_map')}, or " if batch.renamed else ""
+    raise HarmfulBatchError(
+        f"{batch.source}: {cause}: by its texts, {pairs}. Correct the file. If the change is real, "
+        f"{remedy}pass {option('force', True)}."
+    )
+
+
+def check_new_labels(batch: Batch, known: tuple[str, ...], closed: bool) -> None:
+    """Warn of the labels that the model lacks, or refuse them if its labels are `closed`."""
+    labels = batch.dataset.labels
+    new = [*zip(labels.names, labels.counts(), strict=True)][len(known) :]
+    if not new:
+        return
+    shown = _listed([f"{quoted(name)} ({pluralise(count, 'row')})" for name, count in new])
+    found = f"{batch.source}: has {pluralise(len(new), 'label')} that the model lacks: {shown}."
+    if closed:
+        raise ChronotextError(
+            f"{found} Correct them, map them with {option('label_map')}, "
+            f"or drop {option('closed_labels')}."
+        )
+    warn(
+        f"{found} They are learned as new labels. {option('label_map')} would rename or merge "
+        f"them, and {option('closed_labels')} refuse them."
+    )
+
+
+def refuse_wrong_labels(
+    batch: Batch, model: Model, compare: Callable[[], UpdateComparison | None]
+) -> float:
+    """Refuse wrong labels. Return the evidence of them, added to that of the batches before.
+
+    This is a CUSUM. Labels that have really changed surprise the model too, but `compare` then
+    shows that learning them makes it better.
+    """
+    updates = [update for update in model.history.updates if update.documents]
+    evidence = updates[-1].wrong_label_evidence if updates else 0.0
+    if not (batch.is_lopsided or batch.is_declared_wrong):
+        evidence += wrong_label_evidence(*batch.judged, model.prior, constants.WRONG_LABEL_SHARE)
+    if evidence < constants.WRONG_LABEL_EVIDENCE:
+        return max(evidence, 0.0)
+    if _lead(compare()) > constants.UPDATE_MIN_Z:
+        return 0.0
+    raise HarmfulBatchError(_wrong_labels_message(batch, model, updates))
+
+
+def refuse_worse_model(source: str, comparison: UpdateComparison | None, metric: str) -> None:
+    """Refuse a new model that is worse than the old one beyond chance."""
+    if comparison and _lead(comparison) < -constants.UPDATE_MIN_Z:
+        raise HarmfulBatchError(
+            f"{source}: learning it makes the model worse. {comparison.describe(metric)} "
+            f"Check the labels, or pass {option('force', True)}."
+        )
+
+
+def _lead(comparison: UpdateComparison | None) -> float:
+    """Return the new model's lead in standard errors."""
+    if comparison is None:
+        return 0.0
+    return Z_OF_INTERVAL * comparison.difference / (comparison.high - comparison.difference)
+
+
+def _wrong_labels_message(batch: Batch, model: Model, updates: list[Update]) -> str:
+    truth, predictions = batch.judged
+    observed = DocumentCounts.observed(truth, predictions.labels).score
+    suspects = [*takewhile(lambda update: update.wrong_label_evidence, reversed(updates))]
+    rollback = f"Version {model.id} is unharmed, and stays."
+    if suspects := suspects[:VERSIONS_KEPT]:
+        rollback = (
+            f"The harm adds up with that of the last {pluralise(len(suspects), 'update')}: go "
+            f"back with {command_name('rollback')} and {option('to', suspects[-1].parent)}."
+        )
+    return (
+        f"{batch.source}: many of its labels look wrong: {observed:.0%} agree with the model, "
+        f"where {predictions.expected_counts.score:.0%} would if they were right. {rollback} Check "
+        "the file. If it holds the model's mistakes on purpose, pass "
+        f"{option('origin', 'picked')}; if the labels have really changed, {option('force', True)}."
+    )
+
+
+def _listed(items: list[str]) -> str:
+    return ", ".join(items[:_LABELS_SHOWN]) + (", and others" if items[_LABELS_SHOWN:] else "")
