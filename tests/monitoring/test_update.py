@@ -102,6 +102,15 @@ def test_a_tiny_undated_batch_does_no_harm(model, future, texts, label):
     assert model.forecast_ == forecast
 
 
+def test_the_undated_rows_of_a_batch_teach_too_but_do_not_measure(model, novel):
+    before = model.info().record["random"]
+    partly = novel[:600].with_columns(pl.when(pl.col("label") != "d").then("date"))
+    info = model.partial_fit(partly).info()
+    assert (info.updates[-1].documents, info.updates[-1].first_date) == (600, novel["date"][0])
+    assert info.record["random"] - before == partly["date"].count()
+    assert model.score(novel[600:]) > 0.9
+
+
 def test_partial_fit_starts_a_model_and_keeps_the_type_of_labels():
     model = Classifier("plain").partial_fit(["toner leaks", "wrong invoice"], [1, 2])
     model.partial_fit(["wifi drops", "wifi is slow"], [7, 7])

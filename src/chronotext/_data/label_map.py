@@ -1,21 +1,18 @@
 """Renamed, merged, split and retired labels. A model remembers them, for later files."""
 
 import math
-import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from chronotext._data.corpus import Corpus
-from chronotext._data.labels import Labels, normalise_label
+from chronotext._data.labels import Labels, normalise_label, variant_key
 from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.messages import option, pluralise, quote_all, quoted
 from chronotext._utils.serialisation import json_keys
 
 _SENTIMENTS = ("negative", "neutral", "positive")
-_MARKS = r"[\s_\-–—./:,'’]+"
 _EQUAL_VALUES = {"1": "true", "0": "false", "true": "1", "false": "0"}
 
 
@@ -110,21 +107,14 @@ def match_labels(labels: Iterable[str], known: Iterable[str]) -> dict[str, str]:
     unknown = [label for label in labels if label not in known]
     by_key = defaultdict(list)
     for name in known if unknown else ():
-        by_key[_variant_key(name)].append(name)
+        by_key[variant_key(name)].append(name)
     variants = {}
     for label in unknown:
-        key = _variant_key(label)
+        key = variant_key(label)
         matches = by_key.get(key) or by_key.get(_EQUAL_VALUES.get(key, key), [])
         if len(matches) == 1:
             variants[label] = matches[0]
     return variants
-
-
-def _variant_key(label: str) -> str:
-    key = unicodedata.normalize("NFKC", label).casefold()
-    key = re.sub(r"^(-?\d+)\.0+$", r"\1", key)
-    # Marks between digits, and signs at either end, tell labels apart: 1.1 and 11, A- and A.
-    return re.sub(rf"(?<=[^\W\d_]){_MARKS}(?=\w)|(?<=\d){_MARKS}(?=[^\W\d_])|[.!]+$", "", key)
 
 
 def _names(new: object) -> list[str]:

@@ -159,7 +159,7 @@ def _unlearned_rows(model: Model, corpus: Corpus) -> tuple[Dataset, Ints, Ints]:
     corpus = model.match_labels(drop_zero_weights(corpus.usable(labels=True, dates=False)))
     fingerprints[_positions(corpus)] = row_fingerprints(corpus)
     corpus = _without_repeats(corpus, np.isin(fingerprints[_positions(corpus)], model.fingerprints))
-    corpus = model.config.training_rows(model.config.label_map.apply(corpus))
+    corpus = model.config.training_rows(model.config.label_map.apply(corpus), dates=False)
     dataset = _as_dataset(corpus, model)
     positions = _positions(corpus)[dataset.rows]
     return dataset, positions, fingerprints[positions]

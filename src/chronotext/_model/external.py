@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from chronotext._data.corpus import Corpus
+from chronotext._data.corpus import Corpus, doubt_missing_labels
 from chronotext._data.doubts import tolerating_doubts
 from chronotext._data.label_map import LabelMap, match_labels
 from chronotext._data.labels import Labels
@@ -138,6 +138,7 @@ def open_model(
         corpus = label_map.apply(read_data(data, keywords, remembered, reserved))
     if labelled_only:
         corpus = corpus.usable(labels=True, dates=False, text=False)
+        doubt_missing_labels(corpus)
     elif may_lack_label:
         corpus = _without_guessed_labels(corpus, in_doubt=bool(doubts))
     if reference_corpus is not None:

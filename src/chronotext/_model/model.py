@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from chronotext._data.corpus import Corpus
+from chronotext._data.corpus import Corpus, doubt_missing_labels
 from chronotext._data.dates import NO_DAY, day_of
 from chronotext._data.label_map import LabelMap, match_labels
 from chronotext._data.labels import Labels
@@ -132,6 +132,7 @@ class Model:
         label_map = self.config.label_map
         known = *self.labels, *label_map.renamed, *label_map.renamed.values(), *label_map.retired
         variants = match_labels(corpus.label_sets.names, known)
+        doubt_missing_labels(corpus, (*known, *variants))
         if not variants:
             return corpus
         pairs = [f"{quoted(variant)} as {quoted(name)}" for variant, name in variants.items()]

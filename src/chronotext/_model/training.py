@@ -21,6 +21,7 @@ from chronotext._model.config import TrainConfig
 from chronotext._model.data_checks import drop_zero_weights, stopped_labels
 from chronotext._model.figures import Figures
 from chronotext._model.history import History
+from chronotext._model.label_tags import warn_of_label_tags
 from chronotext._model.lexicon import Lexicon
 from chronotext._model.model import Model
 from chronotext._utils.arrays import Ints
@@ -35,14 +36,17 @@ _FEW_DOCUMENTS, _SHORT_TEXT, _MAX_SCORE_TO_GAIN = 20_000, 200, 0.9
 def train_model(corpus: Corpus, config: TrainConfig) -> Model:
     """Choose the method's settings by back-test, forecast, calibrate, and fit on everything."""
     corpus = drop_zero_weights(corpus)
-    backtester = Backtester(config.make_dataset(corpus), config)
+    dated, everything = config.make_datasets(corpus)
+    backtester = Backtester(dated, config, final_dataset=everything)
     model = fit_model(
         backtester,
         read_options=corpus.read_options,
-        lexicon=Lexicon.fit(backtester.dataset),
+        lexicon=Lexicon.fit(everything),
         fingerprints=row_fingerprints(corpus)[corpus.labelled],
-        texts=text_fingerprints(backtester.dataset),
+        texts=text_fingerprints(everything),
     )
+    if corpus.read_options.label_in_text == "keep":
+        warn_of_label_tags(backtester)
     _suggest_pretrained(model, backtester.dataset)
     return model
 
@@ -64,10 +68,10 @@ def fit_model(
 
     `fingerprints` and `texts` are the hashes of the dataset's rows and of their texts.
     """
-    dataset, labels = backtester.dataset, backtester.dataset.labels
-    stopped, method = stopped_labels(dataset), backtester.tune()
+    dated, dataset = backtester.dataset, backtester.final_dataset
+    labels, stopped, method = dataset.labels, stopped_labels(dated), backtester.tune()
     rule = backtester.best_rule(method, backtester.forecast_splits)
-    prior = recent_prior(labels, dataset.days)
+    prior = recent_prior(dated.labels.reindex(labels.names), dated.days)
 
     def fit_on_all() -> Scorer:
         with task(f"Training on {len(dataset):,} documents"):
@@ -99,25 +103,27 @@ def _start_record(
     backtester: Backtester, method: Method, rule: DecisionRule, forecast: Forecast | None
 ) -> Record:
     dataset, folds = backtester.dataset, backtester.out_of_time(method)
+    names = backtester.final_dataset.labels.names
     copies = np.zeros(len(dataset.store.days), np.int64)
     copies[dataset.rows] = backtester.first_copies
     if forecast is None:  # A random fold calibrates, but it is not out of time.
         folds = [replace(fold, days=np.full(len(fold), NO_DAY)) for fold in folds]
-        return Record().with_backtest(folds, dataset.labels.names, copies)
-    documents, days = backtester.config.parse_horizon().extent(dataset.days[dataset.days != NO_DAY])
+        return Record().with_backtest(folds, names, copies)
+    documents, days = backtester.config.parse_horizon().extent(dataset.days)
     record = Record(
         horizon_documents=max(documents, 1),
         horizon_days=days,
         origin_day=int(dataset.days[-1]),
         ageing=ageing(folds, forecast.metric),
-    ).with_backtest(folds, dataset.labels.names, copies)
+    ).with_backtest(folds, names, copies)
     # The forecast also allows for the final model's size and for the choice among candidates.
     uncorrected = record.forecast(rule, forecast.metric, forecast.horizon) or forecast
     return record.corrected(forecast.score - uncorrected.score)
 
 
 def _history(method: Method, backtester: Backtester, stopped: list[str]) -> History:
-    dataset, labels, days = backtester.dataset, backtester.dataset.labels, backtester.dataset.days
+    dataset, days = backtester.final_dataset, backtester.dataset.days
+    labels = dataset.labels
     return History(
         method=backtester.config.method,
         chosen=describe_method(method),
@@ -142,7 +148,8 @@ def _repeat_with(method: Method, config: TrainConfig) -> dict[str, Any]:
     """Return the options that fit `method` again, if the machine's speed had a say in it."""
     if not config.pretrained and config.method != "pretrained":
         return {}
-    while name_of(method) in ("meta", "unlabelled"):  # Their own options add these again.
+    # Their own options add these wrappers again.
+    while name_of(method) in ("parents", "names", "meta", "unlabelled"):
         method = method.base  # type: ignore[attr-defined]
     return {"method": name_of(method), "settings": changed_settings(method)}
 

@@ -312,7 +312,7 @@ def _why_not_refreshed(model: Model, batch: Batch, measuring: Mask) -> str | Non
                 f"pass {option('origin', 'random')}"
             )
         return "the batch has no new texts that were drawn at random"
-    if not batch.dataset.dated:
+    if (batch.dataset.days[batch.weights > 0] == NO_DAY).all():
         return "without dates, the rows cannot be shown to be later than the training data"
     if not measuring.any():
         return "none of the random rows is later than the training data"
