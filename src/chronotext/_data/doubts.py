@@ -41,9 +41,9 @@ def tolerating_doubts(*subjects: Subject) -> Iterator[list[Doubt]]:
 
 
 @contextmanager
-def showing_doubts() -> Iterator[None]:
+def showing_doubts() -> Iterator[list[Doubt]]:
     """Turn every doubt inside the block into a warning, for work that only shows the data."""
     with tolerating_doubts(*SUBJECTS) as doubts:
-        yield
+        yield doubts
     for each in doubts:
         warn(each.message)

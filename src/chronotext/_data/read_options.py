@@ -75,7 +75,7 @@ class _FormatKeywords(TypedDict, total=False):
     ]
     label: Annotated[
         str | Sequence[str] | None,
-        Keyword("The label column. For one column per label, name each, or use * in the name."),
+        Keyword('The label column, or "none". For a column per label, name each, or use a *.'),
     ]
     date: Annotated[
         str | Sequence[str] | None,

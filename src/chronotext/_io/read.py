@@ -18,7 +18,7 @@ from chronotext._data.date_column import join_date_parts, read_dates
 from chronotext._data.dates import NO_DAY
 from chronotext._data.doubts import SUBJECTS, doubt, showing_doubts, tolerating_doubts
 from chronotext._data.labels import normalise_label
-from chronotext._data.read_options import NONE, LimitKeywords, ReadOptions
+from chronotext._data.read_options import NONE, ReadKeywords, ReadOptions
 from chronotext._data.values import as_text
 from chronotext._io.chunks import CHUNK_ROWS, Chunk, cast_to_schema, common_schema, observed_schema
 from chronotext._io.columns import choose_columns, choose_text, describe_columns, unknown_column
@@ -37,6 +37,7 @@ from chronotext._io.source import read_chunks, source_name
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.files import StrPath
 from chronotext._utils.filesystems import filesystem
+from chronotext._utils.keywords import expand_keywords
 from chronotext._utils.messages import option, quote_all, quoted
 from chronotext._utils.parallel import chunks
 from chronotext._utils.progress import note
@@ -61,38 +62,14 @@ _MAP_HEADINGS = {"old", "new", "from", "to", "source", "target", "before", "afte
 _NAME_HEADINGS = {"label", "code", "id", "name", "title", "description", "text"}
 
 
-def read(
-    source: Source,
-    *,
-    text: str | Sequence[str] | None = None,
-    label: str | Sequence[str] | None = None,
-    date: str | Sequence[str] | None = None,
-    where: str | Sequence[str] | Mapping[str, object] | None = None,
-    id: str | None = None,
-    weight: str | None = None,
-    date_format: str | None = None,
-    day_first: bool | None = None,
-    label_separator: str | None = None,
-    missing_label: str | Sequence[str] | None = None,
-    real_label: str | Sequence[str] | None = None,
-    label_in_text: str | None = None,
-    ipc_level: str | None = None,
-    encoding: str | None = None,
-    separator: str | None = None,
-    quotes: bool | None = None,
-    header_row: int | None = None,
-    sheet: str | int | None = None,
-    table: str | None = None,
-    query: str | None = None,
-    language: str | None = None,
-    skip_bad_rows: bool = False,
-    **limits: Unpack[LimitKeywords],
-) -> Corpus:
+@expand_keywords(ReadKeywords)
+def read(source: Source, **options: Unpack[ReadKeywords]) -> Corpus:
     """Read documents, with their labels and dates, from files, a table or a database.
 
     Whatever is not given is inferred from the data. Each choice is logged to the `chronotext`
     logger. One that is really a guess is a `ChronotextWarning` here, and an error wherever the
-    corpus is then used to train or to score.
+    corpus is then used to train or to score. In a column's name, a dotted path such as
+    "fields.comments.body" leads through objects and lists.
 
     Parameters
     ----------
@@ -100,60 +77,6 @@ def read(
         A file, a folder, a glob, "-" for standard input, or a list of those; a pandas, Polars or
         Arrow table, a dict of columns, or an iterable of records or of tables; or any connection
         that `polars.read_database` takes, with `table` or `query`.
-    text : str or sequence of str, optional
-        The text column, or several that are combined. Here and below, a dotted path such as
-        "fields.comments.body" leads through objects and lists.
-    label : str or sequence of str, optional
-        The label column, or "none". For one column per label, name each, or use * in the name.
-    date : str or sequence of str, optional
-        The date column; the columns of the year, the month and perhaps the day; or "none".
-    where : str, sequence of str or mapping, optional
-        Keep only the rows that meet "COLUMN=VALUE"; also !=, <, <=, > and >=. A mapping gives
-        each column a value, or a list of values of which any will do.
-    id : str, optional
-        Join the rows that have the same value in this column into one document.
-    weight : str, optional
-        The column that says how much each row counts in training.
-    date_format : str, optional
-        A `strptime` pattern such as "%d.%m.%Y", or a unit such as "excel" or "epoch-seconds".
-    day_first : bool, optional
-        Whether 01/02/2020 is 1 February, rather than 2 January.
-    label_separator : str, optional
-        What separates the labels in a cell, or "none". By default, "|".
-    missing_label : str or sequence of str, optional
-        A value that means "no label", such as "N/A" or "-1"; or several.
-    real_label : str or sequence of str, optional
-        A label to take as it is written, such as "unknown"; or several.
-    label_in_text : {"keep", "remove"}, optional
-        What to do with a label that is written in its own text, as in "[billing] Wrong amount".
-    ipc_level : {"section", "class", "subclass", "group", "subgroup"}, optional
-        The level to which patent codes are cut.
-    encoding : str, optional
-        The character encoding, such as "cp1252" or "shift_jis".
-    separator : str, optional
-        What separates the cells of a row, such as ";" or "tab".
-    quotes : bool, optional
-        Whether quotation marks enclose cells.
-    header_row : int, optional
-        The row that names the columns, counted from 1; 0 for none.
-    sheet : str or int, optional
-        The name of a workbook's sheet, or its number, counted from 1.
-    table : str, optional
-        The table or view of a database.
-    query : str, optional
-        The SQL query that gives the rows of a database.
-    language : str, optional
-        The language of patent titles and abstracts. By default, "en".
-    skip_bad_rows : bool, default False
-        Go on past unreadable rows, and count them in a warning.
-    max_document_mb : int, default 20
-        The limit on megabytes in one document.
-    max_labels : int, default 10000
-        The limit on different labels in training.
-    max_nesting : int, default 50
-        The limit on levels of JSON.
-    max_expansion : int, default 200
-        The limit on how many times compressed data may grow.
 
     Returns
     -------
@@ -171,33 +94,9 @@ def read(
     >>> corpus.labels, corpus.dates
     (['toner'], [datetime.date(2020, 1, 13)])
     """
-    options = ReadOptions.from_keywords(
-        text=text,
-        label=label,
-        date=date,
-        where=where,
-        id=id,
-        weight=weight,
-        date_format=date_format,
-        day_first=day_first,
-        label_separator=label_separator,
-        missing_label=missing_label,
-        real_label=real_label,
-        label_in_text=label_in_text,
-        ipc_level=ipc_level,
-        encoding=encoding,
-        separator=separator,
-        quotes=quotes,
-        header_row=header_row,
-        sheet=sheet,
-        table=table,
-        query=query,
-        language=language,
-        skip_bad_rows=skip_bad_rows,
-        **limits,
-    )
-    with showing_doubts():
-        corpus = read_corpus(source, options)
+    with showing_doubts() as doubts:
+        corpus = read_corpus(source, ReadOptions.from_keywords(**options))
+        corpus = replace(corpus, doubts=tuple(doubts)) if doubts else corpus
         doubt_missing_labels(corpus)  # This one is not kept, since a label map may settle it.
     return corpus
 
@@ -212,14 +111,15 @@ def read_corpus(
 
     The `reserved` columns hold predictions: they get no other role, and no text is then needed.
     """
-    if not isinstance(corpus := source, Corpus):
+    if isinstance(source, Corpus):
+        corpus, doubts = replace(source, doubts=()) if source.doubts else source, [*source.doubts]
+    else:
         remembered = remembered or ReadOptions()
         # Doubts wait until the end, since what cannot be read at all must be mended first.
         with tolerating_doubts(*SUBJECTS) as doubts:
             whole = Chunk.concatenate(list(read_chunks(source, options, remembered)))
             corpus = build_corpus(whole, source_name(source), options, remembered, reserved)
-        corpus = replace(corpus, doubts=tuple(doubts))
-    for each in corpus.doubts:
+    for each in doubts:
         doubt(*each)
     return corpus
 

@@ -178,11 +178,14 @@ class TrainConfig:
         return tuple((label, name) for label, names in named if label for name in names)
 
     def make_dataset(self, corpus: Corpus) -> Dataset:
-        """Map the labels, leave out what cannot be learned from or dated, and sort by date."""
+        """Map the labels, leave out the undated and the unusable rows, and sort by date."""
         return self.make_datasets(corpus, dates=True)[0]
 
     def make_datasets(self, corpus: Corpus, dates: bool = False) -> tuple[Dataset, Dataset]:
-        """Do the same for a back-test and for its final model: see `sort_for_training`."""
+        """Return the documents for a back-test, and those for its final model.
+
+        The final model's include the undated rows, unless `dates` are required.
+        """
         label_columns = {name.casefold() for name in corpus.read_options.label_names}
         if leaks := [name for name in self.meta_columns if name.casefold() in label_columns]:
             raise ChronotextError(
@@ -215,6 +218,7 @@ class TrainConfig:
         return self.without_short_texts(corpus)
 
     def without_short_texts(self, corpus: Corpus) -> Corpus:
+        """Leave out the documents of under `min_tokens` tokens, with a warning."""
         if not self.min_tokens:
             return corpus
         short = np.diff(tokenise(corpus.texts).indptr) < self.min_tokens

@@ -104,7 +104,11 @@ def as_corpus(
         given = Corpus.from_values(corpus.texts, labels, dates)
         if labels is not None:
             # These labels are all meant, and a model must not remember a column that was a guess.
-            names = () if doubts else corpus.read_options.label_names
+            names = (
+                ()
+                if any(each.subject == "label" for each in doubts)
+                else corpus.read_options.label_names
+            )
             options = corpus.read_options.with_label_names(names)
             real = tuple(sorted(missing_marks(set(labels.names))))
             corpus = replace(
@@ -112,7 +116,6 @@ def as_corpus(
                 label_sets=given.label_sets,
                 labelled=given.labelled,
                 read_options=replace(options, real_label=real),
-                doubts=(),
             )
         if dates is not None:
             corpus = replace(corpus, days=given.days)
