@@ -68,7 +68,8 @@ def test_the_page_on_shipping_runs(follow, tickets):
 
 def test_the_weekly_page_runs(follow, tickets):
     names, printed = follow("docs/weekly.md")
-    assert f"a review queue with spot checks ({len(names['queue'])})" in printed
+    assert f"Learned from {len(names['queue'])} documents" in printed
+    assert "came from a review queue with spot checks" in printed
     assert "is back in place" in printed
     assert Path("tickets.model.previous").exists()
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from chronotext._data.labels import Labels
-from chronotext._evaluation.forecast import forecast
+from chronotext._evaluation.forecast import after_break, forecast
 from chronotext._evaluation.predictions import OutOfTimePredictions
 
 
@@ -45,3 +45,11 @@ def test_a_steady_trend_is_carried_on_and_noise_is_not():
 
     assert expected(80, 78, 76, 74, 72, 70) == pytest.approx(0.67, abs=0.01)
     assert expected(75, 78, 72, 76, 77, 72) == pytest.approx(0.75, abs=0.01)
+
+
+def test_documents_since_a_break_move_the_forecast_by_their_number():
+    whole = forecast([fold(np.arange(2000) % 10 < 8)] * 3, "accuracy", "")
+    few, many = (after_break(whole, fold(np.arange(size) % 7 < 3)) for size in (21, 2100))
+    assert whole.score > few.score > whole.score - 0.15
+    assert few.low < whole.low - 0.1
+    assert many.score == pytest.approx(3 / 7, abs=0.02)

@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from chronotext._analysis.studies.profiles import ClassProfiles
     from chronotext._analysis.studies.window import WindowStudy
     from chronotext._demo.demo import Demo
+    from chronotext._evaluation.origins import StatedOrigin
     from chronotext._methods.external import TextEstimator
     from chronotext._model.classifier import Classifier
     from chronotext._model.inputs import Data
@@ -275,6 +276,7 @@ def compare(
     models: str | Sequence[Trained] | Mapping[str, Trained] | None = None,
     predicted: str | Sequence[str] | None = None,
     fail_on: Literal["worse"] | None = None,
+    origin: StatedOrigin | None = None,
     output: StrPath | None = None,
     embeddings: str | Sequence[str] | None = None,
     unlabelled: Data | None = None,
@@ -310,6 +312,10 @@ def compare(
         With "worse", make the exit status 3 if a model is significantly worse than the first.
 
         The result holds it as ``exit_status``.
+    origin : {"random", "review", "picked"}, optional
+        With `models`, how the rows came to be labelled: "random" if they are a random sample or a
+        person checked every row, "review" for a review queue, or "picked". By default, the
+        evidence decides.
     output : path, optional
         Write the rows on which the `models` disagree to this .csv, .tsv, .jsonl, .parquet or .xlsx
         file.
@@ -357,11 +363,13 @@ def compare(
             **{key: options.get(key) for key in ("settings", "encoder", "gap", "device")},
         }
         refuse_options(for_training, "on models that are trained already")
-        comparison = _compare_trained(data, models, predicted, against, output, options)
+        comparison = _compare_trained(data, models, predicted, against, origin, output, options)
         if fail_on and comparison.worse:
             return replace(comparison, exit_status=GATE_FAILED)
         return comparison
-    refuse_options({"fail_on": fail_on, "output": output}, f"without {option('models')}")
+    refuse_options(
+        {"fail_on": fail_on, "origin": origin, "output": output}, f"without {option('models')}"
+    )
     # Settings and the encoder belong to the candidates, not to the config that they share.
     shared = subset(options, FitKeywords)
     settings, encoder = shared.pop("settings"), shared.pop("encoder")
@@ -387,11 +395,13 @@ def _compare_trained(
     models: object,
     predicted: str | Sequence[str] | None,
     against: str | None,
+    origin: StatedOrigin | None,
     output: StrPath | None,
     options: FitOptions,
 ) -> ModelComparison:
     from chronotext._analysis.compare.candidates import named_entries, split_names
     from chronotext._analysis.compare.models import compare_models
+    from chronotext._evaluation.origins import stated_origin
     from chronotext._io.write import table_writer
     from chronotext._model.config import TrainConfig
     from chronotext._model.external import Columns
@@ -403,7 +413,13 @@ def _compare_trained(
         entries[name] = Columns(name)
     config = TrainConfig.from_options(**subset(options, FitKeywords))
     comparison = compare_models(
-        data, entries, options, metric=config.metric, against=against, label_map=config.label_map
+        data,
+        entries,
+        options,
+        metric=config.metric,
+        against=against,
+        label_map=config.label_map,
+        origin=stated_origin(origin),
     )
     if output is not None:
         with table_writer(output) as write:

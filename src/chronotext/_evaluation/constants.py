@@ -39,6 +39,7 @@ TREND_MIN_Z = 3  # a slope within this many standard errors is no trend
 # it is pooled with.
 PRIOR_DEVIATION = 0.025
 PRIOR_DEGREES_OF_FREEDOM = 6
+BREAK_DEVIATION = 0.06  # of the change in a score when common labels stop
 FORECAST_LEVEL = 0.9
 MIN_SUBSET_SIZE = 20  # documents of a fold, to score its first month or its new texts
 
@@ -77,6 +78,7 @@ LABEL_ROUTING_MIN_Z = 1.645
 MAX_ROUTED_ERROR_RATIO = 3
 # The errors of this newest share of the record show the decay, which is taken to grow so much more.
 DECAY_SHARE, DECAY_GROWTH = 0.3, 1.5
+MAX_DECAY = 1.2  # as a factor of the errors; a greater jump is a break, and no trend
 
 # The record.
 MAX_RECORD_BYTES = 4_400_000

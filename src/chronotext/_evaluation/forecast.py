@@ -241,6 +241,20 @@ def with_copies(
     return replace(whole, copy_share=share, fresh_score=fresh_score)
 
 
+def after_break(whole: Forecast, since: OutOfTimePredictions) -> Forecast:
+    """Allow for a change in the labels, by the tested documents that came `since` it.
+
+    The change may have moved the score far, so those few count by their precision alone.
+    """
+    prior, noise = constants.BREAK_DEVIATION**2, _sampling_error(since, whole.metric) ** 2
+    gain = prior / (prior + noise)
+    score = whole.score + gain * (float(np.nan_to_num(since.score(whole.metric))) - whole.score)
+    score, low, high = _interval(
+        score, math.hypot(whole.margin, Z_OF_INTERVAL * (gain * noise) ** 0.5)
+    )
+    return replace(whole, score=score, low=low, high=high).with_details_of(whole)
+
+
 def _subset_difference(
     folds: Sequence[OutOfTimePredictions], subsets: Sequence[Mask], metric: str
 ) -> tuple[float, float] | None:

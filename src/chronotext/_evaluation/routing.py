@@ -287,7 +287,7 @@ def _decay(probabilities: Floats, is_right: Mask, weights: Floats) -> float:
         return 1.0
     expected = errors.sum() * promised[is_newest].sum() / promised.sum()
     excess = shrink(errors[is_newest].sum() - expected, math.sqrt(expected))
-    return float(1 + constants.DECAY_GROWTH * max(excess, 0) / expected)
+    return float(min(1 + constants.DECAY_GROWTH * max(excess, 0) / expected, constants.MAX_DECAY))
 
 
 def _from_each_bin_up(histograms: Floats) -> Floats:

@@ -10,7 +10,7 @@ from chronotext._data.dates import NO_DAY, date_of
 from chronotext._data.read_options import ReadOptions
 from chronotext._data.splits import why_no_folds
 from chronotext._evaluation.decision import DecisionRule, recent_prior
-from chronotext._evaluation.forecast import Forecast, ageing
+from chronotext._evaluation.forecast import Forecast, after_break, ageing
 from chronotext._evaluation.record import Record
 from chronotext._features.dataset import Dataset
 from chronotext._features.duplicates import text_fingerprints
@@ -121,6 +121,19 @@ def _start_record(
     return record.corrected(forecast.score - uncorrected.score)
 
 
+def _forecast(backtester: Backtester, method: Method, stopped: list[str]) -> Forecast | None:
+    """Return the back-test's forecast, allowing for the labels that have `stopped`."""
+    forecast, dataset = backtester.forecast(method), backtester.dataset
+    if forecast is None or not stopped:
+        return forecast
+    labels, newest = dataset.labels, backtester.out_of_time(method)[-1]
+    ends = np.full(len(labels.names), NO_DAY)
+    np.maximum.at(ends, labels.ids, dataset.days[labels.row_indices])
+    commonest = max(map(labels.names.index, stopped), key=labels.counts().__getitem__)
+    since = np.flatnonzero(newest.days > ends[commonest])
+    return after_break(forecast, newest.take(since)) if len(since) else forecast
+
+
 def _history(method: Method, backtester: Backtester, stopped: list[str]) -> History:
     dataset, days = backtester.final_dataset, backtester.dataset.days
     labels = dataset.labels
@@ -133,7 +146,7 @@ def _history(method: Method, backtester: Backtester, stopped: list[str]) -> Hist
         multi_label=labels.multi_label,
         first_date=date_of(days[0]) if dataset.dated else None,
         last_date=date_of(days[-1]) if dataset.dated else None,
-        forecast=backtester.forecast(method),
+        forecast=_forecast(backtester, method, stopped),
         why_no_forecast=None if backtester.by_date else why_no_folds(days),
         trials=backtester.trials,
         seed=backtester.context.seed,
