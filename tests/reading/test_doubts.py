@@ -51,8 +51,10 @@ AMBIGUOUS = {
 
 @pytest.mark.parametrize("name", AMBIGUOUS)
 def test_training_stops_and_the_model_remembers_either_answer(cli, tmp_path, name):
-    data, model = tmp_path / "a.csv", tmp_path / "a.model"
-    AMBIGUOUS[name].write_csv(data)
+    data, later, model = tmp_path / "a.csv", tmp_path / "b.csv", tmp_path / "a.model"
+    is_past = pl.col("date").dt.month() == 1
+    AMBIGUOUS[name].filter(is_past).write_csv(data)
+    AMBIGUOUS[name].filter(~is_past).write_csv(later)
     train = "train", data, "-o", model, "--method", "plain", "--quiet"
     stopped, shown = cli(*train), cli("inspect", data)
     assert (stopped.returncode, stopped.stderr.count("\n"), model.exists()) == (2, 1, False)
@@ -64,7 +66,7 @@ def test_training_stops_and_the_model_remembers_either_answer(cli, tmp_path, nam
     for answer in map(shlex.split, answers):
         assert cli(*train, *answer).returncode == 0
         given, remembered = (
-            cli("evaluate", model, data, "--json", *flags) for flags in (answer, ())
+            cli("evaluate", model, later, "--json", *flags) for flags in (answer, ())
         )
         assert (remembered.returncode, remembered.stdout) == (0, given.stdout)
         readings.add(repr(json.loads(cli("inspect", data, "--json", *answer).stdout)))
