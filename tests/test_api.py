@@ -70,6 +70,8 @@ def test_every_field_of_a_result_is_documented():
     for result in filter(dataclasses.is_dataclass, reference.results()):
         doc = "\n".join(inspect.cleandoc(base.__doc__ or "") for base in result.__mro__)
         documented = ", ".join(re.findall(r"^([\w, ]+) : ", doc, re.M)).split(", ")
+        for base in filter(dataclasses.is_dataclass, result.__mro__):
+            documented += [name for names, _ in reference.attribute_docs(base) for name in names]
         for field in dataclasses.fields(result):
             if not (field.name in documented or field.name.startswith("_")):
                 faults.append(f"{result.__name__}.{field.name}")

@@ -3,6 +3,7 @@
 It imports the package, since shared keywords join the docstrings only then.
 """
 
+import ast
 import dataclasses
 import inspect
 import re
@@ -42,7 +43,7 @@ def public():
 def is_result(value):
     if not inspect.isclass(value) or value is chronotext.Corpus:
         return False
-    return hasattr(value, "_json_keys") or issubclass(value, chronotext.Result)
+    return dataclasses.is_dataclass(value) or issubclass(value, chronotext.Result)
 
 
 def results():
@@ -79,9 +80,33 @@ def members(owner):
 
 def describe(value):
     parts = [f"### {value.__name__}", _docstring(value)]
+    if is_result(value):
+        parts += [f"{_heading(fields)}\n:   {doc}" for fields, doc in attribute_docs(value)]
     for name, member in members(value).items() if inspect.isclass(value) else ():
         parts += [f"#### {value.__name__}.{name}", _docstring(member)]
     return "\n\n".join(parts)
+
+
+def attribute_docs(result):
+    """Yield the types of a class's own attributes by name, with the docstring that they share.
+
+    A field's docstring follows it, and also covers any fields just before it that have none.
+    """
+    fields = {}
+    for node in ast.parse(inspect.getsource(result)).body[0].body:
+        if isinstance(node, ast.AnnAssign) and not node.target.id.startswith("_"):
+            fields[node.target.id] = ast.unparse(node.annotation)
+        elif isinstance(node, ast.Expr) and fields:
+            yield fields, " ".join(node.value.value.split())
+            fields = {}
+        elif isinstance(node, ast.FunctionDef) and not node.name.startswith("_"):
+            member = vars(result)[node.name]
+            if isinstance(member, property) and member.__doc__:
+                yield {node.name: ast.unparse(node.returns)}, member.__doc__
+
+
+def _heading(fields):
+    return ", ".join(f"`{name}` {kind}" for name, kind in fields.items())
 
 
 def _docstring(value):

@@ -118,11 +118,16 @@ def test_a_label_that_is_split_goes_to_review_until_the_record_supports_it(model
     assert np.mean((rows["predicted"] == rows["label"]).to_numpy()) > 0.83
 
 
-@pytest.mark.parametrize("first", ["CWE-20", "desktop"])
-def test_a_split_can_be_declared(model, tmp_path, first):
-    chronotext.update(
-        model, output=(path := tmp_path / "m"), label_map={"CWE-20": [first, "CWE-99"]}
-    )
+@pytest.mark.parametrize(
+    ("first", "name", "content"),
+    [
+        ("CWE-20", "map.csv", "old,new\nCWE-20,CWE-20\nCWE-20,CWE-99\n"),
+        ("desktop", "map.json", '{"CWE-20": ["desktop", "CWE-99"]}'),
+    ],
+)
+def test_a_split_can_be_declared(model, tmp_path, first, name, content):
+    (tmp_path / name).write_text(content)
+    chronotext.update(model, output=(path := tmp_path / "m"), label_map=tmp_path / name)
     model = chronotext.load(path)
     future = split_in_two(FUTURE).with_columns(pl.col("label").replace("CWE-20", first))
     assert model.info().split == {"CWE-20": [first, "CWE-99"]}

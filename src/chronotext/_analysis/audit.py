@@ -22,7 +22,6 @@ from chronotext._utils.errors import ChronotextError
 from chronotext._utils.files import StrPath
 from chronotext._utils.messages import option, pluralise, quote_all, quoted
 from chronotext._utils.results import Result, Section, Table
-from chronotext._utils.serialisation import json_keys
 
 Reason = Literal["wrong", "outdated"]
 Position = Literal["start", "end", "anywhere"]
@@ -38,121 +37,77 @@ _ROWS_SHOWN = 10
 _SHOWN_LENGTH = 60
 
 
-@json_keys("row", "location", "date", "label", "suggested", "reason", "probability", "text")
 @dataclass(frozen=True)
 class Suspect:
-    """A row whose label probably needs changing.
-
-    Attributes
-    ----------
-    row : int
-        Its number in its file, as a spreadsheet counts; in a table, counted from 1.
-    location : str
-        Its file and row, in words.
-    date : datetime.date or None
-        Its date.
-    label : str
-        Its label. Several are joined as in the data.
-    suggested : str
-        The label that it should probably have.
-    reason : {"wrong", "outdated"}
-        "outdated" if the label was right under the practice of its day.
-    probability : float
-        The estimated probability that the label needs changing.
-    text : str
-        The beginning of its text.
-    """
+    """A row whose label probably needs changing."""
 
     row: int
+    """Its number in its file, as a spreadsheet counts; in a table, counted from 1."""
     location: str
+    """Its file and row, in words."""
     date: datetime.date | None
+    """Its date."""
     label: str
+    """Its label. Several are joined as in the data."""
     suggested: str
+    """The label that it should probably have."""
     reason: Reason
+    """"outdated" if the label was right under the practice of its day."""
     probability: float
+    """The estimated probability that the label needs changing."""
     text: str
+    """The beginning of its text."""
 
 
-@json_keys("text", "labels", "rows")
 @dataclass(frozen=True)
 class Duplicate:
-    """Copies of one text that do not all have the same labels.
-
-    Attributes
-    ----------
-    text : str
-        The beginning of the text. Copies may differ in case, spacing and punctuation.
-    labels : dict of str to int
-        The number of copies with each label, the commonest first.
-    rows : list of int
-        The copies' numbers in their files.
-    """
+    """Copies of one text that do not all have the same labels."""
 
     text: str
+    """The beginning of the text. Copies may differ in case, spacing and punctuation."""
     labels: dict[str, int]
+    """The number of copies with each label, the commonest first."""
     rows: list[int]
+    """The copies' numbers in their files."""
 
 
-@json_keys("position", "documents", "share", "by_chance", "labels", "example")
 @dataclass(frozen=True)
 class Leak:
-    """Texts that name their own label.
-
-    Attributes
-    ----------
-    position : {"start", "end", "anywhere"}
-        Where in the text the label is.
-    documents : int
-        The number of texts that name one of their labels there.
-    share : float
-        Their share of all documents.
-    by_chance : float
-        The share that would do so if the labels were shuffled.
-    labels : list of str
-        The labels that leak, those with most such texts first.
-    example : str
-        One such text, shortened.
-    """
+    """Texts that name their own label."""
 
     position: Position
+    """Where in the text the label is."""
     documents: int
+    """The number of texts that name one of their labels there."""
     share: float
+    """Their share of all documents."""
     by_chance: float
+    """The share that would do so if the labels were shuffled."""
     labels: list[str]
+    """The labels that leak, those with most such texts first."""
     example: str
+    """One such text, shortened."""
 
 
-@json_keys("documents", "wrong", "outdated", "suspects", "changes", "duplicates", "leaks")
 @dataclass(frozen=True, repr=False)
 class Audit(Result):
-    """What is probably amiss with the labels of a corpus.
-
-    Attributes
-    ----------
-    documents : int
-        The number of documents that were judged.
-    wrong : int
-        The number whose label the other documents clearly contradict. Errors between labels that
-        are hard to tell apart come on top.
-    outdated : int
-        The number whose label was right in its day, but would be another today.
-    suspects : list of Suspect
-        The rows of the sheet: those that are probably wrong, then the others, likeliest first.
-    changes : list of LabelChange
-        The changes in the practice of labelling, in date order.
-    duplicates : list of Duplicate
-        The texts whose copies have conflicting labels, those with most copies first.
-    leaks : list of Leak
-        The ways in which texts name their own label.
-    """
+    """What is probably amiss with the labels of a corpus."""
 
     documents: int
+    """The number of documents that were judged."""
     wrong: int
+    """The number whose label the other documents clearly contradict. Errors between labels that are
+    hard to tell apart come on top."""
     outdated: int
+    """The number whose label was right in its day, but would be another today."""
     suspects: list[Suspect]
+    """The rows of the sheet: those that are probably wrong, then the others, likeliest first."""
     changes: list[LabelChange]
+    """The changes in the practice of labelling, in date order."""
     duplicates: list[Duplicate]
+    """The texts whose copies have conflicting labels, those with most copies first."""
     leaks: list[Leak]
+    """The ways in which texts name their own label."""
     _sheet: pl.DataFrame
 
     def to_table(self) -> pl.DataFrame:

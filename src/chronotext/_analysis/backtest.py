@@ -56,93 +56,51 @@ from chronotext._utils.arrays import Ints
 from chronotext._utils.charts import Chart, ChartedResult, LineChart
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.results import Section, Table
-from chronotext._utils.serialisation import json_keys
 
 
-@json_keys(
-    "score",
-    "chosen",
-    "train_documents",
-    "train_start",
-    "train_end",
-    "test_documents",
-    "test_start",
-    "test_end",
-)
 @dataclass(frozen=True)
 class FoldScores(Scores):
-    """The `Scores` of one fold of a back-test.
-
-    Attributes
-    ----------
-    score : float
-        The score in the back-test's metric.
-    chosen : str
-        The method, with the settings that it chose on this fold's training documents.
-    train_documents, test_documents : int
-        The sizes of the training and the test set.
-    train_start, train_end, test_start, test_end : datetime.date
-        The first and the last date in each.
-    """
+    """The `Scores` of one fold of a back-test."""
 
     score: float
+    """The score in the back-test's metric."""
     chosen: str
+    """The method, with the settings that it chose on this fold's training documents."""
     train_documents: int
+    """The number of training documents."""
     train_start: datetime.date
     train_end: datetime.date
+    """The first and the last of their dates."""
     test_documents: int
+    """The number of test documents."""
     test_start: datetime.date
     test_end: datetime.date
+    """The first and the last of their dates."""
 
 
-@json_keys(
-    "method",
-    "metric",
-    "forecast",
-    "random_split_score",
-    "duplicate_share",
-    "folds",
-    "periods",
-    "labels",
-    "unseen_labels",
-    "confusions",
-)
 @dataclass(frozen=True, repr=False)
 class Backtest(ChartedResult):
-    """How a method did when it was trained on the past and tested on what came next.
-
-    Attributes
-    ----------
-    method, metric : str
-        The method that was asked for, and the metric.
-    forecast : Forecast
-        The score to expect next. It is that of `train`, unless the folds are named periods.
-    random_split_score : float
-        The score that a random split would have claimed.
-    duplicate_share : float
-        The share of the test documents whose text their fold had trained on.
-    folds : list of FoldScores
-        The scores by fold, oldest first.
-    periods : list of PeriodScores
-        The scores of all test documents, by period.
-    labels : list of LabelScores
-        Their scores by label, commonest first.
-    unseen_labels : list of str
-        The test labels that some fold's training never saw.
-    confusions : list of Confusion
-        The commonest confusions between labels, and any that are growing.
-    """
+    """How a method did when it was trained on the past and tested on what came next."""
 
     method: str
     metric: str
+    """The method that was asked for, and the metric."""
     forecast: Forecast
+    """The score to expect next. It is that of `train`, unless the folds are named periods."""
     random_split_score: float
+    """The score that a random split would have claimed."""
     duplicate_share: float
+    """The share of the test documents whose text their fold had trained on."""
     folds: list[FoldScores]
+    """The scores by fold, oldest first."""
     periods: list[PeriodScores]
+    """The scores of all test documents, by period."""
     labels: list[LabelScores]
+    """Their scores by label, commonest first."""
     unseen_labels: list[str]
+    """The test labels that some fold's training never saw."""
     confusions: list[Confusion]
+    """The commonest confusions between labels, and any that are growing."""
     _tested: list[OutOfTimePredictions]
     _table: pl.DataFrame  # of the corpus that the predictions' rows refer to
 

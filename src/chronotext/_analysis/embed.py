@@ -13,7 +13,6 @@ from chronotext._utils.arrays import Floats, Ints, Mask
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.files import StrPath
 from chronotext._utils.results import Result, Section, Table
-from chronotext._utils.serialisation import json_keys
 
 # These change which words are listed. All are set by hand.
 MIN_COUNT_AS_NEIGHBOUR = 5
@@ -23,81 +22,51 @@ _NEIGHBOURS_SHOWN = 8
 _NEIGHBOURS_SHOWN_OF_A_CHANGE = 3
 
 
-@json_keys(
-    "word", "surprise", "distance", "earlier", "later", "earlier_neighbours", "later_neighbours"
-)
 @dataclass(frozen=True)
 class SemanticChange:
-    """A word's largest move between two periods.
-
-    Attributes
-    ----------
-    word : str
-        The word.
-    surprise : float
-        Standard deviations beyond the move of its contexts under shuffled dates.
-    distance : float
-        The cosine distance between its two vectors.
-    earlier, later : str
-        The two periods.
-    earlier_neighbours, later_neighbours : list of str
-        Its nearest words in each.
-    """
+    """A word's largest move between two periods."""
 
     word: str
+    """The word."""
     surprise: float
+    """Standard deviations beyond the move of its contexts under shuffled dates."""
     distance: float
+    """The cosine distance between its two vectors."""
     earlier: str
     later: str
+    """The two periods."""
     earlier_neighbours: list[str]
     later_neighbours: list[str]
+    """Its nearest words in each."""
 
 
-@json_keys("period", "uses", "neighbours")
 @dataclass(frozen=True)
 class Neighbourhood:
-    """A word's nearest words in one period.
-
-    Attributes
-    ----------
-    period : str
-        The period, or "general" for the whole corpus.
-    uses : int
-        How often the period uses the word.
-    neighbours : dict of str to float
-        The nearest words with their cosines. Empty if the period never uses the word.
-    """
+    """A word's nearest words in one period."""
 
     period: str
+    """The period, or "general" for the whole corpus."""
     uses: int
+    """How often the period uses the word."""
     neighbours: dict[str, float]
+    """The nearest words with their cosines. Empty if the period never uses the word."""
 
 
-@json_keys("embedding", "periods", "words", "dimensions", "moved", "neighbours")
 @dataclass(frozen=True, repr=False)
 class WordHistory(Result):
-    """Word vectors by period, and the words whose meaning moved.
-
-    Attributes
-    ----------
-    embedding : str
-        The kind of embedding.
-    periods : list of str
-        The periods that have vectors.
-    words, dimensions : int
-        The size of each period's table of vectors.
-    moved : list of SemanticChange
-        The words whose move stands out from chance, the largest first.
-    neighbours : dict of str to list of Neighbourhood
-        For each word that was asked about, its neighbours in each period.
-    """
+    """Word vectors by period, and the words whose meaning moved."""
 
     embedding: str
+    """The kind of embedding."""
     periods: list[str]
+    """The periods that have vectors."""
     words: int
     dimensions: int
+    """The size of each period's table of vectors."""
     moved: list[SemanticChange]
+    """The words whose move stands out from chance, the largest first."""
     neighbours: dict[str, list[Neighbourhood]]
+    """For each word that was asked about, its neighbours in each period."""
     _vectors: WordVectors
 
     @classmethod

@@ -68,84 +68,51 @@ _USUAL_RANKING_METRICS = "precision_at_1", "hit_rate_at_5", "recall_at_5", "ndcg
 _MIN_LABELS_TO_RANK = 20  # With fewer, the top five say little.
 
 
-@json_keys(
-    "documents",
-    "metric",
-    "score",
-    "low",
-    "high",
-    "intervals",
-    "forecast",
-    "periods",
-    "labels",
-    "unseen_labels",
-    "worst_labels",
-    "confusions",
-    "merges",
-    "calibration",
-    "routing",
-    "levels",
-)
+@json_keys("score", "low", "high")
 @dataclass(frozen=True, repr=False)
 class Evaluation(Scores, ChartedResult):
-    """A model's `Scores` on labelled documents, and its errors.
-
-    Attributes
-    ----------
-    documents : int
-        The documents that were scored.
-    metric : str
-        The main metric.
-    score, low, high : float
-        Its value, and the ends of its 95 % interval.
-    intervals : dict of str to (float, float)
-        The interval of each metric.
-    forecast : Forecast or None
-        What the model's training had forecast.
-    periods : list of PeriodScores
-        The scores by period.
-    labels : list of LabelScores
-        The scores by label, commonest first.
-    unseen_labels : list of str
-        The true labels that training never saw.
-    worst_labels : list of str
-        The labels whose F1 is most surely low.
-    confusions : list of Confusion
-        The hundred commonest confusions between labels, and any others that are growing.
-    merges : list of LabelMerge
-        The pairs of labels that the model cannot tell apart.
-    calibration : list of ConfidenceBin
-        The precision at each level of confidence. Empty if the model gives no probabilities.
-    routing : RoutingAudit or None
-        How routing did, if a precision was asked for.
-    levels : list of LevelScores
-        The scores at each level of the model's hierarchy, from the top down.
-    """
+    """A model's `Scores` on labelled documents, and its errors."""
 
     documents: int
+    """The documents that were scored."""
     metric: str
+    """The main metric."""
     intervals: dict[str, tuple[float, float]]
+    """The interval of each metric."""
     forecast: Forecast | None
+    """What the model's training had forecast."""
     periods: list[PeriodScores]
+    """The scores by period."""
     labels: list[LabelScores]
+    """The scores by label, commonest first."""
     unseen_labels: list[str]
+    """The true labels that training never saw."""
     worst_labels: list[str]
+    """The labels whose F1 is most surely low."""
     confusions: list[Confusion]
+    """The hundred commonest confusions between labels, and any others that are growing."""
     merges: list[LabelMerge]
+    """The pairs of labels that the model cannot tell apart."""
     calibration: list[ConfidenceBin]
+    """The precision at each level of confidence. Empty if the model gives no probabilities."""
     routing: RoutingAudit | None
+    """How routing did, if a precision was asked for."""
     levels: list[LevelScores]
+    """The scores at each level of the model's hierarchy, from the top down."""
 
     @property
     def score(self) -> float:
+        """The value of the main metric."""
         return float(getattr(self, self.metric))
 
     @property
     def low(self) -> float:
+        """The lower end of its 95 % interval."""
         return self.intervals[self.metric][0]
 
     @property
     def high(self) -> float:
+        """The upper end of that interval."""
         return self.intervals[self.metric][1]
 
     def records(self) -> Sequence[object]:

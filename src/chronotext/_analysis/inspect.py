@@ -11,55 +11,31 @@ from chronotext._data.values import has_content
 from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.messages import option, pluralise
 from chronotext._utils.results import Result, Section, Table
-from chronotext._utils.serialisation import json_keys
 
 _LABELS_SHOWN = 15
 
 
-@json_keys(
-    "documents",
-    "labels",
-    "multi_label",
-    "first_date",
-    "last_date",
-    "columns",
-    "unlabelled",
-    "undated",
-    "without_text",
-    "reading",
-)
 @dataclass(frozen=True, repr=False)
 class Inspection(Result):
-    """How a file or table was read.
-
-    Attributes
-    ----------
-    documents : int
-        The rows that were read.
-    labels : dict of str to int
-        The documents of each label, commonest first.
-    multi_label : bool
-        Whether a document may have several labels.
-    first_date, last_date : datetime.date or None
-        The span of the dates.
-    columns : dict
-        The columns that hold the "text", the "label" and the "date", and the "other" ones.
-    unlabelled, undated, without_text : int
-        The rows that lack a label, a date and a text.
-    reading : dict
-        The reading options, given or detected.
-    """
+    """How a file or table was read."""
 
     documents: int
+    """The rows that were read."""
     labels: dict[str, int]
+    """The documents of each label, commonest first."""
     multi_label: bool
+    """Whether a document may have several labels."""
     first_date: datetime.date | None
     last_date: datetime.date | None
+    """The span of the dates."""
     columns: dict[str, Any]
+    """The columns that hold the "text", the "label" and the "date", and the "other" ones."""
     unlabelled: int
     undated: int
     without_text: int
+    """The rows that lack a label, a date and a text."""
     reading: dict[str, Any]
+    """The reading options, given or detected."""
     _preview: list[Section]
     _missing_notes: list[str]
 

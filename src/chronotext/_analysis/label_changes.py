@@ -24,7 +24,6 @@ from chronotext._methods.shortlist import affordable
 from chronotext._utils.arrays import Floats, Ints, Mask
 from chronotext._utils.parallel import chunks
 from chronotext._utils.progress import task
-from chronotext._utils.serialisation import json_keys
 
 # All are set by hand.
 _MODEL = Plain(c=0.3, emphasis=0.4, balance=1.0)  # balanced, so that rare labels are predicted
@@ -48,30 +47,20 @@ _MAX_RECENT_ROWS = 20_000
 _OLD, _NEW, _OTHER = range(3)
 
 
-@json_keys("old", "new", "date", "documents", "renamed")
 @dataclass(frozen=True)
 class LabelChange:
-    """A date from which documents that used to get one label get another.
-
-    Attributes
-    ----------
-    old : str
-        The earlier label.
-    new : str
-        The label that such documents have had since.
-    date : datetime.date
-        The first day of the new practice.
-    documents : int
-        The number of earlier documents that would get the new label today.
-    renamed : bool
-        Whether the new label took the place of the old one altogether.
-    """
+    """A date from which documents that used to get one label get another."""
 
     old: str
+    """The earlier label."""
     new: str
+    """The label that such documents have had since."""
     date: datetime.date
+    """The first day of the new practice."""
     documents: int
+    """The number of earlier documents that would get the new label today."""
     renamed: bool
+    """Whether the new label took the place of the old one altogether."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,90 +16,61 @@ from chronotext._evaluation.significance import exact_interval
 from chronotext._utils.arrays import Mask
 from chronotext._utils.messages import pluralise, quote_all
 from chronotext._utils.results import Table
-from chronotext._utils.serialisation import json_keys
 
 _CONFIDENCE_EDGES = (0.0, 0.5, 0.7, 0.8, 0.9, 0.95, 1.0)
 _ROUTES_SHOWN = 15
 
 
-@json_keys("low", "high", "documents", "confidence", "precision")
 @dataclass(frozen=True)
 class ConfidenceBin:
-    """The documents whose confidence lies in one range.
-
-    Attributes
-    ----------
-    low, high : float
-        The ends of the range.
-    documents : int
-        The documents in it.
-    confidence, precision : float
-        Their mean confidence, and the share of their labels that is right. The two are close if
-        the model is well calibrated.
-    """
+    """The documents whose confidence lies in one range."""
 
     low: float
     high: float
+    """The ends of the range."""
     documents: int
+    """The documents in it."""
     confidence: float
     precision: float
+    """Their mean confidence, and the share of their labels that is right. The two are close if the
+    model is well calibrated."""
 
 
-@json_keys("label", "min_precision", "predicted", "routed", "precision", "low", "high", "missed")
 @dataclass(frozen=True)
 class LabelRouting:
-    """How the predictions of one label did where they passed without review.
-
-    Attributes
-    ----------
-    label : str
-        The label.
-    min_precision : float or None
-        The precision that was asked for: of this label, or else of all together.
-    predicted, routed : int
-        The documents that were given it, and those of them that passed.
-    precision, low, high : float
-        The share of those that was right, and its 95 % interval. NaN if none passed.
-    missed : bool
-        Whether the whole interval lies below `min_precision`.
-    """
+    """How the predictions of one label did where they passed without review."""
 
     label: str
+    """The label."""
     min_precision: float | None
+    """The precision that was asked for: of this label, or else of all together."""
     predicted: int
     routed: int
+    """The documents that were given it, and those of them that passed."""
     precision: float
     low: float
     high: float
+    """The share of those that was right, and its 95 % interval. NaN if none passed."""
     missed: bool
+    """Whether the whole interval lies below `min_precision`."""
 
 
-@json_keys("min_precision", "routed", "coverage", "precision", "low", "high", "labels")
 @dataclass(frozen=True)
 class RoutingAudit:
-    """How the documents that would pass without review did.
-
-    Attributes
-    ----------
-    min_precision : float or None
-        The precision that was asked for; None if only some labels have one.
-    routed : int
-        The documents that pass.
-    coverage : float
-        Their share of all documents.
-    precision, low, high : float
-        The share of their labels that is right, and its 95 % interval. NaN if none passes.
-    labels : list of LabelRouting
-        The same by predicted label: first those that miss their target, then the largest.
-    """
+    """How the documents that would pass without review did."""
 
     min_precision: float | None
+    """The precision that was asked for; None if only some labels have one."""
     routed: int
+    """The documents that pass."""
     coverage: float
+    """Their share of all documents."""
     precision: float
     low: float
     high: float
+    """The share of their labels that is right, and its 95 % interval. NaN if none passes."""
     labels: list[LabelRouting]
+    """The same by predicted label: first those that miss their target, then the largest."""
 
     def sentences(self) -> list[str]:
         """Return the findings, for people."""

@@ -16,7 +16,7 @@ _SENTIMENTS = ("negative", "neutral", "positive")
 _EQUAL_VALUES = {"1": "true", "0": "false", "true": "1", "false": "0"}
 
 
-@json_keys("stars", label_map="new_names", retire="retired")
+@json_keys(label_map="new_names", retire="retired")
 @dataclass(frozen=True)
 class LabelMap:
     """Maps the labels in a file to those of a model."""

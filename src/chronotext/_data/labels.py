@@ -28,25 +28,17 @@ _PUNCTUATION = re.compile(r"(?<=[\w)])[^\w()]+(?=[\w(])")
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """The labels of many documents, laid out as the rows of a CSR matrix.
-
-    Attributes
-    ----------
-    names : tuple of str
-        The labels' names.
-    indptr, ids : numpy.ndarray of int
-        Document `i` has the labels `ids[indptr[i]:indptr[i + 1]]`, which index `names`.
-    multi_label : bool
-        Whether a document may have any number of labels.
-    ranking : numpy.ndarray of int, optional
-        For predictions: a row of each document's best labels, given or not. -1 stands for none.
-    """
+    """The labels of many documents, laid out as the rows of a CSR matrix."""
 
     names: tuple[str, ...]
+    """The labels' names."""
     indptr: Ints
     ids: Ints
+    """Document `i` has the labels `ids[indptr[i]:indptr[i + 1]]`, which index `names`."""
     multi_label: bool
+    """Whether a document may have any number of labels."""
     ranking: Ints | None = None
+    """For predictions: a row of each document's best labels, given or not. -1 stands for none."""
 
     @classmethod
     def from_lists(cls, lists: Iterable[Iterable[str]], multi_label: bool | None = None) -> Self:

@@ -16,21 +16,14 @@ _MAX_SHARE_TO_SKIP = 0.05
 
 @dataclass(frozen=True, eq=False)
 class RowLocations:
-    """The file and the row that each row of a table came from.
-
-    Attributes
-    ----------
-    files : tuple of str
-        The names of the files.
-    file_ids : numpy.ndarray of int
-        For each row, an index into `files`.
-    numbers : numpy.ndarray of int
-        For each row, its number in its file, as a spreadsheet counts.
-    """
+    """The file and the row that each row of a table came from."""
 
     files: tuple[str, ...]
+    """The names of the files."""
     file_ids: Ints
+    """For each row, an index into `files`."""
     numbers: Ints
+    """For each row, its number in its file, as a spreadsheet counts."""
 
     @classmethod
     def in_file(cls, file: str, numbers: Ints | Sequence[int]) -> Self:

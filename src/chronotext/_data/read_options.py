@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self, TypedDict, Unpack
 from chronotext._utils.errors import ChronotextError, check_choice
 from chronotext._utils.keywords import Keyword
 from chronotext._utils.messages import on_command_line, option, quoted
-from chronotext._utils.serialisation import check_stored, from_json, json_keys, to_json
+from chronotext._utils.serialisation import check_stored, from_json, to_json
 
 MEGABYTE = 1_000_000
 IPC_LEVELS = ("section", "class", "subclass", "group", "subgroup")
@@ -17,27 +17,18 @@ IPC_LEVELS = ("section", "class", "subclass", "group", "subgroup")
 NONE = "none"
 
 
-@json_keys("max_document_mb", "max_labels", "max_nesting", "max_expansion")
 @dataclass(frozen=True)
 class Limits:
-    """Bounds on input, far above real use, so that a wrong or hostile file is refused quickly.
-
-    Attributes
-    ----------
-    max_document_mb : int
-        The size of one cell, in megabytes.
-    max_labels : int
-        The number of different labels in training.
-    max_nesting : int
-        The levels of JSON.
-    max_expansion : int
-        How many times its size a compressed file may unpack to.
-    """
+    """Bounds on input, far above real use, so that a wrong or hostile file is refused quickly."""
 
     max_document_mb: int = 20
+    """The size of one cell, in megabytes."""
     max_labels: int = 1_000_000
+    """The number of different labels in training."""
     max_nesting: int = 50
+    """The levels of JSON."""
     max_expansion: int = 200
+    """How many times its size a compressed file may unpack to."""
 
     def __post_init__(self) -> None:
         for limit in fields(self):
@@ -130,132 +121,70 @@ class ReadKeywords(_FormatKeywords, LimitKeywords, total=False):
     """All the keywords of `chronotext.read`. Every command that reads data takes them."""
 
 
-@json_keys(
-    "text",
-    "label",
-    "label_columns",
-    "date",
-    "date_columns",
-    "where",
-    "id",
-    "separate_rows",
-    "weight",
-    "date_format",
-    "day_first",
-    "label_separator",
-    "missing_label",
-    "real_label",
-    "label_in_text",
-    "multi_label",
-    "whole_number_labels",
-    "ipc_level",
-    "encoding",
-    "separator",
-    "quotes",
-    "header_row",
-    "sheet",
-    "table",
-    "query",
-    "language",
-    "skip_bad_rows",
-    "limits",
-)
 @dataclass(frozen=True)
 class ReadOptions:
-    """How a source is to be read, or was read. A field at its default is inferred from the data.
-
-    Attributes
-    ----------
-    text : tuple of str
-        The columns that are joined into the text.
-    label : str or None
-        The label column, if there is exactly one.
-    label_columns : tuple of str
-        The label columns, if there are several.
-    date : str or None
-        The date column, if there is exactly one.
-    date_columns : tuple of str
-        The columns of the year, the month and perhaps the day, if they are apart.
-    where : tuple of str
-        The conditions that rows must meet, such as `COLUMN=VALUE` or `COLUMN>=VALUE`.
-    id : str or None
-        The column by which several rows are joined into one document.
-    separate_rows : bool
-        Whether `id` was "none", so that no rows are joined, even if they seem to belong together.
-    weight : str or None
-        The column of sample weights.
-    date_format : str or None
-        A `strptime` pattern, or the unit of numeric dates.
-    day_first : bool or None
-        Whether 01/02/2020 is 1 February.
-    label_separator : str or None
-        What separates the labels in a cell.
-    missing_label : tuple of str
-        The values that mean "no label".
-    real_label : tuple of str
-        The labels that are taken as written, though they look missing or like another label.
-    label_in_text : str or None
-        Whether to "keep" or "remove" a label that is written in its text.
-    multi_label : bool or None
-        Whether a document may have any number of labels.
-    whole_number_labels : bool or None
-        Whether every label is a whole number, so that 5.0 is read as 5.
-    ipc_level : str or None
-        The level to which patent codes are truncated.
-    encoding : str or None
-        The character encoding.
-    separator : str or None
-        The character between the cells of a row.
-    quotes : bool or None
-        Whether quotation marks enclose cells.
-    header_row : int or None
-        The row that names the columns; 0 if none does.
-    sheet : str or None
-        The sheet of a workbook.
-    table : str or None
-        The table of a database.
-    query : str or None
-        The SQL query that gives the rows of a database.
-    language : str or None
-        The language of patents' titles and abstracts.
-    skip_bad_rows : bool
-        Whether unreadable rows are counted and skipped, rather than refused.
-    limits : Limits
-        The bounds on the input.
-    """
+    """How a source is to be read, or was read. A field at its default is inferred from the data."""
 
     text: tuple[str, ...] = ()
+    """The columns that are joined into the text."""
     label: str | None = None
+    """The label column, if there is exactly one."""
     label_columns: tuple[str, ...] = ()
+    """The label columns, if there are several."""
     date: str | None = None
+    """The date column, if there is exactly one."""
     date_columns: tuple[str, ...] = ()
+    """The columns of the year, the month and perhaps the day, if they are apart."""
     where: tuple[str, ...] = ()
+    """The conditions that rows must meet, such as `COLUMN=VALUE` or `COLUMN>=VALUE`."""
     id: str | None = None
+    """The column by which several rows are joined into one document."""
     separate_rows: bool = False
+    """Whether `id` was "none", so that no rows are joined, even if they seem to belong together."""
     weight: str | None = None
+    """The column of sample weights."""
 
     date_format: str | None = None
+    """A `strptime` pattern, or the unit of numeric dates."""
     day_first: bool | None = None
+    """Whether 01/02/2020 is 1 February."""
 
     label_separator: str | None = None
+    """What separates the labels in a cell."""
     missing_label: tuple[str, ...] = ()
+    """The values that mean "no label"."""
     real_label: tuple[str, ...] = ()
+    """The labels that are taken as written, though they look missing or like another label."""
     label_in_text: str | None = None
+    """Whether to "keep" or "remove" a label that is written in its text."""
     multi_label: bool | None = None
+    """Whether a document may have any number of labels."""
     whole_number_labels: bool | None = None
+    """Whether every label is a whole number, so that 5.0 is read as 5."""
     ipc_level: str | None = None
+    """The level to which patent codes are truncated."""
 
     encoding: str | None = None
+    """The character encoding."""
     separator: str | None = None
+    """The character between the cells of a row."""
     quotes: bool | None = None
+    """Whether quotation marks enclose cells."""
     header_row: int | None = None
+    """The row that names the columns; 0 if none does."""
     sheet: str | None = None
+    """The sheet of a workbook."""
     table: str | None = None
+    """The table of a database."""
     query: str | None = None
+    """The SQL query that gives the rows of a database."""
     language: str | None = None
+    """The language of patents' titles and abstracts."""
 
     skip_bad_rows: bool = False
+    """Whether unreadable rows are counted and skipped, rather than refused."""
     limits: Limits = field(default_factory=Limits)
+    """The bounds on the input."""
 
     def __post_init__(self) -> None:
         if self.ipc_level not in (None, *IPC_LEVELS):

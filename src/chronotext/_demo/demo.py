@@ -17,55 +17,31 @@ from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import option
 from chronotext._utils.progress import Listener, listening, task
 from chronotext._utils.results import Result, Section, Table
-from chronotext._utils.serialisation import json_keys
 
 _FUTURE = "2024"
 
 
-@json_keys(
-    "generated",
-    "folder",
-    "documents",
-    "random_split_score",
-    "plain_score",
-    "auto_score",
-    "chosen",
-    "forecast",
-    "report",
-)
 @dataclass(frozen=True, repr=False)
 class Demo(Result):
-    """What the demo measured on its generated tickets, and where its files are.
-
-    Attributes
-    ----------
-    generated : bool
-        Always true: the tickets are not real.
-    folder : str
-        The folder with the tickets, the model and the report.
-    documents : int
-        The number of tickets.
-    random_split_score : float
-        The weighted F1 of `plain` on a random split of the past.
-    plain_score, auto_score : float
-        The weighted F1 of `plain` and of `auto` on the last year.
-    chosen : str
-        The method that `auto` chose.
-    forecast : Forecast or None
-        The forecast of `auto`.
-    report : str
-        The report's file.
-    """
+    """What the demo measured on its generated tickets, and where its files are."""
 
     generated: bool
+    """Always true: the tickets are not real."""
     folder: str
+    """The folder with the tickets, the model and the report."""
     documents: int
+    """The number of tickets."""
     random_split_score: float
+    """The weighted F1 of `plain` on a random split of the past."""
     plain_score: float
     auto_score: float
+    """The weighted F1 of `plain` and of `auto` on the last year."""
     chosen: str
+    """The method that `auto` chose."""
     forecast: Forecast | None
+    """The forecast of `auto`."""
     report: str
+    """The report's file."""
 
     def sections(self) -> list[Section]:
         def path(name: str) -> str:

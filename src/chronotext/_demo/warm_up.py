@@ -16,7 +16,6 @@ from chronotext._utils.compiled import KERNELS, save_failure
 from chronotext._utils.errors import ChronotextError, ignoring_warnings
 from chronotext._utils.progress import Listener, listening, task
 from chronotext._utils.results import Result, Section
-from chronotext._utils.serialisation import json_keys
 
 _DOCUMENTS, _LABELS_PER_QUEUE = 400, 5
 _EVERY_BLOCK = "words+pairs,stems,lead,chars,skips,bytes4"
@@ -27,21 +26,14 @@ _CONFIGS = (
 )
 
 
-@json_keys("compiled", "cached")
 @dataclass(frozen=True, repr=False)
 class Compilation(Result):
-    """What `compile` has done.
-
-    Attributes
-    ----------
-    compiled : int
-        The number of inner loops that this process has compiled.
-    cached : int
-        The number that it found compiled already.
-    """
+    """What `compile` has done."""
 
     compiled: int
+    """The number of inner loops that this process has compiled."""
     cached: int
+    """The number that it found compiled already."""
 
     def sections(self) -> list[Section]:
         if not self.compiled:

@@ -36,15 +36,7 @@ class _Sample(NamedTuple):
     weights: Floats
 
 
-@json_keys(
-    "multi_label",
-    "unlisted",
-    "knot",
-    "bends",
-    "remainder",
-    sharpness="inverse_temperature",
-    curve="coefficients",
-)
+@json_keys(sharpness="inverse_temperature", curve="coefficients")
 @dataclass(frozen=True)
 class Calibration:
     """Turns scores into probabilities. The defaults are for when there was nothing to fit on."""

@@ -18,7 +18,6 @@ from chronotext._utils.arrays import Ints, gather_rows, to_indptr
 from chronotext._utils.charts import BarChart, Chart
 from chronotext._utils.messages import option, quoted
 from chronotext._utils.results import Table
-from chronotext._utils.serialisation import json_keys
 
 # These change which confusions are pointed out. All are set by hand.
 MIN_COUNT_FOR_A_TREND = 10
@@ -32,24 +31,16 @@ _CONFUSIONS_SHOWN = 8
 _EXAMPLE_COUNT, _EXAMPLE_LENGTH, _EXAMPLE_LENGTH_SHOWN = 3, 200, 110
 
 
-@json_keys("row", "date", "text")
 @dataclass(frozen=True)
 class Example:
-    """A document that shows a mistake.
-
-    Attributes
-    ----------
-    row : int or None
-        Its row in its file or table, where that is known.
-    date : datetime.date or None
-        Its date.
-    text : str
-        The beginning of its text.
-    """
+    """A document that shows a mistake."""
 
     row: int | None
+    """Its row in its file or table, where that is known."""
     date: datetime.date | None
+    """Its date."""
     text: str
+    """The beginning of its text."""
 
     @classmethod
     def of(cls, text: str, day: int, row: int | None) -> "Example":
@@ -61,58 +52,37 @@ class Example:
         return text if self.row is None else f"row {self.row}: {text}"
 
 
-@json_keys(
-    "true", "predicted", "count", "share", "earlier_rate", "later_rate", "growing", "examples"
-)
 @dataclass(frozen=True)
 class Confusion:
-    """The documents that have one label and were given another in its place.
-
-    Attributes
-    ----------
-    true, predicted : str
-        The label that was missed, and the wrong one that was given.
-    count : int
-        The number of such documents.
-    share : float
-        Their share of the documents that have the true label.
-    earlier_rate, later_rate : float
-        Their share of the older half of all documents, and of the newer. NaN without dates.
-    growing : bool
-        Whether that share rose significantly, allowing for the number of confusions tested.
-    examples : list of Example
-        The newest of them.
-    """
+    """The documents that have one label and were given another in its place."""
 
     true: str
     predicted: str
+    """The label that was missed, and the wrong one that was given."""
     count: int
+    """The number of such documents."""
     share: float
+    """Their share of the documents that have the true label."""
     earlier_rate: float
     later_rate: float
+    """Their share of the older half of all documents, and of the newer. NaN without dates."""
     growing: bool
+    """Whether that share rose significantly, allowing for the number of confusions tested."""
     examples: list[Example]
+    """The newest of them."""
 
 
-@json_keys("label", "into", "confused", "score")
 @dataclass(frozen=True)
 class LabelMerge:
-    """Two labels that the model tells from all the others, but not from each other.
-
-    Attributes
-    ----------
-    label, into : str
-        The rarer of the two, and the commoner.
-    confused : int
-        The documents of either that were given the other.
-    score : float
-        The score that the same predictions would get if the two were one label.
-    """
+    """Two labels that the model tells from all the others, but not from each other."""
 
     label: str
     into: str
+    """The rarer of the two, and the commoner."""
     confused: int
+    """The documents of either that were given the other."""
     score: float
+    """The score that the same predictions would get if the two were one label."""
 
     def describe(self, metric_name: str) -> str:
         """Return the suggestion, in sentences."""

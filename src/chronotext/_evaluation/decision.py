@@ -16,7 +16,7 @@ from chronotext._utils.serialisation import json_keys
 _UNLIMITED = 1 << 30
 
 
-@json_keys("offset", "threshold", fewest="min_labels", most="max_labels", relative="relative")
+@json_keys(fewest="min_labels", most="max_labels", relative="relative", without=("ranks",))
 @dataclass(frozen=True)
 class DecisionRule:
     """Gives the labels that score over a threshold: from `min_labels` to `max_labels` of them.

@@ -15,7 +15,6 @@ from chronotext._evaluation.metrics import METRICS, jackknife_error
 from chronotext._evaluation.predictions import OutOfTimePredictions, recency_weights
 from chronotext._utils.arrays import Floats, Mask
 from chronotext._utils.results import Result, Section
-from chronotext._utils.serialisation import json_keys
 
 # The standard errors in half of a normal interval at the forecast's level.
 Z_OF_INTERVAL = NormalDist().inv_cdf((1 + constants.FORECAST_LEVEL) / 2)
@@ -24,74 +23,42 @@ _AGES = {"month": 30, "quarter": 91}
 _MIN_COPY_SHARE_SHOWN = 0.01
 
 
-@json_keys("age", "days", "score", "low", "high")
 @dataclass(frozen=True)
 class AgeForecast:
-    """The score that is expected while a model is still young.
-
-    Attributes
-    ----------
-    age : str
-        "month" or "quarter": the stretch that follows the training data.
-    days : int
-        Its length.
-    score : float
-        The expected score over that stretch.
-    low, high : float
-        The ends of its 90 % prediction interval.
-    """
+    """The score that is expected while a model is still young."""
 
     age: str
+    """"month" or "quarter": the stretch that follows the training data."""
     days: int
+    """Its length."""
     score: float
+    """The expected score over that stretch."""
     low: float
     high: float
+    """The ends of its 90 % prediction interval."""
 
 
-@json_keys(
-    "metric",
-    "score",
-    "low",
-    "high",
-    "horizon",
-    "by_age",
-    "copy_share",
-    "fresh_score",
-    "measured_until",
-)
 @dataclass(frozen=True, repr=False)
 class Forecast(Result):
-    """The score that a model is expected to get on the documents that come next.
-
-    Attributes
-    ----------
-    metric : str
-        The metric that is forecast.
-    score : float
-        Its expected value over the whole horizon.
-    low, high : float
-        The ends of its 90 % prediction interval.
-    horizon : str
-        The stretch that the forecast covers, in words.
-    by_age : tuple of AgeForecast
-        The next month and the next quarter, where the horizon is longer and the dates allow.
-    copy_share : float or None
-        The share of the back-test's documents that were copies or near-copies of a training one.
-    fresh_score : float or None
-        The score to expect on the other documents; None if there are too few.
-    measured_until : date or None
-        The date of the newest labelled document that the forecast rests on.
-    """
+    """The score that a model is expected to get on the documents that come next."""
 
     metric: str
+    """The metric that is forecast."""
     score: float
+    """Its expected value over the whole horizon."""
     low: float
     high: float
+    """The ends of its 90 % prediction interval."""
     horizon: str
+    """The stretch that the forecast covers, in words."""
     by_age: tuple[AgeForecast, ...] = ()
+    """The next month and the next quarter, where the horizon is longer and the dates allow."""
     copy_share: float | None = None
+    """The share of the back-test's documents that were copies or near-copies of a training one."""
     fresh_score: float | None = None
+    """The score to expect on the other documents; None if there are too few."""
     measured_until: datetime.date | None = None
+    """The date of the newest labelled document that the forecast rests on."""
 
     def with_details_of(self, backtest: "Forecast") -> "Forecast":
         """Add the scores by age and without copies, each as far from the main score as it was.

@@ -15,7 +15,7 @@ from chronotext._evaluation.predictions import OutOfTimePredictions, Predictions
 from chronotext._utils.arrays import Floats, Ints, Mask
 from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.messages import option, pluralise, quote_all, quoted
-from chronotext._utils.serialisation import State, check_stored, json_keys, stored_array
+from chronotext._utils.serialisation import State, check_stored, stored_array
 
 _BINS, _LABEL_BINS = 200, 50
 _PRECISIONS_SHOWN = 0.7, 0.8, 0.9, 0.95, 0.99
@@ -25,27 +25,18 @@ _OTHER_LABELS = "*"
 MinPrecision = float | str | Mapping[object, float] | Iterable[float | str]
 
 
-@json_keys("min_precision", "min_confidence", "precision", "coverage")
 @dataclass(frozen=True)
 class OperatingPoint:
-    """A confidence threshold, and how the rows that reach it did in the back-test.
-
-    Attributes
-    ----------
-    min_precision : float
-        The precision that was asked for.
-    min_confidence : float
-        The lowest confidence that needs no review.
-    precision : float
-        The share of those rows' labels that were right.
-    coverage : float
-        The share of all rows that need no review.
-    """
+    """A confidence threshold, and how the rows that reach it did in the back-test."""
 
     min_precision: float
+    """The precision that was asked for."""
     min_confidence: float
+    """The lowest confidence that needs no review."""
     precision: float
+    """The share of those rows' labels that were right."""
     coverage: float
+    """The share of all rows that need no review."""
 
 
 @dataclass(frozen=True)

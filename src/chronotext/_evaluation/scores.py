@@ -20,29 +20,21 @@ from chronotext._utils.serialisation import json_keys
 _LABELS_SHOWN, _WORST_LABELS = 15, 5
 
 
-@json_keys("accuracy", "micro_f1", "macro_f1", "weighted_f1")
+@json_keys(without=("ranking",))
 @dataclass(frozen=True, repr=False)
 class Scores:
-    """The four standard scores of some predictions. One that is undefined is NaN.
-
-    Attributes
-    ----------
-    accuracy : float
-        The share of the documents whose labels are all right.
-    micro_f1 : float
-        F1 over all labels of all documents.
-    macro_f1, weighted_f1 : float
-        The mean F1 of the labels that truly occur: unweighted, and weighted by their documents.
-    ranking : dict of str to float
-        The ranking metrics that were measured. Each is also an attribute, such as `ndcg_at_5`,
-        and a key in JSON.
-    """
+    """The four standard scores of some predictions. One that is undefined is NaN."""
 
     accuracy: float
+    """The share of the documents whose labels are all right."""
     micro_f1: float
+    """F1 over all labels of all documents."""
     macro_f1: float
     weighted_f1: float
+    """The mean F1 of the labels that truly occur: unweighted, and weighted by their documents."""
     ranking: dict[str, float] = field(default_factory=dict, kw_only=True)
+    """The ranking metrics that were measured. Each is also an attribute, such as `ndcg_at_5`, and a
+    key in JSON."""
 
     if not TYPE_CHECKING:  # A type checker would take every misspelled attribute for a metric.
 
@@ -64,73 +56,48 @@ class Scores:
         return [*METRICS, *self.ranking]
 
 
-@json_keys("period", "documents", "thin")
 @dataclass(frozen=True)
 class PeriodScores(Scores):
-    """The `Scores` of one period's documents.
-
-    Attributes
-    ----------
-    period : str
-        The period's name.
-    documents : int
-        Its test documents.
-    thin : bool
-        Whether they are too few to judge by.
-    """
+    """The `Scores` of one period's documents."""
 
     period: str
+    """The period's name."""
     documents: int
+    """Its test documents."""
     thin: bool
+    """Whether they are too few to judge by."""
 
 
-@json_keys("level", "labels", "coverage", "precision")
 @dataclass(frozen=True)
 class LevelScores(Scores):
-    """The `Scores` at one level of a hierarchy.
-
-    Attributes
-    ----------
-    level : str
-        The level's name, or its number from 1 at the top.
-    labels : int
-        The number of labels that the model has there.
-    coverage, precision : float or None
-        If a precision was asked for: the share of the documents for which this is the deepest
-        level that is precise enough, and the share of their labels that is right.
-    """
+    """The `Scores` at one level of a hierarchy."""
 
     level: str
+    """The level's name, or its number from 1 at the top."""
     labels: int
+    """The number of labels that the model has there."""
     coverage: float | None
     precision: float | None
+    """If a precision was asked for: the share of the documents for which this is the deepest level
+    that is precise enough, and the share of their labels that is right."""
 
 
-@json_keys("label", "documents", "predicted", "precision", "recall", "f1", "low", "high")
 @dataclass(frozen=True)
 class LabelScores:
-    """The scores of one label.
-
-    Attributes
-    ----------
-    label : str
-        The label.
-    documents, predicted : int
-        The documents that truly have it, and those that were given it.
-    precision, recall, f1 : float
-        Its scores, or NaN where they are undefined.
-    low, high : float
-        The ends of the 95 % interval of its F1.
-    """
+    """The scores of one label."""
 
     label: str
+    """The label."""
     documents: int
     predicted: int
+    """The documents that truly have it, and those that were given it."""
     precision: float
     recall: float
     f1: float
+    """Its scores, or NaN where they are undefined."""
     low: float
     high: float
+    """The ends of the 95 % interval of its F1."""
 
 
 def scores_of(counts: ConfusionCounts, *metrics: str) -> dict[str, Any]:

@@ -12,7 +12,6 @@ from chronotext._evaluation.constants import JACKKNIFE_STRETCHES
 from chronotext._evaluation.metrics import METRICS, ConfusionCounts, jackknife_error
 from chronotext._evaluation.predictions import OutOfTimePredictions, recency_weights
 from chronotext._utils.arrays import Floats
-from chronotext._utils.serialisation import json_keys
 
 SIGNIFICANCE = 0.05  # by convention
 LEVEL = 1 - SIGNIFICANCE
@@ -25,33 +24,23 @@ JACKKNIFE_SAMPLES = 200  # groups of documents behind an interval; set by hand
 _Z = NormalDist().inv_cdf(1 - SIGNIFICANCE / 2)
 
 
-@json_keys("against", "difference", "low", "high", "verdict", "t", "p")
 @dataclass(frozen=True)
 class Difference:
-    """One model's score less another's, on the same documents.
-
-    Attributes
-    ----------
-    against : str
-        The other model.
-    difference : float
-        The difference in score.
-    low, high : float
-        The ends of its 95 % interval, paired over the documents.
-    verdict : str
-        "worse" or "better" if the interval leaves out zero, and otherwise "tied".
-    t, p : float
-        Between methods, Huang and Paul's paired t-test over 50 resamples, which overstates
-        certainty. Between trained models, the test that matches the interval.
-    """
+    """One model's score less another's, on the same documents."""
 
     against: str
+    """The other model."""
     difference: float
+    """The difference in score."""
     low: float
     high: float
+    """The ends of its 95 % interval, paired over the documents."""
     verdict: str
+    """"worse" or "better" if the interval leaves out zero, and otherwise "tied"."""
     t: float
     p: float
+    """Between methods, Huang and Paul's paired t-test over 50 resamples, which overstates
+    certainty. Between trained models, the test that matches the interval."""
 
     @classmethod
     def of(cls, against: str, difference: float, resampled: Floats) -> "Difference":

@@ -234,9 +234,9 @@ def stream_tables(
             yield cast_to_schema(pl.read_ipc(BytesIO(spool.read(size))), schema)
 
 
-def read_label_map(path: StrPath) -> Mapping[str, str]:
-    """Read old labels and their new names from a table of two columns, or a JSON object."""
-    renamed: dict[str, str] = {}
+def read_label_map(path: StrPath) -> dict[str, list[str]]:
+    """Read each old label's new names from a table of two columns, or a JSON object."""
+    new_names: dict[str, list[str]] = {}
     for place, old, new in read_pairs(path, "an old label and a new one", _MAP_HEADINGS):
         old, new = normalise_label(old), normalise_label(new)
         if not (old and new):
@@ -244,11 +244,8 @@ def read_label_map(path: StrPath) -> Mapping[str, str]:
                 f"{place}: {quoted(old or new)} stands alone. Give both the old label and the "
                 f"new one, or withdraw a label with {option('retire')}."
             )
-        if renamed.setdefault(old, new) != new:
-            raise ChronotextError(
-                f"{place}: {quoted(old)} already becomes {quoted(renamed[old])}. Keep one."
-            )
-    return renamed
+        new_names.setdefault(old, []).append(new)
+    return new_names
 
 
 def read_label_names(source: object) -> dict[str, list[str]]:
@@ -313,6 +310,10 @@ def _pairs_in_json(path: StrPath, pair: str) -> list[tuple[str, str, str]]:
         raise ChronotextError(f"{path}: cannot be read ({error.strerror}). Check it.") from None
     except (ValueError, RecursionError):
         pairs = None
-    if not isinstance(pairs, dict) or not all(isinstance(new, str) for new in pairs.values()):
+    if isinstance(pairs, dict):  # A list stands for several pairs.
+        pairs = [(a, b) for a, new in pairs.items() for b in (new if type(new) is list else [new])]
+    else:
+        pairs = None
+    if pairs is None or not all(isinstance(new, str) for _, new in pairs):
         raise ChronotextError(f'{path}: is no map of labels. Write {pair} like {{"a": "b"}}.')
-    return [(str(path), old, new) for old, new in pairs.items()]
+    return [(str(path), old, new) for old, new in pairs]

@@ -115,7 +115,7 @@ def stopped_labels(dataset: Dataset) -> list[str]:
     successors = f", and {quote_all(begun, 5)} began" if begun else ""
     warn(
         f"Labels that had {share:.0%} of the documents stopped around {date_of(days[end - 1])}: "
-        f"{quote_all(names, 5)}{successors}. The forecast is too hopeful if they are gone for "
-        f"good. If they were renamed, pass {option('label_map')}; if withdrawn, {option('retire')}."
+        f"{quote_all(names, 5)}{successors}. The forecast allows for that. "
+        f"If they were renamed, pass {option('label_map')}; if withdrawn, {option('retire')}."
     )
     return names

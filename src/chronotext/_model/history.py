@@ -31,83 +31,57 @@ _ORIGINS = {
 }
 
 
-@json_keys("method", "folds", "score", "gain", "noise", "kept")
 @dataclass(frozen=True)
 class Trial:
-    """How one candidate did in the back-test.
-
-    Attributes
-    ----------
-    method : str
-        The candidate: the first in full, and each later one as its change to the best so far.
-    folds : int
-        How many of the newest folds it was tried on.
-    score : float
-        Its mean score on them.
-    gain, noise : float or None
-        Its lead on the best so far, and the standard error of that lead. None for the first.
-    kept : bool
-        Whether it became the best so far.
-    """
+    """How one candidate did in the back-test."""
 
     method: str
+    """The candidate: the first in full, and each later one as its change to the best so far."""
     folds: int
+    """How many of the newest folds it was tried on."""
     score: float
+    """Its mean score on them."""
     gain: float | None = None
     noise: float | None = None
+    """Its lead on the best so far, and the standard error of that lead. None for the first."""
     kept: bool = True
+    """Whether it became the best so far."""
 
 
-@json_keys("label", "documents", "f1")
 @dataclass(frozen=True)
 class WeakLabel:
-    """A label that did badly in the back-test.
-
-    Attributes
-    ----------
-    label : str
-        The label.
-    documents : int
-        How many of the tested documents have it.
-    f1 : float
-        Its F1 on them.
-    """
+    """A label that did badly in the back-test."""
 
     label: str
+    """The label."""
     documents: int
+    """How many of the tested documents have it."""
     f1: float
+    """Its F1 on them."""
 
 
-@json_keys("documents", "old_score", "new_score", "difference", "low", "high", "beyond_chance")
+@json_keys("beyond_chance")
 @dataclass(frozen=True)
 class UpdateComparison:
     """The old and the new model on rows that neither had learned from.
 
     The new model here has learned only the batch's other rows. The saved one learns these too.
-
-    Attributes
-    ----------
-    documents : int
-        The number of rows that were held out.
-    old_score, new_score : float
-        The two models' scores on them.
-    difference : float
-        The new score less the old.
-    low, high : float
-        The ends of its paired 90 % interval.
-    beyond_chance : bool
-        Whether that interval leaves out zero.
     """
 
     documents: int
+    """The number of rows that were held out."""
     old_score: float
     new_score: float
+    """The two models' scores on them."""
     difference: float
+    """The new score less the old."""
     low: float
     high: float
+    """The ends of its paired 90 % interval."""
 
     @property
     def beyond_chance(self) -> bool:
+        """Whether that interval leaves out zero."""
         return not self.low <= 0 <= self.high
 
     def describe(self, metric: str) -> str:
@@ -120,99 +94,52 @@ class UpdateComparison:
         )
 
 
-@json_keys(
-    "parent",
-    "version",
-    "renamed",
-    "retired",
-    "source",
-    "documents",
-    "first_date",
-    "last_date",
-    "old_score",
-    "random_rows",
-    "old_score_on_random",
-    "refreshed",
-    "new_labels",
-    "new_words",
-    "known_texts",
-    "comparison",
-    "why_not_refreshed",
-    "split",
-    "origins",
-    "wrong_label_evidence",
-    "shifting_labels",
-)
 @dataclass(frozen=True, repr=False)
 class Update:
-    """One step of a model's lineage. Scores are in the model's metric.
-
-    Attributes
-    ----------
-    parent : str
-        The id of the model that was updated.
-    version : str
-        The version of chronotext that updated it.
-    renamed : dict of str to str
-        The labels that this step renamed.
-    retired : list of str
-        The labels that it retired.
-    source : str or None
-        The name of the batch's file.
-    documents : int
-        The number of documents that it learned from.
-    first_date, last_date : date or None
-        The first and the last of their dates.
-    old_score : float or None
-        The parent's score on them.
-    random_rows : int
-        How many of them can measure: new texts drawn at random, or a queue with its spot checks.
-    old_score_on_random : float or None
-        The parent's score on those.
-    refreshed : bool
-        Whether the batch refreshed the forecast.
-    new_labels : list of str
-        The labels that the parent lacked.
-    new_words : int
-        The number of words that the parent lacked.
-    known_texts : int
-        How many of the documents have a text that the parent had learned. They measure nothing.
-    comparison : UpdateComparison or None
-        The old and the new model on held-out rows; None if too few are random.
-    why_not_refreshed : str or None
-        Why the forecast stayed as it was.
-    split : dict of str to list of str
-        The labels that this step split.
-    origins : dict of str to int
-        The batch's rows by how they came to be labelled: "random", "spot_checked", "review",
-        "picked", and "unchecked" for the model's own answers, which were left out.
-    wrong_label_evidence : float
-        The log-likelihood ratio for wrong labels in this batch and those just before it.
-    shifting_labels : list of str
-        The labels that go to review after this step, because their meaning is shifting.
-    """
+    """One step of a model's lineage. Scores are in the model's metric."""
 
     parent: str
+    """The id of the model that was updated."""
     version: str
+    """The version of chronotext that updated it."""
     renamed: dict[str, str]
+    """The labels that this step renamed."""
     retired: list[str]
+    """The labels that it retired."""
     source: str | None = None
+    """The name of the batch's file."""
     documents: int = 0
+    """The number of documents that it learned from."""
     first_date: datetime.date | None = None
     last_date: datetime.date | None = None
+    """The first and the last of their dates."""
     old_score: float | None = None
+    """The parent's score on them."""
     random_rows: int = 0
+    """How many of them can measure: new texts drawn at random, or a queue with its spot checks."""
     old_score_on_random: float | None = None
+    """The parent's score on those."""
     refreshed: bool = False
+    """Whether the batch refreshed the forecast."""
     new_labels: list[str] = field(default_factory=list)
+    """The labels that the parent lacked."""
     new_words: int = 0
+    """The number of words that the parent lacked."""
     known_texts: int = 0
+    """How many of the documents have a text that the parent had learned. They measure nothing."""
     comparison: UpdateComparison | None = None
+    """The old and the new model on held-out rows; None if too few are random."""
     why_not_refreshed: str | None = None
+    """Why the forecast stayed as it was."""
     split: dict[str, list[str]] = field(default_factory=dict)
+    """The labels that this step split."""
     origins: dict[str, int] = field(default_factory=dict)
+    """The batch's rows by how they came to be labelled: "random", "spot_checked", "review",
+    "picked", and "unchecked" for the model's own answers, which were left out."""
     wrong_label_evidence: float = 0.0
+    """The log-likelihood ratio for wrong labels in this batch and those just before it."""
     shifting_labels: list[str] = field(default_factory=list)
+    """The labels that go to review after this step, because their meaning is shifting."""
 
     def sentences(self, metric: str) -> list[str]:
         """Return what the update did, for people."""
@@ -244,124 +171,67 @@ class Update:
         return sentences
 
 
-@json_keys("id", "file", "parent", "documents", "last_date")
 @dataclass(frozen=True)
 class Version:
-    """An earlier version of a model, which `rollback` can put back.
-
-    Attributes
-    ----------
-    id : str
-        Its id.
-    file : str
-        The name of its file, beside the model's.
-    parent : str or None
-        The id of the model that it is an update of.
-    documents : int
-        The number of documents that it had learned from.
-    last_date : date or None
-        The last of their dates.
-    """
+    """An earlier version of a model, which `rollback` can put back."""
 
     id: str
+    """Its id."""
     file: str
+    """The name of its file, beside the model's."""
     parent: str | None
+    """The id of the model that it is an update of."""
     documents: int
+    """The number of documents that it had learned from."""
     last_date: datetime.date | None
+    """The last of their dates."""
 
 
-@json_keys(
-    "method",
-    "chosen",
-    "metric",
-    "documents",
-    "labels",
-    "multi_label",
-    "first_date",
-    "last_date",
-    "forecast",
-    "why_no_forecast",
-    "trials",
-    "seed",
-    "version",
-    "updates",
-    "majority_score",
-    "routable_share",
-    "hit_rate_at_5",
-    "weakest_labels",
-    "rare_labels",
-    "stopped_labels",
-    "repeat_with",
-)
+@json_keys("rare_labels")
 @dataclass(frozen=True, repr=False)
 class History(Result):
-    """What a model was trained on, and what is expected of it.
-
-    Attributes
-    ----------
-    method : str
-        The method that was asked for.
-    chosen : str
-        The method that was fitted, with its settings.
-    metric : str
-        The metric of every score here.
-    documents : int
-        The number of documents that the model has learned from.
-    labels : dict of str to int
-        How many of them have each label.
-    multi_label : bool
-        Whether a document may have several labels.
-    first_date, last_date : date or None
-        The first and the last of their dates.
-    forecast : Forecast or None
-        The score to expect on the coming documents.
-    why_no_forecast : str or None
-        Why there is none, and the remedy.
-    trials : list of Trial
-        The candidates that the back-test compared.
-    seed : int
-        The seed of all that was random.
-    version : str
-        The version of chronotext that trained the model.
-    updates : list of Update
-        Its updates, oldest first.
-    majority_score : float or None
-        The score of always giving the commonest label.
-    routable_share : float or None
-        The share of the tested rows that could be routed at 90 % precision.
-    hit_rate_at_5 : float or None
-        The share of them with a right label among the top five. Given for a ranking metric, and
-        for very many labels.
-    weakest_labels : list of WeakLabel
-        The labels with the lowest F1 on the tested rows.
-    rare_labels : list of str
-        The labels with fewer than ten examples.
-    stopped_labels : list of str
-        Common labels that the newest training documents no longer use.
-    repeat_with : dict
-        After `pretrained`, the `method` and `settings` that fit its choice again.
-    """
+    """What a model was trained on, and what is expected of it."""
 
     method: str
+    """The method that was asked for."""
     chosen: str
+    """The method that was fitted, with its settings."""
     metric: str
+    """The metric of every score here."""
     documents: int
+    """The number of documents that the model has learned from."""
     labels: dict[str, int]
+    """How many of them have each label."""
     multi_label: bool
+    """Whether a document may have several labels."""
     first_date: datetime.date | None
     last_date: datetime.date | None
+    """The first and the last of their dates."""
     forecast: Forecast | None
+    """The score to expect on the coming documents."""
     why_no_forecast: str | None
+    """Why there is none, and the remedy."""
     trials: list[Trial]
+    """The candidates that the back-test compared."""
     seed: int
+    """The seed of all that was random."""
     version: str
+    """The version of chronotext that trained the model."""
     updates: list[Update]
+    """Its updates, oldest first."""
     majority_score: float | None = field(default=None, kw_only=True)
+    """The score of always giving the commonest label."""
     routable_share: float | None = field(default=None, kw_only=True)
+    """The share of the tested rows that could be routed at 90 % precision."""
     hit_rate_at_5: float | None = field(default=None, kw_only=True)
+    """The share of them with a right label among the top five. Given for a ranking metric, and for
+    very many labels."""
     weakest_labels: list[WeakLabel] = field(default_factory=list, kw_only=True)
+    """The labels with the lowest F1 on the tested rows."""
     stopped_labels: list[str] = field(default_factory=list, kw_only=True)
+    """Common labels that the newest training documents no longer use."""
     repeat_with: dict[str, Any] = field(default_factory=dict, kw_only=True)
+    """After `pretrained`, the `method` and `settings` that fit its choice again."""
 
     @property
     def rare_labels(self) -> list[str]:

@@ -18,73 +18,41 @@ from chronotext._model.model import Model
 from chronotext._model.versions import kept_versions
 from chronotext._utils.files import StrPath
 from chronotext._utils.results import Section, Table
-from chronotext._utils.serialisation import json_keys
 
 _LABELS_SHOWN = 20
 
 
-@json_keys(
-    "id",
-    "settings",
-    "label_map",
-    "retired",
-    "precision",
-    "decision_rule",
-    "columns",
-    "recent_shares",
-    "top_terms",
-    "split",
-    "record",
-    "shifting_labels",
-    "versions",
-)
 @dataclass(frozen=True, repr=False)
 class ModelInfo(History):
-    """A model in full. It has the attributes of a `History`, and these.
-
-    Attributes
-    ----------
-    id : str
-        A short name, which two models share only if they predict alike.
-    settings : dict
-        Every setting of the method that was fitted.
-    label_map : dict of str to str
-        The labels that are renamed as data is read.
-    retired : list of str
-        The labels that are never given.
-    precision : list of OperatingPoint
-        The trade between precision and coverage.
-    decision_rule : str
-        How scores become labels, in words.
-    columns : list of str
-        The columns that the training data was read from.
-    recent_shares : dict of str to float
-        Each label's share of the newest documents.
-    top_terms : dict of str to list of str
-        The terms that weigh most for each label.
-    split : dict of str to list of str
-        The labels that were split.
-    record : dict of str to int
-        The out-of-time predictions that the figures rest on, counted by the origin of their labels.
-    shifting_labels : list of str
-        The labels that go to review, because their meaning is shifting.
-    versions : list of Version
-        The earlier versions beside the model's file, newest first.
-    """
+    """A model in full. It has the attributes of a `History`, and these."""
 
     id: str
+    """A short name, which two models share only if they predict alike."""
     settings: dict[str, Any]
+    """Every setting of the method that was fitted."""
     label_map: dict[str, str]
+    """The labels that are renamed as data is read."""
     retired: list[str]
+    """The labels that are never given."""
     precision: list[OperatingPoint]
+    """The trade between precision and coverage."""
     decision_rule: str
+    """How scores become labels, in words."""
     columns: list[str]
+    """The columns that the training data was read from."""
     recent_shares: dict[str, float]
+    """Each label's share of the newest documents."""
     top_terms: dict[str, list[str]]
+    """The terms that weigh most for each label."""
     split: dict[str, list[str]]
+    """The labels that were split."""
     record: dict[str, int]
+    """The out-of-time predictions that the figures rest on, counted by the origin of their
+    labels."""
     shifting_labels: list[str]
+    """The labels that go to review, because their meaning is shifting."""
     versions: list[Version]
+    """The earlier versions beside the model's file, newest first."""
 
     def records(self) -> Sequence[object]:
         return [

@@ -10,13 +10,12 @@ from chronotext._data.labels import Labels
 from chronotext._utils.arrays import Array, to_indptr
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import join_with_and
-from chronotext._utils.serialisation import check_stored, json_keys
+from chronotext._utils.serialisation import check_stored
 
 _TYPES: dict[str, Any] = {"str": str, "int": int, "float": float, "bool": "True".__eq__}
 _LISTS = (list, tuple, set, frozenset, np.ndarray)
 
 
-@json_keys("type", "indicator_columns")
 @dataclass(frozen=True)
 class LabelEncoder:
     """Inside the library a label is `str(label)`; a column of an indicator matrix, its number."""

@@ -31,29 +31,20 @@ from chronotext._utils.files import StrPath
 from chronotext._utils.messages import option, pluralise
 from chronotext._utils.progress import task
 from chronotext._utils.results import Result, Section
-from chronotext._utils.serialisation import json_keys
 
 TERMS_PER_EXPLANATION = 5
 
 
-@json_keys("documents", "output", "needs_review")
 @dataclass(frozen=True, repr=False)
 class PredictionSummary(Result):
-    """What was written to a file of predictions.
-
-    Attributes
-    ----------
-    documents : int
-        The number of rows.
-    output : str
-        The file or folder.
-    needs_review : int or None
-        The number of rows that need review; None if no precision was asked for.
-    """
+    """What was written to a file of predictions."""
 
     documents: int
+    """The number of rows."""
     output: str
+    """The file or folder."""
     needs_review: int | None
+    """The number of rows that need review; None if no precision was asked for."""
 
     def sections(self) -> list[Section]:
         review = "" if self.needs_review is None else f" To review: {self.needs_review:,}."

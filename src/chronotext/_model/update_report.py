@@ -8,33 +8,22 @@ from chronotext._model.history import Update
 from chronotext._model.model import Model
 from chronotext._utils.errors import GATE_FAILED
 from chronotext._utils.results import Result, Section
-from chronotext._utils.serialisation import json_keys
 
 
-@json_keys("id", "metric", "forecast", "why_not_saved", "exit_status")
 @dataclass(frozen=True, repr=False, kw_only=True)
 class UpdateReport(Update, Result):
-    """What an update changed. It has the attributes of an `Update`, and these.
-
-    Attributes
-    ----------
-    id : str
-        The new model's id.
-    metric : str
-        The metric of the scores.
-    forecast : Forecast or None
-        The new model's forecast.
-    why_not_saved : str or None
-        Why the new model failed the gate `only_if_better`; None if it was saved.
-    exit_status : int
-        3 if it failed that gate, and otherwise 0.
-    """
+    """What an update changed. It has the attributes of an `Update`, and these."""
 
     id: str
+    """The new model's id."""
     metric: str
+    """The metric of the scores."""
     forecast: Forecast | None
+    """The new model's forecast."""
     why_not_saved: str | None
+    """Why the new model failed the gate `only_if_better`; None if it was saved."""
     exit_status: int
+    """3 if it failed that gate, and otherwise 0."""
 
     @classmethod
     def of(cls, model: Model, why_not_saved: str | None = None) -> "UpdateReport":

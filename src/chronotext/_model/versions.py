@@ -14,28 +14,20 @@ from chronotext._utils.filesystems import is_url
 from chronotext._utils.messages import command_name, option, quote_all, quoted
 from chronotext._utils.progress import note
 from chronotext._utils.results import Result, Section
-from chronotext._utils.serialisation import json_keys
 
 VERSIONS_KEPT = 5
 _SECONDS_TO_WAIT = 60
 
 
-@json_keys("id", "replaced")
 @dataclass(frozen=True, repr=False)
 class Rollback(Result):
-    """What `rollback` has done.
-
-    Attributes
-    ----------
-    id : str
-        The id of the model that is now in the file.
-    replaced : str or None
-        The id of the model that was there, which is now the newest kept version. None if the file
-        was damaged.
-    """
+    """What `rollback` has done."""
 
     id: str
+    """The id of the model that is now in the file."""
     replaced: str | None
+    """The id of the model that was there, which is now the newest kept version. None if the file
+    was damaged."""
 
     def sections(self) -> list[Section]:
         undo = f" To undo this, pass {option('to', self.replaced)}." if self.replaced else ""

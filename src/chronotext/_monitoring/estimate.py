@@ -19,28 +19,20 @@ from chronotext._utils.arrays import Floats, Ints, Mask
 from chronotext._utils.serialisation import json_keys
 
 
-@json_keys("score", "low", "high")
+@json_keys(without=("standard_error", "sampling_error"))
 @dataclass(frozen=True)
 class Estimate:
-    """An estimated micro F1, which is accuracy where each document has one label.
-
-    Attributes
-    ----------
-    score : float
-        The estimate.
-    low, high : float
-        The ends of its 90 % interval.
-    standard_error : float
-        How far it may be from the truth.
-    sampling_error : float
-        How much it would vary between samples of unchanged documents.
-    """
+    """An estimated micro F1, which is accuracy where each document has one label."""
 
     score: float
+    """The estimate."""
     low: float
     high: float
+    """The ends of its 90 % interval."""
     standard_error: float
+    """How far it may be from the truth."""
     sampling_error: float
+    """How much it would vary between samples of unchanged documents."""
 
     @classmethod
     def around(cls, score: float, standard_error: float, sampling_error: float) -> "Estimate":

@@ -9,126 +9,73 @@ from chronotext._monitoring.topics import Topic
 from chronotext._utils.charts import BarChart, Chart, ChartedResult, LineChart
 from chronotext._utils.messages import pluralise
 from chronotext._utils.results import Section, Table
-from chronotext._utils.serialisation import json_keys, to_json
+from chronotext._utils.serialisation import to_json
 
 _LABELS_SHOWN = 8
 _BLIND_SPOT = "Text without labels cannot show a change in what the labels mean."
 
 
-@json_keys("word", "documents")
 @dataclass(frozen=True)
 class UnseenWord:
-    """A word that the model has not learned.
-
-    Attributes
-    ----------
-    word : str
-        The word.
-    documents : int
-        How many of the new documents hold it.
-    """
+    """A word that the model has not learned."""
 
     word: str
+    """The word."""
     documents: int
+    """How many of the new documents hold it."""
 
 
-@json_keys("label", "usual", "now")
 @dataclass(frozen=True)
 class LabelShare:
-    """How often a label is predicted.
-
-    Attributes
-    ----------
-    label : str
-        The label.
-    usual, now : float
-        The share of the documents that were given it: in the back-test, and in the new ones.
-    """
+    """How often a label is predicted."""
 
     label: str
+    """The label."""
     usual: float
     now: float
+    """The share of the documents that were given it: in the back-test, and in the new ones."""
 
 
-@json_keys(
-    "verdict",
-    "reason",
-    "metric",
-    "estimate",
-    "usual_score",
-    "documents",
-    "labelled",
-    "corrected",
-    "unseen_share",
-    "usual_unseen_share",
-    "label_shift",
-    "periods",
-    "unseen_words",
-    "label_shares",
-    "new_topics",
-    "exit_status",
-    "signs",
-    "advice",
-)
 @dataclass(frozen=True, repr=False)
 class Health(ChartedResult):
-    """How a model is doing on new documents.
-
-    Attributes
-    ----------
-    verdict : {"ok", "watch", "retrain"}
-        The worse of the verdicts on all the documents and on the last period.
-    reason : str
-        The signs behind it.
-    advice : str
-        What to do, given the labels that the documents have.
-    metric : str
-        "accuracy", or "micro F1" where a document may have several labels; or the model's ranking
-        metric, such as "nDCG at 5".
-    estimate : Estimate
-        The estimated score on all the documents.
-    usual_score : float or None
-        The score in the model's back-test, if it had one; or on an outside classifier's reference.
-    documents, labelled : int
-        The number of documents, and of those whose label counts.
-    corrected : bool
-        Whether those labels correct the estimate.
-    unseen_share, usual_unseen_share : float
-        The share of the words that the model has not learned: here, and as a rule.
-    label_shift : float
-        The total variation distance of the predicted label shares from the usual ones.
-    signs : list of Sign
-        Each sign over all the documents, with its chance level and thresholds.
-    periods : list of Signals
-        The same by period.
-    unseen_words : list of UnseenWord
-        The commonest words that the model has not learned.
-    label_shares : list of LabelShare
-        The predicted labels, those that moved most first.
-    new_topics : list of Topic
-        Groups of documents that look like new topics.
-    exit_status : int
-        3 if the verdict fails `fail_on`, and otherwise 0.
-    """
+    """How a model is doing on new documents."""
 
     verdict: Verdict
+    """The worse of the verdicts on all the documents and on the last period."""
     reason: str
+    """The signs behind it."""
     metric: str
+    """"accuracy", or "micro F1" where a document may have several labels; or the model's ranking
+    metric, such as "nDCG at 5"."""
     estimate: Estimate
+    """The estimated score on all the documents."""
     usual_score: float | None
+    """The score in the model's back-test, if it had one; or on an outside classifier's
+    reference."""
     documents: int
     labelled: int
+    """The number of documents, and of those whose label counts."""
     corrected: bool
+    """Whether those labels correct the estimate."""
     unseen_share: float
     usual_unseen_share: float
+    """The share of the words that the model has not learned: here, and as a rule."""
     label_shift: float
+    """The total variation distance of the predicted label shares from the usual ones."""
     periods: list[Signals]
+    """The same by period."""
     unseen_words: list[UnseenWord]
+    """The commonest words that the model has not learned."""
     label_shares: list[LabelShare]
+    """The predicted labels, those that moved most first."""
     new_topics: list[Topic]
+    """Groups of documents that look like new topics."""
     signs: list[Sign]
+    """Each sign over all the documents, with its chance level and thresholds."""
     advice: str
+    """What to do, given the labels that the documents have."""
     exit_status: int = 0
+    """3 if the verdict fails `fail_on`, and otherwise 0."""
     _baseline: str = "back-test"  # where the usual values come from
 
     def records(self) -> Sequence[object]:

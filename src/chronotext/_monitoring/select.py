@@ -24,33 +24,22 @@ from chronotext._utils.files import StrPath
 from chronotext._utils.messages import option, pluralise, quote_all
 from chronotext._utils.progress import note
 from chronotext._utils.results import Result, Section
-from chronotext._utils.serialisation import json_keys
 
 
-@json_keys("documents", "selected", "random", "label_columns", "rows")
 @dataclass(frozen=True, repr=False)
 class Selection(Result):
-    """The rows that are most worth labelling. `to_table` gives them as a sheet to fill in.
-
-    Attributes
-    ----------
-    documents : int
-        The number of documents that there were to choose from.
-    selected : int
-        The number that were picked.
-    random : int
-        How many of those were drawn at random.
-    label_columns : list of str
-        The sheet's empty columns, for the labels.
-    rows : list of int
-        The picked rows' positions among the documents, in the sheet's order.
-    """
+    """The rows that are most worth labelling. `to_table` gives them as a sheet to fill in."""
 
     documents: int
+    """The number of documents that there were to choose from."""
     selected: int
+    """The number that were picked."""
     random: int
+    """How many of those were drawn at random."""
     label_columns: list[str]
+    """The sheet's empty columns, for the labels."""
     rows: list[int]
+    """The picked rows' positions among the documents, in the sheet's order."""
     _sheet: pl.DataFrame
     _model: Model
 

@@ -10,38 +10,27 @@ from chronotext._monitoring import constants
 from chronotext._monitoring.estimate import Estimate, ratio_error
 from chronotext._monitoring.observations import Observations
 from chronotext._utils.arrays import Floats, Ints, Mask
-from chronotext._utils.serialisation import json_keys
 
 Verdict = Literal["ok", "watch", "retrain"]
 VERDICTS: tuple[Verdict, ...] = "ok", "watch", "retrain"
 
 
-@json_keys("name", "value", "usual", "chance", "watch_at", "retrain_at")
 @dataclass(frozen=True)
 class Sign:
-    """One sign of decay, beside the values at which it counts.
-
-    Attributes
-    ----------
-    name : str
-        "score", "unseen words", "label shift" or "new topics".
-    value : float
-        Its value in these documents.
-    usual : float
-        Its value in the model's back-test.
-    chance : float
-        The value that sampling alone would seldom pass.
-    watch_at, retrain_at : float
-        The values from which it is a weak and a strong sign. The score counts below them, and
-        the others above.
-    """
+    """One sign of decay, beside the values at which it counts."""
 
     name: str
+    """"score", "unseen words", "label shift" or "new topics"."""
     value: float
+    """Its value in these documents."""
     usual: float
+    """Its value in the model's back-test."""
     chance: float
+    """The value that sampling alone would seldom pass."""
     watch_at: float
     retrain_at: float
+    """The values from which it is a weak and a strong sign. The score counts below them, and the
+    others above."""
 
     @classmethod
     def rising(
@@ -57,54 +46,29 @@ class Sign:
         return sum(bool(direction * (self.value - limit) >= 0) for limit in limits)
 
 
-@json_keys(
-    "period",
-    "documents",
-    "labelled",
-    "estimate",
-    "unseen_share",
-    "label_shift",
-    "new_topic_share",
-    "verdict",
-    "reasons",
-    "signs",
-)
 @dataclass(frozen=True)
 class Signals:
-    """What `monitor` found in one period.
-
-    Attributes
-    ----------
-    period : str
-        The period's name.
-    documents, labelled : int
-        The number of its documents, and of those that have a label.
-    estimate : Estimate
-        The estimated score.
-    unseen_share : float
-        The share of its words that the model has not learned.
-    label_shift : float
-        The total variation distance of its predicted label shares from the usual ones.
-    new_topic_share : float
-        The share of its documents that lie in a new topic.
-    verdict : {"ok", "watch", "retrain"}
-        What the signs add up to.
-    reasons : list of str
-        The signs that count, in words.
-    signs : list of Sign
-        Every sign, with its chance level and thresholds.
-    """
+    """What `monitor` found in one period."""
 
     period: str
+    """The period's name."""
     documents: int
     labelled: int
+    """The number of its documents, and of those that have a label."""
     estimate: Estimate
+    """The estimated score."""
     unseen_share: float
+    """The share of its words that the model has not learned."""
     label_shift: float
+    """The total variation distance of its predicted label shares from the usual ones."""
     new_topic_share: float
+    """The share of its documents that lie in a new topic."""
     verdict: Verdict
+    """What the signs add up to."""
     reasons: list[str]
+    """The signs that count, in words."""
     signs: list[Sign]
+    """Every sign, with its chance level and thresholds."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,38 +10,26 @@ from chronotext._model.lexicon import WordOccurrences
 from chronotext._monitoring import constants
 from chronotext._monitoring.observations import Observations
 from chronotext._utils.arrays import Ints, Mask
-from chronotext._utils.serialisation import json_keys
 
 _WORDS_SHOWN = 5
 
 
-@json_keys("words", "documents", "first_date", "predicted", "confidence", "example")
 @dataclass(frozen=True)
 class Topic:
-    """A group of documents that looks like a new topic.
-
-    Attributes
-    ----------
-    words : list of str
-        The words that many of them hold, and few others.
-    documents : int
-        Their number.
-    first_date : date or None
-        The date of the first.
-    predicted : str or None
-        The label that most of them are given.
-    confidence : float
-        Their mean confidence.
-    example : str
-        The row that holds most of the words.
-    """
+    """A group of documents that looks like a new topic."""
 
     words: list[str]
+    """The words that many of them hold, and few others."""
     documents: int
+    """Their number."""
     first_date: datetime.date | None
+    """The date of the first."""
     predicted: str | None
+    """The label that most of them are given."""
     confidence: float
+    """Their mean confidence."""
     example: str
+    """The row that holds most of the words."""
 
 
 def new_topics(observations: Observations, train_size: int) -> tuple[list[Topic], Mask]:

@@ -36,40 +36,28 @@ from chronotext._monitoring.plan.planner import PlanConfig, run_plan
 from chronotext._monitoring.plan.result import Plan
 from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.progress import task
-from chronotext._utils.serialisation import json_keys
 
 Study = TypeVar("Study")
 
 _AUDIT_ROWS = 10
 
 
-@json_keys("metric", "score", "documents", "periods", "labels", "confusions")
 @dataclass(frozen=True)
 class Performance:
-    """How a model, or its recipe, did on documents later than those that it had learned.
-
-    Attributes
-    ----------
-    metric : str
-        The model's metric.
-    score : float or None
-        A given model's score on all the later documents. None for a back-test.
-    documents : int
-        The number of documents that were scored.
-    periods : list of PeriodScores
-        The scores by period.
-    labels : list of LabelScores
-        The scores by label, commonest first.
-    confusions : list of Confusion
-        The commonest confusions between labels, and any that are growing.
-    """
+    """How a model, or its recipe, did on documents later than those that it had learned."""
 
     metric: str
+    """The model's metric."""
     score: float | None
+    """A given model's score on all the later documents. None for a back-test."""
     documents: int
+    """The number of documents that were scored."""
     periods: list[PeriodScores]
+    """The scores by period."""
     labels: list[LabelScores]
+    """The scores by label, commonest first."""
     confusions: list[Confusion]
+    """The commonest confusions between labels, and any that are growing."""
 
     @classmethod
     def of_backtest(cls, backtest: Backtest) -> "Performance":

@@ -21,63 +21,34 @@ from chronotext._utils.charts import Chart, ChartedResult
 from chronotext._utils.files import StrPath
 from chronotext._utils.progress import task
 from chronotext._utils.results import Section
-from chronotext._utils.serialisation import json_keys
 
 
-@json_keys(
-    "output",
-    "summary",
-    "model",
-    "forecast",
-    "performance",
-    "plan",
-    "audit",
-    "drift",
-    "backtest",
-    "ageing",
-    "window",
-)
 @dataclass(frozen=True, eq=False, repr=False)
 class Report(ChartedResult):
-    """What a report found, and its page. A part that the data cannot support is None.
-
-    Attributes
-    ----------
-    output : str or None
-        The file that the page was written to.
-    summary : list of str
-        The page's opening: how good the model is, whether the data drifts, and what to do.
-    model : str or None
-        The id of the model that was given.
-    forecast : Forecast or None
-        The forecast of that model, or else of the one that `train` would give.
-    performance : Performance or None
-        The scores by period and by label, and the confusions, that the page shows.
-    plan : Plan or None
-        The ways of keeping the model up.
-    audit : Audit or None
-        The labels that are probably wrong.
-    drift : Drift
-        What changes in the data.
-    backtest : Backtest or None
-        The back-test. None also where a given model was tested on later documents instead.
-    ageing : AgeingStudy or None
-        D'hondt et al.'s study of ageing, with `plain`.
-    window : WindowStudy or None
-        Their study of the training window, with `plain`.
-    """
+    """What a report found, and its page. A part that the data cannot support is None."""
 
     output: str | None
+    """The file that the page was written to."""
     summary: list[str]
+    """The page's opening: how good the model is, whether the data drifts, and what to do."""
     model: str | None
+    """The id of the model that was given."""
     forecast: Forecast | None
+    """The forecast of that model, or else of the one that `train` would give."""
     performance: Performance | None
+    """The scores by period and by label, and the confusions, that the page shows."""
     plan: Plan | None
+    """The ways of keeping the model up."""
     audit: Audit | None
+    """The labels that are probably wrong."""
     drift: Drift
+    """What changes in the data."""
     backtest: Backtest | None
+    """The back-test. None also where a given model was tested on later documents instead."""
     ageing: AgeingStudy | None
+    """D'hondt et al.'s study of ageing, with `plain`."""
     window: WindowStudy | None
+    """Their study of the training window, with `plain`."""
     _page: Page
 
     def save(self, path: StrPath) -> None:

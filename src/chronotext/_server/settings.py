@@ -7,7 +7,6 @@ from chronotext._data.read_options import MEGABYTE
 from chronotext._utils.errors import ChronotextError, check_integer
 from chronotext._utils.messages import option
 from chronotext._utils.results import Result, Section
-from chronotext._utils.serialisation import json_keys
 
 
 @dataclass(frozen=True)
@@ -38,21 +37,14 @@ class ServerSettings:
         return self.max_body_mb * MEGABYTE
 
 
-@json_keys("url", "model")
 @dataclass(frozen=True, repr=False)
 class Listening(Result):
-    """A server that has begun to accept connections.
-
-    Attributes
-    ----------
-    url : str
-        Where it listens.
-    model : str
-        The id of the model that it started with.
-    """
+    """A server that has begun to accept connections."""
 
     url: str
+    """Where it listens."""
     model: str
+    """The id of the model that it started with."""
 
     def sections(self) -> list[Section]:
         return [f"Serving model {self.model} at {self.url} until Ctrl-C."]

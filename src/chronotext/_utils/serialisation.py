@@ -1,9 +1,10 @@
-"""Records to JSON values and back, under keys that stay when an attribute is renamed."""
+"""Dataclasses to JSON values and back. A released key never changes."""
 
 import dataclasses
 import datetime
 import math
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
@@ -13,28 +14,41 @@ if TYPE_CHECKING:
 State = dict[str, Any]
 Record = TypeVar("Record")
 
+_KEY_CHANGES: dict[type, dict[str, str | None]] = {}
 
-def json_keys(*keys: str, **renamed: str) -> Callable[[type[Record]], type[Record]]:
-    """Declare the keys that a dataclass has in JSON and in stored files, after its bases' keys.
 
-    Each of `keys` holds the attribute of that name; `key="attribute"` holds another one.
-    A released key never changes, and a field that is not declared is not written. Keys that
-    vary from record to record come from its dict `_more_json`.
+def json_keys(
+    *properties: str, without: tuple[str, ...] = (), **renamed: str
+) -> Callable[[type[Record]], type[Record]]:
+    """Declare how a dataclass's keys, in JSON and in stored files, differ from its public fields.
+
+    `properties` are written too, the fields in `without` are not, and `key="field"` writes a field
+    under another name. Keys that vary from record to record come from its dict `_more_json`.
     """
 
     def declare(record_type: type[Record]) -> type[Record]:
-        inherited = getattr(record_type, "_json_keys", {})
-        record_type._json_keys = inherited | {key: key for key in keys} | renamed  # type: ignore[attr-defined]
+        changes = {name: name for name in properties} | dict.fromkeys(without)
+        changes |= {name: key for key, name in renamed.items()}
+        _KEY_CHANGES[record_type] = changes
         return record_type
 
     return declare
 
 
+@cache
+def _attributes_by_key(record_type: type) -> dict[str, str]:
+    keys: dict[str, str | None] = {each.name: each.name for each in dataclasses.fields(record_type)}
+    for base in reversed(record_type.__mro__):
+        keys |= _KEY_CHANGES.get(base, {})
+    return {key: name for name, key in keys.items() if key and not key.startswith("_")}
+
+
 def to_json(value: Any) -> Any:
     """Return `value` in the types of JSON. NaN and infinity become None."""
     if dataclasses.is_dataclass(value):
-        keys = value._json_keys  # type: ignore[union-attr]
-        fields = {key: getattr(value, attribute) for key, attribute in keys.items()}
+        fields = {
+            key: getattr(value, name) for key, name in _attributes_by_key(type(value)).items()
+        }
         return to_json(fields | getattr(value, "_more_json", {}))
     if isinstance(value, Mapping):
         return {str(key): to_json(item) for key, item in value.items()}
@@ -54,7 +68,7 @@ def from_json(record_type: type[Record], values: State) -> Record:
     """
     import msgspec
 
-    attributes = record_type._json_keys  # type: ignore[attr-defined]
+    attributes = _attributes_by_key(record_type)  # type: ignore[arg-type]
     return msgspec.convert({attributes[key]: value for key, value in values.items()}, record_type)
 
 

@@ -44,119 +44,78 @@ from chronotext._utils.serialisation import json_keys
 _LABELS_SHOWN, _CHANGES_SHOWN, _CHANGES_KEPT = 10, 5, 20
 
 
-@json_keys("label", "documents", "old_f1", "f1", "difference", "low", "high", "verdict")
 @dataclass(frozen=True)
 class LabelDifference:
-    """One label's F1 under a model, less its F1 under the model that it is tested against.
-
-    Attributes
-    ----------
-    label : str
-        The label.
-    documents : int
-        The documents that truly have it.
-    old_f1, f1, difference : float
-        The other model's F1, this model's, and the second less the first.
-    low, high : float
-        The ends of the difference's paired 95 % interval.
-    verdict : str
-        "worse", "better" or "tied", at a false discovery rate of 5 % over the labels.
-    """
+    """One label's F1 under a model, less its F1 under the model that it is tested against."""
 
     label: str
+    """The label."""
     documents: int
+    """The documents that truly have it."""
     old_f1: float
     f1: float
     difference: float
+    """The other model's F1, this model's, and the second less the first."""
     low: float
     high: float
+    """The ends of the difference's paired 95 % interval."""
     verdict: str
+    """"worse", "better" or "tied", at a false discovery rate of 5 % over the labels."""
 
 
-@json_keys("true", "old", "new")
 @dataclass(frozen=True)
 class ChangedRow(Example):
-    """An `Example` on which two models disagree.
-
-    Attributes
-    ----------
-    true, old, new : str
-        Its true labels, those of the model that is tested against, and those of this model.
-    """
+    """An `Example` on which two models disagree."""
 
     true: str
     old: str
     new: str
+    """Its true labels, those of the model that is tested against, and those of this model."""
 
 
-@json_keys(
-    "method", "score", "low", "high", "versus", "changed", "fixed", "broken", "labels", "examples"
-)
 @dataclass(frozen=True)
 class ModelScores(Scores):
-    """One model's `Scores` in a comparison of models.
-
-    Attributes
-    ----------
-    method : str
-        The model's file, column or name.
-    score, low, high : float
-        Its score in the comparison's metric, and the ends of the 95 % interval.
-    versus : Difference or None
-        The paired difference from the model that all are tested against. None for that one.
-    changed : int
-        The documents that the two label differently.
-    fixed, broken : int
-        Those of them that only this model gets wholly right, and that only the other does.
-    labels : list of LabelDifference
-        The differences by label: the significant ones first, then by the documents affected.
-    examples : list of ChangedRow
-        The newest of the broken documents.
-    """
+    """One model's `Scores` in a comparison of models."""
 
     method: str
+    """The model's file, column or name."""
     score: float
     low: float
     high: float
+    """Its score in the comparison's metric, and the ends of the 95 % interval."""
     versus: Difference | None = None
+    """The paired difference from the model that all are tested against. None for that one."""
     changed: int = 0
+    """The documents that the two label differently."""
     fixed: int = 0
     broken: int = 0
+    """Those of them that only this model gets wholly right, and that only the other does."""
     labels: Sequence[LabelDifference] = ()
+    """The differences by label: the significant ones first, then by the documents affected."""
     examples: Sequence[ChangedRow] = ()
+    """The newest of the broken documents."""
 
 
-@json_keys("metric", "documents", "against", "best", "worse", "results", "exit_status")
+@json_keys(without=("changed_rows",))
 @dataclass(frozen=True, repr=False)
 class ModelComparison(Result):
-    """Trained models, or columns of predictions, tested on the same labelled documents.
-
-    Attributes
-    ----------
-    metric : str
-        The metric that is tested.
-    documents : int
-        The documents that were scored.
-    against, best : str
-        The model that the others are tested against, and the one with the highest score.
-    worse : list of str
-        The models that are significantly worse than `against`.
-    results : list of ModelScores
-        Each model's scores and differences.
-    changed_rows : polars.DataFrame
-        The rows on which the models disagree, with the true labels and each model's.
-    exit_status : int
-        3 if the gate `fail_on` failed, and otherwise 0.
-    """
+    """Trained models, or columns of predictions, tested on the same labelled documents."""
 
     metric: str
+    """The metric that is tested."""
     documents: int
+    """The documents that were scored."""
     against: str
     best: str
+    """The model that the others are tested against, and the one with the highest score."""
     worse: list[str]
+    """The models that are significantly worse than `against`."""
     results: list[ModelScores]
+    """Each model's scores and differences."""
     changed_rows: pl.DataFrame
+    """The rows on which the models disagree, with the true labels and each model's."""
     exit_status: int = 0
+    """3 if the gate `fail_on` failed, and otherwise 0."""
 
     def records(self) -> Sequence[object]:
         rows = []

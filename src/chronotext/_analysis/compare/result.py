@@ -10,61 +10,33 @@ from chronotext._evaluation.scores import Scores, unseen_sentences
 from chronotext._evaluation.significance import LEVEL, Difference
 from chronotext._utils.messages import pluralise
 from chronotext._utils.results import Result, Section, Table, as_markdown
-from chronotext._utils.serialisation import json_keys
 
 
-@json_keys(
-    "method",
-    "embedding",
-    "chosen",
-    "score",
-    "low",
-    "high",
-    "by_seed",
-    "seed_deviation",
-    "seconds",
-    "versus",
-    "gain",
-)
 @dataclass(frozen=True)
 class MethodScores(Scores):
-    """One method's `Scores` in a comparison, as means over the seeds.
-
-    Attributes
-    ----------
-    method : str
-        The method's name.
-    embedding : str or None
-        Its kind of embedding, where those are compared.
-    chosen : str
-        The method with the settings that it chose.
-    score : float
-        Its score in the comparison's metric.
-    low, high : float
-        The ends of that score's 95 % bootstrap interval.
-    by_seed : list of float
-        The score with each seed.
-    seed_deviation : float or None
-        Their standard deviation. None with one seed.
-    seconds : float
-        The time to train and predict, without the shared embeddings.
-    versus : Difference or None
-        The difference from the method that all are set against. None for that one.
-    gain : Difference or None
-        The difference from the same method with the first of the embeddings.
-    """
+    """One method's `Scores` in a comparison, as means over the seeds."""
 
     method: str
+    """The method's name."""
     embedding: str | None
+    """Its kind of embedding, where those are compared."""
     chosen: str
+    """The method with the settings that it chose."""
     score: float
+    """Its score in the comparison's metric."""
     low: float
     high: float
+    """The ends of that score's 95 % bootstrap interval."""
     by_seed: list[float]
+    """The score with each seed."""
     seed_deviation: float | None
+    """Their standard deviation. None with one seed."""
     seconds: float
+    """The time to train and predict, without the shared embeddings."""
     versus: Difference | None
+    """The difference from the method that all are set against. None for that one."""
     gain: Difference | None
+    """The difference from the same method with the first of the embeddings."""
 
     @property
     def title(self) -> str:
@@ -81,62 +53,33 @@ class MethodScores(Scores):
         return row | {"gain": self.gain.difference if self.gain else None}
 
 
-@json_keys(
-    "metric",
-    "best",
-    "against",
-    "seeds",
-    "train_periods",
-    "test_period",
-    "train_documents",
-    "development_documents",
-    "test_documents",
-    "unseen_labels",
-    "majority",
-    "embedding_seconds",
-    "results",
-)
 @dataclass(frozen=True, repr=False)
 class Comparison(Result):
-    """Methods trained on the earlier periods and tested on the last, as by Huang and Paul (2019).
-
-    Attributes
-    ----------
-    metric : str
-        The metric that ranks them.
-    best, against : str
-        The method with the highest score, and the one that the others are set against.
-    seeds : list of int
-        The seeds that each method was trained with.
-    train_periods : list of str
-        The periods that were trained on.
-    test_period : str
-        The period that was halved into a development and a test set.
-    train_documents, development_documents, test_documents : int
-        The sizes of the three sets.
-    unseen_labels : list of str
-        The test labels that training never saw.
-    majority : Scores
-        The scores of always giving the commonest training label.
-    embedding_seconds : float
-        The time spent on embeddings that methods share.
-    results : list of MethodScores
-        Each method's scores.
-    """
+    """Methods trained on the earlier periods and tested on the last, as in Huang and Paul."""
 
     metric: str
+    """The metric that ranks them."""
     best: str
     against: str
+    """The method with the highest score, and the one that the others are set against."""
     seeds: list[int]
+    """The seeds that each method was trained with."""
     train_periods: list[str]
+    """The periods that were trained on."""
     test_period: str
+    """The period that was halved into a development and a test set."""
     train_documents: int
     development_documents: int
     test_documents: int
+    """The sizes of the three sets."""
     unseen_labels: list[str]
+    """The test labels that training never saw."""
     majority: Scores
+    """The scores of always giving the commonest training label."""
     embedding_seconds: float
+    """The time spent on embeddings that methods share."""
     results: list[MethodScores]
+    """Each method's scores."""
 
     def records(self) -> Sequence[object]:
         return [result.flat() for result in self.results]

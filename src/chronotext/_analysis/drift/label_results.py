@@ -14,30 +14,21 @@ from chronotext._utils.charts import SHUFFLED, Chart
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import option, pluralise, quote_all, quoted
 from chronotext._utils.results import Section, Table
-from chronotext._utils.serialisation import json_keys
 
 _LISTED_LABELS = 15
 _LISTED_PAIRS = 10
 
 
-@json_keys("periods", "labels", "label")
 @dataclass(frozen=True, eq=False, repr=False)
 class LabelAnalysis(DriftAnalysis):
-    """An analysis that can be shown for the whole corpus or for one label.
-
-    Attributes
-    ----------
-    periods : list of str
-        The periods of every series.
-    labels : list of str
-        The labels that were analysed, commonest first.
-    label : str or None
-        The label that is shown, or None for the whole corpus.
-    """
+    """An analysis that can be shown for the whole corpus or for one label."""
 
     periods: list[str]
+    """The periods of every series."""
     labels: list[str]
+    """The labels that were analysed, commonest first."""
     label: str | None
+    """The label that is shown, or None for the whole corpus."""
 
     def of(self, label: str) -> Self:
         """Return the same analysis, shown for `label`."""
@@ -49,45 +40,28 @@ class LabelAnalysis(DriftAnalysis):
         return replace(self, label=label)
 
 
-@json_keys("shares", "change", "shuffled")
 @dataclass(frozen=True, eq=False)
 class Mix:
-    """The shares of labels, or of combinations of labels, over time.
-
-    Attributes
-    ----------
-    shares : dict of str to numpy.ndarray
-        The share of each period's documents that has each name, or NaN where none has.
-    change, shuffled : float
-        The total variation distance from the first period to the last, and the same with
-        shuffled dates.
-    """
+    """The shares of labels, or of combinations of labels, over time."""
 
     shares: dict[str, Floats]
+    """The share of each period's documents that has each name, or NaN where none has."""
     change: float
     shuffled: float
+    """The total variation distance from the first period to the last, and the same with shuffled
+    dates."""
 
 
-@json_keys("documents", "mix", "combinations")
 @dataclass(frozen=True, eq=False, repr=False)
 class LabelShares(LabelAnalysis):
-    """Each label's share of the documents, by period.
-
-    Attributes
-    ----------
-    periods, labels, label
-        As in `LabelAnalysis`.
-    documents : numpy.ndarray
-        The labelled documents of each period.
-    mix : Mix
-        The labels' shares.
-    combinations : Mix or None
-        The commonest combinations' shares of the documents that have several labels.
-    """
+    """Each label's share of the documents, by period."""
 
     documents: Ints
+    """The labelled documents of each period."""
     mix: Mix
+    """The labels' shares."""
     combinations: Mix | None
+    """The commonest combinations' shares of the documents that have several labels."""
 
     def measures(self) -> list[Measure]:
         mixes = {"label shares": self.mix, "label combinations": self.combinations}
@@ -125,90 +99,51 @@ class LabelShares(LabelAnalysis):
         return drawn
 
 
-@json_keys("stable", "new", "hapax")
 @dataclass(frozen=True)
 class TermShares:
-    """How a vocabulary divides into lasting and passing terms.
-
-    Attributes
-    ----------
-    stable : float
-        The mean share of a period's terms that every period has.
-    new : float
-        The mean share of a period's terms that no earlier period has, from the second period on.
-    hapax : float
-        The share of the last period's new terms that occur once.
-    """
+    """How a vocabulary divides into lasting and passing terms."""
 
     stable: float
+    """The mean share of a period's terms that every period has."""
     new: float
+    """The mean share of a period's terms that no earlier period has, from the second period on."""
     hapax: float
+    """The share of the last period's new terms that occur once."""
 
 
-@json_keys(
-    "documents",
-    "stable",
-    "by_origin",
-    "new",
-    "new_shuffled",
-    "shares",
-    "shuffled",
-    "size_r",
-    "size_p",
-    "size_r_shuffled",
-)
 @dataclass(frozen=True, eq=False)
 class Cohort:
-    """The terms of the corpus or of one label. Periods without documents are NaN.
-
-    Attributes
-    ----------
-    documents : numpy.ndarray
-        The sampled documents of each period.
-    stable : numpy.ndarray
-        By period, the number of terms that every period has.
-    by_origin : numpy.ndarray
-        The number of other terms, as periods x the period of first appearance.
-    new, new_shuffled : numpy.ndarray
-        By period, the number of terms that no earlier one has, and the same with shuffled dates.
-    shares, shuffled : TermShares
-        The shares of stable, new and hapax terms, and the same with shuffled dates.
-    size_r, size_p, size_r_shuffled : float
-        Pearson's r between the periods' documents and new terms, its p, and r with shuffled dates.
-    """
+    """The terms of the corpus or of one label. Periods without documents are NaN."""
 
     documents: Floats
+    """The sampled documents of each period."""
     stable: Floats
+    """By period, the number of terms that every period has."""
     by_origin: Floats
+    """The number of other terms, as periods x the period of first appearance."""
     new: Floats
     new_shuffled: Floats
+    """By period, the number of terms that no earlier one has, and the same with shuffled dates."""
     shares: TermShares
     shuffled: TermShares
+    """The shares of stable, new and hapax terms, and the same with shuffled dates."""
     size_r: float
     size_p: float
     size_r_shuffled: float
+    """Pearson's r between the periods' documents and new terms, its p, and r with shuffled
+    dates."""
 
 
-@json_keys("per_period", "overall", "by_label")
 @dataclass(frozen=True, eq=False, repr=False)
 class Cohorts(LabelAnalysis):
-    """Terms by the period in which they first appear.
-
-    Attributes
-    ----------
-    periods, labels, label
-        As in `LabelAnalysis`.
-    per_period : int
-        The documents sampled from each period.
-    overall : Cohort
-        The terms of the whole corpus.
-    by_label : dict of str to Cohort
-        The terms of each label.
-    """
+    """Terms by the period in which they first appear."""
 
     per_period: int
+    """The documents sampled from each period."""
     overall: Cohort
+    """The terms of the whole corpus."""
     by_label: dict[str, Cohort]
+    """The terms of each label."""
 
     @property
     def shown(self) -> Cohort:
@@ -267,59 +202,38 @@ class Cohorts(LabelAnalysis):
         ]
 
 
-@json_keys("first", "second", "similarity", "shuffled", "slope", "p", "corrected_p")
 @dataclass(frozen=True, eq=False)
 class LabelPair:
-    """The similarity of two labels' vocabularies over time.
-
-    Attributes
-    ----------
-    first, second : str
-        The labels.
-    similarity, shuffled : numpy.ndarray
-        Their cosine in each period, or NaN where one has no documents; and with shuffled dates.
-    slope : float
-        The cosine's least-squares change per period.
-    p, corrected_p : float
-        The slope's p, and that p after Benjamini and Hochberg's correction.
-    """
+    """The similarity of two labels' vocabularies over time."""
 
     first: str
     second: str
+    """The labels."""
     similarity: Floats
     shuffled: Floats
+    """Their cosine in each period, or NaN where one has no documents; and with shuffled dates."""
     slope: float
+    """The cosine's least-squares change per period."""
     p: float
     corrected_p: float
+    """The slope's p, and that p after Benjamini and Hochberg's correction."""
 
 
-@json_keys("tested", "uncorrected", "significant", "significant_shuffled", "trends", "nearest")
 @dataclass(frozen=True, eq=False, repr=False)
 class Similarities(LabelAnalysis):
-    """Whether labels grow more alike or apart.
-
-    Attributes
-    ----------
-    periods, labels, label
-        As in `LabelAnalysis`.
-    tested : int
-        The pairs of labels that share enough periods to have a trend.
-    uncorrected, significant : int
-        Those with p < .05, before and after the correction for their number.
-    significant_shuffled : int
-        The significant pairs with shuffled dates.
-    trends : list of LabelPair
-        The significant pairs, steepest first.
-    nearest : dict of str to list of LabelPair
-        Each label's most similar labels.
-    """
+    """Whether labels grow more alike or apart."""
 
     tested: int
+    """The pairs of labels that share enough periods to have a trend."""
     uncorrected: int
     significant: int
+    """Those with p < .05, before and after the correction for their number."""
     significant_shuffled: int
+    """The significant pairs with shuffled dates."""
     trends: list[LabelPair]
+    """The significant pairs, steepest first."""
     nearest: dict[str, list[LabelPair]]
+    """Each label's most similar labels."""
 
     def measures(self) -> list[Measure]:
         name = f"pairs of labels that converge or diverge, of {self.tested:,}"

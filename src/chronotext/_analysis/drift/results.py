@@ -49,54 +49,31 @@ class DriftAnalysis(ChartedResult):
         return []
 
 
-@json_keys(
-    "name",
-    "drift_type",
-    "distance",
-    "shuffled",
-    "change_points",
-    "similar_periods",
-    "during",
-    "periods",
-    "course",
-)
+@json_keys(without=("z_score",))
 @dataclass(frozen=True, eq=False)
 class Signal:
-    """The drift in one thing: the words, the label shares, or the words of each label.
-
-    Attributes
-    ----------
-    name : str
-        Which of the three it is.
-    drift_type : {"none", "gradual", "sudden", "recurring"}
-        The verdict on this signal alone.
-    distance, shuffled : float
-        The triangular discrimination between the two ends of the change, from 0 to 1, and the
-        same with shuffled dates.
-    change_points : list of datetime.date
-        The first day of each new state, if the drift is sudden.
-    similar_periods : list of list of str
-        The two groups of stretches that alternate, if the drift is recurring.
-    during : str or None
-        The stretch that holds most of a gradual change, unless it takes most of the time.
-    periods : list of str
-        The periods of `course`, each named by its beginning.
-    course : numpy.ndarray
-        Each period's position between the two states, which are 0 and 1.
-    z_score : float
-        How many standard deviations the change lies above shuffled dates.
-    """
+    """The drift in one thing: the words, the label shares, or the words of each label."""
 
     name: str
+    """Which of the three it is."""
     drift_type: DriftType
+    """The verdict on this signal alone."""
     distance: float
     shuffled: float
+    """The triangular discrimination between the two ends of the change, from 0 to 1, and the same
+    with shuffled dates."""
     change_points: list[datetime.date]
+    """The first day of each new state, if the drift is sudden."""
     similar_periods: list[list[str]]
+    """The two groups of stretches that alternate, if the drift is recurring."""
     during: str | None
+    """The stretch that holds most of a gradual change, unless it takes most of the time."""
     periods: list[str]
+    """The periods of `course`, each named by its beginning."""
     course: Floats
+    """Each period's position between the two states, which are 0 and 1."""
     z_score: float
+    """How many standard deviations the change lies above shuffled dates."""
 
     @property
     def size(self) -> str:
@@ -110,27 +87,18 @@ class Signal:
         return f"gradual, mostly in {self.during}" if self.during else self.drift_type
 
 
-@json_keys("drift_type", "change_points", "similar_periods", "signals")
 @dataclass(frozen=True, eq=False, repr=False)
 class Verdict(DriftAnalysis):
-    """Whether a corpus drifts, and in what way.
-
-    Attributes
-    ----------
-    drift_type : {"none", "gradual", "sudden", "recurring"}
-        The kind of drift.
-    change_points : list of datetime.date
-        The first day of each new state, if the drift is sudden.
-    similar_periods : list of list of str
-        The two groups of stretches that alternate, if the drift is recurring.
-    signals : list of Signal
-        The things that were watched. The one that decided comes first.
-    """
+    """Whether a corpus drifts, and in what way."""
 
     drift_type: DriftType
+    """The kind of drift."""
     change_points: list[datetime.date]
+    """The first day of each new state, if the drift is sudden."""
     similar_periods: list[list[str]]
+    """The two groups of stretches that alternate, if the drift is recurring."""
     signals: list[Signal]
+    """The things that were watched. The one that decided comes first."""
 
     def records(self) -> Sequence[object]:
         fields = "name", "drift_type", "distance", "shuffled"
@@ -169,51 +137,33 @@ class Verdict(DriftAnalysis):
         return [charts.course_chart(main.name, main.periods, main.course)]
 
 
-@json_keys("name", "loss", "shuffled")
 @dataclass(frozen=True)
 class Cause:
-    """One part of the loss on later documents.
-
-    Attributes
-    ----------
-    name : str
-        The cause.
-    loss : float
-        The score that it costs. A negative loss is a gain.
-    shuffled : float
-        The mean size of this loss when the test documents' dates are shuffled.
-    """
+    """One part of the loss on later documents."""
 
     name: str
+    """The cause."""
     loss: float
+    """The score that it costs. A negative loss is a gain."""
     shuffled: float
+    """The mean size of this loss when the test documents' dates are shuffled."""
 
 
-@json_keys("metric", "tested_from", "past_score", "future_score", "total", "causes")
 @dataclass(frozen=True, eq=False, repr=False)
 class Causes(DriftAnalysis):
-    """Why a `plain` model does worse on later documents than on those of its own time.
-
-    Attributes
-    ----------
-    metric : str
-        The metric of the scores.
-    tested_from : str
-        The date on which the later documents begin.
-    past_score, future_score : float
-        The scores on held-out documents of the model's own time, and on the later ones.
-    total : Cause
-        Their difference.
-    causes : list of Cause
-        The three parts that add up to it.
-    """
+    """Why a `plain` model does worse on later documents than on those of its own time."""
 
     metric: str
+    """The metric of the scores."""
     tested_from: str
+    """The date on which the later documents begin."""
     past_score: float
     future_score: float
+    """The scores on held-out documents of the model's own time, and on the later ones."""
     total: Cause
+    """Their difference."""
     causes: list[Cause]
+    """The three parts that add up to it."""
 
     @property
     def main_cause(self) -> Cause | None:
@@ -255,125 +205,75 @@ class Causes(DriftAnalysis):
         return [charts.causes_chart(losses, shuffled, METRICS[self.metric], _REMAINDER_NOTE)]
 
 
-@json_keys("date", "labels", "text")
 @dataclass(frozen=True)
 class Example:
-    """A document that shows a word in use.
-
-    Attributes
-    ----------
-    date : datetime.date
-        The document's date.
-    labels : list of str
-        Its labels.
-    text : str
-        The part of it around the word.
-    """
+    """A document that shows a word in use."""
 
     date: datetime.date
+    """The document's date."""
     labels: list[str]
+    """Its labels."""
     text: str
+    """The part of it around the word."""
 
     def __str__(self) -> str:
         return f"{', '.join([str(self.date), *self.labels[:3]])}: “{self.text}”"
 
 
-@json_keys("term", "strength", "early", "late", "curve", "example")
 @dataclass(frozen=True, eq=False)
 class Term:
-    """A word that rose or fell.
-
-    Attributes
-    ----------
-    term : str
-        The word.
-    strength : float
-        The G statistic of its change.
-    early, late : float
-        The share of the early and of the late documents that hold it.
-    curve : numpy.ndarray
-        The same share in each period.
-    example : Example
-        A document from the time in which it was common.
-    """
+    """A word that rose or fell."""
 
     term: str
+    """The word."""
     strength: float
+    """The G statistic of its change."""
     early: float
     late: float
+    """The share of the early and of the late documents that hold it."""
     curve: Floats
+    """The same share in each period."""
     example: Example
+    """A document from the time in which it was common."""
 
 
-@json_keys(
-    "term", "strength", "old_label", "new_label", "old_curve", "new_curve", "old_example", "example"
-)
 @dataclass(frozen=True, eq=False)
 class MovedTerm:
-    """A word that went with one label, and came to go with another.
-
-    Attributes
-    ----------
-    term : str
-        The word.
-    strength : float
-        The z-score of its change.
-    old_label, new_label : str
-        Its early and its late label.
-    old_curve, new_curve : numpy.ndarray
-        Of each period's documents that hold the word, the share with that label.
-    old_example, example : Example
-        An early document with the old label, and a late one with the new.
-    """
+    """A word that went with one label, and came to go with another."""
 
     term: str
+    """The word."""
     strength: float
+    """The z-score of its change."""
     old_label: str
     new_label: str
+    """Its early and its late label."""
     old_curve: Floats
     new_curve: Floats
+    """Of each period's documents that hold the word, the share with that label."""
     old_example: Example
     example: Example
+    """An early document with the old label, and a late one with the new."""
 
 
-@json_keys(
-    "periods",
-    "early",
-    "late",
-    "rising_terms",
-    "falling_terms",
-    "changed_terms",
-    "growth_shuffled",
-    "change_shuffled",
-)
 @dataclass(frozen=True, eq=False, repr=False)
 class Words(DriftAnalysis):
-    """The words that change more than any word does under any shuffle of the dates.
-
-    Attributes
-    ----------
-    periods : list of str
-        The periods of the words' curves.
-    early, late : str
-        The two stretches that are compared.
-    rising_terms, falling_terms : list of Term
-        The words that became commoner and rarer, strongest first.
-    changed_terms : list of MovedTerm or None
-        The words that changed label, or None without labels.
-    growth_shuffled : float
-        The strongest rise or fall with shuffled dates.
-    change_shuffled : float or None
-        The strongest change of label with shuffled dates.
-    """
+    """The words that change more than any word does under any shuffle of the dates."""
 
     periods: list[str]
+    """The periods of the words' curves."""
     early: str
     late: str
+    """The two stretches that are compared."""
     rising_terms: list[Term]
     falling_terms: list[Term]
+    """The words that became commoner and rarer, strongest first."""
     changed_terms: list[MovedTerm] | None
+    """The words that changed label, or None without labels."""
     growth_shuffled: float
+    """The strongest rise or fall with shuffled dates."""
     change_shuffled: float | None
+    """The strongest change of label with shuffled dates."""
 
     def records(self) -> Sequence[object]:
         return [

@@ -43,92 +43,69 @@ ANALYSES = (
     "rising_terms",
     "falling_terms",
     "changed_terms",
-    "documents",
-    "first_date",
-    "last_date",
-    "periods",
-    "left_out",
-    "advice",
-    *ANALYSES,
 )
 @dataclass(frozen=True, eq=False, repr=False)
 class Drift(DriftAnalysis):
-    """Whether a corpus drifts, in what way, and at what cost.
-
-    Attributes
-    ----------
-    drift_type, change_points, similar_periods
-        Those of `verdict`.
-    rising_terms, falling_terms, changed_terms
-        Those of `words`.
-    documents : int
-        The documents that were analysed.
-    first_date, last_date : datetime.date
-        The oldest and the newest of their dates.
-    periods : list of str
-        The periods that were compared.
-    left_out : list of str
-        The periods that had too few documents.
-    advice : str
-        The advice of `plan` if that was asked for, and otherwise how to get it.
-    verdict : Verdict
-        The kind of drift.
-    causes : Causes or None
-        The loss on later documents by cause. None without enough labelled documents.
-    words : Words
-        The words that rose, fell or changed label.
-    overlaps : Overlaps
-        What the periods' top words and their contexts have in common.
-    semantic : SemanticShift or None
-        How far word vectors move. None unless `embeddings` was asked for.
-    correlations : Correlations
-        Whether those measures agree.
-    shares : LabelShares or None
-        The labels' shares by period. None without labels.
-    cohorts : Cohorts
-        Terms by the period in which they first appear.
-    similarity : Similarities or None
-        Whether labels grow more alike or apart. None without labels.
-    """
+    """Whether a corpus drifts, in what way, and at what cost."""
 
     documents: int
+    """The documents that were analysed."""
     first_date: datetime.date
     last_date: datetime.date
+    """The oldest and the newest of their dates."""
     periods: list[str]
+    """The periods that were compared."""
     left_out: list[str]
+    """The periods that had too few documents."""
     advice: str
+    """The advice of `plan` if that was asked for, and otherwise how to get it."""
     verdict: Verdict
+    """The kind of drift."""
     causes: Causes | None
+    """The loss on later documents by cause. None without enough labelled documents."""
     words: Words
+    """The words that rose, fell or changed label."""
     overlaps: Overlaps
+    """What the periods' top words and their contexts have in common."""
     semantic: SemanticShift | None
+    """How far word vectors move. None unless `embeddings` was asked for."""
     correlations: Correlations
+    """Whether those measures agree."""
     shares: LabelShares | None
+    """The labels' shares by period. None without labels."""
     cohorts: Cohorts
+    """Terms by the period in which they first appear."""
     similarity: Similarities | None
+    """Whether labels grow more alike or apart. None without labels."""
 
     @property
     def drift_type(self) -> DriftType:
+        """The same as in `verdict`."""
         return self.verdict.drift_type
 
     @property
     def change_points(self) -> list[datetime.date]:
+        """The same as in `verdict`."""
         return self.verdict.change_points
 
     @property
     def similar_periods(self) -> list[list[str]]:
+        """The same as in `verdict`."""
         return self.verdict.similar_periods
 
     @property
     def rising_terms(self) -> list[Term]:
+        """The same as in `words`."""
         return self.words.rising_terms
 
     @property
     def falling_terms(self) -> list[Term]:
+        """The same as in `words`."""
         return self.words.falling_terms
 
     @property
     def changed_terms(self) -> list[MovedTerm] | None:
+        """The same as in `words`."""
         return self.words.changed_terms
 
     def with_advice(self, sentences: Sequence[str]) -> "Drift":

@@ -11,37 +11,26 @@ from chronotext._analysis.drift.results import DriftAnalysis, Measure
 from chronotext._utils.arrays import Floats
 from chronotext._utils.charts import SHUFFLED, Chart
 from chronotext._utils.results import Section, Table
-from chronotext._utils.serialisation import json_keys
 
 
-@json_keys(
-    "periods", "per_period", "ranked_by", "usage", "usage_shuffled", "context", "context_shuffled"
-)
 @dataclass(frozen=True, eq=False, repr=False)
 class Overlaps(DriftAnalysis):
-    """How much of their top words, and of those words' contexts, two periods have in common.
-
-    Attributes
-    ----------
-    periods : list of str
-        The periods that are compared.
-    per_period : int
-        The documents sampled from each.
-    ranked_by : str
-        What makes a word a top word.
-    usage, context : numpy.ndarray
-        The word usage overlap and the context overlap, periods x periods.
-    usage_shuffled, context_shuffled : float
-        Their means with shuffled dates.
-    """
+    """How much of their top words, and of those words' contexts, two periods have in common."""
 
     periods: list[str]
+    """The periods that are compared."""
     per_period: int
+    """The documents sampled from each."""
     ranked_by: str
+    """What makes a word a top word."""
     usage: Floats
+    """The word usage overlap and the context overlap, periods x periods."""
     usage_shuffled: float
+    """Their means with shuffled dates."""
     context: Floats
+    """The word usage overlap and the context overlap, periods x periods."""
     context_shuffled: float
+    """Their means with shuffled dates."""
 
     def measures(self) -> list[Measure]:
         usage, context = _first_and_last(self.usage), _first_and_last(self.context)
@@ -82,58 +71,38 @@ class Overlaps(DriftAnalysis):
         ]
 
 
-@json_keys("words", "distances", "mean", "shuffled", "p", "p_beyond_shuffled")
 @dataclass(frozen=True, eq=False)
 class Shift:
-    """The Wasserstein distances between the periods' vectors of one list of words.
-
-    Attributes
-    ----------
-    words : int
-        The length of the list.
-    distances : numpy.ndarray
-        The distances, periods x periods.
-    mean, shuffled : float
-        Their mean, and their mean with shuffled dates.
-    p : float
-        The paper's two-tailed t-test of the distances against 0.
-    p_beyond_shuffled : float
-        A paired, one-tailed t-test against the distances with shuffled dates.
-    """
+    """The Wasserstein distances between the periods' vectors of one list of words."""
 
     words: int
+    """The length of the list."""
     distances: Floats
+    """The distances, periods x periods."""
     mean: float
     shuffled: float
+    """Their mean, and their mean with shuffled dates."""
     p: float
+    """The paper's two-tailed t-test of the distances against 0."""
     p_beyond_shuffled: float
+    """A paired, one-tailed t-test against the distances with shuffled dates."""
 
 
-@json_keys("periods", "per_period", "top", "frequent", "shared", "p_top_against_frequent")
 @dataclass(frozen=True, eq=False, repr=False)
 class SemanticShift(DriftAnalysis):
-    """How far words' vectors move between periods.
-
-    Attributes
-    ----------
-    periods : list of str
-        The periods that are compared.
-    per_period : int
-        The documents sampled from each.
-    top, frequent : Shift
-        The shift of the top words, and of as many of the commonest other words.
-    shared : float
-        The share of the top words that are also among as many of the commonest.
-    p_top_against_frequent : float
-        A paired t-test of the two lists' distances.
-    """
+    """How far words' vectors move between periods."""
 
     periods: list[str]
+    """The periods that are compared."""
     per_period: int
+    """The documents sampled from each."""
     top: Shift
     frequent: Shift
+    """The shift of the top words, and of as many of the commonest other words."""
     shared: float
+    """The share of the top words that are also among as many of the commonest."""
     p_top_against_frequent: float
+    """A paired t-test of the two lists' distances."""
 
     def measures(self) -> list[Measure]:
         return [
@@ -166,45 +135,29 @@ class SemanticShift(DriftAnalysis):
         return {"top words": self.top, "frequent words": self.frequent}
 
 
-@json_keys("measures", "pairs", "r", "p", "shuffled", "mantel_p")
 @dataclass(frozen=True)
 class Correlation:
-    """The correlation of two measures over all pairs of periods.
-
-    Attributes
-    ----------
-    measures : str
-        The two measures' names.
-    pairs : int
-        The pairs of periods that have both.
-    r, p : float
-        Pearson's r, and the paper's p, which takes the pairs to be independent.
-    shuffled : float
-        The mean size of r when one measure's periods are put in a random order.
-    mantel_p : float
-        The share of those orders that give as large an r.
-    """
+    """The correlation of two measures over all pairs of periods."""
 
     measures: str
+    """The two measures' names."""
     pairs: int
+    """The pairs of periods that have both."""
     r: float
     p: float
+    """Pearson's r, and the paper's p, which takes the pairs to be independent."""
     shuffled: float
+    """The mean size of r when one measure's periods are put in a random order."""
     mantel_p: float
+    """The share of those orders that give as large an r."""
 
 
-@json_keys("rows")
 @dataclass(frozen=True, eq=False, repr=False)
 class Correlations(DriftAnalysis):
-    """Whether the measures between periods agree.
-
-    Attributes
-    ----------
-    rows : list of Correlation
-        One for each pair of measures.
-    """
+    """Whether the measures between periods agree."""
 
     rows: list[Correlation]
+    """One for each pair of measures."""
 
     def records(self) -> Sequence[object]:
         return self.rows

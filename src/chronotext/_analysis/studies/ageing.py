@@ -35,7 +35,6 @@ from chronotext._model.config import TrainConfig
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import format_points, option
 from chronotext._utils.results import Result, Section, Table
-from chronotext._utils.serialisation import json_keys
 
 _SCORE_NAMES = {
     "micro_f1": "micro F1",
@@ -45,122 +44,70 @@ _SCORE_NAMES = {
 }
 
 
-@json_keys("model", "age", "over_static")
 @dataclass(frozen=True)
 class AgeingRow(StudyRow):
-    """A `StudyRow` of the ageing study.
-
-    Attributes
-    ----------
-    model : str
-        "period" for a model of one period, or "static" for one of all the earlier periods.
-    age : int or None
-        The periods from training to test. None for a static model.
-    over_static : F1Difference or None
-        The lead on the static model of the same test period. None for a static model.
-    """
+    """A `StudyRow` of the ageing study."""
 
     model: str
+    """"period" for a model of one period, or "static" for one of all the earlier periods."""
     age: int | None
+    """The periods from training to test. None for a static model."""
     over_static: F1Difference | None
+    """The lead on the static model of the same test period. None for a static model."""
 
 
-@json_keys("age", "models", "over_static", "leads", "over_fresh")
 @dataclass(frozen=True)
 class AgeSummary:
-    """The mean results of all the one-period models at one age.
-
-    Attributes
-    ----------
-    age : int
-        The periods from training to test.
-    models : int
-        How many models were tested at that age.
-    over_static : F1Difference
-        Their lead on the static model.
-    leads : dict of str to float
-        That lead in `micro_f1`, `macro_f1`, `large_f1` and `small_f1`.
-    over_fresh : F1Difference
-        Their lead on the newest model that the same test period allows.
-    """
+    """The mean results of all the one-period models at one age."""
 
     age: int
+    """The periods from training to test."""
     models: int
+    """How many models were tested at that age."""
     over_static: F1Difference
+    """Their lead on the static model."""
     leads: dict[str, float]
+    """That lead in `micro_f1`, `macro_f1`, `large_f1` and `small_f1`."""
     over_fresh: F1Difference
+    """Their lead on the newest model that the same test period allows."""
 
 
-@json_keys("period", "below_after", "significant_after")
 @dataclass(frozen=True)
 class Lifetime:
-    """The ages at which one period's model falls below the static model.
-
-    Attributes
-    ----------
-    period : str
-        The period that the model was trained on.
-    below_after, significant_after : int or None
-        The age, in periods, from which it is worse, and significantly worse. None for never.
-    """
+    """The ages at which one period's model falls below the static model."""
 
     period: str
+    """The period that the model was trained on."""
     below_after: int | None
     significant_after: int | None
+    """The age, in periods, from which it is worse, and significantly worse. None for never."""
 
 
-@json_keys(
-    "method",
-    "periods",
-    "left_out",
-    "per_period",
-    "rows",
-    "ages",
-    "lifetimes",
-    "below_after",
-    "significant_after",
-    "retrain_every",
-    "advice",
-)
 @dataclass(frozen=True, repr=False)
 class AgeingStudy(Result):
-    """How models of one period do on later ones, by the protocol of D'hondt et al. (2014).
-
-    Attributes
-    ----------
-    method : str
-        The method and its settings.
-    periods, left_out : list of str
-        The periods that were sampled, and those that had too few documents.
-    per_period : int
-        The documents in each sample.
-    rows : list of AgeingRow
-        Each model on each of its test periods.
-    ages : list of AgeSummary
-        The mean results at each age.
-    lifetimes : list of Lifetime
-        When each model falls below the static model.
-    below_after : dict of str to int or None
-        The age at which the mean model falls below the static model, in each of four scores.
-    significant_after : int or None
-        The age from which it is significantly below in micro F1.
-    retrain_every : int or None
-        The periods after which a model is significantly worse than a fresh one.
-    advice : list of str
-        The findings, in sentences.
-    """
+    """How models of one period do on later ones, by the protocol of D'hondt et al. (2014)."""
 
     method: str
+    """The method and its settings."""
     periods: list[str]
     left_out: list[str]
+    """The periods that were sampled, and those that had too few documents."""
     per_period: int
+    """The documents in each sample."""
     rows: list[AgeingRow]
+    """Each model on each of its test periods."""
     ages: list[AgeSummary]
+    """The mean results at each age."""
     lifetimes: list[Lifetime]
+    """When each model falls below the static model."""
     below_after: dict[str, int | None]
+    """The age at which the mean model falls below the static model, in each of four scores."""
     significant_after: int | None
+    """The age from which it is significantly below in micro F1."""
     retrain_every: int | None
+    """The periods after which a model is significantly worse than a fresh one."""
     advice: list[str]
+    """The findings, in sentences."""
     _sampling: str
 
     def records(self) -> Sequence[object]:

@@ -27,7 +27,6 @@ from chronotext._utils.arrays import Floats, Ints, Mask
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import option, pluralise, quote_all, quoted
 from chronotext._utils.results import Result, Section, Table
-from chronotext._utils.serialisation import json_keys
 
 # A term is recent for five of the paper's 24 years. Fewer periods get a like share.
 MAX_RECENT_PERIODS = 5
@@ -36,116 +35,65 @@ RECENT_PERIOD_SHARE = 0.25
 _DEFAULT_LABEL_COUNT = 3
 
 
-@json_keys("label", "period", "rank", "term", "weight", "stable", "first_period")
 @dataclass(frozen=True)
 class ProfileTerm:
-    """One of a label's top terms in the model of one period.
-
-    Attributes
-    ----------
-    label, period, term : str
-        The label, the period that the model was trained on, and the term.
-    rank : int
-        The term's place by weight, from 1.
-    weight : float
-        Its weight for the label.
-    stable : bool
-        Whether the label's documents hold the term in every period that has any.
-    first_period : str
-        The first period in which they hold it.
-    """
+    """One of a label's top terms in the model of one period."""
 
     label: str
     period: str
+    """The label, and the period that the model was trained on."""
     rank: int
+    """The term's place by weight, from 1."""
     term: str
+    """The term."""
     weight: float
+    """Its weight for the label."""
     stable: bool
+    """Whether the label's documents hold the term in every period that has any."""
     first_period: str
+    """The first period in which they hold it."""
 
 
-@json_keys(
-    "label",
-    "period",
-    "documents",
-    "terms",
-    "recent_terms",
-    "best_recent_rank",
-    "median_recent_rank",
-    "newest_f1",
-)
 @dataclass(frozen=True)
 class Profile:
-    """A summary of one label's terms in the model of one period.
-
-    Attributes
-    ----------
-    label, period : str
-        The label, and the period that the model was trained on.
-    documents : int
-        The label's documents in the model's sample.
-    terms, recent_terms : int
-        The terms of positive weight, and those of them that are new to the label.
-    best_recent_rank, median_recent_rank : int or None
-        The ranks that the recent terms reach.
-    newest_f1 : float
-        The label's F1 on the newest period, or NaN if that is not later.
-    """
+    """A summary of one label's terms in the model of one period."""
 
     label: str
     period: str
+    """The label, and the period that the model was trained on."""
     documents: int = 0
+    """The label's documents in the model's sample."""
     terms: int = 0
     recent_terms: int = 0
+    """The terms of positive weight, and those of them that are new to the label."""
     best_recent_rank: int | None = None
     median_recent_rank: int | None = None
+    """The ranks that the recent terms reach."""
     newest_f1: float = math.nan
+    """The label's F1 on the newest period, or NaN if that is not later."""
 
 
-@json_keys(
-    "method",
-    "labels",
-    "periods",
-    "left_out",
-    "per_period",
-    "recent_periods",
-    "rows",
-    "profiles",
-    "advice",
-)
 @dataclass(frozen=True, repr=False)
 class ClassProfiles(Result):
-    """Labels' top terms in models of different periods.
-
-    Attributes
-    ----------
-    method : str
-        The method and its settings.
-    labels, periods : list of str
-        The labels that are shown, and the periods that have a model.
-    left_out : list of str
-        The periods that had too few documents.
-    per_period : int
-        The documents that each model was trained on.
-    recent_periods : int
-        For how many periods a new term counts as recent.
-    rows : list of ProfileTerm
-        The top terms.
-    profiles : list of Profile
-        A summary for each label and period.
-    advice : list of str
-        The findings, in sentences.
-    """
+    """Labels' top terms in models of different periods."""
 
     method: str
+    """The method and its settings."""
     labels: list[str]
     periods: list[str]
+    """The labels that are shown, and the periods that have a model."""
     left_out: list[str]
+    """The periods that had too few documents."""
     per_period: int
+    """The documents that each model was trained on."""
     recent_periods: int
+    """For how many periods a new term counts as recent."""
     rows: list[ProfileTerm]
+    """The top terms."""
     profiles: list[Profile]
+    """A summary for each label and period."""
     advice: list[str]
+    """The findings, in sentences."""
     _sampling: str
 
     def records(self) -> Sequence[object]:

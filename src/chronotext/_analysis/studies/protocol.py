@@ -28,7 +28,6 @@ from chronotext._utils.arrays import Floats, Mask
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import command_name, option, pluralise, quote_all
 from chronotext._utils.progress import note
-from chronotext._utils.serialisation import json_keys
 
 # In the paper's corpus a fifth of the labels hold four fifths of the documents.
 LARGE_LABEL_SHARE = 0.2
@@ -36,67 +35,38 @@ LARGE_LABEL_SHARE = 0.2
 _DAYS_IN_UNIT = {"year": 365.25, "quarter": 91.3, "month": 30.4, "week": 7}
 
 
-@json_keys(
-    "micro_low",
-    "micro_high",
-    "large_f1",
-    "small_f1",
-    "train_first",
-    "train_last",
-    "train_start",
-    "train_end",
-    "train_documents",
-    "test_period",
-    "test_documents",
-)
 @dataclass(frozen=True)
 class StudyRow(Scores):
-    """The `Scores` of one fitted model on one test period.
-
-    Attributes
-    ----------
-    micro_low, micro_high : float
-        The ends of the 95 % interval of micro F1.
-    large_f1, small_f1 : float
-        Micro F1 over the commonest fifth of the labels, and over the others.
-    train_first, train_last : str
-        The first and the last period that the model was trained on.
-    train_start, train_end : datetime.date
-        The first and the last day of those periods.
-    train_documents, test_documents : int
-        The sizes of the training and the test set.
-    test_period : str
-        The period that the model was tested on.
-    """
+    """The `Scores` of one fitted model on one test period."""
 
     micro_low: float
     micro_high: float
+    """The ends of the 95 % interval of micro F1."""
     large_f1: float
     small_f1: float
+    """Micro F1 over the commonest fifth of the labels, and over the others."""
     train_first: str
     train_last: str
+    """The first and the last period that the model was trained on."""
     train_start: datetime.date
     train_end: datetime.date
+    """The first and the last day of those periods."""
     train_documents: int
+    """The number of training documents."""
     test_period: str
+    """The period that the model was tested on."""
     test_documents: int
+    """The number of test documents."""
 
 
-@json_keys("size", "margin")
 @dataclass(frozen=True)
 class F1Difference:
-    """One model's micro F1 less another's.
-
-    Attributes
-    ----------
-    size : float
-        The difference.
-    margin : float
-        Half the width of its 95 % interval.
-    """
+    """One model's micro F1 less another's."""
 
     size: float
+    """The difference."""
     margin: float
+    """Half the width of its 95 % interval."""
 
     @classmethod
     def mean(cls, differences: Sequence["F1Difference"]) -> "F1Difference":

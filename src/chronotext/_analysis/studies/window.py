@@ -44,45 +44,29 @@ RECENT_FIRST, OLD_FIRST = ORDERS = "Recent2Old", "Old2Recent"
 Curve = list[ConfusionCounts]
 
 
-@json_keys("order", "features", "periods")
 @dataclass(frozen=True)
 class WindowRow(StudyRow):
-    """A `StudyRow` of the window study.
-
-    Attributes
-    ----------
-    order : str
-        "Recent2Old" for a model of the newest periods, or "Old2Recent" for one of the oldest.
-    features : str or None
-        The model's features. None for a method that has no such setting.
-    periods : int
-        How many periods it was trained on.
-    """
+    """A `StudyRow` of the window study."""
 
     order: str
+    """"Recent2Old" for a model of the newest periods, or "Old2Recent" for one of the oldest."""
     features: str | None
+    """The model's features. None for a method that has no such setting."""
     periods: int
+    """How many periods it was trained on."""
 
 
-@json_keys("periods", "micro", "macro", "macro_p")
 @dataclass(frozen=True)
 class Contrast:
-    """What one model gains on another that was trained on as many periods.
-
-    Attributes
-    ----------
-    periods : int
-        How many periods both were trained on.
-    micro : F1Difference
-        The gain in micro F1.
-    macro, macro_p : float
-        The gain in macro F1, and the p-value of a Wilcoxon signed-rank test over labels.
-    """
+    """What one model gains on another that was trained on as many periods."""
 
     periods: int
+    """How many periods both were trained on."""
     micro: F1Difference
+    """The gain in micro F1."""
     macro: float
     macro_p: float
+    """The gain in macro F1, and the p-value of a Wilcoxon signed-rank test over labels."""
 
     @classmethod
     def of(cls, periods: int, first: ConfusionCounts, second: ConfusionCounts) -> "Contrast":
@@ -105,66 +89,37 @@ class Contrast:
         return self.macro < 0 and self.macro_p < SIGNIFICANCE
 
 
-@json_keys(
-    "method",
-    "features",
-    "periods",
-    "left_out",
-    "per_period",
-    "rows",
-    "recency",
-    "phrases",
-    "enough_periods",
-    "old_data_harms",
-    "retrain_every",
-    "advice",
-)
+@json_keys(without=("history_advice", "retraining_advice"))
 @dataclass(frozen=True, repr=False)
 class WindowStudy(Result):
-    """How the score depends on the training window, by the protocol of D'hondt et al. (2014).
-
-    Attributes
-    ----------
-    method : str
-        The method and its settings.
-    features : str or None
-        Its features, on whose rows the findings rest.
-    periods, left_out : list of str
-        The periods that were sampled, and those that had too few documents.
-    per_period : int
-        The documents in each sample.
-    rows : list of WindowRow
-        Each model's scores on the newest period.
-    recency : list of Contrast
-        What the newest periods gain on as many of the oldest.
-    phrases : dict of str to list of Contrast
-        What skip-grams add to words, in each order.
-    enough_periods : dict of str to int
-        The window beyond which `micro_f1`, and `macro_f1`, no longer rise significantly.
-    old_data_harms : bool
-        Whether all the history is significantly worse than that window.
-    retrain_every : int or None
-        The periods after which a model is significantly worse than a fresh one.
-    history_advice, retraining_advice : str
-        The findings on the window, and on age, in sentences.
-    advice : list of str
-        All the findings, in sentences.
-    """
+    """How the score depends on the training window, by the protocol of D'hondt et al. (2014)."""
 
     method: str
+    """The method and its settings."""
     features: str | None
+    """Its features, on whose rows the findings rest."""
     periods: list[str]
     left_out: list[str]
+    """The periods that were sampled, and those that had too few documents."""
     per_period: int
+    """The documents in each sample."""
     rows: list[WindowRow]
+    """Each model's scores on the newest period."""
     recency: list[Contrast]
+    """What the newest periods gain on as many of the oldest."""
     phrases: dict[str, list[Contrast]]
+    """What skip-grams add to words, in each order."""
     enough_periods: dict[str, int]
+    """The window beyond which `micro_f1`, and `macro_f1`, no longer rise significantly."""
     old_data_harms: bool
+    """Whether all the history is significantly worse than that window."""
     retrain_every: int | None
+    """The periods after which a model is significantly worse than a fresh one."""
     history_advice: str
     retraining_advice: str
+    """The findings on the window, and on age, in sentences."""
     advice: list[str]
+    """All the findings, in sentences."""
     _sampling: str
 
     def records(self) -> Sequence[object]:

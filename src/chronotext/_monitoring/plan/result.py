@@ -20,112 +20,60 @@ _PICKINGS = {None: "all labels", "select": "picked by select", "random": "picked
 _SHARE_NAMES = {1 / 2: "half", 1 / 4: "quarter"}
 
 
-@json_keys(
-    "name",
-    "every",
-    "action",
-    "labels",
-    "picked",
-    "rounds",
-    "labels_spent",
-    "labels_per_year",
-    "score",
-    "low",
-    "high",
-    "gain",
-    "gain_low",
-    "gain_high",
-    "near_best",
-)
 @dataclass(frozen=True)
 class PolicyScore:
-    """What one way of keeping the model up cost and scored in the replay.
-
-    Attributes
-    ----------
-    name : str
-        The policy in words.
-    every : str or None
-        The interval between rounds, such as "month". None for never.
-    action : {"update", "retrain"} or None
-        Whether each round updates the model, or trains it again on all that is labelled.
-    labels : int or None
-        The most documents that are labelled in each round. None for all of them, and 0 for never.
-    picked : {"select", "random"} or None
-        How they are picked, if not all are labelled.
-    rounds : int
-        How often the model was refreshed.
-    labels_spent, labels_per_year : int
-        The labels that the policy asks for over the replayed documents, and in a year at that rate.
-    score, low, high : float
-        The score on all the replayed documents, and the ends of its 95 % interval.
-    gain, gain_low, gain_high : float
-        The lead on never updating, and the ends of its paired 95 % interval.
-    near_best : bool
-        Whether the score is within noise of the best policy's.
-    """
+    """What one way of keeping the model up cost and scored in the replay."""
 
     name: str
+    """The policy in words."""
     every: str | None
+    """The interval between rounds, such as "month". None for never."""
     action: str | None
+    """Whether each round updates the model, or trains it again on all that is labelled."""
     labels: int | None
+    """The most documents that are labelled in each round. None for all of them, and 0 for never."""
     picked: str | None
+    """How they are picked, if not all are labelled."""
     rounds: int
+    """How often the model was refreshed."""
     labels_spent: int
     labels_per_year: int
+    """The labels that the policy asks for over the replayed documents, and in a year at that
+    rate."""
     score: float
     low: float
     high: float
+    """The score on all the replayed documents, and the ends of its 95 % interval."""
     gain: float
     gain_low: float
     gain_high: float
+    """The lead on never updating, and the ends of its paired 95 % interval."""
     near_best: bool
+    """Whether the score is within noise of the best policy's."""
 
 
-@json_keys(
-    "per_year",
-    "low",
-    "high",
-    "significant",
-    "age_days",
-    "loss",
-    "loss_low",
-    "loss_high",
-    "more_documents",
-    "more_data_gain",
-    "more_data_low",
-    "more_data_high",
-)
+@json_keys("significant")
 @dataclass(frozen=True)
 class Ageing:
-    """Why a fresh model beats an old one: its documents are newer, and they are more.
-
-    Attributes
-    ----------
-    per_year, low, high : float
-        The score that age costs in a year, and the ends of its 95 % interval. It is `loss` divided
-        by `age_days`, and says nothing of much greater ages.
-    age_days : int
-        How much older the old model was than the fresh ones, on average.
-    loss, loss_low, loss_high : float
-        Its score below fresh models of exactly as many documents, and the 95 % interval.
-    more_documents : int
-        How many more documents there were to train the fresh models on, on average.
-    more_data_gain, more_data_low, more_data_high : float
-        What training on those too added, and the 95 % interval.
-    """
+    """Why a fresh model beats an old one: its documents are newer, and they are more."""
 
     per_year: float
     low: float
     high: float
+    """The score that age costs in a year, and the ends of its 95 % interval. It is `loss` divided
+    by `age_days`, and says nothing of much greater ages."""
     age_days: int
+    """How much older the old model was than the fresh ones, on average."""
     loss: float
     loss_low: float
     loss_high: float
+    """Its score below fresh models of exactly as many documents, and the 95 % interval."""
     more_documents: int
+    """How many more documents there were to train the fresh models on, on average."""
     more_data_gain: float
     more_data_low: float
     more_data_high: float
+    """What training on those too added, and the 95 % interval."""
 
     @property
     def significant(self) -> bool:
@@ -133,136 +81,78 @@ class Ageing:
         return self.low > 0
 
 
-@json_keys("share", "since", "gain", "low", "high")
 @dataclass(frozen=True)
 class HistoryWindow:
-    """What training on only the newest documents gains on training on all.
-
-    Attributes
-    ----------
-    share : float
-        The share of the documents that is kept.
-    since : datetime.date
-        The date from which that share of the whole corpus runs.
-    gain, low, high : float
-        The gain in score, and the ends of its 95 % interval. A negative gain is a loss.
-    """
+    """What training on only the newest documents gains on training on all."""
 
     share: float
+    """The share of the documents that is kept."""
     since: datetime.date
+    """The date from which that share of the whole corpus runs."""
     gain: float
     low: float
     high: float
+    """The gain in score, and the ends of its 95 % interval. A negative gain is a loss."""
 
 
-@json_keys("start", "end", "gain", "low", "high")
 @dataclass(frozen=True)
 class StretchGain:
-    """What the recommended policy gained on never updating, in one stretch of history.
-
-    Attributes
-    ----------
-    start, end : datetime.date
-        The stretch's first and last day. Its first model had learned what came before.
-    gain, low, high : float
-        The gain in score, and the ends of its 95 % interval.
-    """
+    """What the recommended policy gained on never updating, in one stretch of history."""
 
     start: datetime.date
     end: datetime.date
+    """The stretch's first and last day. Its first model had learned what came before."""
     gain: float
     low: float
     high: float
+    """The gain in score, and the ends of its 95 % interval."""
 
 
-@json_keys("start", "never", "recommended")
 @dataclass(frozen=True)
 class CurvePoint:
-    """The scores on one stretch of the replayed documents.
-
-    Attributes
-    ----------
-    start : datetime.date
-        The stretch's first day.
-    never, recommended : float
-        The score without any update, and under the recommended policy.
-    """
+    """The scores on one stretch of the replayed documents."""
 
     start: datetime.date
+    """The stretch's first day."""
     never: float
     recommended: float
+    """The score without any update, and under the recommended policy."""
 
 
-@json_keys(
-    "metric",
-    "method",
-    "train_documents",
-    "test_documents",
-    "test_start",
-    "test_end",
-    "gap",
-    "ageing",
-    "history",
-    "policies",
-    "recommended",
-    "expected_gain",
-    "stretches",
-    "target",
-    "target_met",
-    "skipped",
-    "curve",
-    "advice",
-)
+@json_keys("expected_gain", "target_met", "advice")
 @dataclass(frozen=True, repr=False)
 class Plan(ChartedResult):
-    """How often to refresh a model and with how many labels, by a replay of history.
-
-    Attributes
-    ----------
-    metric : str
-        The metric of every score.
-    method : str
-        The method and its settings, as chosen before the replayed documents.
-    train_documents, test_documents : int
-        The documents that the first model was trained on, and those that were replayed.
-    test_start, test_end : datetime.date
-        The dates of the first and the last replayed document.
-    gap : str or None
-        How long labels took to arrive.
-    ageing : Ageing
-        The cost of age, apart from the gain of more data.
-    history : list of HistoryWindow
-        What leaving out the older documents would gain.
-    policies : list of PolicyScore
-        The policies that were replayed, cheapest first. The first is never updating.
-    recommended : PolicyScore
-        The cheapest that holds `target`, or else that is within noise of the best.
-    stretches : list of StretchGain
-        Its gain in each stretch that it was replayed on, oldest first. The last is that of
-        `policies`. Empty if the recommendation is never to update.
-    target : float or None
-        The score that was asked for.
-    skipped : list of str
-        The policies that were left out to save time.
-    curve : list of CurvePoint
-        The score over time, with and without the recommended policy.
-    """
+    """How often to refresh a model and with how many labels, by a replay of history."""
 
     metric: str
+    """The metric of every score."""
     method: str
+    """The method and its settings, as chosen before the replayed documents."""
     train_documents: int
     test_documents: int
+    """The documents that the first model was trained on, and those that were replayed."""
     test_start: datetime.date
     test_end: datetime.date
+    """The dates of the first and the last replayed document."""
     gap: str | None
+    """How long labels took to arrive."""
     ageing: Ageing
+    """The cost of age, apart from the gain of more data."""
     history: list[HistoryWindow]
+    """What leaving out the older documents would gain."""
     policies: list[PolicyScore]
+    """The policies that were replayed, cheapest first. The first is never updating."""
     recommended: PolicyScore
+    """The cheapest that holds `target`, or else that is within noise of the best."""
     stretches: list[StretchGain]
+    """Its gain in each stretch that it was replayed on, oldest first. The last is that of
+    `policies`. Empty if the recommendation is never to update."""
     target: float | None
+    """The score that was asked for."""
     skipped: list[str]
+    """The policies that were left out to save time."""
     curve: list[CurvePoint]
+    """The score over time, with and without the recommended policy."""
 
     @property
     def expected_gain(self) -> float:
