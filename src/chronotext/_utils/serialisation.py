@@ -45,9 +45,10 @@ def _attributes_by_key(record_type: type) -> dict[str, str]:
 
 def to_json(value: Any) -> Any:
     """Return `value` in the types of JSON. NaN and infinity become None."""
-    if dataclasses.is_dataclass(value):
+    record_type: Any = type(value)
+    if dataclasses.is_dataclass(record_type):
         fields = {
-            key: getattr(value, name) for key, name in _attributes_by_key(type(value)).items()
+            key: getattr(value, name) for key, name in _attributes_by_key(record_type).items()
         }
         return to_json(fields | getattr(value, "_more_json", {}))
     if isinstance(value, Mapping):

@@ -24,13 +24,13 @@ class Overlaps(DriftAnalysis):
     ranked_by: str
     """What makes a word a top word."""
     usage: Floats
-    """The word usage overlap and the context overlap, periods x periods."""
+    """The word usage overlap, periods x periods."""
     usage_shuffled: float
-    """Their means with shuffled dates."""
+    """Its mean with shuffled dates."""
     context: Floats
-    """The word usage overlap and the context overlap, periods x periods."""
+    """The context overlap, periods x periods."""
     context_shuffled: float
-    """Their means with shuffled dates."""
+    """Its mean with shuffled dates."""
 
     def measures(self) -> list[Measure]:
         usage, context = _first_and_last(self.usage), _first_and_last(self.context)
