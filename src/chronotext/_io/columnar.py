@@ -74,7 +74,7 @@ def _read_tables(file: File, budget: ExpansionBudget, with_names: bool) -> Itera
             scan = pl.scan_ipc(path, glob=False)
         else:
             scan = pl.scan_parquet(path, glob=False)
-            metadata = pl.read_parquet_metadata(file.content).get("huggingface", "")
+            metadata = pl.read_parquet_metadata(path).get("huggingface", "")
         yield from _read_slices(_name_classes(scan, metadata) if with_names else scan, budget)
 
 
