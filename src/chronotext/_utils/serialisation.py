@@ -1,11 +1,22 @@
-"""Dataclasses to JSON values and back. A released key never changes."""
+"""Dataclasses to JSON values and arrays, and back. A released key never changes."""
 
 import dataclasses
 import datetime
 import math
 from collections.abc import Callable, Mapping
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from types import UnionType
+from typing import (
+    TYPE_CHECKING,
+    Annotated,
+    Any,
+    Self,
+    TypeVar,
+    Union,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 if TYPE_CHECKING:
     from chronotext._utils.arrays import Array
@@ -36,7 +47,7 @@ def json_keys(
 
 
 @cache
-def _attributes_by_key(record_type: type) -> dict[str, str]:
+def _attributes_by_key(record_type: Any) -> dict[str, str]:
     keys: dict[str, str | None] = {each.name: each.name for each in dataclasses.fields(record_type)}
     for base in reversed(record_type.__mro__):
         keys |= _KEY_CHANGES.get(base, {})
@@ -46,7 +57,7 @@ def _attributes_by_key(record_type: type) -> dict[str, str]:
 def to_json(value: Any) -> Any:
     """Return `value` in the types of JSON. NaN and infinity become None."""
     record_type: Any = type(value)
-    if dataclasses.is_dataclass(record_type):
+    if hasattr(record_type, "__dataclass_fields__"):
         fields = {
             key: getattr(value, name) for key, name in _attributes_by_key(record_type).items()
         }
@@ -91,3 +102,138 @@ def stored_array(state: State, key: str, dtype: type, *shape: int | None) -> "Ar
     check_stored(array.dtype.kind != "f" or np.isfinite(array).all(), key)
     usable: Array = np.require(array, requirements=["C", "W", "A"])
     return usable
+
+
+class StoredArray:
+    """Annotates an array field of a `Stored` dataclass with its type in the file, and its shape.
+
+    A length is a number, None for any length, or a name. A name stands for the keyword of that name
+    in `from_state`, or else for one length that all the dataclass's arrays must agree on. With no
+    lengths, any shape will do.
+
+    `indexes` names a length that the values are indices into. `loaded_as` is the array's type in
+    memory, if that differs.
+    """
+
+    def __init__(
+        self,
+        dtype: type,
+        *shape: int | str | None,
+        indexes: str | None = None,
+        loaded_as: type | None = None,
+    ) -> None:
+        self.dtype, self.shape, self.indexes = dtype, shape, indexes
+        self.loaded_as = loaded_as or dtype
+
+    def load(self, value: Any, key: str, lengths: State) -> "Array":
+        """Check a stored array, and add the lengths that it is the first to show to `lengths`."""
+        wanted = [
+            lengths.setdefault(length, found) if isinstance(length, str) else length
+            for length, found in zip(self.shape or value.shape, value.shape, strict=True)
+        ]
+        array = stored_array({key: value}, key, self.dtype, *wanted)
+        if self.indexes:
+            check_stored(((array >= 0) & (array < lengths[self.indexes])).all(), key)
+        return array.astype(self.loaded_as, copy=False)
+
+
+@dataclasses.dataclass(frozen=True)
+class Within:
+    """Annotates a stored number or array with the range of its values, both ends included."""
+
+    low: float
+    high: float = math.inf
+
+
+class Stored:
+    """A dataclass that is written to a file, and checked as it is read, by its fields' types.
+
+    A field may be anything that msgspec converts, an annotated array, an object with `state` and
+    `from_state`, or a list, dict or optional value of these. `json_keys` renames or omits fields.
+
+    >>> import numpy as np
+    >>> @dataclasses.dataclass
+    ... class Prior(Stored):
+    ...     shares: Annotated[np.ndarray, StoredArray(np.float32, "label_count"), Within(0, 1)]
+    >>> Prior.from_state(Prior(np.ones(2)).state(), label_count=3)
+    Traceback (most recent call last):
+    ValueError: invalid shares
+    """
+
+    def state(self) -> State:
+        """Return the values and arrays that a file holds of this object."""
+        fields = _stored_fields(type(self))
+        return {key: _dump(getattr(self, name), hint) for key, name, hint in fields}
+
+    @classmethod
+    def from_state(cls, state: State, /, **given: Any) -> Self:
+        """Rebuild an object from its `state()`. A missing key keeps its field's default.
+
+        A keyword that names a field is that field's value. Other keywords are lengths for
+        `StoredArray`, and are passed on to the `from_state` of nested objects.
+        """
+        names = [field.name for field in dataclasses.fields(cls)]  # type: ignore[arg-type]
+        values = {name: given.pop(name) for name in names if name in given}
+        lengths = dict(given)
+        for key, name, hint in _stored_fields(cls):
+            if name not in values and key in state:
+                values[name] = _load(state[key], hint, key, given, lengths)
+        restored = cls(**values)
+        restored.check_stored()
+        return restored
+
+    def check_stored(self) -> None:
+        """Refuse loaded values that are wrong in a way that their annotations cannot express."""
+
+
+def _stored_fields(record_type: type) -> list[tuple[str, str, Any]]:
+    hints = get_type_hints(record_type, include_extras=True)
+    return [(key, name, hints[name]) for key, name in _attributes_by_key(record_type).items()]
+
+
+def _unwrap(hint: Any) -> tuple[Any, dict[type, Any], bool]:
+    """Return a type without `Annotated` and `| None`, its annotations, and whether it had None."""
+    if get_origin(hint) is Annotated:
+        inner, _, is_optional = _unwrap(hint.__origin__)
+        return inner, {type(note): note for note in hint.__metadata__}, is_optional
+    if get_origin(hint) in (Union, UnionType) and get_args(hint)[1:] == (type(None),):
+        return *_unwrap(get_args(hint)[0])[:2], True
+    return hint, {}, False
+
+
+def _dump(value: Any, hint: Any) -> Any:
+    hint, notes, _ = _unwrap(hint)
+    if value is None:
+        return None
+    if StoredArray in notes:
+        return value.astype(notes[StoredArray].dtype, copy=False)
+    if get_origin(hint) is list:
+        return [_dump(item, get_args(hint)[0]) for item in value]
+    if get_origin(hint) is dict:
+        return {key: _dump(item, get_args(hint)[1]) for key, item in value.items()}
+    return value.state() if hasattr(value, "state") else to_json(value)
+
+
+def _load(value: Any, hint: Any, key: str, given: State, lengths: State) -> Any:
+    import msgspec
+    import numpy as np
+
+    hint, notes, is_optional = _unwrap(hint)
+    if value is None and is_optional:
+        return None
+    if StoredArray in notes:
+        value = notes[StoredArray].load(value, key, lengths)
+    elif get_origin(hint) is list:
+        items = msgspec.convert(value, list)
+        value = [_load(item, get_args(hint)[0], key, given, lengths) for item in items]
+    elif get_origin(hint) is dict:
+        value = {k: _load(v, get_args(hint)[1], key, given, lengths) for k, v in value.items()}
+    elif hasattr(hint, "from_state"):
+        value = hint.from_state(msgspec.convert(value, dict), **given)
+    elif isinstance(hint, type) and dataclasses.is_dataclass(hint):
+        value = from_json(hint, value)
+    else:
+        value = msgspec.convert(value, hint)
+    if within := notes.get(Within):
+        check_stored(np.all((value >= within.low) & (value <= within.high)), key)
+    return value
