@@ -57,8 +57,6 @@ def demo(
     ----------
     output : path, default="chronotext-demo"
         The folder for its files.
-    seed : int, default=0
-        The seed of all that is random.
 
     Returns
     -------
@@ -169,13 +167,9 @@ def backtest(
         "window": how much history to keep.
     folds : int, default=4
         The maximum number of folds.
-    per_period : int, optional
-        Sample this many documents from each period, keeping the labels' shares.
     predictions : path, optional
         Write every test row with its out-of-time prediction and confidence to this .csv, .tsv,
         .jsonl, .parquet or .xlsx file.
-    cluster : distributed.Client or str, optional
-        Work on Dask: a scheduler's address, such as "tcp://host:8786", or "local".
 
     Returns
     -------
@@ -246,8 +240,6 @@ def profiles(
         The periods, such as "1981,1991,2001". By default, the first, the middle and the last.
     top : int, default=10
         The number of terms.
-    per_period : int, optional
-        Sample this many documents from each period, keeping the labels' shares.
 
     Returns
     -------
@@ -312,10 +304,6 @@ def compare(
         With "worse", make the exit status 3 if a model is significantly worse than the first.
 
         The result holds it as ``exit_status``.
-    origin : {"random", "review", "picked"}, optional
-        With `models`, how the rows came to be labelled: "random" if they are a random sample or a
-        person checked every row, "review" for a review queue, or "picked". By default, the
-        evidence decides.
     output : path, optional
         Write the rows on which the `models` disagree to this .csv, .tsv, .jsonl, .parquet or .xlsx
         file.
@@ -333,10 +321,6 @@ def compare(
         The folder in which finished runs are kept. By default, your cache.
 
         False neither reuses nor keeps any run.
-    per_period : int, optional
-        Sample this many documents from each period, keeping the labels' shares.
-    cluster : distributed.Client or str, optional
-        Work on Dask: a scheduler's address, such as "tcp://host:8786", or "local".
 
     Returns
     -------
@@ -453,15 +437,11 @@ def drift(
         The label to show in shares, cohorts or similarity.
     per_period : int, optional
         The maximum number of documents in each period's equal sample. By default, 5,000.
-    embeddings : bool, default=False
-        Also measure how word vectors move. This takes minutes.
     plan : bool, default=False
         Also give the advice of the command plan. This takes a few times as long as training.
     metric : str, optional
         The score: "accuracy", "micro_f1", "macro_f1" or "weighted_f1". By default, weighted F1, or
         micro F1 for several labels.
-    seed : int, default=0
-        The seed of all that is random.
 
     Returns
     -------
@@ -517,12 +497,8 @@ def report(
         By default, the one that train would give.
     title : str, optional
         The heading. By default, the file's name.
-    method : str, default="auto"
-        The method: "auto", "plain", "layered" and others.
     per_period : int, optional
         The maximum number of documents in each period's equal sample. By default, 5,000.
-    embeddings : bool, default=False
-        Also measure how word vectors move. This takes minutes.
     examples : bool, default=False
         Quote documents on the page. They may hold private details.
 
@@ -584,7 +560,7 @@ def embed(
     settings : dict, optional
         Change a setting of fastText, such as dimensions or epochs.
     seed : int, default=0
-        The seed of all that is random. Runs are identical only on one thread.
+        The random seed. Runs are identical only on one thread.
 
     Returns
     -------

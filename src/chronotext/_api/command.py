@@ -17,9 +17,37 @@ from chronotext._model.keywords import (
     TrainKeywords,
 )
 from chronotext._utils.errors import ChronotextError
-from chronotext._utils.keywords import Parameters, Returned, expand_keywords
+from chronotext._utils.keywords import Parameters, Returned, document_parameters, expand_keywords
 from chronotext._utils.messages import option
 from chronotext._utils.parallel import using_threads
+
+# The entries of named parameters that several commands share. A docstring may give its own instead.
+_SHARED_ENTRIES = """
+model : Classifier, estimator or path
+    A fitted classifier, or a file that `train` wrote.
+
+    It may be any fitted scikit-learn classifier that takes texts. With `predicted`, leave it
+    out, and pass the data first.
+predicted : str, optional
+    The column that holds another classifier's predictions. Then no model is passed.
+confidence : str, optional
+    The column that holds the other classifier's confidence, from 0 to 1.
+reference : path, Corpus or table, optional
+    Earlier labelled documents that calibrate another classifier, with the same columns.
+origin : {"random", "review", "picked"}, optional
+    How the rows came to be labelled: "random" if they are a random sample or a person checked
+    every row, "review" for a review queue, or "picked". By default, it is inferred.
+method : str, default="auto"
+    The method: "auto", "plain", "layered" and others.
+per_period : int, optional
+    Sample this many documents from each period, keeping the labels' shares.
+embeddings : bool, default=False
+    Also measure how word vectors move. This takes minutes.
+seed : int, default=0
+    The random seed.
+cluster : distributed.Client or str, optional
+    Work on Dask: a scheduler's address, such as "tcp://host:8786", or "local".
+"""
 
 
 class DataOptions(InputKeywords, ThreadKeywords, total=False):
@@ -53,6 +81,7 @@ def command(
             with using_threads(kwargs["threads"]):
                 return function(*args, **kwargs)
 
+        with_threads.__doc__ = document_parameters(function, _SHARED_ENTRIES)
         return expand_keywords(group)(with_threads)
 
     return decorate

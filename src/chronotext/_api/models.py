@@ -63,12 +63,8 @@ def train(
         The labelled documents.
     output : path
         The model file to write.
-    method : str, default="auto"
-        The method: "auto", "plain", "layered" and others.
     unlabelled : path, Corpus or table, optional
         Newer documents to learn terms from, if a back-test shows a gain.
-    cluster : distributed.Client or str, optional
-        Work on Dask: a scheduler's address, such as "tcp://host:8786", or "local".
 
     Returns
     -------
@@ -153,8 +149,6 @@ def predict(
         A label never to give, or several. In a hierarchy, those under it go too.
     similar : path, Corpus or table, optional
         Add the three most similar earlier documents from this data, with their labels.
-    cluster : distributed.Client or str, optional
-        Work on Dask: a scheduler's address, such as "tcp://host:8786", or "local".
 
     Returns
     -------
@@ -200,19 +194,8 @@ def evaluate(
 
     Parameters
     ----------
-    model : Classifier, estimator or path
-        A fitted classifier, or a file that `train` wrote.
-
-        It may be any fitted scikit-learn classifier that takes texts. With `predicted`, leave it
-        out: ``evaluate(data, predicted="llm")``.
     data : path, Corpus or table
         The labelled documents.
-    predicted : str, optional
-        The column that holds another classifier's predictions. Then no model is passed.
-    confidence : str, optional
-        The column that holds its confidence in them, from 0 to 1.
-    reference : path, Corpus or table, optional
-        Earlier labelled documents, which calibrate another classifier for `min_precision`.
     metric : str, optional
         The main score: "accuracy", "micro_f1", "macro_f1" or "weighted_f1"; or of the ranking,
         such as "precision_at_1", "hit_rate_at_5" or "ndcg_at_5". By default, the model's.
@@ -227,9 +210,6 @@ def evaluate(
     label_map : dict or path, optional
         Rename or merge both the true and the predicted labels: a file with an old and a new label
         in each row.
-    origin : {"random", "review", "picked"}, optional
-        How the rows came to be labelled: "random" if they are a random sample or a person checked
-        every row, "review" for a review queue, or "picked". By default, the evidence decides.
 
     Returns
     -------
@@ -322,9 +302,6 @@ def update(
         The labelled documents. Without them, only labels change.
     output : path
         The model file to write. If it is the old one, that is kept beside it for `rollback`.
-    origin : {"random", "review", "picked"}, optional
-        How the rows came to be labelled: "random" if they are a random sample or a person checked
-        every row, "review" for a review queue, or "picked". By default, the evidence decides.
     hand_picked : bool, default=False
         The same as the origin "picked": the documents teach, but do not measure.
     only_if_better : bool, default=False

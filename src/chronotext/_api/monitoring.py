@@ -51,8 +51,6 @@ def plan(
     ----------
     data : path, Corpus or table
         The dated, labelled documents.
-    method : str, default="auto"
-        The method: "auto", "plain", "layered" and others.
     model : Classifier or path, optional
         Replay from this model, on the documents that are later than its training data. By default,
         from the one that train would have given before the newest documents.
@@ -99,28 +97,14 @@ def monitor(
 
     Parameters
     ----------
-    model : Classifier, estimator or path
-        A fitted classifier, or a file that `train` wrote.
-
-        It may be any fitted scikit-learn classifier that takes texts. With `predicted`, leave it
-        out, and pass the data first.
     data : path, Corpus or table
         The new documents. Any that have labels correct the estimate.
-    predicted : str, optional
-        The column that holds another classifier's predictions. Then no model is passed.
-    confidence : str, optional
-        The column that holds its confidence in them, from 0 to 1.
-    reference : path, Corpus or table, optional
-        Earlier labelled documents that calibrate another classifier, with the same columns.
     output : path, optional
         An HTML page to write.
     fail_on : {"watch", "retrain"}, optional
         Make the exit status 3 on this verdict or a worse one: "watch" or "retrain".
 
         The result holds it as ``exit_status``.
-    origin : {"random", "review", "picked"}, optional
-        How the rows came to be labelled: "random" if they are a random sample or a person checked
-        every row, "review" for a review queue, or "picked". By default, the evidence decides.
     cluster : distributed.Client or str, optional
         Work on Dask: a scheduler's address, such as "tcp://host:8786", or "local".
 
@@ -193,28 +177,17 @@ def select(
 
     Parameters
     ----------
-    model : Classifier, estimator or path
-        A fitted classifier, or a file that `train` wrote.
-
-        It may be any fitted scikit-learn classifier that takes texts. With `predicted`, leave it
-        out, and pass the data first.
     data : path, Corpus or table
         The documents to pick from.
     n : int, default=100
         The number of rows.
-    predicted : str, optional
-        The column that holds another classifier's predictions. Then no model is passed.
-    confidence : str, optional
-        The column that holds its confidence in them, from 0 to 1.
-    reference : path, Corpus or table, optional
-        Earlier labelled documents that calibrate another classifier, with the same columns.
     output : path, optional
         A .csv, .tsv, .jsonl, .parquet or .xlsx file to write, or "-" for standard output.
     random_share : float, default=0.2
         The share of the rows that is drawn at random. Only those can measure the model. At the
         default, it is at least 30 of 60 rows or more, which is enough to compare two models.
     seed : int, default=0
-        The seed of that draw.
+        The seed of the random rows.
 
     Returns
     -------

@@ -8,9 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from chronotext._data.read_options import LimitKeywords, ReadKeywords
+from chronotext._data.read_options import Limits, ReadKeywords
 from chronotext._model.keywords import (
-    DateRangeKeywords,
     LabelKeywords,
     PeriodKeywords,
     ThreadKeywords,
@@ -147,10 +146,10 @@ NEGATIONS = {
 
 # A flag is shown in the first panel that has its keyword.
 PANELS = {
-    "Time": {*DateRangeKeywords.__annotations__, *PeriodKeywords.__annotations__, "gap", "horizon"},
+    "Time": {*PeriodKeywords.__annotations__, "since", "until", "gap", "horizon"},
     "Labels": {*LabelKeywords.__annotations__, "hierarchy", "label_names"},
     "Method": {*TrainKeywords.__annotations__, "method"},
-    "Limits on input": {*LimitKeywords.__annotations__},
+    "Limits on input": {*Limits.__annotations__},
     "Reading": {*ReadKeywords.__annotations__},
     "General": {*ThreadKeywords.__annotations__, "cluster"},
 }

@@ -22,13 +22,9 @@ class Limits:
     """Bounds on input, far above real use, so that a wrong or hostile file is refused quickly."""
 
     max_document_mb: int = 20
-    """The size of one cell, in megabytes."""
     max_labels: int = 1_000_000
-    """The number of different labels in training."""
     max_nesting: int = 50
-    """The levels of JSON."""
     max_expansion: int = 200
-    """How many times its size a compressed file may unpack to."""
 
     def __post_init__(self) -> None:
         for limit in fields(self):
@@ -47,20 +43,9 @@ class Limits:
         )
 
 
-class LimitKeywords(TypedDict, total=False):
-    """The keywords of `chronotext.read` that bound the input."""
+class ReadKeywords(TypedDict, total=False):
+    """The keywords of `chronotext.read`. Every command that reads data takes them."""
 
-    max_document_mb: Annotated[
-        int, Keyword("The limit on megabytes in one document.", Limits.max_document_mb)
-    ]
-    max_labels: Annotated[int, Keyword("The limit on different labels.", Limits.max_labels)]
-    max_nesting: Annotated[int, Keyword("The limit on levels of JSON.", Limits.max_nesting)]
-    max_expansion: Annotated[
-        int, Keyword("The limit on how many times compressed data may grow.", Limits.max_expansion)
-    ]
-
-
-class _FormatKeywords(TypedDict, total=False):
     text: Annotated[
         str | Sequence[str] | None, Keyword("The text column, or several that are combined.")
     ]
@@ -115,83 +100,63 @@ class _FormatKeywords(TypedDict, total=False):
     table: Annotated[str | None, Keyword("The table or view of a database.")]
     query: Annotated[str | None, Keyword("The SQL query that gives the rows of a database.")]
     skip_bad_rows: Annotated[bool, Keyword("Go on past unreadable rows, and count them.", False)]
-
-
-class ReadKeywords(_FormatKeywords, LimitKeywords, total=False):
-    """All the keywords of `chronotext.read`. Every command that reads data takes them."""
+    max_document_mb: Annotated[
+        int, Keyword("The limit on megabytes in one document.", Limits.max_document_mb)
+    ]
+    max_labels: Annotated[int, Keyword("The limit on different labels.", Limits.max_labels)]
+    max_nesting: Annotated[int, Keyword("The limit on levels of JSON.", Limits.max_nesting)]
+    max_expansion: Annotated[
+        int, Keyword("The limit on how many times compressed data may grow.", Limits.max_expansion)
+    ]
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """How a source is to be read, or was read. A field at its default is inferred from the data."""
+    """The keywords of `read` in the normal form that a model stores; see `ReadKeywords`.
+
+    A field at its default is inferred from the data. A corpus's options include what was inferred.
+    """
 
     text: tuple[str, ...] = ()
-    """The columns that are joined into the text."""
     label: str | None = None
-    """The label column, if there is exactly one."""
     label_columns: tuple[str, ...] = ()
-    """The label columns, if there are several."""
+    """The label columns, if there are several. Then `label` is None."""
     date: str | None = None
-    """The date column, if there is exactly one."""
     date_columns: tuple[str, ...] = ()
-    """The columns of the year, the month and perhaps the day, if they are apart."""
+    """The columns of the year, the month and perhaps the day. Then `date` is None."""
     where: tuple[str, ...] = ()
-    """The conditions that rows must meet, such as `COLUMN=VALUE` or `COLUMN>=VALUE`."""
     id: str | None = None
-    """The column by which several rows are joined into one document."""
     separate_rows: bool = False
     """Whether `id` was "none", so that no rows are joined, even if they seem to belong together."""
     weight: str | None = None
-    """The column of sample weights."""
 
     date_format: str | None = None
-    """A `strptime` pattern, or the unit of numeric dates."""
     day_first: bool | None = None
-    """Whether 01/02/2020 is 1 February."""
 
     label_separator: str | None = None
-    """What separates the labels in a cell."""
     missing_label: tuple[str, ...] = ()
-    """The values that mean "no label"."""
     real_label: tuple[str, ...] = ()
-    """The labels that are taken as written, though they look missing or like another label."""
     label_in_text: str | None = None
-    """Whether to "keep" or "remove" a label that is written in its text."""
     multi_label: bool | None = None
     """Whether a document may have any number of labels."""
     whole_number_labels: bool | None = None
     """Whether every label is a whole number, so that 5.0 is read as 5."""
     ipc_level: str | None = None
-    """The level to which patent codes are truncated."""
 
     encoding: str | None = None
-    """The character encoding."""
     separator: str | None = None
-    """The character between the cells of a row."""
     quotes: bool | None = None
-    """Whether quotation marks enclose cells."""
     header_row: int | None = None
-    """The row that names the columns; 0 if none does."""
     sheet: str | None = None
-    """The sheet of a workbook."""
     table: str | None = None
-    """The table of a database."""
     query: str | None = None
-    """The SQL query that gives the rows of a database."""
     language: str | None = None
-    """The language of patents' titles and abstracts."""
 
     skip_bad_rows: bool = False
-    """Whether unreadable rows are counted and skipped, rather than refused."""
     limits: Limits = field(default_factory=Limits)
-    """The bounds on the input."""
 
     def __post_init__(self) -> None:
-        if self.ipc_level not in (None, *IPC_LEVELS):
-            raise ChronotextError(
-                f"{option('ipc_level')}: {quoted(self.ipc_level)} is no level. "
-                f"Pass one of {', '.join(IPC_LEVELS)}."
-            )
+        check_choice("ipc_level", self.ipc_level, IPC_LEVELS)
         check_choice("label_in_text", self.label_in_text, ("keep", "remove"))
         if self.label_separator == "":
             raise ChronotextError(
@@ -221,7 +186,7 @@ class ReadOptions:
         ('toxic', 'spam')
         """
         values = {name: _checked_keyword(name, value) for name, value in keywords.items()}
-        limits = {name: values.pop(name) for name in keywords if name in _LIMIT_NAMES}
+        limits = {name: values.pop(name) for name in keywords if name in Limits.__annotations__}
         text, label = _as_tuple(values.pop("text", None)), _as_tuple(values.pop("label", None))
         date, where = _as_tuple(values.pop("date", None)), values.pop("where", None)
         if isinstance(where, Mapping):
@@ -298,14 +263,9 @@ def parse_condition(condition: str) -> tuple[str, str, str]:
     return match[1].strip(), {"==": "=", "<>": "!="}.get(match[2], match[2]), match[3].strip()
 
 
-_LIMIT_NAMES = frozenset(LimitKeywords.__annotations__)
-
-
 def _checked_keyword(name: str, value: Any) -> Any:
     import msgspec
 
-    if name not in ReadKeywords.__annotations__:
-        raise TypeError(f"unexpected keyword argument {name!r}")
     if hasattr(value, "tolist"):  # NumPy's scalars, and the columns of a pandas table
         value = value.tolist()
     try:

@@ -9,8 +9,8 @@ from chronotext._utils.files import StrPath
 from chronotext._utils.keywords import Keyword
 
 
-class DateRangeKeywords(TypedDict, total=False):
-    """Which documents to use, by date."""
+class InputKeywords(ReadKeywords, total=False):
+    """How to read the data, and which dates of it to use."""
 
     since: Annotated[
         str | int | datetime.date | None, Keyword("Use no document before this day, month or year.")
@@ -18,10 +18,6 @@ class DateRangeKeywords(TypedDict, total=False):
     until: Annotated[
         str | int | datetime.date | None, Keyword("Use no document after this day, month or year.")
     ]
-
-
-class InputKeywords(DateRangeKeywords, ReadKeywords, total=False):
-    """How to read the data, and which of it to use."""
 
 
 class ThreadKeywords(TypedDict, total=False):
@@ -62,8 +58,8 @@ class LabelKeywords(TypedDict, total=False):
     ]
 
 
-class MethodKeywords(TypedDict, total=False):
-    """How to fit and score any method."""
+class FitKeywords(PeriodKeywords, LabelKeywords, total=False):
+    """How to fit and score any method: the part of a `TrainConfig` that compared methods share."""
 
     settings: Annotated[
         Mapping[str, object] | None,
@@ -79,21 +75,17 @@ class MethodKeywords(TypedDict, total=False):
         ),
     ]
     gap: Annotated[str | None, Keyword('How long labels take to arrive, such as "18m".')]
-    seed: Annotated[int, Keyword("The seed of all that is random.", 0)]
+    seed: Annotated[int, Keyword("The random seed.", 0)]
     device: Annotated[
         str | None,
         Keyword('Where neural methods run, such as "cpu" or "cuda". By default, the fastest.'),
     ]
     encoder: Annotated[
         str | None,
-        Keyword("A hub's model or a folder: add its vectors, or with finetune, tune it."),
+        Keyword("A Hugging Face model or a folder: add its vectors, or with finetune, tune it."),
     ]
     stars: Annotated[bool, Keyword("Turn ratings into negative, neutral (3) and positive.", False)]
     min_tokens: Annotated[int, Keyword("Leave out documents with fewer tokens.", 0)]
-
-
-class FitKeywords(MethodKeywords, PeriodKeywords, LabelKeywords, total=False):
-    """The part of a `TrainConfig` that applies when several methods are compared."""
 
 
 class TrainKeywords(FitKeywords, total=False):

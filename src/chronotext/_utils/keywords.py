@@ -12,6 +12,7 @@ Parameters = ParamSpec("Parameters")
 Returned = TypeVar("Returned")
 
 _PARAMETERS_SECTION = re.compile(r"^Parameters\n-+\n(.*?)(?=\n\n\w[\w ]*\n-+\n|\Z)", re.M | re.S)
+_ENTRY = re.compile(r"^(\w+) : .*\n((?:    .*\n?|\n)*)", re.M)
 
 
 @dataclass(frozen=True)
@@ -66,11 +67,14 @@ def expand_keywords(
 def document_keywords(doc: str | None, group: type) -> str:
     """Return `doc` with an entry for each key of `group` at the end of its Parameters section."""
     entries = "".join(_numpydoc_entry(name, each) for name, each in group.__annotations__.items())
-    doc = inspect.cleandoc(doc or "")
-    if _PARAMETERS_SECTION.search(doc):
-        return _PARAMETERS_SECTION.sub(lambda part: part[0] + entries, doc)
-    summary, returns, rest = doc.partition("\n\nReturns\n")
-    return f"{summary}\n\nParameters\n----------{entries}{returns}{rest}"
+    return _with_entries(doc, entries)
+
+
+def document_parameters(function: Callable[..., object], entries: str) -> str:
+    """Return the docstring of `function`, completed from the numpydoc `entries`."""
+    missing = inspect.signature(function).parameters.keys() - parameter_docs(function).keys()
+    added = (f"\n{entry[0].rstrip()}" for entry in _ENTRY.finditer(entries) if entry[1] in missing)
+    return _with_entries(function.__doc__, "".join(added))
 
 
 def keyword_defaults(group: type) -> dict[str, Any]:
@@ -79,15 +83,23 @@ def keyword_defaults(group: type) -> dict[str, Any]:
 
 
 def subset(options: Mapping[str, object], group: type) -> dict[str, Any]:
-    """Return those of `options` that are keys of `group`."""
+    """Return the `options` whose names are keys of `group`."""
     return {name: value for name, value in options.items() if name in group.__annotations__}
 
 
 def parameter_docs(function: Callable[..., object]) -> dict[str, str]:
     """Return the text of each entry in the Parameters section of a numpydoc docstring."""
     section = _PARAMETERS_SECTION.search(inspect.getdoc(function) or "")
-    entries = re.findall(r"^(\w+) : .*\n((?:    .*\n?|\n)*)", section[1] if section else "", re.M)
+    entries = _ENTRY.findall(section[1] if section else "")
     return {name: textwrap.dedent(text).strip() for name, text in entries}
+
+
+def _with_entries(doc: str | None, entries: str) -> str:
+    doc = inspect.cleandoc(doc or "")
+    if _PARAMETERS_SECTION.search(doc) or not entries:
+        return _PARAMETERS_SECTION.sub(lambda part: part[0] + entries, doc)
+    summary, returns, rest = doc.partition("\n\nReturns\n")
+    return f"{summary}\n\nParameters\n----------{entries}{returns}{rest}"
 
 
 @cache
