@@ -4,13 +4,13 @@ import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import Annotated
 
 import numpy as np
 
 from chronotext._features.blocks import (
     BLOCKS,
     block_names,
-    in_lower_case,
     parse_features,
     preprocess,
     term_counts,
@@ -21,14 +21,15 @@ from chronotext._features.vocabulary import MIN_DF, Vocabulary, min_df_for_limit
 from chronotext._utils.arrays import Bytes, CSRMatrix, Floats, Ints, Mask, to_indptr
 from chronotext._utils.compiled import compiled
 from chronotext._utils.parallel import chunks, parallel_map, using_threads
-from chronotext._utils.serialisation import State, check_stored, stored_array
+from chronotext._utils.serialisation import Stored, StoredArray, Within, check_stored, json_keys
 
 _ROWS_PER_JOB = 2048
 _RAW_TF = np.arange(256, dtype=np.float32)
 
 
+@json_keys(blocks="features", documents="document_count")
 @dataclass(frozen=True, eq=False)
-class FeatureSpace:
+class FeatureSpace(Stored):
     """Turns documents into rows of unit length, with a column for each term of each block.
 
     Before normalisation, a term that occurs tf times has the value (1 + ln tf) times its weight.
@@ -36,8 +37,8 @@ class FeatureSpace:
 
     features: str
     vocabularies: list[Vocabulary]
-    document_count: int
-    term_weights: Floats
+    document_count: Annotated[int, Within(1, 2**31 - 1)]
+    term_weights: Annotated[Floats, StoredArray(np.float32, None), Within(-1e9, 1e9)]
     raw_counts: bool = False  # whether a term's value is just tf, up to 255, and nothing is scaled
 
     @classmethod
@@ -191,26 +192,10 @@ class FeatureSpace:
         parallel_map(fill, jobs)
         return CSRMatrix(indptr, indices, data, self.width)
 
-    def state(self) -> State:
-        return {
-            "blocks": self.features,
-            "vocabularies": [vocabulary.state() for vocabulary in self.vocabularies],
-            "documents": self.document_count,
-            "term_weights": self.term_weights,
-            "raw_counts": self.raw_counts,
-        }
-
-    @classmethod
-    def from_state(cls, state: State) -> "FeatureSpace":
-        # Format 1 has the key "features", and lower case in place of full case folding.
-        features = state["blocks"] if "blocks" in state else in_lower_case(state["features"])
-        blocks = zip(block_names(features), state["vocabularies"], strict=True)
-        vocabularies = [Vocabulary.from_state(block, stored) for block, stored in blocks]
-        weights = stored_array(state, "term_weights", np.float32, sum(map(len, vocabularies)))
-        check_stored((np.abs(weights) < 1e9).all(), "term weights")
-        check_stored(0 < state["documents"] < 2**31, "number of documents")
-        raw_counts = bool(state.get("raw_counts"))
-        return cls(features, vocabularies, int(state["documents"]), weights, raw_counts)
+    def check_stored(self) -> None:
+        blocks = [vocabulary.block for vocabulary in self.vocabularies]
+        check_stored(blocks == block_names(self.features), "blocks")
+        check_stored(self.width == self.block_offsets[-1], "term weights")
 
 
 def count_terms(features: str, documents: Dataset) -> list[Vocabulary]:

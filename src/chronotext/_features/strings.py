@@ -113,7 +113,7 @@ class StringArray:
         return {"pool": self.packed().buffer, "lengths": self.lengths.astype(np.int32)}
 
     @classmethod
-    def from_state(cls, state: State) -> Self:
+    def from_state(cls, state: State, **_: object) -> Self:
         buffer = stored_array(state, "pool", np.uint8, None)
         lengths = stored_array(state, "lengths", np.int32, None)
         check_stored((lengths >= 0).all() and lengths.sum() == len(buffer), "terms")

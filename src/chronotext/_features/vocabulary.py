@@ -1,6 +1,7 @@
 """The terms of one block that a model knows, with their document frequencies."""
 
 from dataclasses import dataclass, field
+from typing import Annotated
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -10,14 +11,14 @@ from chronotext._features.counts import TermCounts
 from chronotext._features.dataset import Dataset
 from chronotext._features.strings import StringArray
 from chronotext._utils.arrays import Ints
-from chronotext._utils.serialisation import State, check_stored, stored_array
+from chronotext._utils.serialisation import Stored, StoredArray, Within, check_stored
 
 # A term of fewer documents may be a phone number or a password, so no model keeps it.
 MIN_DF = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Vocabulary:
+class Vocabulary(Stored):
     """Terms and their document frequencies.
 
     Each shard of the documents is counted with `count`, the counts are merged with `extend`, and
@@ -26,7 +27,8 @@ class Vocabulary:
 
     block: str
     terms: StringArray
-    frequencies: Ints  # how many training documents held each term
+    # How many training documents held each term.
+    frequencies: Annotated[Ints, StoredArray(np.int32, None), Within(1)]
     # Results of `columns_of`. They carry over to derived vocabularies, which spares the look-ups.
     _columns: WeakKeyDictionary[TermCounts, Ints] = field(default_factory=WeakKeyDictionary)
 
@@ -79,15 +81,8 @@ class Vocabulary:
             self._columns[counts] = self.terms.find(counts.terms)
         return self._columns[counts]
 
-    def state(self) -> State:
-        return {"terms": self.terms.state(), "frequencies": self.frequencies}
-
-    @classmethod
-    def from_state(cls, block: str, state: State) -> "Vocabulary":
-        terms = StringArray.from_state(state["terms"])
-        frequencies = stored_array(state, "frequencies", np.int32, len(terms))
-        check_stored((frequencies > 0).all(), "frequencies")
-        return cls(block, terms, frequencies)
+    def check_stored(self) -> None:
+        check_stored(len(self.frequencies) == len(self.terms), "frequencies")
 
     def _subset(self, indices: Ints, terms: StringArray) -> "Vocabulary":
         subset = Vocabulary(self.block, terms, self.frequencies[indices])

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from heapq import nsmallest
+from typing import Annotated
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from chronotext._features.dataset import Dataset
 from chronotext._features.strings import StringArray
 from chronotext._features.vocabulary import MIN_DF, Vocabulary
 from chronotext._utils.arrays import CSRMatrix, Floats, Ints, Mask, interpolate, to_indptr
-from chronotext._utils.serialisation import State, check_stored
+from chronotext._utils.serialisation import Stored, Within, check_stored, json_keys
 
 LEXICON_BLOCK = "words"
 
@@ -64,12 +65,14 @@ class WordOccurrences:
         return [word for _, _, word in nsmallest(count, ranked)]
 
 
+@json_keys(usual_unseen="oov_rate")
 @dataclass(frozen=True, eq=False)
-class Lexicon:
+class Lexicon(Stored):
     """The training words, and the out-of-vocabulary (OOV) rate to expect of new documents."""
 
     words: Vocabulary
-    oov_rate: float  # the share of unseen words in one more document like the newest
+    # The share of unseen words in one more document like the newest.
+    oov_rate: Annotated[float, Within(0, 1)]
 
     @classmethod
     def empty(cls) -> "Lexicon":
@@ -112,18 +115,5 @@ class Lexicon:
         train_df = np.append(self.words.frequencies, 0)[self.words.columns_of(counts)]
         return WordOccurrences(counts.terms, matrix, train_df)
 
-    def state(self) -> State:
-        return {
-            "block": self.words.block,
-            "words": self.words.state(),
-            "usual_unseen": self.oov_rate,
-        }
-
-    @classmethod
-    def from_state(cls, state: State) -> "Lexicon":
-        check_stored(0 <= state["usual_unseen"] <= 1, "share of unseen words")
-        lower_case = in_lower_case(LEXICON_BLOCK)
-        block = state.get("block", lower_case)
-        check_stored(block in (LEXICON_BLOCK, lower_case), "lexicon")
-        words = Vocabulary.from_state(block, state["words"])
-        return cls(words, float(state["usual_unseen"]))
+    def check_stored(self) -> None:
+        check_stored(self.words.block in (LEXICON_BLOCK, in_lower_case(LEXICON_BLOCK)), "lexicon")

@@ -1,7 +1,5 @@
 """A trained model: all that its file holds. `Classifier` adapts it to scikit-learn."""
 
-import hashlib
-import json
 import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -32,6 +30,7 @@ from chronotext._model.config import TrainConfig
 from chronotext._model.history import History
 from chronotext._model.label_encoder import LabelEncoder
 from chronotext._model.lexicon import Lexicon
+from chronotext._model.upgrade import upgrade
 from chronotext._utils import storage
 from chronotext._utils.arrays import Floats, Ints, Mask
 from chronotext._utils.files import StrPath
@@ -208,8 +207,7 @@ class Model:
 
     @classmethod
     def from_state(cls, state: State) -> "Model":
-        if "record" not in state:
-            state = _upgraded(state)
+        upgrade(state)
         predictor = state["predictor"]
         labels, method = tuple(predictor["labels"]), method_from_state(predictor["method"])
         check_stored(all(isinstance(label, str) for label in labels), "labels")
@@ -257,18 +255,6 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (storage.encode(self.state()),)
-
-
-def _upgraded(state: State) -> State:
-    """Give a file of format 1 or 2 an empty record, and the id that its release computed."""
-    history, seen = state["history"], stored_array(state, "seen", np.int64, None)
-    parents = [update["parent"] for update in history["updates"]]
-    steps = [state["parameters"], state["preparation"], parents, history["version"]]
-    content = json.dumps(steps, sort_keys=True).encode() + seen.astype("<i8").tobytes()
-    if history["forecast"]:
-        history["forecast"]["measured_until"] = history["last_date"]
-    added = {"id": hashlib.sha256(content).hexdigest()[:12], "record": Record().state()}
-    return {"seen_texts": np.zeros(0, np.int64)} | added | state
 
 
 # Pickled classifiers refer to this function by its module and name.
