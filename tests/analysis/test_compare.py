@@ -9,11 +9,12 @@ from scipy import stats
 
 import chronotext
 from chronotext._analysis.compare.candidates import make_candidates
+from chronotext._analysis.compare.result import Difference
 from chronotext._data.labels import Labels
 from chronotext._data.periods import PeriodSpec
 from chronotext._data.splits import halve_last_period
 from chronotext._evaluation.predictions import OutOfTimePredictions
-from chronotext._evaluation.significance import Difference, bootstrap_scores, percentile_interval
+from chronotext._evaluation.significance import BootstrapEstimate
 from chronotext._features.dataset import Dataset
 from chronotext._features.fasttext import FastText
 from chronotext._methods.lr import Lr
@@ -103,10 +104,11 @@ def test_the_bootstrap_agrees_with_the_binomial_and_the_t_test_with_scipy():
     predicted = Labels.from_lists([["a" if each else "b"] for each in right])
     test = Dataset.from_texts(pl.Series([""] * 3000)).with_labels(truth)
     predictions = OutOfTimePredictions.of(test, predicted, trained_until=0, prior=np.ones(2) / 2)
-    scores = bootstrap_scores([predictions], "accuracy", 0)
+    estimate = BootstrapEstimate.of_runs([predictions], "accuracy", 0)
     expected = stats.binomtest(int(right.sum()), 3000).proportion_ci()
-    assert percentile_interval(scores) == pytest.approx(expected, abs=0.002)
-    difference = Difference.of("other", 0, scores - scores[::-1])
+    assert estimate.interval() == pytest.approx(expected, abs=0.002)
+    scores = estimate.replicates
+    difference = Difference.of("other", estimate - BootstrapEstimate(estimate.value, scores[::-1]))
     reference = stats.ttest_rel(scores[:50], scores[::-1][:50])
     assert (difference.t, difference.p) == pytest.approx((reference.statistic, reference.pvalue))
     assert difference.verdict == "tied"

@@ -3,16 +3,15 @@
 import math
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from chronotext._evaluation.metrics import DocumentCounts, is_correct
 from chronotext._evaluation.predictions import OutOfTimePredictions
 from chronotext._evaluation.routing import Router
-from chronotext._evaluation.scores import (
-    format_interval,
-)
-from chronotext._evaluation.significance import exact_interval
+from chronotext._evaluation.scores import format_interval
+from chronotext._evaluation.significance import LEVEL
 from chronotext._utils.arrays import Mask
 from chronotext._utils.messages import pluralise, quote_all
 from chronotext._utils.results import Table
@@ -128,28 +127,31 @@ def audit_routing(
     for label in np.flatnonzero(given):
         name, count = predicted.names[label], int(routed[label])
         target = router.label_precisions.get(name, router.min_precision)
-        precision = float(right[label] / count) if count else math.nan
-        low, high = exact_interval(int(right[label]), count)
+        precision = _precision_fields(int(right[label]), count)
         labels.append(
             LabelRouting(
                 label=name,
                 min_precision=target,
                 predicted=int(given[label]),
                 routed=count,
-                precision=precision,
-                low=low,
-                high=high,
-                missed=target is not None and high < target,
+                **precision,
+                missed=target is not None and precision["high"] < target,
             )
         )
-    precision = float(right.sum() / routed.sum()) if routed.any() else math.nan
-    low, high = exact_interval(int(right.sum()), int(routed.sum()))
     return RoutingAudit(
         min_precision=router.min_precision,
         routed=int((~needs_review).sum()),
         coverage=float((~needs_review).mean()),
-        precision=precision,
-        low=low,
-        high=high,
+        **_precision_fields(int(right.sum()), int(routed.sum())),
         labels=sorted(labels, key=lambda row: (not row.missed, -row.routed)),
     )
+
+
+def _precision_fields(right: int, routed: int) -> dict[str, Any]:
+    """Return the precision with its Clopper-Pearson interval, which holds for few documents too."""
+    from scipy.stats import binomtest
+
+    if not routed:
+        return dict.fromkeys(["precision", "low", "high"], math.nan)
+    low, high = binomtest(right, routed).proportion_ci(LEVEL)
+    return {"precision": right / routed, "low": float(low), "high": float(high)}

@@ -92,7 +92,7 @@ class ConfusionCounts:
         return replace(self, **{key: getattr(self, key).sum(1, keepdims=True) for key in by_label})
 
     def weighted_sums(self, weights: Floats) -> "ConfusionCounts":
-        """Return a new group for each row of `weights`: for totals, jackknives and bootstraps."""
+        """Return a new group for each row of `weights`: for totals and bootstraps."""
         sums = {
             name: np.einsum("ng,g...->n...", weights, counts) for name, counts in vars(self).items()
         }
@@ -106,7 +106,7 @@ class ConfusionCounts:
 
     def leave_one_out(self) -> "ConfusionCounts":
         """Return the jackknife replicates: the total without each group in turn."""
-        return self.weighted_sums(1 - np.eye(len(self.documents)))
+        return ConfusionCounts(**{name: each.sum(0) - each for name, each in vars(self).items()})
 
     @property
     def precision(self) -> Floats:

@@ -1,183 +1,214 @@
-"""How far scores would move with other test documents: intervals and paired tests."""
+"""How far a score would move with other test documents: intervals, and the paired test."""
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from statistics import NormalDist
+from typing import Any, Self
 
 import numpy as np
 
-from chronotext._evaluation.constants import JACKKNIFE_STRETCHES
+from chronotext._data.splits import interleaved_runs
+from chronotext._evaluation.constants import JACKKNIFE_GROUPS, JACKKNIFE_STRETCHES
 from chronotext._evaluation.metrics import METRICS, ConfusionCounts, jackknife_error
 from chronotext._evaluation.predictions import OutOfTimePredictions, recency_weights
-from chronotext._utils.arrays import Floats
+from chronotext._utils.arrays import Floats, Ints
 
 SIGNIFICANCE = 0.05  # by convention
 LEVEL = 1 - SIGNIFICANCE
+RANDOM_GROUPS = 200  # set by hand
+RUNS_PER_GROUP = 10  # set by hand
 RESAMPLES = 2000  # set by hand
 T_TEST_RESAMPLES = 50  # Huang and Paul (2019)
-# Beyond this many documents, interleaved groups of them are drawn: the same spread in less memory.
+# With more documents than this, the bootstrap draws interleaved groups, which takes less memory.
 MAX_BOOTSTRAP_GROUPS = 1000
-JACKKNIFE_SAMPLES = 200  # groups of documents behind an interval; set by hand
 
-_Z = NormalDist().inv_cdf(1 - SIGNIFICANCE / 2)
+# Counts predictions by groups of documents. The groups depend only on the number of documents, so
+# two models' estimates on the same documents are paired.
+Grouping = Callable[[OutOfTimePredictions], ConfusionCounts]
 
 
-@dataclass(frozen=True)
-class Difference:
-    """One model's score less another's, on the same documents."""
+def in_stretches(predictions: OutOfTimePredictions) -> ConfusionCounts:
+    """Group consecutive documents, so that the error includes the change between periods."""
+    groups = np.arange(len(predictions)) * JACKKNIFE_STRETCHES // len(predictions)
+    return _count(predictions, groups, JACKKNIFE_STRETCHES)
 
-    against: str
-    """The other model."""
-    difference: float
-    """The difference in score."""
-    low: float
-    high: float
-    """The ends of its 95 % interval, paired over the documents."""
-    verdict: str
-    """"worse" or "better" if the interval leaves out zero, and otherwise "tied"."""
-    t: float
-    p: float
-    """Between methods, Huang and Paul's paired t-test over 50 resamples, which overstates
-    certainty. Between trained models, the test that matches the interval."""
+
+def in_short_runs(predictions: OutOfTimePredictions) -> ConfusionCounts:
+    """Deal short runs of documents to the groups, so that the error includes bursts of a topic."""
+    groups = interleaved_runs(len(predictions), JACKKNIFE_GROUPS, RUNS_PER_GROUP)
+    return _count(predictions, groups, int(groups.max()) + 1)
+
+
+def interleaved(
+    predictions: OutOfTimePredictions, count: int = JACKKNIFE_GROUPS
+) -> ConfusionCounts:
+    """Deal the documents to the groups in turn, so that the error is that of sampling alone."""
+    return _count(predictions, np.arange(len(predictions)) % count, count)
+
+
+def at_random(predictions: OutOfTimePredictions) -> ConfusionCounts:
+    """Group at random, for documents that are in a file's order and not in date order."""
+    count = min(len(predictions), RANDOM_GROUPS)
+    groups = np.random.default_rng(0).permutation(len(predictions)) % count
+    return _count(predictions, groups, count)
+
+
+def _count(predictions: OutOfTimePredictions, groups: Ints, count: int) -> ConfusionCounts:
+    truth, predicted = predictions.truth, predictions.predicted
+    return ConfusionCounts.from_labels(truth, predicted, groups, count, predictions.weights)
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """A score, or the difference of two scores, with its jackknife replicates."""
+
+    value: float
+    replicates: Floats  # the value with each group of documents left out in turn
+    minimum: float = 0.0  # the lowest possible value: 0 for a score, and -1 for a difference
+    correction: float = 0.0  # a continuity correction, which widens the interval
 
     @classmethod
-    def of(cls, against: str, difference: float, resampled: Floats) -> "Difference":
-        """Judge a difference by its values on the bootstrap's resamples."""
-        from scipy.special import stdtr
+    def of(cls, counts: ConfusionCounts, metric: str) -> Self:
+        """Estimate a score from counts by group. An undefined score counts as 0."""
+        counts = counts.only_for(metric)
+        value = float(np.nan_to_num(counts.score(metric)))
+        return cls(value, counts.leave_one_out().scores(metric))
 
-        low, high = percentile_interval(resampled)
-        first = resampled[:T_TEST_RESAMPLES]
-        t = float(first.mean() / (first.std(ddof=1) or np.nan) * np.sqrt(len(first)))
-        p = float(2 * stdtr(len(first) - 1, -abs(t)))
-        return cls(against, difference, low, high, verdict=verdict_of(low, high), t=t, p=p)
+    def __sub__(self, other: Self) -> Self:
+        """Return the paired difference. Both estimates must come from the same groups."""
+        value, replicates = self.value - other.value, self.replicates - other.replicates
+        return replace(self, value=value, replicates=replicates, minimum=-1.0)
 
-    @classmethod
-    def from_jackknife(
-        cls, against: str, difference: float, replicates: Floats, size: int
-    ) -> "Difference":
-        """Judge a difference on `size` documents by its values with each group left out.
+    def with_continuity(self, documents: int) -> Self:
+        """Allow for a change of one document, so that a handful of changes is never significant.
 
-        A continuity correction of one document makes this McNemar's test where the metric is
-        accuracy, so that a handful of changed documents is never significant.
+        Where the metric is accuracy, this turns the paired test into McNemar's test.
         """
-        difference, error, correction = (
-            float(difference),
-            jackknife_error(replicates),
-            1 / int(size),
-        )
-        margin = _Z * error + correction
-        low, high = max(difference - margin, -1.0), min(difference + margin, 1.0)
-        t = math.copysign(max(abs(difference) - correction, 0) / max(error, 1e-12), difference)
-        p = 2 * NormalDist().cdf(-abs(t))
-        return cls(against, difference, low, high, verdict=verdict_of(low, high), t=t, p=p)
+        return replace(self, correction=1 / int(documents))
+
+    @property
+    def error(self) -> float:
+        """The standard error."""
+        return jackknife_error(self.replicates)
+
+    def margin(self, level: float = LEVEL) -> float:
+        """Return half the width of Student's interval."""
+        return t_margin(self.error, len(self.replicates), level) + self.correction
+
+    def interval(self, level: float = LEVEL) -> tuple[float, float]:
+        margin = self.margin(level)
+        return max(self.value - margin, self.minimum), min(self.value + margin, 1.0)
+
+    def as_fields(self, name: str, prefix: str = "") -> dict[str, Any]:
+        """Return the value as the field `name`, and the interval as `low` and `high`."""
+        low, high = self.interval()
+        return {name: self.value, f"{prefix}low": low, f"{prefix}high": high}
+
+    def verdict(self) -> str:
+        """Return "worse" or "better" if the interval excludes zero, and otherwise "tied"."""
+        low, high = self.interval()
+        if high < 0:
+            return "worse"
+        return "better" if low > 0 else "tied"
+
+    def t_test(self) -> tuple[float, float]:
+        """Return t and the two-sided p of a test against zero."""
+        excess = max(abs(self.value) - self.correction, 0)
+        t = math.copysign(excess / max(self.error, 1e-12), self.value)
+        return t, _two_sided_p(t, len(self.replicates))
 
 
-def verdict_of(low: float, high: float) -> str:
-    """Return "worse", "better" or "tied" for a difference with this interval."""
-    if high < 0:
-        return "worse"
-    return "better" if low > 0 else "tied"
+class BootstrapEstimate(Estimate):
+    """An estimate by Huang and Paul's protocol, whose replicates are bootstrap resamples."""
+
+    @classmethod
+    def of_runs(cls, runs: Sequence[OutOfTimePredictions], metric: str, seed: int) -> Self:
+        """Estimate the mean score of several runs on the same documents."""
+        group_count = min(len(runs[0]), MAX_BOOTSTRAP_GROUPS)
+        draws = _resample_counts(group_count, seed)
+        counts = [interleaved(run, group_count).only_for(metric) for run in runs]
+        resampled = [each.weighted_sums(draws).scores(metric) for each in counts]
+        return cls(float(np.mean([run.score(metric) for run in runs])), np.mean(resampled, axis=0))
+
+    @property
+    def error(self) -> float:
+        return float(np.nanstd(self.replicates, ddof=1))
+
+    def interval(self, level: float = LEVEL) -> tuple[float, float]:
+        """Return the percentile interval."""
+        if np.isnan(self.replicates).all():
+            return math.nan, math.nan
+        low, high = np.nanquantile(self.replicates, [(1 - level) / 2, (1 + level) / 2]).tolist()
+        return low, high
+
+    def t_test(self) -> tuple[float, float]:
+        """Return the paper's test, which takes resamples for samples and overstates certainty."""
+        first = self.replicates[:T_TEST_RESAMPLES]
+        t = float(first.mean() / (first.std(ddof=1) or np.nan) * np.sqrt(len(first)))
+        return t, _two_sided_p(t, len(first))
 
 
-def bootstrap_scores(runs: Sequence[OutOfTimePredictions], metric: str, seed: int) -> Floats:
-    """Return the mean score of `runs` on each resample of their common documents.
+def paired_difference(
+    new: OutOfTimePredictions, old: OutOfTimePredictions, metric: str, grouping: Grouping
+) -> Estimate:
+    """Return the score of `new` minus the score of `old`, on the same documents."""
+    return Estimate.of(grouping(new), metric) - Estimate.of(grouping(old), metric)
 
-    The resamples depend only on the seed and the number of documents, so that two calls pair up.
+
+def paired_gain(
+    new: Sequence[OutOfTimePredictions], old: Sequence[OutOfTimePredictions], metric: str
+) -> tuple[float, float]:
+    """Return the mean paired difference over a back-test's folds, and its standard error.
+
+    The error is taken within the folds and between them, and the larger is returned.
     """
-    size = len(runs[0])
-    group_count = min(size, MAX_BOOTSTRAP_GROUPS)
-    groups, draws = np.arange(size) % group_count, _resample_counts(group_count, seed)
-    scores = []
-    for run in runs:
-        counts = ConfusionCounts.from_labels(run.truth, run.predicted, groups, group_count)
-        scores.append(counts.only_for(metric).weighted_sums(draws).scores(metric))
-    return np.asarray(np.mean(scores, axis=0))
+    gains = [paired_difference(*pair, metric, in_stretches) for pair in zip(new, old, strict=True)]
+    values, within = [gain.value for gain in gains], [gain.error for gain in gains]
+    between = np.std(values, ddof=1) if len(gains) > 1 else 0
+    weights = recency_weights(len(gains))
+    error = max(np.linalg.norm(weights * within), np.linalg.norm(weights * between))
+    return float(weights @ values), float(error)
 
 
-def percentile_interval(resampled: Floats) -> tuple[float, float]:
-    """Return the central 95 % of a statistic's values on the resamples."""
-    defined = resampled[~np.isnan(resampled)]
-    if not len(defined):
-        return np.nan, np.nan
-    low, high = np.quantile(defined, [(1 - LEVEL) / 2, (1 + LEVEL) / 2]).tolist()
-    return low, high
+def score_intervals(
+    predictions: OutOfTimePredictions, metrics: Iterable[str] = METRICS
+) -> dict[str, tuple[float, float]]:
+    """Return each metric's 95 % interval, which stays valid near 0 and 1.
+
+    It is Wilson's interval, for as many independent trials as give the jackknife's standard error.
+    """
+    counts, intervals = at_random(predictions), {}
+    for metric in metrics:
+        score, error = counts.score(metric), Estimate.of(counts, metric).error
+        size = score * (1 - score) / error**2 if error > 1e-9 else 0
+        intervals[metric] = wilson_interval(score, size or len(predictions))
+    return intervals
 
 
 def wilson_interval(share: float, size: float) -> tuple[float, float]:
     """Return the 95 % Wilson score interval of a share of `size` trials."""
     if not size > 0:
         return math.nan, math.nan
-    # SciPy's `binomtest` has it too, but takes whole numbers only.
-    pseudo = _Z**2 / size
+    # SciPy's `binomtest` has this interval too, but takes whole numbers only.
+    pseudo = NormalDist().inv_cdf((1 + LEVEL) / 2) ** 2 / size
     middle = (share + pseudo / 2) / (1 + pseudo)
     margin = math.sqrt(pseudo * share * (1 - share) + pseudo**2 / 4) / (1 + pseudo)
     return min(max(middle - margin, 0.0), share), max(min(middle + margin, 1.0), share)
 
 
-def exact_interval(successes: int, trials: int) -> tuple[float, float]:
-    """Return the Clopper-Pearson 95 % interval of a share, which holds for very few trials too."""
-    from scipy.stats import binomtest
-
-    if not trials:
-        return math.nan, math.nan
-    low, high = binomtest(successes, trials).proportion_ci(1 - SIGNIFICANCE)
-    return float(low), float(high)
-
-
-def jackknife_counts(predictions: OutOfTimePredictions) -> ConfusionCounts:
-    """Return the counts without each of some random groups of the documents in turn.
-
-    The groups depend only on the number of documents, so that two calls pair up.
-    """
-    group_count = min(len(predictions), JACKKNIFE_SAMPLES)
-    groups = np.random.default_rng(0).permutation(len(predictions)) % group_count
-    truth, predicted = predictions.truth, predictions.predicted
-    counts = ConfusionCounts.from_labels(truth, predicted, groups, group_count)
-    return ConfusionCounts(**{name: each.sum(0) - each for name, each in vars(counts).items()})
-
-
-def score_intervals(
-    predictions: OutOfTimePredictions, metrics: Iterable[str] = METRICS
-) -> dict[str, tuple[float, float]]:
-    """Return each metric's 95 % interval.
-
-    That is Wilson's, for as many independent trials as would give the jackknife's standard error.
-    """
-    counts, replicates = predictions.counts(), jackknife_counts(predictions)
-    intervals = {}
-    for metric in metrics:
-        score, error = counts.score(metric), jackknife_error(replicates.scores(metric))
-        size = score * (1 - score) / error**2 if error > 1e-9 else 0
-        intervals[metric] = wilson_interval(score, size or len(predictions))
-    return intervals
-
-
-def t_margin(standard_error: float, sample_size: int, significance: float = SIGNIFICANCE) -> float:
-    """Return half the width of Student's interval, by default that of 95 %."""
+def t_margin(standard_error: float, sample_size: int, level: float = LEVEL) -> float:
+    """Return half the width of Student's interval."""
     from scipy.special import stdtrit
 
-    return float(stdtrit(sample_size - 1, 1 - significance / 2)) * standard_error
+    return float(stdtrit(max(sample_size - 1, 1), (1 + level) / 2)) * standard_error
 
 
-def paired_gain(
-    new: Sequence[OutOfTimePredictions], old: Sequence[OutOfTimePredictions], metric: str
-) -> tuple[float, float]:
-    """Return the mean lead of `new` on `old` over the same folds, and its standard error.
+def _two_sided_p(t: float, sample_size: int) -> float:
+    from scipy.special import stdtr
 
-    That is the larger of two: the jackknife's within the folds, and the spread between them.
-    """
-    gains, within = [], []
-    for pair in zip(new, old, strict=True):
-        ours, theirs = (fold.counts(JACKKNIFE_STRETCHES) for fold in pair)
-        gains.append(np.nan_to_num(ours.score(metric)) - np.nan_to_num(theirs.score(metric)))
-        replicates = ours.leave_one_out().scores(metric) - theirs.leave_one_out().scores(metric)
-        within.append(jackknife_error(replicates))
-    between = np.std(gains, ddof=1) if len(gains) > 1 else 0
-    weights = recency_weights(len(gains))
-    error = max(np.linalg.norm(weights * within), np.linalg.norm(weights * between))
-    return float(weights @ gains), float(error)
+    return float(2 * stdtr(max(sample_size - 1, 1), -abs(t)))
 
 
 @lru_cache(maxsize=1)

@@ -9,13 +9,14 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from chronotext._analysis.compare.candidates import Candidate
-from chronotext._analysis.compare.result import Comparison, MethodScores
+from chronotext._analysis.compare.result import Comparison, Difference, MethodScores
 from chronotext._analysis.studies.protocol import sample_corpus
 from chronotext._data.corpus import Corpus
 from chronotext._data.dates import date_of
@@ -23,11 +24,11 @@ from chronotext._data.labels import Labels
 from chronotext._data.periods import Periods, PeriodSpec
 from chronotext._data.splits import MIN_TRAIN_SIZE, dated_until, halve_last_period
 from chronotext._distributed.executor import distribute
-from chronotext._evaluation.metrics import METRICS, ConfusionCounts
+from chronotext._evaluation.metrics import ConfusionCounts
 from chronotext._evaluation.predictions import OutOfTimePredictions
 from chronotext._evaluation.ranking import MAX_RANK, top_columns
 from chronotext._evaluation.scores import Scores, score_fields, scores_of
-from chronotext._evaluation.significance import Difference, bootstrap_scores, percentile_interval
+from chronotext._evaluation.significance import BootstrapEstimate
 from chronotext._features.dataset import Dataset
 from chronotext._methods.base import FitContext, Method, Split
 from chronotext._methods.domains import MAX_PERIODS, PeriodRequirements
@@ -257,37 +258,28 @@ def _score(
     """Return each candidate's mean scores over the seeds, with intervals and paired tests."""
     metric = context.metric
     tested = {each: [run.predictions for run in timed] for each, timed in runs.items()}
-    resampled = {each: bootstrap_scores(tested[each], metric, context.seed) for each in runs}
-    means = {
-        each: {
-            key: float(np.mean([seed.score(key) for seed in tested[each]]))
-            for key in (*METRICS, metric)
-        }
-        for each in runs
+    estimates = {
+        each: BootstrapEstimate.of_runs(tested[each], metric, context.seed) for each in runs
     }
 
     def difference(candidate: Candidate, other: Candidate) -> Difference | None:
         if candidate is other:
             return None
-        size = means[candidate][metric] - means[other][metric]
-        return Difference.of(other.title, size, resampled[candidate] - resampled[other])
+        return Difference.of(other.title, estimates[candidate] - estimates[other])
 
-    best = max(runs, key=lambda each: np.nan_to_num(means[each][metric]))
+    best = max(runs, key=lambda each: np.nan_to_num(estimates[each].value))
     reference = next((each for each in runs if each.title == against), best)
     results = []
     for candidate, timed in runs.items():
         by_seed = [seed.score(metric) for seed in tested[candidate]]
-        low, high = percentile_interval(resampled[candidate])
         first_embedding = next(each for each in runs if each.name == candidate.name)
         results.append(
             MethodScores(
-                **score_fields(means[candidate].__getitem__, metric),
+                **score_fields(partial(_mean_score, tested[candidate]), metric),
+                **estimates[candidate].as_fields("score"),
                 method=candidate.name,
                 embedding=candidate.embedding,
                 chosen=tested[candidate][0].method,
-                score=means[candidate][metric],
-                low=low,
-                high=high,
                 by_seed=by_seed,
                 seed_deviation=float(np.std(by_seed, ddof=1)) if len(by_seed) > 1 else None,
                 seconds=float(np.mean([run.seconds for run in timed])),
@@ -296,3 +288,7 @@ def _score(
             )
         )
     return results
+
+
+def _mean_score(runs: Sequence[OutOfTimePredictions], metric: str) -> float:
+    return float(np.mean([run.score(metric) for run in runs]))

@@ -1,28 +1,29 @@
 """Trained models side by side on the same labelled documents, with paired tests."""
 
-import math
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from chronotext._analysis.compare.result import Difference, flat_row
 from chronotext._analysis.evaluate import warn_if_not_later
 from chronotext._data.corpus import Corpus
 from chronotext._data.label_map import LabelMap
 from chronotext._data.labels import Labels
 from chronotext._evaluation.confusions import Example
-from chronotext._evaluation.metrics import METRICS, ConfusionCounts, DocumentCounts, resolve_metric
+from chronotext._evaluation.metrics import METRICS, DocumentCounts, resolve_metric
 from chronotext._evaluation.origins import StatedOrigin
 from chronotext._evaluation.predictions import OutOfTimePredictions
 from chronotext._evaluation.scores import Scores, format_interval, scores_of
 from chronotext._evaluation.significance import (
     SIGNIFICANCE,
-    Difference,
-    jackknife_counts,
+    Estimate,
+    at_random,
+    paired_difference,
     score_intervals,
 )
 from chronotext._features.dataset import Dataset
@@ -34,7 +35,7 @@ from chronotext._model.inputs import as_model, read_data, warn_of_unused_weights
 from chronotext._model.keywords import InputKeywords
 from chronotext._model.measuring import learned_rows, measurable_rows, without_learned_rows
 from chronotext._model.model import Model
-from chronotext._utils.arrays import Floats, Mask
+from chronotext._utils.arrays import Mask
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import format_points, option, pluralise, quote_all, quoted
 from chronotext._utils.progress import task
@@ -118,14 +119,7 @@ class ModelComparison(Result):
     """3 if the gate `fail_on` failed, and otherwise 0."""
 
     def records(self) -> Sequence[object]:
-        rows = []
-        for result in self.results:
-            row: dict[str, Any] = {"method": result.method} | vars(result)
-            del row["versus"], row["labels"], row["examples"]
-            row |= row.pop("ranking")
-            versus = asdict(result.versus) if result.versus else {}
-            rows.append(row | {f"versus_{name}": value for name, value in versus.items()})
-        return rows
+        return list(map(flat_row, self.results))
 
     def sections(self) -> list[Section]:
         tested = [(result, result.versus) for result in self.results if result.versus]
@@ -281,27 +275,20 @@ def _compare(
     }
     old, any_changed, results = tested[against], np.zeros(len(corpus), np.bool_), []
     for title, new in tested.items():
-        scores, (low, high) = (
-            scores_of(new.counts(), metric),
-            score_intervals(new, [metric])[metric],
-        )
+        scores = scores_of(new.counts(), metric)
+        low, high = score_intervals(new, [metric])[metric]
         result = ModelScores(**scores, method=title, score=new.score(metric), low=low, high=high)
         if title != against:
             is_changed = ~_are_equal(new.predicted, old.predicted)
             was_right, is_right = _are_equal(old.predicted, truth), _are_equal(new.predicted, truth)
-            replicates = jackknife_counts(new), jackknife_counts(old)
+            difference = paired_difference(new, old, metric, at_random).with_continuity(len(new))
             result = replace(
                 result,
-                versus=Difference.from_jackknife(
-                    against,
-                    difference=new.score(metric) - old.score(metric),
-                    replicates=replicates[0].scores(metric) - replicates[1].scores(metric),
-                    size=len(new),
-                ),
+                versus=Difference.of(against, difference),
                 changed=int(is_changed.sum()),
                 fixed=int((is_right & ~was_right).sum()),
                 broken=int((was_right & ~is_right).sum()),
-                labels=_label_differences(new, old, *replicates),
+                labels=_label_differences(new, old),
                 examples=_examples(was_right & ~is_right, new, old, corpus),
             )
             any_changed |= is_changed
@@ -328,33 +315,33 @@ def _are_equal(first: Labels, second: Labels) -> Mask:
 
 
 def _label_differences(
-    new: OutOfTimePredictions,
-    old: OutOfTimePredictions,
-    new_replicates: ConfusionCounts,
-    old_replicates: ConfusionCounts,
+    new: OutOfTimePredictions, old: OutOfTimePredictions
 ) -> list[LabelDifference]:
     from scipy.stats import false_discovery_control
 
-    new_f1, old_f1, support = new.counts().f1[0], old.counts().f1[0], new.truth.counts()
-    replicates: Floats = np.nan_to_num(new_replicates.f1) - np.nan_to_num(old_replicates.f1)
+    support = new.truth.counts()
     labels = np.flatnonzero(support)
-    differences = [
-        Difference.from_jackknife("", new_f1[i] - old_f1[i], replicates[:, i], size=support[i])
-        for i in labels
+
+    def f1_by_label(predictions: OutOfTimePredictions) -> list[Estimate]:
+        counts = at_random(predictions)
+        f1, replicates = counts.total().f1[0], np.nan_to_num(counts.leave_one_out().f1)
+        return [Estimate(float(f1[label]), replicates[:, label]) for label in labels]
+
+    new_f1, old_f1 = f1_by_label(new), f1_by_label(old)
+    changes = [
+        (new_f1[i] - old_f1[i]).with_continuity(support[label]) for i, label in enumerate(labels)
     ]
-    adjusted = false_discovery_control([1.0 if math.isnan(d.p) else d.p for d in differences])
+    corrected_p = false_discovery_control([change.t_test()[1] for change in changes])
     rows = [
         LabelDifference(
             label=new.truth.names[label],
             documents=int(support[label]),
-            old_f1=float(old_f1[label]),
-            f1=float(new_f1[label]),
-            difference=each.difference,
-            low=each.low,
-            high=each.high,
-            verdict=each.verdict if p < SIGNIFICANCE else "tied",
+            old_f1=old_f1[i].value,
+            f1=new_f1[i].value,
+            **changes[i].as_fields("difference"),
+            verdict=changes[i].verdict() if corrected_p[i] < SIGNIFICANCE else "tied",
         )
-        for label, each, p in zip(labels, differences, adjusted, strict=True)
+        for i, label in enumerate(labels)
     ]
     order = "worse", "better", "tied"
     return sorted(rows, key=lambda r: (order.index(r.verdict), -abs(r.difference) * r.documents))

@@ -1,15 +1,49 @@
 """The result of a comparison of methods."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from typing import Any
 
 from chronotext._analysis.compare.candidates import title_of
 from chronotext._evaluation.metrics import METRICS
-from chronotext._evaluation.scores import Scores, unseen_sentences
-from chronotext._evaluation.significance import LEVEL, Difference
+from chronotext._evaluation.scores import Scores, format_interval, unseen_sentences
+from chronotext._evaluation.significance import LEVEL, Estimate
 from chronotext._utils.messages import pluralise
 from chronotext._utils.results import Result, Section, Table, as_markdown
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One model's score minus another's, on the same documents."""
+
+    against: str
+    """The other model."""
+    difference: float
+    low: float
+    high: float
+    """The difference in score, and the ends of its paired 95 % interval."""
+    verdict: str
+    """"worse" or "better" if the interval excludes zero, and otherwise "tied"."""
+    t: float
+    p: float
+    """Between methods, Huang and Paul's paired t-test over 50 resamples, which overstates
+    certainty. Between trained models, the test that matches the interval."""
+
+    @classmethod
+    def of(cls, against: str, estimate: Estimate) -> "Difference":
+        t, p = estimate.t_test()
+        return cls(
+            against, **estimate.as_fields("difference"), verdict=estimate.verdict(), t=t, p=p
+        )
+
+
+def flat_row(result: Any) -> dict[str, Any]:
+    """Return a method's or a model's scores as one row of a table, without nested values."""
+    row = {"method": result.method} | vars(result) | result.ranking
+    for field in fields(Difference):
+        row[f"versus_{field.name}"] = getattr(result.versus, field.name, None)
+    nested = "ranking", "versus", "gain", "by_seed", "labels", "examples"
+    return {name: value for name, value in row.items() if name not in nested}
 
 
 @dataclass(frozen=True)
@@ -43,15 +77,6 @@ class MethodScores(Scores):
         """The method's name, with its embedding if it has one."""
         return title_of(self.method, self.embedding)
 
-    def flat(self) -> dict[str, object]:
-        """Return the fields as one row of a table, without nested values."""
-        row: dict[str, Any] = {"method": self.method} | asdict(self)
-        del row["by_seed"], row["versus"], row["gain"]
-        row |= row.pop("ranking")
-        for field in fields(Difference):
-            row[f"versus_{field.name}"] = getattr(self.versus, field.name, None)
-        return row | {"gain": self.gain.difference if self.gain else None}
-
 
 @dataclass(frozen=True, repr=False)
 class Comparison(Result):
@@ -82,7 +107,7 @@ class Comparison(Result):
     """Each method's scores."""
 
     def records(self) -> Sequence[object]:
-        return [result.flat() for result in self.results]
+        return [flat_row(r) | {"gain": r.gain and r.gain.difference} for r in self.results]
 
     def sections(self) -> list[Section]:
         sections: list[Section] = [
@@ -108,7 +133,7 @@ class Comparison(Result):
         columns: dict[str, Sequence[object]] = {
             "method": [*(result.title for result in self.results), "majority label"],
             METRICS[self.metric]: [getattr(scores, self.metric) for scores in all_scores],
-            "interval": [*(f"{r.low:.3f} to {r.high:.3f}" for r in self.results), ""],
+            "interval": [*(format_interval(r.low, r.high) for r in self.results), ""],
         }
         if len(self.seeds) > 1:
             columns["seed s.d."] = [*(result.seed_deviation for result in self.results), None]

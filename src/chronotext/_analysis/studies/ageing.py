@@ -21,7 +21,6 @@ from chronotext._analysis.studies.protocol import (
     draw_samples,
     first_sustained,
     large_labels,
-    micro_f1_difference,
     split_fields,
     study_scores,
 )
@@ -180,7 +179,7 @@ def ageing_study(
     rows, by_age, by_model = [], defaultdict(list), defaultdict(list)
     for (train, test), model_counts in counts.items():
         age = test.index - train.index
-        over_static = micro_f1_difference(model_counts, static_counts[test])
+        over_static = F1Difference.between(model_counts, static_counts[test])
         row = AgeingRow(
             **study_scores(model_counts, is_large),
             **split_fields([train], size, test),
@@ -189,7 +188,7 @@ def ageing_study(
             over_static=over_static,
         )
         leads = {key: getattr(row, key) - getattr(static_rows[test], key) for key in _SCORE_NAMES}
-        over_fresh = micro_f1_difference(model_counts, counts[_Periods(pasts[test][-1], test)])
+        over_fresh = F1Difference.between(model_counts, counts[_Periods(pasts[test][-1], test)])
         summary = AgeSummary(age, 1, over_static, leads, over_fresh)
         rows.append(row)
         by_age[age].append(summary)

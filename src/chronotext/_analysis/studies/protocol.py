@@ -18,10 +18,10 @@ from chronotext._data.label_map import LabelMap
 from chronotext._data.labels import Labels
 from chronotext._data.periods import approximate_time
 from chronotext._data.splits import PeriodSample, equal_sample_size, sample_periods, sampled_rows
-from chronotext._evaluation.metrics import ConfusionCounts, jackknife_error
+from chronotext._evaluation.metrics import ConfusionCounts
 from chronotext._evaluation.predictions import OutOfTimePredictions
 from chronotext._evaluation.scores import Scores, scores_of
-from chronotext._evaluation.significance import t_margin
+from chronotext._evaluation.significance import Estimate, interleaved, t_margin
 from chronotext._features.dataset import Dataset
 from chronotext._model.config import TrainConfig
 from chronotext._utils.arrays import Floats, Mask
@@ -67,6 +67,12 @@ class F1Difference:
     """The difference."""
     margin: float
     """Half the width of its 95 % interval."""
+
+    @classmethod
+    def between(cls, first: ConfusionCounts, second: ConfusionCounts) -> "F1Difference":
+        """Return the paired difference of two models that were tested on the same documents."""
+        difference = Estimate.of(first, "micro_f1") - Estimate.of(second, "micro_f1")
+        return cls(difference.value, difference.margin())
 
     @classmethod
     def mean(cls, differences: Sequence["F1Difference"]) -> "F1Difference":
@@ -163,7 +169,7 @@ def describe_span(samples: Sequence[PeriodSample], periods: int) -> str:
 def count_predictions(predictions: OutOfTimePredictions, names: tuple[str, ...]) -> ConfusionCounts:
     """Count by interleaved groups, with the labels numbered as in `names` for every model."""
     truth, predicted = predictions.truth.reindex(names), predictions.predicted.reindex(names)
-    return replace(predictions, truth=truth, predicted=predicted).interleaved_counts()
+    return interleaved(replace(predictions, truth=truth, predicted=predicted))
 
 
 def large_labels(labels: Labels) -> Mask:
@@ -174,11 +180,10 @@ def large_labels(labels: Labels) -> Mask:
 
 def study_scores(counts: ConfusionCounts, is_large: Mask) -> dict[str, Any]:
     """Return the fields of a `StudyRow` that are scores."""
-    total, replicates = counts.total(), _micro_f1_replicates(counts)
-    scores, margin = scores_of(total), t_margin(jackknife_error(replicates), len(replicates))
-    return scores | {
-        "micro_low": max(scores["micro_f1"] - margin, 0.0),
-        "micro_high": min(scores["micro_f1"] + margin, 1.0),
+    total, (low, high) = counts.total(), Estimate.of(counts, "micro_f1").interval()
+    return scores_of(total) | {
+        "micro_low": low,
+        "micro_high": high,
         "large_f1": _micro_f1_over(total, is_large),
         "small_f1": _micro_f1_over(total, ~is_large),
     }
@@ -205,15 +210,6 @@ def label_f1(counts: ConfusionCounts) -> Floats:
     return np.where(total.support[0] > 0, total.f1[0], np.nan)
 
 
-def micro_f1_difference(first: ConfusionCounts, second: ConfusionCounts) -> F1Difference:
-    """Return the paired difference between two models that were tested on the same documents."""
-    replicates = _micro_f1_replicates(first) - _micro_f1_replicates(second)
-    return F1Difference(
-        size=first.score("micro_f1") - second.score("micro_f1"),
-        margin=t_margin(jackknife_error(replicates), len(replicates)),
-    )
-
-
 def wilcoxon_p(differences: Floats) -> float:
     """Return the p-value of the two-sided signed-rank test. Zeros and NaN are dropped."""
     from scipy.stats import wilcoxon
@@ -231,17 +227,6 @@ def first_sustained(flags: Sequence[bool]) -> int | None:
     """
     pairs = zip(flags, [*flags[1:], True], strict=False)
     return next((position for position, pair in enumerate(pairs) if all(pair)), None)
-
-
-def _micro_f1_replicates(counts: ConfusionCounts) -> Floats:
-    """Return micro F1 with each group of documents left out in turn."""
-    pooled = replace(
-        counts,
-        true_positives=counts.true_positives.sum(1, keepdims=True),
-        support=counts.support.sum(1, keepdims=True),
-        predicted=counts.predicted.sum(1, keepdims=True),
-    )
-    return pooled.leave_one_out().scores("micro_f1")
 
 
 def _micro_f1_over(total: ConfusionCounts, labels: Mask) -> float:

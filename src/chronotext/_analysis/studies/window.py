@@ -18,7 +18,6 @@ from chronotext._analysis.studies.protocol import (
     first_sustained,
     label_f1,
     large_labels,
-    micro_f1_difference,
     split_fields,
     study_scores,
     wilcoxon_p,
@@ -73,7 +72,7 @@ class Contrast:
         """Return what the first model gains on the second."""
         return cls(
             periods=periods,
-            micro=micro_f1_difference(first, second),
+            micro=F1Difference.between(first, second),
             macro=first.score("macro_f1") - second.score("macro_f1"),
             macro_p=wilcoxon_p(label_f1(first) - label_f1(second)),
         )
@@ -219,10 +218,10 @@ def window_study(
         phrase_gains = {order: _contrasts(with_phrases[order], words[order]) for order in ORDERS}
         advice.append(_describe_phrases(phrase_gains[RECENT_FIRST], samples))
     enough = {
-        "micro_f1": _enough_periods(recent, lambda a, b: micro_f1_difference(a, b).is_gain),
+        "micro_f1": _enough_periods(recent, lambda a, b: F1Difference.between(a, b).is_gain),
         "macro_f1": _enough_periods(recent, lambda a, b: Contrast.of(0, a, b).macro_is_gain),
     }
-    old_data_gain = micro_f1_difference(recent[-1], recent[enough["micro_f1"] - 1])
+    old_data_gain = F1Difference.between(recent[-1], recent[enough["micro_f1"] - 1])
     history_advice = _describe_history(enough, len(past), old_data_gain, samples)
     retrain_every, retraining_advice = _staleness(old, past, samples)
     return WindowStudy(
@@ -289,7 +288,7 @@ def _staleness(
     An Old2Recent model is one that was last retrained at the end of its window.
     """
     ages = [past[-1].index - sample.index for sample in reversed(past[:-1])]
-    losses = [micro_f1_difference(counts, old_first[-1]) for counts in reversed(old_first[:-1])]
+    losses = [F1Difference.between(counts, old_first[-1]) for counts in reversed(old_first[:-1])]
     position = first_sustained([loss.is_loss for loss in losses])
     if position is None:
         return None, (

@@ -9,8 +9,6 @@ MAX_REPLAY_FOLDS = 3  # of the back-test, that are joined until they hold a roun
 MIN_HISTORY_SHARE = 0.9  # of a given model's training data, that it takes to train it again
 MAX_BUDGET_SHARE = 0.8  # a budget that labels more of the documents is too like labelling all
 
-# Intervals. Documents come in bursts, so the jackknife's groups are made of short runs of them.
-RUNS_PER_GROUP = 10
 MIN_GAIN = 0.005  # a smaller gain is never worth a cost, however certain it is
 
 EARLIER_STRETCHES = 3  # on which the recommended policy is tried too; `backtest` has four folds

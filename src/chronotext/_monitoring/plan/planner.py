@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from chronotext._data.splits import (
     Fold,
     checkpoint_folds,
     evenly_spaced,
-    interleaved_runs,
     known_before,
     newest_rows,
     rolling_folds,
@@ -23,10 +22,9 @@ from chronotext._data.splits import (
     why_no_folds,
 )
 from chronotext._distributed.executor import distribute
-from chronotext._evaluation.constants import JACKKNIFE_GROUPS
-from chronotext._evaluation.metrics import ConfusionCounts, jackknife_error
+from chronotext._evaluation.metrics import ConfusionCounts
 from chronotext._evaluation.predictions import OutOfTimePredictions
-from chronotext._evaluation.significance import SIGNIFICANCE, t_margin
+from chronotext._evaluation.significance import SIGNIFICANCE, Estimate, in_short_runs
 from chronotext._methods.linear import LinearMethod
 from chronotext._methods.registry import describe_method
 from chronotext._model.backtester import Backtester
@@ -44,7 +42,7 @@ from chronotext._monitoring.plan.result import (
     StretchGain,
     describe_policy,
 )
-from chronotext._utils.arrays import Floats, Ints, Rows
+from chronotext._utils.arrays import Ints, Rows
 from chronotext._utils.errors import ChronotextError, check_integer, ignoring_warnings
 from chronotext._utils.messages import option, quoted
 from chronotext._utils.progress import note
@@ -111,27 +109,6 @@ def _parse_budgets(labels: object) -> tuple[int, ...]:
     return tuple(sorted(budgets))
 
 
-class _Estimate(NamedTuple):
-    """A score, or a difference of two, with its jackknife replicates."""
-
-    value: float
-    replicates: Floats
-
-    def minus(self, other: "_Estimate") -> "_Estimate":
-        return _Estimate(self.value - other.value, self.replicates - other.replicates)
-
-    def margin(self, significance: float = SIGNIFICANCE) -> float:
-        return t_margin(jackknife_error(self.replicates), len(self.replicates), significance)
-
-    @property
-    def low(self) -> float:
-        return self.value - self.margin()
-
-    @property
-    def high(self) -> float:
-        return self.value + self.margin()
-
-
 def make_plan(
     corpus: Corpus, config: TrainConfig, plan_config: PlanConfig, model: Model | None = None
 ) -> Plan:
@@ -162,20 +139,16 @@ def run_plan(
     estimates = [_score(folds, metric) for folds in (never, *records)]
     best = max(estimates, key=lambda estimate: estimate.value)
     # The best of many has been flattered by chance, so the comparisons share one error rate.
-    significance = 2 * SIGNIFICANCE / max(len(policies), 2)
+    level = 1 - 2 * SIGNIFICANCE / max(len(policies), 2)
     scores = []
     for policy, estimate in zip([None, *policies], estimates, strict=True):
-        behind, gain = best.minus(estimate), estimate.minus(estimates[0])
+        behind = best - estimate
         scores.append(
             PolicyScore(
                 **_policy_fields(replay, policy),
-                score=estimate.value,
-                low=max(estimate.low, 0.0),
-                high=min(estimate.high, 1.0),
-                gain=gain.value,
-                gain_low=gain.low,
-                gain_high=gain.high,
-                near_best=behind.value <= max(behind.margin(significance), constants.MIN_GAIN),
+                **estimate.as_fields("score"),
+                **(estimate - estimates[0]).as_fields("gain", "gain_"),
+                near_best=behind.value <= max(behind.margin(level), constants.MIN_GAIN),
             )
         )
     recommended = recommend(scores, plan_config.target)
@@ -363,23 +336,14 @@ def _policy_fields(replay: Replay, policy: Policy | None) -> dict[str, Any]:
 # Figures from the predictions
 
 
-def _pooled_counts(folds: Folds, groups: Ints) -> ConfusionCounts:
-    pooled = OutOfTimePredictions.concatenate(folds)
-    return ConfusionCounts.from_labels(pooled.truth, pooled.predicted, groups, groups.max() + 1)
+def _score(folds: Folds, metric: str) -> Estimate:
+    """Score the documents of all the folds together."""
+    return Estimate.of(in_short_runs(OutOfTimePredictions.concatenate(folds)), metric)
 
 
-def _score(folds: Folds, metric: str) -> _Estimate:
-    """Score all the folds' documents together. Records of the same documents pair up."""
-    groups = interleaved_runs(sum(map(len, folds)), JACKKNIFE_GROUPS, constants.RUNS_PER_GROUP)
-    counts = _pooled_counts(folds, groups)
-    return _Estimate(
-        float(np.nan_to_num(counts.score(metric))), counts.leave_one_out().scores(metric)
-    )
-
-
-def _stretch_gain(kept_up: Folds, never: Folds, metric: str) -> StretchGain:
-    gain, days = _score(kept_up, metric).minus(_score(never, metric)), never[0].days
-    return StretchGain(date_of(days[0]), date_of(days[-1]), gain.value, gain.low, gain.high)
+def _stretch_gain(refreshed: Folds, never: Folds, metric: str) -> StretchGain:
+    gain, days = _score(refreshed, metric) - _score(never, metric), never[0].days
+    return StretchGain(date_of(days[0]), date_of(days[-1]), **gain.as_fields("gain"))
 
 
 def _earlier_gains(
@@ -413,7 +377,10 @@ def _curve(never: Folds, recommended: Folds, metric: str) -> list[CurvePoint]:
     count = int(np.clip(len(days) // constants.MIN_CURVE_DOCUMENTS, 2, constants.CURVE_POINTS))
     starts = np.unique(days[evenly_spaced(len(days), count)])
     groups = np.searchsorted(starts, days, side="right") - 1
-    old, new = (_pooled_counts(folds, groups).scores(metric) for folds in (never, recommended))
+    old, new = (
+        ConfusionCounts.from_labels(each.truth, each.predicted, groups, len(starts)).scores(metric)
+        for each in map(OutOfTimePredictions.concatenate, (never, recommended))
+    )
     return [
         CurvePoint(start=date_of(day), never=float(old[i]), recommended=float(new[i]))
         for i, day in enumerate(starts)
@@ -443,31 +410,25 @@ def _test_age_and_history(
     old = [replay.model.test(dataset.take(fold.test)) for fold in folds]
     whole = _score(fresh(known), metric)
     same_size = _score(fresh([each[-first_size:] for each in known]), metric)
-    loss, more_data = same_size.minus(_score(old, metric)), whole.minus(same_size)
+    loss, more_data = same_size - _score(old, metric), whole - same_size
 
     weights = [len(fold) for fold in old]
     ages = [days[each[-1]] - days[first_size - 1] for each in known]
     age_days = float(np.average(ages, weights=weights))
     added = float(np.average([len(each) - first_size for each in known], weights=weights))
+    yearly = {
+        key: value * _DAYS_PER_YEAR / age_days for key, value in loss.as_fields("per_year").items()
+    }
     ageing = Ageing(
-        per_year=loss.value * _DAYS_PER_YEAR / age_days,
-        low=loss.low * _DAYS_PER_YEAR / age_days,
-        high=loss.high * _DAYS_PER_YEAR / age_days,
+        **yearly,
         age_days=round(age_days),
-        loss=loss.value,
-        loss_low=loss.low,
-        loss_high=loss.high,
+        **loss.as_fields("loss", "loss_"),
         more_documents=round(added),
-        more_data_gain=more_data.value,
-        more_data_low=more_data.low,
-        more_data_high=more_data.high,
+        **more_data.as_fields("more_data_gain", "more_data_"),
     )
     history = []
     for share in constants.HISTORY_SHARES:
         shorter = fresh([newest_rows(days[each], share) for each in known])
-        gain, since = (
-            _score(shorter, metric).minus(whole),
-            date_of(days[newest_rows(days, share)][0]),
-        )
-        history.append(HistoryWindow(share, since, gain.value, gain.low, gain.high))
+        gain, since = _score(shorter, metric) - whole, date_of(days[newest_rows(days, share)][0])
+        history.append(HistoryWindow(share, since, **gain.as_fields("gain")))
     return ageing, history
