@@ -34,7 +34,9 @@ class NaiveBayesWeights(FilledWeights):
         return totals - label_counts * means[matrix.indices]
 
     @classmethod
-    def from_state(cls, state: State, feature_count: int, label_count: int) -> FilledWeights:
+    def from_state(
+        cls, state: State, feature_count: int, label_count: int, **_: object
+    ) -> FilledWeights:
         return super().from_state(state, feature_count, label_count + 1)
 
 

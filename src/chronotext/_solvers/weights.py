@@ -226,7 +226,9 @@ class Weights:
         }
 
     @classmethod
-    def from_state(cls, state: State, feature_count: int, label_count: int) -> "Weights":
+    def from_state(
+        cls, state: State, feature_count: int, label_count: int, **_: object
+    ) -> "Weights":
         label_type = _label_type(label_count)
         indptr = to_indptr(stored_array(state, "lengths", label_type, feature_count))
         indices = stored_array(state, "labels", label_type, int(indptr[-1]))
@@ -254,7 +256,9 @@ class FilledWeights(Weights):
         return {**super().state(), "fill": self.fill}
 
     @classmethod
-    def from_state(cls, state: State, feature_count: int, label_count: int) -> "FilledWeights":
+    def from_state(
+        cls, state: State, feature_count: int, label_count: int, **_: object
+    ) -> "FilledWeights":
         sparse = Weights.from_state(state, feature_count, label_count)
         fill = stored_array(state, "fill", np.float32, label_count)
         return cls(sparse.by_feature, sparse.bias, fill)
