@@ -123,7 +123,9 @@ RARE_LABEL_ROWS = 30  # up to this many examples, a label's rows keep their whol
 
 # Updates that would harm the model.
 WRONG_LABEL_SHARE = 0.3  # the hypothesis that is tested against right labels
-WRONG_LABEL_EVIDENCE = 8  # summed over batches
+# Summed over batches. From the first, a batch weighs little and does not measure. From the second,
+# it is refused, if it has the third alone.
+DOUBTFUL_LABEL_EVIDENCE, WRONG_LABEL_EVIDENCE, MIN_OWN_EVIDENCE = 5.0, 8.0, 1.0
 MAX_ROW_EVIDENCE = 2  # so that a few surprising rows decide nothing
 SWAP_EVIDENCE = 10
 RENAMING_EVIDENCE = 5

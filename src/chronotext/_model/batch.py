@@ -127,12 +127,25 @@ class Batch:
                 f"{option('origin', 'random')}."
             )
         return replace(
-            self,
-            dataset=_weighed_down(self.dataset, model),
-            origins=np.full(len(labels), Origin.PICKED),
-            weights=np.zeros(len(labels)),
+            self._as_picked(_weighed_down(self.dataset, model)),
             is_lopsided=lopsided,
             is_all_mistakes=bool(is_all_mistakes),
+        )
+
+    def doubted(self) -> "Batch":
+        """Return the batch as one whose labels may be wrong: it weighs little, and shows nothing."""
+        dataset, (truth, predictions) = self.dataset, self.judged
+        given = np.ones(len(dataset)) if dataset.weights is None else dataset.weights
+        light = replace(dataset, weights=constants.LOPSIDED_ROW_WEIGHT * given)
+        none = np.zeros(0, np.int64)
+        return replace(self._as_picked(light), judged=(truth.take(none), predictions.take(none)))
+
+    def _as_picked(self, dataset: Dataset) -> "Batch":
+        return replace(
+            self,
+            dataset=dataset,
+            origins=np.full(len(dataset), Origin.PICKED),
+            weights=np.zeros(len(dataset)),
             agreement=Agreement.empty(),
             indicts_earlier_rows=False,
         )

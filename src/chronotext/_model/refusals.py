@@ -63,13 +63,17 @@ def refuse_wrong_labels(
     shows that learning them makes it better.
     """
     updates = [update for update in model.history.updates if update.documents]
-    evidence = updates[-1].wrong_label_evidence if updates else 0.0
+    own = 0.0
     if not (batch.is_lopsided or batch.is_declared_wrong):
-        evidence += wrong_label_evidence(*batch.judged, model.prior, constants.WRONG_LABEL_SHARE)
-    if evidence < constants.WRONG_LABEL_EVIDENCE:
-        return max(evidence, 0.0)
+        own = wrong_label_evidence(*batch.judged, model.prior, constants.WRONG_LABEL_SHARE)
+    evidence = max(own + (updates[-1].wrong_label_evidence if updates else 0), 0.0)
+    if evidence < constants.DOUBTFUL_LABEL_EVIDENCE:
+        return evidence
     if _lead(compare()) > constants.UPDATE_MIN_Z:
         return 0.0
+    # Earlier batches alone never condemn this one.
+    if evidence < constants.WRONG_LABEL_EVIDENCE or own < constants.MIN_OWN_EVIDENCE:
+        return min(evidence, constants.WRONG_LABEL_EVIDENCE)
     raise HarmfulBatchError(_wrong_labels_message(batch, model, updates))
 
 

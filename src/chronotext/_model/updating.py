@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +34,8 @@ from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import option
 from chronotext._utils.progress import task
 from chronotext._version import __version__
+
+_DOUBTFUL = "many of the newest labels may be wrong, so the batch also counted for little"
 
 
 def require_updatable(model: Model) -> None:
@@ -108,20 +111,21 @@ def _context(model: Model) -> FitContext:
 
 
 def _learn(old: Model, batch: Batch, update: Update, force: bool) -> tuple[Model, Update]:
-    dataset, metric = batch.dataset, old.history.metric
-    model = with_new_labels(old, dataset.labels)
-    twin, held_out, comparison = _hold_out(model, dataset, batch.weights)
-    evidence = 0.0
+    model, metric, evidence = with_new_labels(old, batch.dataset.labels), old.history.metric, 0.0
     if not force:
-        evidence = refusals.refuse_wrong_labels(
-            batch, old, lambda: _hold_out(model, dataset, np.ones(len(dataset)))[2]
-        )
+        on_all_rows = partial(_hold_out, model, batch.dataset, np.ones(len(batch.dataset)))
+        evidence = refusals.refuse_wrong_labels(batch, old, lambda: on_all_rows()[2])
+    if is_doubtful := evidence >= constants.DOUBTFUL_LABEL_EVIDENCE:
+        batch = batch.doubted()
+    dataset = batch.dataset
+    twin, held_out, comparison = _hold_out(model, dataset, batch.weights)
+    if not force:
         refusals.refuse_worse_model(batch.source, comparison, metric)
 
     is_random, is_later = batch.weights > 0, dataset.days > old.trained_until
     record = _extend_record(old, model, twin, batch, is_later, held_out)
     model, measuring = replace(model, record=record), is_random & is_later
-    why_not_refreshed = _why_not_refreshed(model, batch, measuring)
+    why_not_refreshed = _DOUBTFUL if is_doubtful else _why_not_refreshed(model, batch, measuring)
     if why_not_refreshed is None:
         model = _with_recent_prior(model)
     # The usual share of unseen words is that of the newest documents.
