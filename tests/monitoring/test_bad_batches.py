@@ -73,7 +73,7 @@ def test_rows_from_inside_the_training_period_teach_but_do_not_forecast(model):
     model.partial_fit(overlapping(1900, seed=1))
     assert model.score(TEST) > before + 0.005
     assert model.forecast_ == forecast
-    assert "later than the training data" in model.info().updates[-1].why_not_refreshed
+    assert "later than all that the model has learned" in model.info().updates[-1].why_not_refreshed
 
 
 @pytest.mark.parametrize("spoil", [pl.col("label").shuffle(0), pl.col("label").sort()])
@@ -122,6 +122,16 @@ def test_a_label_that_is_misspelt_throughout_is_refused_until_it_is_mapped(model
     with pytest.raises(HarmfulBatchError, match=f'"{typo}" looks like "{label}".*label_map'):
         model.partial_fit(batch)
     assert typo not in model.set_params(label_map={typo: label}).partial_fit(batch).classes_
+
+
+def test_one_row_of_a_new_label_is_no_misspelling_and_padding_is_no_new_label():
+    padded = pl.col("label").str.replace("CWE-2", "0")
+    model = Classifier("plain").fit(PAST.with_columns(padded))
+    batch = POOL[:100].with_columns(pl.col("label").str.replace("CWE-2", ""))
+    assert len(model.partial_fit(batch, closed_labels=True).classes_) == 6
+    batch = POOL[100:200].with_columns(padded).filter(pl.col("label") != "05")
+    batch[0, "label"] = "05b"
+    assert "05b" in model.partial_fit(batch).classes_
 
 
 def test_wrong_labels_add_up_over_small_batches_and_the_sound_version_is_named(model):

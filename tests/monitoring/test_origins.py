@@ -95,6 +95,30 @@ def test_a_queue_with_its_spot_checks_measures(model, routed, form):
     assert update.old_score < truth - 0.05
 
 
+@pytest.mark.parametrize("checked", [1, 3])
+def test_a_queue_that_was_filled_in_and_hardly_checked_measures_nothing(model, routed, checked):
+    before, score = model.info(), model.score(TEST)
+    queue = left_as_predicted(routed.filter("needs_review"), pl.int_range(pl.len()) % 10 < checked)
+    for batch in queue.iter_slices(250):
+        assert last_update(model, batch).origins.keys() <= {"picked", "unchecked"}
+    assert (model.forecast_, model.info().precision) == (before.forecast, before.precision)
+    assert model.score(TEST) > score - 0.01
+
+
+def test_a_queue_whose_undone_rows_are_missing_does_not_measure(model, routed):
+    is_done = (pl.col("review_chance") < 1) | (pl.int_range(pl.len()) % 4 == 0)
+    update = last_update(model, routed.filter(pl.col("needs_review") & is_done))
+    assert (update.origins.keys(), update.refreshed) == ({"review"}, False)
+
+
+def test_labels_for_the_mistakes_alone_give_no_false_figure(model, routed):
+    is_wrong = pl.col("needs_review") & (pl.col("label") != pl.col("predicted"))
+    batch = routed.with_columns(pl.when(is_wrong).then("label"))
+    assert chronotext.monitor(model, batch).verdict == "ok"
+    with pytest.warns(chronotext.ChronotextWarning, match="no random sample"):
+        assert chronotext.evaluate(model, batch).forecast is None
+
+
 def test_the_stated_origin_overrides_the_guess(trained, routed):
     answers = routed.with_columns(label="predicted").select(PLAIN)
     with pytest.raises(NothingNewError, match=r'unchecked answers.*origin="random"'):
@@ -129,3 +153,9 @@ def test_evaluate_leaves_out_the_rows_that_were_learned(model):
     with pytest.warns(chronotext.ChronotextWarning, match="left out 3,000 rows"):
         whole = chronotext.evaluate(model, pl.concat([PAST, WEEK]))
     assert (whole.documents, whole.score) == (len(WEEK), chronotext.evaluate(model, WEEK).score)
+
+
+@pytest.mark.parametrize("command", [chronotext.evaluate, chronotext.monitor])
+def test_labels_in_another_coding_get_no_score(model, command):
+    with pytest.raises(ChronotextError, match="shares no label"):
+        command(model, WEEK.with_columns(pl.col("label").str.replace("CWE-", "type ")))

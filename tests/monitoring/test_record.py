@@ -110,7 +110,10 @@ def passed(model, table):
 def test_a_label_that_is_split_goes_to_review_until_the_record_supports_it(model):
     future = split_in_two(FUTURE)
     assert model.partial_fit(future[:100]).info().shifting_labels == ["CWE-20"]
-    assert "CWE-20" not in passed(model, future[3000:])["predicted"]
+    rows = passed(model, FUTURE[3000:])
+    assert "CWE-20" not in rows["predicted"]
+    coverage = {point.min_precision: point.coverage for point in model.info().precision}[0.9]
+    assert coverage == pytest.approx((~model.needs_review(FUTURE[3000:], 0.9)).mean(), abs=0.04)
     for batch in future[100:3000].iter_slices(200):
         model.partial_fit(batch)
     rows = passed(model, future[3000:])

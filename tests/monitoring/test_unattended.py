@@ -81,6 +81,28 @@ def test_labels_that_people_filled_in_are_never_overwritten(path, future, tmp_pa
     assert sheet.with_stem("sheet-1").read_bytes() == filled != sheet.read_bytes()
 
 
+@pytest.mark.parametrize(
+    "work",
+    [
+        pl.when(pl.int_range(300) == 7).then(pl.lit("z")).otherwise("predicted").alias("predicted"),
+        pl.when(pl.int_range(300) == 7).then(pl.lit("a")).alias("right answer"),
+    ],
+)
+def test_a_routed_file_that_people_have_edited_is_kept(path, future, tmp_path, work):
+    routed, documents = tmp_path / "routed.csv", future[:300].drop("label")
+    for _ in range(2):
+        chronotext.predict(path, documents, routed, min_precision=0.9, top=2, explain=True)
+    edited = write(pl.read_csv(routed).with_columns(work), routed).read_bytes()
+    chronotext.predict(path, documents, routed, min_precision=0.9)
+    assert [file.read_bytes() for file in tmp_path.glob("routed-*")] == [edited]
+
+
+def test_a_sheet_that_nobody_has_filled_in_holds_nothing_new(path, future):
+    sheet = chronotext.select(path, future.drop("label")).to_table()
+    with pytest.raises(chronotext.NothingNewError, match="no row has a label yet"):
+        chronotext.update(path, sheet, output=path)
+
+
 def test_a_week_without_rows_leaves_no_old_predictions(cli, path, future, tmp_path):
     output, flags = tmp_path / "routed.csv", ("--min-precision", 0.9, "--top", 2, "--explain")
     future = future.drop("label")
@@ -157,18 +179,21 @@ def test_the_weekly_job_of_the_manual(model_file, future, tmp_path):
     [job] = re.findall(r"```bash\n(.*?)```", manual, re.S)
     script = f'chronotext() {{ "{sys.executable}" -m chronotext "$@"; }}\n{job}'
     path = shutil.copyfile(model_file, tmp_path / "tickets.model")
-    answers, routed = dict(future.select("text", "label").rows()), tmp_path / "routed.csv"
+    answers = dict(future.select("text", "label").rows())
+
+    def newest(name):
+        return pl.read_csv(max(tmp_path.glob(f"{name}-*.csv")))
 
     def run(week):
         write(week.drop("label"), tmp_path / "new.csv")
         (tmp_path / "health.html").unlink(missing_ok=True)
         status = subprocess.run(["bash", "-c", script], cwd=tmp_path).returncode
         assert (tmp_path / "health.html").exists()
-        assert pl.read_csv(routed)["text"].equals(week["text"])
+        assert newest("routed")["text"].equals(week["text"])
         return status, len(chronotext.load(path).info().updates)
 
     def review(label):
-        rows = pl.read_csv(routed).filter("needs_review")
+        rows = newest("routed").filter("needs_review")
         rows = rows.with_columns(label=pl.col("text").replace_strict(answers)).with_columns(label)
         write(rows, tmp_path / "reviewed.csv")
 
@@ -177,5 +202,5 @@ def test_the_weekly_job_of_the_manual(model_file, future, tmp_path):
     assert run(future[:600]) == (3, 0)
     review(pl.col("label"))
     assert run(future[600:]) == (0, 1)
-    assert len(pl.read_csv(tmp_path / "to-label.csv")) == 100
+    assert len(newest("to-label")) == 100
     assert run(future[600:]) == (0, 1)

@@ -107,14 +107,19 @@ def match_labels(labels: Iterable[str], known: Iterable[str]) -> dict[str, str]:
     unknown = [label for label in labels if label not in known]
     by_key = defaultdict(list)
     for name in known if unknown else ():
-        by_key[variant_key(name)].append(name)
+        by_key[_unpadded(variant_key(name))].append(name)
     variants = {}
     for label in unknown:
-        key = variant_key(label)
+        key = _unpadded(variant_key(label))
         matches = by_key.get(key) or by_key.get(_EQUAL_VALUES.get(key, key), [])
         if len(matches) == 1:
             variants[label] = matches[0]
     return variants
+
+
+def _unpadded(key: str) -> str:
+    """Drop a number's leading zeros, as a spreadsheet does."""
+    return key.lstrip("0") or "0" if key.isdecimal() else key
 
 
 def _names(new: object) -> list[str]:

@@ -99,6 +99,7 @@ ORIGIN_ROWS = 400  # a smaller batch is judged together with the rows before it
 # The share of the promised errors that shows in unchecked answers, as when a later version of the
 # model differs from the one that routed; and the least that shows in checked labels.
 UNCHECKED_ERROR_RATIO, CHECKED_ERROR_RATIO = 0.02, 0.8
+HALF_CHECKED_ERROR_RATIO = 0.45  # where people get the answers filled in, and check only some
 UNCHECKED_EVIDENCE = 4.5  # of a batch together with the rows before it
 DECISIVE_UNCHECKED_EVIDENCE = 7.0  # of a batch, whatever the rows before it show
 PASSED_EVIDENCE = 3.0  # is added for rows that `predict` passed, as those are seldom checked
@@ -115,6 +116,7 @@ LOPSIDED_SHARE = 0.8
 LOPSIDED_ODDS_RATIO = 4
 LOPSIDED_DISTANCE = 0.5
 MISTAKES_AGREEMENT = 0.1  # a batch with this share of the promised right answers is all mistakes
+MIN_PROMISED_ANSWERS = 5  # to tell that
 # The weight of such a batch's rows, and the most that one label's rows weigh together. Chosen on
 # batches inside the training parts of cve_cwe, politician_tweets and tweet_topic.
 LOPSIDED_ROW_WEIGHT = 0.15
@@ -133,6 +135,7 @@ MAX_COUNT_RATIO = 4  # between the rows of a label and those expected of the one
 RENAMED_REMNANT = 0.1  # an old label with under this share of a new one's rows is missing
 UNFAMILIAR_OOV = 0.2  # with this many more unknown words than usual, the model cannot judge a text
 MIN_SPELLING_SIMILARITY = 0.8
+MIN_RENAMED_ROWS = 3
 UPDATE_MIN_Z = 3  # the standard errors by which a new model is clearly better or worse
 
 # A label whose meaning is shifting: this share of its predictions has become wrong.

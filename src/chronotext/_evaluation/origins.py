@@ -89,6 +89,11 @@ class Marks:
     def is_spot_check(self) -> Mask:
         return (self.review_chance > 0) & (self.review_chance < 1)
 
+    @property
+    def was_shown(self) -> Mask:
+        """Mark the rows that went to a person with the model's answer beside them."""
+        return self.is_drawn | self.is_informative | (self.review_chance > 0)
+
     def sampling_weights(self, labelled: Mask) -> Floats:
         """Return one over each reviewed row's chance of having a label, and 0 for other rows.
 
@@ -110,7 +115,8 @@ class Agreement:
 
     confidence: Floats
     error_chance: Floats  # that the true labels differ from the answer, by the probabilities
-    agrees: Mask
+    overlap: Floats  # of the labels and the answer, from 0 to 1
+    was_shown: Mask  # as in `Marks`
 
     @classmethod
     def of(cls, truth: Labels, predictions: Predictions, tested: PrecisionCurve) -> "Agreement":
@@ -120,19 +126,21 @@ class Agreement:
             truth.reindex(predictions.labels.names), predictions.labels
         )
         errors = np.maximum(expected.predicted, expected.support) - expected.true_positives
-        agrees = observed.true_positives == observed.sizes
-        return cls(predictions.confidence, errors.clip(0, 0.9) * tested.proven_error_share, agrees)
+        overlap = np.ones(len(truth))
+        np.divide(observed.true_positives, observed.sizes, overlap, where=observed.sizes > 0)
+        error_chance = errors.clip(0, 0.9) * tested.proven_error_share
+        return cls(predictions.confidence, error_chance, overlap, np.zeros(len(truth), np.bool_))
 
     @classmethod
     def empty(cls) -> "Agreement":
-        return cls(np.zeros(0), np.zeros(0), np.zeros(0, np.bool_))
+        return cls(np.zeros(0), np.zeros(0), np.zeros(0), np.zeros(0, np.bool_))
 
     @classmethod
     def concatenate(cls, parts: Sequence["Agreement"]) -> "Agreement":
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
     def __len__(self) -> int:
-        return len(self.agrees)
+        return len(self.overlap)
 
     def take(self, rows: Rows) -> "Agreement":
         return Agreement(*(column[rows] for column in vars(self).values()))
@@ -143,20 +151,30 @@ class Agreement:
         return Agreement.concatenate([self.take(slice(max(len(self) - missing, 0), None)), later])
 
     @property
-    def unchecked_evidence(self) -> Floats:
-        """Each row's log-likelihood ratio for an unchecked answer, against a person's label."""
-        unchecked, checked = constants.UNCHECKED_ERROR_RATIO, constants.CHECKED_ERROR_RATIO
-        if_agrees = np.log((1 - unchecked * self.error_chance) / (1 - checked * self.error_chance))
-        return np.where(self.agrees, if_agrees, np.log(unchecked / checked))
+    def agrees(self) -> Mask:
+        return np.asarray(self.overlap == 1)
+
+    @property
+    def is_all_mistakes(self) -> bool:
+        """Whether the rows were picked for being wrong: hardly any is right, beyond chance."""
+        promised = self.confidence.sum()
+        is_few = self.overlap.sum() <= constants.MISTAKES_AGREEMENT * promised
+        return bool(is_few and promised >= constants.MIN_PROMISED_ANSWERS)
+
+    def unchecked_evidence(self, share: float = constants.UNCHECKED_ERROR_RATIO) -> Floats:
+        """Return each row's log-likelihood ratio for only a `share` of errors being corrected."""
+        checked = constants.CHECKED_ERROR_RATIO
+        if_agrees = np.log((1 - share * self.error_chance) / (1 - checked * self.error_chance))
+        return np.where(self.agrees, if_agrees, np.log(share / checked))
 
     def state(self) -> State:
         return {"rows": np.array([*vars(self).values()], np.float32)}
 
     @classmethod
     def from_state(cls, state: State) -> "Agreement":
-        rows = stored_array(state, "rows", np.float32, 3, None).astype(float)
+        rows = stored_array(state, "rows", np.float32, 4, None).astype(float)
         check_stored(((rows >= 0) & (rows <= 1)).all(), "recent rows")
-        return cls(rows[0], rows[1], rows[2] > 0)
+        return cls(rows[0], rows[1], rows[2], rows[3] > 0)
 
 
 def stated_origin(origin: StatedOrigin | None, hand_picked: bool = False) -> StatedOrigin | None:
@@ -186,7 +204,9 @@ def judge_origins(
     if stated == "random":
         return origins, np.ones(len(origins))
     earlier = earlier or Agreement.empty()
-    is_unchecked = _left_unchecked(agreement, marks, earlier)
+    shown, unshown = earlier.take(earlier.was_shown), earlier.take(~earlier.was_shown)
+    is_unchecked = _left_unchecked(agreement, marks, unshown)
+    is_prefilled = marks.was_shown & _is_prefilled(agreement.take(marks.was_shown), shown)
     is_open = ~(marks.is_drawn | marks.is_informative)
     rows, was_routed = agreement.take(is_open), marks.is_passed | (marks.review_chance > 0)
     if stated == "review" or is_unchecked.any():
@@ -195,43 +215,71 @@ def judge_origins(
         # A queue is a random sample only if nothing could pass.
         is_review = bool(marks.is_spot_check.any()) or _has_unusual_mean(rows, usual_confidences)
     else:
-        is_review = _is_chosen_by_confidence(rows, earlier, usual_confidences)
+        is_review = _is_chosen_by_confidence(rows, unshown, usual_confidences)
     if is_review:
-        origins[is_open] = np.where(sampling_weights[is_open], Origin.SPOT_CHECKED, Origin.REVIEW)
+        is_whole = not _lacks_unsure_rows(agreement, sampling_weights, usual_confidences)
+        origins[is_open] = Origin.REVIEW
+        origins[is_open & (sampling_weights > 0) & is_whole] = Origin.SPOT_CHECKED
         # A row that passed and was corrected was chosen for its error. Without the marks, so may
         # any row have been.
         origins[marks.is_passed | (is_unchecked.any() and not was_routed.any())] = Origin.PICKED
-    origins[marks.is_informative | (stated == "picked")] = Origin.PICKED
-    origins[is_unchecked & agreement.agrees] = Origin.UNCHECKED
-    return origins, np.where(
-        origins == Origin.SPOT_CHECKED, sampling_weights, origins == Origin.RANDOM
-    )
+    origins[marks.is_informative | is_prefilled] = Origin.PICKED
+    if stated == "picked" or agreement.is_all_mistakes:
+        origins[:] = Origin.PICKED
+    origins[(is_unchecked | is_prefilled) & agreement.agrees] = Origin.UNCHECKED
+    is_weighted = origins == Origin.SPOT_CHECKED
+    return origins, np.where(is_weighted, sampling_weights, origins == Origin.RANDOM)
 
 
-def look_alike(earlier: Agreement, rows: Agreement, usual: Floats, are_unchecked: bool) -> bool:
+def look_alike(earlier: Agreement, rows: Agreement, origins: Ints, usual: Floats) -> bool:
     """Return whether `earlier` rows lean the way in which `rows` are no random sample."""
-    if are_unchecked:
-        return bool(
-            earlier.unchecked_evidence[earlier.confidence >= _likeliest_cut(rows)].sum() > 0
-        )
-    if not (_has_unusual_mean(earlier, usual) and _has_unusual_mean(rows, usual)):
+    is_unchecked, unshown = origins == Origin.UNCHECKED, earlier.take(~earlier.was_shown)
+    if (is_unchecked & rows.was_shown).any():
+        return _prefilled_evidence(earlier.take(earlier.was_shown)) > 0
+    if is_unchecked.any():
+        is_sure = unshown.confidence >= rows.confidence[is_unchecked].min()
+        return bool(unshown.unchecked_evidence()[is_sure].sum() > 0)
+    if rows.was_shown.any() or not all(_has_unusual_mean(each, usual) for each in (unshown, rows)):
         return False
-    own, before = (_missing_evidence(each, usual) for each in (rows, earlier))
+    own, before = (_missing_evidence(each, usual) for each in (rows, unshown))
     return bool(before.ravel()[own.argmax()] > 0)
 
 
 def _left_unchecked(rows: Agreement, marks: Marks, earlier: Agreement) -> Mask:
-    """Mark the rows that nobody checked: those that passed, or all from some confidence up."""
-    if marks.is_passed.any() or marks.review_chance.any():
+    """Mark the rows that nobody saw: those that passed, or all from some confidence up."""
+    unshown = rows.take(~marks.was_shown)
+    if marks.is_passed.any():
         is_sure, presumed = marks.is_passed, constants.PASSED_EVIDENCE
     else:
-        is_sure, presumed = rows.confidence >= _likeliest_cut(rows), 0.0
-    own = rows.unchecked_evidence[is_sure].sum()
-    pooled = earlier.followed_by(rows.take(marks.review_chance == 0))
-    together = pooled.unchecked_evidence[pooled.confidence >= _likeliest_cut(pooled)].sum()
+        is_sure, presumed = ~marks.was_shown & (rows.confidence >= _likeliest_cut(unshown)), 0.0
+    own, pooled = rows.unchecked_evidence()[is_sure].sum(), earlier.followed_by(unshown)
+    together = pooled.unchecked_evidence()[pooled.confidence >= _likeliest_cut(pooled)].sum()
+    return np.asarray(is_sure & _is_enough(own, together, presumed))
+
+
+def _is_prefilled(rows: Agreement, earlier: Agreement) -> bool:
+    """Return whether people who saw the model's answers left many of them unchecked."""
+    return _is_enough(_prefilled_evidence(rows), _prefilled_evidence(earlier.followed_by(rows)))
+
+
+def _prefilled_evidence(rows: Agreement) -> float:
+    shares = constants.UNCHECKED_ERROR_RATIO, constants.HALF_CHECKED_ERROR_RATIO
+    return float(max(rows.unchecked_evidence(share).sum() for share in shares))
+
+
+def _is_enough(own: float, with_earlier: float, presumed: float = 0.0) -> bool:
+    """Return whether the evidence of a batch, alone or with the rows before it, is enough."""
     is_decisive = own + presumed >= constants.DECISIVE_UNCHECKED_EVIDENCE
-    is_shown = own > 0 and together + presumed >= constants.UNCHECKED_EVIDENCE
-    return np.asarray(is_sure & (is_decisive or is_shown))
+    return is_decisive or (own > 0 and with_earlier + presumed >= constants.UNCHECKED_EVIDENCE)
+
+
+def _lacks_unsure_rows(rows: Agreement, weights: Floats, usual: Floats) -> bool:
+    """Return whether weighted rows are too sure, as when part of a queue is missing from a file."""
+    if not (weights.any() and usual.any()):
+        return False
+    mean = np.average(rows.confidence, weights=weights)
+    error = np.linalg.norm(weights * (rows.confidence - mean)) / weights.sum()
+    return bool(mean - _mean_of(usual) > constants.MIN_SELECTION_EFFECT + error)
 
 
 def _likeliest_cut(rows: Agreement) -> float:
@@ -240,7 +288,8 @@ def _likeliest_cut(rows: Agreement) -> float:
     The very surest rows alone do not count: they are often better than their probabilities say.
     """
     order = np.argsort(-rows.confidence, kind="stable")
-    promised, evidence = rows.error_chance[order].cumsum(), rows.unchecked_evidence[order].cumsum()
+    promised = rows.error_chance[order].cumsum()
+    evidence = rows.unchecked_evidence()[order].cumsum()
     matters = promised >= constants.MIN_HIDDEN_ERRORS * len(rows)
     matters &= np.diff(rows.confidence[order], append=-1) < 0
     if not matters.any():
@@ -259,8 +308,11 @@ def _is_chosen_by_confidence(rows: Agreement, earlier: Agreement, usual: Floats)
 def _has_unusual_mean(rows: Agreement, usual: Floats) -> bool:
     if not (len(rows) and usual.any()):
         return False
-    mean = np.average((np.arange(len(usual)) + 0.5) / len(usual), weights=usual)
-    return bool(abs(rows.confidence.mean() - mean) > constants.MIN_SELECTION_EFFECT)
+    return bool(abs(rows.confidence.mean() - _mean_of(usual)) > constants.MIN_SELECTION_EFFECT)
+
+
+def _mean_of(histogram: Floats) -> float:
+    return float(np.average((np.arange(len(histogram)) + 0.5) / len(histogram), weights=histogram))
 
 
 def _missing_evidence(rows: Agreement, usual: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -51,10 +51,7 @@ class Router:
     shifting_labels: tuple[str, ...] = ()  # their meaning is shifting, so they never pass
 
     def gives_shifting_label(self, labels: Labels) -> Mask:
-        shifting = [
-            labels.names.index(name) for name in self.shifting_labels if name in labels.names
-        ]
-        return np.bincount(labels.row_indices, np.isin(labels.ids, shifting), len(labels)) > 0
+        return has_any_of(labels, self.shifting_labels)
 
     def is_unsure(self, predictions: Predictions) -> Mask:
         """Mark the rows that miss a threshold."""
@@ -81,6 +78,8 @@ class PrecisionCurve:
     max_oov_share: float = constants.MAX_ROUTED_OOV_SHARE
     # Counts from files of formats 1 and 2 do not allow for decay, so they get no tolerance.
     tolerance: float = constants.ROUTING_TOLERANCE
+    # Of the documents that have a shifting label. They never pass, so their labels are not counted.
+    held_back: Floats = field(default_factory=lambda: np.zeros(_BINS))
 
     @classmethod
     def empty(cls, label_count: int) -> "PrecisionCurve":
@@ -101,6 +100,7 @@ class PrecisionCurve:
         folds: Sequence[OutOfTimePredictions],
         predictions: Sequence[Predictions],
         label_names: tuple[str, ...],
+        shifting_labels: Sequence[str] = (),
     ) -> "PrecisionCurve":
         """Count each fold's predictions against its true labels, allowing for decay."""
         predicted = Labels.concatenate([each.labels for each in predictions]).reindex(label_names)
@@ -118,7 +118,10 @@ class PrecisionCurve:
             return counts
 
         correct = np.bincount(rows, is_right, len(predicted)).astype(float)
-        overall = cls.of_documents(confidence, predicted.sizes.astype(float), correct, weights)
+        is_held = has_any_of(predicted, shifting_labels)
+        given = predicted.sizes.astype(float)
+        overall = cls.of_documents(confidence, given * ~is_held, correct * ~is_held, weights)
+        held_back = cls.of_documents(confidence, given, correct, weights * is_held).counts[0]
         label_counts = np.zeros((2, len(label_names), _LABEL_BINS))
         cells = (
             predicted.ids,
@@ -126,7 +129,7 @@ class PrecisionCurve:
         )
         np.add.at(label_counts[0], cells, weights[rows])
         np.add.at(label_counts[1], cells, weights[rows] * is_right)
-        return cls(with_decay(overall.counts), with_decay(label_counts))
+        return cls(with_decay(overall.counts), with_decay(label_counts), held_back=held_back)
 
     def merge_labels(self, targets: Ints, label_count: int) -> "PrecisionCurve":
         """Count label `i` as label `targets[i]`, or drop it where that is -1."""
@@ -139,7 +142,7 @@ class PrecisionCurve:
     @property
     def proven_error_share(self) -> float:
         """The least share of the errors promised for sure labels that are shown to be real."""
-        first = int(_least_confidence(constants.USUAL_PRECISION) * _BINS)
+        first = int(least_confidence(constants.USUAL_PRECISION) * _BINS)
         _, predicted, correct = self.counts[:, first:]
         errors, promised = (
             (predicted - correct).sum(),
@@ -157,15 +160,15 @@ class PrecisionCurve:
         if not len(reaching):
             return None
         # Confidences lower than any that the back-test saw are not vouched for.
-        least = math.ceil(round(_least_confidence(min_precision) * _BINS, 6))
+        least = math.ceil(round(least_confidence(min_precision) * _BINS, 6))
         first = int(max(reaching[0], np.flatnonzero(self.counts[0])[0], min(least, _BINS - 1)))
         if not predicted[first]:
             return None
         return OperatingPoint(
             min_precision=min_precision,
-            min_confidence=max(first / _BINS, _least_confidence(min_precision)),
+            min_confidence=max(first / _BINS, least_confidence(min_precision)),
             precision=float(correct[first] / predicted[first]),
-            coverage=float(documents[first] / documents[0]),
+            coverage=float((documents[first] - self.held_back[first:].sum()) / documents[0]),
         )
 
     def operating_points(self) -> list[OperatingPoint]:
@@ -196,7 +199,7 @@ class PrecisionCurve:
         if not len(reaching):
             return math.inf
         first = max(reaching[0], np.flatnonzero(self.label_counts[0, label])[0])
-        return max(int(first) / _LABEL_BINS, _least_confidence(min_precision))
+        return max(int(first) / _LABEL_BINS, least_confidence(min_precision))
 
     def router(self, names: tuple[str, ...], wanted: MinPrecision, per_label: bool) -> Router:
         """Return the thresholds for the precisions that the user asked for."""
@@ -221,6 +224,7 @@ class PrecisionCurve:
             "label_counts": by_label,
             "max_oov_share": self.max_oov_share,
             "tolerance": self.tolerance,
+            "held_back": self.held_back,
         }
 
     @classmethod
@@ -237,7 +241,10 @@ class PrecisionCurve:
             return cls(counts, None, max_oov_share, tolerance)
         by_label = stored_array(state, "label_counts", np.float32, 2, label_count, _LABEL_BINS)
         check_stored(((by_label >= 0) & (by_label <= by_label[0])).all(), "precision by label")
-        return cls(counts, by_label.astype(float), max_oov_share, tolerance)
+        held_back = stored_array(
+            {"held_back": np.zeros(_BINS)} | state, "held_back", np.float64, _BINS
+        )
+        return cls(counts, by_label.astype(float), max_oov_share, tolerance, held_back)
 
 
 def warn_of_closed_routes(router: Router) -> None:
@@ -261,7 +268,13 @@ def warn_of_closed_routes(router: Router) -> None:
         )
 
 
-def _least_confidence(min_precision: float) -> float:
+def has_any_of(labels: Labels, names: Sequence[str]) -> Mask:
+    """Mark the documents that have any of the named labels."""
+    ids = [labels.names.index(name) for name in names if name in labels.names]
+    return np.bincount(labels.row_indices, np.isin(labels.ids, ids), len(labels)) > 0
+
+
+def least_confidence(min_precision: float) -> float:
     """Limit each row's own risk: sure rows must not carry doubtful ones, whose share may grow."""
     return round(1 - constants.MAX_ROUTED_ERROR_RATIO * (1 - min_precision), 9)
 
@@ -271,7 +284,7 @@ def _decay(probabilities: Floats, is_right: Mask, weights: Floats) -> float:
 
     That is how far they outgrew their probabilities in the newest rows, beyond chance.
     """
-    is_sure = probabilities >= _least_confidence(constants.USUAL_PRECISION)
+    is_sure = probabilities >= least_confidence(constants.USUAL_PRECISION)
     errors, promised = (weights * ~is_right)[is_sure], (weights * (1 - probabilities))[is_sure]
     is_newest = weights[is_sure].cumsum() > (1 - constants.DECAY_SHARE) * weights[is_sure].sum()
     if not errors.any():

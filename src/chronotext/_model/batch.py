@@ -8,7 +8,6 @@ from chronotext._data.corpus import Corpus, check_labels, row_fingerprints
 from chronotext._data.labels import Labels
 from chronotext._data.splits import evenly_spaced
 from chronotext._evaluation import constants
-from chronotext._evaluation.metrics import DocumentCounts
 from chronotext._evaluation.origins import (
     Agreement,
     Marks,
@@ -18,6 +17,7 @@ from chronotext._evaluation.origins import (
     look_alike,
 )
 from chronotext._evaluation.predictions import Predictions
+from chronotext._evaluation.record import are_repeats
 from chronotext._features.dataset import Dataset
 from chronotext._features.duplicates import text_fingerprints
 from chronotext._model.batch_checks import find_renamed, is_lopsided
@@ -58,11 +58,13 @@ class Batch:
         cls, model: Model, corpus: Corpus, stated: StatedOrigin | None, force: bool
     ) -> "Batch":
         """Keep the rows that have something to teach, and judge what else they may be used for."""
-        batch = cls._by_confidence(model, corpus, stated)
-        return batch if stated == "random" else batch._by_labels(model, force)
+        batch = cls._by_confidence(model, corpus, stated, force)
+        return batch if batch.stated == "random" else batch._by_labels(model)
 
     @classmethod
-    def _by_confidence(cls, model: Model, corpus: Corpus, stated: StatedOrigin | None) -> "Batch":
+    def _by_confidence(
+        cls, model: Model, corpus: Corpus, stated: StatedOrigin | None, force: bool
+    ) -> "Batch":
         """Judge the rows' origins by their columns and by the model's confidence in them."""
         marks = Marks.of(corpus.table)
         sampling_weights = marks.sampling_weights(corpus.labelled)
@@ -70,8 +72,11 @@ class Batch:
         texts, (predicted, agreement) = text_fingerprints(dataset), model.check_answers(dataset)
 
         # A learned text shows nothing of its origin: the model has seen its label before.
-        is_new = ~model.has_learned(texts)
-        marks, agreement = marks.take(positions[is_new]), agreement.take(is_new)
+        is_new = ~model.has_learned(texts) & ~are_repeats(fingerprints)
+        marks = marks.take(positions[is_new])
+        agreement = replace(agreement.take(is_new), was_shown=marks.was_shown)
+        if force and stated is None and agreement.is_all_mistakes:  # The labels have changed.
+            stated = "random"
         origins, weights = np.full(len(dataset), Origin.PICKED), np.zeros(len(dataset))
         usual, earlier = model.reference.precision_curve.counts[0], model.record.recent
         origins[is_new], weights[is_new] = judge_origins(
@@ -85,9 +90,7 @@ class Batch:
         is_fair[is_new] = agreement.confidence < agreement.confidence[is_unchecked].min(initial=2)
         is_fair |= origins != Origin.PICKED
         truth, predictions = _judged_rows(model, dataset.take(kept), is_fair[kept])
-        is_marked = marks.is_drawn | marks.is_informative | (marks.review_chance > 0)
-        is_guessed = ~is_marked & (stated is None)
-        is_selected = is_guessed.any() and not weights.any()
+        judged = agreement if stated is None else Agreement.empty()
         return cls(
             source=corpus.source,
             dataset=dataset.take(kept),
@@ -97,43 +100,35 @@ class Batch:
             weights=weights[kept],
             fingerprints=fingerprints[kept],
             text_fingerprints=texts[kept],
-            is_known_text=~is_new[kept],
+            is_known_text=model.has_learned(texts[kept]),
             renamed=find_renamed(truth, predictions, model.prior),
             is_lopsided=False,
-            is_all_mistakes=False,
+            is_all_mistakes=stated != "random" and agreement.take(~is_unchecked).is_all_mistakes,
             stated=stated,
-            agreement=agreement.take(is_guessed),
+            agreement=judged,
             unchecked=len(origins) - len(kept),
-            indicts_earlier_rows=bool(is_selected)
-            and look_alike(earlier, agreement, usual, is_unchecked.any()),
+            indicts_earlier_rows=not (stated or weights.any())
+            and look_alike(earlier, agreement, origins[is_new], usual),
         )
 
-    def _by_labels(self, model: Model, force: bool) -> "Batch":
-        """Count all rows as picked if they were chosen for their labels, or for being mistakes."""
-        labels, (_, predictions) = self.dataset.labels, self.judged
-        right = DocumentCounts.observed(labels, self.predicted).true_positives.sum()
-        promised = predictions.expected_counts.score * len(labels)
-        is_all_mistakes = not force and right + 1 < constants.MISTAKES_AGREEMENT * promised
+    def _by_labels(self, model: Model) -> "Batch":
+        """Weigh the rows down if they were chosen for their labels, or for being mistakes."""
         is_queue = self.stated == "review" or (self.origins == Origin.SPOT_CHECKED).any()
-        renamed = labels.rename(self.renamed).reindex(model.labels)
-        lopsided = not is_queue and is_lopsided(renamed, model.prior)
-        if not (lopsided or is_all_mistakes):
+        labels = self.dataset.labels.rename(self.renamed).reindex(model.labels)
+        lopsided = not is_queue and is_lopsided(labels, model.prior)
+        if not (lopsided or self.is_all_mistakes):
             return self
-        if self.weights.any():
+        if self.stated is None and not self.unchecked:
             cause = "its label shares are unusual" if lopsided else "its rows are all mistakes"
             note(
                 f"{self.source}: {cause}, so the rows count as picked: they teach words, but not "
                 "how common labels are. If they are a random sample, pass "
                 f"{option('origin', 'random')}."
             )
-        return replace(
-            self._as_picked(_weighed_down(self.dataset, model)),
-            is_lopsided=lopsided,
-            is_all_mistakes=bool(is_all_mistakes),
-        )
+        return replace(self._as_picked(_weighed_down(self.dataset, model)), is_lopsided=lopsided)
 
     def doubted(self) -> "Batch":
-        """Return the batch as one whose labels may be wrong: it weighs little, and shows nothing."""
+        """Return the batch as one whose labels may be wrong, so that it weighs little."""
         dataset, (truth, predictions) = self.dataset, self.judged
         given = np.ones(len(dataset)) if dataset.weights is None else dataset.weights
         light = replace(dataset, weights=constants.LOPSIDED_ROW_WEIGHT * given)
@@ -146,8 +141,9 @@ class Batch:
             dataset=dataset,
             origins=np.full(len(dataset), Origin.PICKED),
             weights=np.zeros(len(dataset)),
-            agreement=Agreement.empty(),
-            indicts_earlier_rows=False,
+            # Unchecked answers stay on record, so that the next small batch is recognised too.
+            agreement=self.agreement if self.unchecked else Agreement.empty(),
+            indicts_earlier_rows=self.indicts_earlier_rows and self.unchecked > 0,
         )
 
     @property
@@ -167,13 +163,15 @@ class Batch:
 
 def _unlearned_rows(model: Model, corpus: Corpus) -> tuple[Dataset, Ints, Ints]:
     """Return the labelled rows that are new to the model, with positions and fingerprints."""
+    if not corpus.labelled.any() and Marks.of(corpus.table).was_shown.any():
+        raise NothingNewError(f"{corpus.source}: no row has a label yet. Fill some in.")
     fingerprints = np.zeros(len(corpus), np.int64)
     corpus = replace(corpus, table=corpus.table.with_row_index(_POSITION))
     corpus = model.match_labels(drop_zero_weights(corpus.usable(labels=True, dates=False)))
     fingerprints[_positions(corpus)] = row_fingerprints(corpus)
     corpus = _without_repeats(corpus, np.isin(fingerprints[_positions(corpus)], model.fingerprints))
     corpus = model.config.training_rows(model.config.label_map.apply(corpus), dates=False)
-    dataset = _as_dataset(corpus, model)
+    dataset = _as_dataset(replace(corpus, table=corpus.table.drop(_POSITION)), model)
     positions = _positions(corpus)[dataset.rows]
     return dataset, positions, fingerprints[positions]
 

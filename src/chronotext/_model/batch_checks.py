@@ -14,6 +14,7 @@ from chronotext._evaluation import constants
 from chronotext._evaluation.metrics import is_correct
 from chronotext._evaluation.predictions import Predictions
 from chronotext._evaluation.ranking import is_among
+from chronotext._evaluation.routing import least_confidence
 from chronotext._utils.arrays import Floats, Ints, Mask
 
 _MIN_PROBABILITY = 0.005  # keeps one row's evidence finite
@@ -60,7 +61,7 @@ def find_renamed(truth: Labels, predictions: Predictions, prior: Floats) -> dict
     expected, renamed = predictions.expected_support, {}
     for label in known + np.argsort(-counts[known:], kind="stable")[:_LABELS_COMPARED]:
         has_label = _indicators(truth, np.array([label]))[:, 0]
-        if not has_label.any():
+        if counts[label] < constants.MIN_RENAMED_ROWS:
             continue
         own = predictions.take(np.flatnonzero(has_label)).expected_support
         others = len(truth) - counts[label]
@@ -70,9 +71,9 @@ def find_renamed(truth: Labels, predictions: Predictions, prior: Floats) -> dict
             if not (is_missing[old] and lift[old] > 0):
                 break
             absence = -others * np.log1p(-min(prior[old], expected[old] / len(truth), 0.99))
-            is_as_common = _is_as_common(counts[label], expected[old])
-            if _spelled_alike(truth.names[label], truth.names[old]) or (
-                is_as_common and absence >= constants.RENAMING_EVIDENCE
+            is_misspelt = _spelled_alike(truth.names[label], truth.names[old])
+            if _is_as_common(counts[label], expected[old]) and (
+                is_misspelt or absence >= constants.RENAMING_EVIDENCE
             ):
                 renamed[truth.names[label]] = truth.names[old]
                 break
@@ -124,11 +125,14 @@ def add_shift_evidence(
     share = np.where(is_shifting, constants.STILL_SHIFTED_SHARE, constants.SHIFTED_SHARE)
     # Nothing promised an error of the kind where the right label is new.
     has_new_label = np.bincount(truth.row_indices, truth.ids >= len(given.names), len(truth)) > 0
-    promised = np.where(has_new_label[given.row_indices], 0, 1 - probabilities)
-    promised = promised.clip(constants.MIN_PROMISED_ERROR)
-    if_wrong = np.log1p(share * (1 - promised) / promised)
-    evidence = np.where(is_correct(truth, given), np.log1p(-share), if_wrong)
-    after = before + np.bincount(given.ids, evidence * (probabilities >= 0.5), len(before))
+    is_right, is_new = is_correct(truth, given), has_new_label[given.row_indices]
+    promised = np.where(is_new, 0, 1 - probabilities).clip(constants.MIN_PROMISED_ERROR)
+    evidence = np.where(is_right, np.log1p(-share), np.log1p(share * (1 - promised) / promised))
+    is_sure = probabilities >= least_confidence(constants.USUAL_PRECISION)
+    after = before + np.bincount(given.ids, evidence * is_sure, len(before))
+    # Unsure rows would not pass anyway, so they count only where they show a new label.
+    is_telling = ~is_sure & (probabilities >= 0.5) & (is_right | is_new)
+    after += np.bincount(given.ids, evidence * is_telling, len(before)).clip(0)
     after = after.clip(0, constants.MAX_SHIFT_EVIDENCE)
     return {given.names[label]: float(after[label]) for label in np.flatnonzero(after)}
 

@@ -116,7 +116,13 @@ def open_model(
                 f"{option('reference')}: is for other classifiers; this model has its own "
                 "back-test. Drop it."
             )
-        return loaded, read_for_model(loaded, data, keywords)
+        corpus = read_for_model(loaded, data, keywords)
+        # Patent codes may be read at another level, and a label map may yet mend the rest.
+        may_differ = corpus.read_options.ipc_level or (label_map and label_map.new_names)
+        if np.count_nonzero(corpus.label_sets.counts()) > 1 and not (may_differ or loaded.levels):
+            own = Labels.from_lists([[name] for name in loaded.labels])
+            check_shared_labels("the model", own, corpus.label_sets)
+        return loaded, corpus
     source = model if predicted is None else Columns(predicted, confidence)
     reserved = source.names if isinstance(source, Columns) else ()
     label_map, reference_corpus = label_map or LabelMap(), None

@@ -153,7 +153,7 @@ class Update:
         on_random = ""
         if self.random_rows and self.origins.keys() != {"random"}:
             on_random = (
-                f", and {self.old_score_on_random:.3f} by the {self.random_rows:,} that measure"
+                f", and {self.old_score_on_random:.3f} by the {self.random_rows:,} in a fair sample"
             )
         sentences += [
             f"Learned from {pluralise(self.documents, 'document')}{dates}, "

@@ -1,62 +1,103 @@
 """A sheet or a routed file that people have since filled in is never overwritten."""
 
+import re
 from itertools import count
 from pathlib import Path
+
+import polars as pl
 
 from chronotext._data.corpus import Corpus
 from chronotext._data.doubts import tolerating_doubts
 from chronotext._data.read_options import NONE, ReadOptions
+from chronotext._data.values import as_text
 from chronotext._evaluation.origins import NEEDS_REVIEW, PICKED_AS
 from chronotext._features.dataset import Dataset
 from chronotext._features.duplicates import text_fingerprints
 from chronotext._io.read import read_corpus, stream_rows
+from chronotext._io.write import label_column
+from chronotext._model.external import ExternalModel
 from chronotext._model.model import Model
+from chronotext._model.versions import VERSIONS_KEPT
 from chronotext._utils.errors import ChronotextError, ignoring_warnings
 from chronotext._utils.files import StrPath, is_stream, write_errors
 from chronotext._utils.filesystems import filesystem, is_url
 from chronotext._utils.messages import pluralise
 from chronotext._utils.progress import Listener, listening, note
 
+# What `predict` and `select` write after the first of their columns.
+_OWN_COLUMN = re.compile(
+    r"(predicted|confidence|suggested|level|needs_review|review_reason|review_chance|picked_as"
+    r"|explanation|probability|similar_.*|label_\d+)(_\d+)*"
+)
+_ROWS_PREDICTED_AGAIN = 2000
+
 
 def protect_labels(output: StrPath, model: Model) -> None:
     """Refuse an output that holds labels which the model has not learned yet.
 
-    A file whose labels it has learned gets a number in its name, and makes way.
+    A file whose labels it has learned, or that people have changed in another way, gets a number
+    in its name and makes way.
     """
     if output == "-" or is_stream(output) or filesystem(output).status(output) is None:
         return
     with ignoring_warnings(), listening(Listener()), tolerating_doubts("label", "rows"):
-        filled = _rows_to_label(output, model)
-    if filled is None or not len(filled := filled.take(filled.labelled)):
+        try:
+            start = next(iter(stream_rows(output, ReadOptions(), model.read_options)))
+        except ChronotextError:
+            return
+        if {PICKED_AS, NEEDS_REVIEW}.isdisjoint(start.table.columns):
+            return
+        filled = _labelled_rows(output, start.table, model)
+    if filled is None and not _is_edited(start.table, start.texts, model):
         return
-    # An update leaves out some rows, such as unchecked answers, so most rows need not be learned.
-    is_learned = model.has_learned(text_fingerprints(Dataset.in_file_order(filled)))
-    was_collected = Path(output).name in (update.source for update in model.history.updates[-5:])
-    if is_url(output) or not (is_learned.all() or (was_collected and is_learned.any())):
+    if is_url(output) or (filled is not None and not _is_learned(filled, Path(output).name, model)):
+        work = "been edited" if filled is None else f"{pluralise(len(filled), 'label')} filled in"
         raise ChronotextError(
-            f"{output}: has {pluralise(len(filled), 'label')} filled in, "
-            "which would be lost. Pass the file to `update` first, or name another output."
+            f"{output}: has {work}, which would be lost. Pass the file to `update` first, or name "
+            "another output."
         )
     path = Path(output)
     stem, dot, suffix = path.name.partition(".")
     names = (path.with_name(f"{stem}-{number}{dot}{suffix}") for number in count(1))
     with write_errors(output):
         kept = path.rename(next(name for name in names if not name.exists()))
-    note(f"{output}: had labels filled in, so it is kept as {kept.name}.")
+    note(f"{output}: people have worked on it, so it is kept as {kept.name}.")
 
 
-def _rows_to_label(path: StrPath, model: Model) -> Corpus | None:
-    """Read the file, if `select` or `predict` wrote it for people to label."""
-    columns: list[str] = []
+def _labelled_rows(path: StrPath, start: pl.DataFrame, model: Model) -> Corpus | None:
+    """Return the rows that have a label in the model's label column, if there are any."""
+    wanted = {*map(str.casefold, model.read_options.label_names), "label"}
+    if wanted.isdisjoint(map(str.casefold, start.columns)):
+        return None
     try:
-        columns = next(iter(stream_rows(path, ReadOptions(), model.read_options))).table.columns
-        if {PICKED_AS, NEEDS_REVIEW}.isdisjoint(columns):
-            return None
-        return read_corpus(path, ReadOptions(date=NONE), model.read_options)
+        corpus = read_corpus(path, ReadOptions(date=NONE), model.read_options)
     except ChronotextError as error:
-        if not columns:
-            return None
         raise ChronotextError(
             f"{path}: may hold labels that would be lost, but cannot be read ({error}) "
             "Name another output."
         ) from None
+    return corpus.take(corpus.labelled) if corpus.labelled.any() else None
+
+
+def _is_learned(filled: Corpus, name: str, model: Model) -> bool:
+    is_learned = model.has_learned(text_fingerprints(Dataset.in_file_order(filled)))
+    # An update may have left out some of a file's rows, such as unchecked answers.
+    was_collected = name in (update.source for update in model.history.updates[-VERSIONS_KEPT:])
+    return bool(is_learned.all() or (was_collected and is_learned.any()))
+
+
+def _is_edited(table: pl.DataFrame, texts: pl.Series, model: Model) -> bool:
+    """Return whether people have filled a column of their own, or corrected the predictions."""
+    first = table.get_column_index(PICKED_AS if PICKED_AS in table else NEEDS_REVIEW)
+    added = (column for column in table[:, first:] if not _OWN_COLUMN.fullmatch(column.name))
+    if any(as_text(column).str.len_bytes().sum() for column in added):
+        return True
+    if isinstance(model, ExternalModel) or not {"predicted", "confidence"} <= {*table.columns}:
+        return False
+    # The same confidence beside another label shows that this very model gave a different one.
+    table, texts = table[:_ROWS_PREDICTED_AGAIN], texts[:_ROWS_PREDICTED_AGAIN]
+    given = model.predict(Dataset.from_texts(texts, table=table))
+    written = as_text(table["confidence"]).str.replace(",", ".").cast(pl.Float64, strict=False)
+    is_same = written.to_numpy() == given.confidence.round(4)
+    differs = label_column(given.labels) != as_text(table["predicted"]).fill_null("")
+    return bool(is_same.mean() > 0.5 and (is_same & differs.to_numpy()).any())

@@ -9,7 +9,7 @@ from chronotext._evaluation.origins import PICKED_AS, Marks, Origin, StatedOrigi
 from chronotext._features.dataset import Dataset
 from chronotext._features.duplicates import text_fingerprints
 from chronotext._model.model import Model
-from chronotext._utils.arrays import Floats, Mask
+from chronotext._utils.arrays import Floats, Ints, Mask
 from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.messages import option, pluralise
 from chronotext._utils.progress import note
@@ -29,21 +29,24 @@ def measurable_rows(
         return labelled, True
     weights = marks.sampling_weights(corpus.labelled)[corpus.labelled]
     marks = marks.take(corpus.labelled)
-    has_unchecked = stated == "review" or _has_unchecked_answers(labelled, marks, model)
-    if weights.any() and (has_unchecked or not marks.is_passed.any()):
+    origins = _guess_origins(labelled, marks, weights, model)
+    has_unchecked = stated == "review" or Origin.UNCHECKED in origins
+    is_spot_checked = Origin.SPOT_CHECKED in origins or (stated == "review" and weights.any())
+    if is_spot_checked:
         return thin_to_sample(labelled, weights), True
     if has_unchecked and (stated is None or marks.is_passed.any()):
         raise ChronotextError(
             f"{corpus.source}: its labels look like the model's own unchecked answers, which would "
-            "flatter it: sure rows show almost no errors, where the probabilities promise many. If "
-            f"a person checked every row, pass {option('origin', 'random')}. Otherwise label "
-            f"random rows, as {option('spot_check')} in `predict` draws them."
+            "flatter it: they show far fewer errors than the probabilities promise. If a person "
+            f"checked every row, pass {option('origin', 'random')}. Otherwise label random rows, "
+            f"as {option('spot_check')} in `predict` draws them."
         )
-    is_queue = marks.is_queued.all()
-    if stated or is_queue or marks.is_informative.all() or marks.is_spot_check.all():
+    # A file in which every row has a label is what it is, however the model does on it.
+    is_selection = marks.was_shown.any() or marks.is_passed.any() or not corpus.labelled.all()
+    if stated or (is_selection and Origin.RANDOM not in origins):
         warn(
-            f"{corpus.source}: its rows are no random sample, so the scores are of these rows "
-            "alone, and not what new documents get. Label some random rows too."
+            f"{corpus.source}: its labelled rows are no random sample, so the scores are of those "
+            "rows alone, and not what new documents get. Label some random rows too."
         )
         return labelled, False
     if count := marks.is_informative.sum():
@@ -91,10 +94,14 @@ def learned_rows(model: Model, corpus: Corpus) -> Mask:
     return np.asarray(is_learned | np.isin(row_fingerprints(corpus), model.fingerprints))
 
 
-def _has_unchecked_answers(corpus: Corpus, marks: Marks, model: Model | None) -> bool:
+def _guess_origins(corpus: Corpus, marks: Marks, weights: Floats, model: Model | None) -> Ints:
+    """Return the origins of a sample of the rows. Without a tested model, the marks alone tell."""
     if model is None or model.reference.score is None:
-        return bool(marks.is_passed.any() and marks.is_spot_check.any())
+        origins = np.where(marks.review_chance > 0, Origin.REVIEW, Origin.RANDOM)
+        origins[marks.is_informative] = Origin.PICKED
+        return np.where(weights > 0, Origin.SPOT_CHECKED, origins)
     rows = evenly_spaced(len(corpus), MAX_UPDATE_TEST_ROWS)
     _, agreement = model.check_answers(Dataset.in_file_order(corpus.take(rows)))
-    origins, _ = judge_origins(agreement, marks.take(rows), np.zeros(len(rows)), np.zeros(1))
-    return bool((origins == Origin.UNCHECKED).any())
+    # Only a queue is set against the usual confidence: other rows may simply be of another kind.
+    usual = model.reference.precision_curve.counts[0] * marks.review_chance.any()
+    return judge_origins(agreement, marks.take(rows), weights[rows], usual)[0]

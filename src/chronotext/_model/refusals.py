@@ -29,9 +29,10 @@ def refuse_mixed_up_labels(batch: Batch, model: Model) -> None:
     )
     cause = "a label seems misspelt or renamed" if batch.renamed else "labels seem to be swapped"
     remedy = f"give old and new names with {option('label_map')}, or " if batch.renamed else ""
+    blank = f", or if it stands for no label, pass {option('missing_label')}" * bool(batch.renamed)
     raise HarmfulBatchError(
-        f"{batch.source}: {cause}: by its texts, {pairs}. Correct the file. If the change is real, "
-        f"{remedy}pass {option('force', True)}."
+        f"{batch.source}: {cause}: by its texts, {pairs}. Correct the file{blank}. If the change "
+        f"is real, {remedy}pass {option('force', True)}."
     )
 
 

@@ -265,7 +265,7 @@ def _without_recent_batches(record: Record, updates: list[Update]) -> Record:
     rows_left = len(record.recent)
     for update in reversed(updates):
         rows_left -= update.documents
-        if update.origins.keys() != {"random"} or not update.first_date or rows_left < 0:
+        if not (update.refreshed and update.first_date) or rows_left < 0:
             break
         record = record.before(max(day_of(update.first_date), record.origin_day + 1))
     return record
@@ -312,14 +312,15 @@ def _why_not_refreshed(model: Model, batch: Batch, measuring: Mask) -> str | Non
         if (batch.origins == Origin.REVIEW).any():
             return (
                 "the rows were chosen by their confidence, as a review queue is. To measure too, "
-                f"add spot checks with {option('spot_check')}; or if the rows are a random sample, "
-                f"pass {option('origin', 'random')}"
+                f"draw {option('spot_check')} in `predict`, and keep all the rows that need review "
+                "in the file; or if the rows are a random sample, pass "
+                f"{option('origin', 'random')}"
             )
         return "the batch has no new texts that were drawn at random"
     if (batch.dataset.days[batch.weights > 0] == NO_DAY).all():
         return "without dates, the rows cannot be shown to be later than the training data"
     if not measuring.any():
-        return "none of the random rows is later than the training data"
+        return "none of the random rows is later than all that the model has learned"
     if not model.record.in_use:
         return (
             f"that takes {_rows_needed(model):.0f} random rows in all, and the model's updates "

@@ -61,6 +61,8 @@ def _usable_labels(seen: Observations, origin: StatedOrigin | None) -> tuple[Mas
     origins, weights = np.full(len(seen), Origin.PICKED), np.zeros(len(seen))
     # Here the labelled rows need only be a random sample of this file.
     usual = np.histogram(seen.confidence, _CONFIDENCE_BINS, (0, 1))[0].astype(float)
+    if labelled.all() and seen.agreement.is_all_mistakes and not seen.marks.was_shown.any():
+        origin = origin or "random"
     origins[labelled], weights[labelled] = judge_origins(
         seen.agreement.take(labelled),
         seen.marks.take(labelled),
@@ -73,6 +75,11 @@ def _usable_labels(seen: Observations, origin: StatedOrigin | None) -> tuple[Mas
             f"{seen.locations.source}: passed over {pluralise(count, 'label')} that look like the "
             "model's own unchecked answers. If a person checked them, pass "
             f"{option('origin', 'random')}."
+        )
+    elif origin is None and seen.agreement.take(labelled).is_all_mistakes:
+        note(
+            f"{seen.locations.source}: passed over its labels, since only the model's mistakes "
+            f"have one. If they are a random sample, pass {option('origin', 'random')}."
         )
     is_sample = (origins == Origin.RANDOM) | ((weights > 0) & seen.marks.is_spot_check)
     return origins < Origin.PICKED, is_sample
