@@ -60,7 +60,7 @@ def measure(name):
         estimates = {
             "monitor": health.estimate.score,
             "ATC": thresholded_confidence(classifier._model, predictions.confidence),
-            "COT": optimal_transport(classifier._model, predictions.probabilities),
+            "COT": optimal_transport(classifier._model, predictions.probabilities.to_dense(0)),
         }
         precisions, coverage = routed_precisions(classifier, future)
         ages = []

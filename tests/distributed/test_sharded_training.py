@@ -63,13 +63,13 @@ def test_a_fold_on_shards_has_the_terms_and_the_optimum_of_one_machine(client):
     with using_cluster(client):
         shards = shuffled(corpus)
         remote = training.fit_on_shards(shards, method, past, context)
-        scores, fetched = remote.scores(future), remote.compact()
+        scores, fetched = remote.scores(future).values, remote.compact()
     local = replace(method, epochs=100).fit(past, context)
     assert len(shards.texts) > 2
     assert ("words", "later") not in term_weights(fetched.space)
     assert term_weights(fetched.space) == pytest.approx(term_weights(local.space), rel=1e-5)
-    assert np.abs(scores - local.scores(future)).mean() < 0.01
-    assert fetched.scores(future) == pytest.approx(scores, abs=0.005)
+    assert np.abs(scores - local.scores(future).values).mean() < 0.01
+    assert fetched.scores(future).values == pytest.approx(scores, abs=0.005)
 
 
 def test_only_the_commonest_terms_are_kept(table, monkeypatch):

@@ -11,12 +11,14 @@ from chronotext._data.labels import Labels
 from chronotext._evaluation.calibration import Calibration
 from chronotext._evaluation.decision import DecisionRule
 from chronotext._evaluation.predictions import OutOfTimePredictions
+from chronotext._evaluation.score_matrix import ScoreMatrix
 
 NAMES, PRIOR = ("a", "b", "c", "d"), np.full(4, 0.25)
 
 
 def calibrate(scores, lists, several):
     truth = Labels.from_lists(lists, several).reindex(NAMES)
+    scores = ScoreMatrix.from_dense(scores)
     rows, predicted = np.arange(len(scores)), DecisionRule().apply(scores, PRIOR, NAMES)
     fold = OutOfTimePredictions(rows, rows, truth, predicted, -1, PRIOR, scores)
     calibration = Calibration.fit([fold], DecisionRule(), several)

@@ -3,6 +3,7 @@ import pytest
 
 from chronotext._data.labels import Labels
 from chronotext._evaluation.decision import DecisionRule, recent_prior
+from chronotext._evaluation.score_matrix import ScoreMatrix
 
 PRIOR = np.array([0.1, 0.8, 0.1])
 
@@ -22,7 +23,9 @@ PRIOR = np.array([0.1, 0.8, 0.1])
     ],
 )
 def test_labels_come_best_first(rule, scores, expected):
-    decided = rule.apply(np.array([scores], np.float32), PRIOR, ("a", "b", "c"))
+    decided = rule.apply(
+        ScoreMatrix.from_dense(np.array([scores], np.float32)), PRIOR, ("a", "b", "c")
+    )
     assert decided.to_lists() == [expected]
 
 

@@ -13,12 +13,13 @@ from chronotext._data.labels import Labels
 from chronotext._evaluation.decision import DecisionRule
 from chronotext._evaluation.metrics import ConfusionCounts, resolve_metric
 from chronotext._evaluation.ranking import top_columns
+from chronotext._evaluation.score_matrix import ScoreMatrix
 
 NAMES = tuple("abcdefghijklmn")
 
 
 def ranked(scores):
-    return DecisionRule().apply(scores, np.full(len(NAMES), 0.1), NAMES)
+    return DecisionRule().apply(ScoreMatrix.from_dense(scores), np.full(len(NAMES), 0.1), NAMES)
 
 
 @pytest.mark.parametrize("k", [1, 3, 10])

@@ -97,7 +97,7 @@ def test_it_tunes_the_network_and_not_only_the_head(tiny):
     table = PAST.with_columns(text=pl.Series(texts), label=pl.Series(first ^ second).cast(str))
     settings = {"epochs": 40, "learning_rate": 0.001, "frozen": 0, "early_stopping": False}
     scorer, dataset = fit(tiny, table, **settings)
-    assert (scorer.scores(dataset).argmax(1) == dataset.labels.ids).all()
+    assert (scorer.scores(dataset).values.argmax(1) == dataset.labels.ids).all()
 
 
 def test_several_labels(tiny):
@@ -128,7 +128,9 @@ def test_the_quantised_network_scores_as_transformers_does(saved):
         ]
     vectors = np.array([each[0].mean(0) for each in states])
     expected = vectors @ scorer.head.weights.T + scorer.head.biases
-    assert scorer.scores(dataset) == pytest.approx(expected, abs=0.05 * float(np.ptp(expected)))
+    assert scorer.scores(dataset).values == pytest.approx(
+        expected, abs=0.05 * float(np.ptp(expected))
+    )
 
 
 def test_a_network_that_cannot_be_exported_predicts_with_pytorch(tiny, monkeypatch, capfd):
@@ -138,7 +140,7 @@ def test_a_network_that_cannot_be_exported_predicts_with_pytorch(tiny, monkeypat
         kept = scorer.compact()
     assert "predicts with PyTorch" in recorder.notes[0]
     assert capfd.readouterr().out == ""
-    assert (kept.scores(dataset).argmax(1) == dataset.labels.ids).mean() > 0.95
+    assert (kept.scores(dataset).values.argmax(1) == dataset.labels.ids).mean() > 0.95
 
 
 def test_every_command_works(cli, tiny, saved, tmp_path):
@@ -193,14 +195,14 @@ def test_update_learns_a_new_label_from_its_rows_alone_and_keeps_the_old(tiny, s
 def test_merged_labels_add_their_probabilities_and_go_on_learning(tiny):
     (scorer, dataset), method = fit(tiny), make_method("finetune", QUICK)
     before, merged = (
-        np.exp(scorer.scores(dataset)),
+        np.exp(scorer.scores(dataset).values),
         method.merge_labels(scorer, np.array([1, 0, 1]), 2),
     )
     expected = np.column_stack([before[:, 1], before[:, 0] + before[:, 2]])
-    assert np.exp(merged.scores(dataset)) == pytest.approx(expected, rel=1e-4)
+    assert np.exp(merged.scores(dataset).values) == pytest.approx(expected, rel=1e-4)
     labels = replace(dataset.labels, names=("x", "y"), ids=(dataset.labels.ids != 1).astype("i4"))
     updated = method.update(merged, dataset.with_labels(labels), set_up(PAST)[1])
-    assert (updated.scores(dataset).argmax(1) == labels.ids).mean() > 0.95
+    assert (updated.scores(dataset).values.argmax(1) == labels.ids).mean() > 0.95
 
 
 def test_the_head_starts_as_scikit_learns_logistic_regression():
@@ -233,7 +235,7 @@ def test_each_fold_continues_from_the_one_before_and_sees_nothing_later(tiny):
     def scores_of_folds(table):
         tester = backtester(table, make_method("finetune", QUICK | {"encoder": tiny, "folds": 2}))
         method = tester.tune()
-        scores = [fold.kept_scores for fold in tester.out_of_time(method)]
+        scores = [fold.kept_scores.values for fold in tester.out_of_time(method)]
         tester.fit(method, tester.dataset, tester.context)
         return scores
 
@@ -290,7 +292,7 @@ def test_an_interrupted_run_resumes_to_the_same_model(tiny, interrupt, monkeypat
     with listening(unbroken := Recorder()):
         expected, _ = fit(tiny, **settings)
     assert len(resumed.steps) == len(unbroken.steps) - interrupt
-    np.testing.assert_array_equal(found.scores(dataset), expected.scores(dataset))
+    np.testing.assert_array_equal(found.scores(dataset).values, expected.scores(dataset).values)
 
 
 @pytest.mark.parametrize("kind", ["bert", "roberta", "mpnet", "deberta-v2", "albert"])
@@ -303,8 +305,8 @@ def test_keeping_the_frozen_layers_output_changes_nothing(kind, tmp_path, monkey
     assert halved.can_skip_frozen == (kind != "albert")  # That one shares a single layer.
     monkeypatch.setattr(constants, "MAX_KEPT_BYTES", 0)
     monkeypatch.setattr(training.DiskCache, "read", lambda *_: None)
-    assert fit(str(tmp_path), **settings)[0].scores(dataset) == pytest.approx(
-        kept.scores(dataset), abs=0.02
+    assert fit(str(tmp_path), **settings)[0].scores(dataset).values == pytest.approx(
+        kept.scores(dataset).values, abs=0.02
     )
 
 
@@ -322,7 +324,7 @@ def test_running_out_of_memory_splits_the_batch_and_changes_nothing(tiny, monkey
     with listening(recorder := Recorder()):
         found, _ = fit(tiny, mixed_precision=False)
     assert "out of memory" in recorder.notes[-1]
-    assert found.scores(dataset) == pytest.approx(expected.scores(dataset), abs=0.02)
+    assert found.scores(dataset).values == pytest.approx(expected.scores(dataset).values, abs=0.02)
     limit = 0
     with pytest.raises(ChronotextError, match="even one text"):
         fit(tiny)

@@ -21,7 +21,7 @@ def test_agrees_with_the_recipe_written_in_scikit_learn(name):
         LogisticRegression(solver="liblinear").fit(training, members).decision_function(future)
         for members in examples.labels.to_indicators().T
     ]
-    scores = make_method(name).fit(examples, context).scores(examples)
+    scores = make_method(name).fit(examples, context).scores(examples).values
     np.testing.assert_allclose(scores.T, expected, atol=0.01)
 
 

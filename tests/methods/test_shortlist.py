@@ -4,9 +4,9 @@ from taxonomy import subjects
 
 import chronotext
 from chronotext import ChronotextWarning, Classifier
+from chronotext._evaluation.score_matrix import ScoreMatrix
 from chronotext._methods import shortlist
 from chronotext._methods.plain import Plain
-from chronotext._methods.shortlist import ShortlistScorer
 
 SHORT = {"size": 12, "negatives": 8, "epochs": 4}
 
@@ -19,7 +19,7 @@ def trained(request):
 
 @pytest.fixture
 def never_dense(monkeypatch):
-    monkeypatch.setattr(ShortlistScorer, "scores", lambda *_: pytest.fail("scored every label"))
+    monkeypatch.setattr(ScoreMatrix, "to_dense", lambda *_: pytest.fail("scored every label"))
 
 
 def test_it_scores_as_well_as_with_every_label_and_forecasts_that(trained):

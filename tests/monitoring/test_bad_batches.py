@@ -13,6 +13,7 @@ import chronotext
 from chronotext import ChronotextError, Classifier, HarmfulBatchError
 from chronotext._data.labels import Labels
 from chronotext._evaluation.predictions import Predictions
+from chronotext._evaluation.score_matrix import ScoreMatrix
 from chronotext._utils.errors import ChronotextWarning
 
 TABLE = overlapping(8000)
@@ -173,7 +174,9 @@ def test_real_labels_get_through_a_weak_model_that_seldom_gives_the_rare_one(sha
 )
 def test_a_label_that_was_not_scored_has_no_probability(probabilities, shortlist):
     given = Labels.from_lists([["a"], ["c"], ["b"]]).take(slice(2))
-    predictions = Predictions(given, np.array(probabilities), shortlist and np.array(shortlist))
+    predictions = Predictions(
+        given, ScoreMatrix(np.array(probabilities), 3, shortlist and np.array(shortlist))
+    )
     truth = Labels.from_lists([["a", "c"], ["b", "new"]])
     assert predictions.probabilities_of(truth).tolist() == [0.5, 0, 0.125, 0]
 

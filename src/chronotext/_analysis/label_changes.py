@@ -312,7 +312,7 @@ def _cross_predict(
             train.labels.counts() > 0,
         )
         for part in chunks(len(test_rows), batch_size(len(is_learned))):
-            scores = scorer.scores(dataset.take(test_rows[part]))
+            scores = scorer.scores(dataset.take(test_rows[part])).to_dense()
             best = np.where(is_learned, scores, -np.inf).argmax(1)
             predicted[test_rows[part]] = np.where(np.isnan(scores[:, 0]), -1, best)
             label_scores[test_rows[part]] = np.nan_to_num(scores[:, label], posinf=0, neginf=0)

@@ -126,7 +126,7 @@ def _out_of_fold_candidates(
         scorer = methods[position].fit(dataset.take(train_rows), context)
         for part in chunks(len(test_rows), batch_size(label_count)):
             rows = test_rows[part]
-            scores = np.nan_to_num(scorer.scores(dataset.take(rows)), neginf=-1e9)
+            scores = np.nan_to_num(scorer.scores(dataset.take(rows)).to_dense(), neginf=-1e9)
             if position == 0:
                 choose(rows, scores)
             relative = (scores - scores.max(1, keepdims=True)).clip(_MIN_SCORE)

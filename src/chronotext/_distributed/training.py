@@ -15,6 +15,7 @@ from chronotext._data.labels import Labels
 from chronotext._distributed.executor import Remote, current_cluster, tree_reduce
 from chronotext._distributed.shards import Shards, ShardView
 from chronotext._distributed.shortlist import fit_shortlist
+from chronotext._evaluation.score_matrix import ScoreMatrix
 from chronotext._features.dataset import Dataset
 from chronotext._features.information import (
     apply_information,
@@ -73,7 +74,9 @@ def fit_on_shards(shards: Shards, method: Method, dataset: Dataset, context: Fit
         space = _weight_by_information(space, views, row_groups, dataset.labels, plain.emphasis)
     if isinstance(plain, Shortlist):
         scorer = fit_shortlist(plain, space, views, row_groups, dataset, context)
-        return _RemoteScorer(scorer, shards, plain.scores_per_document(targets.width))
+        return _RemoteScorer(
+            scorer, shards, targets.width, plain.scores_per_document(targets.width)
+        )
     sample_weights = plain.sample_weights(dataset)
     layers = plain.time_layers(dataset) or Layers.none(len(dataset))
     solver = _ShardedSvm(plain.solver(dataset, context), int(layers.depths.max()))
@@ -91,7 +94,7 @@ def fit_on_shards(shards: Shards, method: Method, dataset: Dataset, context: Fit
             for shard, (view, rows) in enumerate(zip(views, row_groups, strict=True))
         ]
     weights = solver.fit(shuffled, targets.width)
-    return _RemoteScorer(cluster.submit(LinearScorer, space, weights), shards)
+    return _RemoteScorer(cluster.submit(LinearScorer, space, weights), shards, targets.width)
 
 
 def fit_space(features: str, views: Sequence[ShardView]) -> Remote:
@@ -251,20 +254,22 @@ class _RemoteScorer(Scorer):
 
     scorer: Remote
     shards: Shards
+    label_count: int
     shortlist_size: int | None = None
 
-    def shortlisted_scores(self, documents: Dataset) -> tuple[Floats, Ints | None]:
-        if self.shortlist_size is None:
-            return self.scores(documents), None
-        scorer = self.scorer
-        both = self.shards.map_rows(
-            lambda shard: np.stack(scorer.shortlisted_scores(shard), axis=1), documents, "Scoring"
-        )
-        return both[:, 0].astype(np.float32), both[:, 1].astype(np.int32)
-
-    def scores(self, documents: Dataset) -> Floats:
+    def scores(self, documents: Dataset) -> ScoreMatrix:
         scorer = self.scorer  # The job must not carry the shards along.
-        return self.shards.map_rows(lambda shard: scorer.scores(shard), documents, "Scoring")
+        if self.shortlist_size is None:
+            values = self.shards.map_rows(lambda s: scorer.scores(s).values, documents, "Scoring")
+            return ScoreMatrix.from_dense(values)
+
+        def values_and_labels(shard: Dataset) -> Floats:
+            scores = scorer.scores(shard)
+            return np.stack([scores.values, scores.labels], axis=1)
+
+        both = self.shards.map_rows(values_and_labels, documents, "Scoring")
+        values, labels = both[:, 0].astype(np.float32), both[:, 1].astype(np.int32)
+        return ScoreMatrix(values, self.label_count, labels)
 
     def compact(self) -> Scorer:
         release_memory()

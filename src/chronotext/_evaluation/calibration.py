@@ -18,8 +18,9 @@ from chronotext._data.labels import Labels
 from chronotext._evaluation import constants
 from chronotext._evaluation.decision import DecisionRule
 from chronotext._evaluation.predictions import OutOfTimePredictions, Predictions, newest_folds
-from chronotext._evaluation.ranking import MAX_RANK, RANKING_METRICS, is_among, top_columns
-from chronotext._utils.arrays import Floats, Ints, in_columns, labels_of
+from chronotext._evaluation.ranking import MAX_RANK, RANKING_METRICS
+from chronotext._evaluation.score_matrix import ScoreMatrix
+from chronotext._utils.arrays import Floats, Ints
 from chronotext._utils.serialisation import check_stored, json_keys
 
 EXCLUDED = "\0excluded"  # the name of all true labels that the user has excluded from predictions
@@ -72,7 +73,7 @@ class Calibration:
         samples = [sample for fold in folds[::-1] if len((sample := _sample(fold, rule)).scores)]
         if not samples:
             return cls(multi_label)
-        keeps_order = metric in RANKING_METRICS or folds[-1].shortlist is not None
+        keeps_order = metric in RANKING_METRICS or folds[-1].kept_scores.is_shortlisted
         true_scores = np.concatenate([sample.scores[sample.targets > 0] for sample in samples])
         if not multi_label:
             draft = cls(False, _fit_inverse_temperature(samples))
@@ -103,32 +104,24 @@ class Calibration:
         check_stored(self.multi_label or self.knot is None, "calibration")
 
     def predict(
-        self,
-        scores: Floats,
-        rule: DecisionRule,
-        prior: Floats,
-        names: tuple[str, ...],
-        shortlist: Ints | None = None,
+        self, scores: ScoreMatrix, rule: DecisionRule, prior: Floats, names: tuple[str, ...]
     ) -> Predictions:
         """Return the labels that `rule` gives, with their probabilities."""
-        is_unknown = np.isnan(scores[:, :1])
-        if shortlist is not None and is_unknown.any():
-            commonest = np.argsort(-prior, kind="stable")[: scores.shape[1]].astype(np.int32)
-            shortlist = np.where(is_unknown, commonest, shortlist)
-        probabilities = self.probabilities(scores, rule, prior, shortlist)
-        unlisted = self.unlisted if self.multi_label else 1 - probabilities.sum(1)
-        labels = rule.apply(scores, prior, names, shortlist, ranked=False)
+        scores = scores.listing_commonest(prior)
+        probabilities = scores.with_values(self.probabilities(scores, rule, prior))
+        unlisted = self.unlisted if self.multi_label else 1 - probabilities.values.sum(1)
+        labels = rule.apply(scores, prior, names, ranked=False)
         if rule.ranks:
-            ranking = labels_of(top_columns(probabilities, MAX_RANK), shortlist)
-            labels = replace(labels, ranking=ranking)
-        return Predictions(labels, probabilities, shortlist, unlisted if self.unlisted else 0.0)
+            labels = replace(labels, ranking=probabilities.top(MAX_RANK)[0])
+        return Predictions(labels, probabilities, unlisted if self.unlisted else 0.0)
 
-    def probabilities(
-        self, scores: Floats, rule: DecisionRule, prior: Floats, shortlist: Ints | None = None
-    ) -> Floats:
-        """Return probabilities in the shape of `scores`. A row of NaN scores gets the prior."""
-        shifted = np.nan_to_num(scores + in_columns(rule.label_offsets(prior), shortlist))
-        prior = in_columns(prior, shortlist)
+    def replay(self, fold: OutOfTimePredictions, rule: DecisionRule) -> Predictions:
+        """Return what `predict` makes of a fold's scores."""
+        return self.predict(fold.kept_scores, rule, fold.prior, fold.predicted.names)
+
+    def probabilities(self, scores: ScoreMatrix, rule: DecisionRule, prior: Floats) -> Floats:
+        """Return a probability for each cell. An unreadable document gets the prior."""
+        shifted, prior = np.nan_to_num(rule.shift(scores, prior).values), scores.per_cell(prior)
         terms = zip(self.coefficients, self._features(shifted, prior), strict=True)
         probabilities = _sigmoid(sum((np.float64(c) * x for c, x in terms), np.zeros(1)))
         if not self.multi_label:
@@ -136,8 +129,8 @@ class Calibration:
             logits = of_score * shifted.astype(float) + of_prior * np.log(prior)
             best = shifted.argmax(1)
             probabilities = _share_remainder(best, probabilities, logits, 1 - self.unlisted)
-        is_unknown = np.isnan(scores[:, 0])
-        probabilities[is_unknown] = np.broadcast_to(prior, scores.shape)[is_unknown]
+        is_unreadable = scores.is_unreadable
+        probabilities[is_unreadable] = np.broadcast_to(prior, shifted.shape)[is_unreadable]
         return probabilities
 
     def _features(self, scores: Floats, prior: Floats) -> list[Floats]:
@@ -236,10 +229,8 @@ class ReportedCalibration(Calibration):
             ).tolist()
         return cls(multi_label, coefficients=(*given, *others))
 
-    def probabilities(
-        self, scores: Floats, rule: DecisionRule, prior: Floats, shortlist: Ints | None = None
-    ) -> Floats:
-        features, is_given = _reported_features(scores, prior), scores > 0
+    def probabilities(self, scores: ScoreMatrix, rule: DecisionRule, prior: Floats) -> Floats:
+        features, is_given = _reported_features(scores.values, prior), scores.values > 0
         given, others = (
             _sigmoid(features @ part) for part in np.split(np.array(self.coefficients), 2)
         )
@@ -250,8 +241,8 @@ class ReportedCalibration(Calibration):
         return np.where(is_given, given, others)
 
 
-def reported_scores(labels: Labels, confidence: Floats | None) -> Floats:
-    """Return documents x labels for a classifier that reports only labels and a confidence.
+def reported_scores(labels: Labels, confidence: Floats | None) -> ScoreMatrix:
+    """Return the scores of a classifier that reports only labels and a confidence.
 
     A given label scores above 0, by a constant plus the confidence's logit. The others score -1.
     """
@@ -260,7 +251,7 @@ def reported_scores(labels: Labels, confidence: Floats | None) -> Floats:
     scores = np.full((len(labels), len(labels.names)), -1, np.float32)
     logits = np.log(probabilities / (1 - probabilities))
     scores[labels.row_indices, labels.ids] = _REPORTED_OFFSET + logits
-    return scores
+    return ScoreMatrix.from_dense(scores)
 
 
 def _reported_features(scores: Floats, prior: Floats) -> Floats:
@@ -270,21 +261,18 @@ def _reported_features(scores: Floats, prior: Floats) -> Floats:
 
 def _sample(fold: OutOfTimePredictions, rule: DecisionRule) -> _Sample:
     """Return the fold's documents that have scores, thinned so that fitting is quick."""
-    width = fold.kept_scores.shape[1]
-    rows = np.flatnonzero(~np.isnan(fold.kept_scores[:, 0]))
+    width = fold.kept_scores.values.shape[1]
+    rows = np.flatnonzero(~fold.kept_scores.is_unreadable)
     enough = max(constants.MAX_CALIBRATION_SCORES // width, constants.CALIBRATION_DOCUMENTS)
     rows = rows[:: max(len(rows) // enough, 1)]
     fold = fold.take(rows)
-    truth, shortlist = fold.truth, fold.shortlist
-    if shortlist is None:
-        targets = truth.to_indicators()[:, :width]
-        unlisted = int(truth.counts()[np.array(truth.names) == EXCLUDED].sum())
-    else:
-        targets = is_among(truth, shortlist)
+    truth, scores = fold.truth, rule.shift(fold.kept_scores, fold.prior)
+    targets = scores.indicators(truth).astype(np.float32)
+    if scores.is_shortlisted:
         unlisted = len(truth.ids) - int(targets.sum())
-    scores = fold.kept_scores + in_columns(rule.label_offsets(fold.prior), shortlist)
-    prior = in_columns(fold.prior, shortlist)
-    return _Sample(scores, prior, targets.astype(np.float32), unlisted, fold.row_weights)
+    else:
+        unlisted = int(truth.counts()[np.array(truth.names) == EXCLUDED].sum())
+    return _Sample(scores.values, scores.per_cell(fold.prior), targets, unlisted, fold.row_weights)
 
 
 def _fit_inverse_temperature(samples: Sequence[_Sample]) -> float:

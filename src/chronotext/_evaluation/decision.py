@@ -9,7 +9,8 @@ from chronotext._data.labels import Labels
 from chronotext._data.splits import RECENT_SHARE, newest_rows
 from chronotext._evaluation import constants
 from chronotext._evaluation.ranking import MAX_RANK, top_columns
-from chronotext._utils.arrays import Floats, Ints, in_columns, labels_of, to_indptr
+from chronotext._evaluation.score_matrix import ScoreMatrix
+from chronotext._utils.arrays import Floats, Ints, to_indptr
 from chronotext._utils.compiled import compiled
 from chronotext._utils.serialisation import json_keys
 
@@ -45,24 +46,23 @@ class DecisionRule:
         rarity = -np.log(prior + constants.RARITY_SMOOTHING / len(prior))
         return np.asarray(self.offset * (rarity - rarity.min()), np.float32)
 
+    def shift(self, scores: ScoreMatrix, prior: Floats) -> ScoreMatrix:
+        """Return the scores with the labels' offsets added."""
+        return scores + scores.per_cell(self.label_offsets(prior))
+
     def apply(
-        self,
-        scores: Floats,
-        prior: Floats,
-        names: tuple[str, ...],
-        shortlist: Ints | None = None,
-        ranked: bool = True,
+        self, scores: ScoreMatrix, prior: Floats, names: tuple[str, ...], ranked: bool = True
     ) -> Labels:
         """Return each document's labels, best first, and its ranking if `ranked`.
 
         A row of NaN scores gets the commonest recent label.
         """
-        shifted = scores + in_columns(self.label_offsets(prior), shortlist)
-        max_labels = min(self.max_labels, scores.shape[1])
+        shifted = self.shift(scores, prior)
+        max_labels = min(self.max_labels, scores.values.shape[1])
         sizes = np.empty(len(scores), np.int64)
         ids: Ints = np.empty(len(scores) * max_labels, np.int32)
         _top_labels(
-            shifted,
+            shifted.values,
             threshold=float(self.threshold),
             relative=float(self.relative),
             min_labels=min(self.min_labels, max_labels),
@@ -71,24 +71,24 @@ class DecisionRule:
             ids=ids,
         )
         indptr = to_indptr(sizes)
-        ids = ids[: indptr[-1]].copy()
-        if shortlist is not None:
-            ids = shortlist[np.repeat(np.arange(len(sizes)), sizes), ids]
-        is_unknown, ranking = np.isnan(scores[:, 0]), None
-        ids[indptr[:-1][is_unknown]] = prior.argmax()
+        ids = scores.labels_at(np.repeat(np.arange(len(sizes)), sizes), ids[: indptr[-1]].copy())
+        ids[indptr[:-1][scores.is_unreadable]] = prior.argmax()
+        ranking = None
         if ranked and self.ranks:
-            ranking = labels_of(top_columns(shifted, MAX_RANK), shortlist)
-            ranking[is_unknown] = top_columns(prior[None], ranking.shape[1])
+            ranking, _ = shifted.top(MAX_RANK)
+            ranking[scores.is_unreadable] = top_columns(prior[None], ranking.shape[1])
         return Labels(names, indptr, ids, self.max_labels > 1, ranking)
 
-    def margins(self, scores: Floats, prior: Floats, names: tuple[str, ...]) -> Floats:
+    def margins(self, scores: ScoreMatrix, prior: Floats, names: tuple[str, ...]) -> Floats:
         """Return scores whose highest is the label given, or whose positive ones are the labels."""
-        shifted = np.where(np.isnan(scores), prior, scores + self.label_offsets(prior))
+        shifted = np.where(
+            scores.is_unreadable[:, None], prior, self.shift(scores, prior).to_dense()
+        )
         if self.max_labels == 1:
             return shifted
         shifted -= self.threshold + self.relative * shifted.max(1, keepdims=True)
         # The limits on the number of labels overrule the threshold.
-        is_given = self.apply(scores, prior, names).to_indicators()
+        is_given = self.apply(scores, prior, names, ranked=False).to_indicators()
         return np.where(is_given, shifted.clip(min=1e-6), shifted.clip(max=-1e-6))
 
     def describe(self) -> str:

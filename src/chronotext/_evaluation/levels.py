@@ -18,9 +18,10 @@ from chronotext._evaluation.metrics import DocumentCounts
 from chronotext._evaluation.predictions import OutOfTimePredictions, Predictions
 from chronotext._evaluation.reference import ReferenceStats
 from chronotext._evaluation.routing import PrecisionCurve
+from chronotext._evaluation.score_matrix import ScoreMatrix
 from chronotext._io.hierarchy import Hierarchy
 from chronotext._solvers.neighbours import nearest
-from chronotext._utils.arrays import CSRMatrix, Floats, Ints, in_columns
+from chronotext._utils.arrays import CSRMatrix, Floats, Ints
 from chronotext._utils.serialisation import State, check_stored, from_json, stored_array, to_json
 
 _MIN_SUM = 1e-6
@@ -81,7 +82,7 @@ class Levels:
             return cls(untested, rules[0], np.zeros((count + 1, 3, 0), np.float32))
 
         folds = [f.take(evenly_spaced(len(f), constants.LEVEL_DOCUMENTS)) for f in folds]
-        own = [_predict(fold, rule, calibration) for fold in folds]
+        own = [calibration.replay(fold, rule) for fold in folds]
         by_fold = [_LiftedFold.of(f, p, hierarchy, count) for f, p in zip(folds, own, strict=True)]
         by_level = list(zip(*by_fold, strict=True))
         level_rule = _best_rule(rules, by_level) if multi_label else rules[0]
@@ -93,7 +94,7 @@ class Levels:
             reference = ReferenceStats.fit(level_folds, level_rule, fitted, labels, metric)
             upper.append(Level(labels, fitted, reference))
             tested.append(
-                _outcomes(level_folds, [_predict(f, level_rule, fitted) for f in level_folds])
+                _outcomes(level_folds, [fitted.replay(f, level_rule) for f in level_folds])
             )
         return cls(upper, level_rule, np.array([*tested, _outcomes(folds, own)], np.float32))
 
@@ -138,18 +139,18 @@ class Levels:
         return cls(upper, rule, tested)
 
 
-def lift(own: Predictions, parents: Ints, rule: DecisionRule) -> tuple[Floats, Ints]:
-    """Return the scores and the shortlist at the level where label `i` is under `parents[i]`."""
-    labels, values = own.labels, own.probabilities.astype(np.float32)
+def lift(own: Predictions, parents: Ints, rule: DecisionRule) -> ScoreMatrix:
+    """Return the scores at the level where label `i` is under `parents[i]`."""
+    labels, values = own.labels, own.probabilities.values.astype(np.float32)
     # A given label lifts its ancestors over the threshold, unless it is given only for being best.
     is_chosen = labels.sizes[labels.row_indices] > rule.min_labels
-    cells = labels.row_indices[is_chosen], own.given_columns[is_chosen]
+    cells = labels.row_indices[is_chosen], own.probabilities.columns_of(labels)[is_chosen]
     values[cells] = np.maximum(values[cells], 1.001 * np.exp(rule.threshold))
 
     # A bonus puts the best label's ancestor first. No other may then score more than it does.
     rows, bonus = np.arange(len(values)), values.sum(1) + 1
-    best = own.probabilities.argmax(1)
-    nodes = np.broadcast_to(in_columns(parents, own.shortlist), values.shape)
+    best = own.probabilities.values.argmax(1)
+    nodes = parents[own.probabilities.labels]
     best_sum = (values * (nodes == nodes[rows, best, None])).sum(1, keepdims=True)
     values[rows, best] += bonus
 
@@ -159,7 +160,7 @@ def lift(own: Predictions, parents: Ints, rule: DecisionRule) -> tuple[Floats, I
     )
     queries = CSRMatrix(indptr, nodes.flatten(), values.ravel(), count)
     shortlist, sums = nearest(queries, identity, constants.LEVEL_SHORTLIST_SIZE)
-    return np.log(np.minimum(sums, best_sum).clip(_MIN_SUM)), shortlist
+    return ScoreMatrix(np.log(np.minimum(sums, best_sum).clip(_MIN_SUM)), count, shortlist)
 
 
 def level_prior(prior: Floats, parents: Ints) -> Floats:
@@ -190,9 +191,9 @@ class _LiftedFold:
         return lifted
 
     def predictions(self, rule: DecisionRule) -> OutOfTimePredictions:
-        scores, shortlist = lift(self.own, self.parents, rule)
-        predicted = rule.apply(scores, self.fold.prior, self.names, shortlist)
-        return replace(self.fold, predicted=predicted, scores=scores, shortlist=shortlist)
+        scores = lift(self.own, self.parents, rule)
+        predicted = rule.apply(scores, self.fold.prior, self.names)
+        return replace(self.fold, predicted=predicted, scores=scores)
 
 
 def _best_rule(
@@ -204,13 +205,6 @@ def _best_rule(
         scores = [fold.predictions(lowest).score_rules(rules, "micro_f1") for fold in folds]
         totals += np.average(scores, 0, [each.fold.row_weights.sum() for each in folds])
     return rules[int(totals.round(9).argmax())]
-
-
-def _predict(
-    fold: OutOfTimePredictions, rule: DecisionRule, calibration: Calibration
-) -> Predictions:
-    names = fold.predicted.names
-    return calibration.predict(fold.kept_scores, rule, fold.prior, names, fold.shortlist)
 
 
 def _outcomes(folds: Sequence[OutOfTimePredictions], predictions: Sequence[Predictions]) -> Floats:

@@ -9,9 +9,10 @@ from chronotext._data.labels import Labels
 from chronotext._evaluation.constants import JACKKNIFE_GROUPS, RECENCY_RATIO
 from chronotext._evaluation.decision import DecisionRule
 from chronotext._evaluation.metrics import ConfusionCounts, DocumentCounts
-from chronotext._evaluation.ranking import RANKING_METRICS, top_columns
+from chronotext._evaluation.ranking import RANKING_METRICS
+from chronotext._evaluation.score_matrix import ScoreMatrix
 from chronotext._features.dataset import Dataset
-from chronotext._utils.arrays import Floats, Ints, labels_of
+from chronotext._utils.arrays import Floats, Ints
 from chronotext._utils.parallel import parallel_map
 
 _TIE_BREAK = 1e-5
@@ -22,40 +23,32 @@ class Predictions:
     """Predicted labels with their calibrated probabilities."""
 
     labels: Labels  # each document's best first
-    probabilities: Floats  # documents x labels.names, or in the shape of `shortlist`
-    shortlist: Ints | None = None  # the label in each cell, where not all labels are scored
+    probabilities: ScoreMatrix
     unlisted: Floats | float = 0.0  # the expected number of true labels that the shortlist lacks
 
     def take(self, rows: Ints) -> "Predictions":
-        shortlist = None if self.shortlist is None else self.shortlist[rows]
         unlisted = np.broadcast_to(self.unlisted, len(self.labels))[rows]
-        return Predictions(self.labels.take(rows), self.probabilities[rows], shortlist, unlisted)
-
-    @property
-    def given_columns(self) -> Ints:
-        """The column of `probabilities` in which each of `labels.ids` stands."""
-        rows, ids = self.labels.row_indices, self.labels.ids
-        return ids if self.shortlist is None else (self.shortlist[rows] == ids[:, None]).argmax(1)
+        return Predictions(self.labels.take(rows), self.probabilities.take(rows), unlisted)
 
     @property
     def given_probabilities(self) -> Floats:
         """The probability of each of `labels.ids`."""
-        return self.probabilities[self.labels.row_indices, self.given_columns]
+        return self.probabilities.values_of(self.labels)
 
     @property
     def expected_counts(self) -> DocumentCounts:
         labels = self.labels
         correct = np.bincount(labels.row_indices, self.given_probabilities, len(labels))
-        support = self.probabilities.sum(1) + self.unlisted
+        support = self.probabilities.values.sum(1) + self.unlisted
         return DocumentCounts(correct.astype(float), labels.sizes.astype(float), support)
 
     @property
     def expected_support(self) -> Floats:
         """How many of the documents are expected to have each label."""
-        if self.shortlist is None:
-            return np.asarray(self.probabilities.sum(0))
-        cells, size = self.probabilities.ravel(), len(self.labels.names)
-        listed = np.bincount(self.shortlist.ravel(), cells, size)
+        cells = self.probabilities
+        if not cells.is_shortlisted:
+            return np.asarray(cells.values.sum(0))
+        listed = np.bincount(cells.labels.ravel(), cells.values.ravel(), cells.label_count)
         return np.asarray(listed * self.expected_counts.support.sum() / listed.sum())
 
     def expected(self, metric: str) -> DocumentCounts:
@@ -69,26 +62,18 @@ class Predictions:
 
     def probabilities_of(self, labels: Labels) -> Floats:
         """Return the probability of each of `labels.ids`. A label that was not scored has none."""
-        rows, ids = labels.row_indices, labels.ids
-        if self.shortlist is not None:
-            return np.asarray(
-                (self.probabilities[rows] * (self.shortlist[rows] == ids[:, None])).sum(1)
-            )
-        width = self.probabilities.shape[1]
-        return np.where(ids < width, self.probabilities[rows, ids.clip(max=width - 1)], 0)
+        return self.probabilities.values_of(labels)
 
     def top(self, count: int) -> tuple[Ints, Floats]:
         """Return each document's likeliest labels, best first, and their probabilities."""
-        columns = top_columns(self.probabilities, count)
-        probabilities = np.take_along_axis(self.probabilities, columns, axis=1)
-        return labels_of(columns, self.shortlist), probabilities
+        return self.probabilities.top(count)
 
     @property
     def confidence(self) -> Floats:
         """The mean probability of each document's labels; with none, that none applies."""
         sizes = self.labels.sizes
         confidence = self.expected_counts.true_positives / np.maximum(sizes, 1)
-        confidence[sizes == 0] = (1 - self.probabilities[sizes == 0]).prod(1)
+        confidence[sizes == 0] = (1 - self.probabilities.values[sizes == 0]).prod(1)
         return confidence
 
 
@@ -106,10 +91,9 @@ class OutOfTimePredictions:
     predicted: Labels
     trained_until: int  # the last day that the model had learned from
     prior: Floats  # the label shares that the model had last seen
-    scores: Floats | None = None  # documents x predicted.names; kept only for tuning
+    scores: ScoreMatrix | None = None  # kept only for tuning and calibrating
     method: str = ""  # the method and its settings, for people
     confidence: Floats | None = None  # of each document's labels; kept only where it is shown
-    shortlist: Ints | None = None  # the label in each cell of `scores`, if they are not of all
     weights: Floats | None = None  # how much each document counts, if not all alike
 
     @classmethod
@@ -119,13 +103,11 @@ class OutOfTimePredictions:
         predicted: Labels,
         trained_until: int,
         prior: Floats,
-        scores: Floats | None = None,
-        shortlist: Ints | None = None,
+        scores: ScoreMatrix | None = None,
     ) -> "OutOfTimePredictions":
         """Set a model's predictions beside the true labels of `test`."""
         truth = test.labels.reindex(predicted.names)
-        rows, days = test.rows, test.days
-        return cls(rows, days, truth, predicted, trained_until, prior, scores, shortlist=shortlist)
+        return cls(test.rows, test.days, truth, predicted, trained_until, prior, scores)
 
     @classmethod
     def concatenate(cls, folds: Sequence["OutOfTimePredictions"]) -> "OutOfTimePredictions":
@@ -140,7 +122,6 @@ class OutOfTimePredictions:
             truth=Labels.concatenate([fold.truth for fold in folds]).reindex(predicted.names),
             predicted=predicted,
             scores=None,
-            shortlist=None,
             confidence=np.concatenate(confidences) if len(confidences) == len(folds) else None,
             weights=np.concatenate([fold.row_weights for fold in folds]) if weighted else None,
         )
@@ -158,15 +139,13 @@ class OutOfTimePredictions:
         return np.ones(len(self)) if self.weights is None else self.weights
 
     @property
-    def kept_scores(self) -> Floats:
+    def kept_scores(self) -> ScoreMatrix:
         assert self.scores is not None, "needs predictions that were made with `keep_scores`"
         return self.scores
 
     def with_rule(self, rule: DecisionRule, ranked: bool = True) -> "OutOfTimePredictions":
         """Return the predictions that another decision rule makes of the same scores."""
-        predicted = rule.apply(
-            self.kept_scores, self.prior, self.predicted.names, self.shortlist, ranked
-        )
+        predicted = rule.apply(self.kept_scores, self.prior, self.predicted.names, ranked)
         return replace(self, predicted=predicted)
 
     def take(self, rows: Ints) -> "OutOfTimePredictions":
@@ -176,9 +155,8 @@ class OutOfTimePredictions:
             days=self.days[rows],
             truth=self.truth.take(rows),
             predicted=self.predicted.take(rows),
-            scores=None if self.scores is None else self.scores[rows],
+            scores=None if self.scores is None else self.scores.take(rows),
             confidence=None if self.confidence is None else self.confidence[rows],
-            shortlist=None if self.shortlist is None else self.shortlist[rows],
             weights=None if self.weights is None else self.weights[rows],
         )
 
@@ -188,7 +166,7 @@ class OutOfTimePredictions:
             return self
         predicted = self.predicted.rename(new_names)
         truth = self.truth.rename(new_names).reindex(predicted.names)
-        return replace(self, truth=truth, predicted=predicted, scores=None, shortlist=None)
+        return replace(self, truth=truth, predicted=predicted, scores=None)
 
     def score(self, metric: str) -> float:
         return self.counts().score(metric)

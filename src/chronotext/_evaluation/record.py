@@ -18,6 +18,7 @@ from chronotext._evaluation.decision import DecisionRule
 from chronotext._evaluation.forecast import Forecast, forecast, information
 from chronotext._evaluation.origins import Agreement, Origin
 from chronotext._evaluation.predictions import OutOfTimePredictions, newest_folds
+from chronotext._evaluation.score_matrix import ScoreMatrix
 from chronotext._utils.arrays import Floats, Ints, Mask, Rows, to_indptr
 from chronotext._utils.serialisation import State, check_stored, stored_array
 
@@ -57,7 +58,7 @@ class RecordPart:
         known = np.array([numbers[name] for name in tested.predicted.names], np.int32)
         log_prior = np.ones(len(labels), np.float16)
         log_prior[known] = np.log(tested.prior).clip(max=0)
-        scores, shortlist = tested.kept_scores, tested.shortlist
+        scores, shortlist = tested.kept_scores.values, tested.kept_scores.shortlist
         if shortlist is None:
             scores = scores[:, np.argsort(known)]
         best = scores.max(1)
@@ -109,19 +110,19 @@ class RecordPart:
         known = np.flatnonzero(self.log_prior <= 0)
         names = tuple(self.truth.names[label] for label in known.tolist())
         prior = np.exp(self.log_prior[known].astype(float))
-        scores = self.rows["best"][:, None] + np.where(self.gaps > 0, np.nan, self.gaps)
+        values = self.rows["best"][:, None] + np.where(self.gaps > 0, np.nan, self.gaps)
         shortlist = None
         if self.shortlist is not None:
             shortlist = np.searchsorted(known, self.shortlist).astype(np.int32)
+        scores = ScoreMatrix(values, len(names), shortlist)
         return OutOfTimePredictions(
             rows=np.arange(len(self)),
             days=self.rows["day"],
             truth=self.truth.reindex(names),
-            predicted=rule.apply(scores, prior, names, shortlist),
+            predicted=rule.apply(scores, prior, names),
             trained_until=int(self.rows["day"][0]),
             prior=prior,
             scores=scores,
-            shortlist=shortlist,
             weights=weights,
         )
 

@@ -44,10 +44,7 @@ class ReferenceStats:
         metric: str = "",
     ) -> "ReferenceStats":
         """Replay the folds' scores through the model's rule and calibration, by their weights."""
-        predictions = [
-            calibration.predict(f.kept_scores, rule, f.prior, f.predicted.names, f.shortlist)
-            for f in folds
-        ]
+        predictions = [calibration.replay(fold, rule) for fold in folds]
         weights = np.concatenate([fold.row_weights for fold in folds])
         expected = DocumentCounts.concatenate([each.expected(metric) for each in predictions])
         observed = DocumentCounts.concatenate(

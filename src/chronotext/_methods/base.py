@@ -1,18 +1,17 @@
 """What a method is, and what it may ask of the rest of the library."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import ClassVar, NamedTuple, Protocol, Self, TypeVar
 
-import numpy as np
-
 from chronotext._data.labels import Labels
 from chronotext._data.periods import PeriodSpec
 from chronotext._evaluation.decision import DecisionRule, recent_prior, svm_rules
 from chronotext._evaluation.predictions import OutOfTimePredictions
+from chronotext._evaluation.score_matrix import ScoreMatrix
 from chronotext._features.dataset import Dataset
 from chronotext._io.hierarchy import Hierarchy
 from chronotext._utils.arrays import Floats, Ints
@@ -55,27 +54,20 @@ class Scorer(ABC):
     """A fitted method. Its labels are numbered as in the dataset that it was fitted on."""
 
     @abstractmethod
-    def scores(self, documents: Dataset) -> Floats:
-        """Return documents x labels in float32, with NaN for a document of no known word."""
+    def scores(self, documents: Dataset) -> ScoreMatrix:
+        """Return scores in float32, with NaN for a document of no known word."""
 
     @property
     def shortlist_size(self) -> int | None:
         """How many labels are kept for each document; None if all are."""
         return None
 
-    def shortlisted_scores(self, documents: Dataset) -> tuple[Floats, Ints | None]:
-        """Return the scores that decisions rest on, and the label in each of their cells.
-
-        With no `shortlist_size`, those are `scores` and None.
-        """
+    def shortlisted(self, dense: Callable[[Dataset], Floats], documents: Dataset) -> ScoreMatrix:
+        """Keep the best `shortlist_size` of the scores that `dense` gives for all the labels."""
         if (size := self.shortlist_size) is None:
-            return self.scores(documents), None
-        values, labels = [], []
-        for batch in documents.batches(_DENSE_ROWS_PER_BATCH):
-            scores = self.scores(batch)
-            labels.append(np.argpartition(-scores, size - 1, axis=1)[:, :size].astype(np.int32))
-            values.append(np.take_along_axis(scores, labels[-1], axis=1))
-        return np.concatenate(values), np.concatenate(labels)
+            return ScoreMatrix.from_dense(dense(documents))
+        batches = documents.batches(_DENSE_ROWS_PER_BATCH)
+        return ScoreMatrix.concatenate([ScoreMatrix.from_dense(dense(b), size) for b in batches])
 
     @abstractmethod
     def state(self) -> State:
@@ -99,14 +91,11 @@ class Scorer(ABC):
         self, documents: Dataset, rule: DecisionRule, prior: Floats, names: tuple[str, ...]
     ) -> Labels:
         """Return the labels that `rule` gives, without holding all the scores at once."""
-        parts = []
-        for batch in self.batches(documents, len(names)):
-            scores, shortlist = self.shortlisted_scores(batch)
-            parts.append(rule.apply(scores, prior, names, shortlist))
-        return Labels.concatenate(parts)
+        batches = self.batches(documents, len(names))
+        return Labels.concatenate([rule.apply(self.scores(b), prior, names) for b in batches])
 
     def batches(self, documents: Dataset, label_count: int) -> list[Dataset]:
-        """Cut the documents into batches whose `shortlisted_scores` take bounded memory."""
+        """Cut the documents into batches whose scores take bounded memory."""
         return documents.batches(batch_size(self.shortlist_size or label_count))
 
     def test(
@@ -118,9 +107,9 @@ class Scorer(ABC):
         if not keep_scores:
             predicted = self.predict(test, rule, prior, names)
             return OutOfTimePredictions.of(test, predicted, last_day, prior)
-        scores, shortlist = self.shortlisted_scores(test)
-        predicted = rule.apply(scores, prior, names, shortlist)
-        return OutOfTimePredictions.of(test, predicted, last_day, prior, scores, shortlist)
+        scores = self.scores(test)
+        predicted = rule.apply(scores, prior, names)
+        return OutOfTimePredictions.of(test, predicted, last_day, prior, scores)
 
 
 @dataclass(frozen=True)

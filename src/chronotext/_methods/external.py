@@ -18,6 +18,7 @@ from chronotext._evaluation.decision import DecisionRule
 from chronotext._evaluation.metrics import METRICS
 from chronotext._evaluation.predictions import Predictions
 from chronotext._evaluation.ranking import RANKING_METRICS
+from chronotext._evaluation.score_matrix import ScoreMatrix
 from chronotext._features.dataset import Dataset
 from chronotext._methods.base import FitContext, Method, Scorer
 from chronotext._utils.arrays import Array, Floats, to_indptr
@@ -56,7 +57,7 @@ class _EstimatorScorer(ExternalScorer):
     name: str
     label_names: tuple[str, ...]
 
-    def scores(self, documents: Dataset) -> Floats:
+    def scores(self, documents: Dataset) -> ScoreMatrix:
         texts, names = documents.texts.to_list(), self.label_names
         reported = run_estimator(self.estimator, self.name, texts, sorted(names))
         labels = reported.labels.reindex(names)
@@ -240,7 +241,7 @@ def _confidence(labels: Labels, probabilities: Floats, classes: Any) -> Floats:
     has_columns = classes is not None or labels.multi_label
     if not has_columns or probabilities.shape[1:] != (len(by_column.names),):
         return np.asarray(probabilities.reshape(len(labels), -1).max(1))
-    return Predictions(by_column, probabilities).confidence
+    return Predictions(by_column, ScoreMatrix.from_dense(probabilities)).confidence
 
 
 @contextmanager

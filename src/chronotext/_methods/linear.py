@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from chronotext._data.labels import Labels
+from chronotext._evaluation.score_matrix import ScoreMatrix
 from chronotext._features.blocks import BLOCKS, block_names, parse_features
 from chronotext._features.dataset import Dataset
 from chronotext._features.explanation import rank_words
@@ -15,7 +16,6 @@ from chronotext._features.vocabulary import MIN_DF, Vocabulary
 from chronotext._methods.base import FitContext, Method, Scorer, WeightedTerms
 from chronotext._solvers.neighbours import keep_largest
 from chronotext._solvers.weights import Weights
-from chronotext._utils.arrays import Floats
 from chronotext._utils.serialisation import State
 
 # At three or four bytes a weight, this keeps a model file under 50 MB.
@@ -33,10 +33,10 @@ class LinearScorer(Scorer):
     space: FeatureSpace
     weights: Weights
 
-    def scores(self, documents: Dataset) -> Floats:
+    def scores(self, documents: Dataset) -> ScoreMatrix:
         scores = self.weights.scores(self.space.transform(documents))
         scores[~self.space.has_known_terms(documents)] = np.nan
-        return scores
+        return ScoreMatrix.from_dense(scores)
 
     def compact(self) -> "LinearScorer":
         columns = self.space.alphabetical_order()

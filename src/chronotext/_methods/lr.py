@@ -7,13 +7,13 @@ import numpy as np
 
 from chronotext._data.labels import Labels
 from chronotext._evaluation.decision import DecisionRule, logit_rules
+from chronotext._evaluation.score_matrix import ScoreMatrix
 from chronotext._features.dataset import Dataset
 from chronotext._features.placeholders import with_placeholders
 from chronotext._features.space import FeatureSpace
 from chronotext._methods.base import FitContext, Presets, WeightedTerms
 from chronotext._methods.linear import LinearMethod, LinearScorer
 from chronotext._solvers.logistic import fit_logistic
-from chronotext._utils.arrays import Floats
 from chronotext._utils.serialisation import State
 
 
@@ -84,7 +84,7 @@ class Lr(LinearMethod):
 class _PlaceholderScorer(LinearScorer):
     """A scorer that first replaces user names, links and hashtags by placeholders."""
 
-    def scores(self, documents: Dataset) -> Floats:
+    def scores(self, documents: Dataset) -> ScoreMatrix:
         return super().scores(with_placeholders(documents))
 
     def explain(self, documents: Dataset, labels: Labels, count: int) -> list[WeightedTerms]:

@@ -13,6 +13,7 @@ import numpy as np
 from chronotext._data.labels import Labels
 from chronotext._evaluation import constants
 from chronotext._evaluation.decision import DecisionRule, svm_rules
+from chronotext._evaluation.score_matrix import ScoreMatrix
 from chronotext._features.dataset import Dataset
 from chronotext._features.information import weight_by_information
 from chronotext._features.space import FeatureSpace
@@ -25,7 +26,7 @@ from chronotext._solvers.centroids import Centroids
 from chronotext._solvers.hard_negatives import Blocks, HardNegativeSvm, group_labels
 from chronotext._solvers.svm import Svm
 from chronotext._solvers.weights import Weights
-from chronotext._utils.arrays import CSRMatrix, Floats, Ints, spread
+from chronotext._utils.arrays import CSRMatrix, Floats, Ints
 from chronotext._utils.serialisation import State
 
 MANY_LABELS = 1000  # From here on, a shortlist is scored unless the user names a method.
@@ -43,17 +44,14 @@ class ShortlistScorer(LinearScorer):
     def shortlist_size(self) -> int:
         return min(self.size, len(self.weights.bias))
 
-    def shortlisted_scores(self, documents: Dataset) -> tuple[Floats, Ints]:
+    def scores(self, documents: Dataset) -> ScoreMatrix:
         matrix = self.space.transform(documents)
         shortlist, cosines = self.centroids.nearest(matrix, self.size)
         scores = (
             self.weights.scores_of(matrix, shortlist) + np.float32(self.cosine_weight) * cosines
         )
         scores[~self.space.has_known_terms(documents)] = np.nan
-        return scores, shortlist
-
-    def scores(self, documents: Dataset) -> Floats:
-        return spread(*self.shortlisted_scores(documents), len(self.weights.bias))
+        return ScoreMatrix(scores, len(self.weights.bias), shortlist)
 
     def compact(self) -> "ShortlistScorer":
         columns = self.space.alphabetical_order()

@@ -183,8 +183,8 @@ class Backtester:
             )
             names, parts = predictions.predicted.names, []
             for batch in scorer.batches(later, len(names)):
-                scores, shortlist = scorer.shortlisted_scores(batch)
-                parts.append(calibration.predict(scores, rule, prior, names, shortlist).confidence)
+                scores = scorer.scores(batch)
+                parts.append(calibration.predict(scores, rule, prior, names).confidence)
             predictions = replace(predictions, confidence=np.concatenate(parts))
         return replace(predictions, method=describe_method(method))
 

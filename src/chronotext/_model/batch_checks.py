@@ -104,7 +104,7 @@ def wrong_label_evidence(
     rows, ids = truth.row_indices[is_known], truth.ids[is_known]
     support = predictions.expected_counts.support
     if_right = predictions.probabilities_of(truth)[is_known] / support[rows].clip(1)
-    if predictions.shortlist is not None:
+    if predictions.probabilities.is_shortlisted:
         unlisted = np.broadcast_to(predictions.unlisted, len(truth))[rows] / support[rows].clip(1)
         if_right = np.where(if_right > 0, if_right, unlisted * prior[ids] / prior.sum())
     if_wrong = (1 / len(prior) + prior[ids] / prior.sum()) / 2

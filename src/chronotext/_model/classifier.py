@@ -32,7 +32,7 @@ from chronotext._model.training import train_model
 from chronotext._model.update_report import why_not_better
 from chronotext._model.updating import update_model
 from chronotext._model.versions import ModelFile, save_model
-from chronotext._utils.arrays import Array, Floats, Mask, spread
+from chronotext._utils.arrays import Array, Floats, Mask
 from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.files import StrPath
 from chronotext._utils.keywords import (
@@ -264,8 +264,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         model = self._model
 
         def probabilities(batch: Dataset) -> Floats:
-            found = model.predict(batch)
-            return spread(found.probabilities, found.shortlist, len(model.labels), fill=0)
+            return model.predict(batch).probabilities.to_dense(fill=0)
 
         by_label = np.concatenate(self._map_batches(X, probabilities))
         by_class = np.zeros((len(by_label), len(self.classes_)))

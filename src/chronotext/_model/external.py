@@ -23,6 +23,7 @@ from chronotext._evaluation.calibration import ReportedCalibration, reported_sco
 from chronotext._evaluation.metrics import is_correct, resolve_metric
 from chronotext._evaluation.predictions import recency_weights
 from chronotext._evaluation.reference import ReferenceStats
+from chronotext._evaluation.score_matrix import ScoreMatrix
 from chronotext._features.dataset import Dataset
 from chronotext._io.column_names import is_usual_name
 from chronotext._io.labels import read_labels
@@ -74,7 +75,7 @@ class _LookupScorer(ExternalScorer):
     labels: Labels
     confidence: Floats
 
-    def scores(self, documents: Dataset) -> Floats:
+    def scores(self, documents: Dataset) -> ScoreMatrix:
         store = documents.store
         keys = store.cached(("keys", self.columns), lambda: _keys(store, self.columns))
         rows = np.searchsorted(self.sorted_keys, keys[documents.rows])

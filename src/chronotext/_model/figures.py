@@ -56,7 +56,7 @@ class Figures(NamedTuple):
             reference = replace(reference, precision_curve=curve)
         pooled = OutOfTimePredictions.concatenate(folds)
         # Otherwise the probabilities rank the labels in another order than the scores do.
-        ranks_by_score = metric in RANKING_METRICS or folds[-1].shortlist is not None
+        ranks_by_score = metric in RANKING_METRICS or folds[-1].kept_scores.is_shortlisted
         shows_hit_rate = ranks_by_score and len(labels) > 5
         majority = OutOfTimePredictions.concatenate([*map(_always_commonest, folds)])
         history = replace(

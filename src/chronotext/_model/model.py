@@ -66,8 +66,8 @@ class Model:
 
     def predict(self, documents: Dataset) -> Predictions:
         """Return labels with probabilities. To bound memory, pass one of `batches`."""
-        scores, shortlist = self.scorer.shortlisted_scores(documents)
-        return self.calibration.predict(scores, self.rule, self.prior, self.labels, shortlist)
+        scores = self.scorer.scores(documents)
+        return self.calibration.predict(scores, self.rule, self.prior, self.labels)
 
     def predict_labels(self, documents: Dataset) -> Labels:
         """Return only the labels, for any number of documents."""
@@ -111,15 +111,12 @@ class Model:
 
     def test(self, dataset: Dataset, keep_scores: bool = False) -> OutOfTimePredictions:
         """Predict labelled documents, for scoring."""
-        trained_until = self.trained_until
-        if not keep_scores:
+        scores = self.scorer.scores(dataset) if keep_scores else None
+        if scores is None:
             predicted = self.predict_labels(dataset)
-            return OutOfTimePredictions.of(dataset, predicted, trained_until, self.prior)
-        scores, shortlist = self.scorer.shortlisted_scores(dataset)
-        predicted = self.rule.apply(scores, self.prior, self.labels, shortlist)
-        return OutOfTimePredictions.of(
-            dataset, predicted, trained_until, self.prior, scores, shortlist
-        )
+        else:
+            predicted = self.rule.apply(scores, self.prior, self.labels)
+        return OutOfTimePredictions.of(dataset, predicted, self.trained_until, self.prior, scores)
 
     def read(self, source: Any, options: ReadOptions | None = None) -> Corpus:
         """Read later data as the training data was read, and map its labels to the model's."""

@@ -14,11 +14,12 @@ from chronotext._evaluation import constants
 from chronotext._evaluation.decision import DecisionRule
 from chronotext._evaluation.levels import level_prior, lift
 from chronotext._evaluation.predictions import Predictions
+from chronotext._evaluation.score_matrix import ScoreMatrix
 from chronotext._features.dataset import Dataset
 from chronotext._methods.base import Scorer, WeightedTerms
 from chronotext._model.figures import Figures
 from chronotext._model.model import Model
-from chronotext._utils.arrays import Floats, Ints, in_columns, labels_of, spread, to_indptr
+from chronotext._utils.arrays import Floats, Ints, to_indptr
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import option, quote_all, quoted
 from chronotext._utils.serialisation import State
@@ -35,8 +36,11 @@ class _SubsetScorer(Scorer):
     def shortlist_size(self) -> int | None:
         return self.base.shortlist_size and min(self.base.shortlist_size, len(self.kept))
 
-    def scores(self, documents: Dataset) -> Floats:
-        return np.ascontiguousarray(self.base.scores(documents)[:, self.kept])
+    def scores(self, documents: Dataset) -> ScoreMatrix:
+        def dense(batch: Dataset) -> Floats:
+            return np.ascontiguousarray(self.base.scores(batch).to_dense()[:, self.kept])
+
+        return self.shortlisted(dense, documents)
 
     def explain(self, documents: Dataset, labels: Labels, count: int) -> list[WeightedTerms]:
         return self.base.explain(documents, replace(labels, ids=self.kept[labels.ids]), count)
@@ -57,23 +61,17 @@ class _LevelScorer(Scorer):
     def shortlist_size(self) -> int:
         return min(constants.LEVEL_SHORTLIST_SIZE, int(self.parents.max()) + 1)
 
-    def shortlisted_scores(self, documents: Dataset) -> tuple[Floats, Ints]:
+    def scores(self, documents: Dataset) -> ScoreMatrix:
         own = map(self.model.predict, self.model.batches(documents))
-        scores, shortlists = zip(
-            *(lift(each, self.parents, self.rule) for each in own), strict=True
-        )
-        return np.concatenate(scores), np.concatenate(shortlists)
-
-    def scores(self, documents: Dataset) -> Floats:
-        return spread(*self.shortlisted_scores(documents), int(self.parents.max()) + 1)
+        return ScoreMatrix.concatenate([lift(each, self.parents, self.rule) for each in own])
 
     def explain(self, documents: Dataset, labels: Labels, count: int) -> list[WeightedTerms]:
         """Explain each label by the likeliest of those under it, if that has a score."""
-        own, rows = self.model.predict(documents), labels.row_indices
-        shortlist = None if own.shortlist is None else own.shortlist[rows]
-        is_under = in_columns(self.parents, shortlist) == labels.ids[:, None]
-        columns = np.where(is_under, own.probabilities[rows], -1).argmax(1)
-        ids = labels_of(columns[:, None], shortlist)[:, 0].astype(np.int32)
+        rows = labels.row_indices
+        own = self.model.predict(documents).probabilities.take(rows)
+        is_under = own.per_cell(self.parents) == labels.ids[:, None]
+        columns = np.where(is_under, own.values, -1).argmax(1)
+        ids = own.labels_at(np.arange(len(rows)), columns).astype(np.int32)
         has_score = is_under.any(1)
         indptr = to_indptr(np.bincount(rows[has_score], minlength=len(labels)))
         under = Labels(self.model.labels, indptr, ids[has_score], labels.multi_label)
@@ -179,8 +177,6 @@ class LevelViews:
         predictions = []
         for view in self.models[:-1]:
             assert isinstance(view.scorer, _LevelScorer)
-            scores, shortlist = lift(own, view.scorer.parents, view.rule)
-            predictions.append(
-                view.calibration.predict(scores, view.rule, view.prior, view.labels, shortlist)
-            )
+            scores = lift(own, view.scorer.parents, view.rule)
+            predictions.append(view.calibration.predict(scores, view.rule, view.prior, view.labels))
         return [*predictions, own]

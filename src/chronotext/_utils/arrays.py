@@ -93,29 +93,3 @@ class CSRMatrix:
 def interpolate(old: ArrayLike, new: ArrayLike, weight: float) -> Floats:
     """Return the values that lie `weight` of the way from `old` to `new`."""
     return np.asarray((1 - weight) * np.asarray(old) + weight * np.asarray(new))
-
-
-def in_columns(by_label: Array, shortlist: Ints | None) -> Array:
-    """Return the labels' values, arranged to broadcast against scores with this `shortlist`.
-
-    Scores are documents x labels. With very many labels they are documents x a few candidates
-    instead, and a shortlist of the same shape gives the label in each cell.
-    """
-    return by_label if shortlist is None else by_label[shortlist]
-
-
-def labels_of(columns: Ints, shortlist: Ints | None) -> Ints:
-    """Return the labels in some columns of each row of scores with this `shortlist`."""
-    return columns if shortlist is None else np.take_along_axis(shortlist, columns, axis=1)
-
-
-def spread(
-    values: Floats, shortlist: Ints | None, label_count: int, fill: float | None = None
-) -> Floats:
-    """Return documents x labels. Unlisted labels get `fill`, or 1 less than any listed one."""
-    if shortlist is None:
-        return values
-    dense = np.empty((len(values), label_count), values.dtype)
-    dense[:] = values.min(1, keepdims=True) - 1 if fill is None else fill
-    np.put_along_axis(dense, shortlist, values, axis=1)
-    return dense

@@ -86,7 +86,7 @@ def test_a_damaged_checkpoint_is_ignored(tmp_path):
     def scores():
         dataset, context = topics.examples_and_context()
         scorer = small("cnn").fit(dataset, replace(context, checkpoints=tmp_path))
-        return scorer.scores(dataset)
+        return scorer.scores(dataset).values
 
     expected = scores()
     (kept,) = tmp_path.iterdir()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from chronotext._data.labels import Labels
+from chronotext._evaluation.score_matrix import ScoreMatrix
 from chronotext._features.dataset import Dataset
 from chronotext._methods.base import Scorer, WeightedTerms
 from chronotext._methods.finetune import constants
@@ -35,10 +36,10 @@ class FinetunedScorer(Scorer):
     mixed_precision: bool = False  # which makes a text's scores depend a little on its batch
     sample: list[list[int]] = field(default_factory=list)  # to test quantising on; none forbids it
 
-    def scores(self, documents: Dataset) -> Floats:
+    def scores(self, documents: Dataset) -> ScoreMatrix:
         if self.mixed_precision or self.sample:  # A back-test asks once for each blend.
             key = "finetuned scores", self, documents.rows.tobytes()
-            return documents.store.cached(key, lambda: self._scores(documents)).copy()
+            return documents.store.cached(key, lambda: self._scores(documents))
         return self._scores(documents)
 
     def compact(self) -> "FinetunedScorer":
@@ -108,7 +109,7 @@ class FinetunedScorer(Scorer):
         weighted = [(word, whole - left) for word, left in zip(tried, without, strict=True)]
         return sorted((pair for pair in weighted if pair[1] > 0), key=lambda p: -p[1])[:count]
 
-    def _scores(self, documents: Dataset) -> Floats:
+    def _scores(self, documents: Dataset) -> ScoreMatrix:
         scores = np.full((len(documents), len(self.head.counts)), np.nan, np.float32)
         texts = documents.texts
         rows = np.flatnonzero(texts.str.strip_chars().str.len_bytes().to_numpy())
@@ -117,7 +118,7 @@ class FinetunedScorer(Scorer):
                 ids = self.transformer.token_ids(texts.gather(rows[part]).to_list())
                 scores[rows[part]] = self.head.logits(self._vectors(ids))
                 advance(len(ids))
-        return scores
+        return ScoreMatrix.from_dense(scores)
 
     def _vectors(self, texts: list[list[int]]) -> Floats:
         if self.transformer.graph:

@@ -12,6 +12,7 @@ import torch
 from chronotext._data.labels import Labels
 from chronotext._data.splits import dated_until, undersample_periods, validation_fold
 from chronotext._evaluation.decision import DecisionRule, logit_rules, recent_prior
+from chronotext._evaluation.score_matrix import ScoreMatrix
 from chronotext._features.dataset import Dataset
 from chronotext._features.duplicates import first_copies
 from chronotext._features.embeddings import MIN_TOKENS_PER_PERIOD, EmbeddingKind, Embeddings
@@ -46,15 +47,15 @@ class NeuralScorer(Scorer):
     offsets: Floats  # added to the logits: the decision rule that was chosen with the epoch
     folding: Folding = "full"
 
-    def scores(self, documents: Dataset) -> Floats:
+    def scores(self, documents: Dataset) -> ScoreMatrix:
         if not len(documents):
-            return np.empty((0, len(self.offsets)), np.float32)
+            return ScoreMatrix.from_dense(np.empty((0, len(self.offsets)), np.float32))
         documents = replace(documents, store=documents.store.with_folding(self.folding))
         sequences = self.method.encode(documents, self.words)
         with using_torch(self.network.device):
             scores = self.network.logits(sequences) + self.offsets
         scores[sequences.words.max(1) < FIRST_WORD] = np.nan
-        return scores
+        return ScoreMatrix.from_dense(scores)
 
     def state(self) -> State:
         return {

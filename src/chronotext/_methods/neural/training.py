@@ -15,6 +15,7 @@ from torch.nn import functional
 from chronotext._data.labels import Labels
 from chronotext._evaluation.decision import logit_rules
 from chronotext._evaluation.metrics import ConfusionCounts
+from chronotext._evaluation.score_matrix import ScoreMatrix
 from chronotext._methods.base import FitContext
 from chronotext._methods.neural.data import SequenceDataset
 from chronotext._methods.neural.layers import Network, WordEmbedding
@@ -130,7 +131,9 @@ class Trainer:
         state, truth = self._state, self.validation_set.labels
         logits = self.network.logits(self.validation_set.sequences)
         names, metric = self.train_set.labels.names, self.context.metric
-        by_rule = (rule.apply(logits, self.prior, names) for rule in self._rules)
+        by_rule = (
+            rule.apply(ScoreMatrix.from_dense(logits), self.prior, names) for rule in self._rules
+        )
         scores = np.nan_to_num(
             [ConfusionCounts.from_labels(truth, predicted).score(metric) for predicted in by_rule]
         )

@@ -1,6 +1,5 @@
 """What the methods that are built on another one share."""
 
-from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,10 +10,11 @@ import numpy as np
 from chronotext._data.labels import Labels
 from chronotext._evaluation.decision import DecisionRule
 from chronotext._evaluation.predictions import OutOfTimePredictions, recency_weights
+from chronotext._evaluation.score_matrix import ScoreMatrix
 from chronotext._features.dataset import Dataset
 from chronotext._methods.base import FitContext, Method, Scorer, Search, WeightedTerms
 from chronotext._methods.plain import Plain
-from chronotext._utils.arrays import Floats, Ints, spread
+from chronotext._utils.arrays import Floats
 from chronotext._utils.serialisation import State, check_stored, stored_array
 
 # A member all but abstains on a label that it never saw, so old ones cannot outvote a new label.
@@ -68,20 +68,14 @@ def best_score(method: Method, folds: Sequence[OutOfTimePredictions], search: Se
 
 @dataclass(frozen=True, eq=False)
 class Rescorer(Scorer):
-    """Changes the `shortlisted_scores` of another scorer, whose terms still explain them."""
+    """Changes the scores of another scorer, whose terms still explain them."""
 
     base: Scorer
     label_count: int
 
-    @abstractmethod
-    def shortlisted_scores(self, documents: Dataset) -> tuple[Floats, Ints | None]: ...
-
     @property
     def shortlist_size(self) -> int | None:
         return self.base.shortlist_size
-
-    def scores(self, documents: Dataset) -> Floats:
-        return spread(*self.shortlisted_scores(documents), self.label_count)
 
     def compact(self) -> Self:
         return replace(self, base=self.base.compact())
@@ -109,10 +103,13 @@ class Blend(Scorer):
         ]
         return cls([scorer for scorer, _ in members], np.array(by_label).astype(np.float32))
 
-    def scores(self, documents: Dataset) -> Floats:
+    def scores(self, documents: Dataset) -> ScoreMatrix:
+        return self.shortlisted(self._mean_scores, documents)
+
+    def _mean_scores(self, documents: Dataset) -> Floats:
         sums, total_weights = np.zeros((2, len(documents), self.weights.shape[1]), np.float32)
         for member, weights in zip(self.members, self.weights, strict=True):
-            scores = member.scores(documents)
+            scores = member.scores(documents).to_dense()
             known = ~np.isnan(scores[:, 0])
             sums[known] += scores[known] * weights
             total_weights[known] += weights

@@ -7,6 +7,7 @@ from scipy.special import log_softmax
 
 from chronotext._data.labels import Labels
 from chronotext._evaluation.constants import DEFAULT_INVERSE_TEMPERATURE
+from chronotext._evaluation.score_matrix import ScoreMatrix
 from chronotext._features.dataset import Dataset
 from chronotext._methods.auto import Auto
 from chronotext._methods.base import FitContext, Method, Scorer, Search, WeightedTerms
@@ -30,8 +31,13 @@ class BlendScorer(Scorer):
     def shortlist_size(self) -> int | None:
         return self.linear.shortlist_size
 
-    def scores(self, documents: Dataset) -> Floats:
-        margins, logits = self.linear.scores(documents), self.network.scores(documents)
+    def scores(self, documents: Dataset) -> ScoreMatrix:
+        return self.shortlisted(self._mean_scores, documents)
+
+    def _mean_scores(self, documents: Dataset) -> Floats:
+        margins, logits = (
+            each.scores(documents).to_dense() for each in (self.linear, self.network)
+        )
         if not self.multi_label:
             logits = log_softmax(logits, axis=1)
         scaled = logits / DEFAULT_INVERSE_TEMPERATURE  # which turns margins into logits

@@ -10,6 +10,7 @@ import numpy as np
 
 from chronotext._data.labels import Labels
 from chronotext._evaluation.predictions import recency_weights
+from chronotext._evaluation.score_matrix import ScoreMatrix
 from chronotext._features.dataset import Dataset
 from chronotext._features.metadata import metadata_of
 from chronotext._methods.base import FitContext, Method, Scorer, Search, WeightedTerms, batch_size
@@ -48,14 +49,13 @@ class MetadataEvidence:
         sample = scorer.space.transform(metadata.take(slice(None, None, step)))
         return cls(columns, scorer, scorer.weights.scores(sample).mean(0))
 
-    def scores(self, documents: Dataset, shortlist: Ints | None = None) -> Floats:
-        if shortlist is not None:
-            jobs = chunks(len(documents), batch_size(len(self.mean_scores)))
-            return np.concatenate(
-                [np.take_along_axis(self.scores(documents.take(j)), shortlist[j], 1) for j in jobs]
-            )
-        scores = self.scorer.scores(metadata_of(documents, self.columns))
-        return np.nan_to_num(scores - self.mean_scores)
+    def lifts(self, documents: Dataset, scores: ScoreMatrix) -> Floats:
+        """Return the lift for each cell of `scores`."""
+        metadata, parts = metadata_of(documents, self.columns), []
+        for rows in chunks(len(documents), batch_size(len(self.mean_scores))):
+            lifts = self.scorer.scores(metadata.take(rows)).values - self.mean_scores
+            parts.append(scores.take(rows).gather(np.nan_to_num(lifts)))
+        return np.concatenate(parts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,18 +64,13 @@ class MetaScorer(Scorer):
     evidence: MetadataEvidence
     weight: float
 
-    def scores(self, documents: Dataset) -> Floats:
-        lifts = self.evidence.scores(documents)
-        return self.text.scores(documents) + np.float32(self.weight) * lifts
-
     @property
     def shortlist_size(self) -> int | None:
         return self.text.shortlist_size
 
-    def shortlisted_scores(self, documents: Dataset) -> tuple[Floats, Ints | None]:
-        scores, shortlist = self.text.shortlisted_scores(documents)
-        lifts = self.evidence.scores(documents, shortlist)
-        return scores + np.float32(self.weight) * lifts, shortlist
+    def scores(self, documents: Dataset) -> ScoreMatrix:
+        scores = self.text.scores(documents)
+        return scores + np.float32(self.weight) * self.evidence.lifts(documents, scores)
 
     def compact(self) -> "MetaScorer":
         evidence = replace(self.evidence, scorer=self.evidence.scorer.compact())
@@ -177,7 +172,7 @@ class WithMeta(Wrapper):
             text = search.predict(self.base, split)
             train = split.train.with_labels(split.train.labels.reindex(text.predicted.names))
             evidence = MetadataEvidence.fit(self.columns, train, search.context)
-            lifts = evidence.scores(split.test, text.shortlist)
+            lifts = evidence.lifts(split.test, text.kept_scores)
             for total, weight in zip(totals, _WEIGHTS, strict=True):
                 blended = replace(text, scores=text.kept_scores + np.float32(weight) * lifts)
                 total += fold_weight * blended.score_rules(rules, search.context.metric)

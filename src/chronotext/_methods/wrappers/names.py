@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from chronotext._evaluation.predictions import OutOfTimePredictions
+from chronotext._evaluation.score_matrix import ScoreMatrix
 from chronotext._features.dataset import Dataset
 from chronotext._features.space import FeatureSpace, count_terms
 from chronotext._methods.base import FitContext, Method, Scorer, Search
@@ -82,10 +83,9 @@ class NameScorer(Rescorer):
     names: NameIndex
     weight: float
 
-    def shortlisted_scores(self, documents: Dataset) -> tuple[Floats, Ints | None]:
-        scores, shortlist = self.base.shortlisted_scores(documents)
+    def scores(self, documents: Dataset) -> ScoreMatrix:
         labels, cosines = self.names.matches(documents)
-        return _with_matches(scores, shortlist, labels, self.weight * cosines)
+        return _with_matches(self.base.scores(documents), labels, self.weight * cosines)
 
     def compact(self) -> "NameScorer":
         return replace(super().compact(), names=self.names.compact())
@@ -118,10 +118,8 @@ class WithNames(Wrapper):
             train = split.train.with_labels(split.train.labels.reindex(fold.predicted.names))
             labels, cosines = NameIndex.fit(train, search.context).matches(split.test)
             for folds, weight in zip(by_weight, _WEIGHTS, strict=True):
-                scores, shortlist = _with_matches(
-                    fold.kept_scores, fold.shortlist, labels, weight * cosines
-                )
-                folds.append(replace(fold, scores=scores, shortlist=shortlist))
+                scores = _with_matches(fold.kept_scores, labels, weight * cosines)
+                folds.append(replace(fold, scores=scores))
         by_score = np.array([best_score(tuned, folds, search) for folds in by_weight])
         # Only its name can rightly give a label with no example, and no back-test can show that.
         if not search.dataset.labels.counts().all():
@@ -161,21 +159,14 @@ class WithNames(Wrapper):
         return NameScorer(base, label_count, names, self.weight or _DEFAULT_WEIGHT)
 
 
-def _with_matches(
-    scores: Floats, shortlist: Ints | None, labels: Ints, gains: Floats
-) -> tuple[Floats, Ints | None]:
+def _with_matches(scores: ScoreMatrix, labels: Ints, gains: Floats) -> ScoreMatrix:
     """Add the gains of each document's matching `labels`, of which the best come first."""
-    scores, has_all = scores.copy(), shortlist is None
-    listed = (
-        np.tile(np.arange(scores.shape[1], dtype=np.int32), (len(scores), 1))
-        if shortlist is None
-        else shortlist.copy()
-    )
+    values, listed = scores.values.copy(), scores.labels.copy()
     # A text that the base cannot read may still hold a name.
     is_named = ((gains > 0) & (labels >= 0)).any(1)
-    scores[np.isnan(scores[:, 0]) & is_named] = NEGATIVE_MARGIN
-    _add_matches(scores, listed, labels, gains, NEGATIVE_MARGIN)
-    return scores, None if has_all else listed
+    values[scores.is_unreadable & is_named] = NEGATIVE_MARGIN
+    _add_matches(values, listed, labels, gains, NEGATIVE_MARGIN)
+    return ScoreMatrix(values, scores.label_count, listed if scores.is_shortlisted else None)
 
 
 @compiled

@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from chronotext._evaluation.score_matrix import ScoreMatrix
 from chronotext._features.dataset import Dataset
 from chronotext._io.hierarchy import Hierarchy
 from chronotext._methods.base import FitContext, Method, Scorer, Search
 from chronotext._methods.wrappers.base import Rescorer, Wrapper, best_score
-from chronotext._utils.arrays import Floats, Ints, in_columns
+from chronotext._utils.arrays import Floats, Ints
 from chronotext._utils.compiled import compiled
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import option
@@ -28,10 +29,9 @@ class ParentScorer(Rescorer):
     ancestors: Ints  # the levels above the labels x labels
     weight: float
 
-    def shortlisted_scores(self, documents: Dataset) -> tuple[Floats, Ints | None]:
-        scores, shortlist = self.base.shortlisted_scores(documents)
-        lifts = _log_shares(scores, shortlist, self.ancestors)
-        return scores + np.float32(self.weight) * lifts, shortlist
+    def scores(self, documents: Dataset) -> ScoreMatrix:
+        scores = self.base.scores(documents)
+        return scores + np.float32(self.weight) * _log_shares(scores, self.ancestors)
 
     def state(self) -> State:
         return {"base": self.base.state(), "ancestors": self.ancestors}
@@ -54,8 +54,7 @@ class WithParents(Wrapper):
             return tuned
         folds = [search.predict(tuned.base, split) for split in search.selection_splits]
         lifts = [
-            _log_shares(f.kept_scores, f.shortlist, _ancestors(f.predicted.names, search.context))
-            for f in folds
+            _log_shares(f.kept_scores, _ancestors(f.predicted.names, search.context)) for f in folds
         ]
         scores = []
         for weight in _WEIGHTS:
@@ -117,14 +116,16 @@ def _ancestors(names: tuple[str, ...], context: FitContext) -> Ints:
     return np.array([ids for _, ids in levels], np.int32)
 
 
-def _log_shares(scores: Floats, shortlist: Ints | None, ancestors: Ints) -> Floats:
+def _log_shares(scores: ScoreMatrix, ancestors: Ints) -> Floats:
     """Return, in the shape of `scores`, the mean logarithm of each label's ancestors' shares."""
-    logits = np.nan_to_num(_INVERSE_TEMPERATURE * (scores - scores.max(1, keepdims=True)))
+    logits = np.nan_to_num(
+        _INVERSE_TEMPERATURE * (scores.values - scores.values.max(1, keepdims=True))
+    )
     shares = np.exp(logits.clip(-30))
     shares /= shares.sum(1, keepdims=True)
     total, sums = np.zeros_like(shares), np.empty_like(shares)
     for level in ancestors:
-        nodes = np.broadcast_to(in_columns(level, shortlist), shares.shape).copy()
+        nodes = np.broadcast_to(scores.per_cell(level), shares.shape).copy()
         _sum_by_node(shares, nodes, np.zeros(len(level), np.float32), sums)
         total += np.log(sums)
     return np.asarray(total / np.float32(len(ancestors)))

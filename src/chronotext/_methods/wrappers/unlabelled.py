@@ -72,8 +72,8 @@ class WithUnlabelled(Wrapper):
         for batch in new.batches(batch_size(len(names))):
             scores = scorer.scores(batch)
             predicted.append(rule.apply(scores, prior, names))
-            bests.append(scores.argmax(1))
-            margins.append(_margins(scores, single_label=rule.max_labels == 1))
+            bests.append(scores.top(1)[0][:, 0])
+            margins.append(_margins(scores.values, single_label=rule.max_labels == 1))
         best, margin = np.concatenate(bests), np.concatenate(margins)
         kept = np.zeros(len(new), np.bool_)
         for label in np.unique(best):
