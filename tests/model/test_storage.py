@@ -116,6 +116,8 @@ def places(state, path=()):
 def forgeries(value):
     if not isinstance(value, np.ndarray):
         return [None, -1, 10**30, 1e300, "x", "\ud800", [], {}]
+    if value.dtype == bool:
+        return [value[:-1], value[None], value.astype(np.int16), np.append(value, True), None]
     largest = np.inf if value.dtype.kind == "f" else np.iinfo(value.dtype).max
     extremes = np.full_like(value, largest), np.zeros_like(value), -value
     return [value[:-1], value[None], value.astype(np.int16), *extremes, None]

@@ -6,6 +6,7 @@ again.
 """
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from chronotext._features.tokens import Tokens
 from chronotext._utils.arrays import Floats, Ints, Mask
 from chronotext._utils.parallel import raise_if_cancelled
 from chronotext._utils.progress import task
-from chronotext._utils.serialisation import State, check_stored, stored_array
+from chronotext._utils.serialisation import Stored, StoredArray
 
 # These change which words are listed. All are set by hand.
 MIN_USES = 20  # a period says little of a word until it uses it this often
@@ -27,23 +28,14 @@ _SHUFFLES_FOR_THRESHOLD = 99  # so that by chance any word is listed once in a h
 
 
 @dataclass(frozen=True, eq=False)
-class ContextShifts:
+class ContextShifts(Stored):
     """The words that stand out, the largest shift first."""
 
-    words: Ints
-    z_scores: Floats  # standard deviations beyond the word's own shift under shuffled dates
-    periods: Ints  # words x 2: the two periods that differ most
-
-    def state(self) -> State:
-        return {"words": self.words, "z_scores": self.z_scores, "periods": self.periods}
-
-    @classmethod
-    def from_state(cls, state: State, word_count: int, period_count: int) -> "ContextShifts":
-        words = stored_array(state, "words", np.int64, None)
-        periods = stored_array(state, "periods", np.int64, len(words), 2)
-        check_stored(((words >= 0) & (words < word_count)).all(), "moved words")
-        check_stored(((periods >= 0) & (periods < period_count)).all(), "moved words")
-        return cls(words, stored_array(state, "z_scores", np.float64, len(words)), periods)
+    words: Annotated[Ints, StoredArray(np.int64, "shifts", indexes="word_count")]
+    # Standard deviations beyond the word's own shift under shuffled dates.
+    z_scores: Annotated[Floats, StoredArray(np.float64, "shifts")]
+    # The two periods that differ most.
+    periods: Annotated[Ints, StoredArray(np.int64, "shifts", 2, indexes="period_count")]
 
 
 def find_context_shifts(

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated, Any, Self
 
 import numpy as np
 import polars as pl
@@ -29,7 +30,12 @@ from chronotext._utils.files import StrPath, atomic_write
 from chronotext._utils.filesystems import local_path
 from chronotext._utils.messages import option
 from chronotext._utils.progress import task
-from chronotext._utils.serialisation import State, check_stored, stored_array
+from chronotext._utils.serialisation import (
+    State,
+    Stored,
+    StoredArray,
+    check_stored,
+)
 
 VECTORS_FILE = "vectors.safetensors"
 GENERAL = "general"  # the name of the vectors that disregard time
@@ -37,15 +43,15 @@ MAX_WORDS = 15_000  # Huang and Paul (2019)
 
 
 @dataclass(frozen=True, eq=False)
-class WordVectors:
+class WordVectors(Stored):
     """Each word's vector in each view: the periods, oldest first, and last the whole corpus."""
 
     embedding: str
     words: list[str]
     views: list[str]
-    vectors: Floats  # views x words x dimensions
-    counts: Ints  # views x words
-    shifts: ContextShifts | None  # Static vectors and files of format 1 have none.
+    vectors: Annotated[Floats, StoredArray(np.float32, "view_count", "word_count", None)]
+    counts: Annotated[Ints, StoredArray(np.int64, "view_count", "word_count")]
+    shifts: ContextShifts | None = None  # Static vectors and files of format 1 have none.
 
     @property
     def file_names(self) -> list[str]:
@@ -69,37 +75,25 @@ class WordVectors:
                 words = [self.words[index] for index in used]
                 _write_word2vec(folder / name, words, self.vectors[view, used])
                 advance(1)
-        storage.write_state(folder / VECTORS_FILE, self._state())
+        storage.write_state(folder / VECTORS_FILE, self.state())
         for name in set(earlier_names) - set(self.file_names):
             (folder / name).unlink(missing_ok=True)
 
     @classmethod
     def load(cls, folder: StrPath) -> "WordVectors":
-        return storage.read_state(Path(folder, VECTORS_FILE), cls._from_state)
+        return storage.read_state(Path(folder, VECTORS_FILE), cls.from_state)
 
-    def _state(self) -> State:
-        return {
-            "embedding": self.embedding,
-            "words": StringArray.of(self.words).state(),
-            "views": self.views,
-            "vectors": self.vectors,
-            "counts": self.counts,
-            "shifts": self.shifts and self.shifts.state(),
-        }
+    def state(self) -> State:
+        return super().state() | {"words": StringArray.of(self.words).state()}
 
     @classmethod
-    def _from_state(cls, state: State) -> "WordVectors":
-        words = StringArray.from_state(state["words"]).to_list()
-        # Encoding refuses a name that is no text, or that no file could hold.
-        views = [view.encode().decode() for view in state["views"]]
-        check_stored(state["embedding"] in EMBEDDING_KINDS, "embeddings")
+    def from_state(cls, state: State, /, **given: Any) -> Self:
+        words, views = StringArray.from_state(state["words"]).to_list(), len(state["views"])
         check_stored(views and words and all(words), "embeddings")
-        vectors = stored_array(state, "vectors", np.float32, len(views), len(words), None)
-        counts = stored_array(state, "counts", np.int64, len(views), len(words))
-        shifts = None
-        if state.get("shifts") is not None:
-            shifts = ContextShifts.from_state(state["shifts"], len(words), len(views) - 1)
-        return cls(state["embedding"], words, views, vectors, counts, shifts)
+        check_stored(state["embedding"] in EMBEDDING_KINDS, "embeddings")
+        return super().from_state(
+            state, words=words, word_count=len(words), view_count=views, period_count=views - 1
+        )
 
 
 def holds_word_vectors(path: object) -> bool:

@@ -7,6 +7,7 @@ So whatever is given at one level has its parent given at the level above.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Annotated, Any, Self
 
 import numpy as np
 
@@ -22,42 +23,42 @@ from chronotext._evaluation.score_matrix import ScoreMatrix
 from chronotext._io.hierarchy import Hierarchy
 from chronotext._solvers.neighbours import nearest
 from chronotext._utils.arrays import CSRMatrix, Floats, Ints
-from chronotext._utils.serialisation import State, check_stored, from_json, stored_array, to_json
+from chronotext._utils.serialisation import (
+    State,
+    Stored,
+    StoredArray,
+    Within,
+    check_stored,
+)
 
 _MIN_SUM = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
-class Level:
+class Level(Stored):
     """What the back-test showed at one level."""
 
     labels: tuple[str, ...]  # as they were then; an update may add others
     calibration: Calibration
     reference: ReferenceStats
 
-    def state(self) -> State:
-        return {
-            "labels": self.labels,
-            "calibration": to_json(self.calibration),
-            "baseline": self.reference.state(),
-        }
-
     @classmethod
-    def from_state(cls, state: State) -> "Level":
-        labels, calibration = tuple(state["labels"]), from_json(Calibration, state["calibration"])
-        calibration.check_stored()
-        return cls(labels, calibration, ReferenceStats.from_state(state["baseline"], len(labels)))
+    def from_state(cls, state: State, /, **given: Any) -> Self:
+        return super().from_state(state, label_count=len(state["labels"]))
+
+    def check_stored(self) -> None:
+        self.calibration.check_stored()
 
 
 @dataclass(frozen=True, eq=False)
-class Levels:
+class Levels(Stored):
     """The levels above a model's own labels, from the top down."""
 
     upper: list[Level]
     rule: DecisionRule
     # For each level, the model's own too: each back-test document's confidence, its number of
     # labels, and that of the right ones. The shape is levels x 3 x documents.
-    tested: Floats
+    tested: Annotated[Floats, StoredArray(np.float32, None, 3, None), Within(0)]
 
     @classmethod
     def fit(
@@ -122,21 +123,12 @@ class Levels:
             is_left &= outcomes[0] < thresholds[-1]
         return thresholds[::-1]
 
-    def state(self) -> State:
-        upper = [level.state() for level in self.upper]
-        return {"upper": upper, "rule": to_json(self.rule), "tested": self.tested}
-
-    @classmethod
-    def from_state(cls, state: State) -> "Levels":
-        upper, rule = (
-            [*map(Level.from_state, state["upper"])],
-            from_json(DecisionRule, state["rule"]),
-        )
-        tested = stored_array(state, "tested", np.float32, len(upper) + 1, 3, None)
-        check_stored(upper and (tested >= 0).all() and (tested[:, 0] <= 1).all(), "levels")
+    def check_stored(self) -> None:
+        rule = self.rule
+        check_stored(self.upper and len(self.tested) == len(self.upper) + 1, "levels")
+        check_stored((self.tested[:, 0] <= 1).all(), "levels")
         check_stored(0 <= rule.min_labels <= 1 <= rule.max_labels, "decision rule")
         check_stored(rule.min_labels + rule.max_labels > 1 and rule.threshold <= 0, "decision rule")
-        return cls(upper, rule, tested)
 
 
 def lift(own: Predictions, parents: Ints, rule: DecisionRule) -> ScoreMatrix:

@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Literal, get_args
+from typing import Annotated, Literal, get_args
 
 import numpy as np
 import polars as pl
@@ -23,7 +23,7 @@ from chronotext._evaluation.routing import PrecisionCurve
 from chronotext._utils.arrays import Floats, Ints, Mask, Rows
 from chronotext._utils.errors import ChronotextError, check_choice
 from chronotext._utils.messages import option
-from chronotext._utils.serialisation import State, check_stored, stored_array
+from chronotext._utils.serialisation import Stored, StoredArray, Within
 
 # The column in which `select` says why it took a row, and what it says.
 PICKED_AS, RANDOM, INFORMATIVE = "picked_as", "random", "informative"
@@ -109,14 +109,17 @@ class Marks:
         return weights
 
 
+_Probabilities = Annotated[Floats, StoredArray(np.float32, "rows", loaded_as=float), Within(0, 1)]
+
+
 @dataclass(frozen=True, eq=False)
-class Agreement:
+class Agreement(Stored):
     """Whether each row's labels are the model's answer, and how likely that was."""
 
-    confidence: Floats
-    error_chance: Floats  # that the true labels differ from the answer, by the probabilities
-    overlap: Floats  # of the labels and the answer, from 0 to 1
-    was_shown: Mask  # as in `Marks`
+    confidence: _Probabilities
+    error_chance: _Probabilities  # that the true labels differ from the answer
+    overlap: _Probabilities  # of the labels and the answer, from 0 to 1
+    was_shown: Annotated[Mask, StoredArray(np.bool_, "rows")]  # as in `Marks`
 
     @classmethod
     def of(cls, truth: Labels, predictions: Predictions, tested: PrecisionCurve) -> "Agreement":
@@ -166,15 +169,6 @@ class Agreement:
         checked = constants.CHECKED_ERROR_RATIO
         if_agrees = np.log((1 - share * self.error_chance) / (1 - checked * self.error_chance))
         return np.where(self.agrees, if_agrees, np.log(share / checked))
-
-    def state(self) -> State:
-        return {"rows": np.array([*vars(self).values()], np.float32)}
-
-    @classmethod
-    def from_state(cls, state: State) -> "Agreement":
-        rows = stored_array(state, "rows", np.float32, 4, None).astype(float)
-        check_stored(((rows >= 0) & (rows <= 1)).all(), "recent rows")
-        return cls(rows[0], rows[1], rows[2], rows[3] > 0)
 
 
 def stated_origin(origin: StatedOrigin | None, hand_picked: bool = False) -> StatedOrigin | None:

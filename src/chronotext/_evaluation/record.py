@@ -6,6 +6,7 @@ thresholds and forecast are functions of it.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Annotated
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from chronotext._evaluation.origins import Agreement, Origin
 from chronotext._evaluation.predictions import OutOfTimePredictions, newest_folds
 from chronotext._evaluation.score_matrix import ScoreMatrix
 from chronotext._utils.arrays import Floats, Ints, Mask, Rows, to_indptr
-from chronotext._utils.serialisation import State, check_stored, stored_array
+from chronotext._utils.serialisation import State, Stored, Within, check_stored, stored_array
 
 _LARGEST_FLOAT16 = 60_000
 _BYTES_PER_ROW = 32  # besides its scores
@@ -174,15 +175,17 @@ class RecordPart:
         }
 
     @classmethod
-    def from_state(cls, state: State, labels: tuple[str, ...], multi_label: bool) -> "RecordPart":
+    def from_state(
+        cls, state: State, label_names: tuple[str, ...], multi_label: bool, **_: object
+    ) -> "RecordPart":
         sizes = stored_array(state, "label_counts", np.int32, None)
         rows = np.zeros(len(sizes), _ROW)
         for name in _ROW.names or ():
             rows[name] = stored_array(state, name, _ROW[name].type, len(rows))
         ids = stored_array(state, "labels", np.int32, int(sizes.sum()))
         check_stored(len(rows) and (sizes >= 0).all() and (rows["weight"] >= 0).all(), "record")
-        check_stored(((ids >= 0) & (ids < len(labels))).all(), "record")
-        log_prior = stored_array(state, "log_prior", np.float16, len(labels))
+        check_stored(((ids >= 0) & (ids < len(label_names))).all(), "record")
+        log_prior = stored_array(state, "log_prior", np.float16, len(label_names))
         known, shortlist = np.flatnonzero(log_prior <= 0), None
         gaps = stored_array(state, "gaps", np.float16, len(rows), None)
         if state["shortlist"] is None:
@@ -190,25 +193,26 @@ class RecordPart:
         else:
             shortlist = stored_array(state, "shortlist", np.int32, *gaps.shape)
             check_stored(gaps.shape[1] and np.isin(shortlist, known).all(), "record")
-        truth = Labels(labels, to_indptr(sizes), ids, multi_label)
+        truth = Labels(label_names, to_indptr(sizes), ids, multi_label)
         return cls(rows, truth, log_prior, gaps, shortlist)
 
 
 @dataclass(frozen=True, eq=False)
-class Record:
+class Record(Stored):
     """A model's newest out-of-time predictions, oldest first. Older files have none."""
 
     parts: list[RecordPart] = field(default_factory=list)
     in_use: bool = False  # whether the model's figures follow from it, and not from an older file
     # The length of the forecast's horizon, which is the record's unit of time.
-    horizon_documents: int = 1
-    horizon_days: int = 1
-    origin_day: int = 0  # the day of time 0
-    ageing: float = 0.0  # what a model's score loses in one horizon without updates
+    horizon_documents: Annotated[int, Within(1, 1e12)] = 1
+    horizon_days: Annotated[int, Within(1, 1e12)] = 1
+    origin_day: Annotated[int, Within(-1e12, 1e12)] = 0  # the day of time 0
+    # What a model's score loses in one horizon without updates.
+    ageing: Annotated[float, Within(0, 2)] = 0.0
     # The newest rows of updates, whatever their origin. They help to judge a small batch.
     recent: Agreement = field(default_factory=Agreement.empty)
     # For each label, the evidence that its meaning has shifted, as a log-likelihood ratio.
-    shifts: dict[str, float] = field(default_factory=dict)
+    shifts: dict[str, Annotated[float, Within(0, 1e6)]] = field(default_factory=dict)
 
     def with_backtest(
         self, folds: Sequence[OutOfTimePredictions], labels: tuple[str, ...], copies: Ints
@@ -354,37 +358,6 @@ class Record:
     def _recency(self, part: RecordPart) -> Floats:
         ages = (self.parts[-1].rows["time"].max() - part.rows["time"]).astype(float)
         return np.asarray(constants.RECENCY_RATIO ** -ages.clip(0, constants.MAX_RECORD_AGE))
-
-    def state(self) -> State:
-        return {
-            "parts": [part.state() for part in self.parts],
-            "in_use": self.in_use,
-            "horizon_documents": self.horizon_documents,
-            "horizon_days": self.horizon_days,
-            "origin_day": self.origin_day,
-            "ageing": self.ageing,
-            "recent": self.recent.state(),
-            "shifts": self.shifts,
-        }
-
-    @classmethod
-    def from_state(cls, state: State, labels: tuple[str, ...], multi_label: bool) -> "Record":
-        documents, days, day = (
-            state[k] for k in ("horizon_documents", "horizon_days", "origin_day")
-        )
-        check_stored(1 <= documents < 1e12 and 1 <= days < 1e12 and abs(day) < 1e12, "horizon")
-        check_stored(0 <= state["ageing"] <= 2, "ageing")
-        check_stored(all(0 <= each < 1e6 for each in state["shifts"].values()), "shifts")
-        return cls(
-            [RecordPart.from_state(part, labels, multi_label) for part in state["parts"]],
-            bool(state["in_use"]),
-            documents,
-            days,
-            day,
-            state["ageing"],
-            Agreement.from_state(state["recent"]),
-            state["shifts"],
-        )
 
 
 def are_repeats(texts: Ints) -> Mask:

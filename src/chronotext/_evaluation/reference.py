@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
 
@@ -15,17 +16,22 @@ from chronotext._evaluation.predictions import OutOfTimePredictions, newest_fold
 from chronotext._evaluation.routing import PrecisionCurve
 from chronotext._utils.arrays import Floats, Ints
 from chronotext._utils.parallel import chunks
-from chronotext._utils.serialisation import State, check_stored, stored_array
+from chronotext._utils.serialisation import Stored, StoredArray, Within, json_keys
 
 
+@json_keys(shares="label_shares", curve="precision_curve")
 @dataclass(frozen=True, eq=False)
-class ReferenceStats:
+class ReferenceStats(Stored):
     """What out-of-time predictions showed of a model's score, confidence and predicted labels."""
 
-    score: float | None  # micro F1, or the model's ranking metric; None if there was no back-test
-    overconfidence: float  # the score that the probabilities promised, less the true one
-    error: float  # its standard deviation between stretches of time, beyond sampling noise
-    label_shares: Floats  # of the documents that were given each label
+    # Micro F1, or the model's ranking metric. None if there was no back-test.
+    score: Annotated[float | None, Within(0, 1)]
+    # The score that the probabilities promised, minus the observed score.
+    overconfidence: Annotated[float, Within(-1, 1)]
+    # The standard deviation of the overconfidence over time, beyond sampling noise.
+    error: Annotated[float, Within(0, 2)]
+    # The share of the documents for which each label was predicted.
+    label_shares: Annotated[Floats, StoredArray(np.float64, "label_count"), Within(0, 1)]
     precision_curve: PrecisionCurve
 
     @classmethod
@@ -97,27 +103,3 @@ class ReferenceStats:
         shares = np.bincount(targets + 1, self.label_shares, label_count + 1)[1:].astype(float)
         curve = self.precision_curve.merge_labels(targets, label_count)
         return replace(self, label_shares=shares.clip(max=1), precision_curve=curve)
-
-    def state(self) -> State:
-        return {
-            "score": self.score,
-            "overconfidence": self.overconfidence,
-            "error": self.error,
-            "shares": self.label_shares,
-            "curve": self.precision_curve.state(),
-        }
-
-    @classmethod
-    def from_state(cls, state: State, label_count: int) -> "ReferenceStats":
-        score, overconfidence, error = state["score"], state["overconfidence"], state["error"]
-        check_stored(score is None or 0 <= score <= 1, "baseline")
-        check_stored(-1 <= overconfidence <= 1 and 0 <= error <= 2, "baseline")
-        shares = stored_array(state, "shares", np.float64, label_count)
-        check_stored(((shares >= 0) & (shares <= 1)).all(), "shares")
-        return cls(
-            score,
-            overconfidence,
-            error,
-            shares,
-            PrecisionCurve.from_state(state["curve"], label_count),
-        )

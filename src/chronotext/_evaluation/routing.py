@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Annotated
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from chronotext._evaluation.predictions import OutOfTimePredictions, Predictions
 from chronotext._utils.arrays import Floats, Ints, Mask
 from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.messages import option, pluralise, quote_all, quoted
-from chronotext._utils.serialisation import State, check_stored, stored_array
+from chronotext._utils.serialisation import Stored, StoredArray, Within, check_stored
 
 _BINS, _LABEL_BINS = 200, 50
 _PRECISIONS_SHOWN = 0.7, 0.8, 0.9, 0.95, 0.99
@@ -67,19 +68,24 @@ class Router:
 
 
 @dataclass(frozen=True, eq=False)
-class PrecisionCurve:
+class PrecisionCurve(Stored):
     """Histograms over confidence, from out-of-time predictions."""
 
-    counts: Floats  # of documents, of predicted labels and of the right ones: 3 x bins
-    # Of the times that each label was predicted, and was right, over its probability:
-    # 2 x labels x bins. Files of format 1 lack them.
-    label_counts: Floats | None
-    # A text with a larger share of unknown words needs review. Files of format 1 have no limit.
-    max_oov_share: float = constants.MAX_ROUTED_OOV_SHARE
-    # Counts from files of formats 1 and 2 do not allow for decay, so they get no tolerance.
-    tolerance: float = constants.ROUTING_TOLERANCE
+    # The numbers of documents, of predicted labels and of correct labels.
+    counts: Annotated[Floats, StoredArray(np.float64, 3, _BINS), Within(0, 1e15)]
+    # How often each label was predicted, and was right, by its probability. None in old files.
+    label_counts: Annotated[
+        Floats | None,
+        StoredArray(np.float32, 2, "label_count", _LABEL_BINS, loaded_as=float),
+        Within(0),
+    ]
+    # A text with a larger share of unknown words needs review.
+    max_oov_share: Annotated[float, Within(0, 1)] = constants.MAX_ROUTED_OOV_SHARE
+    tolerance: Annotated[float, Within(1, 2)] = constants.ROUTING_TOLERANCE
     # Of the documents that have a shifting label. They never pass, so their labels are not counted.
-    held_back: Floats = field(default_factory=lambda: np.zeros(_BINS))
+    held_back: Annotated[Floats, StoredArray(np.float64, _BINS), Within(0)] = field(
+        default_factory=lambda: np.zeros(_BINS)
+    )
 
     @classmethod
     def empty(cls, label_count: int) -> "PrecisionCurve":
@@ -217,34 +223,11 @@ class PrecisionCurve:
         }
         return Router(overall, min_confidence, precisions, thresholds, self.max_oov_share)
 
-    def state(self) -> State:
-        by_label = None if self.label_counts is None else self.label_counts.astype(np.float32)
-        return {
-            "counts": self.counts,
-            "label_counts": by_label,
-            "max_oov_share": self.max_oov_share,
-            "tolerance": self.tolerance,
-            "held_back": self.held_back,
-        }
-
-    @classmethod
-    def from_state(cls, state: State, label_count: int) -> "PrecisionCurve":
-        counts = stored_array(state, "counts", np.float64, 3, _BINS)
-        documents, predicted, correct = counts
-        check_stored(((counts >= 0) & (counts < 1e15)).all(), "precision")
+    def check_stored(self) -> None:
+        documents, predicted, correct = self.counts
         check_stored((correct <= predicted).all() and documents[predicted > 0].all(), "precision")
-        max_oov_share = state.get("max_oov_share", 1.0)
-        check_stored(0 <= max_oov_share <= 1, "share of unknown words")
-        tolerance = state.get("tolerance", 1.0)
-        check_stored(1 <= tolerance <= 2, "tolerance")
-        if state.get("label_counts") is None:
-            return cls(counts, None, max_oov_share, tolerance)
-        by_label = stored_array(state, "label_counts", np.float32, 2, label_count, _LABEL_BINS)
-        check_stored(((by_label >= 0) & (by_label <= by_label[0])).all(), "precision by label")
-        held_back = stored_array(
-            {"held_back": np.zeros(_BINS)} | state, "held_back", np.float64, _BINS
-        )
-        return cls(counts, by_label.astype(float), max_oov_share, tolerance, held_back)
+        by_label = self.label_counts
+        check_stored(by_label is None or (by_label <= by_label[0]).all(), "precision by label")
 
 
 def warn_of_closed_routes(router: Router) -> None:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any, Self
 
 import numpy as np
 
@@ -36,25 +36,41 @@ from chronotext._utils.arrays import Floats, Ints, Mask
 from chronotext._utils.files import StrPath
 from chronotext._utils.messages import quoted
 from chronotext._utils.progress import note
-from chronotext._utils.serialisation import State, check_stored, from_json, stored_array, to_json
+from chronotext._utils.serialisation import (
+    State,
+    Stored,
+    StoredArray,
+    check_stored,
+    json_keys,
+)
 
 _VARIANTS_SHOWN = 5
+_PREDICTOR_KEYS = "method", "scorer", "labels", "prior", "rule", "calibration"
 
 
+@json_keys(
+    baseline="reference",
+    seen="fingerprints",
+    seen_texts="text_fingerprints",
+    coding="label_encoder",
+    without=("method", "config", "read_options", "has_confidence", "gives_probabilities"),
+)
 @dataclass(frozen=True, eq=False)
-class Model:
+class Model(Stored):
     """A scorer with its decision rule, its record, the figures that follow, and its history."""
 
     method: Method  # as fitted, with every setting chosen
     scorer: Scorer
     labels: tuple[str, ...]
-    prior: Floats  # each label's share of the newest documents
+    # Each label's share of the newest documents.
+    prior: Annotated[Floats, StoredArray(np.float64, "label_count")]
     rule: DecisionRule
     calibration: Calibration
     reference: ReferenceStats
     lexicon: Lexicon
-    fingerprints: Ints  # of the rows that it has learned from, sorted
-    text_fingerprints: Ints  # of those rows' texts, sorted; files of format 1 have none
+    # Sorted hashes of the rows that the model has learned from, and of their texts alone.
+    fingerprints: Annotated[Ints, StoredArray(np.int64, None)]
+    text_fingerprints: Annotated[Ints, StoredArray(np.int64, None)]
     history: History
     config: TrainConfig
     read_options: ReadOptions
@@ -181,59 +197,31 @@ class Model:
         return {"id": self.id, **self._content()}
 
     def _content(self) -> State:
-        return {
-            "predictor": {
-                "method": method_state(self.method),
-                "scorer": self.scorer.state(),
-                "labels": self.labels,
-                "prior": self.prior,
-                "rule": to_json(self.rule),
-                "calibration": to_json(self.calibration),
-            },
-            "history": to_json(self.history),
-            "reading": self.read_options.to_dict(),
-            **self.config.state(),
-            "baseline": self.reference.state(),
-            "record": self.record.state(),
-            "lexicon": self.lexicon.state(),
-            "seen": self.fingerprints,
-            "seen_texts": self.text_fingerprints,
-            "coding": to_json(self.label_encoder),
-            **({"levels": self.levels.state()} if self.levels else {}),
-        }
+        state = super().state() | self.config.state()
+        state |= {"method": method_state(self.method), "reading": self.read_options.to_dict()}
+        return {"predictor": {key: state.pop(key) for key in _PREDICTOR_KEYS}, **state}
 
     @classmethod
-    def from_state(cls, state: State) -> "Model":
+    def from_state(cls, state: State, /, **given: Any) -> Self:
         upgrade(state)
-        predictor = state["predictor"]
-        labels, method = tuple(predictor["labels"]), method_from_state(predictor["method"])
-        check_stored(all(isinstance(label, str) for label in labels), "labels")
+        state = state | state["predictor"]
+        labels, method = tuple(state["labels"]), method_from_state(state["method"])
         check_stored(0 < len(labels) == len(set(labels)), "labels")
-        history = from_json(History, state["history"])
-        model = cls(
+        model = super().from_state(
+            state,
             method=method,
-            scorer=method.restore(predictor["scorer"], len(labels)),
-            labels=labels,
-            prior=stored_array(predictor, "prior", np.float64, len(labels)),
-            rule=from_json(DecisionRule, predictor["rule"]),
-            calibration=from_json(Calibration, predictor["calibration"]),
-            reference=ReferenceStats.from_state(state["baseline"], len(labels)),
-            lexicon=Lexicon.from_state(state["lexicon"]),
-            fingerprints=stored_array(state, "seen", np.int64, None),
-            text_fingerprints=stored_array(state, "seen_texts", np.int64, None),
-            history=history,
-            record=Record.from_state(state["record"], labels, history.multi_label),
+            scorer=method.restore(state["scorer"], len(labels)),
             config=TrainConfig.from_state(state),
             read_options=ReadOptions.from_dict(state["reading"]),
-            label_encoder=from_json(LabelEncoder, state["coding"]),
-            levels=Levels.from_state(state["levels"]) if "levels" in state else None,
+            label_count=len(labels),
+            label_names=labels,
+            multi_label=state["history"]["multi_label"],
         )
-        model._check_stored()
         check_stored(re.fullmatch("[0-9a-f]{12}", state["id"]), "id")
         vars(model)["id"] = state["id"]
         return model
 
-    def _check_stored(self) -> None:
+    def check_stored(self) -> None:
         rule, history, encoder = self.rule, self.history, self.label_encoder
         check_stored(((self.prior > 0) & (self.prior <= 1)).all(), "prior")
         check_stored(0 <= rule.min_labels <= rule.max_labels, "decision rule")
