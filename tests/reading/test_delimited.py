@@ -1,6 +1,6 @@
 import pytest
 
-from chronotext import ChronotextError
+from chronotext import ChronotextError, Classifier
 from chronotext._io import delimited
 from chronotext._utils.errors import ChronotextWarning
 
@@ -149,10 +149,17 @@ WORDS = {
 
 
 @pytest.mark.parametrize("encoding", WORDS)
-def test_encodings_are_found(read, encoding, recwarn):
+def test_encodings_are_found(read, encoding, recwarn, notes):
     content = f"label;text\na;{WORDS[encoding]}\n".encode(encoding)
     assert read(content).texts[0] == WORDS[encoding]
-    assert bool(recwarn) != encoding.startswith(("utf", "cp1252"))
+    assert not recwarn
+    assert any("is not UTF-8" in note for note in notes)
+
+
+def test_an_encoding_that_is_only_a_guess_stops(saved):
+    path = saved("label;text\na;a £5 fee\nb;no fee\n".encode("cp1252"))
+    with pytest.raises(ChronotextError, match=r'"£5".*`encoding="cp1252"`'):
+        Classifier("plain").fit(path)
 
 
 def test_an_accent_far_down_decides_the_encoding(read, notes):

@@ -43,6 +43,7 @@ AMBIGUOUS = {
     "two fields": TABLE.rename({"label": "assigned_group"}).with_columns(type=cycle("bug", "task")),
     "two labels": TABLE.with_columns(label_2=pl.col("label").reverse()),
     "spreadsheet error": TABLE.with_columns(label=every_fifth("#REF!")),
+    "weights": TABLE.with_columns(weight=cycle(1, 50, 2)),
     "terms": TABLE.rename({"text": "title"}).with_columns(
         concepts=cycle("Public economics,Risk analysis,Optics,Law," * 3, "Art,Logic,Geometry," * 7)
     ),
@@ -160,3 +161,16 @@ def test_two_like_sheets_stop(tmp_path):
             TABLE.write_excel(book, year)
     with pytest.raises(ChronotextError, match=r'`sheet="2020"` or `sheet="2021"`'):
         Classifier("plain").fit(tmp_path / "a.xlsx")
+
+
+def test_continuous_scores_are_no_classes():
+    table = TABLE.with_columns(label=(ROW % 30 + 1) / 40)
+    with pytest.raises(ChronotextError, match=r'could be scores.*`real_label="0.025"`'):
+        Classifier("plain").fit(table)
+    assert len(Classifier("plain").fit(table, real_label="0.025").classes_) == 30
+    assert len(Classifier("plain").fit(TABLE.with_columns(label=ROW % 10 / 2)).classes_) == 10
+
+
+def test_weights_that_are_passed_settle_a_column_of_them():
+    table = AMBIGUOUS["weights"]
+    assert set(Classifier("plain").fit(table, sample_weight=table["weight"]).classes_) == LABELS

@@ -589,7 +589,7 @@ def embed(
         vectors = WordVectors.load(str(data))
     else:
         config = TrainConfig.from_options(seed=seed, **subset(options, PeriodKeywords))
-        with tolerating_doubts("label"):
+        with tolerating_doubts("label", "weight"):
             corpus = read_data(data, options)
         vectors = train_word_vectors(
             corpus,

@@ -1,9 +1,8 @@
-"""A column of dates to day numbers. Whatever one value leaves open, the whole column decides."""
+"""A column of dates to day numbers. The whole column settles what a single value leaves open."""
 
 import datetime
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,16 +20,16 @@ from chronotext._data.dates import (
     latest_year,
     parse_date,
 )
-from chronotext._data.locations import RowLocations, are_few
+from chronotext._data.locations import RowLocations, bad_rows_error
 from chronotext._data.read_options import ReadOptions
 from chronotext._data.values import as_series, as_text, missing_as_null
 from chronotext._utils.arrays import Mask
 from chronotext._utils.errors import ChronotextError, warn
-from chronotext._utils.messages import option, pluralise, quoted
+from chronotext._utils.messages import option, quoted
 from chronotext._utils.progress import note
 
 _NO_DATE = r"(?i)^(?:n\.?d\.?|0{8}|0000-00-00.*|00[./]00[./]0000)$"
-# Systems write the first day that they know where a date is unknown.
+# Databases write the earliest day that they support in place of an unknown date.
 _FIRST_DAYS = [day_of(datetime.date(year, 1, 1)) for year in (1, 1753, 1900, 1970)]
 _NEVER = day_of(datetime.date(2099, 12, 31))  # This day and later ones, such as 9999-12-31.
 _MIN_PLACEHOLDER_GAP = 25 * 365  # in days, set by hand
@@ -93,23 +92,21 @@ def join_date_parts(columns: Sequence[pl.Series]) -> pl.Series:
 
 def read_dates(
     column: pl.Series, locations: RowLocations, options: ReadOptions, remembered: ReadOptions
-) -> tuple[NDArray[np.int32], Mask, ReadOptions]:
-    """Return the days, the rows to skip as unreadable, and `options` with what was inferred."""
+) -> tuple[NDArray[np.int32], Mask, dict[str, Any]]:
+    """Return the days, the unreadable rows to skip, and the options that were inferred."""
     parser = _DateColumnParser(column, locations, options, remembered)
     days: NDArray[np.int32] = parser.parse().fill_null(NO_DAY).to_numpy(writable=True)
     bad = (days == NO_DAY) & parser.cells.is_not_null().to_numpy()
     if bad.any() and not options.skip_bad_rows:
         raise parser.error(bad)
-    if bad.any():
-        rows = f"{pluralise(bad.sum(), 'row')} ({locations.describe_rows(bad)})"
-        warn(f"{parser.place}: skipped {rows} with a date that could not be read.")
+    locations.warn_skipped(bad, column.name, "a date that could not be read")
     if (unknown := _placeholders(days)).any():
         warn(
             f"{parser.place}: took {date_of(days[unknown][0])} to mean that the date is unknown "
             f"({locations.describe_rows(unknown)})."
         )
         days[unknown] = NO_DAY
-    return days, bad, parser.options
+    return days, bad, parser.inferred
 
 
 def _placeholders(days: NDArray[np.int32]) -> Mask:
@@ -122,7 +119,7 @@ def _placeholders(days: NDArray[np.int32]) -> Mask:
 
 
 class _DateColumnParser:
-    """Parses one column, and records in `options` the format and the order that it infers."""
+    """Parses one column, and records the format and the order of parts that it infers."""
 
     def __init__(
         self,
@@ -138,13 +135,13 @@ class _DateColumnParser:
             self.cells = self.cells.replace("0", None)
         self.locations, self.options, self.remembered = locations, options, remembered
         self.place = f"{locations.source}, column {quoted(column.name)}"
-        self.given_format = options.date_format
+        self.inferred: dict[str, Any] = {}
         self.order_evidence = ""
 
     def parse(self) -> pl.Series:
         """Return the day numbers, null where a cell is missing or unreadable."""
-        if self.given_format and not self.is_typed:
-            return self._parse_format(self.given_format)
+        if self.options.date_format and not self.is_typed:
+            return self._parse_format(self.options.date_format)
         iso = self.cells.str.extract(_ISO).str.to_date("%Y-%m-%d", strict=False).cast(pl.Int32)
         iso = iso.set((iso < MIN_DAY).fill_null(False), None)
         rest = self.cells.set(iso.is_not_null(), None)
@@ -153,7 +150,7 @@ class _DateColumnParser:
         if (pattern := self.remembered.date_format) and pattern not in _UNITS:
             days = self._parse_format(pattern)
             if days.null_count() == self.cells.null_count():
-                self.options = replace(self.options, date_format=pattern)
+                self.inferred["date_format"] = pattern
                 return days
             note(f"{self.place}: the dates are not written as {pattern}, as the model's were.")
         is_number = rest.str.contains(_NUMBER).fill_null(False)
@@ -163,27 +160,22 @@ class _DateColumnParser:
 
     def error(self, bad: Mask) -> ChronotextError:
         """Return the error that names the first of the `bad` rows."""
-        row = int(bad.argmax())
-        fault, remedy = "is not a date", option("date_format")
+        row, count, remedy = int(bad.argmax()), int(bad.sum()), option("date_format")
+        cell = f"{self.locations.describe(row, self.cells.name)}: {quoted(self.cells[row])}"
+        fault = "is not a date"
         is_valid_alone = parse_date(_strip_times(self.cells[[row]])[0]).is_date
-        if self.given_format:
-            fault = f"is not a date in the format {self.given_format}"
+        if self.options.date_format:
+            fault += f" in the format {self.options.date_format}"
         elif self.order_evidence and is_valid_alone:
             fault = f"cannot have {self.order_evidence}"
-        if (
-            bad[: bad.sum()].all()
-            and bad.sum() <= _MAX_EXTRA_HEADERS < len(bad)
-            and not is_valid_alone
-        ):
+        if not is_valid_alone:  # Skipping is suggested only where no real date would be lost.
+            if not (bad[:count].all() and count <= _MAX_EXTRA_HEADERS < len(bad)):
+                all_rows = self.cells.count()
+                return bad_rows_error(f"{cell} {fault}", count, all_rows, "Correct it", remedy)
             remedy += f". If it is a further row of the header, pass {option('skip_bad_rows')}"
-        elif are_few(int(bad.sum()), self.cells.count()) and not is_valid_alone:
-            remedy += f" or {option('skip_bad_rows')}"
-        elif bad.sum() > 1:
-            fault += f", and {bad.sum():,} rows are at fault"
-        place = self.locations.describe(row, self.cells.name)
-        return ChronotextError(
-            f"{place}: {quoted(self.cells[row])} {fault}. Correct it, or pass {remedy}."
-        )
+        elif count > 1:
+            fault += f", and {count:,} rows are at fault"
+        return ChronotextError(f"{cell} {fault}. Correct it, or pass {remedy}.")
 
     def _parse_format(self, pattern: str) -> pl.Series:
         if pattern in _UNITS:
@@ -203,7 +195,7 @@ class _DateColumnParser:
         inferred = _infer_unit(filled) if len(filled) else None
         if inferred == "excel" and self.remembered.date_format == "epoch-days":
             inferred = None
-        # Bare numbers among written dates are years or serials: anything else is a slip.
+        # Bare numbers among written dates must be years or serial days; others are typos.
         is_minority = 2 * len(filled) < self.cells.count()
         unit = inferred or self.remembered.date_format
         if not len(filled) or unit not in _UNITS or (is_minority and not inferred):
@@ -212,7 +204,7 @@ class _DateColumnParser:
         if not is_minority:
             if unit == "excel" != self.remembered.date_format and not (days >= 0).any():
                 self._refuse_early_serials(filled.head(1))
-            self.options = replace(self.options, date_format=unit)
+            self.inferred["date_format"] = unit
         note(
             f"{self.place}: numbers such as {filled[0]} are read as {option('date_format', unit)}."
         )
@@ -251,12 +243,12 @@ class _DateColumnParser:
         }
         best = [order for order in _ORDERS if valid[order] == max(valid.values())]
         if len(best) > 1 and not any("-" in cell for cell in dates):
-            best = [order for order in best if order != "year_first"]  # Rare, but for dashes.
+            best = [order for order in best if order != "year_first"]  # It needs dashes.
         remembered = _given_order(self.remembered)
         if remembered in best:
             best = [remembered]
         order = best[0]
-        # Otherwise some date contradicts the order, and naming that one helps more.
+        # If some date contradicts the order, the later error that names it is more helpful.
         if valid[order] == len(dates) or self.options.skip_bad_rows:
             self._refuse_ambiguity(dates, best)
         self.order_evidence = f"the {order.removesuffix('_first')} first"
@@ -269,7 +261,7 @@ class _DateColumnParser:
         elif len(best) == 1:
             note(f"{self.place}: dates have {self.order_evidence}.")
         if len(best) == 1 and order != "year_first":
-            self.options = replace(self.options, day_first=order == "day_first")
+            self.inferred["day_first"] = order == "day_first"
         return order
 
     def _refuse_ambiguity(self, dates: dict[str, ParsedDate], orders: list[str]) -> None:
@@ -375,7 +367,7 @@ def _is_plausible(cells: pl.Series, unit: str) -> pl.Series:
     sizes = _to_floats(cells).abs()
     if unit in _TICKS_PER_SECOND:
         seconds = sizes / _TICKS_PER_SECOND[unit]
-        # The first weeks of 1970 are believed only beside the years around them.
+        # A time in the first weeks of 1970 is plausible only if other times are within years.
         reaches_1970 = seconds.is_between(3e6, 4e8).any()
         return seconds.is_between(0 if reaches_1970 else 3e6, 2e10)
     return sizes.is_between(2200, 110_000) if unit == "excel" else sizes > 0

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, get_args
 
 from chronotext._utils.errors import ChronotextError, warn
 
-Subject = Literal["text", "label", "date", "rows"]
+Subject = Literal["text", "label", "date", "weight", "rows"]
 SUBJECTS: tuple[Subject, ...] = get_args(Subject)
 
 
@@ -31,7 +31,7 @@ def doubt(subject: Subject, message: str) -> None:
 
 @contextmanager
 def tolerating_doubts(*subjects: Subject) -> Iterator[list[Doubt]]:
-    """Collect the doubts about `subjects` inside the block, for work that does not use those."""
+    """Collect the doubts about `subjects` inside the block, for work that does not use them."""
     doubts: list[Doubt] = []
     token = _tolerated.set((_tolerated.get() or {}) | dict.fromkeys(subjects, doubts))
     try:

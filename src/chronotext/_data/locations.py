@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 
 from chronotext._utils.arrays import Ints, Mask
-from chronotext._utils.messages import quoted
+from chronotext._utils.errors import ChronotextError, warn
+from chronotext._utils.messages import option, pluralise, quoted
 
 MAX_ROWS_LISTED = 5
 # Set by hand. More bad rows than this mean a wrong option, and skipping them would lose good data.
@@ -72,9 +73,15 @@ class RowLocations:
         more = "; ..." if len(chosen) > len(listed) else ""
         return "; ".join(map(self.describe, listed)) + more
 
+    def warn_skipped(self, rows: Mask, column: str, reason: str) -> None:
+        """Warn that `rows` are skipped, if there are any."""
+        if rows.any():
+            skipped = f"{pluralise(rows.sum(), 'row')} ({self.describe_rows(rows)})"
+            warn(f"{self.source}, column {quoted(column)}: skipped {skipped} with {reason}.")
+
 
 def list_rows(first: Sequence[int], count: int) -> str:
-    """List the `first` numbers of `count` rows.
+    """List the numbers of the `first` few rows, out of `count`.
 
     >>> list_rows([2, 5], 9)
     'rows 2, 5, ...'
@@ -83,6 +90,13 @@ def list_rows(first: Sequence[int], count: int) -> str:
     return f"{'row' if count == 1 else 'rows'} {', '.join(map(str, first))}{more}"
 
 
-def are_few(bad_rows: int, all_rows: int) -> bool:
-    """Return whether the bad rows are few enough that a message may suggest skipping them."""
-    return bad_rows == 1 or bad_rows <= _MAX_SHARE_TO_SKIP * all_rows
+def bad_rows_error(
+    fault: str, bad_rows: int, all_rows: int, remedy: str = "Correct it", *options: str
+) -> ChronotextError:
+    """Return the error for the first bad row. It suggests skipping only if the bad rows are few."""
+    if bad_rows == 1 or bad_rows <= _MAX_SHARE_TO_SKIP * all_rows:
+        options += (option("skip_bad_rows"),)
+    else:
+        fault += f", and {bad_rows:,} of {all_rows:,} rows read are at fault"
+    alternatives = f", or pass {' or '.join(options)}" if options else ""
+    return ChronotextError(f"{fault}. {remedy}{alternatives}.")

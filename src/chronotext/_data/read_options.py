@@ -15,6 +15,8 @@ MEGABYTE = 1_000_000
 IPC_LEVELS = ("section", "class", "subclass", "group", "subgroup")
 # In place of a column's name or of a label separator, this says that there is none.
 NONE = "none"
+# The names of the columns that hold the "text", "label", "date", "id" and "weight".
+Roles = dict[str, tuple[str, ...]]
 
 
 @dataclass(frozen=True)
@@ -224,10 +226,26 @@ class ReadOptions:
         return self.date_columns if self.date is None else (self.date,)
 
     @property
+    def roles(self) -> Roles:
+        """The columns of each role."""
+        return {
+            "text": self.text,
+            "label": self.label_names,
+            "date": self.date_names,
+            "id": _as_tuple(self.id),
+            "weight": _as_tuple(self.weight),
+        }
+
+    @property
     def column_names(self) -> tuple[str, ...]:
         """The columns that have a role."""
-        others = (*_as_tuple(self.id), *_as_tuple(self.weight))
-        return (*self.text, *self.label_names, *self.date_names, *others)
+        return tuple(name for names in self.roles.values() for name in names)
+
+    def with_roles(self, roles: Roles) -> Self:
+        """Return the options with these columns for each role."""
+        single = {role: next(iter(roles[role]), None) for role in ("id", "weight")}
+        options = replace(self, text=roles["text"], id=single["id"], weight=single["weight"])
+        return options.with_label_names(roles["label"]).with_date_names(roles["date"])
 
     def with_label_names(self, names: tuple[str, ...]) -> Self:
         """Return the options with the labels taken from the columns `names`."""

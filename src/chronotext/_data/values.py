@@ -42,7 +42,7 @@ def as_series(values: Any, name: str, keep_integers: bool = False) -> pl.Series:
         if dtype.kind == "M":
             array = array.astype("datetime64[us]")
         return pl.Series(name, array, nan_to_null=True)
-    return list_to_series([_to_builtin(value) for value in values], name, keep_integers)
+    return list_to_series([to_builtin(value) for value in values], name, keep_integers)
 
 
 def list_to_series(values: Sequence[Any], name: str, keep_integers: bool = False) -> pl.Series:
@@ -77,7 +77,7 @@ def as_text(column: pl.Series) -> pl.Series:
     if dtype == pl.String:
         return column
     if dtype.is_nested() or dtype in (pl.Object, pl.Binary, pl.Duration):
-        texts = [value_to_text(_to_builtin(value)) for value in column.to_list()]
+        texts = [value_to_text(to_builtin(value)) for value in column.to_list()]
         return pl.Series(column.name, texts, pl.String)
     if dtype.is_float():
         column = column.fill_nan(None)
@@ -109,7 +109,7 @@ def missing_as_null(cells: pl.Series) -> pl.Series:
     return cells.set(cells.str.contains(MISSING).fill_null(False), None)
 
 
-def _to_builtin(value: Any) -> Any:
+def to_builtin(value: Any) -> Any:
     """Convert NumPy's and pandas' values to Python's, with None for a missing one."""
     if type(value) is str:
         return value
@@ -120,7 +120,7 @@ def _to_builtin(value: Any) -> Any:
     if isinstance(value, set | frozenset):
         value = sorted(value, key=str)
     if isinstance(value, list | tuple | np.ndarray):
-        return [_to_builtin(item) for item in value]
+        return [to_builtin(item) for item in value]
     # The missing values of pandas are known by name, which saves importing it.
     if type(value).__name__ in ("NAType", "NaTType"):
         return None

@@ -6,12 +6,12 @@ from typing import Any, Self
 
 import polars as pl
 
-from chronotext._data.locations import MAX_ROWS_LISTED, RowLocations, are_few, list_rows
+from chronotext._data.locations import MAX_ROWS_LISTED, RowLocations, bad_rows_error, list_rows
 from chronotext._data.values import as_text
 from chronotext._io.column_names import unique_names
 from chronotext._utils.arrays import Mask
-from chronotext._utils.errors import ChronotextError, NothingNewError, warn
-from chronotext._utils.messages import option, pluralise
+from chronotext._utils.errors import NothingNewError, warn
+from chronotext._utils.messages import pluralise
 
 CHUNK_BYTES = 4 * 2**20
 CHUNK_ROWS = 20_000
@@ -96,15 +96,9 @@ class BadRows(RowCounter):
 
     def check(self, rows_read: int) -> None:
         """Raise for the first bad row. Call this before any rows are passed on."""
-        if self.skip or not self.count:
-            return
-        start = f"{self.file}, row {self.first[0]}: {self.fault}"
-        if are_few(self.count, rows_read):
-            raise ChronotextError(f"{start}. {self.remedy}, or pass {option('skip_bad_rows')}.")
-        raise ChronotextError(
-            f"{start}, and {self.count:,} of the first {rows_read:,} rows are at fault. "
-            f"{self.remedy}."
-        )
+        if self.count and not self.skip:
+            fault = f"{self.file}, row {self.first[0]}: {self.fault}"
+            raise bad_rows_error(fault, self.count, rows_read, self.remedy)
 
 
 def flatten_structs(table: pl.DataFrame, file: str) -> pl.DataFrame:

@@ -1,15 +1,17 @@
-"""What exports call their columns, and which row of a sheet or a CSV file holds those names."""
+"""The usual names of columns, which show the header row and the right sheet or table."""
 
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
-from chronotext._data.read_options import ReadOptions
+from chronotext._data.doubts import doubt
+from chronotext._data.read_options import ReadOptions, as_typed
 from chronotext._utils.errors import ChronotextError, warn
-from chronotext._utils.messages import option, pluralise, quote_all
+from chronotext._utils.messages import option, pluralise, quote_all, quoted
 from chronotext._utils.progress import note
 
 # The usual names for one role, in tiers: an earlier tier is a surer sign. All are set by hand.
@@ -38,7 +40,7 @@ LABEL = vocabulary(
     "category categories class classes classification target kategorie klasse categorie categoria"
     " etiqueta etiquette 类别 分类 категория",
     "topic topics tag tags intent sentiment genre genres ipc y choices taxonomy",
-    "type issuetype queue component components department team rating stars cpc cwe",
+    "type issuetype queue component components department team rating stars cpc",
 )
 PATENT_CODES = vocabulary("ipc ipcr", "cpc")
 DATE = vocabulary(
@@ -174,7 +176,7 @@ def find_header(rows: Sequence[Row], options: ReadOptions, remembered: ReadOptio
 
 
 def unique_names(cells: Sequence[str], file: str) -> list[str]:
-    """Name the blank ones by position, and number the repeated ones, with a warning."""
+    """Name blank cells by position, and number repeated names, with a warning."""
     taken, uses = set(cells), Counter[str]()
     names = []
     for position, cell in enumerate(cells, 1):
@@ -199,3 +201,32 @@ def _is_data(cells: Sequence[str]) -> bool:
     """Return whether a row holds a date or a sentence, and so can be no header."""
     has_sentence = any(len(cell.split()) > 3 and not cell.endswith("?") for cell in cells)
     return any(map(_DATE.match, cells)) or (has_sentence and len(cells) <= 3)
+
+
+def find_table(keyword: str, asked: str, names: Sequence[str], file: str) -> str:
+    """Return the name of the sheet or the table that was asked for, in any case."""
+    for name in names:
+        if name.casefold() == asked.casefold():
+            return name
+    raise ChronotextError(
+        f"{file}: has no {keyword} {quoted(asked)}. "
+        f"Pass {option(keyword)} one of {quote_all(names)}."
+    )
+
+
+def choose_table(keyword: str, scores: Mapping[str, Any], file: str) -> str:
+    """Return the sheet or the table with the highest score. Stop at a tie."""
+    best = max(scores.values())
+    chosen, *tied = [name for name, score in scores.items() if score == best]
+    if tied:
+        doubt(
+            "rows",
+            f"{file}: the data could be in the {keyword} {quoted(chosen)} or {quote_all(tied, 4)}. "
+            f"Choose with {as_typed(keyword, chosen)} or {as_typed(keyword, tied[0])}.",
+        )
+    elif others := [name for name in scores if name != chosen]:
+        note(
+            f"{file}: read the {keyword} {quoted(chosen)}, not {quote_all(others, 4)}. "
+            f"Choose with {option(keyword)}."
+        )
+    return chosen

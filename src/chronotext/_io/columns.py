@@ -7,7 +7,6 @@ record's own field beats a nested one; and a usual name beats an unusual one.
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
 from itertools import chain
@@ -17,7 +16,7 @@ import polars as pl
 
 from chronotext._data.date_column import join_date_parts, share_of_dates
 from chronotext._data.doubts import Subject, doubt
-from chronotext._data.read_options import NONE, ReadOptions, as_typed
+from chronotext._data.read_options import NONE, ReadOptions, Roles, as_typed
 from chronotext._io.association import are_related
 from chronotext._io.candidates import (
     SHORT_TEXT,
@@ -66,21 +65,19 @@ def choose_columns(
     options: ReadOptions,
     remembered: ReadOptions,
     reserved: Sequence[str] = (),
-) -> ReadOptions:
-    """Return `options` with the columns filled in. There may be no label and no date."""
+) -> Roles:
+    """Return the columns of each role, with a note of them. There may be no label and no date."""
     chooser = _ColumnChooser(table, source, options, remembered, reserved)
     text = chooser.choose("text", chooser.infer_text)
-    date = chooser.choose("date", chooser.infer_date)
+    date = _in_date_order(chooser.choose("date", chooser.infer_date), source)
     label = chooser.choose("label", chooser.infer_label)
-    (id_column, *_), (weight, *_) = (
-        chooser.chosen.get(role) or [None] for role in ("id", "weight")
-    )
     is_named_one_by_one = options.label_names and "*" not in "".join(options.label_names)
-    separate_rows = id_column is None and (options.id is not None or remembered.separate_rows)
-    options = replace(options, text=text, id=id_column, weight=weight, separate_rows=separate_rows)
     if len(label) > 1 and is_named_one_by_one and label != remembered.label_names:
         doubt_several_fields([chooser.resolver.column(name) for name in label], source)
-    return options.with_label_names(label).with_date_names(_in_date_order(date, source))
+    roles = {"text": text, "label": label, "date": date}
+    roles |= {role: chooser.chosen.get(role, ()) for role in ("id", "weight")}
+    note(f"{source}: {_describe_roles(roles)}.")
+    return roles
 
 
 def choose_text(
@@ -91,10 +88,9 @@ def choose_text(
     return chooser.choose("text", chooser.infer_text)
 
 
-def describe_columns(options: ReadOptions) -> str:
-    """Say which column has which role."""
+def _describe_roles(roles: Roles) -> str:
     parts = []
-    for role, names in _columns_by_role(options).items():
+    for role, names in roles.items():
         if names and role == "weight":
             parts.append(f"training weights from {quoted(names[0])}")
         elif names:
@@ -128,10 +124,10 @@ class _ColumnChooser:
     ) -> None:
         self.table, self.source, self.options = table, source, options
         self.resolver = ColumnResolver(table)
-        self.remembered = _columns_by_role(remembered)
+        self.remembered = remembered.roles
         self.chosen: dict[str, Names] = {"predictions": tuple(reserved)}
         self.outputs = output_columns(table.columns)
-        for role, names in _columns_by_role(options).items():
+        for role, names in options.roles.items():
             if names:
                 self.chosen[role] = self._find_given(role, names)
         for role, names in self.remembered.items():
@@ -508,16 +504,6 @@ def _yields_to(rival_rank: int, best: Candidate, score: _LabelScore) -> bool:
     # Only the surest names, such as "category", settle it against another usual name.
     is_sure = score.rank <= _SURE_LABEL_RANK or is_named(best.field, PATENT_CODES)
     return rival_rank < (score.rank if is_sure else _UNNAMED_RANK)
-
-
-def _columns_by_role(options: ReadOptions) -> dict[str, Names]:
-    return {
-        "text": options.text,
-        "label": options.label_names,
-        "date": options.date_names,
-        "id": () if options.id is None else (options.id,),
-        "weight": () if options.weight is None else (options.weight,),
-    }
 
 
 def _sparse_among(rivals: Iterable[Candidate]) -> Callable[[Candidate], bool]:

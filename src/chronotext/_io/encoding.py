@@ -7,9 +7,10 @@ from typing import IO
 
 import numpy as np
 
+from chronotext._data.doubts import doubt
 from chronotext._data.read_options import ReadOptions
 from chronotext._io.files import File, scratch_file
-from chronotext._utils.errors import ChronotextError, warn
+from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import option, quoted
 from chronotext._utils.progress import note
 
@@ -20,8 +21,10 @@ _CANDIDATES = """
     gb18030 big5hkscs cp932 euc_jis_2004 cp949 mac_roman cp850 cp866 koi8_r
 """
 _SAMPLE_BYTES = 50_000
-# Set by hand. A model's encoding stands while it has this share of the best guess's confidence.
+# Set by hand. A model's encoding is kept if it has this share of the best guess's confidence.
 _MIN_CONFIDENCE_RATIO = 0.5
+# Set by hand. Any guess but the usual encoding must lead its rivals by this much confidence.
+_USUAL, _MIN_LEAD = "cp1252", 0.03
 
 
 @contextmanager
@@ -86,12 +89,30 @@ def _guess_encoding(file: File, remembered: str | None) -> str:
         and confidences.get(remembered, 0) > _MIN_CONFIDENCE_RATIO * confidences[encoding]
     ):
         encoding = remembered
-    report = note if encoding in ("cp1252", remembered) or encoding.startswith("utf") else warn
-    report(
+    elif encoding != _USUAL and not encoding.startswith("utf"):
+        floor = confidences[encoding] - _MIN_LEAD
+        rivals = [name for name, confidence in confidences.items() if confidence > floor]
+        _doubt_rivals(file, sample, encoding, sorted(rivals, key=lambda name: name != _USUAL))
+    note(
         f"{file.name}: is not UTF-8, and was read as {encoding}. "
         f"If that is wrong, pass {option('encoding')}."
     )
     return encoding
+
+
+def _doubt_rivals(file: File, sample: bytes, encoding: str, rivals: list[str]) -> None:
+    """Stop if an encoding that is nearly as likely spells some word differently."""
+    words = sample.decode(encoding, "replace").split()
+    for rival in rivals:
+        for word, other in zip(words, sample.decode(rival, "replace").split(), strict=False):
+            if word != other:
+                return doubt(
+                    "text",
+                    f"{file.name}: is not UTF-8, and could have {quoted(word, 30)} or "
+                    f"{quoted(other, 30)}. Pass {option('encoding', encoding)} or "
+                    f"{option('encoding', rival)}, or save it as UTF-8.",
+                )
+    return None
 
 
 def _non_ascii_lines(file: File) -> bytes:

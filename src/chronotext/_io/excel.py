@@ -15,16 +15,14 @@ from typing import IO, Any
 import fastexcel
 import polars as pl
 
-from chronotext._data.doubts import doubt
 from chronotext._data.locations import RowLocations
-from chronotext._data.read_options import Limits, ReadOptions, as_typed
+from chronotext._data.read_options import Limits, ReadOptions
 from chronotext._data.values import as_text
 from chronotext._io.chunks import Chunk
-from chronotext._io.column_names import HEADER_SEARCH_ROWS, Header, find_header
+from chronotext._io.column_names import HEADER_SEARCH_ROWS, choose_table, find_header, find_table
 from chronotext._io.files import ExpansionBudget, File, archive_errors
 from chronotext._utils.errors import ChronotextError, warn
-from chronotext._utils.messages import option, pluralise, quote_all, quoted
-from chronotext._utils.progress import note
+from chronotext._utils.messages import pluralise
 
 # A sheet is held as a full grid, however few of its cells are filled.
 _MAX_CELLS = 100_000_000
@@ -64,7 +62,8 @@ def read(file: File, options: ReadOptions, remembered: ReadOptions) -> Iterator[
     }
     if not headers:
         return
-    sheet = _choose_sheet(headers, file.name)
+    usual_names = {name: header.usual_names for name, header in headers.items()}
+    sheet = choose_table("sheet", usual_names, file.name)
     header = headers[sheet]
     body = grids[sheet][header.rows :]
     body.columns = header.column_names(file.name)
@@ -135,37 +134,13 @@ def _candidate_sheets(
 ) -> list[str]:
     if options.sheet is None:
         return [remembered.sheet] if remembered.sheet in names else names
-    by_number = {str(number): name for number, name in enumerate(names, 1)}
-    sheets = by_number | {name.casefold(): name for name in names}
-    if options.sheet.casefold() not in sheets:
-        raise ChronotextError(
-            f"{file}: has no sheet {quoted(options.sheet)}. "
-            f"Pass {option('sheet')} one of {quote_all(names)}."
-        )
-    return [sheets[options.sheet.casefold()]]
+    by_number = {str(n): name for n, name in enumerate(names, 1) if str(n) not in names}
+    return [find_table("sheet", by_number.get(options.sheet, options.sheet), names, file)]
 
 
 def _load_grid(book: fastexcel.ExcelReader, name: str, even_if_hidden: bool) -> pl.DataFrame:
     sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
     return pl.DataFrame(sheet) if even_if_hidden or sheet.visible == "visible" else pl.DataFrame()
-
-
-def _choose_sheet(headers: dict[str, Header], file: str) -> str:
-    """Return the first sheet of those with the most usual column names: a cover has none."""
-    best = max(header.usual_names for header in headers.values())
-    chosen, *tied = [name for name, header in headers.items() if header.usual_names == best]
-    if tied:
-        doubt(
-            "rows",
-            f"{file}: the data could be in the sheet {quoted(chosen)} or {quote_all(tied, 4)}. "
-            f"Choose with {as_typed('sheet', chosen)} or {as_typed('sheet', tied[0])}.",
-        )
-    elif others := [name for name in headers if name != chosen]:
-        note(
-            f"{file}: read the sheet {quoted(chosen)}, not {quote_all(others, 4)}. "
-            f"Choose with {option('sheet')}."
-        )
-    return chosen
 
 
 @contextmanager

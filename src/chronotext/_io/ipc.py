@@ -1,7 +1,7 @@
 """Codes of the International Patent Classification, in any office's spelling. CPC is alike."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from chronotext._data.read_options import IPC_LEVELS
 from chronotext._io.column_names import PATENT_CODES, is_named
@@ -64,11 +64,10 @@ def code_levels(label: str) -> list[str]:
     return codes[0] if len(codes) == 1 and not invalid else []
 
 
-def is_code_column(name: str | None, cells: Sequence[str]) -> bool:
+def is_code_column(name: str, cells: Iterable[str]) -> bool:
     """Return whether a column is named for patent codes and holds them, finer than a class."""
-    if not is_named(name or "", PATENT_CODES):
-        return False
-    return any(re.search(r"[A-HY]\d\d[A-Z]", cell) for cell in cells[:100])
+    has_subclass = re.compile(r"[A-HY]\d\d[A-Z]").search
+    return is_named(name, PATENT_CODES) and any(map(has_subclass, cells))
 
 
 def _parse_codes(text: str) -> tuple[list[list[str]], list[str]]:

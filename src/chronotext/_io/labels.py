@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -22,9 +22,9 @@ from chronotext._data.labels import (
     split_labels,
     variant_key,
 )
-from chronotext._data.locations import RowLocations, are_few
+from chronotext._data.locations import RowLocations, bad_rows_error
 from chronotext._data.read_options import NONE, ReadOptions, as_typed
-from chronotext._data.values import as_text, value_to_text
+from chronotext._data.values import as_text, to_builtin, value_to_text
 from chronotext._io.column_names import ID, is_named
 from chronotext._io.ipc import is_code_column, truncate_codes
 from chronotext._io.nested import parse_nested
@@ -35,6 +35,9 @@ from chronotext._utils.progress import note
 
 _YES, _NO = ("1", "1.0", "true", "yes", "x"), ("0", "0.0", "false", "no")
 _WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9][0-9]*))(?:\.0+)?")
+_FRACTION = re.compile(r"[-+]?[0-9]*[.,][0-9]*[1-9][0-9]*(?:e-[0-9]+)?")
+# Set by hand. A scale of ratings, even in half points, has no more values than this.
+MAX_RATINGS = 21
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
 _BROKEN_LIST = re.compile(r"""\[\s*(?:\{\s*)?['"]|\{\s*(?:"[^"]*"|'[^']*')\s*:""")
 _ZERO_WIDTH = "\u200b\ufeff"
@@ -52,12 +55,11 @@ class ParsedLabels:
     labels: Labels
     labelled: Mask
     bad: Mask  # the rows to skip
-    options: ReadOptions  # with the rules that were inferred
+    inferred: dict[str, Any]  # fields of `ReadOptions`
 
 
-@dataclass(frozen=True)
-class _Cell:
-    """The labels in one cell."""
+class _Cell(NamedTuple):
+    """The labels in one cell, or why they cannot be read."""
 
     names: Names
     fault: str = ""
@@ -70,45 +72,54 @@ def read_labels(
     remembered: ReadOptions,
 ) -> ParsedLabels:
     """Parse the label columns, of which there may be none."""
-    cells = _merge_columns(columns, len(locations.numbers))
-    distinct = cells.unique(maintain_order=True)
-    cell_ids = cells.replace_strict(distinct, np.arange(len(distinct))).to_numpy().astype(np.int64)
-    texts = [text for text in distinct.to_list() if text and text.strip()]
-    place = f"{locations.source}, column {quote_all(options.label_names, 3)}"
+    column_names = [column.name for column in columns]
+    place = f"{locations.source}, column {quote_all(column_names, 3)}"
+    cells, cell_ids = _distinct_cells(columns, len(locations.numbers))
 
-    options = _infer_rules(options, remembered, texts, place)
-    separator = _effective_separator(options, remembered, texts, place)
-    is_text_column = [column.dtype for column in columns] == [pl.String]
-    parse_lists = not (is_text_column and options.label_separator == NONE)
-    parsed = [_parse_cell(text, separator, parse_lists) for text in distinct.to_list()]
-    if options.ipc_level:
-        parsed = _truncate_codes(parsed, cell_ids, options.ipc_level, locations, place)
+    level = options.ipc_level or _infer_ipc_level(column_names, cells, remembered, place)
+    given_separator = options.label_separator or remembered.label_separator
+    separator = given_separator or ("|" if level else _infer_separator(cells, remembered, place))
+    keep_whole = given_separator == NONE and [each.dtype for each in columns] == [pl.String]
+    parsed = [_parse_cell(cell, separator, keep_whole) for cell in cells]
+    if level:
+        parsed = _truncate_codes(parsed, cell_ids, level, locations, place)
     bad = np.array([bool(cell.fault) for cell in parsed], np.bool_)[cell_ids]
     if bad.any() and not options.skip_bad_rows:
-        row = int(bad.argmax())
-        fault = f"{locations.describe(row, cells.name)}: {parsed[cell_ids[row]].fault}"
-        raise ChronotextError(fault + _remedy(int(bad.sum()), cells.count(), options))
-    if bad.any():
-        rows = f"{pluralise(bad.sum(), 'row')} ({locations.describe_rows(bad)})"
-        warn(f"{place}: skipped {rows} with labels that could not be read.")
+        row, filled = int(bad.argmax()), np.array([cell is not None for cell in cells])[cell_ids]
+        fault = f"{locations.describe(row, column_names[0])}: {parsed[cell_ids[row]].fault}"
+        remedy = option("ipc_level") if level else option("label_separator", NONE)
+        raise bad_rows_error(fault, int(bad.sum()), int(filled.sum()), "Correct it", remedy)
+    locations.warn_skipped(bad, ",".join(column_names), "labels that could not be read")
 
-    lists = _without_missing(_from_vectors([cell.names for cell in parsed], place), options)
+    # An answer that is given now overrides the opposite answer that the model remembers.
+    missing = {*remembered.missing_label} - {*options.real_label} | {*options.missing_label}
+    real = tuple(sorted({*remembered.real_label, *options.real_label} - missing))
+    lists = _without_missing(_from_vectors([cell.names for cell in parsed], place), missing)
     whole_numbers = remembered.whole_number_labels
     if whole_numbers is None:
         whole_numbers = all(map(_WHOLE_NUMBER.fullmatch, chain(*filter(None, lists))))
     if whole_numbers:
         lists = [names and [*map(_as_whole_number, names)] for names in lists]
     labels = Labels.from_lists(names or [] for names in lists)
-    if not options.ipc_level:
-        labels = merge_variants(labels, np.bincount(cell_ids), options.real_label, place)
+    if not level:
+        labels = merge_variants(labels, np.bincount(cell_ids), real, place)
     is_labelled = np.array([names is not None for names in lists], np.bool_)
     multi_label = bool(remembered.multi_label or (labels.sizes[is_labelled] != 1).any())
-    labels, labelled = replace(labels, multi_label=multi_label), is_labelled[cell_ids]
-    if options.label_separator is None and not options.ipc_level:
+    labels = replace(labels, multi_label=multi_label)
+    if not (given_separator or level):
         _doubt_joined_labels(labels, place)
-    if labelled.any():
-        options = replace(options, multi_label=multi_label, whole_number_labels=whole_numbers)
-    return ParsedLabels(labels.take(cell_ids), labelled, bad, options)
+    if remembered.multi_label is None:  # A model that has learned labels has settled this.
+        _doubt_continuous_values(labels, real, place)
+
+    inferred: dict[str, Any] = {
+        "label_separator": given_separator,
+        "ipc_level": level,
+        "missing_label": tuple(sorted(missing)),
+        "real_label": real,
+    }
+    if is_labelled.any():
+        inferred |= {"multi_label": multi_label, "whole_number_labels": whole_numbers}
+    return ParsedLabels(labels.take(cell_ids), is_labelled[cell_ids], bad, inferred)
 
 
 def is_indicator(column: pl.Series) -> bool:
@@ -127,7 +138,7 @@ def doubt_several_fields(columns: Sequence[pl.Series], source: str) -> None:
     are_numbered = len({re.sub(r"[\W_]*\d*$", "", name) for name in names}) == 1
     if are_numbered or all(is_indicator(each) or each.n_unique() < 2 for each in values):
         return
-    # The columns of one set draw on the same labels, and a row does not name a label twice.
+    # Columns that hold one set of labels share their values, and no row repeats a value.
     cells = pl.DataFrame([_lowercase(column) for column in columns]).select(
         pl.concat_list(pl.all())
     )
@@ -149,77 +160,60 @@ def _lowercase(column: pl.Series) -> pl.Series:
     return as_text(column).str.strip_chars().str.to_lowercase().replace("", None)
 
 
-def _merge_columns(columns: Sequence[pl.Series], rows: int) -> pl.Series:
-    """Return one text cell for each row. Several columns become a list in JSON."""
+def _distinct_cells(columns: Sequence[pl.Series], rows: int) -> tuple[list[Any], Ints]:
+    """Return the distinct cells, and each row's index among them. Several columns give a list."""
     if not columns:
-        return pl.repeat(None, rows, dtype=pl.String, eager=True)
+        return [None], np.zeros(rows, np.int64)
+    table = pl.DataFrame([each if each.dtype.is_nested() else as_text(each) for each in columns])
+    keys = table.to_series() if table.dtypes == [pl.String] else table.hash_rows()
+    first_rows = keys.arg_unique()
+    distinct = table[first_rows]
+    ids = keys.replace_strict(keys[first_rows], np.arange(len(distinct)))
     if len(columns) == 1:
-        return as_text(columns[0])
-    items: list[pl.Expr]
-    if all(is_indicator(column) or not _lowercase(column).count() for column in columns):
-        answers = pl.DataFrame([_lowercase(column) for column in columns])
-        items = [
-            pl.when(pl.nth(index).is_in(_YES)).then(pl.lit(json.dumps(column.name)))
-            for index, column in enumerate(columns)
+        cells = distinct.to_series().to_list()
+    elif all(is_indicator(column) or not _lowercase(column).count() for column in distinct):
+        cells = [
+            [name for name in row if row[name] in _YES] if any(row.values()) else None
+            for row in pl.DataFrame([*map(_lowercase, distinct)]).iter_rows(named=True)
         ]
     else:
-        answers = pl.DataFrame([as_text(column).replace("", None) for column in columns])
-        items = [
-            pl.lit(pl.Series([cell and json.dumps(cell) for cell in column], dtype=pl.String))
-            for column in answers
-        ]
-    as_json = "[" + pl.concat_str(items, separator=",", ignore_nulls=True) + "]"
-    is_answered = pl.any_horizontal(pl.all().is_not_null())
-    return answers.select(pl.when(is_answered).then(as_json).alias(columns[0].name)).to_series()
+        cells = [[cell for cell in row if cell] or None for row in distinct.iter_rows()]
+    return cells, ids.to_numpy().astype(np.int64)
 
 
-def _infer_rules(
-    options: ReadOptions, remembered: ReadOptions, cells: list[str], place: str
-) -> ReadOptions:
-    level = options.ipc_level
-    if level is None and (remembered.ipc_level or is_code_column(options.label, cells)):
-        level = remembered.ipc_level or "class"
-        note(
-            f"{place}: patent codes are cut to their {level}. "
-            f"Change that with {option('ipc_level')}."
-        )
-    separator = options.label_separator or remembered.label_separator
-    # An answer that is given now overrides the opposite answer that the model remembers.
-    missing = {*remembered.missing_label} - {*options.real_label} | {*options.missing_label}
-    return replace(
-        options,
-        label_separator=separator,
-        ipc_level=level,
-        missing_label=tuple(sorted(missing)),
-        real_label=tuple(sorted({*remembered.real_label, *options.real_label} - missing)),
-    )
-
-
-def _effective_separator(
-    options: ReadOptions, remembered: ReadOptions, cells: list[str], place: str
+def _infer_ipc_level(
+    column_names: list[str], cells: list[Any], remembered: ReadOptions, place: str
 ) -> str | None:
-    if options.label_separator is not None:
-        return None if options.label_separator == NONE else options.label_separator
-    example = next((cell for cell in cells if "|" in cell), None)
-    if example is None or options.ipc_level or remembered.multi_label:
-        return "|"
-    if remembered.multi_label is False:
-        _doubt_separator(place, example, "|")
+    has_codes = len(column_names) == 1 and is_code_column(column_names[0], map(str, cells[:100]))
+    if not (remembered.ipc_level or has_codes):
         return None
-    keep_whole = option("label_separator", NONE)
-    note(f'{place}: "|" separates the labels. To keep them whole, pass {keep_whole}.')
+    level = remembered.ipc_level or "class"
+    note(f"{place}: patent codes are cut to their {level}. Change that with {option('ipc_level')}.")
+    return level
+
+
+def _infer_separator(cells: list[Any], remembered: ReadOptions, place: str) -> str:
+    """Return "|", unless the model was trained on single labels and a cell has that mark."""
+    example = next((cell for cell in cells if isinstance(cell, str) and "|" in cell), None)
+    if example and remembered.multi_label is False:
+        _doubt_separator(place, example, "|")
+        return NONE
+    if example and not remembered.multi_label:
+        keep_whole = option("label_separator", NONE)
+        note(f'{place}: "|" separates the labels. To keep them whole, pass {keep_whole}.')
     return "|"
 
 
-def _parse_cell(text: str | None, separator: str | None, parse_lists: bool) -> _Cell:
-    text = _clean(text or "")
-    if not text:
+def _parse_cell(cell: Any, separator: str, keep_whole: bool) -> _Cell:
+    if isinstance(cell, list | dict):
+        return _Cell([name for name in map(_clean, _label_values(cell)) if name])
+    if not (text := _clean(cell or "")):
         return _Cell(None)
-    if parse_lists and (items := _parse_list(text)) is not None:
+    if not keep_whole and (items := _parse_list(text)) is not None:
         return _Cell([name for name in map(_clean, items) if name])
-    if parse_lists and _BROKEN_LIST.match(text):
+    if not keep_whole and _BROKEN_LIST.match(text):
         return _Cell(None, f"{quoted(text)} is a broken list of labels")
-    parts = split_labels(text, separator) if separator else [text]
+    parts = [text] if separator == NONE else split_labels(text, separator)
     return _Cell([name for name in map(_clean, parts) if name] or None)
 
 
@@ -261,7 +255,8 @@ def _label_values(value: Any) -> Iterator[str]:
         for item in value:
             yield from _label_values(item)
     elif isinstance(value, dict):
-        key = next((key for key in _LABEL_KEYS if value.get(key) is not None), None)
+        value = {name: item for name, item in value.items() if item is not None}
+        key = next((key for key in _LABEL_KEYS if key in value), None)
         answers = {name: str(item).lower() for name, item in value.items()}
         is_flags = len(value) > 1 or any(isinstance(item, bool) for item in value.values())
         if key:
@@ -275,14 +270,14 @@ def _label_values(value: Any) -> Iterator[str]:
     elif isinstance(value, str) and value.startswith(("{", '["', "[{")):
         inner = parse_nested(value)  # A path that ends at objects gives them as text.
         yield from [value] if inner is value else _label_values(inner)
-    elif value is not None:
-        yield value_to_text(value) or ""
+    elif (text := value_to_text(to_builtin(value))) is not None:
+        yield text
 
 
 def _truncate_codes(
     cells: list[_Cell], cell_ids: Ints, level: str, locations: RowLocations, place: str
 ) -> list[_Cell]:
-    """Cut patent codes to `level`. Odd codes are ignored, unless half the rows have no other."""
+    """Cut codes to `level`. Invalid codes are ignored, unless half the rows have no other."""
     truncated = []
     for cell in cells:
         if cell.names:
@@ -298,16 +293,6 @@ def _truncate_codes(
         rows = f"{pluralise(is_odd.sum(), 'row')} ({locations.describe_rows(is_odd)})"
         warn(f"{place}: ignored a code in {rows}: {truncated[cell_ids[is_odd.argmax()]].fault}.")
     return [_Cell(new.names, old.fault) for old, new in zip(cells, truncated, strict=True)]
-
-
-def _remedy(bad_rows: int, all_rows: int, options: ReadOptions) -> str:
-    if are_few(bad_rows, all_rows):
-        return f". Correct it, or pass {option('skip_bad_rows')}."
-    extent = f", and {bad_rows:,} of {all_rows:,} rows are at fault"
-    if options.ipc_level:
-        flags = f"{option('label')}, {option('ipc_level')} and {option('label_separator')}"
-        return f"{extent}. Check {flags}."
-    return f"{extent}. Correct them, or pass {option('label_separator', NONE)} to keep them whole."
 
 
 @lru_cache(maxsize=2**15)
@@ -342,9 +327,9 @@ def _from_vectors(lists: list[Names], place: str) -> list[Names]:
     return lists
 
 
-def _without_missing(lists: list[Names], options: ReadOptions) -> list[Names]:
+def _without_missing(lists: list[Names], values: set[str]) -> list[Names]:
     """Remove the values that mean "no label". A cell with nothing else is unlabelled."""
-    if not (missing := set(map(variant_key, options.missing_label))):
+    if not (missing := set(map(variant_key, values))):
         return lists
     return [
         names and ([name for name in names if variant_key(name) not in missing] or None)
@@ -375,9 +360,24 @@ def _doubt_joined_labels(labels: Labels, place: str) -> None:
     if not (joined := find_label_separator(labels.names)):
         return
     separator, example = joined
-    # Where the cells are lists already, other marks are parts of the names.
+    # If some cells are lists already, punctuation other than a semicolon is part of a name.
     if separator != "|" and (labels.sizes.max() <= 1 or separator == ";"):
         _doubt_separator(place, example, separator)
+
+
+def _doubt_continuous_values(labels: Labels, real: Sequence[str], place: str) -> None:
+    """Stop at many different fractions, which are likelier to be scores than classes."""
+    if len(labels.names) <= MAX_RATINGS or any(map(_FRACTION.fullmatch, real)):
+        return
+    fractions = [*filter(_FRACTION.fullmatch, labels.names)]
+    if 2 * len(fractions) > len(labels.names):
+        doubt(
+            "label",
+            f"{place}: has {len(labels.names):,} different numbers, such as "
+            f"{quoted(fractions[0])}, which could be scores. Round them to a few classes, or name "
+            f"another {option('label')}. If each is a class, pass "
+            f"{as_typed('real_label', fractions[0])}.",
+        )
 
 
 def _doubt_separator(place: str, example: str, separator: str) -> None:

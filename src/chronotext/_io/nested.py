@@ -35,7 +35,7 @@ def parse_nested(cell: Any) -> Any:
         if len(cell) > _MAX_LITERAL_LENGTH:
             return cell
     try:
-        with warnings.catch_warnings(action="ignore"):  # Of odd escapes, which stay as they are.
+        with warnings.catch_warnings(action="ignore"):  # Unknown escapes stay as they are.
             value = ast.literal_eval(cell.strip())
     except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
         return cell
@@ -66,7 +66,7 @@ class ColumnResolver:
         return name if self._root(name) and self.column(name).count() else None
 
     def may_hold(self, name: str) -> bool:
-        """Return whether `name` is a path into a column of lists, be they all empty."""
+        """Return whether `name` is a path into a column of lists, even if all are empty."""
         if (root := self._root(name)) is None:
             return False
         cells = as_text(self.table[root].drop_nulls().head(100))
@@ -103,22 +103,21 @@ class ColumnResolver:
         return {name: columns for name, columns in fields.items() if self._is_object(name, columns)}
 
     def _is_object(self, name: str, fields: list[str]) -> bool:
-        """Return whether `fields` belong to `name`: a cell is a plain value or an object."""
+        """Return whether `fields` belong to `name`: no row has both a plain value and a field."""
         if name not in self._names:
             return True
         is_plain = self.table[name].is_not_null()
         return not any((is_plain & self.table[field].is_not_null()).any() for field in fields)
 
     def _with_fields(self, name: str) -> pl.Series:
-        """Put flattened objects together again, as JSON, beside the column's plain values."""
-        keys = [field[len(name) + 1 :] for field in self.fields[name]]
-        objects = []
-        for row in self.table.select(pl.selectors.by_name(self.fields[name])).iter_rows():
-            pairs = zip(keys, row, strict=True)
-            fields = {key: parse_nested(value) for key, value in pairs if value is not None}
-            objects.append(value_to_text(fields or None))
-        column = pl.Series(name, objects, pl.String)
-        return as_text(self.table[name]).fill_null(column) if name in self._names else column
+        """Return the flattened fields as one column of structs; as text, if some rows are plain."""
+        fields = self.table.select(pl.selectors.by_name(self.fields[name]))
+        fields.columns = [field.removeprefix(f"{name}.") for field in fields.columns]
+        is_filled = pl.any_horizontal(pl.all().is_not_null())
+        objects = fields.select(pl.when(is_filled).then(pl.struct(pl.all())).alias(name))[name]
+        if name in self._names:
+            return as_text(self.table[name]).fill_null(as_text(objects))
+        return objects
 
     def _root(self, path: str) -> str | None:
         while "." in path:

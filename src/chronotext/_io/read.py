@@ -21,12 +21,14 @@ from chronotext._data.labels import normalise_label
 from chronotext._data.read_options import NONE, ReadKeywords, ReadOptions
 from chronotext._data.values import as_text
 from chronotext._io.chunks import CHUNK_ROWS, Chunk, cast_to_schema, common_schema, observed_schema
-from chronotext._io.columns import choose_columns, choose_text, describe_columns, unknown_column
+from chronotext._io.columns import choose_columns, choose_text, unknown_column
 from chronotext._io.label_in_text import settle_labels_in_text
 from chronotext._io.labels import read_labels
 from chronotext._io.nested import ColumnResolver, first_values
 from chronotext._io.rows import (
-    check_unused_columns,
+    doubt_repeated_documents,
+    doubt_unused_weights,
+    join_columns,
     join_documents,
     join_rows,
     join_texts,
@@ -67,7 +69,7 @@ def read(source: Source, **options: Unpack[ReadKeywords]) -> Corpus:
     """Read documents, with their labels and dates, from files, a table or a database.
 
     Whatever is not given is inferred from the data. Each choice is logged to the `chronotext`
-    logger. One that is really a guess is a `ChronotextWarning` here, and an error wherever the
+    logger. A choice that is only a guess is a `ChronotextWarning` here, and an error wherever the
     corpus is then used to train or to score. In a column's name, a dotted path such as
     "fields.comments.body" leads through objects and lists.
 
@@ -97,7 +99,7 @@ def read(source: Source, **options: Unpack[ReadKeywords]) -> Corpus:
     with showing_doubts() as doubts:
         corpus = read_corpus(source, ReadOptions.from_keywords(**options))
         corpus = replace(corpus, doubts=tuple(doubts)) if doubts else corpus
-        doubt_missing_labels(corpus)  # This one is not kept, since a label map may settle it.
+        doubt_missing_labels(corpus)  # Not kept in the corpus, as a label map may settle it.
     return corpus
 
 
@@ -107,7 +109,7 @@ def read_corpus(
     remembered: ReadOptions | None = None,
     reserved: Sequence[str] = (),
 ) -> Corpus:
-    """Read a source as `options` say. `remembered`, from earlier data, settles what is open.
+    """Read a source as `options` say. A model's `remembered` options settle the rest.
 
     The `reserved` columns hold predictions: they get no other role, and no text is then needed.
     """
@@ -115,7 +117,7 @@ def read_corpus(
         corpus, doubts = replace(source, doubts=()) if source.doubts else source, [*source.doubts]
     else:
         remembered = remembered or ReadOptions()
-        # Doubts wait until the end, since what cannot be read at all must be mended first.
+        # Doubts are raised last, so that an unreadable row is reported first.
         with tolerating_doubts(*SUBJECTS) as doubts:
             whole = Chunk.concatenate(list(read_chunks(source, options, remembered)))
             corpus = build_corpus(whole, source_name(source), options, remembered, reserved)
@@ -132,51 +134,53 @@ def build_corpus(
     reserved: Sequence[str] = (),
 ) -> Corpus:
     """Choose the columns of a table, and parse its dates, labels and weights."""
-    given, options = options, replace(options, **chunk.inferred)
-    options = choose_columns(chunk.table, name, options, remembered, reserved)
-    note(f"{name}: {describe_columns(options)}.")
-    if options.label_names:
-        chunk = without_rejected_rows(chunk, name, options, remembered)
+    roles = choose_columns(chunk.table, name, options, remembered, reserved)
+    if roles["label"]:
+        chunk = without_rejected_rows(chunk, name, roles, options, remembered)
     table, locations = chunk.table, chunk.locations
     resolver = ColumnResolver(table)
+    columns = {role: [*map(resolver.column, names)] for role, names in roles.items()}
 
     days, bad = np.full(len(table), NO_DAY, np.int32), np.zeros(len(table), np.bool_)
-    if parts := [first_values(resolver.column(part)) for part in options.date_names]:
+    date_rules: dict[str, Any] = {}
+    if parts := [*map(first_values, columns["date"])]:
         dates = parts[0] if len(parts) == 1 else join_date_parts(parts)
-        days, bad, options = read_dates(dates, locations, options, remembered)
-    label_columns = [resolver.column(label) for label in options.label_names]
-    parsed = read_labels(label_columns, locations, options, remembered)
-    options, bad, weights = parsed.options, bad | parsed.bad, None
-    if options.weight is not None:
-        column = resolver.column(options.weight)
-        weights, bad_weights = read_weights(
-            column, parsed.labelled, locations, options.skip_bad_rows
-        )
-        bad |= bad_weights
+        days, bad, date_rules = read_dates(dates, locations, options, remembered)
+    labels, weights = read_labels(columns["label"], locations, options, remembered), None
+    bad |= labels.bad
+    for column in columns["weight"]:
+        weights, skipped = read_weights(column, labels.labelled, locations, options.skip_bad_rows)
+        bad |= skipped
+    separate_rows = not roles["id"] and (options.id is not None or remembered.separate_rows)
+    inferred = {**chunk.inferred, **date_rules, **labels.inferred, "separate_rows": separate_rows}
 
     corpus = Corpus(
-        texts=join_texts(table, options.text),
-        label_sets=parsed.labels,
-        labelled=parsed.labelled,
+        texts=join_columns(columns["text"] or [pl.repeat("", len(table), eager=True)]),
+        label_sets=labels.labels,
+        labelled=labels.labelled,
         days=days,
         table=table,
-        read_options=options,
+        read_options=replace(options.with_roles(roles), **inferred),
         source=name,
         locations=locations,
         weights=weights,
     )
     if bad.any():
         corpus = corpus.take(~bad)
-    if options.id is not None and len(corpus):
-        corpus = join_documents(corpus, options.id)
-    if not (corpus.labelled.any() and options.text):
+    if roles["id"] and len(corpus):
+        corpus = join_documents(corpus, roles["id"][0])
+    if not (corpus.labelled.any() and roles["text"]):
         return corpus
-    check_unused_columns(corpus, given)
-    return settle_labels_in_text(corpus, given.label_in_text or remembered.label_in_text)
+    # Weights matter only where a model is to be trained for the first time.
+    if not (options.weight or remembered.text or reserved):
+        doubt_unused_weights(corpus)
+    if not (roles["id"] or separate_rows):
+        doubt_repeated_documents(corpus)
+    return settle_labels_in_text(corpus, options.label_in_text or remembered.label_in_text)
 
 
 @dataclass(frozen=True, eq=False)
-class Batch:
+class TextRows:
     """Some rows of a source, with all their columns, and the text of each."""
 
     table: pl.DataFrame
@@ -185,14 +189,14 @@ class Batch:
 
 def stream_rows(
     source: Any, options: ReadOptions, remembered: ReadOptions | None = None
-) -> Iterator[Batch]:
+) -> Iterator[TextRows]:
     """Yield every row, in batches that have the same columns and in bounded memory.
 
-    No date or label is parsed, so none can be at fault. Rows are joined only by `options.id`.
+    No date or label is parsed, so neither can cause an error. Rows are joined only by `options.id`.
     """
     if isinstance(source, Corpus):
         for rows in chunks(len(source), CHUNK_ROWS):
-            yield Batch(source.table[rows], source.texts[rows])
+            yield TextRows(source.table[rows], source.texts[rows])
         return
     remembered, name = remembered or ReadOptions(), source_name(source)
     text_names: tuple[str, ...] = ()
@@ -207,7 +211,7 @@ def stream_rows(
         else:
             raise unknown_column(name, options.id, "id", table)
         for rows in chunks(len(table), CHUNK_ROWS):
-            yield Batch(table[rows], texts[rows])
+            yield TextRows(table[rows], texts[rows])
 
 
 def stream_tables(
@@ -222,7 +226,7 @@ def stream_tables(
     if schema_is_final:
         yield from tables
         return
-    # The last record may bring a new column, so all wait on disk until it has been seen.
+    # The last record may bring a new column, so the tables are kept on disk until the end.
     with tempfile.TemporaryFile() as spool:
         sizes, schemas = [], []
         for table in tables:

@@ -13,19 +13,19 @@ from chronotext._data.date_column import read_dates, share_of_dates
 from chronotext._data.dates import NO_DAY, parse_date, parse_span
 from chronotext._data.doubts import doubt
 from chronotext._data.labels import Labels
-from chronotext._data.locations import RowLocations, are_few
-from chronotext._data.read_options import NONE, ReadOptions, as_typed, parse_condition
+from chronotext._data.locations import RowLocations, bad_rows_error
+from chronotext._data.read_options import NONE, ReadOptions, Roles, as_typed, parse_condition
 from chronotext._data.values import as_text, missing_as_null
 from chronotext._io.chunks import Chunk, NoRowsError
 from chronotext._io.column_names import name_words
 from chronotext._io.columns import unknown_column
 from chronotext._io.nested import ColumnResolver, as_prose, first_values, parse_nested
 from chronotext._utils.arrays import Floats, Ints, Mask
-from chronotext._utils.errors import ChronotextError, warn
+from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import option, pluralise, quote_all, quoted
 from chronotext._utils.progress import note
 
-# All of these are set by hand. The first are an annotator's verdicts on a proposed label.
+# All of these are set by hand. The first three sets are verdicts on a proposed label.
 _ACCEPTED = {"accept", "accepted", "approve", "approved", "submitted", "valid", "keep"}
 _REJECTED = {"reject", "rejected", "ignore", "ignored", "skip", "skipped", "discarded", "invalid"}
 _WITHDRAWN = {"cancelled", "canceled", "rejected", "skipped", "discarded"}
@@ -129,15 +129,13 @@ def read_weights(
     """Return the sample weights, and the labelled rows to skip because they have no valid one."""
     cells = as_text(first_values(column)).str.strip_chars()
     # Beside whole numbers only, 2.500 may be two and a half or two thousand five hundred.
-    is_grouped, is_whole = (
-        cells.str.contains(r"^[1-9]\d{0,2}\.\d{3}$"),
-        cells.str.contains(r"^\d{1,3}$"),
-    )
+    is_grouped = cells.str.contains(r"^[1-9]\d{0,2}\.\d{3}$")
+    is_whole = cells.str.contains(r"^\d{1,3}$")
     if is_grouped.any() and is_whole.any() and (is_grouped | is_whole).all():
         row = is_grouped.arg_true()[0]
         cell = cells[row]
         doubt(
-            "rows",
+            "weight",
             f"{locations.describe(row, column.name)}: the point in {quoted(cell)} could mark "
             f"decimals or thousands. Write it as {cell}0 or as {cell.replace('.', '')}.",
         )
@@ -146,23 +144,17 @@ def read_weights(
     bad = labelled & ~is_valid
     if bad.any() and not skip:
         row = int(bad.argmax())
-        remedy = "Give every row a number, 0 or more"
-        if are_few(int(bad.sum()), len(bad)):
-            remedy += f", or pass {option('skip_bad_rows')}"
         place = locations.describe(row, column.name)
-        raise ChronotextError(f"{place}: {quoted(cells[row] or '')} is not a weight. {remedy}.")
-    if bad.any():
-        rows = f"{pluralise(bad.sum(), 'row')} ({locations.describe_rows(bad)})"
-        warn(f"{locations.source}, column {quoted(column.name)}: skipped {rows} with no weight.")
+        fault = f"{place}: {quoted(cells[row] or '')} is not a weight"
+        raise bad_rows_error(fault, int(bad.sum()), len(bad), "Give every row a number, 0 or more")
+    locations.warn_skipped(bad, column.name, "no weight")
     return np.where(is_valid, weights, 1.0), bad
 
 
 def join_texts(table: pl.DataFrame, names: Sequence[str]) -> pl.Series:
     """Return the columns `names` as one text for each row."""
-    if not names:
-        return pl.repeat("", len(table), eager=True)
-    resolver = ColumnResolver(table)
-    return _join_columns([as_prose(resolver.column(name)) for name in names])
+    columns = [*map(ColumnResolver(table).column, names)]
+    return join_columns(columns or [pl.repeat("", len(table), eager=True)])
 
 
 def join_rows(
@@ -181,7 +173,7 @@ def join_rows(
     parts = [distinct[f"{index}"].alias(name) for index, name in enumerate(text_names)]
     joined = table[_first_rows(documents)]
     joined = joined.with_columns(part for part in parts if table.schema.get(part.name) == pl.String)
-    return joined, _join_columns(parts), documents
+    return joined, join_columns(parts), documents
 
 
 def join_documents(corpus: Corpus, id_name: str) -> Corpus:
@@ -226,7 +218,7 @@ def _joined_weights(corpus: Corpus, documents: Ints) -> Floats:
     if (differs := corpus.labelled & (corpus.weights != weights[documents])).any():
         row = int(differs.argmax())
         doubt(
-            "rows",
+            "weight",
             f"{corpus.locations.describe(row, corpus.read_options.weight or '')}: one document has "
             f"the weights {corpus.weights[row]:g} and {weights[documents[row]]:g}. Make them "
             f"equal, or pass {option('id', NONE)} or {option('weight', NONE)}.",
@@ -235,13 +227,13 @@ def _joined_weights(corpus: Corpus, documents: Ints) -> Floats:
 
 
 def without_rejected_rows(
-    chunk: Chunk, source: str, options: ReadOptions, remembered: ReadOptions
+    chunk: Chunk, source: str, roles: Roles, options: ReadOptions, remembered: ReadOptions
 ) -> Chunk:
-    """Stop at a column that rejects some labels, or filter by it as the model's data was."""
+    """Stop at a column that rejects some labels. If the model has a filter for it, apply that."""
     filtered = {name_words(parse_condition(condition)[0]) for condition in options.where}
     sample = chunk.table.gather_every(max(len(chunk.table) // _SAMPLE_ROWS, 1))
     for name in sample.columns:
-        if name in options.column_names or name_words(name) in filtered:
+        if any(name in names for names in roles.values()) or name_words(name) in filtered:
             continue
         earlier = [
             c for c in remembered.where if name_words(parse_condition(c)[0]) == name_words(name)
@@ -277,19 +269,22 @@ def _verdicts(column: pl.Series) -> tuple[str | None, str | None]:
     return next(accepted, None), next(rejected, None)
 
 
-def check_unused_columns(corpus: Corpus, given: ReadOptions) -> None:
-    """Stop where several rows seem to be one document, and warn of weights that are not used."""
-    options = corpus.read_options
-    unused = [name for name in corpus.table.columns if name not in options.column_names]
-    for name in [] if options.weight or given.weight else unused:
+def doubt_unused_weights(corpus: Corpus) -> None:
+    """Stop at a column that has the name and the values of sample weights."""
+    for name in _unused_columns(corpus):
         if "".join(name_words(name)) in _WEIGHT_NAMES:
             numbers = _to_numbers(as_text(corpus.table[name]))
             if not numbers.has_nulls() and numbers.n_unique() > 1:
-                warn(
-                    f"{corpus.source}: every row counts alike, whatever its {quoted(name)}. "
-                    f"To weigh them, pass {as_typed('weight', name)}."
+                doubt(
+                    "weight",
+                    f"{corpus.source}: {quoted(name)} could say how much each row counts. If so, "
+                    f"pass {as_typed('weight', name)}; if not, {option('weight', NONE)}.",
                 )
-    if not (options.id or options.separate_rows) and (id_name := _repeated_id(corpus, unused)):
+
+
+def doubt_repeated_documents(corpus: Corpus) -> None:
+    """Stop where several rows seem to be one document."""
+    if id_name := _repeated_id(corpus):
         doubt(
             "label",
             f"{corpus.source}: rows with the same {quoted(id_name)} seem to be one document. To "
@@ -297,8 +292,14 @@ def check_unused_columns(corpus: Corpus, given: ReadOptions) -> None:
         )
 
 
-def _repeated_id(corpus: Corpus, unused: list[str]) -> str | None:
-    """Return a column by which many rows are one document: a row for each label, or each part."""
+def _unused_columns(corpus: Corpus) -> list[str]:
+    used = corpus.read_options.column_names
+    return [name for name in corpus.table.columns if name not in used]
+
+
+def _repeated_id(corpus: Corpus) -> str | None:
+    """Return an id column, if its documents have a row for each label or for each part."""
+    unused = _unused_columns(corpus)
     ids = [name for name in unused if name_words(name)[-1:] in (("id",), ("key",), ("number",))]
     text = corpus.read_options.text[-1]
     # Sampling by a hash keeps all the rows of a document together, wherever they are.
@@ -314,9 +315,8 @@ def _repeated_id(corpus: Corpus, unused: list[str]) -> str | None:
         repeats = len(rows) - documents
         if name == text and documents < _MIN_DISTINCT_TEXTS:
             continue
-        if repeats < max(_MIN_SHARE_REPEATED * len(rows), _MIN_REPEATS) or 10 * documents < len(
-            rows
-        ):
+        is_category = 10 * documents < len(rows)
+        if is_category or repeats < max(_MIN_SHARE_REPEATED * len(rows), _MIN_REPEATS):
             continue
         frame = pl.DataFrame(
             {
@@ -347,7 +347,9 @@ def _first_rows(documents: Ints) -> Ints:
     return np.unique(documents, return_index=True)[1]
 
 
-def _join_columns(parts: list[pl.Series]) -> pl.Series:
+def join_columns(columns: list[pl.Series]) -> pl.Series:
+    """Return the columns as one text for each row, with a line break between them."""
+    parts = [*map(as_prose, columns)]
     if len(parts) == 1:
         return parts[0].fill_null("") if parts[0].has_nulls() else parts[0]
     filled = [pl.lit(part.replace("", None)) for part in parts]

@@ -10,17 +10,23 @@ from typing import Any
 
 import polars as pl
 
-from chronotext._data.doubts import doubt
 from chronotext._data.locations import RowLocations
-from chronotext._data.read_options import ReadOptions, as_typed
+from chronotext._data.read_options import ReadOptions
 from chronotext._data.values import as_series, list_to_series
 from chronotext._io.chunks import CHUNK_BYTES, BadRows, Chunk, flatten_structs
-from chronotext._io.column_names import LABEL, TEXT, TITLE, is_named, is_usual_name, unique_names
+from chronotext._io.column_names import (
+    LABEL,
+    TEXT,
+    TITLE,
+    choose_table,
+    find_table,
+    is_named,
+    unique_names,
+)
 from chronotext._io.files import ExpansionBudget, File
 from chronotext._io.json_records import records_to_chunks
 from chronotext._utils.errors import ChronotextError
-from chronotext._utils.messages import option, quote_all, quoted
-from chronotext._utils.progress import note
+from chronotext._utils.messages import option, quoted
 
 _NAME = "the table"
 _TRIAL_ROWS, _MAX_ROWS_PER_FETCH = 100, 2_000
@@ -104,13 +110,7 @@ def _choose_table(
     listing = "SELECT name, type FROM sqlite_master WHERE type IN ('table', 'view')"
     kinds = {name: kind for name, kind in connection.execute(listing) if name[:7] != "sqlite_"}
     if options.table is not None:
-        for name in kinds:
-            if name.casefold() == options.table.casefold():
-                return str(name)
-        raise ChronotextError(
-            f"{file}: has no table {quoted(options.table)}. "
-            f"Pass {option('table')} one of {quote_all(kinds)}."
-        )
+        return find_table("table", options.table, list(kinds), file)
     if remembered.table in kinds:
         return str(remembered.table)
     expected = {name.casefold() for name in options.column_names}
@@ -121,26 +121,13 @@ def _choose_table(
             sum(name.casefold() in expected for name in names),
             any(is_named(name, TEXT, TITLE) for name in names),
             any(is_named(name, LABEL) for name in names),
-            sum(map(is_usual_name, names)),
         )
 
-    scores = {name: resemblance(name) for name, kind in kinds.items() if kind == "table"}
-    if not scores:
+    # A view is read only if it is named.
+    scores = {name: resemblance(name) if kind == "table" else () for name, kind in kinds.items()}
+    if not any(scores.values()):
         raise ChronotextError(f"{file}: has no tables. Check that it is the right one.")
-    chosen: str = max(scores, key=scores.__getitem__)
-    others = [name for name in kinds if name != chosen]
-    if tied := [name for name in others if scores.get(name, ())[:3] == scores[chosen][:3]]:
-        doubt(
-            "rows",
-            f"{file}: the data could be in the table {quoted(chosen)} or {quote_all(tied, 4)}. "
-            f"Choose with {as_typed('table', chosen)} or {as_typed('table', tied[0])}.",
-        )
-    elif others:
-        note(
-            f"{file}: read the table {quoted(chosen)}, not {quote_all(others, 4)}. "
-            f"Choose with {option('table')} or {option('query')}."
-        )
-    return chosen
+    return choose_table("table", scores, file)
 
 
 def _select_all(table: str) -> str:

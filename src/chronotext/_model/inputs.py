@@ -96,20 +96,16 @@ def as_corpus(
     keywords = keywords or {}
     encoder, labels = (None, None) if y is None else LabelEncoder.encode(y)
     if _has_columns(X):
-        replaced: dict[Subject, object] = {"label": y, "date": dates}
-        with tolerating_doubts(
-            *(role for role in replaced if replaced[role] is not None)
-        ) as doubts:
+        replaced: dict[Subject, object] = {"label": y, "date": dates, "weight": sample_weight}
+        unused = [role for role, values in replaced.items() if values is not None]
+        with tolerating_doubts(*unused) as doubts:
             corpus = read_corpus(X, read_options(X, keywords), remembered)
         given = Corpus.from_values(corpus.texts, labels, dates)
         if labels is not None:
-            # These labels are all meant, and a model must not remember a column that was a guess.
-            names = (
-                ()
-                if any(each.subject == "label" for each in doubts)
-                else corpus.read_options.label_names
-            )
-            options = corpus.read_options.with_label_names(names)
+            # Every label in `y` is real, and the model must not remember a guessed label column.
+            options = corpus.read_options
+            if any(each.subject == "label" for each in doubts):
+                options = options.with_label_names(())
             real = tuple(sorted(missing_marks(set(labels.names))))
             corpus = replace(
                 corpus,
@@ -129,11 +125,11 @@ def as_corpus(
 
 
 def as_dataset(X: Any, remembered: ReadOptions) -> "Dataset":
-    """Return documents to predict. No label or date is parsed, so none can be at fault."""
+    """Return documents to predict. No label or date is parsed, so neither can cause an error."""
     from chronotext._features.dataset import Dataset
 
     if isinstance(X, Corpus) or not _has_columns(X):
-        with tolerating_doubts("label", "date"):
+        with tolerating_doubts("label", "date", "weight"):
             return Dataset.in_file_order(as_corpus(X)[0])
     batches = list(stream_rows(X, ReadOptions(), remembered))
     texts = pl.concat(batch.texts for batch in batches)
@@ -204,5 +200,5 @@ def _as_texts(X: Any) -> Any:
 
 def read_unlabelled(data: Data, labelled: Corpus) -> Corpus:
     """Read more documents from columns like those of `labelled`. They need no labels."""
-    with tolerating_doubts("label"):
+    with tolerating_doubts("label", "weight"):
         return read_corpus(data, ReadOptions(), labelled.read_options)
