@@ -99,7 +99,7 @@ ORIGIN_ROWS = 400  # a smaller batch is judged together with the rows before it
 # The share of the promised errors that shows in unchecked answers, as when a later version of the
 # model differs from the one that routed; and the least that shows in checked labels.
 UNCHECKED_ERROR_RATIO, CHECKED_ERROR_RATIO = 0.02, 0.8
-HALF_CHECKED_ERROR_RATIO = 0.45  # where people get the answers filled in, and check only some
+HALF_CHECKED_ERROR_RATIO = 0.5  # where people get the answers filled in, and check only some
 UNCHECKED_EVIDENCE = 4.5  # of a batch together with the rows before it
 DECISIVE_UNCHECKED_EVIDENCE = 7.0  # of a batch, whatever the rows before it show
 PASSED_EVIDENCE = 3.0  # is added for rows that `predict` passed, as those are seldom checked

@@ -164,9 +164,15 @@ class Agreement(Stored):
         is_few = self.overlap.sum() <= constants.MISTAKES_AGREEMENT * promised
         return bool(is_few and promised >= constants.MIN_PROMISED_ANSWERS)
 
-    def unchecked_evidence(self, share: float = constants.UNCHECKED_ERROR_RATIO) -> Floats:
-        """Return each row's log-likelihood ratio for only a `share` of errors being corrected."""
-        checked = constants.CHECKED_ERROR_RATIO
+    def unchecked_evidence(
+        self,
+        share: float = constants.UNCHECKED_ERROR_RATIO,
+        checked: float = constants.CHECKED_ERROR_RATIO,
+    ) -> Floats:
+        """Return each row's log-likelihood ratio that the labels show only a `share` of the errors.
+
+        The other hypothesis is that people have checked them, and they show the share `checked`.
+        """
         if_agrees = np.log((1 - share * self.error_chance) / (1 - checked * self.error_chance))
         return np.where(self.agrees, if_agrees, np.log(share / checked))
 
@@ -258,7 +264,7 @@ def _is_prefilled(rows: Agreement, earlier: Agreement) -> bool:
 
 def _prefilled_evidence(rows: Agreement) -> float:
     shares = constants.UNCHECKED_ERROR_RATIO, constants.HALF_CHECKED_ERROR_RATIO
-    return float(max(rows.unchecked_evidence(share).sum() for share in shares))
+    return float(max(rows.unchecked_evidence(share, checked=1).sum() for share in shares))
 
 
 def _is_enough(own: float, with_earlier: float, presumed: float = 0.0) -> bool:

@@ -49,8 +49,7 @@ class Figures(NamedTuple):
         reference = ReferenceStats.fit(folds, rule, calibration, labels, metric)
         if shifting := record.shifting_labels:
             predictions = [
-                calibration.predict(f.kept_scores, rule, f.prior, f.predicted.names, f.shortlist)
-                for f in folds
+                calibration.predict(f.kept_scores, rule, f.prior, f.predicted.names) for f in folds
             ]
             curve = PrecisionCurve.fit(folds, predictions, labels, shifting)
             reference = replace(reference, precision_curve=curve)
