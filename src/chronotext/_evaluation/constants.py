@@ -108,6 +108,7 @@ MIN_HIDDEN_ERRORS = 0.01  # as a share of all the rows; fewer would not bias a s
 DRIFT_ODDS_RATIO = 5
 SELECTION_EVIDENCE = 4
 MIN_SELECTION_EFFECT = 0.03  # on the mean confidence; a smaller one would not bias a score
+MAX_CONFIDENCE_RISE = 0.07  # that drift explains, in a review queue with its spot checks
 MIN_SELECTED_SHARE = 0.02  # of the usual rows, as a queue or as its complement
 
 # Updates: a batch is lopsided if one label has this share of it, at this many times its usual

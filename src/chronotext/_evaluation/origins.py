@@ -279,7 +279,7 @@ def _lacks_unsure_rows(rows: Agreement, weights: Floats, usual: Floats) -> bool:
         return False
     mean = np.average(rows.confidence, weights=weights)
     error = np.linalg.norm(weights * (rows.confidence - mean)) / weights.sum()
-    return bool(mean - _mean_of(usual) > constants.MIN_SELECTION_EFFECT + error)
+    return bool(mean - _mean_of(usual) > constants.MAX_CONFIDENCE_RISE + error)
 
 
 def _likeliest_cut(rows: Agreement) -> float:
