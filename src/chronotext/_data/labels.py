@@ -84,6 +84,10 @@ class Labels:
         """Return the number of documents that have each label."""
         return np.bincount(self.ids, minlength=len(self.names))
 
+    def has(self, label: int) -> Mask:
+        """Mark the documents that have this label."""
+        return np.bincount(self.row_indices[self.ids == label], minlength=len(self)) > 0
+
     def ranked(self, depth: int) -> Ints:
         """Return documents x `depth`: the start of the ranking, or else of the labels in order."""
         table = np.full((len(self), depth), -1, np.int32)
