@@ -21,7 +21,7 @@ from chronotext._utils.serialisation import json_keys
 
 @json_keys(without=("standard_error", "sampling_error"))
 @dataclass(frozen=True)
-class Estimate:
+class EstimatedScore:
     """An estimated micro F1, which is accuracy where each document has one label."""
 
     score: float
@@ -35,7 +35,7 @@ class Estimate:
     """How much it would vary between samples of unchanged documents."""
 
     @classmethod
-    def around(cls, score: float, standard_error: float, sampling_error: float) -> "Estimate":
+    def around(cls, score: float, standard_error: float, sampling_error: float) -> "EstimatedScore":
         margin = Z_OF_INTERVAL * standard_error
         middle, low, high = np.clip([score, score - margin, score + margin], 0, 1).tolist()
         return cls(middle, low, high, standard_error, sampling_error)
@@ -54,12 +54,12 @@ class ScoreEstimator:
     is_known: Mask
     is_sample: Mask  # the known rows that are a random sample of the kind of row that is not known
 
-    def estimate(self, rows: Ints) -> Estimate:
+    def estimate(self, rows: Ints) -> EstimatedScore:
         observed = self.observed.take(rows[self.is_known[rows]])
         expected = self.expected.take(rows[~self.is_known[rows]])
         known_error = ratio_error(observed.true_positives, observed.sizes) if len(observed) else 0.0
         if not len(expected):  # What is left to doubt is how other rows like these would fare.
-            return Estimate.around(observed.score, known_error, known_error)
+            return EstimatedScore.around(observed.score, known_error, known_error)
         guess = without_labels(self.reference, expected)
         usual_bias, error = expected.score - guess.score, self.reference.error
         # Labels from other periods are evidence too, but the bias differs between periods.
@@ -70,13 +70,13 @@ class ScoreEstimator:
         bias, deviation, own_noise = self._bias(self.is_sample & is_own, bias, deviation)
         share = expected.sizes.sum() / max(expected.sizes.sum() + observed.sizes.sum(), 1e-9)
         guess_error = math.hypot(guess.sampling_error, noise, own_noise)
-        return Estimate.around(
+        return EstimatedScore.around(
             share * (expected.score - bias) + (1 - share) * observed.score,
             share * math.hypot(deviation, expected.standard_error),
             math.hypot(share * guess_error, (1 - share) * known_error),
         )
 
-    def overall(self, periods: Sequence[Ints]) -> Estimate:
+    def overall(self, periods: Sequence[Ints]) -> EstimatedScore:
         """Return the estimate for all rows. Where a few have labels, the periods are strata."""
         all_rows = np.arange(len(self.is_known))
         whole = self.estimate(all_rows)
@@ -86,7 +86,7 @@ class ScoreEstimator:
         strata = [rows for rows in (*periods, rest) if len(rows)]
         weights = [self.expected.take(rows).sizes.sum() for rows in strata]
         score = np.average([self.estimate(rows).score for rows in strata], weights=weights)
-        return Estimate.around(float(score), whole.standard_error, whole.sampling_error)
+        return EstimatedScore.around(float(score), whole.standard_error, whole.sampling_error)
 
     def _bias(self, sample: Mask, mean: float, deviation: float) -> tuple[float, float, float]:
         """Update a belief about what the probabilities overpromise, by the rows of `sample`.
@@ -109,12 +109,12 @@ class ScoreEstimator:
         return mean + gain * surprise, math.sqrt(variance), gain * math.sqrt(noise)
 
 
-def without_labels(reference: ReferenceStats, expected: DocumentCounts) -> Estimate:
+def without_labels(reference: ReferenceStats, expected: DocumentCounts) -> EstimatedScore:
     """Return the score that the probabilities promise, less what they overpromised before."""
     score = expected.score - reference.overconfidence
     if reference.score is not None and score > reference.score:
         score = reference.score + constants.RISE_WEIGHT * (score - reference.score)
-    return Estimate.around(
+    return EstimatedScore.around(
         score,
         standard_error=math.hypot(reference.error, expected.standard_error),
         sampling_error=ratio_error(expected.true_positives, expected.sizes),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
 
-from chronotext._monitoring.estimate import Estimate
+from chronotext._monitoring.estimate import EstimatedScore
 from chronotext._monitoring.signals import Sign, Signals, Verdict
 from chronotext._monitoring.topics import Topic
 from chronotext._utils.charts import BarChart, Chart, ChartedResult, LineChart
@@ -47,7 +47,7 @@ class Health(ChartedResult):
     metric: str
     """"accuracy", or "micro F1" where a document may have several labels; or the model's ranking
     metric, such as "nDCG at 5"."""
-    estimate: Estimate
+    estimate: EstimatedScore
     """The estimated score on all the documents."""
     usual_score: float | None
     """The score in the model's back-test, if it had one; or on an outside classifier's

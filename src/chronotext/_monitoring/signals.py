@@ -7,7 +7,7 @@ import numpy as np
 
 from chronotext._evaluation.reference import ReferenceStats
 from chronotext._monitoring import constants
-from chronotext._monitoring.estimate import Estimate, ratio_error
+from chronotext._monitoring.estimate import EstimatedScore, ratio_error
 from chronotext._monitoring.observations import Observations
 from chronotext._utils.arrays import Floats, Ints, Mask
 
@@ -55,7 +55,7 @@ class Signals:
     documents: int
     labelled: int
     """The number of its documents, and of those that have a label."""
-    estimate: Estimate
+    estimate: EstimatedScore
     """The estimated score."""
     unseen_share: float
     """The share of its words that the model has not learned."""
@@ -81,7 +81,7 @@ class SignReader:
     in_new_topic: Mask
     is_known: Mask  # the rows whose true labels are known
 
-    def read(self, period: str, rows: Ints, estimate: Estimate) -> Signals:
+    def read(self, period: str, rows: Ints, estimate: EstimatedScore) -> Signals:
         unseen, shift, topics = self._unseen(rows), self._shift(rows), self._topics(rows)
         reasons = {
             unseen: f"{unseen.value:.1%} of words are unseen, where {unseen.usual:.1%} is usual",
@@ -115,7 +115,7 @@ class SignReader:
             signs=[sign for sign in (fall, unseen, shift, topics) if sign],
         )
 
-    def _fall(self, estimate: Estimate) -> Sign | None:
+    def _fall(self, estimate: EstimatedScore) -> Sign | None:
         if (usual := self.reference.score) is None:
             return None
         chance = usual - constants.CHANCE_Z * estimate.sampling_error

@@ -19,7 +19,7 @@ from chronotext._features.encoder import without_vector_cache
 from chronotext._model.info import describe_model
 from chronotext._model.model import Model
 from chronotext._model.prediction import TERMS_PER_EXPLANATION, ExtraColumns, prediction_columns
-from chronotext._monitoring.estimate import Estimate, without_labels
+from chronotext._monitoring.estimate import EstimatedScore, without_labels
 from chronotext._server.schemas import Document, Options
 from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.memory import release_memory
@@ -58,7 +58,7 @@ class LoadedModel:
         batches = self.model.batches(self._as_dataset(documents))
         return [reply for batch in batches for reply in self._predict_batch(batch, options)]
 
-    def running_estimate(self) -> tuple[Estimate | None, int]:
+    def running_estimate(self) -> tuple[EstimatedScore | None, int]:
         """Return the estimated score on the newest documents, and how many those are."""
         recent = self._recent.copy()
         if not recent:
