@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import accuracy_score, f1_score
 
 from chronotext._data.labels import Labels
-from chronotext._evaluation.metrics import ConfusionCounts, jackknife_error
+from chronotext._evaluation.metrics import ConfusionCounts
+from chronotext._evaluation.significance import Estimate
 
 NAMES = ("a", "b", "c", "d")
 
@@ -44,5 +45,5 @@ def test_the_jackknife_gives_the_standard_error_of_a_mean():
     right = np.random.default_rng(0).random(50) < 0.7
     predicted = labels([["a" if hit else "b"] for hit in right])
     tally = ConfusionCounts.from_labels(labels([["a"]] * 50), predicted, np.arange(50), 50)
-    error = jackknife_error(tally.leave_one_out().scores("accuracy"))
+    error = Estimate.of(tally, "accuracy").error
     assert error == pytest.approx(right.std(ddof=1) / 50**0.5)

@@ -11,8 +11,9 @@ import numpy as np
 from chronotext._data.dates import date_of
 from chronotext._data.periods import approximate_time
 from chronotext._evaluation import constants
-from chronotext._evaluation.metrics import METRICS, jackknife_error
+from chronotext._evaluation.metrics import METRICS
 from chronotext._evaluation.predictions import OutOfTimePredictions, recency_weights
+from chronotext._evaluation.significance import Estimate, interleaved
 from chronotext._utils.arrays import Floats, Mask
 from chronotext._utils.results import Result, Section
 
@@ -266,7 +267,7 @@ def huber_mean(values: Floats, weights: Floats) -> float:
 
 
 def _sampling_error(fold: OutOfTimePredictions, metric: str) -> float:
-    error = jackknife_error(fold.interleaved_counts().leave_one_out().scores(metric))
+    error = Estimate.of(interleaved(fold), metric).error
     # A fold without a mistake does not prove that there will be none.
     return max(error, 1 / len(fold))
 

@@ -203,12 +203,6 @@ def is_correct(truth: Labels, predicted: Labels) -> Mask:
     return np.asarray(true_cells[np.searchsorted(true_cells[:-1], cells)] == cells)
 
 
-def jackknife_error(replicates: Floats) -> float:
-    """Return the standard error of a statistic, from its values with each group left out."""
-    defined = replicates[~np.isnan(replicates)]
-    return float(np.sqrt((len(defined) - 1) * defined.var())) if len(defined) else 0.0
-
-
 def _ratio(numerator: Floats, denominator: Floats) -> Floats:
     quotient = np.full(numerator.shape, np.nan)
     np.divide(numerator, denominator, out=quotient, where=denominator > 0)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from chronotext._data.labels import Labels
-from chronotext._evaluation.constants import JACKKNIFE_GROUPS, RECENCY_RATIO
+from chronotext._evaluation.constants import RECENCY_RATIO
 from chronotext._evaluation.decision import DecisionRule
 from chronotext._evaluation.metrics import ConfusionCounts, DocumentCounts
 from chronotext._evaluation.ranking import RANKING_METRICS
@@ -173,14 +173,10 @@ class OutOfTimePredictions:
 
     def counts(self, stretches: int = 1) -> ConfusionCounts:
         """Count by equal stretches of consecutive documents, which differ as periods do."""
-        return self._counts_by(np.arange(len(self)) * stretches // len(self), stretches)
-
-    def interleaved_counts(self) -> ConfusionCounts:
-        """Count by interleaved groups of documents, which differ only as samples do."""
-        return self._counts_by(np.arange(len(self)) % JACKKNIFE_GROUPS, JACKKNIFE_GROUPS)
-
-    def _counts_by(self, groups: Ints, count: int) -> ConfusionCounts:
-        return ConfusionCounts.from_labels(self.truth, self.predicted, groups, count, self.weights)
+        groups = np.arange(len(self)) * stretches // len(self)
+        return ConfusionCounts.from_labels(
+            self.truth, self.predicted, groups, stretches, self.weights
+        )
 
     def score_rules(self, rules: Sequence[DecisionRule], metric: str) -> Floats:
         """Return the score that each decision rule would get."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from chronotext._data.splits import interleaved_runs
 from chronotext._evaluation.constants import JACKKNIFE_GROUPS, JACKKNIFE_STRETCHES
-from chronotext._evaluation.metrics import METRICS, ConfusionCounts, jackknife_error
+from chronotext._evaluation.metrics import METRICS, ConfusionCounts
 from chronotext._evaluation.predictions import OutOfTimePredictions, recency_weights
 from chronotext._utils.arrays import Floats, Ints
 
@@ -31,8 +31,7 @@ Grouping = Callable[[OutOfTimePredictions], ConfusionCounts]
 
 def in_stretches(predictions: OutOfTimePredictions) -> ConfusionCounts:
     """Group consecutive documents, so that the error includes the change between periods."""
-    groups = np.arange(len(predictions)) * JACKKNIFE_STRETCHES // len(predictions)
-    return _count(predictions, groups, JACKKNIFE_STRETCHES)
+    return predictions.counts(JACKKNIFE_STRETCHES)
 
 
 def in_short_runs(predictions: OutOfTimePredictions) -> ConfusionCounts:
@@ -91,7 +90,8 @@ class Estimate:
     @property
     def error(self) -> float:
         """The standard error."""
-        return jackknife_error(self.replicates)
+        defined = self.replicates[~np.isnan(self.replicates)]
+        return float(np.sqrt((len(defined) - 1) * defined.var())) if len(defined) else 0.0
 
     def margin(self, level: float = LEVEL) -> float:
         """Return half the width of Student's interval."""

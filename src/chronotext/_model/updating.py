@@ -14,10 +14,11 @@ from chronotext._data.periods import approximate_time
 from chronotext._data.splits import TEST_PARTS, evenly_spaced, halving_fold
 from chronotext._evaluation import constants
 from chronotext._evaluation.forecast import Z_OF_INTERVAL
-from chronotext._evaluation.metrics import ConfusionCounts, jackknife_error
+from chronotext._evaluation.metrics import ConfusionCounts
 from chronotext._evaluation.origins import Origin, StatedOrigin
 from chronotext._evaluation.predictions import OutOfTimePredictions
 from chronotext._evaluation.record import Record, are_repeats
+from chronotext._evaluation.significance import interleaved, paired_difference
 from chronotext._features.dataset import Dataset
 from chronotext._features.duplicates import first_copies
 from chronotext._methods.base import FitContext
@@ -204,23 +205,17 @@ def _hold_out(
 
 
 def _compare(old: OutOfTimePredictions, new: OutOfTimePredictions, metric: str) -> UpdateComparison:
-    old_counts, new_counts = old.interleaved_counts(), new.interleaved_counts()
-    old_score, new_score = np.nan_to_num([old_counts.score(metric), new_counts.score(metric)])
-    old_replicates, new_replicates = (
-        counts.leave_one_out().scores(metric) for counts in (old_counts, new_counts)
-    )
-    difference, one_row = (
-        float(new_score - old_score),
-        old.row_weights.max() / old.row_weights.sum(),
-    )
-    margin = Z_OF_INTERVAL * max(jackknife_error(new_replicates - old_replicates), float(one_row))
+    difference = paired_difference(new, old, metric, interleaved)
+    one_row = float(old.row_weights.max() / old.row_weights.sum())
+    margin = Z_OF_INTERVAL * max(difference.error, one_row)
+    old_score, new_score = np.nan_to_num([old.score(metric), new.score(metric)]).tolist()
     return UpdateComparison(
         documents=len(old),
-        old_score=float(old_score),
-        new_score=float(new_score),
-        difference=difference,
-        low=difference - margin,
-        high=difference + margin,
+        old_score=old_score,
+        new_score=new_score,
+        difference=difference.value,
+        low=difference.value - margin,
+        high=difference.value + margin,
     )
 
 

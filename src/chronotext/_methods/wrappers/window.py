@@ -10,8 +10,7 @@ import numpy as np
 from chronotext._data.dates import date_of
 from chronotext._data.periods import Duration
 from chronotext._data.splits import day_start, merge_thin, newest_rows, period_rows
-from chronotext._evaluation.constants import JACKKNIFE_STRETCHES
-from chronotext._evaluation.metrics import jackknife_error
+from chronotext._evaluation.significance import Estimate, in_stretches
 from chronotext._features.dataset import Dataset
 from chronotext._methods.base import FitContext, Method, Scorer, Search
 from chronotext._methods.wrappers.base import Wrapper
@@ -69,9 +68,9 @@ class Window(Wrapper):
         for rows in period_rows(days, merge_thin(days, context.periods.divide(days)))[1:]:
             train = dataset.take(slice(start, rows.start)).drop_unused_labels()
             scorer = self.base.fit(train, context.for_labels(train.labels.names))
-            counts = scorer.test(train, dataset.take(rows), rule).counts(JACKKNIFE_STRETCHES)
+            counts = in_stretches(scorer.test(train, dataset.take(rows), rule))
             score = counts.score(context.metric)
-            error = jackknife_error(counts.leave_one_out().scores(context.metric))
+            error = Estimate.of(counts, context.metric).error
             if best - score > max(self.drop, _DROP_MIN_Z * math.hypot(error, best_error)):
                 start, best = rows.start, -math.inf
             elif score > best:
