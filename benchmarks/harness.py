@@ -11,7 +11,6 @@ import sys
 import tempfile
 import time
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 
 SHARED = Path(os.environ.get("CHRONOTEXT_SHARED", Path(__file__).resolve().parents[2] / "shared"))
@@ -90,6 +89,6 @@ def peer(folder, name, predictions=os.devnull):
 
 def print_table(columns, rows):
     """As Markdown, ready for the docs."""
-    for row in chain([columns, ["---"] * len(columns)], rows):
+    for row in (columns, ["---"] * len(columns), *rows):
         print("| " + " | ".join(map(str, row)) + " |", flush=True)
     print()

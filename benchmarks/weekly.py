@@ -9,7 +9,6 @@ checked on the next round. `--inside` runs on the oldest four fifths alone, for 
 
 import argparse
 import copy
-import time
 import warnings
 from dataclasses import dataclass
 from itertools import pairwise
@@ -119,14 +118,14 @@ def run_rounds(first, future, ways, seed=0, rounds=30):
         way, refused = ways[chance.integers(len(ways))], False
         # A long horizon is thinned, to save time.
         coming = future[end:][:horizon].gather_every(-(-horizon // MAX_TESTED))
-        batch, began = way(week), time.process_time()
+        batch = way(week)
         try:
             model = copy.copy(model).partial_fit(batch) if len(batch) else model
         except chronotext.HarmfulBatchError:
             refused = True
         except chronotext.NothingNewError:
             pass
-        seconds, forecast = time.process_time() - began, model.forecast_
+        forecast = model.forecast_
         rows.append(
             {
                 "is_right": way in RIGHT,
@@ -135,7 +134,6 @@ def run_rounds(first, future, ways, seed=0, rounds=30):
                 "low": forecast.low,
                 "high": forecast.high,
                 "truth": model.score(coming),
-                "seconds": seconds,
             }
         )
     return pl.DataFrame(rows), pl.concat(passed), model
@@ -157,6 +155,7 @@ def routing(routed):
 
 
 def measure(name, ways, seed, inside):
+    """Yield the figures of each way of labelling. Errors and gains are in points."""
     table = pl.read_csv(corpus_file(name), infer_schema=False).sort("date", maintain_order=True)
     table = table[: len(table) * 4 // 5 if inside else None].select(COLUMNS)
     is_past = pl.col("date") < table["date"][len(table) // 2]
@@ -165,23 +164,43 @@ def measure(name, ways, seed, inside):
     never = first.score(last)
     for way in ways:
         rounds, routed, model = run_rounds(first, future, WAYS[way], seed)
-        errors = (rounds["forecast"] - rounds["truth"]).to_numpy()
-        held = rounds["truth"].is_between(rounds["low"], rounds["high"])
-        right, score = rounds.filter("is_right"), model.score(last)
-        again = ""
+        errors = 100 * (rounds["forecast"] - rounds["truth"]).abs()
+        right, score, again = rounds.filter("is_right"), model.score(last), np.nan
         if way == "everything":
-            retrained = chronotext.Classifier().fit(table[: len(table) - len(last)])
-            again = f"{100 * (score - retrained.score(last)):+.1f}"
+            again = chronotext.Classifier().fit(table[: len(table) - len(last)]).score(last)
         precision, coverage, of_best = routing(routed)
-        yield [
-            name, way, f"{100 * abs(errors).mean():.1f}", f"{100 * errors.mean():+.1f}",
-            f"{(abs(errors) <= 0.07).mean():.0%}", f"{held.mean():.0%}",
-            f"{100 * (rounds['forecast'].max() - first.forecast_.score):+.1f}",
-            f"{precision:.3f}", f"{coverage:.0%}", f"{of_best:.2f}",
-            f"{100 * (score - never):+.1f}", again, f"{right['refused'].sum()} of {len(right)}",
-            f"{rounds['refused'].sum() - right['refused'].sum()} of {len(rounds) - len(right)}",
-            f"{rounds['seconds'].mean():.2f}",
-        ]  # fmt: skip
+        yield {
+            "corpus": name,
+            "way": way,
+            "measures": any(each in MEASURING for each in WAYS[way]),
+            "error": errors.mean(),
+            "within 7": (errors <= 7).mean(),
+            "held": rounds["truth"].is_between(rounds["low"], rounds["high"]).mean(),
+            "rise": 100 * (rounds["forecast"].max() - first.forecast_.score),
+            "precision": precision,
+            "coverage": coverage,
+            "of the best": of_best,
+            "over never": 100 * (score - never),
+            "over training again": 100 * (score - again),
+            "right batches": len(right),
+            "refused": right["refused"].sum(),
+            "other batches refused": rounds["refused"].sum() - right["refused"].sum(),
+        }
+
+
+def summary(figures):
+    """For each corpus: means over the ways that measure, and otherwise the worst way."""
+    return figures.group_by("corpus", maintain_order=True).agg(
+        pl.col("error", "within 7", "held").filter("measures").mean(),
+        pl.col("rise").filter(~pl.col("measures")).max(),
+        pl.col("precision", "over never", "over training again").min(),
+        pl.col("of the best").mean(),
+        pl.col("right batches", "refused").sum(),
+    )
+
+
+def show(table):
+    print_table(table.columns, table.with_columns(pl.col(pl.Float64).round(3)).rows())
 
 
 def main():
@@ -192,13 +211,12 @@ def main():
     parser.add_argument("--inside", action="store_true")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    columns = [
-        "corpus", "way", "error", "bias", "within 7", "held", "highest rise", "precision",
-        "coverage", "of the best", "over never", "over training again", "right ones refused",
-        "others refused", "CPU seconds",
-    ]  # fmt: skip
+    tables = []
     for name in options.corpora.split(","):
-        print_table(columns, measure(name, options.ways.split(","), options.seed, options.inside))
+        rows = measure(name, options.ways.split(","), options.seed, options.inside)
+        tables.append(pl.DataFrame(rows))
+        show(tables[-1])
+    show(summary(pl.concat(tables)))
 
 
 if __name__ == "__main__":
