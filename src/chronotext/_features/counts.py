@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from chronotext._features.strings import StringArray
-from chronotext._features.tokens import Folding, Tokens, fold_case
-from chronotext._utils.arrays import Bytes, Floats, Ints, Mask, to_indptr
+from chronotext._features.strings import Spans, StringArray
+from chronotext._features.tokens import Folding, TokenArrays, Tokens, fold_case
+from chronotext._utils.arrays import Bytes, CSRArrays, Floats, Ints, Mask, to_indptr
 from chronotext._utils.compiled import compiled
 from chronotext._utils.parallel import chunks, parallel_map
 
@@ -40,6 +40,10 @@ class TermCounts:
     tf: Bytes
     tf_values: Floats = field(default_factory=lambda: _SUBLINEAR_TF)  # what each tf is worth
 
+    @property
+    def arrays(self) -> CSRArrays:
+        return self.indptr, self.ids, self.tf
+
     def document_frequencies(self, rows: Ints) -> Ints:
         """Return, for each term, how many of the documents `rows` hold it."""
         frequencies = np.zeros(len(self.terms), np.int32)
@@ -63,24 +67,15 @@ def count_parts(tokens: Tokens, expansions: Tokens, max_tokens: int = _UNLIMITED
         capacity = int(np.diff(expansions.indptr).take(tokens.ids).sum())
     indptr = np.zeros(len(tokens) + 1, np.int64)
     ids, tf = np.empty(capacity, np.int32), np.empty(capacity, np.uint8)
-    _count_terms(
-        tokens.indptr,
-        tokens.ids,
-        max_tokens=max_tokens,
-        expansion_indptr=expansions.indptr,
-        expansion_ids=expansions.ids,
-        last_entries=np.full(len(expansions.vocabulary), -1, np.int64),
-        indptr=indptr,
-        ids=ids,
-        tf=tf,
-    )
+    last_entries = np.full(len(expansions.vocabulary), -1, np.int64)
+    _count_terms(tokens.arrays, max_tokens, expansions.arrays, last_entries, (indptr, ids, tf))
     return TermCounts(expansions.vocabulary, indptr, ids[: indptr[-1]], tf[: indptr[-1]])
 
 
 def stems(words: StringArray, length: int) -> Tokens:
     """Return each word's first `length` characters: a stemmer for any language with suffixes."""
     ends = np.empty_like(words.ends)
-    _truncate(words.buffer, words.starts, words.ends, length, ends)
+    _truncate(words.spans, length, ends)
     distinct, ids = StringArray(words.buffer, words.starts, ends).distinct()
     return Tokens(distinct, np.arange(len(words) + 1), ids)
 
@@ -90,16 +85,7 @@ def character_ngrams(words: StringArray, min_n: int, max_n: int) -> Tokens:
     words = words.packed(padding=1)
     indptr = np.zeros(len(words) + 1, np.int64)
     starts, ends = np.empty((2, len(words.buffer) * (max_n - min_n + 1)), np.int64)
-    _find_ngrams(
-        words.buffer,
-        word_starts=words.starts,
-        word_ends=words.ends,
-        min_n=min_n,
-        max_n=max_n,
-        indptr=indptr,
-        starts=starts,
-        ends=ends,
-    )
+    _find_ngrams(words.spans, min_n, max_n, indptr, starts, ends)
     ngrams, ids = StringArray(words.buffer, starts[: indptr[-1]], ends[: indptr[-1]]).distinct()
     return Tokens(ngrams, indptr, ids)
 
@@ -151,16 +137,8 @@ def count_skips(
     capacity = _SKIP_WINDOW * int(eligible.sum())
     indptr = np.zeros(len(tokens) + 1, np.int64)
     ids, keys = np.empty(capacity, np.int32), np.empty(capacity, np.int64)
-    key_count = _find_skipgrams(
-        tokens.indptr,
-        tokens.ids,
-        eligible=eligible,
-        sentence_ends=sentence_ends,
-        table=np.zeros(2 << (capacity // 2).bit_length(), np.int32),
-        indptr=indptr,
-        ids=ids,
-        keys=keys,
-    )
+    table = np.zeros(2 << (capacity // 2).bit_length(), np.int32)
+    key_count = _find_skipgrams(tokens.arrays, eligible, sentence_ends, table, (indptr, ids), keys)
     terms, ids = _spell_pairs(tokens.vocabulary, keys[:key_count], "_"), ids[: indptr[-1]]
     if ord("_") in tokens.vocabulary.buffer:  # Then (a_b, c) is spelled like (a, b_c).
         terms, new_ids = terms.distinct()
@@ -193,9 +171,7 @@ def count_spans(texts: StringArray, size: int, one_in: int = 1) -> TermCounts:
     ['no, ', 'o, 好', ', 好', ' 好', '好看', '看!', '!']
     """
     indptr, keys = np.zeros(len(texts) + 1, np.int64), np.empty(len(texts.buffer), np.int64)
-    _span_keys(
-        texts.buffer, texts.starts, texts.ends, size=size, one_in=one_in, indptr=indptr, keys=keys
-    )
+    _span_keys(texts.spans, size, one_in, indptr, keys)
     distinct, ids = _distinct_keys(keys[: indptr[-1]])
     starts = 8 * np.arange(len(distinct))
     spans = StringArray(distinct.astype("<i8").view(np.uint8), starts, starts + (distinct >> 56))
@@ -216,17 +192,16 @@ def _distinct_keys(keys: Ints) -> tuple[Ints, Ints]:
 
 @compiled
 def _count_terms(
-    token_indptr: Ints,
-    token_ids: Ints,
+    tokens: TokenArrays,
     max_tokens: int,
-    expansion_indptr: Ints,
-    expansion_ids: Ints,
+    expansions: TokenArrays,
     last_entries: Ints,
-    indptr: Ints,
-    ids: Ints,
-    tf: Bytes,
+    counts: CSRArrays,
 ) -> None:
-    """Fill `indptr`, `ids` and `tf`. `last_entries` has each term's latest position in them."""
+    """Fill `counts`. `last_entries` has each term's latest position in it."""
+    token_indptr, token_ids = tokens
+    expansion_indptr, expansion_ids = expansions
+    indptr, ids, tf = counts
     count = 0
     for row in range(len(token_indptr) - 1):
         start = token_indptr[row]
@@ -277,19 +252,19 @@ def _pair_keys(indptr: Ints, ids: Ints, keys: Ints) -> None:
 
 @compiled
 def _find_skipgrams(
-    token_indptr: Ints,
-    token_ids: Ints,
+    tokens: TokenArrays,
     eligible: Mask,
     sentence_ends: Mask,
     table: Ints,
-    indptr: Ints,
-    ids: Ints,
+    pairs: TokenArrays,
     keys: Ints,
 ) -> int:
-    """Fill `indptr`, `ids` and the distinct `keys`, and return the number of those.
+    """Fill `pairs` and their distinct `keys`, and return the number of keys.
 
     Keys are factorised as they are made: a list of them all would take 24 bytes for each token.
     """
+    token_indptr, token_ids = tokens
+    indptr, ids = pairs
     mask, key_count, entry_count = len(table) - 1, 0, 0
     for row in range(len(token_indptr) - 1):
         end = token_indptr[row + 1]
@@ -314,10 +289,9 @@ def _find_skipgrams(
 
 
 @compiled
-def _span_keys(
-    text: Bytes, starts: Ints, ends: Ints, size: int, one_in: int, indptr: Ints, keys: Ints
-) -> None:
+def _span_keys(texts: Spans, size: int, one_in: int, indptr: Ints, keys: Ints) -> None:
     """Write a key for each span: its bytes, lowest first, with their number in the top byte."""
+    text, starts, ends = texts
     count = 0
     for row in range(len(starts)):
         for start in range(starts[row], ends[row]):
@@ -349,7 +323,8 @@ def _next_character(text: Bytes, position: int, end: int) -> int:
 
 
 @compiled
-def _truncate(text: Bytes, starts: Ints, ends: Ints, length: int, new_ends: Ints) -> None:
+def _truncate(words: Spans, length: int, new_ends: Ints) -> None:
+    text, starts, ends = words
     for word in range(len(starts)):
         position = starts[word]
         for _ in range(length):
@@ -360,15 +335,9 @@ def _truncate(text: Bytes, starts: Ints, ends: Ints, length: int, new_ends: Ints
 
 @compiled
 def _find_ngrams(
-    text: Bytes,
-    word_starts: Ints,
-    word_ends: Ints,
-    min_n: int,
-    max_n: int,
-    indptr: Ints,
-    starts: Ints,
-    ends: Ints,
+    words: Spans, min_n: int, max_n: int, indptr: Ints, starts: Ints, ends: Ints
 ) -> None:
+    text, word_starts, word_ends = words
     count = 0
     for word in range(len(word_starts)):
         start, end = word_starts[word], word_ends[word]

@@ -4,6 +4,7 @@ import numpy as np
 
 from chronotext._features.dataset import Dataset
 from chronotext._features.strings import mix
+from chronotext._features.tokens import TokenArrays
 from chronotext._utils.arrays import Ints
 from chronotext._utils.compiled import compiled
 
@@ -19,9 +20,7 @@ def text_fingerprints(documents: Dataset) -> Ints:
     Model files hold these, so the hash must never change.
     """
     tokens, fingerprints = documents.store.tokens, np.empty(len(documents), np.int64)
-    _hash_documents(
-        tokens.indptr, tokens.ids, tokens.vocabulary.hashes(), documents.rows, fingerprints
-    )
+    _hash_documents(tokens.arrays, tokens.vocabulary.hashes(), documents.rows, fingerprints)
     return fingerprints
 
 
@@ -30,9 +29,7 @@ def first_copies(documents: Dataset) -> Ints:
     tokens, rows = documents.store.tokens, np.arange(len(documents))
     signatures = np.empty((len(documents), _BANDS * _HASHES_PER_BAND), np.uint32)
     factors = np.random.default_rng(0).integers(2**63, size=signatures.shape[1]) | 1
-    _min_hashes(
-        tokens.indptr, tokens.ids, tokens.vocabulary.hashes(), documents.rows, factors, signatures
-    )
+    _min_hashes(tokens.arrays, tokens.vocabulary.hashes(), documents.rows, factors, signatures)
     first = rows
     for band in np.split(signatures, _BANDS, axis=1):
         candidates = first_equal(band.astype(np.int64) @ factors[:_HASHES_PER_BAND])
@@ -51,7 +48,8 @@ def first_equal(keys: Ints) -> Ints:
 
 
 @compiled
-def _hash_documents(indptr: Ints, ids: Ints, word_hashes: Ints, rows: Ints, hashes: Ints) -> None:
+def _hash_documents(tokens: TokenArrays, word_hashes: Ints, rows: Ints, hashes: Ints) -> None:
+    indptr, ids = tokens
     for index, row in enumerate(rows):
         state = 1
         for position in range(indptr[row], indptr[row + 1]):
@@ -61,8 +59,9 @@ def _hash_documents(indptr: Ints, ids: Ints, word_hashes: Ints, rows: Ints, hash
 
 @compiled
 def _min_hashes(
-    indptr: Ints, ids: Ints, word_hashes: Ints, rows: Ints, factors: Ints, signatures: Ints
+    tokens: TokenArrays, word_hashes: Ints, rows: Ints, factors: Ints, signatures: Ints
 ) -> None:
+    indptr, ids = tokens
     for index, row in enumerate(rows):
         signature = signatures[index]
         signature[:] = 0xFFFFFFFF

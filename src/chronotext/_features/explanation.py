@@ -7,7 +7,7 @@ import numpy as np
 from chronotext._features.blocks import BLOCKS
 from chronotext._features.space import FeatureSpace
 from chronotext._features.strings import StringArray
-from chronotext._features.tokens import Tokens
+from chronotext._features.tokens import TokenArrays, Tokens
 from chronotext._utils.arrays import CSRMatrix, Ints, to_indptr
 from chronotext._utils.compiled import compiled
 
@@ -48,15 +48,8 @@ def _as_words(matrix: CSRMatrix, space: FeatureSpace, tokens: Tokens) -> tuple[S
         strings.append(terms)
         if split := BLOCKS[vocabulary.block].parts:
             parts, holders = split(words), np.full(len(entries), -1, np.int64)
-            _find_holders(
-                parts.vocabulary.find(terms),
-                rows=rows[entries],
-                indptr=tokens.indptr,
-                ids=word_ids,
-                part_indptr=parts.indptr,
-                part_ids=parts.ids,
-                holders=holders,
-            )
+            found = parts.vocabulary.find(terms)
+            _find_holders(found, rows[entries], (tokens.indptr, word_ids), parts.arrays, holders)
             places[entries] = np.where(holders >= 0, holders, places[entries])
     distinct, ids = StringArray.concatenate(strings).distinct()
     return distinct, ids[places]
@@ -64,15 +57,11 @@ def _as_words(matrix: CSRMatrix, space: FeatureSpace, tokens: Tokens) -> tuple[S
 
 @compiled
 def _find_holders(
-    parts: Ints,
-    rows: Ints,
-    indptr: Ints,
-    ids: Ints,
-    part_indptr: Ints,
-    part_ids: Ints,
-    holders: Ints,
+    parts: Ints, rows: Ints, tokens: TokenArrays, word_parts: TokenArrays, holders: Ints
 ) -> None:
     """Find, for each of `parts`, the first word of its row that holds it."""
+    indptr, ids = tokens
+    part_indptr, part_ids = word_parts
     for entry, row in enumerate(rows):
         for word in ids[indptr[row] : indptr[row + 1]]:
             for position in range(part_indptr[word], part_indptr[word + 1]):

@@ -10,7 +10,7 @@ from chronotext._features.blocks import term_counts
 from chronotext._features.dataset import Dataset
 from chronotext._features.space import FeatureSpace
 from chronotext._features.vocabulary import Vocabulary
-from chronotext._utils.arrays import CSRMatrix, Floats, Ints, Mask, to_indptr
+from chronotext._utils.arrays import CSRArrays, CSRMatrix, Floats, Ints, Mask, to_indptr
 from chronotext._utils.compiled import compiled
 from chronotext._utils.parallel import parallel_map
 
@@ -42,25 +42,18 @@ def count_by_label(space: FeatureSpace, documents: Dataset, labels: Labels) -> l
     """Return, for each block, labels x terms: how many documents have both. Shards' counts add."""
     rows_by_label = documents.rows[labels.row_indices[np.argsort(labels.ids, kind="stable")]]
     label_counts = labels.counts()
+    members = to_indptr(label_counts), rows_by_label
 
     def count(vocabulary: Vocabulary) -> CSRMatrix:
         counts = term_counts(documents.store, vocabulary.block)
         entries = int(np.diff(counts.indptr)[rows_by_label].sum())
         capacity = min(entries, len(label_counts) * len(vocabulary)) + 1
-        indptr = np.zeros(len(label_counts) + 1, np.int64)
-        indices, data = np.empty(capacity, np.int32), np.empty(capacity, np.float32)
+        joint = CSRMatrix.empty(len(label_counts), len(vocabulary), capacity)
+        frequencies = np.zeros(len(vocabulary) + 1, np.int32)
         _count_by_label(
-            counts.indptr,
-            counts.ids,
-            columns=vocabulary.columns_of(counts),
-            label_indptr=to_indptr(label_counts),
-            rows_by_label=rows_by_label,
-            frequencies=np.zeros(len(vocabulary) + 1, np.int32),
-            indptr=indptr,
-            indices=indices,
-            data=data,
+            counts.arrays, vocabulary.columns_of(counts), members, frequencies, joint.arrays()
         )
-        return CSRMatrix(indptr, indices[: indptr[-1]], data[: indptr[-1]], len(vocabulary))
+        return joint.trimmed()
 
     return parallel_map(count, space.vocabularies)
 
@@ -75,7 +68,7 @@ def information_from_counts(counts: list[CSRMatrix], label_counts: Ints) -> Floa
 
     def divergence(block: CSRMatrix) -> Floats:
         sums = np.zeros((block.width, 2))
-        _sum_over_labels(block.indptr, block.indices, block.data, shares, sums)
+        _sum_over_labels(block.arrays(), shares, sums)
         totals = sums[:, 0] + 1
         return np.asarray(sums[:, 1] / totals - np.log(totals))
 
@@ -106,17 +99,16 @@ def select_by_chi_square(matrix: CSRMatrix, targets: CSRMatrix, terms_per_label:
 
 @compiled
 def _count_by_label(
-    term_indptr: Ints,
-    term_ids: Ints,
+    counts: CSRArrays,
     columns: Ints,
-    label_indptr: Ints,
-    rows_by_label: Ints,
+    members: tuple[Ints, Ints],
     frequencies: Ints,
-    indptr: Ints,
-    indices: Ints,
-    data: Floats,
+    joint: CSRArrays,
 ) -> None:
-    """Fill `indptr`, `indices` and `data`. Unknown terms, at -1, count in a spare last place."""
+    """Fill `joint`. Unknown terms, at column -1, are counted in a spare last frequency."""
+    term_indptr, term_ids, _ = counts
+    label_indptr, rows_by_label = members
+    indptr, indices, data = joint
     count = 0
     for label in range(len(label_indptr) - 1):
         for row in rows_by_label[label_indptr[label] : label_indptr[label + 1]]:
@@ -133,10 +125,9 @@ def _count_by_label(
 
 
 @compiled
-def _sum_over_labels(
-    indptr: Ints, indices: Ints, data: Floats, shares: Floats, sums: Floats
-) -> None:
+def _sum_over_labels(joint: CSRArrays, shares: Floats, sums: Floats) -> None:
     """Sum, for each term, its counts and (count + share) ln(count / share + 1)."""
+    indptr, indices, data = joint
     for label, share in enumerate(shares):
         for entry in range(indptr[label], indptr[label + 1]):
             term, count = indices[entry], data[entry]

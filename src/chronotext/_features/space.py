@@ -18,7 +18,7 @@ from chronotext._features.blocks import (
 from chronotext._features.counts import TermCounts
 from chronotext._features.dataset import Dataset
 from chronotext._features.vocabulary import MIN_DF, Vocabulary, min_df_for_limit
-from chronotext._utils.arrays import Bytes, CSRMatrix, Floats, Ints, Mask, to_indptr
+from chronotext._utils.arrays import CSRArrays, CSRMatrix, Floats, Ints, Mask, to_indptr
 from chronotext._utils.compiled import compiled
 from chronotext._utils.parallel import chunks, parallel_map, using_threads
 from chronotext._utils.serialisation import Stored, StoredArray, Within, check_stored, json_keys
@@ -162,7 +162,7 @@ class FeatureSpace(Stored):
 
         parallel_map(measure, jobs)
         indptr = to_indptr(lengths)
-        indices, data = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.float32)
+        matrix = CSRMatrix.unfilled(indptr, self.width)
         groups = parse_features(self.features)
         total_weight = math.hypot(*(group.weight for group in groups))
 
@@ -173,24 +173,21 @@ class FeatureSpace(Stored):
                 for block in range(first_block, first_block + len(group.blocks)):
                     counts, columns = blocks[block]
                     _append_block(
-                        counts.indptr,
-                        counts.ids,
-                        tf=counts.tf,
+                        counts.arrays,
                         tf_values=_RAW_TF if self.raw_counts else counts.tf_values,
                         columns=columns,
                         offset=self.block_offsets[block],
                         term_weights=self.term_weights,
                         rows=documents.rows[job],
                         cursors=cursors,
-                        indices=indices,
-                        data=data,
+                        matrix=matrix.arrays(),
                     )
                 if not self.raw_counts:
-                    _normalise(data, group_starts, cursors, group.weight / total_weight)
+                    _normalise(matrix.data, group_starts, cursors, group.weight / total_weight)
                 first_block += len(group.blocks)
 
         parallel_map(fill, jobs)
-        return CSRMatrix(indptr, indices, data, self.width)
+        return matrix
 
     def check_stored(self) -> None:
         blocks = [vocabulary.block for vocabulary in self.vocabularies]
@@ -221,19 +218,18 @@ def _count_known(indptr: Ints, ids: Ints, columns: Ints, rows: Ints, lengths: In
 
 @compiled
 def _append_block(
-    indptr: Ints,
-    ids: Ints,
-    tf: Bytes,
+    counts: CSRArrays,
     tf_values: Floats,
     columns: Ints,
     offset: int,
     term_weights: Floats,
     rows: Ints,
     cursors: Ints,
-    indices: Ints,
-    data: Floats,
+    matrix: CSRArrays,
 ) -> None:
-    """Write each row's known terms to `indices` and `data` at its cursor, and advance that."""
+    """Write each row's known terms to `matrix` at the row's cursor, and advance the cursor."""
+    indptr, ids, tf = counts
+    _, indices, data = matrix
     for index in range(len(rows)):
         cursor = cursors[index]
         for position in range(indptr[rows[index]], indptr[rows[index] + 1]):

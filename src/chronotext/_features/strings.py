@@ -12,6 +12,9 @@ from chronotext._utils.arrays import Bytes, Ints, to_indptr
 from chronotext._utils.compiled import compiled
 from chronotext._utils.serialisation import State, check_stored, stored_array
 
+# How compiled code takes a `StringArray`: its `buffer`, `starts` and `ends`.
+Spans = tuple[Bytes, Ints, Ints]
+
 
 @dataclass(frozen=True, eq=False)
 class StringArray:
@@ -53,6 +56,10 @@ class StringArray:
         """The length of each string, in bytes."""
         return self.ends - self.starts
 
+    @property
+    def spans(self) -> Spans:
+        return self.buffer, self.starts, self.ends
+
     def to_list(self) -> list[str]:
         buffer = self.buffer.tobytes()
         spans = zip(self.starts.tolist(), self.ends.tolist(), strict=True)
@@ -65,15 +72,14 @@ class StringArray:
     def packed(self, padding: int = 0) -> "StringArray":
         """Return a copy without gaps, with `padding` spaces on both sides of each string."""
         packed = _filled(self.lengths + 2 * padding, " ")
-        _copy(self.buffer, self.starts, self.ends, packed.buffer, packed.starts + padding)
+        _copy(self.spans, packed.buffer, packed.starts + padding)
         return packed
 
     def joined_with(self, others: "StringArray", separator: str) -> "StringArray":
         """Join each string to the other of the same index, with one ASCII `separator`."""
         joined = _filled(self.lengths + 1 + others.lengths, separator)
-        _copy(self.buffer, self.starts, self.ends, joined.buffer, joined.starts)
-        other_starts = joined.ends - others.lengths
-        _copy(others.buffer, others.starts, others.ends, joined.buffer, other_starts)
+        _copy(self.spans, joined.buffer, joined.starts)
+        _copy(others.spans, joined.buffer, joined.ends - others.lengths)
         return joined
 
     def distinct(self) -> tuple["StringArray", Ints]:
@@ -84,29 +90,20 @@ class StringArray:
     def find(self, queries: "StringArray") -> Ints:
         """Return the index of each query among these strings, which must be distinct, or -1."""
         indices = np.empty(len(queries), np.int32)
-        _find(
-            self.buffer,
-            self.starts,
-            self.ends,
-            table=self._table,
-            query_buffer=queries.buffer,
-            query_starts=queries.starts,
-            query_ends=queries.ends,
-            indices=indices,
-        )
+        _find(self.spans, self._table, queries.spans, indices)
         return indices
 
     def argsort(self) -> Ints:
         """Return the order by the first eight bytes and then by a hash, but never by position."""
         prefixes, hashes = np.empty((2, len(self)), np.int64)
-        _sort_keys(self.buffer, self.starts, self.ends, prefixes, hashes)
+        _sort_keys(self.spans, prefixes, hashes)
         keys = pl.DataFrame({"prefix": prefixes.view(np.uint64), "hash": hashes})
         return keys.select(pl.arg_sort_by("prefix", "hash")).to_series().to_numpy().astype(np.int64)
 
     def hashes(self) -> Ints:
         """Return a 64-bit hash of each string. Model files rest on it, so it must never change."""
         hashes = np.empty(len(self), np.int64)
-        _stable_hashes(self.buffer, self.starts, self.ends, hashes)
+        _stable_hashes(self.spans, hashes)
         return hashes
 
     def state(self) -> State:
@@ -128,7 +125,7 @@ class StringArray:
     def _factorise(self, table: Ints) -> tuple[Ints, Ints]:
         """Fill `table`. Return each string's id, and the first index at which each id occurs."""
         ids, first_indices = np.empty(len(self), np.int32), np.empty(len(self), np.int32)
-        count = _insert(self.buffer, self.starts, self.ends, table, ids, first_indices)
+        count = _insert(self.spans, table, ids, first_indices)
         return ids, first_indices[:count]
 
 
@@ -145,7 +142,8 @@ def _empty_table(count: int) -> Ints:
 
 
 @compiled
-def _copy(buffer: Bytes, starts: Ints, ends: Ints, target: Bytes, target_starts: Ints) -> None:
+def _copy(strings: Spans, target: Bytes, target_starts: Ints) -> None:
+    buffer, starts, ends = strings
     for index in range(len(starts)):
         for offset in range(ends[index] - starts[index]):
             target[target_starts[index] + offset] = buffer[starts[index] + offset]
@@ -167,7 +165,8 @@ def mix(state: int, value: int) -> int:
 
 
 @compiled
-def _stable_hashes(buffer: Bytes, starts: Ints, ends: Ints, hashes: Ints) -> None:
+def _stable_hashes(strings: Spans, hashes: Ints) -> None:
+    buffer, starts, ends = strings
     for index in range(len(starts)):
         state = 1 << 40
         for position in range(starts[index], ends[index]):
@@ -176,7 +175,8 @@ def _stable_hashes(buffer: Bytes, starts: Ints, ends: Ints, hashes: Ints) -> Non
 
 
 @compiled
-def _sort_keys(buffer: Bytes, starts: Ints, ends: Ints, prefixes: Ints, hashes: Ints) -> None:
+def _sort_keys(strings: Spans, prefixes: Ints, hashes: Ints) -> None:
+    buffer, starts, ends = strings
     for index in range(len(starts)):
         prefix = 0
         for position in range(starts[index], starts[index] + 8):
@@ -198,10 +198,9 @@ def _equal(
 
 
 @compiled
-def _insert(
-    buffer: Bytes, starts: Ints, ends: Ints, table: Ints, ids: Ints, first_indices: Ints
-) -> int:
+def _insert(strings: Spans, table: Ints, ids: Ints, first_indices: Ints) -> int:
     """Insert the strings by linear probing, and return the number of distinct ones."""
+    buffer, starts, ends = strings
     mask, count = len(table) - 1, 0
     for index in range(len(starts)):
         start, end = starts[index], ends[index]
@@ -220,16 +219,9 @@ def _insert(
 
 
 @compiled
-def _find(
-    buffer: Bytes,
-    starts: Ints,
-    ends: Ints,
-    table: Ints,
-    query_buffer: Bytes,
-    query_starts: Ints,
-    query_ends: Ints,
-    indices: Ints,
-) -> None:
+def _find(strings: Spans, table: Ints, queries: Spans, indices: Ints) -> None:
+    buffer, starts, ends = strings
+    query_buffer, query_starts, query_ends = queries
     mask = len(table) - 1
     for query in range(len(query_starts)):
         start, end = query_starts[query], query_ends[query]

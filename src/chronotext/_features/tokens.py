@@ -11,13 +11,15 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from chronotext._features.strings import StringArray
+from chronotext._features.strings import Spans, StringArray
 from chronotext._utils.arrays import Bytes, Ints, Mask, gather_rows, to_indptr
 from chronotext._utils.compiled import compiled
 from chronotext._utils.parallel import parallel_map
 
 # How letter case is removed. Models in files of format 1 were trained on `str.lower`.
 Folding = Literal["full", "lower"]
+# How compiled code takes `Tokens`: their `indptr` and `ids`.
+TokenArrays = tuple[Ints, Ints]
 
 _BYTES_PER_JOB = 1 << 20
 _ZERO_WIDTH_JOINER = 0x200D
@@ -70,6 +72,10 @@ class Tokens:
 
     def __len__(self) -> int:
         return len(self.indptr) - 1
+
+    @property
+    def arrays(self) -> TokenArrays:
+        return self.indptr, self.ids
 
     def take(self, rows: Ints) -> "Tokens":
         """Return these documents. The vocabulary stays whole, so it may have unused entries."""
@@ -161,16 +167,7 @@ def _tokenise_chunk(texts: pl.Series, folding: Folding) -> Tokens:
         unknown = starts  # Scratch space, until the tokens' starts are written.
         _classify(np.unique(unknown[: _find_unclassified(buffer, _CLASSES, unknown)]))
     indptr = np.zeros(len(documents) + 1, np.int64)
-    _find_tokens(
-        buffer,
-        text_starts=documents.starts,
-        text_ends=documents.ends,
-        segmented=segmented,
-        classes=_CLASSES,
-        indptr=indptr,
-        starts=starts,
-        ends=ends,
-    )
+    _find_tokens(documents.spans, segmented, _CLASSES, indptr, starts, ends)
     vocabulary, ids = StringArray(buffer, starts[: indptr[-1]], ends[: indptr[-1]]).distinct()
     return Tokens(vocabulary.packed(), indptr, ids)
 
@@ -282,16 +279,10 @@ def _is_han(code_point: int, kind: int) -> bool:
 
 @compiled
 def _find_tokens(
-    text: Bytes,
-    text_starts: Ints,
-    text_ends: Ints,
-    segmented: Mask,
-    classes: Bytes,
-    indptr: Ints,
-    starts: Ints,
-    ends: Ints,
+    texts: Spans, segmented: Mask, classes: Bytes, indptr: Ints, starts: Ints, ends: Ints
 ) -> None:
     """Write the tokens' bounds to `starts` and `ends`, and the documents' to `indptr`."""
+    text, text_starts, text_ends = texts
     count = 0
     for row in range(len(text_starts)):
         position, end = text_starts[row], text_ends[row]

@@ -15,7 +15,7 @@ from chronotext._solvers.lanes import LANES
 from chronotext._solvers.neighbours import keep_largest, similar_groups, transpose
 from chronotext._solvers.svm import NEGATIVE_MARGIN, Layers, Svm
 from chronotext._solvers.weights import Weights
-from chronotext._utils.arrays import CSRMatrix, Floats, Ints
+from chronotext._utils.arrays import CSRArrays, CSRMatrix, Floats, Ints
 from chronotext._utils.compiled import compiled
 from chronotext._utils.parallel import chunks, parallel_map, using_threads
 
@@ -140,25 +140,23 @@ def join_blocks(parts: Sequence[FittedBlock], labels: Sequence[Ints]) -> Weights
 def _narrow(
     matrix: CSRMatrix, rows: Ints, own_rows: Ints, other_features: Ints, columns: Ints
 ) -> tuple[Ints, CSRMatrix]:
-    """Return the features of `own_rows` and the others, and `rows` with only those as columns.
+    """Return the features of `own_rows` with `other_features`, and `rows` in only these columns.
 
-    `columns` comes as all -1, and is left with each of those features' new column.
+    `columns` must be all -1. On return it maps each of these features to its new column.
     """
     capacity = int((matrix.indptr[rows + 1] - matrix.indptr[rows]).sum()) + 1
     features = np.empty(capacity + len(other_features), np.int32)
-    count = _number_features(
-        matrix.indptr, matrix.indices, own_rows, other_features, columns, features
-    )
-    indptr = np.zeros(len(rows) + 1, np.int64)
-    indices, data = np.empty(capacity, np.int32), np.empty(capacity, np.float32)
-    _copy_columns(matrix.indptr, matrix.indices, matrix.data, rows, columns, indptr, indices, data)
-    return features[:count], CSRMatrix(indptr, indices[: indptr[-1]], data[: indptr[-1]], count)
+    count = _number_features(matrix.arrays(), own_rows, other_features, columns, features)
+    narrow = CSRMatrix.empty(len(rows), count, capacity)
+    _copy_columns(matrix.arrays(), rows, columns, narrow.arrays())
+    return features[:count], narrow.trimmed()
 
 
 @compiled
 def _number_features(
-    indptr: Ints, indices: Ints, rows: Ints, others: Ints, columns: Ints, features: Ints
+    matrix: CSRArrays, rows: Ints, others: Ints, columns: Ints, features: Ints
 ) -> int:
+    indptr, indices, _ = matrix
     count = 0
     for place in range(len(rows) + 1):
         found = (
@@ -172,16 +170,9 @@ def _number_features(
 
 
 @compiled
-def _copy_columns(
-    indptr: Ints,
-    indices: Ints,
-    data: Floats,
-    rows: Ints,
-    columns: Ints,
-    new_indptr: Ints,
-    new_indices: Ints,
-    new_data: Floats,
-) -> None:
+def _copy_columns(matrix: CSRArrays, rows: Ints, columns: Ints, narrow: CSRArrays) -> None:
+    indptr, indices, data = matrix
+    new_indptr, new_indices, new_data = narrow
     count = 0
     for place, row in enumerate(rows):
         # Unsigned indices spare Numba's check for negative ones.

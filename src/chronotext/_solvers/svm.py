@@ -13,7 +13,7 @@ import numpy as np
 
 from chronotext._solvers.lanes import LANES, add_scaled, load, prefetch, store, zero_lines, zeros
 from chronotext._solvers.weights import Weights
-from chronotext._utils.arrays import CSRMatrix, Floats, Ints, Mask, to_indptr
+from chronotext._utils.arrays import CSRArrays, CSRMatrix, Floats, Ints, Mask, to_indptr
 from chronotext._utils.compiled import compiled
 from chronotext._utils.parallel import chunks, parallel_map, raise_if_cancelled
 
@@ -164,9 +164,7 @@ class Svm:
         """Run one epoch in place. The step size goes linearly from the first to the second."""
         first_step_size, last_step_size = step_sizes
         _descend(
-            rows.matrix.indptr,
-            rows.matrix.indices,
-            rows.matrix.data,
+            rows.matrix.arrays(),
             depths=rows.depths,
             layer_scale=rows.layer_scale,
             signs=signs,
@@ -210,24 +208,14 @@ def _line_offsets(matrix: CSRMatrix, depths: Ints) -> Ints:
 def _reindex_by_line(matrix: CSRMatrix, order: Ints, line_offsets: Ints, bias: float) -> CSRMatrix:
     indptr = to_indptr(np.diff(matrix.indptr)[order] + 1)
     indices = np.zeros(indptr[-1] + _PREFETCH_DISTANCE, np.int32)
-    data = np.empty(indptr[-1], np.float32)
+    copy = CSRMatrix(indptr, indices, np.empty(indptr[-1], np.float32), int(line_offsets[-1]))
     narrow_offsets = line_offsets.astype(np.int32)
 
-    def copy(job: slice) -> None:
-        _copy_rows(
-            matrix.indptr,
-            matrix.indices,
-            matrix.data,
-            line_offsets=narrow_offsets,
-            bias=bias,
-            rows=order[job],
-            new_indptr=indptr[job],
-            new_indices=indices,
-            new_data=data,
-        )
+    def copy_rows(job: slice) -> None:
+        _copy_rows(matrix.arrays(), order[job], narrow_offsets, bias, copy.arrays(job.start))
 
-    parallel_map(copy, chunks(len(matrix), _ROWS_PER_JOB))
-    return CSRMatrix(indptr, indices, data, int(line_offsets[-1]))
+    parallel_map(copy_rows, chunks(len(matrix), _ROWS_PER_JOB))
+    return copy
 
 
 @compiled
@@ -241,16 +229,10 @@ def _max_depths(indptr: Ints, indices: Ints, depths: Ints, max_depths: Ints) -> 
 
 @compiled
 def _copy_rows(
-    indptr: Ints,
-    indices: Ints,
-    data: Floats,
-    line_offsets: Ints,
-    bias: float,
-    rows: Ints,
-    new_indptr: Ints,
-    new_indices: Ints,
-    new_data: Floats,
+    matrix: CSRArrays, rows: Ints, line_offsets: Ints, bias: float, copy: CSRArrays
 ) -> None:
+    indptr, indices, data = matrix
+    new_indptr, new_indices, new_data = copy
     for index in range(len(rows)):
         cursor = new_indptr[index]
         for position in range(indptr[rows[index]], indptr[rows[index] + 1]):
@@ -270,9 +252,7 @@ def _squared_norms(indptr: Ints, data: Floats, squared_norms: Floats) -> None:
 
 @compiled
 def _descend(
-    indptr: Ints,
-    indices: Ints,
-    data: Floats,
+    matrix: CSRArrays,
     depths: Ints,
     layer_scale: np.float32,
     signs: Ints,
@@ -288,6 +268,7 @@ def _descend(
     steps: Floats,
 ) -> None:
     """Run one epoch. Layer weights are kept times their strength, so margins are plain sums."""
+    indptr, indices, data = matrix
     for visit, row in enumerate(order):
         # Unsigned positions spare Numba's check for negative ones.
         start, end, depth = np.uint64(indptr[row]), np.uint64(indptr[row + 1]), depths[row]

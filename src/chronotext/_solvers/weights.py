@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from chronotext._solvers.neighbours import transpose
-from chronotext._utils.arrays import CSRMatrix, Floats, Ints, to_indptr
+from chronotext._utils.arrays import CSRArrays, CSRMatrix, Floats, Ints, to_indptr
 from chronotext._utils.compiled import compiled
 from chronotext._utils.parallel import chunks, parallel_map
 from chronotext._utils.serialisation import State, check_stored, stored_array
@@ -33,20 +33,11 @@ class Weights:
         dense = np.ascontiguousarray(dense, np.float32)
         if rows is None:
             rows = np.arange(len(dense))
-        indptr = np.zeros(len(rows) + 1, np.int64)
-        capacity = len(rows) * len(bias) + dense.shape[1]
-        indices, data = np.empty(capacity, np.int32), np.empty(capacity, np.float32)
-        _prune(
-            dense,
-            rows=rows,
-            width=len(bias),
-            threshold=np.float32(threshold),
-            indptr=indptr,
-            indices=indices,
-            data=data,
-        )
-        size = indptr[-1]
-        matrix = CSRMatrix(indptr, indices[:size].copy(), data[:size].copy(), len(bias))
+        matrix = CSRMatrix.empty(len(rows), len(bias), len(rows) * len(bias) + dense.shape[1])
+        _prune(dense, rows, len(bias), np.float32(threshold), matrix.arrays())
+        matrix = matrix.trimmed()
+        # Copying frees the unused capacity.
+        matrix = replace(matrix, indices=matrix.indices.copy(), data=matrix.data.copy())
         return cls(matrix, bias.astype(np.float32))
 
     @classmethod
@@ -56,25 +47,19 @@ class Weights:
             return blocks[0]
         matrices = [block.by_feature for block in blocks]
         indptr = sum((matrix.indptr for matrix in matrices[1:]), matrices[0].indptr)
-        indices, data = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.float32)
+        bias = np.concatenate([block.bias for block in blocks])
+        joined = CSRMatrix.unfilled(indptr, len(bias))
 
         def join(features: slice) -> None:
             cursors, first_label = indptr[features].copy(), 0
             for matrix in matrices:
                 _append_columns(
-                    matrix.indptr[features.start :],
-                    matrix.indices,
-                    matrix.data,
-                    offset=first_label,
-                    cursors=cursors,
-                    new_indices=indices,
-                    new_data=data,
+                    matrix.arrays(features.start), first_label, cursors, joined.arrays()
                 )
                 first_label += matrix.width
 
         parallel_map(join, chunks(len(indptr) - 1, _FEATURES_PER_JOB))
-        bias = np.concatenate([block.bias for block in blocks])
-        return cls(CSRMatrix(indptr, indices, data, len(bias)), bias)
+        return cls(joined, bias)
 
     @classmethod
     def vstack(cls, upper: "Weights", lower: "Weights") -> "Weights":
@@ -111,20 +96,10 @@ class Weights:
     def scores(self, matrix: CSRMatrix) -> Floats:
         """Return the scores of the rows of `matrix`, rows x labels."""
         scores = np.tile(self.bias, (len(matrix), 1))
-        dense_rows, dense = self._dense_features
+        weights, (dense_rows, dense) = self.by_feature.arrays(), self._dense_features
 
         def multiply(rows: slice) -> None:
-            _add_product(
-                matrix.indptr[rows.start :],
-                matrix.indices,
-                matrix.data,
-                weight_indptr=self.by_feature.indptr,
-                weight_indices=self.by_feature.indices,
-                weight_data=self.by_feature.data,
-                dense_rows=dense_rows,
-                dense=dense,
-                scores=scores[rows],
-            )
+            _add_product(matrix.arrays(rows.start), weights, dense_rows, dense, scores[rows])
 
         parallel_map(multiply, chunks(len(matrix), _ROWS_PER_JOB))
         return scores
@@ -144,15 +119,7 @@ class Weights:
 
     def add_to_dense(self, labels: slice, dense: Floats, rows: Ints) -> None:
         """Add feature `f`'s weights for `labels` to row `rows[f]` of `dense`, unless that is -1."""
-        _add_to_dense(
-            self.by_feature.indptr,
-            self.by_feature.indices,
-            self.by_feature.data,
-            first_label=labels.start,
-            end_label=labels.stop,
-            rows=rows,
-            dense=dense,
-        )
+        _add_to_dense(self.by_feature.arrays(), labels.start, labels.stop, rows, dense)
 
     @cached_property
     def by_label(self) -> CSRMatrix:
@@ -170,18 +137,14 @@ class Weights:
         scores, weights = self.bias[shortlist], self.by_label
 
         def multiply(rows: slice) -> None:
-            labels = shortlist[rows].ravel()
+            labels, dense = shortlist[rows].ravel(), np.zeros(weights.width, np.float32)
             _add_listed_products(
-                matrix.indptr[rows.start :],
-                matrix.indices,
-                matrix.data,
-                weight_indptr=weights.indptr,
-                weight_indices=weights.indices,
-                weight_data=weights.data,
-                labels=labels,
-                order=np.argsort(labels),
-                dense=np.zeros(weights.width, np.float32),
-                scores=scores[rows],
+                matrix.arrays(rows.start),
+                weights.arrays(),
+                labels,
+                np.argsort(labels),
+                dense,
+                scores[rows],
             )
 
         parallel_map(multiply, chunks(len(matrix), _SHORTLISTS_PER_JOB))
@@ -190,18 +153,9 @@ class Weights:
     def contributions(self, matrix: CSRMatrix, label_indptr: Ints, label_ids: Ints) -> Floats:
         """Return, for each entry of `matrix`, its feature's total weight for its row's labels."""
         totals, weights = np.zeros(len(matrix.indices), np.float32), self.by_label
-        _sum_label_weights(
-            matrix.indptr,
-            matrix.indices,
-            rows=np.repeat(np.arange(len(matrix)), np.diff(label_indptr)),
-            labels=label_ids,
-            order=np.argsort(label_ids, kind="stable"),
-            weight_indptr=weights.indptr,
-            weight_indices=weights.indices,
-            weight_data=weights.data,
-            dense=np.zeros(weights.width, np.float32),
-            totals=totals,
-        )
+        rows = np.repeat(np.arange(len(matrix)), np.diff(label_indptr))
+        order, dense = np.argsort(label_ids, kind="stable"), np.zeros(weights.width, np.float32)
+        _sum_label_weights(matrix.arrays(), weights.arrays(), rows, label_ids, order, dense, totals)
         return totals
 
     def compact(self, features: Ints, max_weights: int) -> "Weights":
@@ -269,15 +223,8 @@ def _label_type(label_count: int) -> type:
 
 
 @compiled
-def _prune(
-    dense: Floats,
-    rows: Ints,
-    width: int,
-    threshold: np.float32,
-    indptr: Ints,
-    indices: Ints,
-    data: Floats,
-) -> None:
+def _prune(dense: Floats, rows: Ints, width: int, threshold: np.float32, pruned: CSRArrays) -> None:
+    indptr, indices, data = pruned
     count = 0
     for feature in range(len(rows)):
         weights = dense[rows[feature]]
@@ -290,14 +237,9 @@ def _prune(
 
 @compiled
 def _add_to_dense(
-    indptr: Ints,
-    indices: Ints,
-    data: Floats,
-    first_label: int,
-    end_label: int,
-    rows: Ints,
-    dense: Floats,
+    weights: CSRArrays, first_label: int, end_label: int, rows: Ints, dense: Floats
 ) -> None:
+    indptr, indices, data = weights
     for feature in range(len(indptr) - 1):
         if rows[feature] < 0:
             continue
@@ -307,15 +249,9 @@ def _add_to_dense(
 
 
 @compiled
-def _append_columns(
-    indptr: Ints,
-    indices: Ints,
-    data: Floats,
-    offset: int,
-    cursors: Ints,
-    new_indices: Ints,
-    new_data: Floats,
-) -> None:
+def _append_columns(matrix: CSRArrays, offset: int, cursors: Ints, joined: CSRArrays) -> None:
+    indptr, indices, data = matrix
+    _, new_indices, new_data = joined
     for row in range(len(cursors)):
         for position in range(indptr[row], indptr[row + 1]):
             new_indices[cursors[row]] = offset + indices[position]
@@ -325,24 +261,18 @@ def _append_columns(
 
 @compiled
 def _add_product(
-    indptr: Ints,
-    indices: Ints,
-    data: Floats,
-    weight_indptr: Ints,
-    weight_indices: Ints,
-    weight_data: Floats,
-    dense_rows: Ints,
-    dense: Floats,
-    scores: Floats,
+    matrix: CSRArrays, weights: CSRArrays, dense_rows: Ints, dense: Floats, scores: Floats
 ) -> None:
+    indptr, indices, data = matrix
+    weight_indptr, weight_indices, weight_data = weights
     for row in range(len(scores)):
         totals = scores[row]
         for position in range(indptr[row], indptr[row + 1]):
             feature, value = indices[position], data[position]
             if dense_rows[feature] >= 0:
-                weights = dense[dense_rows[feature]]
+                dense_weights = dense[dense_rows[feature]]
                 for label in range(len(totals)):
-                    totals[label] += value * weights[label]
+                    totals[label] += value * dense_weights[label]
                 continue
             # Unsigned indices spare Numba's check for negative ones.
             start, end = np.uint64(weight_indptr[feature]), np.uint64(weight_indptr[feature + 1])
@@ -351,10 +281,9 @@ def _add_product(
 
 
 @compiled
-def _switch_label(
-    indptr: Ints, indices: Ints, data: Floats, old: int, new: int, dense: Floats
-) -> None:
+def _switch_label(weights: CSRArrays, old: int, new: int, dense: Floats) -> None:
     """Make `dense`, which holds the weights of the label `old`, or of none at -1, hold `new`'s."""
+    indptr, indices, data = weights
     if old >= 0:
         for feature in indices[indptr[old] : indptr[old + 1]]:
             dense[np.uint32(feature)] = 0
@@ -364,22 +293,14 @@ def _switch_label(
 
 @compiled
 def _add_listed_products(
-    indptr: Ints,
-    indices: Ints,
-    data: Floats,
-    weight_indptr: Ints,
-    weight_indices: Ints,
-    weight_data: Floats,
-    labels: Ints,
-    order: Ints,
-    dense: Floats,
-    scores: Floats,
+    matrix: CSRArrays, weights: CSRArrays, labels: Ints, order: Ints, dense: Floats, scores: Floats
 ) -> None:
     """Visit the cells of `scores` in an `order` that unpacks each label's weights only once."""
+    indptr, indices, data = matrix
     label, width = -1, scores.shape[1]
     for cell in order:
         if labels[cell] != label:
-            _switch_label(weight_indptr, weight_indices, weight_data, label, labels[cell], dense)
+            _switch_label(weights, label, labels[cell], dense)
             label = labels[cell]
         row, total = cell // width, np.float32(0)
         for position in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
@@ -389,21 +310,19 @@ def _add_listed_products(
 
 @compiled
 def _sum_label_weights(
-    indptr: Ints,
-    indices: Ints,
+    matrix: CSRArrays,
+    weights: CSRArrays,
     rows: Ints,
     labels: Ints,
     order: Ints,
-    weight_indptr: Ints,
-    weight_indices: Ints,
-    weight_data: Floats,
     dense: Floats,
     totals: Floats,
 ) -> None:
+    indptr, indices, _ = matrix
     label = -1
     for pair in order:
         if labels[pair] != label:
-            _switch_label(weight_indptr, weight_indices, weight_data, label, labels[pair], dense)
+            _switch_label(weights, label, labels[pair], dense)
             label = labels[pair]
         for position in range(indptr[rows[pair]], indptr[rows[pair] + 1]):
             totals[position] += dense[indices[position]]

@@ -10,7 +10,7 @@ import numpy as np
 
 from chronotext._solvers.lanes import LANES, add_scaled, load, store, zero_lines, zeros
 from chronotext._solvers.weights import FilledWeights, Weights
-from chronotext._utils.arrays import CSRMatrix, Floats, Ints, Mask
+from chronotext._utils.arrays import CSRArrays, CSRMatrix, Floats, Ints, Mask
 from chronotext._utils.compiled import compiled
 from chronotext._utils.parallel import chunks, parallel_map, raise_if_cancelled
 
@@ -58,9 +58,7 @@ class BalancedWinnow:
             for order in orders:
                 raise_if_cancelled()
                 mistakes = _run_epoch(
-                    matrix.indptr,
-                    matrix.indices,
-                    matrix.data,
+                    matrix.arrays(),
                     has_label=has_label,
                     factors=factors,
                     order=order,
@@ -89,9 +87,7 @@ def _prune_threshold(changes: Floats, max_count: int) -> float:
 
 @compiled
 def _run_epoch(
-    indptr: Ints,
-    indices: Ints,
-    data: Floats,
+    matrix: CSRArrays,
     has_label: Mask,
     factors: Floats,
     order: Ints,
@@ -102,6 +98,7 @@ def _run_epoch(
     scores: Floats,
 ) -> int:
     """Return the number of mistakes. Scoring reads only `net`, the positive minus the negative."""
+    indptr, indices, data = matrix
     mistakes = 0
     for row in order:
         start, end = np.uint64(indptr[row]), np.uint64(indptr[row + 1])

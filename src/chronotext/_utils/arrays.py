@@ -13,6 +13,8 @@ Mask = NDArray[np.bool_]
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Rows = Ints | Mask | slice  # any of the ways to pick rows
+# How compiled code takes a sparse matrix: its `indptr`, `indices` and `data`.
+CSRArrays = tuple[Ints, Ints, Array]
 
 
 def to_indptr(lengths: Ints) -> NDArray[np.int64]:
@@ -47,9 +49,15 @@ class CSRMatrix:
         return cls(indptr, indices, rows.data.astype(np.float32), rows.shape[1])
 
     @classmethod
-    def empty(cls, row_count: int, width: int) -> "CSRMatrix":
+    def empty(cls, row_count: int, width: int, capacity: int = 0) -> "CSRMatrix":
+        """Return empty rows, with room for a kernel to add `capacity` entries. See `trimmed`."""
         indptr = np.zeros(row_count + 1, np.int64)
-        return cls(indptr, np.zeros(0, np.int32), np.zeros(0, np.float32), width)
+        return cls(indptr, np.empty(capacity, np.int32), np.empty(capacity, np.float32), width)
+
+    @classmethod
+    def unfilled(cls, indptr: Ints, width: int) -> "CSRMatrix":
+        """Return rows of known lengths, whose entries a kernel is to write."""
+        return cls(indptr, np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.float32), width)
 
     @classmethod
     def vstack(cls, parts: Sequence["CSRMatrix"]) -> "CSRMatrix":
@@ -68,6 +76,15 @@ class CSRMatrix:
     def row_indices(self) -> Ints:
         """The row of each entry."""
         return np.repeat(np.arange(len(self)), np.diff(self.indptr))
+
+    def arrays(self, first_row: int = 0) -> CSRArrays:
+        """Return the rows from `first_row` on, for a kernel. Nothing is copied."""
+        return self.indptr[first_row:], self.indices, self.data
+
+    def trimmed(self) -> "CSRMatrix":
+        """Return the matrix without its unused capacity."""
+        size = self.indptr[-1]
+        return CSRMatrix(self.indptr, self.indices[:size], self.data[:size], self.width)
 
     def take(self, rows: Ints) -> "CSRMatrix":
         indptr, positions = gather_rows(self.indptr, rows)
