@@ -1,4 +1,4 @@
-"""How a model behaved in its record: what its later behaviour is judged against."""
+"""Statistics of a model's out-of-time predictions, which monitoring compares later data with."""
 
 import math
 from collections.abc import Sequence
@@ -61,18 +61,19 @@ class ReferenceStats(Stored):
             sizes = [*map(len, folds)]
             return slice(-sum(sizes[newest_folds(sizes, documents)]), None)
 
-        def overpromised(rows: slice) -> float:
+        def overconfidence_of(rows: slice) -> float:
             promised, got = (c.take(rows).weighted(weights[rows]) for c in (expected, observed))
             return promised.score - got.score
 
-        # A mean over all the rows lags behind a trend, and the newest alone may be a freak.
-        lately = newest(constants.REFERENCE_DOCUMENTS)
-        overconfidence = (overpromised(slice(None)) + overpromised(lately)) / 2
+        # A mean over all the rows lags behind a trend, and the newest rows alone are noisy.
+        newest_rows = newest(constants.REFERENCE_DOCUMENTS)
+        overconfidence = (overconfidence_of(slice(None)) + overconfidence_of(newest_rows)) / 2
         stretch_count = constants.REFERENCE_STRETCHES * min(
             len(folds), constants.MAX_REFERENCE_FOLDS
         )
         excesses = [
-            (overpromised(rows) - overconfidence) ** 2 - expected.take(rows).standard_error ** 2
+            (overconfidence_of(rows) - overconfidence) ** 2
+            - expected.take(rows).standard_error ** 2
             for rows in chunks(len(weights), math.ceil(len(weights) / stretch_count))
         ]
         variance = max(float(np.mean(excesses)), constants.MIN_ESTIMATE_ERROR**2)
@@ -85,7 +86,7 @@ class ReferenceStats(Stored):
         return cls(
             score=observed.weighted(weights).score,
             overconfidence=overconfidence,
-            error=math.sqrt(variance + expected.take(lately).standard_error ** 2),
+            error=math.sqrt(variance + expected.take(newest_rows).standard_error ** 2),
             label_shares=(counts / weights[rows].sum()).clip(max=1),
             precision_curve=PrecisionCurve.fit(folds, predictions, label_names),
         )

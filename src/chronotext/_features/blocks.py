@@ -29,13 +29,13 @@ from chronotext._utils.parallel import parallel_map
 if TYPE_CHECKING:
     from chronotext._features.patents import TaggedTokens
 
-# Set by hand. A stored model names its blocks, so it would change with any of these.
+# Set by hand. A model file holds only the names of its blocks, so these must not change.
 _STEM_LENGTH = 5
 _LEAD_TOKENS = 12
 _MIN_NGRAM, _MAX_NGRAM = 2, 5
-# There are so few buckets that each stands for over a hundred possible pieces of Latin letters.
+# Each bucket holds over a hundred possible n-grams of Latin letters, so it reveals no word.
 _MAX_PIECE, _PIECE_BUCKETS = 4, 4096
-# Before a block's name, this asks for lower case in place of full case folding.
+# A block with this prefix uses lower case in place of full case folding.
 _LOWER_CASE = "lower:"
 
 
@@ -47,7 +47,7 @@ class Block:
     preprocess: Callable[[DocumentStore], object] = attrgetter("tokens")  # cached in the store
     # For terms that are parts of words: the function that lists the parts of each word.
     parts: Callable[[StringArray], Tokens] | None = None
-    hashed: bool = False  # A bucket spells out no word, so it is kept however rare it is.
+    hashed: bool = False  # Hashed terms reveal no word, so even rare ones are kept.
     readable: bool = True  # Spans of bytes and an encoder's dimensions mean nothing to a person.
 
 
@@ -124,7 +124,7 @@ BLOCKS = _BlockRegistry(
 
 
 @dataclass(frozen=True)
-class Group:
+class BlockGroup:
     """Blocks that are normalised together, to a length in proportion to `weight`."""
 
     blocks: tuple[str, ...]
@@ -138,24 +138,24 @@ def term_counts(store: DocumentStore, block: str) -> TermCounts:
 
 
 def preprocess(store: DocumentStore, features: str) -> None:
-    """Tokenise, tag or encode on all threads, before jobs that need the result share them out."""
+    """Tokenise, tag or encode now, with all threads. A later job would have fewer threads."""
     for block in block_names(features):
         BLOCKS[block].preprocess(store)
 
 
 def count_blocks(store: DocumentStore, features: str) -> None:
-    """Count every block on all threads, before jobs that need the counts would wait for them."""
+    """Count every block now, with all threads, so that later jobs need not wait for counts."""
     preprocess(store, features)
     # The larger blocks usually come last, and should start first.
     parallel_map(partial(term_counts, store), block_names(features)[::-1])
 
 
 @lru_cache
-def parse_features(features: str) -> tuple[Group, ...]:
+def parse_features(features: str) -> tuple[BlockGroup, ...]:
     """Parse the notation: commas separate groups, `+` joins blocks, and `*` gives a weight.
 
-    >>> parse_features("words+pairs,lead*0.5")
-    (Group(blocks=('words', 'pairs'), weight=1.0), Group(blocks=('lead',), weight=0.5))
+    >>> [(group.blocks, group.weight) for group in parse_features("words+pairs,lead*0.5")]
+    [(('words', 'pairs'), 1.0), (('lead',), 0.5)]
     """
     return tuple(_parse_group(group) for group in features.split(","))
 
@@ -175,7 +175,7 @@ def in_lower_case(features: str) -> str:
 
 
 def words_and_phrases(features: str) -> tuple[str, str]:
-    """Return the features of words alone and with skip-grams, tagged if `features` are.
+    """Return features without and with skip-grams. Both use lemmas if `features` does.
 
     >>> words_and_phrases("words+pairs"), words_and_phrases("skipgrams")
     (('words', 'words+skips'), ('lemmas', 'lemmas+skipgrams'))
@@ -188,11 +188,11 @@ def words_and_phrases(features: str) -> tuple[str, str]:
     return "words", "words+skips"
 
 
-def _parse_group(text: str) -> Group:
+def _parse_group(text: str) -> BlockGroup:
     names, _, weight = text.partition("*")
     blocks = tuple(name.strip() for name in names.split("+"))
     try:
-        group = Group(blocks, float(weight or 1))
+        group = BlockGroup(blocks, float(weight or 1))
         is_valid = 0 < group.weight < math.inf and all(BLOCKS[block] for block in blocks)
     except (ValueError, KeyError):
         is_valid = False

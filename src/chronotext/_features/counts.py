@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from chronotext._features.strings import Spans, StringArray
+from chronotext._features.strings import RawStrings, StringArray
 from chronotext._features.tokens import Folding, TokenArrays, Tokens, fold_case
-from chronotext._utils.arrays import Bytes, CSRArrays, Floats, Ints, Mask, to_indptr
+from chronotext._utils.arrays import Bytes, CSRArrays, Floats, Ints, Mask
 from chronotext._utils.compiled import compiled
 from chronotext._utils.parallel import chunks, parallel_map
 
@@ -16,7 +16,7 @@ _UNLIMITED = 1 << 40
 _TEXTS_PER_JOB = 2048
 _MAX_TF = 255  # A term frequency takes one byte.
 _SUBLINEAR_TF = np.concatenate([[0], 1 + np.log(np.arange(1, _MAX_TF + 1))]).astype(np.float32)
-_SPAN_HASH = 0x2545F4914F6CDD1D  # It picks the spans of stored models, so it must not change.
+_SPAN_HASH = 0x2545F4914F6CDD1D  # Saved models depend on this value.
 _SKIP_WINDOW = 3  # 2-skip-2-grams pair a token with each of the next three.
 _DIGIT = re.compile(r"\d")
 
@@ -38,7 +38,7 @@ class TermCounts:
     indptr: Ints
     ids: Ints
     tf: Bytes
-    tf_values: Floats = field(default_factory=lambda: _SUBLINEAR_TF)  # what each tf is worth
+    tf_values: Floats = field(default_factory=lambda: _SUBLINEAR_TF)  # each tf's feature value
 
     @property
     def arrays(self) -> CSRArrays:
@@ -75,7 +75,7 @@ def count_parts(tokens: Tokens, expansions: Tokens, max_tokens: int = _UNLIMITED
 def stems(words: StringArray, length: int) -> Tokens:
     """Return each word's first `length` characters: a stemmer for any language with suffixes."""
     ends = np.empty_like(words.ends)
-    _truncate(words.spans, length, ends)
+    _truncate(words.arrays, length, ends)
     distinct, ids = StringArray(words.buffer, words.starts, ends).distinct()
     return Tokens(distinct, np.arange(len(words) + 1), ids)
 
@@ -85,7 +85,7 @@ def character_ngrams(words: StringArray, min_n: int, max_n: int) -> Tokens:
     words = words.packed(padding=1)
     indptr = np.zeros(len(words) + 1, np.int64)
     starts, ends = np.empty((2, len(words.buffer) * (max_n - min_n + 1)), np.int64)
-    _find_ngrams(words.spans, min_n, max_n, indptr, starts, ends)
+    _find_ngrams(words.arrays, min_n, max_n, indptr, starts, ends)
     ngrams, ids = StringArray(words.buffer, starts[: indptr[-1]], ends[: indptr[-1]]).distinct()
     return Tokens(ngrams, indptr, ids)
 
@@ -93,8 +93,8 @@ def character_ngrams(words: StringArray, min_n: int, max_n: int) -> Tokens:
 def hashed_pieces(words: StringArray, min_n: int, max_n: int, bucket_count: int) -> Tokens:
     """Return the buckets that each word's character n-grams hash to, as strings of two bytes.
 
-    So that no secret can be read back, an n-gram that holds the whole word is left out, and a word
-    with a digit has no pieces at all.
+    A model must not reveal rare words or numbers. So an n-gram that holds the whole word is left
+    out, and a word with a digit has no n-grams at all.
 
     >>> pieces = hashed_pieces(StringArray.of(["a", "cat", "r2d2"]), 2, 4, 4096)
     >>> np.diff(pieces.indptr).tolist()
@@ -112,7 +112,7 @@ def hashed_pieces(words: StringArray, min_n: int, max_n: int, bucket_count: int)
 
 
 def count_pairs(tokens: Tokens) -> TermCounts:
-    """Count bigrams."""
+    """Count bigrams. Listing all their keys first is much faster than `count_skips` would be."""
     indptr = to_indptr(np.maximum(np.diff(tokens.indptr) - 1, 0))
     keys = np.empty(indptr[-1], np.int64)
     _pair_keys(tokens.indptr, tokens.ids, keys)
@@ -161,17 +161,19 @@ def normalise_for_spans(texts: pl.Series, folding: Folding = "full") -> StringAr
 
 
 def count_spans(texts: StringArray, size: int, one_in: int = 1) -> TermCounts:
-    """Count, from each character on, the whole characters that fit in `size` bytes (4 to 7).
+    """Count spans: from each character on, as many characters as fit in `size` bytes (4 to 7).
 
     Spans cross words and punctuation. Bytes of UTF-8 suit any script: six bytes are six Latin
-    letters, three Cyrillic ones, or two Chinese characters. Only `one_in` so many distinct spans
-    is kept, by its hash. Neighbours overlap, so the rest would add little. It is a power of two.
+    letters, three Cyrillic ones, or two Chinese characters.
+
+    `one_in`, a power of two, keeps only one in that many distinct spans, chosen by their hash.
+    Neighbouring spans overlap, so the others would add little.
 
     >>> count_spans(normalise_for_spans(pl.Series(["No,  好看!"])), 6).terms.to_list()
     ['no, ', 'o, 好', ', 好', ' 好', '好看', '看!', '!']
     """
     indptr, keys = np.zeros(len(texts) + 1, np.int64), np.empty(len(texts.buffer), np.int64)
-    _span_keys(texts.spans, size, one_in, indptr, keys)
+    _span_keys(texts.arrays, size, one_in, indptr, keys)
     distinct, ids = _distinct_keys(keys[: indptr[-1]])
     starts = 8 * np.arange(len(distinct))
     spans = StringArray(distinct.astype("<i8").view(np.uint8), starts, starts + (distinct >> 56))
@@ -261,7 +263,7 @@ def _find_skipgrams(
 ) -> int:
     """Fill `pairs` and their distinct `keys`, and return the number of keys.
 
-    Keys are factorised as they are made: a list of them all would take 24 bytes for each token.
+    Each key is looked up as it is made: a list of all keys would take 24 bytes for each token.
     """
     token_indptr, token_ids = tokens
     indptr, ids = pairs
@@ -289,7 +291,7 @@ def _find_skipgrams(
 
 
 @compiled
-def _span_keys(texts: Spans, size: int, one_in: int, indptr: Ints, keys: Ints) -> None:
+def _span_keys(texts: RawStrings, size: int, one_in: int, indptr: Ints, keys: Ints) -> None:
     """Write a key for each span: its bytes, lowest first, with their number in the top byte."""
     text, starts, ends = texts
     count = 0
@@ -323,7 +325,7 @@ def _next_character(text: Bytes, position: int, end: int) -> int:
 
 
 @compiled
-def _truncate(words: Spans, length: int, new_ends: Ints) -> None:
+def _truncate(words: RawStrings, length: int, new_ends: Ints) -> None:
     text, starts, ends = words
     for word in range(len(starts)):
         position = starts[word]
@@ -335,7 +337,7 @@ def _truncate(words: Spans, length: int, new_ends: Ints) -> None:
 
 @compiled
 def _find_ngrams(
-    words: Spans, min_n: int, max_n: int, indptr: Ints, starts: Ints, ends: Ints
+    words: RawStrings, min_n: int, max_n: int, indptr: Ints, starts: Ints, ends: Ints
 ) -> None:
     text, word_starts, word_ends = words
     count = 0

@@ -64,9 +64,9 @@ class DocumentStore(Broadcast):
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Some `rows` of a store, with their labels. Taking fewer copies no text and repeats no work.
+    """Some `rows` of a store, with their labels. A subset shares the store's texts and counts.
 
-    A dataset to learn from is in date order. One to predict may be in any, and have no labels.
+    A training dataset is in date order. A dataset to predict may be unsorted and unlabelled.
     """
 
     store: DocumentStore
@@ -78,10 +78,10 @@ class Dataset:
     def from_corpus(cls, corpus: Corpus, text_ranks: Ints | None = None) -> "Dataset":
         """Sort a corpus for learning. It must be dated throughout, or not at all.
 
-        Rows go by day and then by text, and labels are numbered by frequency, so neither the order
-        of a file's rows nor the labels' names can change a model. Where the texts are not at hand
-        to be sorted, `text_ranks` orders the rows of a day. Weights are scaled to a mean of 1, so
-        that their unit does not change the strength of regularisation.
+        Rows are sorted by day and then by text, and labels are numbered by frequency, so neither
+        the order of a file's rows nor the labels' names can change a model. If the texts are on a
+        cluster, `text_ranks` orders the rows of a day. Weights are scaled to a mean of 1, so that
+        their unit does not change the strength of regularisation.
         """
         if text_ranks is None:
             text_ranks = corpus.texts.rank("dense").to_numpy()
@@ -170,7 +170,7 @@ class Dataset:
         return replace(self, store=replace(self.store, days=all_days))
 
     def drop_unused_labels(self) -> "Dataset":
-        """Forget the labels that no row here has: a fold must not know of later ones."""
+        """Drop the labels that no row here has, so that a fold cannot know of later labels."""
         used = [self.labels.names[label] for label in np.flatnonzero(self.labels.counts())]
         return self.with_labels(self.labels.reindex(used or self.labels.names[:1]))
 
@@ -180,7 +180,7 @@ def _store_of_column(name: str, days: Ints, table: pl.DataFrame, folding: Foldin
 
 
 def _index_by_frequency(labels: Labels, row_ranks: Ints) -> Labels:
-    """Number the labels commonest first. Ties go by which documents have them, not by name."""
+    """Number the labels commonest first. Ties are broken by their documents, not by name."""
     counts = labels.counts()
     signatures = np.bincount(labels.ids, _hash(row_ranks[labels.row_indices]), len(counts))
     order = np.lexsort((signatures, -counts))
@@ -188,6 +188,6 @@ def _index_by_frequency(labels: Labels, row_ranks: Ints) -> Labels:
 
 
 def _hash(numbers: Ints) -> Floats:
-    """Hash to 26 bits: so few that sums are exact in any order, and enough that they rarely tie."""
+    """Hash to 26 bits, so that floating-point sums of hashes are exact in any order."""
     mixed = (numbers.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     return np.asarray((mixed ^ mixed >> np.uint64(29)) * mixed >> np.uint64(38), float)

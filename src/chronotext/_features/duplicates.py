@@ -1,4 +1,4 @@
-"""Copies and near-copies of texts, which flatter any score that is measured across them."""
+"""Finds copies and near-copies of texts, which inflate a score if a split separates them."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from chronotext._features.tokens import TokenArrays
 from chronotext._utils.arrays import Ints
 from chronotext._utils.compiled import compiled
 
-# Set by hand. Texts are near-copies from this Jaccard similarity of their sets of words.
+# Set by hand. Texts are near-copies if their sets of words have at least this Jaccard similarity.
 _MIN_SIMILARITY = 0.8
 # MinHash with locality-sensitive hashing: these bands find 98 % of the pairs at that similarity.
 _BANDS, _HASHES_PER_BAND = 8, 4

@@ -13,20 +13,21 @@ from chronotext._utils.arrays import Floats
 
 EmbeddingKind = Literal["static", "incremental", "linear", "procrustes", "subword"]
 EMBEDDING_KINDS: tuple[EmbeddingKind, ...] = get_args(EmbeddingKind)
-# Returns what the function computes, or what it computed before under that name.
+# Takes a name and a function. Returns the array cached under that name, or else calls the function.
 Cache = Callable[[str, Callable[[], Floats]], Floats]
 
-# A period with fewer tokens gives vectors that are little but noise. Set by hand.
+# A period with fewer tokens gives vectors that are mostly noise. Set by hand.
 MIN_TOKENS_PER_PERIOD = 2000
-# The tokeniser never leaves a private-use character inside a word, so `mp3` is no `mp` of period 3.
+# Periods are marked by private-use characters, which no word holds. With digits as marks, `mp3`
+# would be `mp` in period 3.
 _FIRST_MARK = 0xF0000
 
 
 class Embeddings:
     """Vectors for the commonest `words` of `periods`, which share one vocabulary of tokens.
 
-    A word needs `min_df` documents. Vectors are trained when they are first asked for, and kinds
-    share what they have in common.
+    A word needs `min_df` documents. Vectors are trained on first use, and are reused by every kind
+    of embedding that needs them.
 
     `counts` is periods x words. Where it is 0, the vector comes from the word's spelling alone.
     """

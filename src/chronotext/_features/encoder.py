@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -88,15 +88,12 @@ def encode(texts: list[str], source: EncoderSource) -> Bytes:
     return np.frombuffer(joined, np.uint8).reshape(len(texts), -1)
 
 
-class Encoder(Protocol):
-    variant: str  # tells apart the ways to run one revision, whose vectors differ
-
-    def encode(self, texts: list[str]) -> Floats: ...
-
-
 @cache
-def load_encoder(source: EncoderSource) -> Encoder:
-    """Load an encoder, with ONNX Runtime or with sentence-transformers as its weights need."""
+def load_encoder(source: EncoderSource) -> "_OnnxEncoder | _TorchEncoder":
+    """Load an encoder, with ONNX Runtime or with sentence-transformers as its weights need.
+
+    Its `variant` tells apart the ways to run one revision, which give different vectors.
+    """
     folder = source.folder()
     onnx_files = [name for name in (*QUANTISED_FILES, *FULL_FILES) if (folder / name).exists()]
     weights = source.weights or preferred_onnx_file(onnx_files) or TORCH
@@ -113,7 +110,7 @@ def load_encoder(source: EncoderSource) -> Encoder:
 
 
 class _OnnxEncoder:
-    """With no recipe, it gives the vectors of the first release."""
+    """Runs an ONNX file. Without a recipe, it gives the vectors that the first release gave."""
 
     def __init__(self, folder: Path, file: str, recipe: Recipe | None) -> None:
         from tokenizers import Tokenizer
@@ -136,7 +133,7 @@ class _OnnxEncoder:
 
 
 class _TorchEncoder:
-    """Runs sentence-transformers, on a GPU if there is one. With no recipe, as first released."""
+    """Runs sentence-transformers, on a GPU if possible. The first release had no recipe."""
 
     def __init__(self, folder: Path, recipe: Recipe | None) -> None:
         from sentence_transformers import SentenceTransformer
@@ -180,7 +177,7 @@ class _TorchEncoder:
 
 
 def _first_position(config: dict[str, Any]) -> int:
-    """Return the position of a text's first token. RoBERTa's kin count from after the padding."""
+    """Return the position of a text's first token. In RoBERTa models it follows the padding id."""
     kind = config.get("model_type", "")
     is_offset = "roberta" in kind or kind in ("camembert", "longformer", "mpnet")
     return int(config.get("pad_token_id", 1)) + 1 if is_offset else 0

@@ -7,7 +7,7 @@ from chronotext._features.dataset import Dataset
 
 class Choice(NamedTuple):
     name: str
-    cost: float = 1.0  # of a token, beside the first of its list
+    cost: float = 1.0  # the time per token, relative to the first encoder of its list
 
 
 # From the cheapest to the best. All are openly licensed, and need no code of their own.
@@ -20,10 +20,10 @@ MULTILINGUAL = (
     Choice("sentence-transformers/paraphrase-multilingual-mpnet-base-v2", cost=3.5),
 )
 
-# Common words of English that are rare in other languages. They are a seventh or more of its prose.
+# Words that are rare in other languages, but make up a seventh or more of English prose.
 _ENGLISH_WORDS = "the and of to that it for with this you are be on not have from by at but my is"
 _MIN_ENGLISH_SHARE = 0.08  # of all words; set by hand
-_MIN_ENGLISH_TEXTS = 0.8  # the share of the longer texts that hold one such word; likewise
+_MIN_ENGLISH_TEXTS = 0.8  # the share of the longer texts that hold such a word; set by hand
 _SAMPLE_SIZE, _LONGER_TEXT = 1000, 20
 
 

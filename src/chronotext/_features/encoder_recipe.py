@@ -1,4 +1,4 @@
-"""How an encoder's makers turn a text into a vector, as its folder of settings tells."""
+"""The steps that turn a text into an encoder's vector, read from its settings files."""
 
 import json
 import re
@@ -13,9 +13,9 @@ from chronotext._utils.arrays import Floats
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import quoted
 
-# Saved models depend on all that follows: a change here would change their vectors.
-_DEFAULT_MAX_TOKENS = 256  # where the makers state no limit for sentences
-# Two families say only in their descriptions what they need. They are known by name.
+# A change to this file could change the vectors that saved models get.
+_DEFAULT_MAX_TOKENS = 256  # if the settings state no limit
+# Two families state these needs only in their model cards, so they are recognised by name.
 _NEEDS_QUERY_PROMPT = re.compile(r"(?<![a-z0-9])e5-(small|base|large)(?!.*instruct)")
 _POOLS_FIRST_TOKEN = re.compile(r"(?<![a-z0-9])bge-(small|base|large|m3)")
 
@@ -28,7 +28,7 @@ POOLINGS: dict[str, Callable[[Floats], Floats]] = {
     "weightedmean": lambda states: np.average(states, 1, np.arange(states.shape[1]) + 1),
     "lasttoken": lambda states: states[:, -1],
 }
-# The older form of the settings has a switch for each.
+# The older form of the settings has a boolean for each pooling mode.
 _POOLING_SWITCHES = {"cls": "cls_token", "max": "max_tokens", "mean": "mean_tokens"}
 _PLAIN_MODULES = "Transformer", "Pooling", "Normalize"
 # A setting that would have transformers download compiled code.
@@ -42,8 +42,8 @@ class Recipe:
     max_tokens: int
     prompt: str = ""
     lower_case: bool = False
-    poolings: tuple[str, ...] = ("mean",)  # their results are joined
-    dimensions: int | None = None  # how many of the first are kept
+    poolings: tuple[str, ...] = ("mean",)  # their results are concatenated
+    dimensions: int | None = None  # the length to which a vector is truncated
     beyond_onnx: str | None = None  # a step that only sentence-transformers can take
 
     @classmethod
@@ -92,7 +92,7 @@ class Recipe:
 
     @classmethod
     def of_first_release(cls, folder: Path) -> "Recipe":
-        """Return what the first release made of the settings, for the models that it trained."""
+        """Read the settings as the first release did, for the models that it trained."""
         truncation = read_json(folder / "tokenizer.json").get("truncation") or {}
         limit = truncation.get("max_length", _DEFAULT_MAX_TOKENS)
         limit = read_json(folder / "sentence_bert_config.json").get("max_seq_length", limit)
@@ -100,7 +100,7 @@ class Recipe:
         return cls(min(limit, _DEFAULT_MAX_TOKENS), poolings=("cls" if is_cls else "mean",))
 
     def prepare(self, text: str) -> str:
-        """Return the text as the tokeniser is to get it."""
+        """Return the input of the tokeniser."""
         return (self.prompt + text).lower() if self.lower_case else self.prompt + text
 
     def pool(self, states: Floats) -> Floats:
@@ -122,7 +122,7 @@ def network_token_limit(folder: Path) -> int:
 
 
 def refuse_foreign_code(folder: Path, name: str) -> None:
-    """Refuse an encoder whose settings would have a library import code of their choosing."""
+    """Refuse an encoder whose settings would make a library import third-party code."""
     try:
         classes = [module["type"] for module in read_json(folder / "modules.json")]
         foreign = [each for each in classes if not each.startswith("sentence_transformers.")]
@@ -138,7 +138,7 @@ def refuse_foreign_code(folder: Path, name: str) -> None:
 
 
 def cannot_load(name: str, error: Exception) -> ChronotextError:
-    """Return the one line that stands for whatever a library raised on an encoder's files."""
+    """Turn an error that a library raised on an encoder's files into a one-line error."""
     if "trust_remote_code" in str(error):
         return ChronotextError(
             f"the encoder {name} needs code of its own, which chronotext never runs. Name another."

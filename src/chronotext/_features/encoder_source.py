@@ -22,7 +22,7 @@ TORCH = "torch"  # stands for the safetensors files, which PyTorch runs
 _MODULES = ("onnxruntime", "tokenizers", "huggingface_hub")
 _TORCH_FILES = ("*.safetensors", "*.model")
 _SETTINGS_FILES = ("*.json", "*.txt")
-# How an ONNX file names another that holds its weights: the key, and the length of the name.
+# In an ONNX file, these bytes precede the name of an external weights file. The last is its length.
 _EXTERNAL_LOCATION = re.compile(rb"\n\x08location\x12([\x01-\x7f])")
 
 
@@ -32,8 +32,7 @@ class EncoderSource:
 
     name: str
     revision: str
-    # An ONNX file, or `TORCH`. The first release recorded none, and its models go on getting the
-    # vectors that it gave.
+    # An ONNX file, or `TORCH`. None in models of the first release, which keep their old vectors.
     weights: str | None = None
 
     @classmethod
@@ -61,11 +60,11 @@ class EncoderSource:
 
     @property
     def pinned_name(self) -> str:
-        """The name for which `fetch` gives this very revision."""
+        """The name for which `fetch` gives this exact revision."""
         return self.name if _is_path(self.name) else f"{self.name}@{self.revision}"
 
     def folder(self) -> Path:
-        """Return the folder that holds this very revision, without downloading anything."""
+        """Return the folder that holds this exact revision, without downloading anything."""
         require_extra("encoder", "This model", *_MODULES)
         if _is_path(self.name):
             path = Path(os.environ.get("CHRONOTEXT_ENCODER", self.name))
@@ -120,7 +119,7 @@ def _digest(folder: Path, weights: str | None) -> str:
 
 
 def _choose_weights(name: str, folder: Path, files: Collection[str], trainable: bool) -> str:
-    """Return which of the `files` to run. Only the settings need be in `folder` yet."""
+    """Return which of the `files` to run. `folder` needs to hold only the settings."""
     step, onnx_file = Recipe.read(folder, name).beyond_onnx, preferred_onnx_file(files)
     if onnx_file and not step and not trainable:
         return onnx_file
@@ -197,7 +196,7 @@ def _newest_cached(name: str, revision: str, trainable: bool) -> EncoderSource |
         folder = config.parent
         try:
             weights = _choose_weights(name, folder, _files_in(folder), trainable)
-        except ChronotextError:  # A download that was cut short, or one for another purpose.
+        except ChronotextError:  # The download is incomplete, or has other weights.
             continue
         if _has_weights(folder, weights):
             return EncoderSource(name, folder.name, weights)

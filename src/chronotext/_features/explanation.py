@@ -17,8 +17,8 @@ def rank_words(
 ) -> list[list[tuple[str, float]]]:
     """Return each document's `count` terms of the largest positive total contribution.
 
-    A term counts once, in however many blocks it is. A part of a word is credited to the first of
-    the document's words that holds it.
+    A term that is in several blocks counts once. A part of a word, such as a stem, is credited to
+    the first word of the document that holds it.
     """
     terms, term_ids = _as_words(contributions, space, tokens)
     width = max(len(terms), 1)
@@ -34,7 +34,7 @@ def rank_words(
 
 def _as_words(matrix: CSRMatrix, space: FeatureSpace, tokens: Tokens) -> tuple[StringArray, Ints]:
     """Return distinct strings, and the one that stands for each entry of `matrix`."""
-    # The vocabulary may be that of many more documents, whose words need not be split.
+    # The vocabulary may cover many more documents. Only the words of these documents are split.
     used = np.bincount(tokens.ids, minlength=len(tokens.vocabulary)) > 0
     word_ids = (np.cumsum(used, dtype=np.int32) - 1)[tokens.ids]
     rows, words = matrix.row_indices, tokens.vocabulary.take(np.flatnonzero(used))

@@ -16,11 +16,11 @@ from chronotext._utils.messages import option, setting
 from chronotext._utils.parallel import raise_if_cancelled, thread_count
 from chronotext._utils.progress import Advance, task
 
-# gensim's own two million would take 1.6 GB, whatever the size of the corpus.
+# gensim's default of two million buckets would take 1.6 GB, whatever the size of the corpus.
 _BUCKETS_PER_WORD = 10
 _MAX_BUCKETS = 2_000_000
 _DOCUMENTS_PER_BATCH = 10_000
-# Set by hand: enough passes to read this many tokens, from fastText's five to the paper's twenty.
+# Set by hand: enough epochs to read this many tokens, between fastText's 5 and the paper's 20.
 _TOKENS_TO_READ, _MIN_EPOCHS, _MAX_EPOCHS = 6_000_000, 5, 20
 _RANGES = {"seed": (0, 2**32 - 1), "learning_rate": (1e-6, 0.5)}
 
@@ -30,7 +30,7 @@ MarkedTokens = tuple[Tokens, str]
 
 @dataclass(frozen=True)
 class FastText:
-    """fastText's settings, by default Huang and Paul's. Results repeat only on one thread."""
+    """fastText's settings, by default Huang and Paul's. Results are reproducible on one thread."""
 
     dimensions: int = 200
     epochs: int | None = None  # by default, fewer for more text

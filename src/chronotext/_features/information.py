@@ -14,7 +14,7 @@ from chronotext._utils.arrays import CSRArrays, CSRMatrix, Floats, Ints, Mask, t
 from chronotext._utils.compiled import compiled
 from chronotext._utils.parallel import parallel_map
 
-# Set by hand. Added to each term's relative information: a term may help only beside others.
+# Set by hand. Added to each term's relative information, since terms may help in combination.
 _INFORMATION_FLOOR = 0.1
 
 
@@ -59,7 +59,7 @@ def count_by_label(space: FeatureSpace, documents: Dataset, labels: Labels) -> l
 
 
 def information_from_counts(counts: list[CSRMatrix], label_counts: Ints) -> Floats:
-    """Return, for each term, the KL divergence of its documents' label shares from the overall.
+    """Return, for each term, the KL divergence of its label shares from the overall shares.
 
     This is the naive Bayes log-count ratio, averaged over labels. Each term is given one more
     document of the overall shares, so that a rare term cannot look certain.
@@ -91,7 +91,7 @@ def select_by_chi_square(matrix: CSRMatrix, targets: CSRMatrix, terms_per_label:
         scores = joint.astype(np.int64) * len(matrix) - frequencies[columns] * label_count
         cutoff = 0
         if len(scores) > terms_per_label:
-            # Terms that tie at the cutoff all go: their order comes from that of a file's rows.
+            # All terms that tie at the cutoff are dropped, so that row order cannot matter.
             cutoff = max(np.partition(scores, -terms_per_label - 1)[-terms_per_label - 1], 0)
         selected[columns[scores > cutoff]] = True
     return selected

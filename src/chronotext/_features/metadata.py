@@ -24,7 +24,7 @@ def metadata_of(documents: Dataset, columns: tuple[str, ...]) -> Dataset:
         cells = [_terms(name, _column(store.table, name)) for name in columns]
         lists = [[term for cell in row for term in cell] for row in zip(*cells, strict=True)]
         metadata, tokens = DocumentStore(store.texts, store.days), Tokens.from_lists(lists)
-        for each in (metadata, metadata.with_folding("lower")):  # Values fold alike in all models.
+        for each in (metadata, metadata.with_folding("lower")):  # Both foldings share the tokens.
             each.cached("tokens", lambda: tokens)
         return metadata
 

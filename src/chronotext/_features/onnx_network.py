@@ -26,13 +26,13 @@ class OnnxNetwork:
     def __init__(
         self, graph: Path | bytes, quantised: bool, first_position: int | None = 0
     ) -> None:
-        """With no `first_position`, inputs and outputs are as the first release had them."""
+        """If `first_position` is None, inputs and outputs are chosen as in the first release."""
         import onnxruntime
 
-        onnxruntime.disable_telemetry_events()  # in case it started before this package did
+        onnxruntime.disable_telemetry_events()  # in case it was imported before this package
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
-        options.log_severity_level = 4  # Its errors are raised too.
+        options.log_severity_level = 4  # Errors need no log, since they are also raised.
         providers = ["CPUExecutionProvider"]
         if has_gpu() and not quantised:
             providers.insert(0, "CUDAExecutionProvider")

@@ -16,7 +16,7 @@ from chronotext._utils.arrays import Bytes, Ints, Mask, to_indptr
 from chronotext._utils.errors import ChronotextError, require_extra
 from chronotext._utils.parallel import chunks, parallel_map
 
-# Unicode word boundaries would put a slower engine to work on every text that is not ASCII.
+# Unicode word boundaries would need a slower regex engine for every text that is not ASCII.
 _BOUNDARY = r"(?-u:\b)"
 _AND = r"\s*(?:,\s*(?:and|or)|[,;/–-]|and/or|and|or|to|through)\s*"
 
@@ -79,7 +79,7 @@ def _repair_encoding(texts: pl.Series) -> pl.Series:
     return texts.clone().scatter(rows, pl.Series(repaired, dtype=pl.String))
 
 
-# Their full stop ends no sentence. Dotted forms such as "e.g." need no entry.
+# A full stop after these ends no sentence. Dotted forms such as "e.g." need no entry.
 _ABBREVIATIONS = (
     "abs al appl approx aq atm av avg ca cf co col conc corp deg dept diam dr eq eqs equiv esp "
     "excl fig figs incl inc ltd max min mol mr mrs no nos pat pp prof pt pts publ ref refs resp "
@@ -211,7 +211,7 @@ def _pattern_tagger() -> Tagger:
         lemmas = Tokens(StringArray.of(lemma for lemma, _ in analyses), words.indptr, words.ids)
         return lemmas, np.array([kind for _, kind in analyses], np.uint8)[words.ids]
 
-    analyse("words")  # Both libraries load their tables on first use, which threads must not share.
+    analyse("words")  # Both libraries load tables on first use, which is not thread-safe.
     return tagger
 
 
@@ -221,7 +221,7 @@ def _spacy_tagger(name: str) -> Tagger:
         import spacy
     except ImportError:
         raise ChronotextError(f'features: "{name}" needs spaCy. Run: pip install spacy') from None
-    # A model file holds this name too, and must not get any other package imported by it.
+    # The name may come from a model file, which must not be able to import an arbitrary package.
     if name not in spacy.util.get_installed_models():
         raise ChronotextError(
             f'features: the spaCy pipeline "{name}" is not installed. '

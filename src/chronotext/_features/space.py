@@ -39,7 +39,7 @@ class FeatureSpace(Stored):
     vocabularies: list[Vocabulary]
     document_count: Annotated[int, Within(1, 2**31 - 1)]
     term_weights: Annotated[Floats, StoredArray(np.float32, None), Within(-1e9, 1e9)]
-    raw_counts: bool = False  # whether a term's value is just tf, up to 255, and nothing is scaled
+    raw_counts: bool = False  # Values are term frequencies, up to 255, and are not normalised.
 
     @classmethod
     def fit(
@@ -61,8 +61,8 @@ class FeatureSpace(Stored):
     ) -> "FeatureSpace":
         """Drop the rare terms of `count_terms`, and weight the others by their smoothed IDF.
 
-        For the IDF, `earlier_count` more documents are taken to hold none of the terms. Only a
-        space that is never stored may lower `min_df`.
+        The IDF also counts `earlier_count` documents that hold none of the terms. Lower `min_df`
+        only for a space that is never saved, since rare terms may be private.
         """
         if max_features is not None:
             all_frequencies = np.concatenate([each.frequencies for each in counts])
@@ -106,7 +106,7 @@ class FeatureSpace(Stored):
         return replace(self.with_term_weights(np.ones(self.width)), raw_counts=True)
 
     def take(self, columns: Ints) -> "FeatureSpace":
-        """Return only these columns, which must come block by block."""
+        """Return only these columns, which must be in the order of their blocks."""
         vocabularies = []
         for block, (start, end) in enumerate(pairwise(self.block_offsets)):
             in_block = columns[(start <= columns) & (columns < end)]
@@ -116,7 +116,7 @@ class FeatureSpace(Stored):
     def extend(self, later: "FeatureSpace") -> tuple["FeatureSpace", Ints]:
         """Add the terms that only `later` has. Also return the column that each old term gets.
 
-        Old terms keep their term weights, on which the weights of a model rest.
+        Old terms keep their term weights, since the model's weights were fitted to them.
         """
         vocabularies, term_weights, old_columns, offset = [], [], [], 0
         for block, (old, new) in enumerate(zip(self.vocabularies, later.vocabularies, strict=True)):
@@ -134,7 +134,7 @@ class FeatureSpace(Stored):
     def alphabetical_order(self) -> Ints:
         """Return the columns sorted within each block.
 
-        Terms are numbered as they first appear, an order that could spell out training text.
+        Terms are numbered by first appearance, and saving that order could reveal training text.
         """
         orders = parallel_map(lambda vocabulary: vocabulary.terms.argsort(), self.vocabularies)
         offsets = self.block_offsets

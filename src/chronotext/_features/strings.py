@@ -13,7 +13,7 @@ from chronotext._utils.compiled import compiled
 from chronotext._utils.serialisation import State, check_stored, stored_array
 
 # How compiled code takes a `StringArray`: its `buffer`, `starts` and `ends`.
-Spans = tuple[Bytes, Ints, Ints]
+RawStrings = tuple[Bytes, Ints, Ints]
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ class StringArray:
         return self.ends - self.starts
 
     @property
-    def spans(self) -> Spans:
+    def arrays(self) -> RawStrings:
         return self.buffer, self.starts, self.ends
 
     def to_list(self) -> list[str]:
@@ -72,14 +72,14 @@ class StringArray:
     def packed(self, padding: int = 0) -> "StringArray":
         """Return a copy without gaps, with `padding` spaces on both sides of each string."""
         packed = _filled(self.lengths + 2 * padding, " ")
-        _copy(self.spans, packed.buffer, packed.starts + padding)
+        _copy(self.arrays, packed.buffer, packed.starts + padding)
         return packed
 
     def joined_with(self, others: "StringArray", separator: str) -> "StringArray":
-        """Join each string to the other of the same index, with one ASCII `separator`."""
+        """Join string `i` to string `i` of `others`, with one ASCII `separator`."""
         joined = _filled(self.lengths + 1 + others.lengths, separator)
-        _copy(self.spans, joined.buffer, joined.starts)
-        _copy(others.spans, joined.buffer, joined.ends - others.lengths)
+        _copy(self.arrays, joined.buffer, joined.starts)
+        _copy(others.arrays, joined.buffer, joined.ends - others.lengths)
         return joined
 
     def distinct(self) -> tuple["StringArray", Ints]:
@@ -90,20 +90,20 @@ class StringArray:
     def find(self, queries: "StringArray") -> Ints:
         """Return the index of each query among these strings, which must be distinct, or -1."""
         indices = np.empty(len(queries), np.int32)
-        _find(self.spans, self._table, queries.spans, indices)
+        _find(self.arrays, self._table, queries.arrays, indices)
         return indices
 
     def argsort(self) -> Ints:
-        """Return the order by the first eight bytes and then by a hash, but never by position."""
+        """Sort by the first eight bytes, and then by a hash, so that position breaks no tie."""
         prefixes, hashes = np.empty((2, len(self)), np.int64)
-        _sort_keys(self.spans, prefixes, hashes)
+        _sort_keys(self.arrays, prefixes, hashes)
         keys = pl.DataFrame({"prefix": prefixes.view(np.uint64), "hash": hashes})
         return keys.select(pl.arg_sort_by("prefix", "hash")).to_series().to_numpy().astype(np.int64)
 
     def hashes(self) -> Ints:
-        """Return a 64-bit hash of each string. Model files rest on it, so it must never change."""
+        """Return a 64-bit hash of each string. Model files hold these, so it must not change."""
         hashes = np.empty(len(self), np.int64)
-        _stable_hashes(self.spans, hashes)
+        _stable_hashes(self.arrays, hashes)
         return hashes
 
     def state(self) -> State:
@@ -125,7 +125,7 @@ class StringArray:
     def _factorise(self, table: Ints) -> tuple[Ints, Ints]:
         """Fill `table`. Return each string's id, and the first index at which each id occurs."""
         ids, first_indices = np.empty(len(self), np.int32), np.empty(len(self), np.int32)
-        count = _insert(self.spans, table, ids, first_indices)
+        count = _insert(self.arrays, table, ids, first_indices)
         return ids, first_indices[:count]
 
 
@@ -134,7 +134,7 @@ def _filled(lengths: Ints, character: str) -> StringArray:
 
 
 def _empty_table(count: int) -> Ints:
-    """Return an open-addressing table that `count` keys fill to two thirds at most.
+    """Return an open-addressing table that is at most two thirds full with `count` keys.
 
     A slot holds an id plus one, or zero if it is free.
     """
@@ -142,7 +142,7 @@ def _empty_table(count: int) -> Ints:
 
 
 @compiled
-def _copy(strings: Spans, target: Bytes, target_starts: Ints) -> None:
+def _copy(strings: RawStrings, target: Bytes, target_starts: Ints) -> None:
     buffer, starts, ends = strings
     for index in range(len(starts)):
         for offset in range(ends[index] - starts[index]):
@@ -165,7 +165,7 @@ def mix(state: int, value: int) -> int:
 
 
 @compiled
-def _stable_hashes(strings: Spans, hashes: Ints) -> None:
+def _stable_hashes(strings: RawStrings, hashes: Ints) -> None:
     buffer, starts, ends = strings
     for index in range(len(starts)):
         state = 1 << 40
@@ -175,7 +175,7 @@ def _stable_hashes(strings: Spans, hashes: Ints) -> None:
 
 
 @compiled
-def _sort_keys(strings: Spans, prefixes: Ints, hashes: Ints) -> None:
+def _sort_keys(strings: RawStrings, prefixes: Ints, hashes: Ints) -> None:
     buffer, starts, ends = strings
     for index in range(len(starts)):
         prefix = 0
@@ -198,7 +198,7 @@ def _equal(
 
 
 @compiled
-def _insert(strings: Spans, table: Ints, ids: Ints, first_indices: Ints) -> int:
+def _insert(strings: RawStrings, table: Ints, ids: Ints, first_indices: Ints) -> int:
     """Insert the strings by linear probing, and return the number of distinct ones."""
     buffer, starts, ends = strings
     mask, count = len(table) - 1, 0
@@ -219,7 +219,7 @@ def _insert(strings: Spans, table: Ints, ids: Ints, first_indices: Ints) -> int:
 
 
 @compiled
-def _find(strings: Spans, table: Ints, queries: Spans, indices: Ints) -> None:
+def _find(strings: RawStrings, table: Ints, queries: RawStrings, indices: Ints) -> None:
     buffer, starts, ends = strings
     query_buffer, query_starts, query_ends = queries
     mask = len(table) - 1

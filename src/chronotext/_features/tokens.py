@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from chronotext._features.strings import Spans, StringArray
+from chronotext._features.strings import RawStrings, StringArray
 from chronotext._utils.arrays import Bytes, Ints, Mask, gather_rows, to_indptr
 from chronotext._utils.compiled import compiled
 from chronotext._utils.parallel import parallel_map
@@ -26,7 +26,7 @@ _ZERO_WIDTH_JOINER = 0x200D
 _APOSTROPHE, _HASH, _HYPHEN, _NINE, _PLUS, _CAPITAL_A, _CAPITAL_Z = b"'#-9+AZ"
 _LOWER_CASE_BIT = 0x20
 
-# The class of each code point, filled in as they are met: all of Unicode would slow every start.
+# Each code point is classified when it is first met. Classifying them all would slow every start.
 _UNKNOWN, _SPACE, _LETTER, _MARK, _SYMBOL, _FLAG, _UNSPACED = range(7)
 _CLASSES = np.zeros(0x110000, np.uint8)
 
@@ -37,7 +37,7 @@ _OTHERS = "\u0e00-\u109f\u1780-\u17ff\u1950-\u1aaf\u1b00-\u1b7f\ua980-\ua9df\ua0
 _UNSPACED_LETTER = re.compile(f"[{_HAN}{_KANA}{_OTHERS}]")
 _HAN_RUN = re.compile(f"[{_HAN}]+")
 _ANY_KANA = re.compile(f"[{_KANA}]")
-# Soft hyphens, direction marks and variation selectors change how a word looks, not what it is.
+# Soft hyphens, direction marks and variation selectors affect only how a word is displayed.
 _INVISIBLE = re.compile("[\u00ad\u200e\u200f\u2060\ufe0e\ufe0f\ufeff]")
 
 _ABBREVIATION = r"\b(\p{Lu}|Mrs?|Ms|Dr|Prof|St|Inc|Corp|Co|Ltd|vs|e\.g|i\.e)\."
@@ -92,7 +92,7 @@ class Tokens:
 
 
 def tokenise(texts: pl.Series, folding: Folding = "full") -> Tokens:
-    """Split texts into tokens. Ids go by first appearance, whatever the number of threads.
+    """Split texts into tokens, numbered by first appearance on any number of threads.
 
     >>> tokenise(pl.Series(["Isn't C++ great? 👍🏽"])).to_lists()
     [["isn't", 'c++', 'great', '👍🏽']]
@@ -131,12 +131,12 @@ def fold_case(text: str) -> str:
     'iade yazici yazici strasse'
     """
     folded = _nfkc(text).casefold()
-    # Folding takes some letters apart from their accents.
+    # Case folding separates some letters from their accents, so NFKC is applied again.
     return _nfkc(folded.replace("ı", "i").replace("i\u0307", "i"))
 
 
 def _nfkc(text: str) -> str:
-    """Normalise in two steps, of which the slow second is skipped if nothing can be composed."""
+    """Return the NFKC form. NFKD and then NFC is faster, since NFC can often skip its work."""
     if unicodedata.is_normalized("NFKC", text):
         return text
     return unicodedata.normalize("NFC", unicodedata.normalize("NFKD", text))
@@ -167,7 +167,7 @@ def _tokenise_chunk(texts: pl.Series, folding: Folding) -> Tokens:
         unknown = starts  # Scratch space, until the tokens' starts are written.
         _classify(np.unique(unknown[: _find_unclassified(buffer, _CLASSES, unknown)]))
     indptr = np.zeros(len(documents) + 1, np.int64)
-    _find_tokens(documents.spans, segmented, _CLASSES, indptr, starts, ends)
+    _find_tokens(documents.arrays, segmented, _CLASSES, indptr, starts, ends)
     vocabulary, ids = StringArray(buffer, starts[: indptr[-1]], ends[: indptr[-1]]).distinct()
     return Tokens(vocabulary.packed(), indptr, ids)
 
@@ -279,7 +279,7 @@ def _is_han(code_point: int, kind: int) -> bool:
 
 @compiled
 def _find_tokens(
-    texts: Spans, segmented: Mask, classes: Bytes, indptr: Ints, starts: Ints, ends: Ints
+    texts: RawStrings, segmented: Mask, classes: Bytes, indptr: Ints, starts: Ints, ends: Ints
 ) -> None:
     """Write the tokens' bounds to `starts` and `ends`, and the documents' to `indptr`."""
     text, text_starts, text_ends = texts

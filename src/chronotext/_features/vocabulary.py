@@ -13,7 +13,7 @@ from chronotext._features.strings import StringArray
 from chronotext._utils.arrays import Ints
 from chronotext._utils.serialisation import Stored, StoredArray, Within, check_stored
 
-# A term of fewer documents may be a phone number or a password, so no model keeps it.
+# A term that fewer documents hold may be a phone number or a password, so no model keeps it.
 MIN_DF = 3
 
 
@@ -29,7 +29,7 @@ class Vocabulary(Stored):
     terms: StringArray
     # How many training documents held each term.
     frequencies: Annotated[Ints, StoredArray(np.int32, None), Within(1)]
-    # Results of `columns_of`. They carry over to derived vocabularies, which spares the look-ups.
+    # The cache of `columns_of`. Derived vocabularies inherit it, to save look-ups.
     _columns: WeakKeyDictionary[TermCounts, Ints] = field(default_factory=WeakKeyDictionary)
 
     @classmethod

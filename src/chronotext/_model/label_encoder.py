@@ -1,4 +1,4 @@
-"""Labels in the caller's type and shape, to the library's and back."""
+"""Converts the labels that Python callers pass to `Labels`, and back to their type and shape."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ _LISTS = (list, tuple, set, frozenset, np.ndarray)
 
 @dataclass(frozen=True)
 class LabelEncoder:
-    """Inside the library a label is `str(label)`; a column of an indicator matrix, its number."""
+    """Names each label by `str(label)`, and each column of an indicator matrix by its number."""
 
     type: str = "str"
     indicator_columns: int = 0

@@ -1,4 +1,4 @@
-"""The words that a model was trained on, whatever its method made of them."""
+"""The words of a model's training documents, whichever features its method uses."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -55,7 +55,7 @@ class WordOccurrences:
         return np.bincount(matrix.indices, minlength=len(self.words))
 
     def top_words(self, candidates: Ints, scores: Floats | Ints, count: int) -> list[int]:
-        """Return the `count` candidates that score highest, but no numbers. Ties go by spelling."""
+        """Return the `count` best-scoring candidates, except numbers. Spelling breaks ties."""
         spellings = self.words.take(candidates).to_list()
         ranked = [
             (-scores[word], spelling, word)
@@ -83,7 +83,7 @@ class Lexicon(Stored):
         return cls.empty().extend(documents, newest_rows(documents.days), weight=1.0)
 
     def extend(self, documents: Dataset, representative: Mask | slice, weight: float) -> "Lexicon":
-        """Add a single shard, whose `representative` rows give the new OOV rate: see `merge`."""
+        """Add the words of `documents`. The `representative` rows give the new OOV rate."""
         new_words = Vocabulary.fit(self.words.block, documents)
         oov_counts = self.count_oov(new_words, documents.take(representative))
         return self.merge(new_words, oov_counts, weight)
@@ -105,7 +105,7 @@ class Lexicon(Stored):
         oov_count, word_count = oov_counts
         oov_rate = interpolate(self.oov_rate, oov_count / max(word_count, 1), weight)
         words, _ = self.words.extend(new_words)
-        # In the order of first appearance, words could spell out training text.
+        # Saving the words in order of first appearance could reveal training text.
         return Lexicon(words.take(words.terms.argsort()), float(oov_rate))
 
     def occurrences(self, documents: Dataset) -> WordOccurrences:

@@ -76,9 +76,9 @@ class Model(Stored):
     read_options: ReadOptions
     record: Record = field(default_factory=Record)
     label_encoder: LabelEncoder = field(default_factory=LabelEncoder)
-    levels: Levels | None = None  # above its labels, if it has a hierarchy
-    has_confidence: bool = True  # an outside classifier may give none,
-    gives_probabilities: bool = True  # or only margins, which rank its predictions
+    levels: Levels | None = None  # the upper levels, if the labels have a hierarchy
+    has_confidence: bool = True  # False for an outside classifier without scores.
+    gives_probabilities: bool = True  # False for an outside classifier that gives only margins.
 
     def predict(self, documents: Dataset) -> Predictions:
         """Return labels with probabilities. To bound memory, pass one of `batches`."""
@@ -90,7 +90,7 @@ class Model(Stored):
         return self.scorer.predict(documents, self.rule, self.prior, self.labels)
 
     def check_answers(self, dataset: Dataset) -> tuple[Labels, Agreement]:
-        """Predict labelled documents, and say where the labels are the model's own answers."""
+        """Predict labelled documents, and tell for which the labels equal the prediction."""
         predicted, agreements = [], []
         for batch in self.batches(dataset):
             predictions = self.predict(batch)
@@ -120,7 +120,7 @@ class Model(Stored):
         return [update.parent for update in self.history.updates]
 
     def test_calibrated(self, batch: Dataset) -> tuple[OutOfTimePredictions, Predictions]:
-        """Do what `test` does for one of `batches`, with the ranking that `predict` shows."""
+        """Test one of `batches`, with the calibrated ranking that `predict` shows."""
         predictions = self.predict(batch)
         tested = OutOfTimePredictions.of(batch, predictions.labels, self.trained_until, self.prior)
         return tested, predictions
@@ -140,7 +140,7 @@ class Model(Stored):
         return self.config.label_map.apply(self.match_labels(corpus))
 
     def match_labels(self, corpus: Corpus) -> Corpus:
-        """Spell as the model does the labels that are only variants of its own, with a note."""
+        """Replace spelling variants of the model's labels by those labels, with a note."""
         label_map = self.config.label_map
         known = *self.labels, *label_map.renamed, *label_map.renamed.values(), *label_map.retired
         variants = match_labels(corpus.label_sets.names, known)
@@ -162,7 +162,7 @@ class Model(Stored):
         return replace(router, shifting_labels=tuple(self.record.shifting_labels))
 
     def needs_review(self, documents: Dataset, predictions: Predictions, router: Router) -> Mask:
-        """Mark the documents whose `predictions` may not pass."""
+        """Mark the documents that are predicted unsurely, or have too many unknown words."""
         return router.is_unsure(predictions) | (self.oov_shares(documents) > router.max_oov_share)
 
     def oov_shares(self, documents: Dataset) -> Floats:
@@ -177,7 +177,7 @@ class Model(Stored):
 
     @cached_property
     def id(self) -> str:
-        """A short name for all that the model is. A loaded model has the one in its file."""
+        """A short hash of the model's content. A loaded model keeps the id in its file."""
         return storage.digest(self._content())[:12]
 
     @cached_property

@@ -20,14 +20,14 @@ from chronotext._utils.progress import task
 SIMILAR_DOCUMENTS = 3
 _FEATURES = "words,pairs*0.6,stems"
 _EXCERPT_LENGTH = 200
-# Set by hand, to bound the time. A common term finds only the documents in which it weighs most.
+# Set by hand, to bound the time. A common term indexes only the documents where it weighs most.
 _DOCUMENTS_PER_TERM = 5000
 _SMALL_ARCHIVE = 1000  # With fewer documents, even the terms of a single one are indexed.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Archive:
-    """Documents in date order, indexed by their TF-IDF vectors. It owes nothing to any model."""
+    """Documents in date order, indexed by their TF-IDF vectors. It depends on no model."""
 
     space: FeatureSpace
     index: CSRMatrix  # terms x documents
@@ -57,7 +57,7 @@ class Archive:
         return cls(space, index, corpus.days, table, corpus.read_options, dataset.digest)
 
     def __repr__(self) -> str:
-        """A cluster's finished parts are recognised by this."""
+        """An interrupted run on a cluster resumes only if this is unchanged."""
         return f"Archive({self.digest})"
 
     def days_of(self, table: pl.DataFrame, locations: RowLocations) -> Ints | None:
@@ -69,7 +69,7 @@ class Archive:
         return read_dates(table[name], locations, options, self.read_options)[0]
 
     def columns(self, documents: Dataset) -> list[pl.Series]:
-        """Return the columns on each document's neighbours. A dated one gets only earlier ones."""
+        """Return the columns that show each document's neighbours, of earlier dates if dated."""
         days = documents.days
         ends = np.where(days == NO_DAY, len(self.days), np.searchsorted(self.days, days))
         rows, cosines = nearest(

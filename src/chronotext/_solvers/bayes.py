@@ -17,7 +17,7 @@ _MIN_PRIOR = 1e-30  # keeps the log prior of an empty class finite
 
 @dataclass(frozen=True, eq=False)
 class NaiveBayesWeights(FilledWeights):
-    """Scores are log posteriors. One more class, which has no score, is that of having no label."""
+    """Scores are log posteriors. An extra last class, "no label", gets no score."""
 
     def scores(self, matrix: CSRMatrix) -> Floats:
         joint = super().scores(matrix)

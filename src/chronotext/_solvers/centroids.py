@@ -11,8 +11,8 @@ from chronotext._utils.arrays import CSRMatrix, Floats, Ints
 from chronotext._utils.parallel import chunks, parallel_map
 from chronotext._utils.serialisation import State, check_stored, stored_array
 
-# Chosen inside the training parts of ep_abstracts and tib_german. The second bounds the work of
-# a search, whatever the number of labels.
+# Chosen inside the training parts of ep_abstracts and tib_german. The limit on labels per feature
+# bounds the time of a search, whatever the number of labels.
 _FEATURES_PER_LABEL = 400
 _LABELS_PER_FEATURE = 500
 
@@ -51,7 +51,7 @@ class Centroids:
         return nearest(matrix, self.index.by_feature, count)
 
     def add(self, other: "Centroids") -> "Centroids":
-        """Return the centroids of the rows of both."""
+        """Return the centroids of this object's rows and `other`'s rows together."""
         (ours, our_rest), (theirs, their_rest) = self._sums(), other._sums()
         sums = CSRMatrix.from_scipy(ours + theirs)
         return self._from_sums(sums, _squared_lengths(sums) + our_rest + their_rest)
@@ -71,7 +71,7 @@ class Centroids:
         return self._from_sums(sums, _squared_lengths(sums) + merge @ rest)
 
     def compact(self, features: Ints) -> "Centroids":
-        """Keep these features, rounded as if stored."""
+        """Keep these features, rounded to float16."""
         return replace(self, index=self.index.compact(features, len(self.index.by_feature.data)))
 
     def state(self) -> State:
@@ -91,7 +91,7 @@ class Centroids:
         return cls(Weights(index, np.zeros(len(lengths), np.float32)), lengths)
 
     def _sums(self) -> tuple[Any, Floats]:
-        """Return what is kept of the sums, for SciPy, and the squared length of all the rest."""
+        """Return the sums' kept entries as a SciPy matrix, and the dropped ones' squared length."""
         sums = self.by_label.scale_rows(self.lengths)
         return sums.to_scipy(), (self.lengths**2 - _squared_lengths(sums)).clip(0)
 

@@ -30,7 +30,7 @@ class Blocks:
     """Blocks of labels, and the rows that each is fitted on."""
 
     labels: Sequence[Ints]
-    rows: Sequence[Ints]  # rising
+    rows: Sequence[Ints]  # sorted
 
     @classmethod
     def find(
@@ -56,7 +56,7 @@ class Blocks:
 
 
 def group_labels(centroids: Centroids, seed: int) -> list[Ints]:
-    """Return blocks of labels whose centroids are alike, and so share their hard negatives."""
+    """Return blocks of labels with similar centroids. Such labels share their hard negatives."""
     return similar_groups(keep_largest(centroids.by_label, _GROUPING_FEATURES), LANES, seed)
 
 
@@ -75,7 +75,7 @@ class HardNegativeSvm(Svm):
         prior: Weights | None = None,
         description: str | None = "Fitting",
     ) -> Weights:
-        """As `Svm.fit`. With no prior, the bias starts where it rejects every row never visited."""
+        """Like `Svm.fit`. The default prior has a negative bias, which rejects unvisited rows."""
         parts = self.fit_blocks(matrix, targets, sample_weights, layers, prior, description)
         return join_blocks(parts, self.blocks.labels)
 
@@ -114,9 +114,8 @@ class HardNegativeSvm(Svm):
                 description=None,
             )
             weights = fitted.by_label
-            return replace(
-                weights, indices=features[weights.indices], width=matrix.width
-            ), fitted.bias
+            widened = replace(weights, indices=features[weights.indices], width=matrix.width)
+            return widened, fitted.bias
 
         def fit_job(job: slice) -> list[FittedBlock]:
             blocks, columns = self.blocks.take(job), np.full(matrix.width, -1, np.int32)

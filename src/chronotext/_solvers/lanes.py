@@ -1,8 +1,7 @@
 """A SIMD vector of sixteen float32 values for compiled code: one cache line, a label in each lane.
 
-Left to itself LLVM keeps such a sum in memory. As a vector it stays in registers, on any
-processor: one register with AVX-512, two with AVX2, four with NEON. Numba's cache does not notice
-changes to this file, so delete `__pycache__` after making one.
+LLVM would keep an array of sixteen sums in memory. A vector stays in registers on any processor:
+one register with AVX-512, two with AVX2, four with NEON.
 """
 
 from typing import Any

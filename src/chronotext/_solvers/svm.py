@@ -3,8 +3,8 @@
 The weights of one feature for those labels fill a cache line, here called a line.
 
 Rows may lie in nested layers. A row of depth `d` uses each feature's general weights and its first
-`d` layers of weights, which sit on the lines right after. The result is their sum: the model for a
-row that lies in every layer.
+`d` layers of weights, which sit on the following lines. The fitted model is the sum of all the
+layers, as for a row of the greatest depth.
 """
 
 from dataclasses import dataclass
@@ -17,15 +17,15 @@ from chronotext._utils.arrays import CSRArrays, CSRMatrix, Floats, Ints, Mask, t
 from chronotext._utils.compiled import compiled
 from chronotext._utils.parallel import chunks, parallel_map, raise_if_cancelled
 
-# These change the weights, as do the defaults of `Svm`. All are set by hand.
+# These constants and the defaults of `Svm` affect the fitted weights. All are set by hand.
 # Every row has the bias feature, so at a value of 1 it would dominate every step.
 BIAS_FEATURE = 0.3
 # Rows are shuffled once, and then visited in short runs: nearly random, yet read in sequence.
 _MAX_RUN_LENGTH, _MIN_RUNS = 32, 1000
-# Shrinking: most epochs skip the rows that no longer move, but not the first few, nor every nth.
+# Shrinking: an epoch skips converged rows, except for the first epochs and every nth epoch.
 _FIRST_FULL_EPOCHS, _FULL_EPOCH_INTERVAL = 2, 4
 
-NEGATIVE_MARGIN = -1.0  # what the SVM aims to score a row that lacks a label
+NEGATIVE_MARGIN = -1.0  # the target score of a row that lacks a label
 _PREFETCH_DISTANCE = 64  # Weights are fetched this many entries before their use.
 _ROWS_PER_JOB = 8192
 
@@ -35,7 +35,7 @@ class Layers:
     """The nested layers of feature augmentation."""
 
     depths: Ints  # how many layers each row lies in
-    strength: float  # the value of a feature's copy in a layer, beside 1 for the general one
+    strength: float  # the scale of a feature's copy in a layer, relative to the general feature
 
     @classmethod
     def none(cls, row_count: int) -> "Layers":
@@ -44,7 +44,7 @@ class Layers:
 
 @dataclass(frozen=True, eq=False)
 class ShuffledRows:
-    """Training rows in random order, with all that an epoch needs of them."""
+    """Training rows in random order, with the values that an epoch needs for each."""
 
     matrix: CSRMatrix  # its columns are the features' first lines of weights
     targets: CSRMatrix
@@ -122,7 +122,7 @@ class Svm:
 
         return Weights.hstack(parallel_map(fit_block, chunks(targets.width, LANES), description))
 
-    # The steps of `fit`, which training on a cluster takes for one shard of the rows at a time.
+    # The steps of `fit`. Training on a cluster calls them for one shard at a time.
 
     def shuffle(
         self,
@@ -267,7 +267,7 @@ def _descend(
     weights: Floats,
     steps: Floats,
 ) -> None:
-    """Run one epoch. Layer weights are kept times their strength, so margins are plain sums."""
+    """Run one epoch. Layer weights are stored multiplied by the strength, so margins are sums."""
     indptr, indices, data = matrix
     for visit, row in enumerate(order):
         # Unsigned positions spare Numba's check for negative ones.

@@ -26,7 +26,7 @@ class Weights:
     def from_dense(
         cls, dense: Floats, bias: Floats, threshold: float = 0, rows: Ints | None = None
     ) -> "Weights":
-        """Keep the weights of `dense`, features x labels, whose size is over `threshold`.
+        """Keep the weights of `dense`, features x labels, whose magnitude exceeds `threshold`.
 
         With `rows`, feature `f` is row `rows[f]`. Columns past the length of `bias` are ignored.
         """
@@ -79,7 +79,7 @@ class Weights:
     def merge_labels(self, targets: Ints, label_count: int, floor: float) -> "Weights":
         """Add label `i` to label `targets[i]`, or drop it where that is -1.
 
-        What adds up is how far a score lies above `floor`, which is all that a new label scores.
+        Biases are added relative to `floor`, which is also the constant score of a new label.
         """
         matrix, kept = self.by_feature, targets >= 0
         bias = floor + np.bincount(targets[kept], self.bias[kept] - floor, label_count)
@@ -106,7 +106,7 @@ class Weights:
 
     @cached_property
     def _dense_features(self) -> tuple[Ints, Floats]:
-        """A dense copy of the features with many weights, which add up fastest as whole rows.
+        """A dense copy of the features with many weights, which are faster to add as whole rows.
 
         The first array has each feature's row in the second, or -1.
         """
@@ -159,7 +159,7 @@ class Weights:
         return totals
 
     def compact(self, features: Ints, max_weights: int) -> "Weights":
-        """Keep these features and about the `max_weights` largest weights, rounded as if stored."""
+        """Keep these features and about the `max_weights` largest weights, rounded to float16."""
         matrix, count = self.by_feature, len(self.by_feature.data)
         if count > max_weights:
             sample = np.abs(matrix.data[:: count // _QUANTILE_SAMPLE_SIZE + 1])
@@ -282,7 +282,7 @@ def _add_product(
 
 @compiled
 def _switch_label(weights: CSRArrays, old: int, new: int, dense: Floats) -> None:
-    """Make `dense`, which holds the weights of the label `old`, or of none at -1, hold `new`'s."""
+    """Replace the weights of label `old` in `dense` by those of `new`. `old` is -1 at first."""
     indptr, indices, data = weights
     if old >= 0:
         for feature in indices[indptr[old] : indptr[old + 1]]:

@@ -97,7 +97,7 @@ def _run_epoch(
     negative: Floats,
     scores: Floats,
 ) -> int:
-    """Return the number of mistakes. Scoring reads only `net`, the positive minus the negative."""
+    """Return the number of mistakes. `net` holds the positive minus the negative weights."""
     indptr, indices, data = matrix
     mistakes = 0
     for row in order:

@@ -49,7 +49,7 @@ def save_failure() -> str | None:
 
 
 class _KernelCache(NullCache):  # type: ignore[misc]
-    """A file for each signature. Its checksum also covers the source, so a stale one fails it."""
+    """Keeps a file for each signature. The checksum covers the source, so stale code fails it."""
 
     failure: str | None = None
 
@@ -140,7 +140,7 @@ def _save(source: Path, name: str, content: bytes) -> None:
 
 @cache
 def _announce_compiling() -> None:
-    """Explain the wait once for each cache, though other work will compile other kernels."""
+    """Explain the wait for compilation, only once for each cache folder."""
     if any(os.access(folder / _NOTICE_FILE, os.F_OK) for folder in _folders(Path(__file__))):
         return
     note(

@@ -42,7 +42,7 @@ def choose_device(name: str | None) -> torch.device:
 
 @contextmanager
 def using_torch(device: torch.device) -> Iterator[None]:
-    """Use our thread count inside the block, then restore the caller's and its random state."""
+    """Use our thread count inside the block, and then restore PyTorch's count and random state."""
     with _TORCH_LOCK, torch.random.fork_rng([device] if device.type == "cuda" else []):
         threads = torch.get_num_threads()
         torch.set_num_threads(thread_count())

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # as in <malloc.h>
-# Where glibc's own thresholds end up once a program has freed large arrays.
+# The values that glibc's adaptive thresholds reach once a program has freed large arrays.
 _USUAL_MMAP, _USUAL_TRIM = 32 * 2**20, 64 * 2**20
 _RETAINED = 2**30
 
 
 def release_memory() -> None:
-    """Give the system what freed arrays of under 32 MB took, which glibc would keep."""
+    """Return freed memory to the system. glibc would keep that of arrays under 32 MB."""
     with suppress(OSError, AttributeError, TypeError):
         ctypes.CDLL(None).malloc_trim(0)
 

@@ -7,14 +7,14 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar, copy_context
 from pathlib import Path
 from typing import TypeVar
 
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import option
-from chronotext._utils.progress import Advance, task
+from chronotext._utils.progress import task
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
@@ -69,7 +69,7 @@ def cancelled_by(stop: threading.Event) -> Iterator[None]:
 
 
 def raise_if_cancelled() -> None:
-    """End this job if Ctrl-C or a failed sibling has made it pointless. Long loops call this."""
+    """End this job after Ctrl-C, or after a parallel job has failed. Long loops call this."""
     if any(signal.is_set() for signal in _stop_signals.get()):
         raise CancelledError
 
@@ -77,39 +77,35 @@ def raise_if_cancelled() -> None:
 def parallel_map(
     job: Callable[[Item], Output], items: Iterable[Item], description: str | None = None
 ) -> list[Output]:
-    """Return `job` of each item, in order. Jobs that start jobs divide the threads among them."""
-    if description is None:
-        return _run(job, list(items), lambda _amount: None)
+    """Return `job` of each item, in order. Jobs that start jobs divide the threads among them.
+
+    With a `description`, progress is shown.
+    """
     items = list(items)
-    with task(description, len(items)) as advance:
-        return _run(job, items, advance)
+    threads = thread_count() if len(items) > 1 else 1
+    workers = min(threads, len(items))
 
-
-def _run(job: Callable[[Item], Output], items: list[Item], advance: Advance) -> list[Output]:
-    def run_one(item: Item) -> Output:
+    def run(item: Item) -> Output:
         raise_if_cancelled()
         output = job(item)
         advance(1)
         return output
 
-    threads = thread_count() if len(items) > 1 else 1
-    workers = min(threads, len(items))
-    if workers <= 1:
-        return [run_one(item) for item in items]
-
-    stop = threading.Event()
-
-    def in_worker(item: Item) -> Output:
+    def run_in_worker(item: Item) -> Output:
         _threads.set(threads // workers)
-        _stop_signals.set((*_stop_signals.get(), stop))
-        return run_one(item)
+        return run(item)
 
-    with ThreadPoolExecutor(workers) as pool:
-        try:
-            futures = [pool.submit(copy_context().run, in_worker, item) for item in items]
-            return [future.result() for future in futures]
-        finally:
-            stop.set()
+    progress = task(description, len(items)) if description else nullcontext(lambda _: None)
+    with progress as advance:
+        if workers <= 1:
+            return [run(item) for item in items]
+        stop = threading.Event()
+        with cancelled_by(stop), ThreadPoolExecutor(workers) as pool:
+            try:
+                futures = [pool.submit(copy_context().run, run_in_worker, item) for item in items]
+                return [future.result() for future in futures]
+            finally:
+                stop.set()
 
 
 def chunks(count: int, size: int) -> list[slice]:

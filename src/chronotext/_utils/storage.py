@@ -73,7 +73,8 @@ def digest(state: State) -> str:
 def decode(content: bytes, name: str, restore: Callable[[State], Restored]) -> Restored:
     """Return what `restore` makes of the state in `content`. Errors begin with `name`.
 
-    Nothing in `content` is run. `restore` checks what the checksum cannot vouch for.
+    Nothing in `content` is run. `restore` must check every value, since anyone can compute a
+    valid checksum.
     """
     if not _has_signature(content):
         is_short = len(content) < _SIGNATURE_BYTES
