@@ -8,7 +8,7 @@ import polars as pl
 
 from chronotext._features.strings import RawStrings, StringArray
 from chronotext._features.tokens import Folding, TokenArrays, Tokens, fold_case
-from chronotext._utils.arrays import Bytes, CSRArrays, Floats, Ints, Mask
+from chronotext._utils.arrays import Bytes, CSRArrays, Floats, Ints, Mask, to_indptr
 from chronotext._utils.compiled import compiled
 from chronotext._utils.parallel import chunks, parallel_map
 
