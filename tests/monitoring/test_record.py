@@ -70,6 +70,10 @@ def test_the_record_stays_within_its_limit_and_keeps_the_newest_rows(monkeypatch
         record = model.partial_fit(batch)._model.record
         assert 30_000 < len(storage.encode(record.state())) < 60_000
     assert str(model.forecast_.measured_until) == batch["date"].max()
+    forecast = model.forecast_
+    info = model.partial_fit(FUTURE[2000:], origin="review").info()
+    assert info.forecast == forecast
+    assert info.record["random"] >= 0.9 * info.record["review"] > 0
 
 
 def test_copies_of_a_text_calibrate_once(trained):

@@ -289,6 +289,13 @@ class Record(Stored):
         return float(sum(part.rows["weight"].sum() for part in self.parts))
 
     @property
+    def measured_until(self) -> int:
+        """The day of the newest row that measures."""
+        return max(
+            (int(part.rows["day"].max()) for part in self._measuring_parts()), default=NO_DAY
+        )
+
+    @property
     def shifting_labels(self) -> list[str]:
         """The labels that go to review, because their meaning is shifting."""
         return [name for name, value in self.shifts.items() if value >= constants.SHIFT_EVIDENCE]
@@ -368,12 +375,13 @@ def are_repeats(texts: Ints) -> Mask:
 
 
 def _newest_that_fit(parts: list[RecordPart]) -> list[RecordPart]:
-    """Keep the newest rows. Those that only calibrate are kept for as long as they are used."""
+    """Keep the newest rows. Those that only calibrate get at most half of the room."""
     kept: list[RecordPart] = []
     rows_left, bytes_left = constants.MAX_RECORD_ROWS, constants.MAX_RECORD_BYTES
+    calibrating = min(constants.CALIBRATION_DOCUMENTS, bytes_left // 2 // parts[-1].bytes_per_row)
     for part in reversed(parts):
-        if constants.MAX_RECORD_ROWS - rows_left >= constants.CALIBRATION_DOCUMENTS:
-            part = part.take(part.rows["weight"] > 0)
+        ages = constants.MAX_RECORD_ROWS - rows_left + np.arange(len(part))[::-1]
+        part = part.take((part.rows["weight"] > 0) | (ages < calibrating))
         room = min(rows_left, (bytes_left - part.log_prior.nbytes) // part.bytes_per_row)
         if size := min(len(part), max(room, 0)):
             kept.append(part.take(np.arange(len(part) - size, len(part))))

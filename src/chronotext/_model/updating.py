@@ -1,6 +1,5 @@
 """A model and newly labelled rows give a new model. The old one is never changed."""
 
-import math
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -8,16 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from chronotext._data.corpus import Corpus
-from chronotext._data.dates import NO_DAY, date_of, day_of
+from chronotext._data.dates import NO_DAY, date_of
 from chronotext._data.label_map import LabelMap
-from chronotext._data.periods import approximate_time
-from chronotext._data.splits import TEST_PARTS, evenly_spaced, halving_fold
+from chronotext._data.splits import halving_fold
 from chronotext._evaluation import constants
 from chronotext._evaluation.forecast import Z_OF_INTERVAL
 from chronotext._evaluation.metrics import ConfusionCounts
 from chronotext._evaluation.origins import Origin, StatedOrigin
 from chronotext._evaluation.predictions import OutOfTimePredictions
-from chronotext._evaluation.record import Record, are_repeats
 from chronotext._evaluation.significance import interleaved, paired_difference
 from chronotext._features.dataset import Dataset
 from chronotext._features.duplicates import first_copies
@@ -25,12 +22,18 @@ from chronotext._methods.base import FitContext
 from chronotext._methods.registry import name_of
 from chronotext._model import refusals
 from chronotext._model.batch import Batch
-from chronotext._model.batch_checks import add_shift_evidence
-from chronotext._model.figures import Figures
 from chronotext._model.history import Update, UpdateComparison
 from chronotext._model.model import Model
+from chronotext._model.recording import (
+    add_to_record,
+    extend_record,
+    thin_to_test,
+    why_forecast_stays,
+    with_figures,
+    with_recent_prior,
+)
 from chronotext._model.relabelling import apply_label_map, with_new_labels
-from chronotext._utils.arrays import Floats, Ints, Mask
+from chronotext._utils.arrays import Floats, Mask
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import option
 from chronotext._utils.progress import task
@@ -89,8 +92,8 @@ def update_model(
     if not model.record.in_use:
         return model
     # Merged labels change the score. Otherwise the forecast stays unless its evidence has changed.
-    has_evidence = update.refreshed or model.record.sample_size < old.record.sample_size
-    return _with_figures(model, has_evidence or model.labels[: len(old.labels)] != old.labels)
+    has_evidence = update.refreshed or model.record.measured_until != old.record.measured_until
+    return with_figures(model, has_evidence or model.labels[: len(old.labels)] != old.labels)
 
 
 def update_weights(old: Model, dataset: Dataset, is_random: Mask) -> Model:
@@ -102,8 +105,8 @@ def update_weights(old: Model, dataset: Dataset, is_random: Mask) -> Model:
     model, rows = with_new_labels(old, dataset.labels), np.flatnonzero(is_random)
     if len(rows):
         origins = np.full(len(dataset), Origin.RANDOM)
-        record = _recorded(model.record, model, dataset, rows, origins, is_random * 1.0)
-        model = _with_recent_prior(replace(model, record=record))
+        record = add_to_record(model.record, model, dataset, rows, origins, is_random * 1.0)
+        model = with_recent_prior(replace(model, record=record))
     return _fit_batch(model, dataset, keep_label_shares=len(dataset) < constants.MIN_RANDOM_ROWS)
 
 
@@ -124,11 +127,11 @@ def _learn(old: Model, batch: Batch, update: Update, force: bool) -> tuple[Model
         refusals.refuse_worse_model(batch.source, comparison, metric)
 
     is_random, is_later = batch.weights > 0, dataset.days > old.trained_until
-    record = _extend_record(old, model, twin, batch, is_later, held_out)
+    record = extend_record(old, model, twin, batch, is_later, held_out)
     model, measuring = replace(model, record=record), is_random & is_later
-    why_not_refreshed = _DOUBTFUL if is_doubtful else _why_not_refreshed(model, batch, measuring)
+    why_not_refreshed = _DOUBTFUL if is_doubtful else why_forecast_stays(model, batch, measuring)
     if why_not_refreshed is None:
-        model = _with_recent_prior(model)
+        model = with_recent_prior(model)
     # The usual share of unseen words is that of the newest documents.
     share_of_newest = min(measuring.sum() / constants.REFERENCE_DOCUMENTS, 1)
     lexicon = old.lexicon.extend(dataset, measuring, share_of_newest)
@@ -185,8 +188,8 @@ def _hold_out(
 ) -> tuple[Model, Mask, UpdateComparison | None]:
     """Compare the model fairly with its successor, by holding out half of the weighted rows.
 
-    Return a copy of the model that has learned the other rows, the rows that are later than all of
-    those, and the comparison.
+    Return the "twin", a copy of the model that has learned the other rows; the rows that are later
+    than all that the twin has learned; and the comparison.
     """
     random_rows = np.flatnonzero(weights)
     is_after = np.zeros(len(dataset), np.bool_)
@@ -197,7 +200,7 @@ def _hold_out(
     if len(train):
         twin = _fit_batch(model, train, keep_label_shares=False)
     is_after[len(train) :] = by_date
-    rows = _thinned(np.arange(len(dataset))[fold.test], model)
+    rows = thin_to_test(np.arange(len(dataset))[fold.test], model)
     old, new = (
         replace(each.test(dataset.take(rows)), weights=weights[rows]) for each in (model, twin)
     )
@@ -217,129 +220,3 @@ def _compare(old: OutOfTimePredictions, new: OutOfTimePredictions, metric: str) 
         low=difference.value - margin,
         high=difference.value + margin,
     )
-
-
-def _extend_record(
-    old: Model, model: Model, twin: Model, batch: Batch, is_later: Mask, held_out: Mask
-) -> Record:
-    """Add what the model made of the batch; of the `held_out` rows, what its `twin` did."""
-    dataset, record = batch.dataset, model.record
-    if batch.indicts_earlier_rows:
-        record = _without_recent_batches(record, old.history.updates)
-    is_recorded = is_later & (batch.origins != Origin.PICKED)
-    if is_recorded.any() and not record.is_dated:
-        record = _with_horizon(record, old, dataset.days[is_recorded])
-    tests = [(old, is_recorded & ~held_out), (twin, is_recorded & held_out)]
-    # The old model's score on labels that it lacked says nothing of the new one.
-    if (
-        held_out.any()
-        and (dataset.labels.ids >= len(old.labels)).mean() > constants.MAX_NEW_LABEL_SHARE
-    ):
-        tests = tests[1:]
-    for tester, rows in tests:
-        if rows.any():
-            record = _recorded(
-                record, tester, dataset, np.flatnonzero(rows), batch.origins, batch.weights
-            )
-    truth, predictions = batch.judged
-    if (
-        batch.is_lopsided or batch.is_all_mistakes
-    ):  # Then only the rows of new labels show anything.
-        rows = np.unique(truth.row_indices[truth.ids >= len(old.labels)])
-        truth, predictions = truth.take(rows), predictions.take(rows)
-    return replace(
-        record,
-        in_use=record.in_use or record.sample_size >= _rows_needed(old),
-        recent=record.recent.followed_by(batch.agreement).take(slice(-constants.ORIGIN_ROWS, None)),
-        shifts=add_shift_evidence(record.shifts, truth, predictions),
-    )
-
-
-def _without_recent_batches(record: Record, updates: list[Update]) -> Record:
-    """Take out the newest batches, which passed as random because each was too small to tell."""
-    rows_left = len(record.recent)
-    for update in reversed(updates):
-        rows_left -= update.documents
-        if not (update.refreshed and update.first_date) or rows_left < 0:
-            break
-        record = record.before(max(day_of(update.first_date), record.origin_day + 1))
-    return record
-
-
-def _rows_needed(model: Model) -> float:
-    """Return how many measuring rows a new record needs to replace the model's stored figures."""
-    behind_figures = model.reference.precision_curve.counts[0].sum()
-    return float(np.clip(behind_figures, constants.MIN_RANDOM_ROWS, constants.MIN_RECORD_ROWS))
-
-
-def _recorded(
-    record: Record, tester: Model, dataset: Dataset, rows: Ints, origins: Ints, weights: Floats
-) -> Record:
-    """Return the record with the predictions of `tester` for these rows of the dataset."""
-    rows = _thinned(rows, tester)
-    test = dataset.take(rows)
-    tested = replace(tester.test(test, keep_scores=True), weights=weights[rows])
-    return record.add(tested, dataset.labels.names, origins[rows], are_repeats(first_copies(test)))
-
-
-def _thinned(rows: Ints, model: Model) -> Ints:
-    return rows[evenly_spaced(len(rows), min(constants.MAX_UPDATE_TEST_ROWS, model.batch_size))]
-
-
-def _with_horizon(record: Record, model: Model, days: Ints) -> Record:
-    """Give a time scale to the record of a model whose file had none, or that had no dates."""
-    history, horizon = model.history, model.config.parse_horizon()
-    first_day = day_of(history.first_date) if history.first_date else int(days[0]) - 1
-    days_per_document = (int(days[-1]) - first_day) / (history.documents + len(days))
-    documents = horizon.documents or history.documents / (TEST_PARTS - 1)
-    length = -horizon.time.before(0) if horizon.time else documents * days_per_document
-    return replace(
-        record,
-        horizon_documents=math.ceil(length / days_per_document),
-        horizon_days=math.ceil(length),
-        origin_day=int(days[0]) - 1,
-    )
-
-
-def _why_not_refreshed(model: Model, batch: Batch, measuring: Mask) -> str | None:
-    """Return why the batch leaves the forecast as it was, as a clause; or None if it does not."""
-    if not batch.weights.any():
-        if (batch.origins == Origin.REVIEW).any():
-            return (
-                "the rows were chosen by their confidence, as a review queue is. To measure too, "
-                f"draw {option('spot_check')} in `predict`, and keep all the rows that need review "
-                "in the file; or if the rows are a random sample, pass "
-                f"{option('origin', 'random')}"
-            )
-        return "the batch has no new texts that were drawn at random"
-    if (batch.dataset.days[batch.weights > 0] == NO_DAY).all():
-        return "without dates, the rows cannot be shown to be later than the training data"
-    if not measuring.any():
-        return "none of the random rows is later than all that the model has learned"
-    if not model.record.in_use:
-        return (
-            f"that takes {_rows_needed(model):.0f} random rows in all, and the model's updates "
-            f"have had {model.record.sample_size:.0f}"
-        )
-    return None
-
-
-def _with_recent_prior(model: Model) -> Model:
-    counts = np.array([model.history.labels[name] for name in model.labels]) + 0.5
-    overall = counts / (model.history.documents + 1 if model.history.multi_label else counts.sum())
-    return replace(model, prior=model.record.recent_prior(overall))
-
-
-def _with_figures(model: Model, with_forecast: bool) -> Model:
-    """Derive every figure from the record again."""
-    record, history = model.record, model.history
-    if with_forecast:
-        old = history.forecast
-        horizon = old.horizon if old else approximate_time(record.horizon_days)
-        if forecast := record.forecast(model.rule, history.metric, horizon):
-            forecast = forecast.with_details_of(old) if old else forecast
-            history = replace(history, forecast=forecast, why_no_forecast=None)
-    figures = Figures.of(
-        record, model.rule, model.labels, model.prior, history, model.config.hierarchy
-    )
-    return replace(model, **figures._asdict())
