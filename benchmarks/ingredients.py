@@ -16,9 +16,10 @@ from harness import ALL_CORPORA, print_table, split
 import chronotext
 from chronotext._evaluation.decision import DecisionRule
 from chronotext._evaluation.predictions import recency_weights
+from chronotext._features.encoder_source import EncoderSource
 from chronotext._methods.auto import Auto, without_layers
 from chronotext._methods.plain import Plain
-from chronotext._methods.wrappers.encoder import WithEncoder
+from chronotext._methods.wrappers.encoder import WEIGHTS
 from chronotext._model.backtester import Backtester
 from chronotext._model.config import TrainConfig
 
@@ -76,7 +77,9 @@ def main():
         backtester = backtester_of(corpus)
         methods = steps_to(Auto().first_candidate(backtester))
         if options.encoder:
-            methods.append(WithEncoder(name=options.encoder).with_vectors(methods[-1]))
+            methods.append(
+                methods[-1].with_vectors(str(EncoderSource.fetch(options.encoder)), WEIGHTS[0])
+            )
         rows.append([corpus, *ingredient_gains(backtester, methods)])
         by_rule += rule_gains(backtester, *methods[-2:])
     print_table(["corpus", "TF-IDF and SVM", *steps], rows)

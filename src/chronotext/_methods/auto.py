@@ -1,7 +1,7 @@
 """`auto`: the linear recipe that does best in a back-test inside the training data."""
 
 import math
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 from chronotext._features.dataset import Dataset
@@ -25,14 +25,15 @@ _FOR_MANY_TOPICS = Layered(
     layers=(0.5, 0.2, 0.06),
     strength=0.7,
 )
-_SPANS = {1: "bytes6*1.5", 2: "bytes6/2*1.3", 4: "bytes6/4*1.1"}  # keyed by one in how many is kept
+_SPANS = {1: "bytes6*1.5", 2: "bytes6/2*1.3", 4: "bytes6/4*1.1"}  # key n keeps one span in n
 _SHORT_TEXT = 300  # bytes; longer texts have so many spans that half do nearly as well
 _LAYER_STRENGTH = 0.6
 # Layers add weights that fit the same documents, so each step up in strength lowers the cost.
 _LAYER_COST_FACTOR = 0.7
 _STRONG_LAYERS = {"strength": 1.0, "layers": (0.5, 0.25, 0.1, 0.03, 0.01)}
 # Layers cost little where nothing drifts, and save much where drift begins after the back-test.
-# So they stay if, by a standard error, they lose less than this: see benchmarks/ingredients.py.
+# So they are dropped only if their loss plus its standard error exceeds this.
+# See benchmarks/ingredients.py.
 _MAX_LOSS_FROM_LAYERS = 0.003
 _STRONG_DRIFT_GAIN = 0.04  # Set by hand. Where layers gain this much, stronger ones are tried.
 _THOROUGH_CHANGES: tuple[dict[str, Any], ...] = (
@@ -66,7 +67,7 @@ _MAX_CHARACTER_BYTES = 20_000_000
 
 @dataclass(frozen=True)
 class Auto(Plain):
-    """Its settings are where the recipe starts. Any that the user gives stay in every one."""
+    """The defaults start the search. A setting that the user gives is fixed in every candidate."""
 
     features: str = "words,pairs*1.2,stems,lead*0.5"
     emphasis: float = 0.4
@@ -76,12 +77,12 @@ class Auto(Plain):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        names = _plain_settings(self)
+        names = self.plain_settings()
         self.require({*self.keep} <= names.keys(), "keep", f"some of {', '.join(names)}")
 
     @classmethod
     def from_settings(cls, given: State) -> Self:
-        defaults = _plain_settings(cls()).items()
+        defaults = cls().plain_settings().items()
         restated = [key for key, default in defaults if key in given and given[key] == default]
         method = cls(**given)
         return replace(method, keep=tuple(sorted({*method.keep, *restated})))
@@ -113,7 +114,7 @@ class Auto(Plain):
         if len(dataset.labels.names) >= _MANY_TOPICS:
             recipe = _FOR_MANY_TOPICS
         else:
-            recipe = _with_layers(Plain(**_plain_settings(Auto())))
+            recipe = _with_layers(Plain(**Auto().plain_settings()))
         if has_mostly_rare_words(dataset):
             recipe = replace(recipe, features=f"{recipe.features},{PIECES}")
         if not search.is_sample:
@@ -136,7 +137,7 @@ class Auto(Plain):
         pinned = self._pinned()
         candidates = [replace(_FOR_FEW_DOCUMENTS, **pinned)]
         if self.effort != "quick":
-            candidates.append(Plain(**_plain_settings(self)))
+            candidates.append(Plain(**self.plain_settings()))
         best = search.best(list(dict.fromkeys(candidates)), min_z=_FEW_DOCUMENTS_MIN_Z)
         if not search.by_date:
             return best
@@ -145,16 +146,16 @@ class Auto(Plain):
     def _greedy_search(self, search: Search, best: Plain) -> Method:
         """Try one change after another against the best so far."""
         thorough = self.effort == "thorough"
-        if isinstance(best, Layered):
-            plain = replace(without_layers(best), **self._pinned())
-            best = search.best([best, plain], min_z=-1, min_gain=_MAX_LOSS_FROM_LAYERS)
-        if isinstance(best, Layered) and self.effort != "quick":
+        if search.by_date:
+            layered, plain = best, replace(without_layers(best), **self._pinned())
+            best = search.best([layered, plain], min_z=-1, min_gain=_MAX_LOSS_FROM_LAYERS)
+        if search.by_date and best is layered and self.effort != "quick":
             gain, _ = search.gain(best, plain, search.selection_splits)
             if thorough or gain > _STRONG_DRIFT_GAIN:
                 c = round(_LAYER_COST_FACTOR * best.c, 3)
                 best = self._vary(search, best, _STRONG_LAYERS | {"c": c})
         if thorough:
-            for change in (*_THOROUGH_CHANGES, _plain_settings(Plain())):
+            for change in (*_THOROUGH_CHANGES, Plain().plain_settings()):
                 best = self._vary(search, best, change)
         return best
 
@@ -170,25 +171,21 @@ class Auto(Plain):
 
     def _pinned(self) -> dict[str, Any]:
         """Return the settings that the user has given."""
-        defaults = _plain_settings(Auto())
+        defaults = Auto().plain_settings()
         return {
             key: value
-            for key, value in _plain_settings(self).items()
+            for key, value in self.plain_settings().items()
             if key in self.keep or value != defaults[key]
         }
 
 
-def _plain_settings(method: Plain) -> dict[str, Any]:
-    return {field.name: getattr(method, field.name) for field in fields(Plain)}
-
-
 def _with_layers(method: Plain) -> Layered:
-    layered = Layered(**_plain_settings(method), strength=_LAYER_STRENGTH)
+    layered = Layered(**method.plain_settings(), strength=_LAYER_STRENGTH)
     return replace(layered, c=round(method.c * _LAYER_COST_FACTOR, 3))
 
 
-def without_layers(method: Layered) -> Plain:
-    return replace(Plain(**_plain_settings(method)), c=round(method.c / _LAYER_COST_FACTOR, 3))
+def without_layers(method: Plain) -> Plain:
+    return replace(Plain(**method.plain_settings()), c=round(method.c / _LAYER_COST_FACTOR, 3))
 
 
 def _blocks(dataset: Dataset) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import ClassVar, NamedTuple, Protocol, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeVar
 
 from chronotext._data.labels import Labels
 from chronotext._data.periods import PeriodSpec
@@ -17,7 +17,7 @@ from chronotext._io.hierarchy import Hierarchy
 from chronotext._utils.arrays import Floats, Ints
 from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.messages import option, setting
-from chronotext._utils.serialisation import State
+from chronotext._utils.serialisation import State, Stored
 
 WeightedTerms = list[tuple[str, float]]
 Presets = dict[str, State]  # settings by the name of their preset
@@ -29,12 +29,12 @@ _DENSE_ROWS_PER_BATCH = 100  # where a shortlist is taken from the scores of all
 
 @dataclass(frozen=True)
 class FitContext:
-    """What every method is told alike, beside its own settings."""
+    """The inputs that every method gets, in addition to its own settings."""
 
     metric: str
     seed: int = 0
     periods: PeriodSpec = field(default_factory=PeriodSpec)
-    # May stop training and choose settings, but never fit weights. Labelled like the dataset.
+    # For early stopping and tuning, never for fitting weights.
     validation_set: Dataset | None = None
     unlabelled: Dataset | None = None
     device: str | None = None
@@ -50,8 +50,11 @@ class FitContext:
         return replace(self, validation_set=self.validation_set.with_labels(labels))
 
 
-class Scorer(ABC):
-    """A fitted method. Its labels are numbered as in the dataset that it was fitted on."""
+class Scorer(Stored, ABC):
+    """A fitted method. Its labels are numbered as in the dataset that it was fitted on.
+
+    It is a dataclass whose fields go into the model file, so they may hold no training text.
+    """
 
     @abstractmethod
     def scores(self, documents: Dataset) -> ScoreMatrix:
@@ -68,10 +71,6 @@ class Scorer(ABC):
             return ScoreMatrix.from_dense(dense(documents))
         batches = documents.batches(_DENSE_ROWS_PER_BATCH)
         return ScoreMatrix.concatenate([ScoreMatrix.from_dense(dense(b), size) for b in batches])
-
-    @abstractmethod
-    def state(self) -> State:
-        """Return all that `Method.restore` needs, and no training text."""
 
     def compact(self) -> "Scorer":
         """Return the scorer to keep: small, and scoring exactly as it will once it is stored."""
@@ -114,13 +113,54 @@ class Scorer(ABC):
 
 @dataclass(frozen=True)
 class Method(ABC):
-    """A way to learn: a frozen dataclass whose fields are its settings, and `fit`."""
+    """A way to learn: a frozen dataclass whose fields are its settings, and `fit`.
 
-    max_folds: ClassVar[int] = 5  # that a back-test may spend on it; slow methods lower this
-    needs_dates: ClassVar[bool] = False  # whether it is pointless without them
+    The class variables and properties say what the method can do, and other code asks only those.
+    tests/methods/test_contract.py checks every claim of every registered method.
+    """
+
     presets: ClassVar[Presets] = {}
-    settings_of_format_1: ClassVar[State] = {}  # what such a file means by those that it lacks
-    uses_weights: ClassVar[bool] = False  # whether `fit` obeys `Dataset.weights`
+    needs_dates: ClassVar[bool] = False  # whether it is pointless without them
+    is_external: ClassVar[bool] = False  # whether it runs the user's code, and cannot be stored
+    can_add_vectors: ClassVar[bool] = False  # whether it implements `with_vectors`
+    has_time_limit: ClassVar[bool] = False  # whether it has that setting, and tunes to fit it
+    encoder_setting: ClassVar[str | None] = None  # the setting that names a pretrained encoder
+    added_by: ClassVar[str | None] = None  # the option that wraps it around the user's method
+
+    @property
+    def max_folds(self) -> int:
+        """How many folds a back-test may spend on the method. Slow methods lower this."""
+        return 5
+
+    @property
+    def uses_weights(self) -> bool:
+        """Whether `fit` obeys `Dataset.weights`."""
+        return False
+
+    @property
+    def uses_network(self) -> bool:
+        """Whether predicting may run a neural network, so that even one short text takes long."""
+        return True
+
+    @property
+    def can_update(self) -> bool:
+        """Whether the method implements `update` and `merge_labels`."""
+        return False
+
+    @property
+    def quantises(self) -> bool:
+        """Whether `Scorer.compact` changes the scores by enough to affect the calibration."""
+        return False
+
+    @property
+    def linear_features(self) -> str | None:
+        """The features of a method that fits one `LinearScorer`; None for any other method."""
+        return None
+
+    @property
+    def is_linear(self) -> bool:
+        """A linear method gives the same model on any number of threads, so fits may overlap."""
+        return self.linear_features is not None
 
     @classmethod
     def from_settings(cls, given: State) -> Self:
@@ -136,7 +176,7 @@ class Method(ABC):
         """Rebuild a scorer from its `state()`, or raise ValueError, KeyError or TypeError."""
 
     def validate(self, dataset: Dataset, context: FitContext) -> None:
-        """Refuse, before any long work, what cannot succeed."""
+        """Refuse data or options that the method cannot work with, before any long work."""
         if self.needs_dates and not dataset.dated:
             warn(
                 f"The method {type(self).__name__.lower()} goes by the documents' dates, but they "
@@ -156,27 +196,22 @@ class Method(ABC):
         """Return the decision rules for the back-test to choose from, the safest first."""
         return svm_rules(labels)
 
-    @property
-    def uses_network(self) -> bool:
-        """Whether predicting may run a neural network, so that even one short text takes long."""
-        return True
-
-    @property
-    def can_update(self) -> bool:
-        """Whether the method implements `update` and `merge_labels`."""
-        return False
-
     def update(
-        self, scorer: Scorer, dataset: Dataset, context: FitContext, keep_label_shares: bool = False
+        self, scorer: Any, dataset: Dataset, context: FitContext, keep_label_shares: bool = False
     ) -> Scorer:
         """Return a scorer that has also learned `dataset`, without the earlier documents.
 
-        With `keep_label_shares`, the dataset is no random sample, and says nothing of those.
+        `scorer` is one that this method has fitted. Pass `keep_label_shares` if the dataset is not
+        a random sample, so that its label shares must not be learned.
         """
         raise NotImplementedError
 
-    def merge_labels(self, scorer: Scorer, targets: Ints, label_count: int) -> Scorer:
+    def merge_labels(self, scorer: Any, targets: Ints, label_count: int) -> Scorer:
         """Renumber label `i` as `targets[i]`, or drop it where that is -1. Other labels are new."""
+        raise NotImplementedError
+
+    def with_vectors(self, encoder: str, weight: float) -> "Method":
+        """Add an encoder's vectors to the features, with `weight` times the others' norm."""
         raise NotImplementedError
 
     def require(self, condition: bool, name: str, expected: str) -> None:

@@ -1,6 +1,6 @@
 """Other people's classifiers, as a `Scorer` and a `Method` like any of ours.
 
-All that is taken from one is the labels that it gives a document, and its confidence in them.
+Only two things are read from such a classifier: its labels, and its confidence in them.
 """
 
 import inspect
@@ -73,12 +73,17 @@ class _EstimatorScorer(ExternalScorer):
 class EstimatorMethod(Method):
     """Fits a clone of a scikit-learn estimator. Its own `predict` decides the labels."""
 
+    is_external = True
+
     estimator: Any
     name: str
 
+    def __str__(self) -> str:
+        return self.name
+
     @classmethod
     def of(cls, estimator: object, name: str | None = None) -> "EstimatorMethod":
-        """Wrap an estimator, or refuse what is none."""
+        """Wrap an estimator, or refuse an object that is not one."""
         if isinstance(estimator, type):
             raise ChronotextError(
                 f"{estimator.__name__}: is a class. Pass an instance: {estimator.__name__}()."
@@ -92,7 +97,7 @@ class EstimatorMethod(Method):
         return cls(estimator, name)
 
     @property
-    def uses_weights(self) -> bool:  # type: ignore[override]
+    def uses_weights(self) -> bool:
         return _weight_keyword(self.estimator) is not None
 
     def validate(self, dataset: Dataset, context: FitContext) -> None:

@@ -5,7 +5,6 @@ A future document lies in every window, so the weights add up to one ordinary li
 """
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
@@ -19,7 +18,7 @@ from chronotext._solvers.svm import Layers
 class Layered(Plain):
     """The SVM with feature augmentation over nested time windows. The defaults are set by hand."""
 
-    needs_dates: ClassVar[bool] = True
+    needs_dates = True
 
     layers: tuple[float, ...] = (0.5, 0.25, 0.1)  # each window's share of the documents
     strength: float = 0.7

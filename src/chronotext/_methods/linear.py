@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -42,15 +42,15 @@ class LinearScorer(Scorer):
         columns = self.space.alphabetical_order()
         return type(self)(self.space.take(columns), self.weights.compact(columns, _MAX_WEIGHTS))
 
-    def state(self) -> State:
-        return {"space": self.space.state(), "weights": self.weights.state()}
-
     @classmethod
     def from_state(
-        cls, state: State, label_count: int, weights_class: type[Weights] = Weights
-    ) -> "LinearScorer":
+        cls, state: State, /, weights_class: type[Weights] = Weights, **given: Any
+    ) -> Self:
+        """Load the space first, since the other fields must have its width."""
         space = FeatureSpace.from_state(state["space"])
-        return cls(space, weights_class.from_state(state["weights"], space.width, label_count))
+        weights = weights_class.from_state(state["weights"], space.width, given["label_count"])
+        given |= {"space": space, "weights": weights, "feature_count": space.width}
+        return super().from_state(state, **given)
 
     def explain(self, documents: Dataset, labels: Labels, count: int) -> list[WeightedTerms]:
         matrix = self.space.transform(documents)
@@ -64,7 +64,7 @@ class LinearScorer(Scorer):
 
     def top_terms(self, label: int, count: int) -> WeightedTerms:
         columns, weights = self.weights.of_label(label)
-        # By weight alone, the list would be of rare terms that each mend one odd document.
+        # By weight alone, the list would hold only rare terms, each fitted to one odd document.
         reach = self.space.term_weights[columns] * self.space.frequencies[columns] ** 0.25
         importances = weights * reach * self.space.readable[columns]
         top: dict[str, float] = {}
@@ -80,12 +80,9 @@ class LinearScorer(Scorer):
 
 @dataclass(frozen=True)
 class LinearMethod(Method):
-    """A method whose scorer is a `LinearScorer`.
+    """A method whose scorer is a `LinearScorer`."""
 
-    It gives the same model on any number of threads, so its fits may run side by side.
-    """
-
-    uses_weights: ClassVar[bool] = True
+    uses_weights = True
     weights_class: ClassVar[type[Weights]] = Weights
 
     features: str = "words+pairs"
@@ -97,7 +94,11 @@ class LinearMethod(Method):
     def fit(self, dataset: Dataset, context: FitContext) -> LinearScorer: ...
 
     def restore(self, state: State, label_count: int) -> LinearScorer:
-        return LinearScorer.from_state(state, label_count, self.weights_class)
+        return LinearScorer.from_state(state, self.weights_class, label_count=label_count)
+
+    @property
+    def linear_features(self) -> str:
+        return self.features
 
     @property
     def uses_network(self) -> bool:

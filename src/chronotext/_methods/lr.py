@@ -55,7 +55,7 @@ class Lr(LinearMethod):
         return matrix
 
     def restore(self, state: State, label_count: int) -> LinearScorer:
-        return self._scorer_class.from_state(state, label_count)
+        return self._scorer_class.from_state(state, label_count=label_count)
 
     def decision_rules(self, labels: Labels) -> list[DecisionRule]:
         return logit_rules(labels, self.tune_rule)

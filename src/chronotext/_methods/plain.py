@@ -1,16 +1,19 @@
 """`plain`: a linear SVM that weighs every document alike, whatever its age."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
+from chronotext._features.blocks import parse_features
 from chronotext._features.dataset import Dataset
 from chronotext._features.information import weight_by_information
-from chronotext._methods.base import FitContext, Scorer
+from chronotext._methods.base import FitContext
 from chronotext._methods.linear import LinearMethod, LinearScorer
 from chronotext._methods.svm_update import continue_fit, extend_space
 from chronotext._solvers.svm import NEGATIVE_MARGIN, Layers, Svm
 from chronotext._utils.arrays import Floats, Ints
+from chronotext._utils.serialisation import State
 
 # Set by hand. Small corpora cost little, so they get more epochs: about this many steps in all.
 _MIN_EPOCHS, _MAX_EPOCHS, _STEPS = 2, 30, 12_000
@@ -18,6 +21,9 @@ _MIN_EPOCHS, _MAX_EPOCHS, _STEPS = 2, 30, 12_000
 
 @dataclass(frozen=True)
 class Plain(LinearMethod):
+    can_update = True
+    can_add_vectors = True
+
     c: float = 0.6
     emphasis: float = 0.0  # term weight = sqrt(IDF) x information ^ emphasis; 0 is TF-IDF
     balance: float = 0.0  # class weight = class count ^ -balance
@@ -40,19 +46,18 @@ class Plain(LinearMethod):
         )
         return LinearScorer(space, weights)
 
-    @property
-    def can_update(self) -> bool:
-        return True
-
     def update(
-        self, scorer: Scorer, dataset: Dataset, context: FitContext, keep_label_shares: bool = False
+        self,
+        scorer: LinearScorer,
+        dataset: Dataset,
+        context: FitContext,
+        keep_label_shares: bool = False,
     ) -> LinearScorer:
-        assert isinstance(scorer, LinearScorer)
-        space, old_columns = extend_space(scorer.space, dataset, self.emphasis)
+        space, sources = extend_space(scorer.space, dataset, self.emphasis)
         return continue_fit(
             scorer,
             space,
-            old_columns,
+            sources,
             dataset,
             solver=self.solver(dataset, context),
             sample_weights=self.sample_weights(dataset),
@@ -60,10 +65,19 @@ class Plain(LinearMethod):
             keep_mean_scores=keep_label_shares,
         )
 
-    def merge_labels(self, scorer: Scorer, targets: Ints, label_count: int) -> LinearScorer:
-        assert isinstance(scorer, LinearScorer)
+    def merge_labels(self, scorer: LinearScorer, targets: Ints, label_count: int) -> LinearScorer:
         weights = scorer.weights.merge_labels(targets, label_count, NEGATIVE_MARGIN)
         return LinearScorer(scorer.space, weights)
+
+    def with_vectors(self, encoder: str, weight: float) -> "Plain":
+        other_norm = math.hypot(*(group.weight for group in parse_features(self.features)))
+        features = f"{self.features},encoder:{encoder}*{weight * other_norm:.2g}"
+        # Rows keep unit norm, which shrinks the other features. A higher cost makes up for that.
+        return replace(self, features=features, c=round(self.c * (1 + weight**2), 3))
+
+    def plain_settings(self) -> State:
+        """Return the settings that `Plain` has, without those that a subclass adds."""
+        return {field.name: getattr(self, field.name) for field in fields(Plain)}
 
     def solver(self, dataset: Dataset, context: FitContext) -> Svm:
         epochs = self.epochs or min(max(_STEPS // len(dataset), _MIN_EPOCHS), _MAX_EPOCHS)

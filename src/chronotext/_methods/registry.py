@@ -12,7 +12,6 @@ from typing import Any
 import msgspec
 
 from chronotext._methods.base import Method
-from chronotext._methods.external import EstimatorMethod
 from chronotext._utils.errors import ChronotextError, require_extra
 from chronotext._utils.messages import option, setting
 from chronotext._utils.serialisation import State
@@ -46,10 +45,10 @@ METHODS = {
     "pretrained": "wrappers.pretrained.Pretrained",
 }
 
-PRESET = "preset"  # the setting that stands for several
+PRESET = "preset"  # the setting that selects one of `Method.presets`
 
 _WORDS = {"none": None, "true": True, "yes": True, "false": False, "no": False}
-# What to pass for a setting of each type. One with fixed choices lists them.
+# What to pass for a setting of each type. For a `Literal`, the choices are listed instead.
 _EXPECTED: dict[object, str] = {
     bool: "true or false",
     int: "a whole number",
@@ -77,9 +76,13 @@ def method_class(name: str) -> type[Method]:
 
 def make_method(name: str, settings: Mapping[str, object] | None = None) -> Method:
     """Build a method. Its settings may come as text, as they do from the command line."""
+    return method_class(name).from_settings(_parse_settings(name, settings or {}))
+
+
+def _parse_settings(name: str, settings: Mapping[str, object]) -> State:
     method_type = method_class(name)
     hints, defaults = typing.get_type_hints(method_type), _defaults(method_type)
-    settings = _expand_preset(name, settings or {})
+    settings = _expand_preset(name, settings)
     values: dict[str, Any] = {}
     # Dotted keys come last: `base.c` changes whichever method `base` has been set to.
     for key, value in sorted(settings.items(), key=lambda item: "." in item[0]):
@@ -94,7 +97,7 @@ def make_method(name: str, settings: Mapping[str, object] | None = None) -> Meth
                 f'{option("settings")}: {name} has no setting "{key}". '
                 f"It has {', '.join(defaults) or 'none'}."
             )
-    return method_type.from_settings(values)
+    return values
 
 
 def with_setting(method: Method, key: str, value: object) -> Method:
@@ -135,8 +138,7 @@ def method_state(method: Method) -> State:
 
 
 def method_from_state(state: State) -> Method:
-    name = state["name"]
-    return make_method(name, {**method_class(name).settings_of_format_1, **state["settings"]})
+    return method_class(state["name"])(**_parse_settings(state["name"], dict(state["settings"])))
 
 
 def changed_settings(method: Method) -> dict[str, str]:
@@ -154,8 +156,8 @@ def changed_settings(method: Method) -> dict[str, str]:
 
 def describe_method(method: Method) -> str:
     """Return a method's name, with the settings that differ from its defaults."""
-    if isinstance(method, EstimatorMethod):
-        return method.name
+    if method.is_external:
+        return str(method)
     changed = [f"{name}={_format(value)}" for name, value in _non_defaults(method).items()]
     return f"{name_of(method)} ({'; '.join(changed)})" if changed else name_of(method)
 
@@ -177,7 +179,7 @@ def describe_change(old: Method, new: Method) -> str:
 
 
 def _expand_preset(name: str, settings: Mapping[str, object]) -> Mapping[str, object]:
-    """Replace `preset` by its settings. Any other that is given wins over those."""
+    """Replace `preset` by its settings. A setting that is given explicitly overrides them."""
     presets, others = method_class(name).presets, dict(settings)
     if not presets or PRESET not in others:
         return settings

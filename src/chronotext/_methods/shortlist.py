@@ -4,9 +4,9 @@ The labels whose centroids are nearest to a document form its shortlist. Only th
 their SVM's margin plus a share of the cosine, which steadies the labels that have few examples.
 """
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from itertools import product
-from typing import ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from chronotext._evaluation.score_matrix import ScoreMatrix
 from chronotext._features.dataset import Dataset
 from chronotext._features.information import weight_by_information
 from chronotext._features.space import FeatureSpace
-from chronotext._methods.base import FitContext, Scorer
+from chronotext._methods.base import FitContext
 from chronotext._methods.layered import Layered
 from chronotext._methods.linear import LinearScorer
 from chronotext._methods.plain import Plain
@@ -27,13 +27,14 @@ from chronotext._solvers.hard_negatives import Blocks, HardNegativeSvm, group_la
 from chronotext._solvers.svm import Svm
 from chronotext._solvers.weights import Weights
 from chronotext._utils.arrays import CSRMatrix, Floats, Ints
-from chronotext._utils.serialisation import State
+from chronotext._utils.serialisation import State, json_keys
 
 MANY_LABELS = 1000  # From here on, a shortlist is scored unless the user names a method.
 _MAX_WEIGHTS = 20_000_000  # At four to six bytes each, a model file stays under 200 MB.
 _PRUNE_THRESHOLD = 0.03  # It halves the weights, and cost nothing where the defaults were chosen.
 
 
+@json_keys(without=("size", "cosine_weight"))
 @dataclass(frozen=True, eq=False)
 class ShortlistScorer(LinearScorer):
     centroids: Centroids
@@ -62,15 +63,12 @@ class ShortlistScorer(LinearScorer):
             centroids=self.centroids.compact(columns),
         )
 
-    def state(self) -> State:
-        return super().state() | {"centroids": self.centroids.state()}
-
 
 @dataclass(frozen=True)
 class Shortlist(Layered):
     """The defaults were chosen inside the training parts of ep_abstracts and tib_german."""
 
-    needs_dates: ClassVar[bool] = False
+    needs_dates = False
 
     features: str = "words,pairs*0.6,stems,lead*0.5"
     c: float = 0.4
@@ -97,19 +95,17 @@ class Shortlist(Layered):
         return self.scorer(space, weights, centroids)
 
     def update(
-        self, scorer: Scorer, dataset: Dataset, context: FitContext, keep_label_shares: bool = False
+        self, scorer: Any, dataset: Dataset, context: FitContext, keep_label_shares: bool = False
     ) -> ShortlistScorer:
-        """No label's share needs holding: it is only ever scored for documents near its own."""
-        assert isinstance(scorer, ShortlistScorer)
-        space, old_columns = extend_space(scorer.space, dataset, self.emphasis)
-        matrix, sources = space.transform(dataset), np.full(space.width, -1)
-        sources[old_columns] = np.arange(len(old_columns))
+        """Label shares need no protection, as a label is scored only near its centroid."""
+        space, sources = extend_space(scorer.space, dataset, self.emphasis)
+        matrix = space.transform(dataset)
         added = Centroids.fit(matrix, dataset.targets, self.centroid_weights(dataset))
         centroids = scorer.centroids.take(sources).add(added)
         fitted = continue_fit(
             scorer,
             space,
-            old_columns,
+            sources,
             dataset,
             solver=self._block_solver(dataset, context, matrix, centroids),
             sample_weights=self.sample_weights(dataset),
@@ -118,17 +114,16 @@ class Shortlist(Layered):
         )
         return self.scorer(space, fitted.weights, centroids)
 
-    def merge_labels(self, scorer: Scorer, targets: Ints, label_count: int) -> ShortlistScorer:
-        assert isinstance(scorer, ShortlistScorer)
+    def merge_labels(self, scorer: Any, targets: Ints, label_count: int) -> ShortlistScorer:
         weights = super().merge_labels(scorer, targets, label_count).weights
         return self.scorer(
             scorer.space, weights, scorer.centroids.merge_labels(targets, label_count)
         )
 
     def restore(self, state: State, label_count: int) -> ShortlistScorer:
-        linear = super().restore(state, label_count)
-        centroids = Centroids.from_state(state["centroids"], linear.space.width, label_count)
-        return self.scorer(linear.space, linear.weights, centroids)
+        return ShortlistScorer.from_state(
+            state, label_count=label_count, size=self.size, cosine_weight=self.cosine_weight
+        )
 
     def solver(self, dataset: Dataset, context: FitContext) -> Svm:
         return replace(super().solver(dataset, context), prune_threshold=_PRUNE_THRESHOLD)
@@ -166,8 +161,7 @@ def has_many_labels(label_count: int) -> bool:
 
 
 def affordable(method: Plain, labels: Labels) -> Plain:
-    """Return `plain` as it is; or for very many labels, on shortlists and still blind to age."""
+    """Return the method, or for very many labels its equivalent on shortlists, without layers."""
     if not has_many_labels(len(labels.names)):
         return method
-    settings = {field.name: getattr(method, field.name) for field in fields(Plain)}
-    return Shortlist(**settings, layers=())
+    return Shortlist(**method.plain_settings(), layers=())

@@ -1,9 +1,10 @@
 """An SVM that goes on learning from new documents alone.
 
-The old documents are gone, so the old weights stand in for them: the new weights are regularised
-towards the old, and the more strongly the more old documents held a term. That alone
-lets many small changes add up, so a batch of one label would claim every document. For such a
-batch the mean old document joins the fit, and holds each label's mean score where it was.
+The old documents are gone, so the new weights are regularised towards the old weights. The more old
+documents held a term, the stronger its regularisation.
+
+Many small changes can still add up: after a batch of one label, every document would get that
+label. For such a batch, the mean old document joins the fit and fixes each label's mean score.
 """
 
 from dataclasses import replace
@@ -27,19 +28,22 @@ _FIXED_FEATURE = 1e-3  # so small that its weight costs too much to move
 def extend_space(old: FeatureSpace, dataset: Dataset, emphasis: float) -> tuple[FeatureSpace, Ints]:
     """Add the dataset's new terms, weighted as training on everything would weigh them.
 
-    Also return the column that each old term gets.
+    Also return each column's position in the old space, or -1 for a new term.
     """
     space = FeatureSpace.fit(old.features, dataset, old.document_count)
     weighted = weight_by_information(space, dataset, emphasis)
     if emphasis and weighted is space:  # With one label, all terms are equally informative.
         weighted = space.with_term_weights(np.sqrt(space.term_weights))
-    return old.extend(weighted)
+    extended, old_columns = old.extend(weighted)
+    sources = np.full(extended.width, -1)
+    sources[old_columns] = np.arange(len(old_columns))
+    return extended, sources
 
 
 def continue_fit(
     old: LinearScorer,
     space: FeatureSpace,
-    old_columns: Ints,
+    sources: Ints,
     dataset: Dataset,
     solver: Svm,
     sample_weights: Floats,
@@ -47,8 +51,6 @@ def continue_fit(
     keep_mean_scores: bool,
 ) -> LinearScorer:
     """Fit the weights of the terms that `dataset` holds. The other weights stay."""
-    sources = np.full(space.width, -1)
-    sources[old_columns] = np.arange(len(old_columns))
     used, matrix = _drop_empty_columns(space.transform(dataset))
 
     # A feature that is scaled down needs a larger weight, which costs more to move.
@@ -70,7 +72,8 @@ def continue_fit(
             layers = replace(layers, depths=np.append(layers.depths, [layers.depths.max()] * 2))
     fitted = solver.fit(scaled, targets, sample_weights, layers, start)
     fitted = fitted.take(np.arange(len(used))).scaled(scales)
-    sources[used] = len(old_columns) + np.arange(len(used))
+    sources = sources.copy()
+    sources[used] = old.space.width + np.arange(len(used))
     return LinearScorer(space, Weights.vstack(old.weights, fitted).take(sources))
 
 

@@ -80,7 +80,7 @@ class TrainConfig:
         label_names: object = None,
         **options: Any,
     ) -> "TrainConfig":
-        """Build a config from the public keywords. A slip is refused before any data is read."""
+        """Build a config from the public keywords. A mistake is refused before any data is read."""
         if isinstance(label_map, str | os.PathLike):
             label_map = read_label_map(label_map)
         config = cls(label_map=LabelMap.parse(label_map, retire, stars), **options)
@@ -132,29 +132,27 @@ class TrainConfig:
 
     def make_method(self) -> Method:
         """Return the method that was asked for, inside any wrappers that other options add."""
-        method = make_method(self.method, self.settings)
+        method = asked = make_method(self.method, self.settings)
         if self.pretrained:
             method = make_method("pretrained", {"base": method})
         if self.time_limit is not None:
-            if not hasattr(method, "time_limit"):
+            if not method.has_time_limit:
                 raise ChronotextError(
                     f"{option('time_limit')}: has no effect without {option('pretrained', True)}. "
                     "Add that, or drop it."
                 )
             method = with_setting(method, "time_limit", self.time_limit)
-        if self.encoder is not None and hasattr(method, "encoder"):
-            method = with_setting(method, "encoder", self.encoder)
-        elif self.encoder is not None and self.method == "blend":
-            method = with_setting(method, "network.encoder", self.encoder)
+        if self.encoder is not None and method.encoder_setting:
+            method = with_setting(method, method.encoder_setting, self.encoder)
         elif self.encoder is not None:
             method = make_method("encoder", {"base": method, "name": self.encoder})
         if self.unlabelled is not None:
             method = make_method("unlabelled", {"base": method})
         if self.meta:
             method = make_method("meta", {"base": method, "columns": self.meta_columns})
-        if self.label_names is not None and self.method != "names":
+        if self.label_names is not None and asked.added_by != "label_names":
             method = make_method("names", {"base": method})
-        if self.hierarchy is not None and self.method != "parents":
+        if self.hierarchy is not None and asked.added_by != "hierarchy":
             method = make_method("parents", {"base": method})
         return method
 

@@ -22,7 +22,6 @@ from chronotext._model.model import Model
 from chronotext._utils.arrays import Floats, Ints, to_indptr
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import option, quote_all, quoted
-from chronotext._utils.serialisation import State
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +43,6 @@ class _SubsetScorer(Scorer):
 
     def explain(self, documents: Dataset, labels: Labels, count: int) -> list[WeightedTerms]:
         return self.base.explain(documents, replace(labels, ids=self.kept[labels.ids]), count)
-
-    def state(self) -> State:
-        raise NotImplementedError
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,9 +72,6 @@ class _LevelScorer(Scorer):
         indptr = to_indptr(np.bincount(rows[has_score], minlength=len(labels)))
         under = Labels(self.model.labels, indptr, ids[has_score], labels.multi_label)
         return self.model.scorer.explain(documents, under, count)
-
-    def state(self) -> State:
-        raise NotImplementedError
 
 
 def without_labels(model: Model, exclude: Hashable | Sequence[Hashable] | None) -> Model:

@@ -1,6 +1,7 @@
 """The linear layer from a text's vector to its logits, and what it remembers of each label."""
 
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
 from scipy.optimize import minimize
@@ -9,20 +10,26 @@ from scipy.special import expit, log_softmax, logit, softmax
 from chronotext._data.labels import Labels
 from chronotext._methods.finetune import constants
 from chronotext._utils.arrays import Floats, Ints
-from chronotext._utils.serialisation import State, check_stored, stored_array
+from chronotext._utils.serialisation import (
+    Stored,
+    StoredArray,
+    Within,
+    check_stored,
+)
 
 
 @dataclass(frozen=True, eq=False)
-class Head:
+class Head(Stored):
     """A label has one output. Once merged it has several, and its logit is their log-sum-exp."""
 
-    weights: Floats  # outputs x dimensions
-    biases: Floats
-    owners: Ints  # each output's label, in rising order
-    counts: Ints  # how many documents of each label it has learned
-    documents: int
-    means: Floats  # labels x dimensions: the mean vector of a label's documents
-    spread: Floats  # each dimension's standard deviation about those
+    weights: Annotated[Floats, StoredArray(np.float32, "outputs", "width")]
+    biases: Annotated[Floats, StoredArray(np.float32, "outputs")]
+    owners: Annotated[Ints, StoredArray(np.int64, "outputs")]  # each output's label, rising
+    counts: Annotated[Ints, StoredArray(np.int64, "label_count"), Within(0)]  # of its documents
+    documents: Annotated[int, Within(1)]
+    # The mean vector of each label's documents, and each dimension's standard deviation about it.
+    means: Annotated[Floats, StoredArray(np.float32, "label_count", "width")]
+    spread: Annotated[Floats, StoredArray(np.float32, "width")]
 
     @classmethod
     def empty(cls, width: int, label_count: int) -> "Head":
@@ -81,7 +88,7 @@ class Head:
         scale = max(float(np.linalg.norm(vectors - centre, axis=1).mean()), 1e-6)
         inputs = np.column_stack([(vectors - centre) / scale, np.ones(len(vectors), np.float32)])
         logits = self.logits(vectors)
-        # The bias is all but free.
+        # The bias is hardly penalised.
         penalties = constants.HEAD_PENALTY * np.append(np.ones(len(centre)), 0.01)
 
         def loss_and_gradient(flat: Floats) -> tuple[float, Floats]:
@@ -137,27 +144,9 @@ class Head:
             spread=spread.astype(np.float32),
         )
 
-    def state(self) -> State:
-        return dict(vars(self))
-
-    @classmethod
-    def from_state(cls, state: State, label_count: int) -> "Head":
-        weights = stored_array(state, "weights", np.float32, None, None)
-        outputs, width = weights.shape
-        head = cls(
-            weights=weights,
-            biases=stored_array(state, "biases", np.float32, outputs),
-            owners=stored_array(state, "owners", np.int64, outputs),
-            counts=stored_array(state, "counts", np.int64, label_count),
-            documents=state["documents"],
-            means=stored_array(state, "means", np.float32, label_count, width),
-            spread=stored_array(state, "spread", np.float32, width),
-        )
-        check_stored(np.array_equal(np.unique(head.owners), np.arange(label_count)), "owners")
-        check_stored((np.diff(head.owners) >= 0).all(), "owners")
-        check_stored(type(head.documents) is int and head.documents > 0, "documents")
-        check_stored((head.counts >= 0).all(), "counts")
-        return head
+    def check_stored(self) -> None:
+        check_stored(np.array_equal(np.unique(self.owners), np.arange(len(self.counts))), "owners")
+        check_stored((np.diff(self.owners) >= 0).all(), "owners")
 
 
 def cross_entropy(logits: Floats, targets: Floats, multi_label: bool) -> Floats:

@@ -1,7 +1,6 @@
 """`finetune`: a pretrained transformer, tuned on the documents together with a linear head."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from chronotext._evaluation.decision import DecisionRule, logit_rules
 from chronotext._features.dataset import Dataset
 from chronotext._features.encoder_choice import encoders_for
 from chronotext._features.encoder_source import EncoderSource
-from chronotext._methods.base import FitContext, Scorer, Search
+from chronotext._methods.base import FitContext, Search
 from chronotext._methods.finetune.scorer import FinetunedScorer
 from chronotext._methods.finetune.settings import FinetuneSettings
 from chronotext._methods.finetune.transformer import Transformer
@@ -26,10 +25,16 @@ from chronotext._utils.serialisation import State
 class Finetune(FinetuneSettings):
     """It learns in stages that end where the folds do, so each fit continues the one before."""
 
-    uses_weights: ClassVar[bool] = True
+    uses_weights = True
+    can_update = True
+    encoder_setting = "encoder"
 
     @property
-    def max_folds(self) -> int:  # type: ignore[override]
+    def quantises(self) -> bool:
+        return self.quantise
+
+    @property
+    def max_folds(self) -> int:
         return self.folds
 
     def validate(self, dataset: Dataset, context: FitContext) -> None:
@@ -88,27 +93,27 @@ class Finetune(FinetuneSettings):
         return dataset.store.cached(key, fit_stage)
 
     def restore(self, state: State, label_count: int) -> FinetunedScorer:
-        return FinetunedScorer.from_state(state, label_count)
+        return FinetunedScorer.from_state(state, label_count=label_count)
 
     def decision_rules(self, labels: Labels) -> list[DecisionRule]:
         return logit_rules(labels, tuned=True)
 
-    @property
-    def can_update(self) -> bool:
-        return True
-
     def update(
-        self, scorer: Scorer, dataset: Dataset, context: FitContext, keep_label_shares: bool = False
+        self,
+        scorer: FinetunedScorer,
+        dataset: Dataset,
+        context: FitContext,
+        keep_label_shares: bool = False,
     ) -> FinetunedScorer:
-        assert isinstance(scorer, FinetunedScorer)
         require_finetune("Updating this model")
         from chronotext._methods.finetune.stages import Stages
 
         key = self, scorer.head.weights.tobytes(), dataset.digest, keep_label_shares, context.seed
         return Stages(self, context, key).update(scorer, dataset, keep_label_shares)
 
-    def merge_labels(self, scorer: Scorer, targets: Ints, label_count: int) -> FinetunedScorer:
-        assert isinstance(scorer, FinetunedScorer)
+    def merge_labels(
+        self, scorer: FinetunedScorer, targets: Ints, label_count: int
+    ) -> FinetunedScorer:
         return replace(scorer, head=scorer.head.merge_labels(targets, label_count))
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from chronotext._utils.arrays import Floats, Ints, Mask
 from chronotext._utils.errors import require_extra
 from chronotext._utils.parallel import chunks
 from chronotext._utils.progress import note, task
-from chronotext._utils.serialisation import State, check_stored
+from chronotext._utils.serialisation import Within, json_keys
 
 if TYPE_CHECKING:
     from chronotext._methods.finetune.network import Network
@@ -26,15 +26,16 @@ _TEXTS_AT_ONCE = 512
 _MIN_WORDS_TRIED = 10  # in an explanation; each costs as much as a prediction
 
 
+@json_keys(without=("device", "mixed_precision", "sample"))
 @dataclass(frozen=True, eq=False)
 class FinetunedScorer(Scorer):
     transformer: Transformer
     head: Head
-    epochs: float  # as early stopping chose them; later documents get as many
-    # The rest is of the run that trained it, and is not stored.
+    epochs: Annotated[float, Within(1e-9, 1000)]  # chosen by early stopping; updates use as many
+    # The other fields belong to the training run.
     device: str | None = None
     mixed_precision: bool = False  # which makes a text's scores depend a little on its batch
-    sample: list[list[int]] = field(default_factory=list)  # to test quantising on; none forbids it
+    sample: list[list[int]] = field(default_factory=list)  # to check quantising; if empty, skip it
 
     def scores(self, documents: Dataset) -> ScoreMatrix:
         if self.mixed_precision or self.sample:  # A back-test asks once for each blend.
@@ -54,26 +55,13 @@ class FinetunedScorer(Scorer):
                 full,
                 transformer=replace(self.transformer, graph=export_quantised(self.transformer)),
             )
-            if small.transformer.graph and small._error_beside(full, self.sample) < (
+            if small.transformer.graph and small._relative_error(full, self.sample) < (
                 constants.MAX_QUANTISATION_ERROR
             ):
                 _network.cache_clear()
                 return small
         note("This network cannot be quantised faithfully, so the model predicts with PyTorch.")
         return full
-
-    def state(self) -> State:
-        return {
-            "transformer": self.transformer.state(),
-            "head": self.head.state(),
-            "epochs": self.epochs,
-        }
-
-    @classmethod
-    def from_state(cls, state: State, label_count: int) -> "FinetunedScorer":
-        check_stored(0 < state["epochs"] <= 1000, "epochs")
-        transformer = Transformer.from_state(state["transformer"])
-        return cls(transformer, Head.from_state(state["head"], label_count), state["epochs"])
 
     def explain(self, documents: Dataset, labels: Labels, count: int) -> list[WeightedTerms]:
         """Weigh a word by how far the labels' logits fall when it is left out."""
@@ -121,23 +109,21 @@ class FinetunedScorer(Scorer):
         return ScoreMatrix.from_dense(scores)
 
     def _vectors(self, texts: list[list[int]]) -> Floats:
-        if self.transformer.graph:
-            return self.transformer.quantised.vectors(texts, lambda states: states.mean(1))
+        if quantised := self.transformer.quantised:
+            return quantised.vectors(texts, lambda states: states.mean(1))
         return _network(self.transformer, self.device, self.mixed_precision).all_vectors(texts)
 
     def _states(self, text: list[int]) -> Floats:
-        if self.transformer.graph:
-            return np.asarray(self.transformer.quantised.states([text])[0])
+        if quantised := self.transformer.quantised:
+            return np.asarray(quantised.states([text])[0])
         return _network(self.transformer, self.device, self.mixed_precision).states(text)
 
-    def _error_beside(self, other: "FinetunedScorer", texts: list[list[int]]) -> float:
+    def _relative_error(self, other: "FinetunedScorer", texts: list[list[int]]) -> float:
         """Return how far this scorer's logits lie from the other's, as a share of their spread."""
         expected = other.head.logits(other._vectors(texts))
         try:
             found = self.head.logits(self._vectors(texts))
-        except (
-            Exception
-        ):  # A traced graph may fail on other lengths, with errors of no common base.
+        except Exception:  # A traced graph may fail on other lengths, with any class of error.
             return np.inf
         return float(np.sqrt(((found - expected) ** 2).mean() / max(expected.var(0).mean(), 1e-6)))
 

@@ -11,16 +11,17 @@ from chronotext._methods.base import Method
 class FinetuneSettings(Method):
     encoder: str = ""  # by default, a small one for the documents' language
     tokens: int = 256  # of a text; the rest is not read
-    epochs: int | None = None  # the most; by default 3, or more for little data
+    epochs: int | None = None  # the maximum; by default 3, or more for little data
     early_stopping: bool = True
     learning_rate: float | None = None  # by default, by the network's width
     batch_size: int = 32
-    frozen: float | None = None  # the share of the layers; by default half on a CPU, else none
+    frozen: float | None = None  # the share of layers left untuned; by default half on a CPU
     sample: float = 1.0  # the share of the documents that is learned from
     mixed_precision: bool = True
     quantise: bool = True
     folds: int = 1
-    stages: tuple[str, ...] = ()  # the last day of each but the last; by default, the folds'
+    # The dates on which training stages end. By default, the folds' boundaries.
+    stages: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         self.require_positive("epochs", "learning_rate", "batch_size")

@@ -23,7 +23,7 @@ class Transformer:
     lower_case: bool
     max_tokens: int
     weights: dict[str, Array]  # in float16
-    graph: bytes | None = None  # the same weights in ONNX, a byte to each
+    graph: bytes | None = None  # the network in ONNX, quantised to 8 bits
 
     def prepare(self, text: str) -> str:
         """Return the text as the tokeniser gets it."""
@@ -44,9 +44,8 @@ class Transformer:
         return tokenizer
 
     @cached_property
-    def quantised(self) -> OnnxNetwork:
-        assert self.graph is not None
-        return OnnxNetwork(self.graph, quantised=True)
+    def quantised(self) -> OnnxNetwork | None:
+        return OnnxNetwork(self.graph, quantised=True) if self.graph else None
 
     def state(self) -> State:
         return {
@@ -61,7 +60,7 @@ class Transformer:
         }
 
     @classmethod
-    def from_state(cls, state: State) -> "Transformer":
+    def from_state(cls, state: State, **_: object) -> "Transformer":
         check_stored(type(state["max_tokens"]) is int and state["max_tokens"] > 0, "max_tokens")
         check_stored(type(state["prompt"]) is type(state["name"]) is str, "prompt")
         weights, graph = state["weights"], None
@@ -87,7 +86,7 @@ def _check_graph(content: bytes) -> None:
 
     try:
         model = onnx.load_from_string(content)
-    except Exception as error:  # That of protobuf, which is no dependency of ours.
+    except Exception as error:  # protobuf's error class, which we do not import
         raise ValueError("invalid graph") from error
     check_stored(is_plain_arithmetic(model), "graph")
 

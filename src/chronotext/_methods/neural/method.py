@@ -71,8 +71,8 @@ class NeuralScorer(Scorer):
 class NeuralMethod(NeuralSettings):
     """The base of the neural methods. Each says how to build its network."""
 
-    max_folds: ClassVar[int] = 1
-    uses_weights: ClassVar[bool] = True
+    max_folds = 1
+    uses_weights = True
     uses_periods: ClassVar[bool] = False
     uses_sentences: ClassVar[bool] = False
 
@@ -156,7 +156,7 @@ class NeuralMethod(NeuralSettings):
             weights[name] = torch.from_numpy(array).float()
         network.load_state_dict(weights, assign=True)
         offsets = stored_array(state, "shifts", np.float32, label_count)
-        folding = state.get("folding", "lower")
+        folding = state["folding"]
         check_stored(folding in get_args(Folding), "case folding")
         return NeuralScorer(self, words, periods, network, offsets, folding)
 

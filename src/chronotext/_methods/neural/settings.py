@@ -5,7 +5,6 @@ from typing import ClassVar, Literal
 
 from chronotext._features.fasttext import FastText
 from chronotext._methods.base import Method, Presets
-from chronotext._utils.serialisation import State
 
 OptimiserName = Literal["rmsprop", "adam"]
 
@@ -25,11 +24,6 @@ class NeuralSettings(Method):
             "equal_periods": True,
             "tune_rule": False,
         }
-    }
-    settings_of_format_1: ClassVar[State] = {
-        "keep": "first",
-        "drop_stop_words": False,
-        "table_deviation": 0.4,
     }
 
     words: int = 15_000

@@ -1,23 +1,28 @@
-"""What the methods that are built on another one share."""
+"""The base class of methods that wrap another method, and a weighted mean of scorers."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
 from chronotext._data.labels import Labels
 from chronotext._evaluation.decision import DecisionRule
-from chronotext._evaluation.predictions import OutOfTimePredictions, recency_weights
 from chronotext._evaluation.score_matrix import ScoreMatrix
 from chronotext._features.dataset import Dataset
 from chronotext._methods.base import FitContext, Method, Scorer, Search, WeightedTerms
 from chronotext._methods.plain import Plain
 from chronotext._utils.arrays import Floats
-from chronotext._utils.serialisation import State, check_stored, stored_array
+from chronotext._utils.serialisation import (
+    State,
+    StoredArray,
+    Within,
+    check_stored,
+    json_keys,
+)
 
-# A member all but abstains on a label that it never saw, so old ones cannot outvote a new label.
+# A member has little weight on a label that it never saw, so old members cannot veto a new label.
 _UNSEEN_LABEL_WEIGHT = 1e-3
 
 
@@ -28,16 +33,20 @@ class Wrapper(Method):
     base: Method = field(default_factory=Plain)
 
     @property
-    def max_folds(self) -> int:  # type: ignore[override]
+    def max_folds(self) -> int:
         return self.base.max_folds
 
     @property
-    def uses_weights(self) -> bool:  # type: ignore[override]
+    def uses_weights(self) -> bool:
         return self.base.uses_weights
 
     @property
     def uses_network(self) -> bool:
         return self.base.uses_network
+
+    @property
+    def quantises(self) -> bool:
+        return self.base.quantises
 
     def restore(self, state: State, label_count: int) -> Scorer:
         return self.base.restore(state, label_count)
@@ -59,44 +68,17 @@ class Wrapper(Method):
         return self.base.decision_rules(labels)
 
 
-def best_score(method: Method, folds: Sequence[OutOfTimePredictions], search: Search) -> float:
-    """Return the mean score of the folds' kept scores, by the best of the method's rules."""
-    rules, metric = method.decision_rules(search.dataset.labels), search.context.metric
-    by_fold = [fold.score_rules(rules, metric) for fold in folds]
-    return float((recency_weights(len(folds)) @ by_fold).max().round(9))
-
-
+@json_keys(shares="weights")
 @dataclass(frozen=True, eq=False)
-class Rescorer(Scorer):
-    """Changes the scores of another scorer, whose terms still explain them."""
-
-    base: Scorer
-    label_count: int
-
-    @property
-    def shortlist_size(self) -> int | None:
-        return self.base.shortlist_size
-
-    def compact(self) -> Self:
-        return replace(self, base=self.base.compact())
-
-    def explain(self, documents: Dataset, labels: Labels, count: int) -> list[WeightedTerms]:
-        return self.base.explain(documents, labels, count)
-
-    def top_terms(self, label: int, count: int) -> WeightedTerms:
-        return self.base.top_terms(label, count)
-
-
-@dataclass(frozen=True, eq=False)
-class Blend(Scorer):
+class MeanScorer(Scorer):
     """A weighted mean of the scores of several scorers of one method."""
 
     members: list[Scorer]
-    weights: Floats  # members x labels
+    weights: Annotated[Floats, StoredArray(np.float32, None, "label_count"), Within(1e-30, 1)]
 
     @classmethod
-    def of(cls, members: Sequence[tuple[Scorer, Labels]], weights: Iterable[float]) -> "Blend":
-        """Blend scorers, each given with the labels that it was fitted on."""
+    def of(cls, members: Sequence[tuple[Scorer, Labels]], weights: Iterable[float]) -> "MeanScorer":
+        """Average scorers, each given with the labels that it was fitted on."""
         by_label = [
             weight * np.where(labels.counts() > 0, 1, _UNSEEN_LABEL_WEIGHT)
             for (_, labels), weight in zip(members, weights, strict=True)
@@ -119,18 +101,16 @@ class Blend(Scorer):
     def shortlist_size(self) -> int | None:
         return self.members[0].shortlist_size
 
-    def compact(self) -> "Blend":
-        return Blend([member.compact() for member in self.members], self.weights)
-
-    def state(self) -> State:
-        return {"members": [member.state() for member in self.members], "shares": self.weights}
+    def compact(self) -> "MeanScorer":
+        return MeanScorer([member.compact() for member in self.members], self.weights)
 
     @classmethod
-    def from_state(cls, state: State, method: Method, label_count: int) -> "Blend":
+    def restore(cls, state: State, method: Method, label_count: int) -> "MeanScorer":
         members = [method.restore(member, label_count) for member in state["members"]]
-        weights = stored_array(state, "shares", np.float32, len(members), label_count)
-        check_stored(members and ((weights > 0) & (weights <= 1)).all(), "shares")
-        return cls(members, weights)
+        return cls.from_state(state, members=members, label_count=label_count)
+
+    def check_stored(self) -> None:
+        check_stored(0 < len(self.members) == len(self.weights), "shares")
 
     def explain(self, documents: Dataset, labels: Labels, count: int) -> list[WeightedTerms]:
         by_member = [member.explain(documents, labels, 2 * count) for member in self.members]

@@ -14,12 +14,13 @@ from chronotext._methods.base import FitContext, Method, Scorer, Search, Weighte
 from chronotext._methods.finetune.method import Finetune
 from chronotext._methods.wrappers.base import Wrapper, merge_terms
 from chronotext._utils.arrays import Floats, Ints
-from chronotext._utils.serialisation import State
+from chronotext._utils.serialisation import State, json_keys
 
 # Set by hand. The back-test picks one; the first is the default.
 WEIGHTS = 0.5, 0.75, 0.25
 
 
+@json_keys(without=("weight",))
 @dataclass(frozen=True, eq=False)
 class BlendScorer(Scorer):
     linear: Scorer
@@ -48,13 +49,6 @@ class BlendScorer(Scorer):
     def compact(self) -> "BlendScorer":
         return replace(self, linear=self.linear.compact(), network=self.network.compact())
 
-    def state(self) -> State:
-        return {
-            "linear": self.linear.state(),
-            "network": self.network.state(),
-            "multi_label": self.multi_label,
-        }
-
     def explain(self, documents: Dataset, labels: Labels, count: int) -> list[WeightedTerms]:
         members = (each.explain(documents, labels, count) for each in (self.linear, self.network))
         weights = 1 - self.weight, self.weight / DEFAULT_INVERSE_TEMPERATURE
@@ -67,6 +61,7 @@ class BlendScorer(Scorer):
 @dataclass(frozen=True)
 class WithFinetune(Wrapper):
     uses_network = True
+    encoder_setting = "network.encoder"
 
     base: Method = field(default_factory=Auto)
     network: Method = field(default_factory=Finetune)
@@ -78,8 +73,12 @@ class WithFinetune(Wrapper):
         )
 
     @property
-    def max_folds(self) -> int:  # type: ignore[override]
+    def max_folds(self) -> int:
         return min(self.base.max_folds, self.network.max_folds)
+
+    @property
+    def quantises(self) -> bool:
+        return self.base.quantises or self.network.quantises
 
     def scores_per_document(self, label_count: int) -> int:
         return label_count
@@ -111,17 +110,19 @@ class WithFinetune(Wrapper):
         return self.base.can_update and self.network.can_update
 
     def update(
-        self, scorer: Scorer, dataset: Dataset, context: FitContext, keep_label_shares: bool = False
+        self,
+        scorer: BlendScorer,
+        dataset: Dataset,
+        context: FitContext,
+        keep_label_shares: bool = False,
     ) -> BlendScorer:
-        assert isinstance(scorer, BlendScorer)
         return replace(
             scorer,
             network=self.network.update(scorer.network, dataset, context, keep_label_shares),
             linear=self.base.update(scorer.linear, dataset, context, keep_label_shares),
         )
 
-    def merge_labels(self, scorer: Scorer, targets: Ints, label_count: int) -> BlendScorer:
-        assert isinstance(scorer, BlendScorer)
+    def merge_labels(self, scorer: BlendScorer, targets: Ints, label_count: int) -> BlendScorer:
         return replace(
             scorer,
             linear=self.base.merge_labels(scorer.linear, targets, label_count),

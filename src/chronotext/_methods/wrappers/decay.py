@@ -1,14 +1,12 @@
 """`decay`: instance weighting. A document's weight = 0.5 ^ (its age / `half_life`)."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import numpy as np
 
 from chronotext._data.periods import Duration
 from chronotext._features.dataset import Dataset
 from chronotext._methods.base import FitContext, Method, Scorer, Search
-from chronotext._methods.linear import LinearMethod
 from chronotext._methods.registry import name_of
 from chronotext._methods.wrappers.base import Wrapper
 from chronotext._utils.errors import ChronotextError
@@ -21,12 +19,12 @@ _DAYS_IN_A_MONTH = 365.25 / 12
 
 @dataclass(frozen=True)
 class Decay(Wrapper):
-    needs_dates: ClassVar[bool] = True
+    needs_dates = True
 
     half_life: str = "backtest"  # or a time such as 2y, or never
 
     def __post_init__(self) -> None:
-        if not isinstance(self.base, LinearMethod):
+        if not self.base.is_linear:
             raise ChronotextError(
                 f"{setting('base')}: {name_of(self.base)} cannot weigh documents. "
                 "Pass a linear method, such as plain, winnow or bayes."

@@ -1,27 +1,25 @@
 """`encoder`: a pretrained encoder's vectors as one more block of a linear method's features."""
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
-from chronotext._features.blocks import parse_features
 from chronotext._features.dataset import Dataset
 from chronotext._features.encoder import load_encoder
 from chronotext._features.encoder_source import EncoderSource
 from chronotext._methods.base import FitContext, Method, Scorer, Search
-from chronotext._methods.plain import Plain
 from chronotext._methods.registry import name_of
 from chronotext._methods.wrappers.base import Wrapper
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import option
 
 # Set by hand: the vector's norm, relative to that of all the other features together.
-_LIGHT_WEIGHT, _HEAVY_WEIGHT = 0.5, 1.0
+WEIGHTS = 0.5, 1.0
 
 
 @dataclass(frozen=True)
 class WithEncoder(Wrapper):
     uses_network = True
+    added_by = "encoder"
 
     name: str = ""
 
@@ -29,7 +27,7 @@ class WithEncoder(Wrapper):
         flag = option("encoder")
         if not self.name:
             raise ChronotextError(f"{flag}: no encoder is named. Name a model or a folder.")
-        if not isinstance(self.base, Plain):
+        if not self.base.can_add_vectors:
             raise ChronotextError(
                 f"{flag}: {name_of(self.base)} cannot use one. "
                 "Pass auto, plain, layered or finetune."
@@ -45,19 +43,8 @@ class WithEncoder(Wrapper):
 
     def tune(self, search: Search) -> Method:
         base = self.base.tune(search)
-        light = self.with_vectors(base)
-        if not search.selection_splits:
-            return light
-        best = search.best([base, light])
-        return search.best([best, self.with_vectors(base, _HEAVY_WEIGHT)])
+        light, heavy = (base.with_vectors(str(self.source), weight) for weight in WEIGHTS)
+        return search.best([base, light, heavy]) if search.selection_splits else light
 
     def fit(self, dataset: Dataset, context: FitContext) -> Scorer:
-        return self.with_vectors(self.base).fit(dataset, context)
-
-    def with_vectors(self, base: Method, weight: float = _LIGHT_WEIGHT) -> Method:
-        """Return `base` with the vectors as one more block of its features."""
-        assert isinstance(base, Plain)
-        other_norm = math.hypot(*(group.weight for group in parse_features(base.features)))
-        features = f"{base.features},encoder:{self.source}*{weight * other_norm:.2g}"
-        # Rows keep unit norm, which shrinks the other features. A higher cost makes up for that.
-        return replace(base, features=features, c=round(base.c * (1 + weight**2), 3))
+        return self.base.with_vectors(str(self.source), WEIGHTS[0]).fit(dataset, context)

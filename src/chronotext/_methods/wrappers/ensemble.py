@@ -4,7 +4,7 @@ Age itself counts for nothing, so an old model returns when its period's usage d
 """
 
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from chronotext._data.labels import Labels
 from chronotext._data.splits import merge_thin, newest_or_interleaved, period_rows
 from chronotext._features.dataset import Dataset
 from chronotext._methods.base import FitContext, Scorer
-from chronotext._methods.wrappers.base import Blend, Wrapper
+from chronotext._methods.wrappers.base import MeanScorer, Wrapper
 from chronotext._utils.progress import task
 from chronotext._utils.serialisation import State
 
@@ -30,7 +30,7 @@ class _Member(NamedTuple):
 
 @dataclass(frozen=True)
 class Ensemble(Wrapper):
-    needs_dates: ClassVar[bool] = True
+    needs_dates = True
 
     members: int = 12  # the most that are kept
     temperature: float = 0.05  # weight = exp((score - best score) / temperature)
@@ -38,10 +38,10 @@ class Ensemble(Wrapper):
     def __post_init__(self) -> None:
         self.require_positive("members", "temperature")
 
-    def fit(self, dataset: Dataset, context: FitContext) -> Blend:
+    def fit(self, dataset: Dataset, context: FitContext) -> MeanScorer:
         *older, newest = _by_period(dataset, context)
         if not older:
-            return Blend.of([(self.base.fit(newest, context), newest.labels)], [1])
+            return MeanScorer.of([(self.base.fit(newest, context), newest.labels)], [1])
         share = min(_VALIDATION_SHARE, _MAX_VALIDATION_SIZE / len(newest))
         held_out = newest_or_interleaved(newest.days, share)
         validation_set, rule = newest.take(held_out), self.decision_rules(dataset.labels)[0]
@@ -50,7 +50,7 @@ class Ensemble(Wrapper):
         with task("Models of one period", len(older) + 1) as advance:
             for period in (newest, *reversed(older)):
                 scorer = scored = self.base.fit(period, context)
-                if period is newest:  # It has learned the validation set, so a twin is scored.
+                if period is newest:  # It contains the validation set, so refit without that.
                     scored = self.base.fit(newest.take(~held_out), context)
                 score = scored.test(dataset, validation_set, rule).score(context.metric)
                 kept.append(_Member(scorer, period.labels, float(np.nan_to_num(score))))
@@ -59,10 +59,10 @@ class Ensemble(Wrapper):
         weights = np.exp([(member.score - kept[0].score) / self.temperature for member in kept])
         weights = weights[weights > _MIN_WEIGHT]
         members = [(member.scorer, member.labels) for member in kept[: len(weights)]]
-        return Blend.of(members, weights / weights.sum())
+        return MeanScorer.of(members, weights / weights.sum())
 
-    def restore(self, state: State, label_count: int) -> Blend:
-        return Blend.from_state(state, self.base, label_count)
+    def restore(self, state: State, label_count: int) -> MeanScorer:
+        return MeanScorer.restore(state, self.base, label_count)
 
 
 def _by_period(dataset: Dataset, context: FitContext) -> list[Dataset]:

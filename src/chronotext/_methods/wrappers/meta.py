@@ -4,101 +4,84 @@ The second proposal of D'hondt et al. (2014), section 8. Each applicant, invento
 is one term. A value that training never saw leaves the text's scores as they are.
 """
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Annotated, Self
 
 import numpy as np
 
 from chronotext._data.labels import Labels
-from chronotext._evaluation.predictions import recency_weights
 from chronotext._evaluation.score_matrix import ScoreMatrix
 from chronotext._features.dataset import Dataset
 from chronotext._features.metadata import metadata_of
-from chronotext._methods.base import FitContext, Method, Scorer, Search, WeightedTerms, batch_size
+from chronotext._methods.base import FitContext, Method, Search, WeightedTerms, batch_size
 from chronotext._methods.linear import LinearScorer
 from chronotext._methods.plain import Plain
-from chronotext._methods.wrappers.base import Wrapper, merge_terms
+from chronotext._methods.wrappers.rescoring import Evidence, Rescoring
 from chronotext._solvers.svm import NEGATIVE_MARGIN
 from chronotext._utils.arrays import Floats, Ints
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import option
 from chronotext._utils.parallel import chunks
 from chronotext._utils.progress import note
-from chronotext._utils.serialisation import State, stored_array
+from chronotext._utils.serialisation import State, StoredArray, json_keys
 
-# Set by hand. The back-test picks one of the weights; the first is the default.
+# Set by hand, as are the weights.
 _METADATA_METHOD = Plain(features="words", c=0.3)
-_WEIGHTS = 0.5, 0.25, 0.1, 1.0, 2.0, 4.0
 _MAX_SCORES = 4_000_000
 
 
+@json_keys(meta="scorer", usual="mean_scores", without=("columns",))
 @dataclass(frozen=True, eq=False)
-class MetadataEvidence:
+class _MetadataEvidence(Evidence):
     """How far a document's metadata lifts each label above its mean score."""
+
+    base_key = "text"
 
     columns: tuple[str, ...]
     scorer: LinearScorer
-    mean_scores: Floats
+    mean_scores: Annotated[Floats, StoredArray(np.float32, "label_count")]
 
-    @classmethod
-    def fit(
-        cls, columns: tuple[str, ...], dataset: Dataset, context: FitContext
-    ) -> "MetadataEvidence":
-        metadata = metadata_of(dataset, columns)
-        scorer = _METADATA_METHOD.fit(metadata, context)
-        step = len(dataset) * len(dataset.labels.names) // _MAX_SCORES + 1
-        sample = scorer.space.transform(metadata.take(slice(None, None, step)))
-        return cls(columns, scorer, scorer.weights.scores(sample).mean(0))
-
-    def lifts(self, documents: Dataset, scores: ScoreMatrix) -> Floats:
-        """Return the lift for each cell of `scores`."""
+    def add_to(
+        self, scores: ScoreMatrix, documents: Dataset, weights: Sequence[float]
+    ) -> Iterator[ScoreMatrix]:
         metadata, parts = metadata_of(documents, self.columns), []
         for rows in chunks(len(documents), batch_size(len(self.mean_scores))):
-            lifts = self.scorer.scores(metadata.take(rows)).values - self.mean_scores
-            parts.append(scores.take(rows).gather(np.nan_to_num(lifts)))
-        return np.concatenate(parts)
+            of_all_labels = self.scorer.scores(metadata.take(rows)).values - self.mean_scores
+            parts.append(scores.take(rows).gather(np.nan_to_num(of_all_labels)))
+        lifts = np.concatenate(parts)
+        return (scores + np.float32(weight) * lifts for weight in weights)
 
+    def merge_labels(self, targets: Ints, label_count: int) -> Self:
+        lifts = np.bincount(targets + 1, self.mean_scores - NEGATIVE_MARGIN, label_count + 1)[1:]
+        scorer = _METADATA_METHOD.merge_labels(self.scorer, targets, label_count)
+        return replace(
+            self, scorer=scorer, mean_scores=(NEGATIVE_MARGIN + lifts).astype(np.float32)
+        )
 
-@dataclass(frozen=True, eq=False)
-class MetaScorer(Scorer):
-    text: Scorer
-    evidence: MetadataEvidence
-    weight: float
+    def update(self, dataset: Dataset, context: FitContext) -> Self:
+        # The evidence is measured from the mean scores, so the update must not move them.
+        metadata = metadata_of(dataset, self.columns)
+        scorer = _METADATA_METHOD.update(self.scorer, metadata, context, keep_label_shares=True)
+        return replace(self, scorer=scorer)
 
-    @property
-    def shortlist_size(self) -> int | None:
-        return self.text.shortlist_size
-
-    def scores(self, documents: Dataset) -> ScoreMatrix:
-        scores = self.text.scores(documents)
-        return scores + np.float32(self.weight) * self.evidence.lifts(documents, scores)
-
-    def compact(self) -> "MetaScorer":
-        evidence = replace(self.evidence, scorer=self.evidence.scorer.compact())
-        return MetaScorer(self.text.compact(), evidence, self.weight)
-
-    def state(self) -> State:
-        return {
-            "text": self.text.state(),
-            "meta": self.evidence.scorer.state(),
-            "usual": self.evidence.mean_scores,
-        }
+    def compact(self) -> Self:
+        return replace(self, scorer=self.scorer.compact())
 
     def explain(self, documents: Dataset, labels: Labels, count: int) -> list[WeightedTerms]:
-        metadata = metadata_of(documents, self.evidence.columns)
-        by_text = self.text.explain(documents, labels, count)
-        by_metadata = self.evidence.scorer.explain(metadata, labels, count)
-        pairs = zip(by_text, by_metadata, strict=True)
-        return [merge_terms(pair, (1, self.weight), count) for pair in pairs]
+        return self.scorer.explain(metadata_of(documents, self.columns), labels, count)
 
     def top_terms(self, label: int, count: int) -> WeightedTerms:
-        both = self.text.top_terms(label, count), self.evidence.scorer.top_terms(label, count)
-        return merge_terms(both, (1, self.weight), count)
+        return self.scorer.top_terms(label, count)
 
 
 @dataclass(frozen=True)
-class WithMeta(Wrapper):
+class WithMeta(Rescoring):
+    added_by = "meta"
+    default_weight = 0.5
+    candidate_weights = 0.5, 0.25, 0.1, 1.0, 2.0, 4.0
+
     columns: tuple[str, ...] = ()
-    weight: float | None = None  # of the metadata, beside 1 for the text; None: by back-test
 
     def __post_init__(self) -> None:
         if not self.columns:
@@ -111,69 +94,19 @@ class WithMeta(Wrapper):
         metadata_of(dataset, self.columns)
         super().validate(dataset, context)
 
-    def tune(self, search: Search) -> Method:
-        blended = self.with_tuned_base(search)
-        if self.weight is not None or not search.selection_splits:
-            return blended
-        blended = replace(blended, weight=blended._best_weight(search))
-        chosen = search.best([blended, blended.base])
-        if chosen is not blended:
+    def fit_evidence(self, dataset: Dataset, context: FitContext) -> Evidence:
+        metadata = metadata_of(dataset, self.columns)
+        scorer = _METADATA_METHOD.fit(metadata, context)
+        step = len(dataset) * len(dataset.labels.names) // _MAX_SCORES + 1
+        sample = scorer.space.transform(metadata.take(slice(None, None, step)))
+        return _MetadataEvidence(self.columns, scorer, scorer.weights.scores(sample).mean(0))
+
+    def restore_evidence(self, state: State, label_count: int) -> Evidence:
+        return _MetadataEvidence.from_state(state, columns=self.columns, label_count=label_count)
+
+    def choose_weight(self, scores: Floats, search: Search) -> Method:
+        weighted = replace(self, weight=self.candidate_weights[scores.argmax()])
+        chosen = search.best([weighted, self.base])
+        if chosen is not weighted:
             note(f"{option('meta')} is not used: in the back-test, text alone does clearly better.")
         return chosen
-
-    def fit(self, dataset: Dataset, context: FitContext) -> MetaScorer:
-        evidence = MetadataEvidence.fit(self.columns, dataset, context)
-        return MetaScorer(self.base.fit(dataset, context), evidence, self.weight or _WEIGHTS[0])
-
-    @property
-    def can_update(self) -> bool:
-        return self.base.can_update
-
-    def update(
-        self, scorer: Scorer, dataset: Dataset, context: FitContext, keep_label_shares: bool = False
-    ) -> MetaScorer:
-        assert isinstance(scorer, MetaScorer)
-        text = self.base.update(scorer.text, dataset, context, keep_label_shares)
-        # The evidence is measured from the mean scores, so those must stay.
-        metadata = _METADATA_METHOD.update(
-            scorer.evidence.scorer,
-            metadata_of(dataset, self.columns),
-            context,
-            keep_label_shares=True,
-        )
-        return replace(scorer, text=text, evidence=replace(scorer.evidence, scorer=metadata))
-
-    def merge_labels(self, scorer: Scorer, targets: Ints, label_count: int) -> MetaScorer:
-        assert isinstance(scorer, MetaScorer)
-        old = scorer.evidence
-        lifts = np.bincount(targets + 1, old.mean_scores - NEGATIVE_MARGIN, label_count + 1)[1:]
-        evidence = MetadataEvidence(
-            self.columns,
-            _METADATA_METHOD.merge_labels(old.scorer, targets, label_count),
-            (NEGATIVE_MARGIN + lifts).astype(np.float32),
-        )
-        text = self.base.merge_labels(scorer.text, targets, label_count)
-        return replace(scorer, text=text, evidence=evidence)
-
-    def restore(self, state: State, label_count: int) -> MetaScorer:
-        evidence = MetadataEvidence(
-            self.columns,
-            _METADATA_METHOD.restore(state["meta"], label_count),
-            stored_array(state, "usual", np.float32, label_count),
-        )
-        text = self.base.restore(state["text"], label_count)
-        return MetaScorer(text, evidence, self.weight or _WEIGHTS[0])
-
-    def _best_weight(self, search: Search) -> float:
-        """Pick the weight by back-test. The text's scores are kept, and not fitted again."""
-        splits, rules = search.selection_splits, self.decision_rules(search.dataset.labels)
-        totals = np.zeros((len(_WEIGHTS), len(rules)))
-        for split, fold_weight in zip(splits, recency_weights(len(splits)), strict=True):
-            text = search.predict(self.base, split)
-            train = split.train.with_labels(split.train.labels.reindex(text.predicted.names))
-            evidence = MetadataEvidence.fit(self.columns, train, search.context)
-            lifts = evidence.lifts(split.test, text.kept_scores)
-            for total, weight in zip(totals, _WEIGHTS, strict=True):
-                blended = replace(text, scores=text.kept_scores + np.float32(weight) * lifts)
-                total += fold_weight * blended.score_rules(rules, search.context.metric)
-        return _WEIGHTS[int(totals.max(1).round(9).argmax())]

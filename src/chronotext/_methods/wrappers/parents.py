@@ -3,43 +3,62 @@
 score + `weight` x the mean, over the levels above it, of ln(its ancestor's share of a softmax).
 """
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Annotated, Self
 
 import numpy as np
 
 from chronotext._evaluation.score_matrix import ScoreMatrix
 from chronotext._features.dataset import Dataset
 from chronotext._io.hierarchy import Hierarchy
-from chronotext._methods.base import FitContext, Method, Scorer, Search
-from chronotext._methods.wrappers.base import Rescorer, Wrapper, best_score
+from chronotext._methods.base import FitContext, Method, Search
+from chronotext._methods.wrappers.rescoring import Evidence, Rescoring
 from chronotext._utils.arrays import Floats, Ints
 from chronotext._utils.compiled import compiled
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import option
-from chronotext._utils.serialisation import State, check_stored, stored_array
+from chronotext._utils.serialisation import (
+    State,
+    StoredArray,
+    check_stored,
+)
 
-# Chosen inside the training part of ep_abstracts. The back-test picks one of the weights. A larger
-# one always helps the upper levels, so it is taken if it loses less than the tolerance.
+# Chosen inside the training part of ep_abstracts, as were the weights.
 _INVERSE_TEMPERATURE = 4.0
-_WEIGHTS, _DEFAULT_WEIGHT, _TOLERANCE = (0.4, 0.2, 0.1, 0.05, 0.0), 0.1, 0.002
+_TOLERANCE = 0.002  # A larger weight helps the upper levels, so it may lose this much score.
 
 
 @dataclass(frozen=True, eq=False)
-class ParentScorer(Rescorer):
-    ancestors: Ints  # the levels above the labels x labels
-    weight: float
+class _AncestorEvidence(Evidence):
+    # Each label's ancestor at each level above it.
+    ancestors: Annotated[Ints, StoredArray(np.int32, None, "label_count", indexes="label_count")]
 
-    def scores(self, documents: Dataset) -> ScoreMatrix:
-        scores = self.base.scores(documents)
-        return scores + np.float32(self.weight) * _log_shares(scores, self.ancestors)
+    def add_to(
+        self, scores: ScoreMatrix, documents: Dataset, weights: Sequence[float]
+    ) -> Iterator[ScoreMatrix]:
+        lifts = _log_shares(scores, self.ancestors)
+        return (scores + np.float32(weight) * lifts for weight in weights)
 
-    def state(self) -> State:
-        return {"base": self.base.state(), "ancestors": self.ancestors}
+    def merge_labels(self, targets: Ints, label_count: int) -> Self:
+        """Until the next update, a label keeps its old ancestors, and a new label has its own."""
+        nodes = np.tile(-1 - np.arange(label_count), (len(self.ancestors), 1))
+        nodes[:, targets[targets >= 0]] = self.ancestors[:, targets >= 0]
+        renumbered = [np.unique(level, return_inverse=True)[1] for level in nodes]
+        return replace(self, ancestors=np.array(renumbered, np.int32))
+
+    def update(self, dataset: Dataset, context: FitContext) -> Self:
+        return replace(self, ancestors=_ancestors(dataset.labels.names, context))
+
+    def check_stored(self) -> None:
+        check_stored(len(self.ancestors), "ancestors")
 
 
 @dataclass(frozen=True)
-class WithParents(Wrapper):
-    weight: float | None = None  # None: by back-test
+class WithParents(Rescoring):
+    added_by = "hierarchy"
+    default_weight = 0.1
+    candidate_weights = 0.4, 0.2, 0.1, 0.05, 0.0
 
     def __post_init__(self) -> None:
         self.require(self.weight is None or 0 <= self.weight <= 100, "weight", "0 to 100")
@@ -48,58 +67,15 @@ class WithParents(Wrapper):
         _hierarchy_of(context)
         super().validate(dataset, context)
 
-    def tune(self, search: Search) -> Method:
-        tuned = self.with_tuned_base(search)
-        if self.weight is not None or not search.selection_splits:
-            return tuned
-        folds = [search.predict(tuned.base, split) for split in search.selection_splits]
-        lifts = [
-            _log_shares(f.kept_scores, _ancestors(f.predicted.names, search.context)) for f in folds
-        ]
-        scores = []
-        for weight in _WEIGHTS:
-            pairs = zip(folds, lifts, strict=True)
-            lifted = [replace(f, scores=f.kept_scores + weight * lift) for f, lift in pairs]
-            scores.append(best_score(tuned, lifted, search))
-        weight = _WEIGHTS[int(np.argmax(np.array(scores) >= max(scores) - _TOLERANCE))]
-        return replace(tuned, weight=weight)
+    def fit_evidence(self, dataset: Dataset, context: FitContext) -> Evidence:
+        return _AncestorEvidence(_ancestors(dataset.labels.names, context))
 
-    def fit(self, dataset: Dataset, context: FitContext) -> ParentScorer:
-        return self.wrap(self.base.fit(dataset, context), dataset, context)
+    def restore_evidence(self, state: State, label_count: int) -> Evidence:
+        return _AncestorEvidence.from_state(state, label_count=label_count)
 
-    def wrap(self, base: Scorer, dataset: Dataset, context: FitContext) -> ParentScorer:
-        """Return the scorer around one that `base` has fitted on the dataset."""
-        return self._scorer(base, _ancestors(dataset.labels.names, context))
-
-    @property
-    def can_update(self) -> bool:
-        return self.base.can_update
-
-    def update(
-        self, scorer: Scorer, dataset: Dataset, context: FitContext, keep_label_shares: bool = False
-    ) -> ParentScorer:
-        assert isinstance(scorer, ParentScorer)
-        base = self.base.update(scorer.base, dataset, context, keep_label_shares)
-        return self.wrap(base, dataset, context)
-
-    def merge_labels(self, scorer: Scorer, targets: Ints, label_count: int) -> ParentScorer:
-        """Until the next update, a label keeps its old place, and a new one stands alone."""
-        assert isinstance(scorer, ParentScorer)
-        nodes = np.tile(-1 - np.arange(label_count), (len(scorer.ancestors), 1))
-        nodes[:, targets[targets >= 0]] = scorer.ancestors[:, targets >= 0]
-        ancestors = np.array(
-            [np.unique(level, return_inverse=True)[1] for level in nodes], np.int32
-        )
-        return self._scorer(self.base.merge_labels(scorer.base, targets, label_count), ancestors)
-
-    def restore(self, state: State, label_count: int) -> ParentScorer:
-        ancestors = stored_array(state, "ancestors", np.int32, None, label_count)
-        check_stored(ancestors.min() >= 0 and ancestors.max() < label_count, "ancestors")
-        return self._scorer(self.base.restore(state["base"], label_count), ancestors)
-
-    def _scorer(self, base: Scorer, ancestors: Ints) -> ParentScorer:
-        weight = _DEFAULT_WEIGHT if self.weight is None else self.weight
-        return ParentScorer(base, ancestors.shape[1], ancestors, weight)
+    def choose_weight(self, scores: Floats, search: Search) -> Method:
+        is_near_best = scores >= scores.max() - _TOLERANCE
+        return replace(self, weight=self.candidate_weights[is_near_best.argmax()])
 
 
 def _hierarchy_of(context: FitContext) -> Hierarchy:

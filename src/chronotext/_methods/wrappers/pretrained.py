@@ -10,7 +10,6 @@ from chronotext._features.encoder_choice import Choice, encoders_for
 from chronotext._methods.auto import Auto
 from chronotext._methods.base import FitContext, Method, Scorer, Search
 from chronotext._methods.finetune.method import Finetune, require_finetune
-from chronotext._methods.plain import Plain
 from chronotext._methods.registry import describe_method, name_of
 from chronotext._methods.time_budget import Planner, linear_seconds, parse_time_limit
 from chronotext._methods.wrappers.base import Wrapper
@@ -29,6 +28,10 @@ _FROZEN_SHARE = 0.4
 @dataclass(frozen=True)
 class Pretrained(Wrapper):
     uses_network = True
+    quantises = True
+    has_time_limit = True
+    encoder_setting = "encoder"
+    added_by = "pretrained"
 
     base: Method = field(default_factory=Auto)
     encoder: str = ""  # by default, chosen by the language, the size and the machine's speed
@@ -36,7 +39,7 @@ class Pretrained(Wrapper):
 
     def __post_init__(self) -> None:
         parse_time_limit(self.time_limit)
-        if not isinstance(self.base, Plain):
+        if not self.base.can_add_vectors:
             raise ChronotextError(
                 f"{option('pretrained')}: chooses the method itself, and cannot build on "
                 f"{name_of(self.base)}. Drop {option('method')}."

@@ -14,8 +14,8 @@ from chronotext._data.labels import Labels
 from chronotext._data.splits import MIN_TRAIN_SIZE
 from chronotext._evaluation.decision import recent_prior
 from chronotext._features.dataset import Dataset
-from chronotext._methods.base import FitContext, Method, Scorer, Search, batch_size
-from chronotext._methods.wrappers.base import Blend, Wrapper
+from chronotext._methods.base import FitContext, Method, Scorer, Search
+from chronotext._methods.wrappers.base import MeanScorer, Wrapper
 from chronotext._utils.arrays import Floats
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import option
@@ -25,6 +25,8 @@ from chronotext._utils.serialisation import State
 
 @dataclass(frozen=True)
 class WithUnlabelled(Wrapper):
+    added_by = "unlabelled"
+
     trusted: float = 0.4  # the share of each label's new documents that is learned from
     share: float = 0.4  # the second model's weight in the blend
 
@@ -52,24 +54,24 @@ class WithUnlabelled(Wrapper):
             note(f"{option('unlabelled')} is not used: the back-test shows no clear gain.")
         return chosen
 
-    def fit(self, dataset: Dataset, context: FitContext) -> Blend:
+    def fit(self, dataset: Dataset, context: FitContext) -> MeanScorer:
         first = self.base.fit(dataset, context)
         members = [(first, dataset.labels)]
         if context.unlabelled is not None:
             pseudo = self._pseudo_label(first, dataset, _in_date_order(context.unlabelled))
             if len(pseudo) >= MIN_TRAIN_SIZE:
                 members.append((self.base.fit(pseudo, context), pseudo.labels))
-        return Blend.of(members, [1 - self.share, self.share][: len(members)])
+        return MeanScorer.of(members, [1 - self.share, self.share][: len(members)])
 
-    def restore(self, state: State, label_count: int) -> Blend:
-        return Blend.from_state(state, self.base, label_count)
+    def restore(self, state: State, label_count: int) -> MeanScorer:
+        return MeanScorer.restore(state, self.base, label_count)
 
     def _pseudo_label(self, scorer: Scorer, train: Dataset, new: Dataset) -> Dataset:
-        """Label the surest of `new`: a share for each label, so that none takes over."""
+        """Label the most confident documents of `new`, taking the same share for each label."""
         names, prior = train.labels.names, recent_prior(train.labels, train.days)
         rule = self.decision_rules(train.labels)[0]
         predicted, bests, margins = [], [], []
-        for batch in new.batches(batch_size(len(names))):
+        for batch in scorer.batches(new, len(names)):
             scores = scorer.scores(batch)
             predicted.append(rule.apply(scores, prior, names))
             bests.append(scores.top(1)[0][:, 0])
@@ -93,7 +95,7 @@ def _margins(scores: Floats, single_label: bool) -> Floats:
 
 
 def _in_date_order(documents: Dataset) -> Dataset:
-    """Sort as a dataset to learn from is sorted. If only some have dates, none is used."""
+    """Sort by date and then by text. If only some documents have dates, ignore the dates."""
     dated = documents.days != NO_DAY
     if dated.any() and not dated.all():
         documents = Dataset.from_texts(documents.texts)

@@ -3,7 +3,6 @@
 import math
 import re
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import numpy as np
 
@@ -24,7 +23,7 @@ _DROP_MIN_Z = 3  # as in the Drift Detection Method of Gama et al. (2004)
 
 @dataclass(frozen=True)
 class Window(Wrapper):
-    needs_dates: ClassVar[bool] = True
+    needs_dates = True
 
     size: str = "backtest"
     drop: float = 0.05  # for size=drop: the smallest fall in the score that counts
