@@ -38,7 +38,7 @@ _LOOPBACK = "127.0.0.1"
 # In seconds.
 _CONNECT_TIMEOUT, _NO_WORKERS_TIMEOUT = 5, 60
 _POLL_INTERVAL, _WORKER_COUNT_INTERVAL = 0.005, 1
-_PENDING_CALLS_PER_THREAD = 3  # More would only fill memory with values that must wait.
+_PENDING_CALLS_PER_THREAD = 3  # More pending calls would only use more memory.
 _LOCAL_SETTINGS = {
     # A busy machine may need more than Dask's 15 seconds to replace a worker that has died.
     "distributed.deploy.lost-worker-timeout": "10 minutes",
@@ -86,7 +86,7 @@ class Cluster:
         exclusive: bool = False,
         **keywords: Any,
     ) -> Future:
-        """Start a call, whose value stays on the workers. An `exclusive` one has a whole worker."""
+        """Start a call, whose value stays on the workers. `exclusive` reserves a whole worker."""
         inputs: list[Future] = []
 
         def persistent_id(value: object) -> int | str | None:
@@ -107,13 +107,13 @@ class Cluster:
             inputs.clear()  # The pickler's class is in a cycle, which would keep them alive.
 
     def fetch(self, future: Future) -> Any:
-        """Wait for a value, and pass on its call's notes and warnings, each text once."""
+        """Wait for a value, and show its call's notes and warnings, without repeats."""
         while not future.done():
             self._sleep()
         with self._translating_errors():
             result = future.result()
         for message in result.notes:
-            # What is noted of one file, such as its text column, would be noted of a thousand.
+            # A note on a file, such as its text column, is not repeated for other files.
             is_about_file = PurePath(message).is_absolute() or is_url(message)
             if self._is_new(message.partition(": ")[2] if is_about_file else message):
                 note(message)
@@ -129,7 +129,7 @@ class Cluster:
         exclusive: bool = False,
         on_output: Callable[[Item, Output], None] | None = None,
     ) -> list[Output]:
-        """Return `job` of each item, in order. `on_output` gets each as soon as it is there."""
+        """Return `job` of each item, in order. `on_output` gets each output as it arrives."""
         indices: dict[str, int] = {}
         outputs: dict[int, Output] = {}
 
@@ -152,7 +152,7 @@ class Cluster:
         on_done: Callable[[Future], None] | None = None,
         exclusive: bool = False,
     ) -> Iterator[Callable[..., Future]]:
-        """Yield a `submit` that shows progress and keeps pace with the workers. Wait at the end."""
+        """Yield a `submit` that shows progress and limits the pending calls. Wait for them all."""
         pending: list[Future] = []
 
         def collect_finished() -> None:
@@ -193,7 +193,7 @@ class Cluster:
         return is_new
 
     def _sleep(self) -> None:
-        """Wait a moment, and recount the workers. Without any, Dask would wait for ever."""
+        """Wait a moment. Stop if all workers are gone, since Dask would wait for ever."""
         time.sleep(_POLL_INTERVAL)
         now = time.monotonic()
         elapsed = now - self._counted_at
@@ -218,7 +218,7 @@ class Cluster:
             yield
         except KilledWorker as error:
             raise ChronotextError(
-                f"{option('cluster')}: one task ended several workers, most likely for want of "
+                f"{option('cluster')}: one task ended several workers, most likely for lack of "
                 "memory. Give each worker more memory, or fewer threads."
             ) from error
         except Exception as error:
@@ -280,8 +280,8 @@ def local_cluster(workers: int, security: Any = None) -> Iterator[Any]:
 
 def _open_client(address: str) -> Any:
     async def handshake() -> None:
-        # Dask retries until its timeout, and only then tells the cause. But it would wait for ever
-        # on a port where something else listens in silence.
+        # Dask reports the cause of a failure after its own, shorter timeout. The outer timeout
+        # is for a port that accepts the connection and never answers, where Dask would hang.
         connecting = comm.connect(address, timeout=0.8 * _CONNECT_TIMEOUT, **security)
         connection = await asyncio.wait_for(connecting, _CONNECT_TIMEOUT)
         await connection.close()
@@ -291,7 +291,7 @@ def _open_client(address: str) -> Any:
         with ThreadPoolExecutor(1) as thread:  # A notebook's thread already runs an event loop.
             thread.submit(asyncio.run, handshake()).result()
         return Client(address, timeout=_CONNECT_TIMEOUT, set_as_default=False)
-    except Exception as error:  # Each kind of wrong address and wrong server has its own.
+    except Exception as error:  # The type depends on what is wrong with the address.
         raise ChronotextError(f"{option('cluster')}: {_explain_failure(address, error)}") from error
 
 
@@ -358,7 +358,7 @@ def _check_workers(client: Any) -> None:
 
 @contextmanager
 def _silencing_dask() -> Iterator[None]:
-    """Keep Dask from logging tracebacks for faults that are repaired, or reported in one line."""
+    """Stop Dask from logging tracebacks for faults that it repairs, or that we report."""
     with ExitStack() as stack:
         for logger in map(logging.getLogger, ("distributed", "distributed.client")):
             stack.callback(logger.setLevel, logger.level)

@@ -49,7 +49,7 @@ def distribute(
 ) -> list[Output]:
     """Return `job` of each item, in order. In one process, only `threaded` jobs run side by side.
 
-    On a cluster, jobs and their outputs are copies: nothing may rest on their identity.
+    On a cluster, jobs and their outputs are copied, so do not rely on object identity.
     """
     if (cluster := _cluster.get()) is not None:
         return cluster.map(job, items, description, exclusive=not threaded)
@@ -66,7 +66,7 @@ def distribute(
 def tree_reduce(
     submit: Callable[..., Remote], merge: Callable[[Any, Any], Any], values: Iterable[Remote]
 ) -> Remote:
-    """Merge as a balanced tree, each pair as soon as it is there, so that few wait in memory."""
+    """Merge values pairwise in a balanced tree, as early as possible, to save memory."""
     stack: list[Remote] = []
     for count, value in enumerate(values, 1):
         while count % 2 == 0:

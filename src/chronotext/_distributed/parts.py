@@ -1,4 +1,4 @@
-"""A source as parts that a cluster's workers can read, each by itself and all alike."""
+"""Splits a source into parts, which workers read independently with the same options."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -32,7 +32,7 @@ from chronotext._utils.progress import note
 
 @dataclass(frozen=True)
 class Part:
-    """One file; or all the files of a source, where a document is a file or spans several."""
+    """One file, or all of a source's files if a document is a whole file or spans several."""
 
     paths: tuple[str, ...]
     sizes: tuple[int, ...]  # of the files, when the work began
@@ -42,11 +42,11 @@ class Part:
     defaults: ReadOptions  # what a model, or the first rows, have decided
 
     def fingerprint(self, key: object) -> str:
-        """Return a name that changes with `key`, and with whatever may change the rows."""
+        """Return a cache key that changes with `key`, the files and the reading options."""
         return fingerprint(self.paths, self.sizes, self.versions, self.options, self.defaults, key)
 
     def checked_paths(self) -> list[str]:
-        """Return the paths, once this machine is seen to have the same files as the client."""
+        """Return the paths, after checking that this machine sees the same files as the client."""
         for path, size in zip(self.paths, self.sizes, strict=True):
             with read_errors(path):
                 status = filesystem(path).status(path)
@@ -76,7 +76,7 @@ class Part:
         """Return how the first rows are read, or None if there are none."""
         for chunk in self._chunks():
             inferred = build_corpus(chunk, self.source, self.options, self.defaults).read_options
-            # That they have one label each says nothing of the later rows.
+            # Later rows may have several labels, even if the first rows have one each.
             return replace(inferred, multi_label=inferred.multi_label or self.defaults.multi_label)
         return None
 
@@ -114,7 +114,7 @@ def list_parts(source: Any, options: ReadOptions, defaults: ReadOptions) -> list
 
 
 def resolve_parts(source: Any, options: ReadOptions, defaults: ReadOptions) -> list[Part]:
-    """Return the parts, with the columns, date format and label rules of the first rows for all."""
+    """Return the parts, all with the columns, date format and label rules of the first rows."""
     cluster, parts = current_cluster(), list_parts(source, options, defaults)
     for part in parts:
         if inferred := cluster.fetch(cluster.submit(part.infer_options)):
@@ -125,9 +125,10 @@ def resolve_parts(source: Any, options: ReadOptions, defaults: ReadOptions) -> l
 def map_parts(
     job: Callable[[Part], bytes], parts: list[Part], key: object, description: str
 ) -> list[bytes]:
-    """Return `job` of each part. Outputs stay in the client's cache until all are there.
+    """Return `job` of each part.
 
-    So an interrupted run resumes. `key` must name all else that the outputs depend on.
+    Outputs are cached on the client until all are done, so that an interrupted run can resume.
+    `key` must cover everything that the outputs depend on, other than their parts.
     """
     cache = DiskCache()
     outputs = {index: cache.read(part.fingerprint(key)) for index, part in enumerate(parts)}

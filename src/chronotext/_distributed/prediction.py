@@ -1,6 +1,6 @@
-"""Prediction on a cluster: a worker reads each part and writes its output, whole or not at all.
+"""Prediction on a cluster: a worker reads each part, and writes its output atomically.
 
-A receipt beside each output says what it was made from, so that a second run does only the rest.
+A receipt beside each output records its inputs, so that a second run skips the finished parts.
 """
 
 import os
@@ -60,7 +60,7 @@ class _Job:
         return sibling(self.output, f".{Path(self.output).name}.done")
 
     def earlier_receipt(self) -> _Receipt | None:
-        """Return the receipt of an earlier run, if that did this very job."""
+        """Return the receipt of an earlier run, if that run finished the same job."""
         with suppress(OSError, msgspec.DecodeError):
             with filesystem(self.output).reading(self.receipt_path) as file:
                 receipt = msgspec.json.decode(file.read(), type=_Receipt)
@@ -98,8 +98,8 @@ class _Job:
 def write_parts(write: Write, key: object, parts: list[Part], output: StrPath) -> tuple[int, int]:
     """Write a folder with a file for each part, or one file if `output` is named like one.
 
-    Return the number of rows, and of those that need review. `key` names all that the outputs
-    depend on beside their parts.
+    Return the number of rows, and of those that need review. `key` must cover everything that
+    the outputs depend on, other than their parts.
     """
     if output == "-" or is_stream(output):
         with tempfile.TemporaryDirectory(prefix=".chronotext-", dir=".") as folder:
@@ -139,8 +139,8 @@ def _write_folder(
     names: list[str],
     shown_as: StrPath,
 ) -> list[_Receipt]:
-    # NFS remembers for a while that a name was missing. So the client looks only for receipts that
-    # are listed, workers return the new ones, and shared storage is proved by a name that is new.
+    # NFS caches the absence of a file. So the client opens only the receipts that a listing shows,
+    # workers return new receipts directly, and the marker that tests shared storage has a new name.
     store = filesystem(folder)
     folder = store.absolute(folder)
     marker = join(folder, draft_name("marker"))
@@ -164,7 +164,7 @@ def _write_folder(
         receipts.update(zip((job.output for job in remaining), new_receipts, strict=True))
     with write_errors(shown_as):
         for name in store.list_files(folder):
-            if fnmatchcase(Path(name).name, ".*.????????.part"):  # a marker, or a killed draft
+            if fnmatchcase(Path(name).name, ".*.????????.part"):  # a marker, or an unfinished file
                 store.remove(join(folder, name))
     if not any(receipt.documents for receipt in receipts.values()):
         raise NoRowsError.of(parts[0].source)
@@ -172,7 +172,7 @@ def _write_folder(
 
 
 def _output_names(parts: list[Part]) -> list[str]:
-    """Return each part's name below their common folder. A format that is only read gets `.csv`."""
+    """Return each part's name below their common folder. Unwritable formats get `.csv`."""
     # Without "..", no name can lead out of the output folder.
     paths = [Path(os.path.abspath(part.paths[0])) for part in parts]  # noqa: PTH100
     root = os.path.commonpath([path.parent for path in paths])
@@ -183,7 +183,7 @@ def _output_names(parts: list[Part]) -> list[str]:
 
 
 def _check_folder(folder: StrPath, names: list[str], parts: list[Part]) -> None:
-    """Refuse a folder whose reader would not find each row once, and nothing else."""
+    """Refuse a folder that holds the input or other files, or in which outputs would collide."""
     source, outputs = parts[0].source, set(names)
     if len(outputs) < len(names):
         raise ChronotextError(f"{source}: two parts would have the same output. Rename one.")

@@ -1,4 +1,4 @@
-"""A corpus in two halves: an outline on the client, and the texts in shards on the workers."""
+"""A corpus on a cluster: the texts in shards on the workers, and the rest on the client."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -23,11 +23,11 @@ from chronotext._features.tokens import tokenise
 from chronotext._utils.arrays import Array, Ints, Mask, to_indptr
 from chronotext._utils.progress import note
 
-# From some documents' numbers, in rising order, to a function with which a worker gets their texts.
+# Takes the sorted numbers of documents. Returns a function that loads their texts on a worker.
 Loader = Callable[[Ints], Callable[[], pl.Series]]
 
 SHARD_BYTES = 16 * 2**20
-_DOCUMENT_BYTES = 50  # what a document costs beside its text
+_DOCUMENT_BYTES = 50  # the memory that a document takes in addition to its text
 # A run of consecutive documents is as large as a few shards, and a shard draws on several runs.
 _SHARDS_PER_RUN, _RUNS_PER_SHARD = 4, 16
 _TEXT_PLACEHOLDER = "..."
@@ -42,9 +42,9 @@ class _ChunkOutline(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Outline(Corpus):
-    """A corpus whose texts stay elsewhere: each is a placeholder, or empty if it is unusable.
+    """A corpus without its texts, and with its labels already mapped.
 
-    Its labels are already mapped.
+    Each text is a placeholder, or is empty if the real text is unusable.
     """
 
     numbers: Ints  # each row's position in the whole source, by which `loader` finds its text
@@ -98,7 +98,7 @@ class Outline(Corpus):
             note(f"Documents of under {min_tokens} tokens count as having no text.")
         corpora = [chunk.corpus for chunk in chunks]
         labels = Labels.concatenate([corpus.label_sets for corpus in corpora])
-        # Dates may show their format, and rows their several labels, only in a later chunk.
+        # The date format, or that rows have several labels, may show only in a later chunk.
         inferred: dict[str, Any] = {"multi_label": labels.multi_label}
         for name in ("date_format", "day_first", "whole_number_labels"):
             values = (getattr(corpus.read_options, name) for corpus in corpora)
@@ -125,7 +125,7 @@ class Outline(Corpus):
 
 @dataclass(frozen=True, eq=False)
 class ShardView:
-    """Some of one shard's texts. On a worker, `texts` has become the shard itself."""
+    """Some of one shard's texts. On a worker, the future `texts` is a series."""
 
     texts: Remote
     positions: Ints
@@ -148,7 +148,7 @@ class Shards:
         """Shuffle the texts into shards: files are sorted, and the solver needs a random order.
 
         Splitting each run of documents over every shard would take too many tasks. So a shard
-        draws on a few runs, which lie evenly from the first to the last.
+        takes its documents from a few runs, which are spread evenly over the source.
         """
         cluster, random = current_cluster(), np.random.default_rng(seed)
         offsets = to_indptr(outline.text_sizes + _DOCUMENT_BYTES)
@@ -192,7 +192,7 @@ class Shards:
     def map_rows(
         self, job: Callable[[Dataset], Array], documents: Dataset, description: str
     ) -> Array:
-        """Return what `job`, which gives a row for each document, would give for `documents`."""
+        """Run `job` on each shard's `documents`, and return its rows in the documents' order."""
         views, row_groups = self.split(documents)
         outputs = current_cluster().map(lambda view: job(view.documents()), views, description)
         return np.concatenate(outputs)[np.argsort(np.concatenate(row_groups))]
@@ -217,7 +217,7 @@ def _outline_chunk(corpus: Corpus, label_map: LabelMap, min_tokens: int) -> _Chu
 def _file_loader(
     origins: Sequence[tuple[Part, int]], offsets: Ints, numbers: Ints
 ) -> Callable[[], pl.Series]:
-    """Plan the reading of some texts, given each chunk's part, index there, and first document."""
+    """A `Loader` for files. `origins` has each chunk's part and its index in that part."""
     cuts = np.searchsorted(numbers, offsets)
     needed_chunks = np.flatnonzero(np.diff(cuts)).tolist()
     requests = []

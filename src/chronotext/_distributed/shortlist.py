@@ -34,7 +34,7 @@ _GROUPS_PER_SHARD = 4
 
 @dataclass(frozen=True, eq=False)
 class _Rows:
-    """Rows to learn from, with all that the solver needs of them."""
+    """Training rows, with the values that the solver needs for each."""
 
     matrix: CSRMatrix
     targets: CSRMatrix

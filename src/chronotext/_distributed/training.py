@@ -1,8 +1,8 @@
-"""Fitting on shards that stay on the workers. The client has the days and labels, and steers.
+"""Fitting on shards that stay on the workers. The client holds only the days and labels.
 
-Term statistics are those of one machine, with the shards' counts added up in between. In the SVM,
-each block of sixteen labels visits one shard after another: the descent of one machine in another
-order of rows. Blocks are on different workers, and Dask moves the smaller of block and shard.
+Term statistics are sums of the shards' counts. In the SVM, each block of sixteen labels visits one
+shard after another, which is the same descent as on one machine with the rows in another order.
+Blocks run on different workers, and Dask moves the block or the shard, whichever is smaller.
 """
 
 from collections.abc import Callable, Sequence
@@ -40,8 +40,8 @@ from chronotext._utils.messages import option
 from chronotext._utils.parallel import chunks
 from chronotext._utils.serialisation import State
 
-# Set by hand, to bound memory. Only the commonest terms are kept: in a model, and of each block
-# while the shards' counts are merged.
+# Set by hand, to bound memory. Only the commonest terms are kept. The first limit is for a model,
+# and the second for each block of features while the shards' counts are merged.
 MAX_FEATURES, MAX_TERMS_WHILE_MERGING = 1_000_000, 3_000_000
 
 SolverState = tuple[Floats, Floats]  # a block's weights, and its dual variables on one shard
@@ -173,7 +173,7 @@ class _ShardedSvm:
         route = np.concatenate(epochs).tolist()
         blocks, fitted = chunks(label_count, LANES), list[Remote]()
         with cluster.stage("Fitting", len(blocks) * (2 * len(route) + 1)) as submit:
-            # No more blocks at a time than there are threads: their weights are large.
+            # A block's weights are large, so only one block for each thread is in progress.
             for wave in chunks(len(blocks), cluster.threads):
                 fitted += self._fit_blocks(submit, blocks[wave], shards, route)
         return cluster.submit(Weights.hstack, fitted)

@@ -48,7 +48,7 @@ class TaskResult(Listener):
 
 
 class BroadcastPlugin(WorkerPlugin):  # type: ignore[misc]
-    """Carries a value: the scheduler sends a plugin to each worker once, also to later ones."""
+    """Carries a value to the workers. Dask sends a plugin once to each, even if it joins later."""
 
     def __init__(self, pickled: bytes) -> None:
         self.pickled = pickled

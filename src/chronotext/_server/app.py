@@ -48,9 +48,9 @@ from chronotext._version import __version__
 
 T = TypeVar("T")
 
-# For one text of fewer characters, handing over to a thread takes longer than a linear model does.
+# A linear model predicts a shorter text faster than it could be handed over to a thread.
 _MAX_INLINE_CHARACTERS = 5000
-# A request of more is predicted a chunk at a time, in turns with other large requests.
+# A larger request is predicted a chunk at a time, in turns with other large requests.
 _CHUNK_CHARACTERS = 100_000
 _CHUNK_DOCUMENTS = 250
 _SHUTDOWN_SECONDS = 10  # for the requests that are under way at Ctrl-C or SIGTERM
@@ -194,14 +194,14 @@ def run_server(
                 f"CHRONOTEXT_TOKEN or {option('token')}, or pass {option('no_token', True)}."
             )
         reloader = ModelReloader(path)
-        if settings.min_precision is not None:  # Refuse it, or warn that it is out of reach.
+        if settings.min_precision is not None:  # An unusable precision is reported at the start.
             warn_of_closed_routes(
                 reloader.current.model.router(settings.min_precision, settings.per_label)
             )
         config = uvicorn.Config(
             create_app(reloader, settings),
             http=BoundedConnection,
-            # An access log would hold whatever a caller puts in an address.
+            # An access log would record any private text that a caller puts in a URL.
             access_log=False,
             log_level="warning",
             lifespan="off",

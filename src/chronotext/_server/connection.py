@@ -42,7 +42,7 @@ class BoundedConnection(HttpToolsProtocol):
 
     @property
     def _is_working(self) -> bool:
-        """Whether a whole request has arrived, and its caller is the one who waits."""
+        """Whether a whole request has arrived, and the server is working on its reply."""
         cycle = self.cycle
         return bool(cycle) and not (
             cycle.more_body or cycle.response_complete or self.flow.write_paused

@@ -36,7 +36,7 @@ _WARM_UP_TEXT = "A first text, 第一, fills the look-up tables before a request
 
 
 class LoadedModel:
-    """A model that has been tried, and what it expected of the newest documents."""
+    """A warmed-up model, with the expected counts behind its running estimate."""
 
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -48,7 +48,7 @@ class LoadedModel:
     def info(self) -> dict[str, Any]:
         return describe_model(self.model, _TOP_TERMS).to_dict() | {"explains": self.explains}
 
-    @without_vector_cache()  # A vector tells much of its text, and requests never end.
+    @without_vector_cache()  # Vectors reveal their texts, and would fill the disk.
     def predict(self, documents: Sequence[Document], options: Options) -> list[Reply]:
         """Return the JSON object of each document's prediction."""
         if options.explain and not self.explains:
@@ -150,7 +150,7 @@ def _is_same_task(old: Model, new: Model) -> bool:
 
 
 class ModelReloader:
-    """The newest sound model that a file has held, of the task that the server started with.
+    """Keeps the newest usable model from a file, as long as it is for the same task.
 
     A request takes `current` once and keeps that model to its end, so a swap needs no lock.
     """

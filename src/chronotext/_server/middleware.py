@@ -1,4 +1,4 @@
-"""What every request passes through: its host, its token, its size, and the metrics."""
+"""Checks of every request's host, token and size, and the metrics for Prometheus."""
 
 import hmac
 import re
@@ -20,7 +20,7 @@ from chronotext._server.settings import ServerSettings
 from chronotext._utils.errors import warn
 from chronotext._utils.messages import option, quoted
 
-# Probes and browsers send no token, and these tell nothing of the model but its id.
+# Health probes and browsers send no token. These paths reveal only the model's id.
 OPEN_PATHS = "/", "/health", "/openapi.json"
 CLIENT_CLOSED_REQUEST = 499  # nginx's status for a caller who left before the reply
 
@@ -30,7 +30,7 @@ _LATENCY_BUCKETS = 0.0005, 0.001, 0.0025, 0.01, 0.05, 0.25, 1, 5
 
 
 class Metrics(Collector):
-    """What the server tells Prometheus."""
+    """The server's metrics for Prometheus."""
 
     def __init__(self, reloader: ModelReloader) -> None:
         self.documents = 0
@@ -102,7 +102,7 @@ class GuardMiddleware:
             status = message.get("status", status)
             await send(message)
 
-        # Other paths are a caller's own words, and there is no end to them.
+        # Unknown paths share one label: they may be private, and their number has no bound.
         path = scope["path"] if scope["path"] in self.paths else "other"
         try:
             if self.settings.allowed_hosts:

@@ -13,7 +13,7 @@ from chronotext._utils.messages import option, quoted
 Schema = TypeVar("Schema", bound=BaseModel)
 
 _EXAMPLE = "My token has not worked since Monday."
-_MAX_ERRORS = 1000  # to list more would hold up other callers
+_MAX_ERRORS = 1000  # Listing more would delay other requests.
 _MAX_NORMALISED_BYTES = 33  # of one character, which is U+FDFA
 
 
@@ -41,7 +41,7 @@ class Document(_Strict):
 class Options(_Strict):
     explain: bool = Field(False, strict=True, description="Add the terms that decided.")
     top: Annotated[int, Field(ge=0, le=100, strict=True), BeforeValidator(_float_to_int)] = Field(
-        0, description="Add so many of the likeliest labels."
+        0, description="Add this many of the likeliest labels."
     )
     min_precision: Annotated[float, Field(gt=0, lt=1, strict=True)] | None = Field(
         None, description="Add needs_review, so that the other predictions are this precise."

@@ -1,4 +1,4 @@
-"""What `serve` takes and gives. Importing this needs none of the server's libraries."""
+"""The options and the result of `serve`. Importing this needs none of the server's libraries."""
 
 import re
 from dataclasses import dataclass
@@ -20,8 +20,8 @@ class ServerSettings:
     allowed_hosts: tuple[str, ...] = ()  # With none, a server off loopback answers to any name.
     max_body_mb: int = 5
     max_batch: int = 1000
-    min_precision: float | None = None  # for the requests that name none
-    per_label: bool = False  # likewise
+    min_precision: float | None = None  # the default for requests
+    per_label: bool = False  # the default for requests
 
     def __post_init__(self) -> None:
         check_integer("port", self.port, minimum=0, maximum=65535)
@@ -29,7 +29,7 @@ class ServerSettings:
         check_integer("max_batch", self.max_batch, minimum=1)
         if self.token is not None and not re.fullmatch(r"[!-~]+", self.token):
             raise ChronotextError(
-                f"{option('token')}: is empty or unfit for a header. Use ASCII without spaces."
+                f"{option('token')}: is empty or not valid in a header. Use ASCII without spaces."
             )
 
     @property

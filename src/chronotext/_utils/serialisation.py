@@ -162,7 +162,7 @@ class Stored:
 
     def state(self) -> State:
         """Return the values and arrays that a file holds of this object."""
-        fields = _stored_fields(type(self))
+        fields = _stored_fields(type(self))  # type: ignore[arg-type]
         return {key: _dump(getattr(self, name), hint) for key, name, hint in fields}
 
     @classmethod
@@ -175,7 +175,7 @@ class Stored:
         names = [field.name for field in dataclasses.fields(cls)]  # type: ignore[arg-type]
         values = {name: given.pop(name) for name in names if name in given}
         lengths = dict(given)
-        for key, name, hint in _stored_fields(cls):
+        for key, name, hint in _stored_fields(cls):  # type: ignore[arg-type]
             if name not in values and key in state:
                 values[name] = _load(state[key], hint, key, given, lengths)
         restored = cls(**values)
@@ -186,11 +186,13 @@ class Stored:
         """Refuse loaded values that are wrong in a way that their annotations cannot express."""
 
 
-def _stored_fields(record_type: type) -> list[tuple[str, str, Any]]:
+@cache
+def _stored_fields(record_type: Any) -> list[tuple[str, str, Any]]:
     hints = get_type_hints(record_type, include_extras=True)
     return [(key, name, hints[name]) for key, name in _attributes_by_key(record_type).items()]
 
 
+@cache
 def _unwrap(hint: Any) -> tuple[Any, dict[type, Any], bool]:
     """Return a type without `Annotated` and `| None`, its annotations, and whether it had None."""
     if get_origin(hint) is Annotated:
@@ -216,7 +218,6 @@ def _dump(value: Any, hint: Any) -> Any:
 
 def _load(value: Any, hint: Any, key: str, given: State, lengths: State) -> Any:
     import msgspec
-    import numpy as np
 
     hint, notes, is_optional = _unwrap(hint)
     if value is None and is_optional:
@@ -235,5 +236,6 @@ def _load(value: Any, hint: Any, key: str, given: State, lengths: State) -> Any:
     else:
         value = msgspec.convert(value, hint)
     if within := notes.get(Within):
-        check_stored(np.all((value >= within.low) & (value <= within.high)), key)
+        is_within = (value >= within.low) & (value <= within.high)
+        check_stored(is_within.all() if StoredArray in notes else is_within, key)
     return value
