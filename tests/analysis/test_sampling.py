@@ -5,14 +5,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chronotext import ChronotextError
-from chronotext._analysis.studies.protocol import describe_span, draw_samples
+from chronotext._analysis.studies.protocol import EqualSamples
 from chronotext._data.labels import Labels
 from chronotext._data.splits import PeriodSample, sampled_rows, stratified_rows
 
 
 def samples_of(sizes, per_period=None, min_periods=2, **options):
     dataset, config = yearly.set_up(yearly.table(sizes=sizes), **options)
-    return dataset, *draw_samples(dataset, config, per_period, min_periods, "x")
+    samples = EqualSamples.draw(dataset, config, per_period, min_periods, "x")
+    return dataset, samples.periods, samples.left_out
 
 
 @given(st.lists(st.sampled_from("aaaabbc"), min_size=1, max_size=80), st.data())
@@ -70,4 +71,4 @@ def test_too_few_periods_get_a_remedy(per_period, min_periods, message):
 )
 def test_periods_are_described_in_units_of_time(days, words):
     sample = PeriodSample("", 0, 0, days, None, slice(0))
-    assert describe_span([sample], 3) == words
+    assert EqualSamples(None, [sample], []).span(3) == words

@@ -13,6 +13,7 @@ from chronotext._analysis.label_changes import LabelChange, current_labels
 from chronotext._analysis.label_noise import estimate_label_noise
 from chronotext._data.corpus import Corpus, check_labels
 from chronotext._data.dates import date_of
+from chronotext._evaluation.confusions import shorten
 from chronotext._features.dataset import Dataset
 from chronotext._io.write import table_writer, with_new_columns
 from chronotext._model.backtester import Backtester
@@ -155,7 +156,14 @@ class Audit(Result):
         if self.suspects:
             columns = "row", "label", "suggested", "reason", "probability", "text"
             rows: Sequence[Sequence[object]] = [
-                (s.row, s.label, s.suggested, s.reason, s.probability, _shorten(s.text))
+                (
+                    s.row,
+                    s.label,
+                    s.suggested,
+                    s.reason,
+                    s.probability,
+                    shorten(s.text, _SHOWN_LENGTH),
+                )
                 for s in self.suspects[:_ROWS_SHOWN]
             ]
             note = f"The sheet ({option('output')}) has {pluralise(len(self.suspects), 'row')}."
@@ -169,7 +177,7 @@ class Audit(Result):
                 (
                     len(duplicate.rows),
                     ", ".join(f"{name} ({count})" for name, count in duplicate.labels.items()),
-                    _shorten(duplicate.text),
+                    shorten(duplicate.text, _SHOWN_LENGTH),
                 )
                 for duplicate in self.duplicates
             ]
@@ -357,8 +365,3 @@ def _describe_leak(leak: Leak) -> str:
         f"{quote_all(leak.labels, 3)}; by chance {leak.by_chance:.0%} would. If new texts will "
         "not, remove it before training, or the scores will flatter the model."
     )
-
-
-def _shorten(text: str) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= _SHOWN_LENGTH else f"{line[: _SHOWN_LENGTH - 3]}..."

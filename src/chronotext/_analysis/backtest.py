@@ -40,6 +40,7 @@ from chronotext._evaluation.scores import (
     Scores,
     label_chart,
     label_tables,
+    period_chart,
     period_table,
     scores_by_label,
     scores_by_period,
@@ -53,7 +54,7 @@ from chronotext._methods.registry import describe_method
 from chronotext._model.backtester import Backtester
 from chronotext._model.config import TrainConfig
 from chronotext._utils.arrays import Ints
-from chronotext._utils.charts import Chart, ChartedResult, LineChart
+from chronotext._utils.charts import Chart, ChartedResult
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.results import Section, Table
 
@@ -120,22 +121,20 @@ class Backtest(ChartedResult):
         return with_new_columns(self._table[pooled.rows], columns)
 
     def charts(self) -> list[Chart]:
-        by_period = LineChart(
-            "Score by period",
-            "Each point was scored by a model that had seen only earlier documents. The distance "
+        return [self.score_chart(), label_chart(self.labels), *confusion_charts(self.confusions)]
+
+    def score_chart(self, forecast: Forecast | None = None) -> Chart:
+        """Return the chart of the score by period, followed by any `forecast`."""
+        return period_chart(
+            self.periods,
+            self.metric,
+            "trained on the past",
+            "Each period was scored by a model that had seen only earlier documents. The distance "
             "to the dashed line is what a random split would have hidden.",
-            x=[row.period for row in self.periods],
-            series={
-                f"{self.method}, trained on the past": [
-                    None if row.thin else getattr(row, self.metric) for row in self.periods
-                ]
-            },
-            baseline=[self.random_split_score] * len(self.periods),
-            baseline_name="what a random split claims",
-            y_title=METRICS[self.metric],
-            number_format=".3f",
+            baseline=("what a random split claims", self.random_split_score),
+            forecast=forecast,
+            with_next=True,
         )
-        return [by_period, label_chart(self.labels), *confusion_charts(self.confusions)]
 
     def records(self) -> Sequence[object]:
         return self.folds
@@ -278,9 +277,8 @@ def _count_duplicates(split: Split) -> int:
 
 
 def _fold_scores(train: Dataset, fold: OutOfTimePredictions, metric: str) -> FoldScores:
-    scores = scores_of(fold.counts(), metric)
     return FoldScores(
-        **scores,
+        **scores_of(fold.counts().score, metric),
         score=fold.score(metric),
         chosen=fold.method,
         train_documents=len(train),

@@ -10,6 +10,7 @@ from typing import Annotated
 
 import numpy as np
 
+from chronotext._analysis.drift.dataset import group_sums
 from chronotext._features.strings import StringArray
 from chronotext._features.tokens import Tokens
 from chronotext._utils.arrays import Floats, Ints, Mask
@@ -98,7 +99,7 @@ class _Uses:
             contexts[inside] += by_word[ids[positions[inside] + offset]]
 
         sizes = np.bincount(tested)[:, None]
-        contexts -= (_sum_rows(contexts, tested, len(word_ids)) / sizes)[tested]
+        contexts -= (group_sums(contexts, tested, len(word_ids)) / sizes)[tested]
         contexts /= np.sqrt(np.bincount(tested, (contexts**2).sum(1)).clip(1e-30))[tested, None]
         return cls(word_ids, counts[word_ids] >= MIN_USES, tested, documents[positions], contexts)
 
@@ -125,7 +126,7 @@ class _Uses:
         shape = len(self.word_ids), int(period_ids.max()) + 1
         cells = np.ravel_multi_index((self.tested, period_ids[self.documents]), shape)
         counts = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape).astype(float)
-        sums = _sum_rows(self.contexts, cells, counts.size).reshape(*shape, self.contexts.shape[1])
+        sums = group_sums(self.contexts, cells, counts.size).reshape(*shape, self.contexts.shape[1])
         shifts = sums / counts.clip(1)[..., None]
         common = sums.sum(0) / counts.sum(0).clip(1)[:, None]
         slopes = np.einsum("wpd,pd->w", sums, common) / (counts @ (common**2).sum(1)).clip(1e-12)
@@ -149,10 +150,3 @@ def _context_weights(counts: Floats) -> Floats:
     expected = np.outer(totals, counts.sum(0) / counts.sum())
     is_stable = (counts >= _MIN_RATE_RATIO * expected).all(1) & (totals >= MIN_USES)
     return np.asarray(is_stable / np.sqrt(totals.clip(1)), np.float32)
-
-
-def _sum_rows(rows: Floats, groups: Ints, group_count: int) -> Floats:
-    from scipy.sparse import csc_array
-
-    entries = np.ones(len(groups), np.float32), groups, np.arange(len(groups) + 1)
-    return np.asarray(csc_array(entries, shape=(group_count, len(groups))) @ rows)

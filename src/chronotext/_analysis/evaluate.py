@@ -39,6 +39,7 @@ from chronotext._evaluation.scores import (
     label_chart,
     label_tables,
     level_table,
+    period_chart,
     period_table,
     scores_by_label,
     scores_by_period,
@@ -174,19 +175,13 @@ class Evaluation(Scores, ChartedResult):
         return charts
 
     def _period_chart(self) -> Chart:
-        scores = [None if row.thin else getattr(row, self.metric) for row in self.periods]
-        chart = LineChart(
-            "Score by period",
-            "A line that falls means that the model is going stale. Thin periods are left out.",
-            x=[row.period for row in self.periods],
-            series={METRICS[self.metric]: scores},
-            y_title=METRICS[self.metric],
-            number_format=".3f",
+        caption = (
+            "A line that falls means that the model is going stale. Thin periods are left out."
         )
-        if self.forecast is None or self.forecast.metric != self.metric:
-            return chart
-        band = [self.forecast.low] * len(scores), [self.forecast.high] * len(scores)
-        return replace(chart, band=band, band_name="the forecast's interval")
+        forecast = self.forecast if self.forecast and self.forecast.metric == self.metric else None
+        return period_chart(
+            self.periods, self.metric, METRICS[self.metric], caption, forecast=forecast
+        )
 
     def _against_forecast(self, forecast: Forecast) -> str:
         score, place = getattr(self, forecast.metric), "inside"
@@ -241,7 +236,7 @@ def evaluate_model(
     labels = scores_by_label(truth, predicted)
     shown = _metrics_shown(model, metric)
     return Evaluation(
-        **scores_of(predictions.counts(), *shown),
+        **scores_of(predictions.counts().score, *shown),
         documents=len(corpus),
         metric=metric,
         intervals=score_intervals(predictions, shown),
@@ -335,7 +330,7 @@ def _level_scores(
         given = counts.predicted.sum()
         rows.append(
             LevelScores(
-                **scores_of(each.counts(), *metrics),
+                **scores_of(each.counts().score, *metrics),
                 level=hierarchy.level_name(index + 1),
                 labels=len(each.predicted.names),
                 coverage=float(is_routed.mean()) if routes else None,

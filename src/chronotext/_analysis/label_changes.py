@@ -73,17 +73,11 @@ class CurrentLabels:
 
 
 @dataclass(frozen=True)
-class _Candidate:
+class _SuspectedChange:
     g: float
     old: int
     new: int
     row: int  # the first of the new practice
-
-
-@dataclass(frozen=True, eq=False)
-class _CrossPredictions:
-    best: Ints  # each row's best label; -1 for a document with no known word
-    scores: Floats  # each row's score for one label
 
 
 def current_labels(dataset: Dataset, context: FitContext) -> CurrentLabels:
@@ -122,16 +116,16 @@ def current_labels(dataset: Dataset, context: FitContext) -> CurrentLabels:
     return CurrentLabels(current.reindex(labels.names), probability, changes)
 
 
-def _find_candidates(dataset: Dataset, context: FitContext) -> list[_Candidate]:
+def _find_candidates(dataset: Dataset, context: FitContext) -> list[_SuspectedChange]:
     """Return the strongest change points in the groups that today's classifiers form."""
     labels, days = dataset.labels, dataset.days
-    best: dict[tuple[int, int], _Candidate] = {}
+    best: dict[tuple[int, int], _SuspectedChange] = {}
     for share in _RECENT_SHARES:
         recent = np.arange(len(dataset))[newest_rows(days, share)]
         if len(recent) < _FOLDS * _MIN_ROWS:
             continue
         training = recent[evenly_spaced(len(recent), _MAX_RECENT_ROWS)]
-        predicted = _cross_predict(dataset, training, context).best
+        predicted, _ = _cross_predict(dataset, training, context)
         for new in np.unique(predicted[predicted >= 0]).tolist():
             rows = np.flatnonzero(predicted == new)
             group = labels.take(rows)
@@ -143,14 +137,14 @@ def _find_candidates(dataset: Dataset, context: FitContext) -> list[_Candidate]:
                 g, position = _change_point(has_old[either], days[rows[either]])
                 if g >= _MIN_G and g > (best[old, new].g if (old, new) in best else 0):
                     row = _refine(labels, days, old, new, rows[either][[position - 1, position]])
-                    best[old, new] = _Candidate(g, old, new, row)
+                    best[old, new] = _SuspectedChange(g, old, new, row)
     strongest = sorted(best.values(), key=lambda candidate: -candidate.g)[:_MAX_CANDIDATES]
     known = {(candidate.old, candidate.new) for candidate in strongest}
     handovers = [each for each in _handovers(labels, days) if (each.old, each.new) not in known]
     return strongest + sorted(handovers, key=lambda candidate: -candidate.g)[:_MAX_HANDOVERS]
 
 
-def _handovers(labels: Labels, days: Ints) -> Iterator[_Candidate]:
+def _handovers(labels: Labels, days: Ints) -> Iterator[_SuspectedChange]:
     """Yield the labels that end as one of a similar rate begins, however hard they are to learn."""
     counts, last_row = labels.counts(), len(labels) - 1
     by_label = np.split(labels.row_indices[np.argsort(labels.ids, kind="stable")], counts.cumsum())
@@ -168,7 +162,9 @@ def _handovers(labels: Labels, days: Ints) -> Iterator[_Candidate]:
                 rows = np.setxor1d(by_label[old], by_label[new])
                 g, position = _change_point(np.isin(rows, by_label[old]), days[rows])
                 if g >= _MIN_G:
-                    yield _Candidate(g, old, new, int(np.searchsorted(days, days[rows[position]])))
+                    yield _SuspectedChange(
+                        g, old, new, int(np.searchsorted(days, days[rows[position]]))
+                    )
 
 
 def _end_of(rows: Ints, count: int) -> tuple[int, float] | None:
@@ -213,7 +209,7 @@ def _refine(labels: Labels, days: Ints, old: int, new: int, bounds: Ints) -> int
 
 
 def _confirm(
-    dataset: Dataset, candidate: _Candidate, context: FitContext
+    dataset: Dataset, candidate: _SuspectedChange, context: FitContext
 ) -> tuple[Mask, float, bool] | None:
     """Return the outdated rows, the confidence, and whether it is a rename; None if no change."""
     has_old = _has_label(dataset.labels, candidate.old)
@@ -229,19 +225,23 @@ def _confirm(
     # Each label's share on the wrong side of the date, against its share on the right side.
     remaining = (old_after.sum() + 0.5) / is_later.sum() / old_before[~is_later].mean()
     premature = new_before[~is_later].mean() / new_after[is_later].mean()
-    old_side = _cross_predict(dataset, _class_sample(classes, ~is_later), context, _OLD)
+    best_by_old, old_scores = _cross_predict(
+        dataset, _class_sample(classes, ~is_later), context, _OLD
+    )
     others_before, others_after = (classes == _OTHER) & ~is_later, (classes == _OTHER) & is_later
     is_handover = max(remaining, premature) <= _HANDOVER_SHARE
     if is_handover:
-        forward = _transfer(old_side.scores, old_before, new_after, others_before, others_after)
+        forward = _transfer(old_scores, old_before, new_after, others_before, others_after)
         if not forward:
             return None
-    elif not _is_confused(old_side.best == _OLD, new_after, new_before, others_after):
+    elif not _is_confused(best_by_old == _OLD, new_after, new_before, others_after):
         return None
-    new_side = _cross_predict(dataset, _class_sample(classes, is_later), context, _NEW)
-    looks_new = new_side.best == _NEW
+    best_by_new, new_scores = _cross_predict(
+        dataset, _class_sample(classes, is_later), context, _NEW
+    )
+    looks_new = best_by_new == _NEW
     if is_handover:
-        backward = _transfer(new_side.scores, new_after, old_before, others_after, others_before)
+        backward = _transfer(new_scores, new_after, old_before, others_after, others_before)
         # After a split or a merge, the one label's rows still all look like the other's.
         if not backward or max(forward, backward) < _MIN_TRANSFER:
             return None
@@ -299,8 +299,11 @@ def _class_sample(classes: Ints, available: Mask) -> Ints:
 
 def _cross_predict(
     dataset: Dataset, training: Ints, context: FitContext, label: int = 0
-) -> _CrossPredictions:
-    """Predict each row, and score it for `label`, by a model of the other `training` rows."""
+) -> tuple[Ints, Floats]:
+    """Return each row's best label and its score for `label`, by cross-validation on `training`.
+
+    The best label is -1 for a document with no known word.
+    """
     predicted, label_scores = np.full(len(dataset), -1), np.zeros(len(dataset))
     is_training = np.isin(np.arange(len(dataset)), training)
     for train_rows, test_rows in cross_validation_folds(len(dataset), _FOLDS, context.seed):
@@ -316,7 +319,7 @@ def _cross_predict(
             best = np.where(is_learned, scores, -np.inf).argmax(1)
             predicted[test_rows[part]] = np.where(np.isnan(scores[:, 0]), -1, best)
             label_scores[test_rows[part]] = np.nan_to_num(scores[:, label], posinf=0, neginf=0)
-    return _CrossPredictions(predicted, label_scores)
+    return predicted, label_scores
 
 
 def _has_label(labels: Labels, label: int) -> Mask:

@@ -70,7 +70,7 @@ class LabelNoise:
 
 
 @dataclass(frozen=True, eq=False)
-class _Candidates:
+class _LikelyLabels:
     """Each document's likeliest labels, and its given ones. Arrays are documents x candidates."""
 
     ids: Ints
@@ -102,10 +102,10 @@ def estimate_label_noise(
 
 def _out_of_fold_candidates(
     dataset: Dataset, methods: Sequence[Method], context: FitContext
-) -> _Candidates:
+) -> _LikelyLabels:
     count, label_count = len(dataset), len(dataset.labels.names)
     width = min(label_count, _MAX_CANDIDATES)
-    candidates = _Candidates(
+    candidates = _LikelyLabels(
         ids=np.zeros((count, width), np.int32),
         is_given=np.zeros((count, width), np.bool_),
         scores=np.zeros((count, width, len(methods)), np.float32),
@@ -152,7 +152,7 @@ def _out_of_fold_candidates(
     return candidates
 
 
-def _stacked_features(dataset: Dataset, candidates: _Candidates, seed: int) -> Floats:
+def _stacked_features(dataset: Dataset, candidates: _LikelyLabels, seed: int) -> Floats:
     """Return documents x candidates x features, standardised, with the intercept last."""
     labels, ids = dataset.labels, candidates.ids
     # A document's own label must not show in its features, even through the overall shares.
@@ -257,7 +257,7 @@ class _NoiseModel:
         logits = np.einsum("dcf,f->dc", features, self.weights.astype(np.float32)).astype(float)
         return np.asarray(expit(logits) if self.multi_label else softmax(logits, axis=1))
 
-    def error_probabilities(self, probabilities: Floats, candidates: _Candidates) -> Floats:
+    def error_probabilities(self, probabilities: Floats, candidates: _LikelyLabels) -> Floats:
         """Return, for each candidate, the probability that noise added or removed it."""
         addition, removal = self.addition_rates[candidates.ids], self.removal_rates[candidates.ids]
         added, kept = (1 - probabilities) * addition, probabilities * (1 - removal)
@@ -265,7 +265,7 @@ class _NoiseModel:
         if_not_given = removed / (removed + absent) if self.multi_label else 0
         return np.where(candidates.is_given, added / (added + kept), if_not_given)
 
-    def fit(self, features: Floats, candidates: _Candidates) -> None:
+    def fit(self, features: Floats, candidates: _LikelyLabels) -> None:
         """Choose the weights that maximise the likelihood of the given, noisy labels."""
         natural = np.flatnonzero(candidates.is_natural)
         rows = natural[evenly_spaced(len(natural), _MAX_FITTED_CELLS // features.shape[1])]
@@ -292,7 +292,7 @@ class _NoiseModel:
 
 
 def _suggest(
-    labels: Labels, candidates: _Candidates, probabilities: Floats, errors: Floats
+    labels: Labels, candidates: _LikelyLabels, probabilities: Floats, errors: Floats
 ) -> Labels:
     """Return the best other label; with several, the given ones with the likely errors undone."""
     rows = np.arange(len(labels))

@@ -32,7 +32,7 @@ _EXAMPLE_COUNT, _EXAMPLE_LENGTH, _EXAMPLE_LENGTH_SHOWN = 3, 200, 110
 
 
 @dataclass(frozen=True)
-class Example:
+class ExampleDocument:
     """A document that shows a mistake."""
 
     row: int | None
@@ -43,12 +43,12 @@ class Example:
     """The beginning of its text."""
 
     @classmethod
-    def of(cls, text: str, day: int, row: int | None) -> "Example":
+    def of(cls, text: str, day: int, row: int | None) -> "ExampleDocument":
         """Return the example of a document, with its text shortened to one line."""
-        return cls(row, None if day == NO_DAY else date_of(day), _shorten(text, _EXAMPLE_LENGTH))
+        return cls(row, None if day == NO_DAY else date_of(day), shorten(text, _EXAMPLE_LENGTH))
 
     def __str__(self) -> str:
-        text = _shorten(self.text, _EXAMPLE_LENGTH_SHOWN)
+        text = shorten(self.text, _EXAMPLE_LENGTH_SHOWN)
         return text if self.row is None else f"row {self.row}: {text}"
 
 
@@ -68,7 +68,7 @@ class Confusion:
     """Their share of the older half of all documents, and of the newer. NaN without dates."""
     growing: bool
     """Whether that share rose significantly, allowing for the number of confusions tested."""
-    examples: list[Example]
+    examples: list[ExampleDocument]
     """The newest of them."""
 
 
@@ -120,7 +120,7 @@ def find_confusions(
         for member in members[np.argsort(days[members], kind="stable")[::-1][:_EXAMPLE_COUNT]]:
             row = int(predictions.rows[member])
             number = None if row_numbers is None else int(row_numbers[row])
-            examples.append(Example.of(texts[row], days[member], number))
+            examples.append(ExampleDocument.of(texts[row], days[member], number))
         true, predicted = pairs[index]
         confusions.append(
             Confusion(
@@ -222,7 +222,8 @@ def _rise_z(earlier: float, later: float, earlier_size: int, later_size: int) ->
     return rise / math.sqrt(max(pooled * (1 - pooled), 1e-12) * inverse_sizes)
 
 
-def _shorten(text: str, length: int) -> str:
+def shorten(text: str, length: int) -> str:
+    """Return the beginning of a text on one line."""
     line = " ".join(text[: 4 * length].split())
     return line if len(line) <= length else f"{line[: length - 3]}..."
 

@@ -8,11 +8,12 @@ from chronotext._data.dates import NO_DAY
 from chronotext._data.labels import Labels
 from chronotext._data.periods import PeriodSpec
 from chronotext._data.splits import merge_thin, thin_periods
+from chronotext._evaluation.forecast import Forecast
 from chronotext._evaluation.metrics import METRICS, ConfusionCounts
 from chronotext._evaluation.ranking import RANKING_METRICS
 from chronotext._evaluation.significance import wilson_interval
 from chronotext._utils.arrays import Ints
-from chronotext._utils.charts import BarChart, Chart
+from chronotext._utils.charts import BarChart, Chart, LineChart
 from chronotext._utils.messages import quote_all
 from chronotext._utils.results import Table
 from chronotext._utils.serialisation import json_keys
@@ -100,13 +101,8 @@ class LabelScores:
     """The ends of the 95 % interval of its F1."""
 
 
-def scores_of(counts: ConfusionCounts, *metrics: str) -> dict[str, Any]:
-    """Return the fields of a `Scores`, with any of `metrics` that are ranking metrics."""
-    return score_fields(counts.score, *metrics)
-
-
-def score_fields(score: Callable[[str], float], *metrics: str) -> dict[str, Any]:
-    """Do what `scores_of` does, with a function that gives each metric's score."""
+def scores_of(score: Callable[[str], float], *metrics: str) -> dict[str, Any]:
+    """Return the fields of a `Scores`: the standard metrics, and any ranking `metrics`."""
     ranking = {metric: score(metric) for metric in metrics if metric in RANKING_METRICS}
     return {metric: score(metric) for metric in METRICS} | {"ranking": ranking}
 
@@ -126,7 +122,7 @@ def scores_by_period(
     thin = set(thin_periods(days, periods))
     return [
         PeriodScores(
-            **scores_of(counts.take(index), metric),
+            **scores_of(counts.take(index).score, metric),
             period=name,
             documents=int(counts.documents[index]),
             thin=index in thin,
@@ -176,6 +172,40 @@ def period_table(rows: list[PeriodScores]) -> Table:
     note = "* Too few documents to judge." if any(row.thin for row in rows) else ""
     names = [METRICS[metric] for metric in (rows[0].metrics() if rows else METRICS)]
     return Table("By period", ("period", "documents", *names), cells, note)
+
+
+def period_chart(
+    rows: list[PeriodScores],
+    metric: str,
+    name: str,
+    caption: str,
+    *,
+    baseline: tuple[str, float] | None = None,
+    forecast: Forecast | None = None,
+    with_next: bool = False,
+) -> Chart:
+    """Return a chart of the score by period, in which thin periods are gaps.
+
+    A named `baseline` is a dashed line, and the interval of `forecast` is a band. `with_next` adds
+    the forecast as a further point.
+    """
+    x = [row.period for row in rows]
+    series = {name: [None if row.thin else getattr(row, metric) for row in rows]}
+    if forecast and with_next:
+        x.append("next")
+        series = {name: [*series[name], None], "forecast": [*[None] * len(rows), forecast.score]}
+    return LineChart(
+        title="Score by period",
+        caption=caption,
+        x=x,
+        series=series,
+        baseline=[baseline[1]] * len(x) if baseline else None,
+        baseline_name=baseline[0] if baseline else "",
+        band=([forecast.low] * len(x), [forecast.high] * len(x)) if forecast else None,
+        band_name="the forecast's 90 % interval",
+        y_title=METRICS[metric],
+        number_format=".3f",
+    )
 
 
 def level_table(rows: list[LevelScores], metric: str) -> Table:

@@ -7,33 +7,21 @@ from itertools import compress
 import numpy as np
 
 from chronotext._analysis.audit import Audit
-from chronotext._analysis.backtest import Backtest
-from chronotext._analysis.drift.results import LabelWords
 from chronotext._analysis.drift.summary import Drift, no_labels_note
+from chronotext._analysis.drift.word_results import LabelWords
 from chronotext._evaluation.confusions import confusion_charts, confusion_tables
-from chronotext._evaluation.forecast import Forecast
-from chronotext._evaluation.metrics import METRICS
-from chronotext._evaluation.scores import LabelScores, label_chart, label_tables
+from chronotext._evaluation.scores import LabelScores, label_chart, label_tables, period_chart
 from chronotext._model.model import Model
 from chronotext._monitoring.plan.result import Plan
 from chronotext._report.findings import Findings, Performance
 from chronotext._report.opening import answers, explain_metric
-from chronotext._report.page import (
-    Chooser,
-    Details,
-    Gallery,
-    Item,
-    Page,
-    filled_parts,
-    without_empty,
-)
+from chronotext._report.page import Chooser, Details, Gallery, Item, Page, without_empty
 from chronotext._report.papers import paper_items
-from chronotext._utils.charts import Chart, LineChart, Values
+from chronotext._utils.charts import LineChart
 from chronotext._utils.messages import command_name, format_points, option, pluralise
 from chronotext._utils.results import Table
 
 _COVERAGES = np.linspace(0.1, 1, 10)
-_BAND_NAME = "the forecast's 90 % interval"
 _QUOTING_COLUMNS = "text", "example", "newest example"
 
 
@@ -55,7 +43,7 @@ def card_page(findings: Findings, title: str, examples: bool) -> Page:
     if not examples:
         contents = {heading: _without_quotes(items) for heading, items in contents.items()}
     note = explain_metric(model.history.metric) if model else ""
-    return Page(title, drift.describe(), answers(findings), filled_parts(contents), note)
+    return Page(title, drift.describe(), answers(findings), contents, note)
 
 
 def _without_quotes(items: Sequence[Item]) -> list[Item]:
@@ -85,9 +73,20 @@ def _score_items(findings: Findings) -> list[Item]:
     model, backtest, forecast = findings.model, findings.backtest, findings.forecast
     items: list[Item] = []
     if backtest:
-        items.append(_backtest_chart(backtest, forecast))
-    elif findings.performance:
-        items.append(_later_chart(findings.performance, forecast))
+        items.append(backtest.score_chart(forecast))
+    elif (later := findings.performance) and later.score is not None:
+        caption = "The model's score on the documents that are later than its training data."
+        baseline = "on all of them", later.score
+        items.append(
+            period_chart(
+                later.periods,
+                later.metric,
+                "this model",
+                caption,
+                baseline=baseline,
+                forecast=forecast,
+            )
+        )
     if model is None:
         return items
     sentences = []
@@ -123,50 +122,6 @@ def _describe_model(model: Model, is_given: bool) -> str:
     if history.updates:
         text += f", and has had {pluralise(len(history.updates), 'update')}"
     return f"{text}."
-
-
-def _backtest_chart(backtest: Backtest, forecast: Forecast | None) -> Chart:
-    performance = Performance.of_backtest(backtest)
-    x, scores = [row.period for row in performance.periods], performance.period_scores()
-    series = {"trained on the past": scores}
-    if forecast:
-        x.append("next")
-        series = {
-            "trained on the past": [*scores, None],
-            "forecast": [*[None] * len(scores), forecast.score],
-        }
-    return LineChart(
-        title="Score by period",
-        caption="Each period was scored by a model that had seen only earlier documents.",
-        x=x,
-        series=series,
-        baseline=[backtest.random_split_score] * len(x),
-        baseline_name="what a random split claims",
-        band=_forecast_band(forecast, len(x)),
-        band_name=_BAND_NAME,
-        y_title=METRICS[backtest.metric],
-        number_format=".3f",
-    )
-
-
-def _later_chart(performance: Performance, forecast: Forecast | None) -> Chart:
-    count = len(performance.periods)
-    return LineChart(
-        title="Score by period",
-        caption="The model's score on the documents that are later than all that it has learned.",
-        x=[row.period for row in performance.periods],
-        series={"this model": performance.period_scores()},
-        baseline=[performance.score] * count,
-        baseline_name="on all of them",
-        band=_forecast_band(forecast, count),
-        band_name=_BAND_NAME,
-        y_title=METRICS[performance.metric],
-        number_format=".3f",
-    )
-
-
-def _forecast_band(forecast: Forecast | None, count: int) -> tuple[Values, Values] | None:
-    return ([forecast.low] * count, [forecast.high] * count) if forecast else None
 
 
 def _plan_items(plan: Plan | None) -> list[Item]:
@@ -231,7 +186,7 @@ def _audit_items(audit: Audit | None) -> list[Item]:
 
 
 def _drift_items(drift: Drift) -> list[Item]:
-    words = drift.words
+    words, groups = drift.words, drift.words.groups()
     trend = "The share of each period's documents that hold the word."
     change = "Of the documents that hold the word, the share with its old and with its new label."
     return [
@@ -240,9 +195,7 @@ def _drift_items(drift: Drift) -> list[Item]:
         drift.verdict.table(),
         *(drift.shares.charts() if drift.shares else []),
         f"For the words, {words.late} is compared with {words.early}.",
-        Gallery("Rising words", trend, words.trend_charts(words.rising_terms)),
-        Gallery("Falling words", trend, words.trend_charts(words.falling_terms)),
-        Gallery("Words that changed label", change, words.label_change_charts()),
+        *map(Gallery, groups, (trend, trend, change), groups.values()),
         *words.absences(),
     ]
 

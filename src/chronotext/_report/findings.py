@@ -7,14 +7,14 @@ from typing import TypeVar
 from chronotext._analysis.audit import Audit, audit_corpus
 from chronotext._analysis.backtest import Backtest, run_backtest
 from chronotext._analysis.drift.analyzer import DriftAnalyzer
-from chronotext._analysis.drift.results import LabelWords
 from chronotext._analysis.drift.summary import Drift
+from chronotext._analysis.drift.word_results import LabelWords
 from chronotext._analysis.drift.words import label_words
 from chronotext._analysis.studies.ageing import AgeingStudy, ageing_study
+from chronotext._analysis.studies.protocol import for_prepared_corpus
 from chronotext._analysis.studies.window import WindowStudy, window_study
 from chronotext._data.corpus import Corpus
 from chronotext._data.dates import day_of
-from chronotext._data.label_map import LabelMap
 from chronotext._data.splits import fullest_sample_size
 from chronotext._evaluation.confusions import Confusion, find_confusions
 from chronotext._evaluation.forecast import Forecast
@@ -71,10 +71,6 @@ class Performance:
             confusions=backtest.confusions,
         )
 
-    def period_scores(self) -> list[float | None]:
-        """Return each period's score in `metric`, or None where it has too few documents."""
-        return [None if row.thin else getattr(row, self.metric) for row in self.periods]
-
 
 @dataclass(frozen=True, eq=False)
 class Findings:
@@ -110,8 +106,8 @@ def gather_findings(
     findings = Findings(analyzer.run_all(), model, model is not None, performance)
     if not analyzer.labelled:
         return findings
-    # The analyzer has mapped the labels and left out short texts, which must happen only once.
-    return _study_labels(findings, analyzer, replace(config, label_map=LabelMap(), min_tokens=0))
+    # The analyzer has mapped the labels and left out the short texts.
+    return _study_labels(findings, analyzer, for_prepared_corpus(config))
 
 
 def _study_labels(findings: Findings, analyzer: DriftAnalyzer, config: TrainConfig) -> Findings:

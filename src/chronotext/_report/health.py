@@ -1,7 +1,7 @@
 """The page of `monitor`."""
 
 from chronotext._monitoring.health import Health
-from chronotext._report.page import Item, Page, filled_parts
+from chronotext._report.page import Item, Page
 from chronotext._utils.results import Table
 
 
@@ -17,4 +17,4 @@ def health_page(health: Health, model: str, data: str) -> Page:
         "Labels": [health.share_chart(), health.share_table()],
         "New topics": [health.topic_table()],
     }
-    return Page(f"Health of {model}", f"Judged on {data}", health.summary(), filled_parts(contents))
+    return Page(f"Health of {model}", f"Judged on {data}", health.summary(), contents)

@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
@@ -50,22 +50,20 @@ Item = str | Table | Chart | Gallery | Details | Chooser
 
 
 @dataclass(frozen=True)
-class Part:
-    """A section of a page."""
-
-    heading: str
-    items: Sequence[Item]
-
-
-@dataclass(frozen=True)
 class Page:
     """One HTML file that makes no request. Its `lead` is sentences, or answers by question."""
 
     title: str
     subtitle: str
     lead: Sequence[str] | Mapping[str, str]
-    parts: Sequence[Part]
+    contents: Mapping[str, Sequence[Item]]  # by heading
     lead_note: str = ""
+
+    @cached_property
+    def parts(self) -> dict[str, list[Item]]:
+        """The contents without empty items, under the headings that have anything to show."""
+        parts = {heading: without_empty(items) for heading, items in self.contents.items()}
+        return {heading: items for heading, items in parts.items() if items}
 
     def to_html(self) -> str:
         template = _templates().get_template("page.html")
@@ -83,13 +81,7 @@ class Page:
 
     def charts(self) -> list[Chart]:
         """Return the full-sized charts, including the folded ones."""
-        return [chart for part in self.parts for chart in _charts(part.items)]
-
-
-def filled_parts(contents: Mapping[str, Iterable[Item]]) -> list[Part]:
-    """Return a part for each heading that has anything to show."""
-    parts = (Part(heading, without_empty(items)) for heading, items in contents.items())
-    return [part for part in parts if part.items]
+        return [chart for items in self.parts.values() for chart in _charts(items)]
 
 
 def without_empty(items: Iterable[Item]) -> list[Item]:

@@ -31,7 +31,7 @@ Methods = (
 
 
 @dataclass(frozen=True)
-class Candidate:
+class ComparedMethod:
     """A method in a comparison, under the name that the user gave it."""
 
     name: str
@@ -53,7 +53,7 @@ def make_candidates(
     embeddings: Names = None,
     settings: Mapping[str, object] | None = None,
     encoder: str | None = None,
-) -> list[Candidate]:
+) -> list[ComparedMethod]:
     """Build the methods to compare. A slip is refused before any data is read.
 
     A setting goes to every method that has it, or as `ntam.epochs` to that one alone. Each method
@@ -80,7 +80,7 @@ def make_candidates(
     candidates = []
     for title, name in entries.items():
         if not isinstance(name, str):
-            candidates.append(Candidate(title, EstimatorMethod.of(name, title)))
+            candidates.append(ComparedMethod(title, EstimatorMethod.of(name, title)))
             continue
         values = {field: settings[key] for key in keys if (field := _setting_of(name, key))}
         if encoder is not None and _setting_of(name, "encoder"):
@@ -88,9 +88,9 @@ def make_candidates(
         if kinds and _setting_of(name, "embedding"):
             for kind in kinds:
                 method = make_method(name, values | {"embedding": kind})
-                candidates.append(Candidate(title, method, kind))
+                candidates.append(ComparedMethod(title, method, kind))
         else:
-            candidates.append(Candidate(title, make_method(name, values)))
+            candidates.append(ComparedMethod(title, make_method(name, values)))
     if encoder is None:
         return candidates
     # If none can use an encoder, wrapping the first raises the error that says why.
@@ -98,7 +98,7 @@ def make_candidates(
     if not bases and not any(_setting_of(name, "encoder") for name in names):
         bases = candidates[:1]
     return candidates + [
-        Candidate(f"{base.name}+encoder", WithEncoder(base.method, encoder)) for base in bases
+        ComparedMethod(f"{base.name}+encoder", WithEncoder(base.method, encoder)) for base in bases
     ]
 
 

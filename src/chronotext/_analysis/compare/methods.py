@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chronotext._analysis.compare.candidates import Candidate
+from chronotext._analysis.compare.candidates import ComparedMethod
 from chronotext._analysis.compare.result import Comparison, Difference, MethodScores
 from chronotext._analysis.studies.protocol import sample_corpus
 from chronotext._data.corpus import Corpus
@@ -27,7 +27,7 @@ from chronotext._distributed.executor import distribute
 from chronotext._evaluation.metrics import ConfusionCounts
 from chronotext._evaluation.predictions import OutOfTimePredictions
 from chronotext._evaluation.ranking import MAX_RANK, top_columns
-from chronotext._evaluation.scores import Scores, score_fields, scores_of
+from chronotext._evaluation.scores import Scores, scores_of
 from chronotext._evaluation.significance import BootstrapEstimate
 from chronotext._features.dataset import Dataset
 from chronotext._methods.base import FitContext, Method, Split
@@ -58,7 +58,7 @@ class _Timed(NamedTuple):
 def compare_methods(
     corpus: Corpus,
     config: TrainConfig,
-    candidates: Sequence[Candidate],
+    candidates: Sequence[ComparedMethod],
     *,
     seeds: int = 1,
     against: str | None = None,
@@ -115,13 +115,13 @@ def compare_methods(
         development_documents=len(development),
         test_documents=len(test),
         unseen_labels=[truth.names[i] for i in np.unique(truth.ids) if not train_counts[i]],
-        majority=Scores(**scores_of(majority_counts, context.metric)),
+        majority=Scores(**scores_of(majority_counts.score, context.metric)),
         embedding_seconds=sum(run.embedding_seconds for each in runs.values() for run in each),
         results=results,
     )
 
 
-def _check_options(candidates: Sequence[Candidate], seeds: int, against: str | None) -> None:
+def _check_options(candidates: Sequence[ComparedMethod], seeds: int, against: str | None) -> None:
     if type(seeds) is not int or not 1 <= seeds <= _MAX_SEEDS:
         raise ChronotextError(
             f"{option('seeds')}: {seeds} is out of range. Pass 1 to {_MAX_SEEDS}."
@@ -133,7 +133,9 @@ def _check_options(candidates: Sequence[Candidate], seeds: int, against: str | N
         )
 
 
-def _check_unlabelled(unlabelled: Corpus, train: Dataset, candidates: Sequence[Candidate]) -> None:
+def _check_unlabelled(
+    unlabelled: Corpus, train: Dataset, candidates: Sequence[ComparedMethod]
+) -> None:
     name = option("unlabelled")
     if not any(hasattr(each.method, "train_embeddings") for each in candidates):
         raise ChronotextError(f"{name}: none of these methods trains embeddings. Drop it.")
@@ -150,7 +152,7 @@ def _check_unlabelled(unlabelled: Corpus, train: Dataset, candidates: Sequence[C
 
 
 def _divide_for(
-    candidates: Sequence[Candidate], dataset: Dataset, config: TrainConfig, source: str
+    candidates: Sequence[ComparedMethod], dataset: Dataset, config: TrainConfig, source: str
 ) -> Periods:
     """Return periods that suit every method that adapts to them, with one more to test on."""
     needs = [need for each in candidates if (need := getattr(each.method, "domains", None))]
@@ -164,16 +166,16 @@ def _divide_for(
 
 
 def _run_all(
-    candidates: Sequence[Candidate],
+    candidates: Sequence[ComparedMethod],
     seeds: list[int],
     split: Split,
     config: TrainConfig,
     context: FitContext,
     cache: DiskCache,
-) -> dict[Candidate, list[_Timed]]:
+) -> dict[ComparedMethod, list[_Timed]]:
     """Return each candidate's run with each seed."""
 
-    def run_job(job: tuple[int, Candidate]) -> _Timed:
+    def run_job(job: tuple[int, ComparedMethod]) -> _Timed:
         seed, candidate = job
         run = _run_cached(candidate.method, split, config, replace(context, seed=seed), cache)
         if not run.from_cache:
@@ -253,7 +255,7 @@ def _decode_run(state: State, split: Split) -> _Timed:
 
 
 def _score(
-    runs: dict[Candidate, list[_Timed]], context: FitContext, against: str | None
+    runs: dict[ComparedMethod, list[_Timed]], context: FitContext, against: str | None
 ) -> list[MethodScores]:
     """Return each candidate's mean scores over the seeds, with intervals and paired tests."""
     metric = context.metric
@@ -262,7 +264,7 @@ def _score(
         each: BootstrapEstimate.of_runs(tested[each], metric, context.seed) for each in runs
     }
 
-    def difference(candidate: Candidate, other: Candidate) -> Difference | None:
+    def difference(candidate: ComparedMethod, other: ComparedMethod) -> Difference | None:
         if candidate is other:
             return None
         return Difference.of(other.title, estimates[candidate] - estimates[other])
@@ -275,7 +277,7 @@ def _score(
         first_embedding = next(each for each in runs if each.name == candidate.name)
         results.append(
             MethodScores(
-                **score_fields(partial(_mean_score, tested[candidate]), metric),
+                **scores_of(partial(_mean_score, tested[candidate]), metric),
                 **estimates[candidate].as_fields("score"),
                 method=candidate.name,
                 embedding=candidate.embedding,

@@ -14,7 +14,7 @@ from chronotext._analysis.evaluate import warn_if_not_later
 from chronotext._data.corpus import Corpus
 from chronotext._data.label_map import LabelMap
 from chronotext._data.labels import Labels
-from chronotext._evaluation.confusions import Example
+from chronotext._evaluation.confusions import ExampleDocument
 from chronotext._evaluation.metrics import METRICS, DocumentCounts, resolve_metric
 from chronotext._evaluation.origins import StatedOrigin
 from chronotext._evaluation.predictions import OutOfTimePredictions
@@ -65,8 +65,8 @@ class LabelDifference:
 
 
 @dataclass(frozen=True)
-class ChangedRow(Example):
-    """An `Example` on which two models disagree."""
+class ChangedRow(ExampleDocument):
+    """An `ExampleDocument` on which two models disagree."""
 
     true: str
     old: str
@@ -275,7 +275,7 @@ def _compare(
     }
     old, any_changed, results = tested[against], np.zeros(len(corpus), np.bool_), []
     for title, new in tested.items():
-        scores = scores_of(new.counts(), metric)
+        scores = scores_of(new.counts().score, metric)
         low, high = score_intervals(new, [metric])[metric]
         result = ModelScores(**scores, method=title, score=new.score(metric), low=low, high=high)
         if title != against:
@@ -357,7 +357,7 @@ def _examples(
     )
     examples = []
     for index, row in enumerate(rows.tolist()):
-        example = Example.of(
+        example = ExampleDocument.of(
             corpus.texts[row], corpus.days[row], int(corpus.locations.numbers[row])
         )
         examples.append(

@@ -1,5 +1,5 @@
 """What changes in a corpus over time, beside what shuffled dates would show.
 
 `analyzer` runs the analyses. `verdict`, `causes`, `words`, `vocabulary` and `labels` hold their
-statistics, `summary` and the three files of results their sentences, and `charts` their charts.
+statistics. `summary` and the files of results hold their sentences, tables and charts.
 """

@@ -14,7 +14,7 @@ from chronotext._analysis.drift.label_results import (
     Similarities,
 )
 from chronotext._analysis.drift.labels import label_shares, label_similarities, term_cohorts
-from chronotext._analysis.drift.results import Causes, DriftAnalysis, Verdict, Words
+from chronotext._analysis.drift.results import Causes, DriftAnalysis, DriftVerdict
 from chronotext._analysis.drift.summary import ANALYSES, Drift
 from chronotext._analysis.drift.verdict import drift_verdict
 from chronotext._analysis.drift.vocabulary import (
@@ -24,6 +24,7 @@ from chronotext._analysis.drift.vocabulary import (
     semantic_shift,
 )
 from chronotext._analysis.drift.vocabulary_results import Correlations, Overlaps, SemanticShift
+from chronotext._analysis.drift.word_results import Words
 from chronotext._analysis.drift.words import moving_words
 from chronotext._data.corpus import Corpus, check_labels, doubt_missing_labels
 from chronotext._data.dates import date_of
@@ -123,6 +124,12 @@ class DriftAnalyzer:
             left_out=self.left_out,
             advice=_plan_note(has_labels=self.labelled is not None),
             **results,
+            drift_type=self.verdict.drift_type,
+            change_points=self.verdict.change_points,
+            similar_periods=self.verdict.similar_periods,
+            rising_terms=self.words.rising_terms,
+            falling_terms=self.words.falling_terms,
+            changed_terms=self.words.changed_terms,
         )
 
     @cached_property
@@ -140,7 +147,7 @@ class DriftAnalyzer:
         return self.data.without_labels().equal_samples(self.per_period)
 
     @cached_property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> DriftVerdict:
         return drift_verdict(self.data, self.labelled, self.context.periods)
 
     @cached_property

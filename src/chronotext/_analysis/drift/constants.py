@@ -7,7 +7,7 @@ of the verdict on streams whose drift is known.
 # Samples.
 SHUFFLES = 20  # of the dates, to show what chance alone gives
 DEFAULT_PER_PERIOD = 5000  # the most documents in each period's equal sample
-MAX_PERIODS = 100  # that can be compared each with each
+MAX_COMPARED_PERIODS = 100  # that can be compared each with each
 MAX_LABELS = 300  # tables of labels against labels or words cover only the commonest
 
 # The verdict: whether there is drift.

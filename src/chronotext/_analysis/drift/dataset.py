@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from chronotext._analysis.drift.constants import MAX_LABELS, MAX_PERIODS, SHUFFLES
+from chronotext._analysis.drift.constants import MAX_COMPARED_PERIODS, MAX_LABELS, SHUFFLES
 from chronotext._data.corpus import Corpus
 from chronotext._data.labels import Labels
 from chronotext._data.periods import Periods, PeriodSpec
@@ -52,10 +52,10 @@ class PeriodDataset:
                 + advise_period(days, 2)
             )
         spanned = Periods(periods.edges[full[0] : full[-1] + 2])
-        if len(spanned) > MAX_PERIODS:
+        if len(spanned) > MAX_COMPARED_PERIODS:
             raise ChronotextError(
                 f"{corpus.source}: {len(spanned):,} periods are too many to compare each with "
-                f"each; the most is {MAX_PERIODS}. Pass a longer {option('period')}, or "
+                f"each; the most is {MAX_COMPARED_PERIODS}. Pass a longer {option('period')}, or "
                 f"{option('since')}."
             )
         period_ids, names = periods.index_of(days), periods.names

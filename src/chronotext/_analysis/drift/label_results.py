@@ -1,22 +1,26 @@
 """The results of D'hondt et al.'s analyses of labels, with their sentences and tables."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, astuple, dataclass, replace
+from itertools import chain
 from typing import Self
 
 import numpy as np
+from scipy.stats import binom
 
-from chronotext._analysis.drift import charts
 from chronotext._analysis.drift.constants import MIN_TREND_PERIODS
+from chronotext._analysis.drift.dataset import ratio
 from chronotext._analysis.drift.results import DriftAnalysis, Measure, measure_table
 from chronotext._utils.arrays import Floats, Ints
-from chronotext._utils.charts import SHUFFLED, Chart
+from chronotext._utils.charts import SHUFFLED, Chart, LineChart, StackedChart
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import option, pluralise, quote_all, quoted
 from chronotext._utils.results import Section, Table
 
 _LISTED_LABELS = 15
 _LISTED_PAIRS = 10
+_MAX_STACKED_LABELS = 7
+_MAX_COHORT_BANDS = 12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,6 +54,12 @@ class Mix:
     shuffled: float
     """The total variation distance from the first period to the last, and the same with shuffled
     dates."""
+
+    def describe(self) -> str:
+        return (
+            f"From the first period to the last, {self.change:.0%} of the mix moved; "
+            f"with {SHUFFLED}, {self.shuffled:.0%} does."
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -90,13 +100,41 @@ class LabelShares(LabelAnalysis):
 
     def charts(self) -> list[Chart]:
         if self.label:
-            shares = self.mix.shares[self.label]
-            return [charts.label_share_chart(self.label, self.periods, shares, self.documents)]
-        drawn = [charts.label_mix_chart(self.periods, self.mix.shares, _describe_change(self.mix))]
-        if self.combinations:
-            note = _describe_change(self.combinations)
-            drawn.append(charts.combination_chart(self.periods, self.combinations.shares, note))
-        return drawn
+            return [self._label_chart(self.label)]
+        charts = [self._mix_chart()]
+        if mix := self.combinations:
+            caption = f"The commonest, among documents with several labels. {mix.describe()}"
+            charts.append(
+                LineChart(
+                    "Label combinations", caption, self.periods, mix.shares, number_format=".1%"
+                )
+            )
+        return charts
+
+    def _mix_chart(self) -> Chart:
+        stacked = np.nan_to_num(list(self.mix.shares.values()))
+        stacked = ratio(stacked, stacked.sum(0))
+        series = dict(zip(self.labels[:_MAX_STACKED_LABELS], stacked, strict=False))
+        if len(others := stacked[_MAX_STACKED_LABELS:]):
+            series[f"{len(others):,} more"] = others.sum(0)
+        caption = f"Each column is one period's mix of labels. {self.mix.describe()}"
+        return StackedChart("Label shares", caption, self.periods, series, number_format=".1%")
+
+    def _label_chart(self, label: str) -> Chart:
+        shares, documents = self.mix.shares[label], self.documents
+        overall_share = round(np.nansum(shares * documents)) / documents.sum()
+        low, high = ratio(binom.ppf([[0.025], [0.975]], documents, overall_share), documents)
+        return LineChart(
+            title=f"Share of {label}",
+            caption="The share of each period's documents. Points outside the grey band are more "
+            "than chance; a gap means that no document had the label.",
+            x=self.periods,
+            series={label: shares},
+            band=(low, high),
+            band_name=f"{SHUFFLED} (95 %)",
+            from_zero=True,
+            number_format=".1%",
+        )
 
 
 @dataclass(frozen=True)
@@ -174,20 +212,10 @@ class Cohorts(LabelAnalysis):
         summary = measure_table(f"Terms of {self.label or 'the corpus'}", self.measures(), note)
         if self.label or not self.by_label:
             return [summary]
-        rows = [
-            (
-                label,
-                cohort.shares.stable,
-                cohort.shuffled.stable,
-                cohort.shares.new,
-                cohort.shuffled.new,
-                cohort.shares.hapax,
-                cohort.shuffled.hapax,
-                cohort.size_r,
-                cohort.size_p,
-            )
-            for label, cohort in self.by_label.items()
-        ]
+        rows = []
+        for label, cohort in self.by_label.items():
+            pairs = zip(astuple(cohort.shares), astuple(cohort.shuffled), strict=True)
+            rows.append((label, *chain(*pairs), cohort.size_r, cohort.size_p))
         shares = "stable", "shuffled", "new", "shuffled", "hapax", "shuffled"
         columns = "label", *shares, "r of size and new terms", "p"
         return [summary, Table.first(_LISTED_LABELS, "By label", columns, rows)]
@@ -196,10 +224,33 @@ class Cohorts(LabelAnalysis):
         cohort, subject = self.shown, self.label or "the corpus"
         if np.isnan(cohort.shares.new):
             return []
-        return [
-            charts.cohort_chart(subject, self.periods, cohort.stable, cohort.by_origin),
-            charts.new_terms_chart(subject, self.periods, cohort.new, cohort.new_shuffled),
-        ]
+        bands = {"stable": cohort.stable}
+        for group in np.array_split(np.flatnonzero(np.isfinite(cohort.stable)), _MAX_COHORT_BANDS):
+            if len(group):
+                name = " to ".join(dict.fromkeys([self.periods[group[0]], self.periods[group[-1]]]))
+                bands[name] = cohort.by_origin[:, group].sum(1)
+        by_origin = StackedChart(
+            title=f"Terms of {subject}, by first appearance",
+            caption="A column is a period's vocabulary, coloured by when each term first appeared. "
+            "Stable terms are in every period. Bands that thin out are words that fade.",
+            x=self.periods,
+            series=bands,
+            ordered=True,
+            y_title="different terms",
+            number_format=",.0f",
+        )
+        new_terms = LineChart(
+            title=f"New terms of {subject}",
+            caption="Terms that no earlier period has. Every sample brings some, as the dashed "
+            "line shows: only the excess is new language, or longer documents.",
+            x=self.periods,
+            series={"new terms": cohort.new},
+            baseline=cohort.new_shuffled,
+            from_zero=True,
+            height=180,
+            number_format=",.0f",
+        )
+        return [by_origin, new_terms]
 
 
 @dataclass(frozen=True, eq=False)
@@ -259,8 +310,17 @@ class Similarities(LabelAnalysis):
         if label is None or not self.nearest[label]:
             return []
         pairs = self.nearest[label]
-        similarities = {pair.second: pair.similarity for pair in pairs}
-        return [charts.similarity_chart(label, self.periods, similarities, pairs[0].shuffled)]
+        chart = LineChart(
+            title=f"Similarity of {label} to its nearest labels",
+            caption="The cosine between the labels' vocabularies. A rising line means that two "
+            "labels are becoming harder to tell apart.",
+            x=self.periods,
+            series={pair.second: pair.similarity for pair in pairs},
+            baseline=pairs[0].shuffled,
+            baseline_name=f"{pairs[0].second}, {SHUFFLED}",
+            from_zero=True,
+        )
+        return [chart]
 
     def _summary(self) -> str:
         if not self.tested:
@@ -270,10 +330,3 @@ class Similarities(LabelAnalysis):
             f"significantly more or less alike ({self.uncorrected:,} before correcting for the "
             f"number of tests; {self.significant_shuffled:,} with {SHUFFLED})."
         )
-
-
-def _describe_change(mix: Mix) -> str:
-    return (
-        f"From the first period to the last, {mix.change:.0%} of the mix moved; "
-        f"with {SHUFFLED}, {mix.shuffled:.0%} does."
-    )

@@ -1,16 +1,22 @@
-"""The results of the verdict, the causes and the words, with their sentences and tables."""
+"""The results of the verdict and of the causes, with their sentences and tables."""
 
 import datetime
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from chronotext._analysis.drift import charts, constants
-from chronotext._data.splits import MIN_LABELLED_PERIOD_SIZE
+import numpy as np
+
+from chronotext._analysis.drift import constants
 from chronotext._evaluation.metrics import METRICS
 from chronotext._utils.arrays import Floats
-from chronotext._utils.charts import SHUFFLED, Chart, ChartedResult
+from chronotext._utils.charts import (
+    SHUFFLED,
+    BarChart,
+    Chart,
+    ChartedResult,
+    LineChart,
+)
 from chronotext._utils.messages import format_points, join_with_and
 from chronotext._utils.results import Section, Table
 from chronotext._utils.serialisation import json_keys
@@ -28,9 +34,6 @@ _REMAINDER_NOTE = (
     "training documents give to a random test set."
 )
 _LISTED_PERIODS = 6
-_LISTED_TERMS = 8
-_CHARTED_TERMS = 6
-_TABLE_CONTEXT = 30  # characters to each side of the word
 
 
 class Measure(NamedTuple):
@@ -88,7 +91,7 @@ class Signal:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Verdict(DriftAnalysis):
+class DriftVerdict(DriftAnalysis):
     """Whether a corpus drifts, and in what way."""
 
     drift_type: DriftType
@@ -134,7 +137,15 @@ class Verdict(DriftAnalysis):
         if self.drift_type == "none":
             return []
         main = self.signals[0]
-        return [charts.course_chart(main.name, main.periods, main.course)]
+        chart = LineChart(
+            title="The course of the change",
+            caption="Each period's place along the main direction of change. A slope is gradual "
+            "drift, a step is sudden, and a wave is recurring.",
+            x=main.periods,
+            series={main.name: main.course},
+            y_title="0: one state, 1: the other",
+        )
+        return [chart]
 
 
 @dataclass(frozen=True)
@@ -200,170 +211,16 @@ class Causes(DriftAnalysis):
         return [*self.sentences(), self.table()]
 
     def charts(self) -> list[Chart]:
-        losses = {cause.name: cause.loss for cause in self.causes}
-        shuffled = [cause.shuffled for cause in self.causes]
-        return [charts.causes_chart(losses, shuffled, METRICS[self.metric], _REMAINDER_NOTE)]
-
-
-@dataclass(frozen=True)
-class Example:
-    """A document that shows a word in use."""
-
-    date: datetime.date
-    """The document's date."""
-    labels: list[str]
-    """Its labels."""
-    text: str
-    """The part of it around the word."""
-
-    def __str__(self) -> str:
-        return f"{', '.join([str(self.date), *self.labels[:3]])}: “{self.text}”"
-
-
-@dataclass(frozen=True, eq=False)
-class Term:
-    """A word that rose or fell."""
-
-    term: str
-    """The word."""
-    strength: float
-    """The G statistic of its change."""
-    early: float
-    late: float
-    """The share of the early and of the late documents that hold it."""
-    curve: Floats
-    """The same share in each period."""
-    example: Example
-    """A document from the time in which it was common."""
-
-
-@dataclass(frozen=True, eq=False)
-class MovedTerm:
-    """A word that went with one label, and came to go with another."""
-
-    term: str
-    """The word."""
-    strength: float
-    """The z-score of its change."""
-    old_label: str
-    new_label: str
-    """Its early and its late label."""
-    old_curve: Floats
-    new_curve: Floats
-    """Of each period's documents that hold the word, the share with that label."""
-    old_example: Example
-    example: Example
-    """An early document with the old label, and a late one with the new."""
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Words(DriftAnalysis):
-    """The words that change more than any word does under any shuffle of the dates."""
-
-    periods: list[str]
-    """The periods of the words' curves."""
-    early: str
-    late: str
-    """The two stretches that are compared."""
-    rising_terms: list[Term]
-    falling_terms: list[Term]
-    """The words that became commoner and rarer, strongest first."""
-    changed_terms: list[MovedTerm] | None
-    """The words that changed label, or None without labels."""
-    growth_shuffled: float
-    """The strongest rise or fall with shuffled dates."""
-    change_shuffled: float | None
-    """The strongest change of label with shuffled dates."""
-
-    def records(self) -> Sequence[object]:
-        return [
-            {"kind": kind, "term": term.term, "strength": term.strength}
-            for kind, terms in self._by_kind("rising", "falling").items()
-            for term in terms or []
-        ]
-
-    def sections(self) -> list[Section]:
-        columns = "word", self.early, self.late, "example"
-        tables = []
-        for title, terms in self._trends().items():
-            rows = [(t.term, f"{t.early:.1%}", f"{t.late:.1%}", _short_example(t)) for t in terms]
-            tables.append(Table(f"{title}: share of documents", columns, rows[:_LISTED_TERMS]))
-        changed = (self.changed_terms or [])[:_LISTED_TERMS]
-        rows = [(t.term, t.old_label, t.new_label, _short_example(t)) for t in changed]
-        tables.append(Table("Words that changed label", columns, rows))
-        return [*(table for table in tables if table.rows), *self.absences()]
-
-    def absences(self) -> list[str]:
-        """Return a sentence on the kinds of word that were sought and not found, if any."""
-        missing = [verb for verb, terms in self._by_kind("rose", "fell").items() if terms == []]
-        if not missing:
-            return []
-        return [f"No word {' or '.join(missing)} more than some do with {SHUFFLED}."]
-
-    def groups(self) -> dict[str, list[Chart]]:
-        """Return a small chart of each of the strongest words, under the title of its kind."""
-        return {
-            **{title: self.trend_charts(terms) for title, terms in self._trends().items()},
-            "Words that changed label": self.label_change_charts(),
-        }
-
-    def trend_charts(self, terms: list[Term]) -> list[Chart]:
-        """Return a small chart of each of the strongest of these rising or falling words."""
-        return [
-            charts.term_chart(term.term, str(term.example), self.periods, {"": term.curve})
-            for term in terms[:_CHARTED_TERMS]
-        ]
-
-    def label_change_charts(self) -> list[Chart]:
-        """Return a small chart of each of the words that most clearly changed label."""
-        return [
-            charts.term_chart(
-                term=term.term,
-                examples=f"{term.old_example} Then {term.example}",
-                periods=self.periods,
-                series={term.old_label: term.old_curve, term.new_label: term.new_curve},
-            )
-            for term in (self.changed_terms or [])[:_CHARTED_TERMS]
-        ]
-
-    def charts(self) -> list[Chart]:
-        return [chart for group in self.groups().values() for chart in group]
-
-    def _trends(self) -> dict[str, list[Term]]:
-        return {"Rising words": self.rising_terms, "Falling words": self.falling_terms}
-
-    def _by_kind(self, rising: str, falling: str) -> dict[str, Sequence[Term | MovedTerm] | None]:
-        return {
-            rising: self.rising_terms,
-            falling: self.falling_terms,
-            "changed label": self.changed_terms,
-        }
-
-
-@dataclass(frozen=True, eq=False)
-class LabelWords:
-    """The words of one label's documents over time, for the report."""
-
-    label: str
-    documents: int
-    span: str  # the periods from its first document to its last
-    top_terms: dict[str, list[str]]  # by period, for some of those in which it has documents
-    trends: Words | None  # None unless two periods have enough of its documents
-
-    def sections(self) -> list[Section]:
-        sections: list[Section] = []
-        if self.top_terms:
-            rows = [(period, ", ".join(terms)) for period, terms in self.top_terms.items()]
-            note = "The words that most set its documents apart from the others of the same period."
-            sections.append(Table(f"Top terms of {self.label}", ("period", "terms"), rows, note))
-        else:
-            sections.append(
-                "No top terms: no word is commoner in its documents than in the others."
-            )
-        if self.trends is None:
-            reason = f"that takes two periods with {MIN_LABELLED_PERIOD_SIZE} of its documents"
-            return [*sections, f"No rising or falling words can be sought: {reason}."]
-        return [*sections, *self.trends.sections()]
+        chart = BarChart(
+            title="The cause of the loss",
+            caption="The bars add up to the loss on later documents; a bar to the left is a gain. "
+            f"A bar that ends near its black mark may be chance. {_REMAINDER_NOTE}",
+            values={cause.name: 100 * cause.loss for cause in self.causes},
+            baseline=[100 * np.copysign(cause.shuffled, cause.loss) for cause in self.causes],
+            x_title=f"points of {METRICS[self.metric]} lost",
+            number_format=".1f",
+        )
+        return [chart]
 
 
 def measure_table(title: str, measures: list[Measure], note: str = "") -> Table:
@@ -375,24 +232,3 @@ def list_periods(periods: list[str]) -> str:
     listed = ", ".join(periods[:_LISTED_PERIODS])
     more = len(periods) - _LISTED_PERIODS
     return f"{listed} and {more:,} more" if more > 0 else listed
-
-
-def excerpt(text: str, word: str, context: int) -> str:
-    """Return the word's first use in the text, with about `context` characters to each side.
-
-    >>> excerpt("Concatenate this:\\n the cat sat on the mat", "cat", 6)
-    '…the cat sat…'
-    """
-    text, escaped = " ".join(text.split()), re.escape(word)
-    match = re.search(rf"(?<!\w){escaped}(?!\w)", text, re.I) or re.search(escaped, text, re.I)
-    start, end = match.span() if match else (0, 0)
-    before, after = text[:start], text[end:]
-    if len(before) > context:
-        before = "…" + re.sub(r"^[!-~]{0,15} ", "", before[-context:])
-    if len(after) > context:
-        after = re.sub(r" [!-~]{0,15}$", "", after[:context]) + "…"
-    return before + text[start:end] + after
-
-
-def _short_example(term: Term | MovedTerm) -> str:
-    return excerpt(term.example.text, term.term, _TABLE_CONTEXT)

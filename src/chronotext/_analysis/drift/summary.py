@@ -9,19 +9,16 @@ from chronotext._analysis.drift.results import (
     Causes,
     DriftAnalysis,
     DriftType,
+    DriftVerdict,
     Measure,
-    MovedTerm,
-    Term,
-    Verdict,
-    Words,
     list_periods,
     measure_table,
 )
 from chronotext._analysis.drift.vocabulary_results import Correlations, Overlaps, SemanticShift
+from chronotext._analysis.drift.word_results import MovedTerm, TrendingTerm, Words
 from chronotext._utils.charts import SHUFFLED, Chart
 from chronotext._utils.messages import option, pluralise
 from chronotext._utils.results import Section
-from chronotext._utils.serialisation import json_keys
 
 ANALYSES = (
     "verdict",
@@ -36,14 +33,6 @@ ANALYSES = (
 )
 
 
-@json_keys(
-    "drift_type",
-    "change_points",
-    "similar_periods",
-    "rising_terms",
-    "falling_terms",
-    "changed_terms",
-)
 @dataclass(frozen=True, eq=False, repr=False)
 class Drift(DriftAnalysis):
     """Whether a corpus drifts, in what way, and at what cost."""
@@ -59,7 +48,7 @@ class Drift(DriftAnalysis):
     """The periods that had too few documents."""
     advice: str
     """The advice of `plan` if that was asked for, and otherwise how to get it."""
-    verdict: Verdict
+    verdict: DriftVerdict
     """The kind of drift."""
     causes: Causes | None
     """The loss on later documents by cause. None without enough labelled documents."""
@@ -77,36 +66,14 @@ class Drift(DriftAnalysis):
     """Terms by the period in which they first appear."""
     similarity: Similarities | None
     """Whether labels grow more alike or apart. None without labels."""
-
-    @property
-    def drift_type(self) -> DriftType:
-        """The same as in `verdict`."""
-        return self.verdict.drift_type
-
-    @property
-    def change_points(self) -> list[datetime.date]:
-        """The same as in `verdict`."""
-        return self.verdict.change_points
-
-    @property
-    def similar_periods(self) -> list[list[str]]:
-        """The same as in `verdict`."""
-        return self.verdict.similar_periods
-
-    @property
-    def rising_terms(self) -> list[Term]:
-        """The same as in `words`."""
-        return self.words.rising_terms
-
-    @property
-    def falling_terms(self) -> list[Term]:
-        """The same as in `words`."""
-        return self.words.falling_terms
-
-    @property
-    def changed_terms(self) -> list[MovedTerm] | None:
-        """The same as in `words`."""
-        return self.words.changed_terms
+    drift_type: DriftType
+    change_points: list[datetime.date]
+    similar_periods: list[list[str]]
+    """The same as in `verdict`."""
+    rising_terms: list[TrendingTerm]
+    falling_terms: list[TrendingTerm]
+    changed_terms: list[MovedTerm] | None
+    """The same as in `words`."""
 
     def with_advice(self, sentences: Sequence[str]) -> "Drift":
         """Return the same findings with advice that a replay of history has tested."""
@@ -126,10 +93,8 @@ class Drift(DriftAnalysis):
         return [measure for analysis in self._analyses() for measure in analysis.measures()]
 
     def records(self) -> Sequence[object]:
-        return [
-            {"measure": measure.name, "found": measure.value, "shuffled": measure.shuffled}
-            for measure in self.measures()
-        ]
+        columns = "measure", "found", "shuffled"
+        return [dict(zip(columns, measure, strict=True)) for measure in self.measures()]
 
     def sections(self) -> list[Section]:
         sections: list[Section] = [self.describe(), "", *self.verdict.sentences()]

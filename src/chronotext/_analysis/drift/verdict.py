@@ -12,7 +12,7 @@ from scipy import sparse
 
 from chronotext._analysis.drift import constants
 from chronotext._analysis.drift.dataset import PeriodDataset, Sparse, group_sums
-from chronotext._analysis.drift.results import DriftType, Signal, Verdict
+from chronotext._analysis.drift.results import DriftType, DriftVerdict, Signal
 from chronotext._data.dates import date_of
 from chronotext._data.labels import Labels
 from chronotext._data.periods import Periods, PeriodSpec
@@ -105,7 +105,9 @@ class _Fit:
     cuts: tuple[int, ...]  # the periods that begin a new state
 
 
-def drift_verdict(data: PeriodDataset, labelled: PeriodDataset | None, spec: PeriodSpec) -> Verdict:
+def drift_verdict(
+    data: PeriodDataset, labelled: PeriodDataset | None, spec: PeriodSpec
+) -> DriftVerdict:
     """Judge the words of `data`, and the labels of its `labelled` part."""
     features = {"the words": (data, data.presence)}
     if labelled:
@@ -123,7 +125,7 @@ def drift_verdict(data: PeriodDataset, labelled: PeriodDataset | None, spec: Per
 
     signals = sorted(parallel_map(measure, features, "Looking for a pattern"), key=rank)
     main = signals[0]
-    return Verdict(main.drift_type, main.change_points, main.similar_periods, signals)
+    return DriftVerdict(main.drift_type, main.change_points, main.similar_periods, signals)
 
 
 def _word_label_pairs(presence: Sparse, labels: Labels) -> Sparse:

@@ -6,10 +6,10 @@ from itertools import combinations
 
 import numpy as np
 
-from chronotext._analysis.drift import charts
+from chronotext._analysis.drift.dataset import finite_mean
 from chronotext._analysis.drift.results import DriftAnalysis, Measure
 from chronotext._utils.arrays import Floats
-from chronotext._utils.charts import SHUFFLED, Chart
+from chronotext._utils.charts import SHUFFLED, BarChart, Chart, Heatmap
 from chronotext._utils.results import Section, Table
 
 
@@ -51,7 +51,15 @@ class Overlaps(DriftAnalysis):
 
     def charts(self) -> list[Chart]:
         return [
-            charts.overlap_chart(title, note, self.periods, values)
+            Heatmap(
+                title,
+                note,
+                x=self.periods,
+                y=self.periods,
+                values=values,
+                value_title="overlap",
+                number_format=".3f" if finite_mean(values) < 0.1 else ".2f",
+            )
             for title, values, note in self._matrices()
         ]
 
@@ -127,7 +135,15 @@ class SemanticShift(DriftAnalysis):
 
     def charts(self) -> list[Chart]:
         return [
-            charts.shift_chart(name, self.periods, shift.distances, shift.shuffled)
+            Heatmap(
+                title=f"Semantic distance of the {name}",
+                caption=f"How far the words' vectors lie apart in two periods. With {SHUFFLED} it "
+                f"is {shift.shuffled:.2f}: only what lies above that is a change of meaning.",
+                x=self.periods,
+                y=self.periods,
+                values=shift.distances,
+                value_title="distance",
+            )
             for name, shift in self._shifts().items()
         ]
 
@@ -168,8 +184,14 @@ class Correlations(DriftAnalysis):
         return [Table("Do the measures agree?", columns, list(map(astuple, self.rows)), note)]
 
     def charts(self) -> list[Chart]:
-        values = {row.measures: row.r for row in self.rows}
-        return [charts.correlation_chart(values, [row.shuffled for row in self.rows])]
+        chart = BarChart(
+            title="Correlations between the measures",
+            caption="Near 1 or -1, two measures agree on which periods are alike.",
+            values={row.measures: row.r for row in self.rows},
+            baseline=[np.copysign(row.shuffled, row.r) for row in self.rows],
+            x_title="r",
+        )
+        return [chart]
 
 
 def _first_and_last(matrix: Floats) -> float:

@@ -8,7 +8,14 @@ from scipy.special import rel_entr, xlogy
 
 from chronotext._analysis.drift import constants
 from chronotext._analysis.drift.dataset import PeriodDataset, Sparse, group_sums, ratio
-from chronotext._analysis.drift.results import Example, LabelWords, MovedTerm, Term, Words, excerpt
+from chronotext._analysis.drift.word_results import (
+    LabelWords,
+    MovedTerm,
+    TrendingTerm,
+    Words,
+    WordUse,
+    excerpt,
+)
 from chronotext._data.dates import date_of
 from chronotext._data.splits import without_thin_periods
 from chronotext._features.vocabulary import MIN_DF
@@ -16,7 +23,7 @@ from chronotext._utils.arrays import Floats, Ints
 from chronotext._utils.parallel import chunks, parallel_map
 
 _EARLY, _MIDDLE, _LATE = range(3)
-_TERMS_PER_BATCH = 4096
+_TERMS_PER_CHUNK = 4096
 _EXAMPLE_CONTEXT = 60  # characters to each side of the word
 
 
@@ -161,8 +168,8 @@ class _TermMatrix:
         priors = label_sizes / np.maximum([[len(rows)] for rows in era_rows], 1)
         z_scores, labels = np.zeros(len(self.words)), np.zeros((2, len(self.words)), int)
         frequent = np.flatnonzero((frequencies >= constants.MIN_TERM_DOCUMENTS).all(0))
-        for batch in chunks(len(frequent), _TERMS_PER_BATCH):
-            terms = frequent[batch]
+        for chunk in chunks(len(frequent), _TERMS_PER_CHUNK):
+            terms = frequent[chunk]
             counts = np.array([each[terms].toarray() for each in joint], float)
             shares = counts / frequencies[:, terms, None]
             labels[:, terms] = (shares - priors[:, None]).argmax(2)
@@ -179,10 +186,10 @@ class _TermMatrix:
             z_scores[terms] = np.where((is_typical & has_moved).all(0), swing / errors, 0)
         return _LabelChanges(z_scores.clip(0), old_labels=labels[0], new_labels=labels[1])
 
-    def term(self, column: int, strength: float, example_era: int) -> Term:
+    def term(self, column: int, strength: float, example_era: int) -> TrendingTerm:
         rows = self._rows_with(column)
         shares = ratio(np.bincount(self.eras[rows], minlength=3), np.bincount(self.eras))
-        return Term(
+        return TrendingTerm(
             term=self.words[column],
             strength=float(strength),
             early=float(shares[_EARLY]),
@@ -215,8 +222,8 @@ class _TermMatrix:
     def _count_by_period(self, rows: Ints) -> Ints:
         return np.bincount(self.data.period_ids[rows], minlength=len(self.data.periods))
 
-    def _example(self, column: int, rows: Ints, era: int) -> Example:
+    def _example(self, column: int, rows: Ints, era: int) -> WordUse:
         rows = rows[self.eras[rows] == era]
         document = self.data.dataset.take(rows[[len(rows) // 2]])
         text = excerpt(document.texts[0], self.words[column], _EXAMPLE_CONTEXT)
-        return Example(date_of(document.days[0]), document.labels.to_lists()[0], text)
+        return WordUse(date_of(document.days[0]), document.labels.to_lists()[0], text)

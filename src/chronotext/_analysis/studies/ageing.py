@@ -7,33 +7,26 @@ sample is drawn from all the periods before the test without regard to date.
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from chronotext._analysis.studies.protocol import (
+    EqualSamples,
     F1Difference,
+    Study,
     StudyRow,
-    count_predictions,
     describe_protocol,
-    describe_samples,
-    describe_span,
-    draw_samples,
     first_sustained,
-    large_labels,
-    split_fields,
-    study_scores,
 )
-from chronotext._data.splits import PeriodSample, sampled_rows, samples_before, stratified_rows
+from chronotext._data.splits import PeriodSample, samples_before, stratified_rows
 from chronotext._evaluation.metrics import ConfusionCounts
 from chronotext._features.dataset import Dataset
 from chronotext._methods.base import Method, Split
-from chronotext._methods.registry import describe_method
 from chronotext._model.backtester import Backtester
 from chronotext._model.config import TrainConfig
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import format_points, option
-from chronotext._utils.results import Result, Section, Table
+from chronotext._utils.results import Section, Table
 
 _SCORE_NAMES = {
     "micro_f1": "micro F1",
@@ -83,16 +76,9 @@ class Lifetime:
 
 
 @dataclass(frozen=True, repr=False)
-class AgeingStudy(Result):
+class AgeingStudy(Study):
     """How models of one period do on later ones, by the protocol of D'hondt et al. (2014)."""
 
-    method: str
-    """The method and its settings."""
-    periods: list[str]
-    left_out: list[str]
-    """The periods that were sampled, and those that had too few documents."""
-    per_period: int
-    """The documents in each sample."""
     rows: list[AgeingRow]
     """Each model on each of its test periods."""
     ages: list[AgeSummary]
@@ -105,27 +91,19 @@ class AgeingStudy(Result):
     """The age from which it is significantly below in micro F1."""
     retrain_every: int | None
     """The periods after which a model is significantly worse than a fresh one."""
-    advice: list[str]
-    """The findings, in sentences."""
-    _sampling: str
 
     def records(self) -> Sequence[object]:
         return self.rows
 
     def sections(self) -> list[Section]:
+        rows = [
+            (r.age, r.models, r.over_static.margin, *r.leads.values(), r.over_fresh.size)
+            for r in self.ages
+        ]
         by_age = Table(
             "Lead of a one-period model on the static model, by age",
             ("age", "models", "margin", *_SCORE_NAMES.values(), "on a fresh model"),
-            [
-                (
-                    row.age,
-                    row.models,
-                    row.over_static.margin,
-                    *row.leads.values(),
-                    row.over_fresh.size,
-                )
-                for row in self.ages
-            ],
+            rows,
             "Ages are in periods. A lead in micro F1 beyond the margin is significant (95 %).",
         )
         lifetimes = Table(
@@ -137,13 +115,6 @@ class AgeingStudy(Result):
         return [describe_protocol(), heading, by_age, lifetimes, *self.advice]
 
 
-class _Periods(NamedTuple):
-    """The period that a model is trained on, and a later one that it is tested on."""
-
-    train: PeriodSample
-    test: PeriodSample
-
-
 def ageing_study(
     dataset: Dataset,
     config: TrainConfig,
@@ -152,43 +123,30 @@ def ageing_study(
     per_period: int | None = None,
 ) -> AgeingStudy:
     """Run the study with `method`, by default that of `config`, tuned on the first period."""
-    samples, left_out = draw_samples(
-        dataset, config, per_period, min_periods=3, purpose=option("study", "ageing")
-    )
-    gap, size = config.parse_horizon().gap, len(samples[0].rows)
-    pasts = {test: past for test in samples if (past := samples_before(samples, test, gap))}
+    samples = EqualSamples.draw(dataset, config, per_period, 3, option("study", "ageing"))
+    gap, periods = config.parse_horizon().gap, samples.periods
+    pasts = {test: past for test in periods if (past := samples_before(periods, test, gap))}
     if len(pasts) < 2:
         raise ChronotextError(
             f"{option('gap')}: leaves under 2 periods to test on. Pass a shorter one."
         )
-    backtester = Backtester(dataset.take(samples[0].rows), config, method)
-    counts = _test_period_models(backtester, dataset, pasts)
-    static_counts = _test_static_models(backtester, dataset, pasts)
-    is_large = large_labels(dataset.labels.take(sampled_rows(samples)))
+    backtester = Backtester(samples.documents(periods[0]), config, method)
+    counts = _test_period_models(backtester, samples, pasts)
+    static_counts = _test_static_models(backtester, samples, pasts)
 
-    static_rows = {
-        test: AgeingRow(
-            **study_scores(static_counts[test], is_large),
-            **split_fields(past, size, test),
-            model="static",
-            age=None,
-            over_static=None,
-        )
-        for test, past in pasts.items()
-    }
+    static_rows = {}
+    for test, past in pasts.items():
+        fields = samples.row_fields(static_counts[test], past, test)
+        fields["train_documents"] = samples.size
+        static_rows[test] = AgeingRow(**fields, model="static", age=None, over_static=None)
     rows, by_age, by_model = [], defaultdict(list), defaultdict(list)
     for (train, test), model_counts in counts.items():
         age = test.index - train.index
         over_static = F1Difference.between(model_counts, static_counts[test])
-        row = AgeingRow(
-            **study_scores(model_counts, is_large),
-            **split_fields([train], size, test),
-            model="period",
-            age=age,
-            over_static=over_static,
-        )
+        fields = samples.row_fields(model_counts, [train], test)
+        row = AgeingRow(**fields, model="period", age=age, over_static=over_static)
         leads = {key: getattr(row, key) - getattr(static_rows[test], key) for key in _SCORE_NAMES}
-        over_fresh = F1Difference.between(model_counts, counts[_Periods(pasts[test][-1], test)])
+        over_fresh = F1Difference.between(model_counts, counts[pasts[test][-1], test])
         summary = AgeSummary(age, 1, over_static, leads, over_fresh)
         rows.append(row)
         by_age[age].append(summary)
@@ -199,10 +157,7 @@ def ageing_study(
     significant_after = _age_of_loss(ages, [row.over_static for row in ages])
     stale_after = _age_of_loss(ages, [row.over_fresh for row in ages])
     return AgeingStudy(
-        method=describe_method(backtester.tuned[0]),
-        periods=[sample.name for sample in samples],
-        left_out=left_out,
-        per_period=size,
+        **samples.study_fields(backtester.tuned[0]),
         rows=[*rows, *static_rows.values()],
         ages=ages,
         lifetimes=[_lifetime(period, summaries) for period, summaries in by_model.items()],
@@ -213,36 +168,33 @@ def ageing_study(
             _describe_static(samples, below_after, significant_after),
             _describe_staleness(samples, ages, stale_after),
         ],
-        _sampling=describe_samples(samples, left_out),
     )
 
 
 def _test_period_models(
-    backtester: Backtester, dataset: Dataset, pasts: dict[PeriodSample, list[PeriodSample]]
-) -> dict[_Periods, ConfusionCounts]:
+    backtester: Backtester, samples: EqualSamples, pasts: dict[PeriodSample, list[PeriodSample]]
+) -> dict[tuple[PeriodSample, PeriodSample], ConfusionCounts]:
     """Test a model of each period on every period whose past holds it."""
-    pairs = [_Periods(train, test) for test, past in pasts.items() for train in past]
-    pairs.sort(key=lambda pair: pair.train.index)
-    datasets = {sample: dataset.take(sample.rows) for sample in set().union(*pairs)}
+    pairs = [(train, test) for test, past in pasts.items() for train in past]
+    pairs.sort(key=lambda pair: pair[0].index)
+    datasets = {sample: samples.documents(sample) for sample in set().union(*pairs)}
     splits = [Split(datasets[train], datasets[test]) for train, test in pairs]
     tested = backtester.test_splits(splits, "Models of one period")
-    counts = (count_predictions(predictions, dataset.labels.names) for predictions in tested)
-    return dict(zip(pairs, counts, strict=True))
+    return dict(zip(pairs, map(samples.count, tested), strict=True))
 
 
 def _test_static_models(
-    backtester: Backtester, dataset: Dataset, pasts: dict[PeriodSample, list[PeriodSample]]
+    backtester: Backtester, samples: EqualSamples, pasts: dict[PeriodSample, list[PeriodSample]]
 ) -> dict[PeriodSample, ConfusionCounts]:
     """Test each period with a model of one sample's worth of its whole past."""
     splits = []
     for test, past in pasts.items():
-        pool = dataset.take(sampled_rows(past))
+        pool = samples.documents(*past)
         random = np.random.default_rng([backtester.context.seed, test.index])
         train = pool.take(stratified_rows(pool.labels, len(test.rows), random))
-        splits.append(Split(train, dataset.take(test.rows)))
+        splits.append(Split(train, samples.documents(test)))
     tested = backtester.test_splits(splits, "Static models")
-    counts = (count_predictions(predictions, dataset.labels.names) for predictions in tested)
-    return dict(zip(pasts, counts, strict=True))
+    return dict(zip(pasts, map(samples.count, tested), strict=True))
 
 
 def _average(summaries: list[AgeSummary]) -> AgeSummary:
@@ -280,10 +232,10 @@ def _lifetime(period: str, ages: list[AgeSummary]) -> Lifetime:
 
 
 def _describe_static(
-    samples: list[PeriodSample], below_after: dict[str, int | None], significant_after: int | None
+    samples: EqualSamples, below_after: dict[str, int | None], significant_after: int | None
 ) -> str:
     def when(age: int | None) -> str:
-        return f"after {describe_span(samples, age)}" if age else "never"
+        return f"after {samples.span(age)}" if age else "never"
 
     if below_after["micro_f1"] is None:
         return "A model of one period does not fall below a static sample of all earlier ones."
@@ -301,15 +253,15 @@ def _describe_static(
 
 
 def _describe_staleness(
-    samples: list[PeriodSample], ages: list[AgeSummary], stale_after: int | None
+    samples: EqualSamples, ages: list[AgeSummary], stale_after: int | None
 ) -> str:
     if stale_after is None:
         return (
-            f"Models up to {describe_span(samples, ages[-1].age)} old are not significantly worse "
+            f"Models up to {samples.span(ages[-1].age)} old are not significantly worse "
             "than a fresh one."
         )
     loss = next(row.over_fresh.size for row in ages if row.age == stale_after)
-    age = describe_span(samples, stale_after - ages[0].age)
+    age = samples.span(stale_after - ages[0].age)
     return (
         f"A one-period model is significantly worse than a fresh one once it is {age} older: by "
         f"{format_points(loss)} of micro F1."

@@ -6,12 +6,7 @@ from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
-from chronotext._analysis.studies.protocol import (
-    count_predictions,
-    describe_samples,
-    draw_samples,
-    label_f1,
-)
+from chronotext._analysis.studies.protocol import EqualSamples, Study, label_f1
 from chronotext._data.dates import parse_span
 from chronotext._data.splits import PeriodSample, samples_before
 from chronotext._distributed.executor import distribute
@@ -20,13 +15,12 @@ from chronotext._features.dataset import Dataset
 from chronotext._features.space import FeatureSpace
 from chronotext._methods.base import Method
 from chronotext._methods.linear import LinearMethod, LinearScorer
-from chronotext._methods.registry import describe_method
 from chronotext._model.backtester import Backtester
 from chronotext._model.config import TrainConfig
 from chronotext._utils.arrays import Floats, Ints, Mask
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import option, pluralise, quote_all, quoted
-from chronotext._utils.results import Result, Section, Table
+from chronotext._utils.results import Section, Table
 
 # A term is recent for five of the paper's 24 years. Fewer periods get a like share.
 MAX_RECENT_PERIODS = 5
@@ -74,27 +68,17 @@ class Profile:
 
 
 @dataclass(frozen=True, repr=False)
-class ClassProfiles(Result):
+class ClassProfiles(Study):
     """Labels' top terms in models of different periods."""
 
-    method: str
-    """The method and its settings."""
     labels: list[str]
-    periods: list[str]
-    """The labels that are shown, and the periods that have a model."""
-    left_out: list[str]
-    """The periods that had too few documents."""
-    per_period: int
-    """The documents that each model was trained on."""
+    """The labels that are shown."""
     recent_periods: int
     """For how many periods a new term counts as recent."""
     rows: list[ProfileTerm]
     """The top terms."""
     profiles: list[Profile]
     """A summary for each label and period."""
-    advice: list[str]
-    """The findings, in sentences."""
-    _sampling: str
 
     def records(self) -> Sequence[object]:
         return self.rows
@@ -139,8 +123,8 @@ def class_profiles(
     The defaults are the method of `config`, the three commonest labels, and the first, middle and
     last period.
     """
-    samples, left_out = draw_samples(dataset, config, per_period, min_periods=2, purpose="profiles")
-    names, newest = dataset.labels.names, samples[-1]
+    drawn = EqualSamples.draw(dataset, config, per_period, 2, "profiles")
+    names, samples, newest = dataset.labels.names, drawn.periods, drawn.periods[-1]
     if unknown := [label for label in labels if label not in names]:
         raise ChronotextError(
             f"{option('of')}: {quoted(unknown[0])} is no label. Choose from {quote_all(names)}."
@@ -167,7 +151,7 @@ def class_profiles(
         f1 = np.full(len(names), math.nan)
         if sample in testable:
             predictions = scorer.test(train, dataset.take(newest.rows), rule)
-            f1 = label_f1(count_predictions(predictions, names))
+            f1 = label_f1(drawn.count(predictions))
         results = []
         for label in labels:
             profile = Profile(label, sample.name, newest_f1=float(f1[names.index(label)]))
@@ -190,16 +174,12 @@ def class_profiles(
     rows = [term for _, terms in results for term in terms]
     profiles = [profile for profile, _ in results]
     return ClassProfiles(
-        method=describe_method(tuned),
+        **drawn.study_fields(tuned, chosen),
         labels=labels,
-        periods=[sample.name for sample in chosen],
-        left_out=left_out,
-        per_period=len(newest.rows),
         recent_periods=_recent_periods(samples),
         rows=rows,
         profiles=profiles,
         advice=_describe_profiles(rows, profiles),
-        _sampling=describe_samples(samples, left_out),
     )
 
 

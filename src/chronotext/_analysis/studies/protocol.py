@@ -8,6 +8,7 @@ import datetime
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,6 @@ import numpy as np
 from chronotext._data.corpus import Corpus
 from chronotext._data.dates import date_of
 from chronotext._data.label_map import LabelMap
-from chronotext._data.labels import Labels
 from chronotext._data.periods import approximate_time
 from chronotext._data.splits import PeriodSample, equal_sample_size, sample_periods, sampled_rows
 from chronotext._evaluation.metrics import ConfusionCounts
@@ -23,11 +23,14 @@ from chronotext._evaluation.predictions import OutOfTimePredictions
 from chronotext._evaluation.scores import Scores, scores_of
 from chronotext._evaluation.significance import Estimate, interleaved, t_margin
 from chronotext._features.dataset import Dataset
+from chronotext._methods.base import Method
+from chronotext._methods.registry import describe_method
 from chronotext._model.config import TrainConfig
 from chronotext._utils.arrays import Floats, Mask
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import command_name, option, pluralise, quote_all
 from chronotext._utils.progress import note
+from chronotext._utils.results import Result
 
 # In the paper's corpus a fifth of the labels hold four fifths of the documents.
 LARGE_LABEL_SHARE = 0.2
@@ -97,49 +100,140 @@ class F1Difference:
         return self.size < -self.margin
 
 
-# Samples
+@dataclass(frozen=True, repr=False)
+class Study(Result):
+    """The attributes that the results of all the studies have."""
+
+    method: str
+    """The method and its settings."""
+    periods: list[str]
+    left_out: list[str]
+    """The periods that were studied, and the periods that had too few documents."""
+    per_period: int
+    """The number of documents in each period's sample."""
+    advice: list[str]
+    """The findings, in sentences."""
+    _sampling: str
 
 
-def draw_samples(
-    dataset: Dataset, config: TrainConfig, per_period: int | None, min_periods: int, purpose: str
-) -> tuple[list[PeriodSample], list[str]]:
-    """Return equal samples of the periods, and the names of the periods that are too small."""
-    if not dataset.dated:
-        raise ChronotextError(
-            f"{purpose}: the documents have no dates. Name a column with {option('date')}."
+@dataclass(frozen=True, eq=False)
+class EqualSamples:
+    """An equally large sample of each period of a dataset."""
+
+    dataset: Dataset
+    periods: list[PeriodSample]
+    left_out: list[str]  # the names of the periods that are too small
+
+    @classmethod
+    def draw(
+        cls, dataset: Dataset, config: TrainConfig, size: int | None, min_periods: int, purpose: str
+    ) -> "EqualSamples":
+        """Sample the periods of `config`. Error messages begin with `purpose`."""
+        if not dataset.dated:
+            raise ChronotextError(
+                f"{purpose}: the documents have no dates. Name a column with {option('date')}."
+            )
+        days = dataset.days
+        periods = config.parse_periods().divide(days)
+        size = equal_sample_size(days, periods, size, min_periods, purpose)
+        sizes = zip(periods.names, periods.sizes(days), strict=True)
+        left_out = [name for name, count in sizes if 0 < count < size]
+        return cls(
+            dataset, sample_periods(days, dataset.labels, periods, size, config.seed), left_out
         )
-    days = dataset.days
-    periods = config.parse_periods().divide(days)
-    size = equal_sample_size(days, periods, per_period, min_periods, purpose)
-    sizes = zip(periods.names, periods.sizes(days), strict=True)
-    left_out = [name for name, count in sizes if 0 < count < size]
-    return sample_periods(days, dataset.labels, periods, size, config.seed), left_out
+
+    @property
+    def size(self) -> int:
+        return len(self.periods[0].rows)
+
+    def documents(self, *periods: PeriodSample) -> Dataset:
+        return self.dataset.take(sampled_rows(periods))
+
+    def count(self, predictions: OutOfTimePredictions) -> ConfusionCounts:
+        """Count by interleaved groups, with the labels numbered alike for every model."""
+        names = self.dataset.labels.names
+        truth, predicted = predictions.truth.reindex(names), predictions.predicted.reindex(names)
+        return interleaved(replace(predictions, truth=truth, predicted=predicted))
+
+    def describe(self) -> str:
+        text = (
+            f"Sampled {self.size:,} documents from each of {pluralise(len(self.periods), 'period')}"
+            f", {self.periods[0].name} to {self.periods[-1].name}."
+        )
+        if self.left_out:
+            text += f" Left out, with too few documents: {quote_all(self.left_out)}."
+        return text
+
+    def span(self, periods: int) -> str:
+        """Spell a number of periods as "15 years" or, if irregular, as "3 periods (20 months)"."""
+        period_days = float(np.median([sample.end - sample.start for sample in self.periods]))
+        for unit, unit_days in _DAYS_IN_UNIT.items():
+            units = round(period_days / unit_days)
+            if units and abs(period_days / unit_days - units) < 0.03:
+                return pluralise(periods * units, unit)
+        if period_days < _DAYS_IN_UNIT["month"]:
+            return pluralise(round(periods * period_days), "day")
+        return f"{pluralise(periods, 'period')} ({approximate_time(periods * period_days)})"
+
+    def study_fields(self, method: Method, only: Sequence[PeriodSample] = ()) -> dict[str, Any]:
+        """Return the fields of a `Study`, except its advice. It may cover `only` some periods."""
+        return {
+            "method": describe_method(method),
+            "periods": [sample.name for sample in only or self.periods],
+            "left_out": self.left_out,
+            "per_period": self.size,
+            "_sampling": self.describe(),
+        }
+
+    def row_fields(
+        self, counts: ConfusionCounts, train: Sequence[PeriodSample], test: PeriodSample
+    ) -> dict[str, Any]:
+        """Return the fields of a `StudyRow`, for a model of the samples `train`."""
+        total, (low, high) = counts.total(), Estimate.of(counts, "micro_f1").interval()
+        return scores_of(total.score) | {
+            "micro_low": low,
+            "micro_high": high,
+            "large_f1": _micro_f1_over(total, self._is_large),
+            "small_f1": _micro_f1_over(total, ~self._is_large),
+            "train_first": train[0].name,
+            "train_last": train[-1].name,
+            "train_start": date_of(train[0].start),
+            "train_end": date_of(train[-1].end - 1),
+            "train_documents": len(train) * self.size,
+            "test_period": test.name,
+            "test_documents": len(test.rows),
+        }
+
+    @cached_property
+    def _is_large(self) -> Mask:
+        """The mask of the commonest fifth of the labels."""
+        counts = self.documents(*self.periods).labels.counts()
+        ranks = np.argsort(np.argsort(-counts, kind="stable"))
+        return ranks < math.ceil(LARGE_LABEL_SHARE * np.count_nonzero(counts))
 
 
 def sample_corpus(
     corpus: Corpus, config: TrainConfig, per_period: int
 ) -> tuple[Corpus, TrainConfig]:
-    """Return equal samples of the periods with their labels mapped, and a config that maps none."""
+    """Return equal samples of the periods with their labels mapped, and the config for them."""
     config.label_map.warn_of_unknown_labels(corpus.label_sets.names)
     corpus = config.training_rows(config.label_map.apply(corpus))
-    config = replace(config, label_map=LabelMap(), min_tokens=0)
-    dataset = config.make_dataset(corpus)
-    samples, left_out = draw_samples(
-        dataset, config, per_period, min_periods=2, purpose=option("per_period")
+    config = for_prepared_corpus(config)
+    samples = EqualSamples.draw(
+        config.make_dataset(corpus), config, per_period, 2, option("per_period")
     )
-    note(describe_samples(samples, left_out))
-    return corpus.take(np.sort(dataset.rows[sampled_rows(samples)])), config
+    note(samples.describe())
+    return corpus.take(np.sort(samples.documents(*samples.periods).rows)), config
 
 
-def describe_samples(samples: Sequence[PeriodSample], left_out: Sequence[str]) -> str:
-    """Return the sentences that say what was sampled."""
-    text = (
-        f"Sampled {len(samples[0].rows):,} documents from each of "
-        f"{pluralise(len(samples), 'period')}, {samples[0].name} to {samples[-1].name}."
-    )
-    if left_out:
-        text += f" Left out, with too few documents: {quote_all(left_out)}."
-    return text
+def for_prepared_corpus(config: TrainConfig) -> TrainConfig:
+    """Return the config for a corpus whose labels are mapped and whose short texts are dropped."""
+    mapped_names: dict[str, list[str]] = {}
+    for label, names in (config.label_names or {}).items():
+        if new_label := config.label_map.rename(label):
+            mapped_names.setdefault(new_label, []).extend(names)
+    label_names = None if config.label_names is None else mapped_names
+    return replace(config, label_map=LabelMap(), min_tokens=0, label_names=label_names)
 
 
 def describe_protocol() -> str:
@@ -149,59 +243,6 @@ def describe_protocol() -> str:
         f"each period, scored by micro F1. For advice on your own model, use "
         f"{command_name('plan')}."
     )
-
-
-def describe_span(samples: Sequence[PeriodSample], periods: int) -> str:
-    """Spell a number of periods as "15 years" or, if irregular, as "3 periods (20 months)"."""
-    period_days = float(np.median([sample.end - sample.start for sample in samples]))
-    for unit, unit_days in _DAYS_IN_UNIT.items():
-        units = round(period_days / unit_days)
-        if units and abs(period_days / unit_days - units) < 0.03:
-            return pluralise(periods * units, unit)
-    if period_days < _DAYS_IN_UNIT["month"]:
-        return pluralise(round(periods * period_days), "day")
-    return f"{pluralise(periods, 'period')} ({approximate_time(periods * period_days)})"
-
-
-# Scores and tests
-
-
-def count_predictions(predictions: OutOfTimePredictions, names: tuple[str, ...]) -> ConfusionCounts:
-    """Count by interleaved groups, with the labels numbered as in `names` for every model."""
-    truth, predicted = predictions.truth.reindex(names), predictions.predicted.reindex(names)
-    return interleaved(replace(predictions, truth=truth, predicted=predicted))
-
-
-def large_labels(labels: Labels) -> Mask:
-    """Mark the commonest fifth of the labels."""
-    ranks = np.argsort(np.argsort(-labels.counts(), kind="stable"))
-    return ranks < math.ceil(LARGE_LABEL_SHARE * np.count_nonzero(labels.counts()))
-
-
-def study_scores(counts: ConfusionCounts, is_large: Mask) -> dict[str, Any]:
-    """Return the fields of a `StudyRow` that are scores."""
-    total, (low, high) = counts.total(), Estimate.of(counts, "micro_f1").interval()
-    return scores_of(total) | {
-        "micro_low": low,
-        "micro_high": high,
-        "large_f1": _micro_f1_over(total, is_large),
-        "small_f1": _micro_f1_over(total, ~is_large),
-    }
-
-
-def split_fields(
-    train: Sequence[PeriodSample], train_documents: int, test: PeriodSample
-) -> dict[str, Any]:
-    """Return the fields of a `StudyRow` that say what was trained on and tested."""
-    return {
-        "train_first": train[0].name,
-        "train_last": train[-1].name,
-        "train_start": date_of(train[0].start),
-        "train_end": date_of(train[-1].end - 1),
-        "train_documents": train_documents,
-        "test_period": test.name,
-        "test_documents": len(test.rows),
-    }
 
 
 def label_f1(counts: ConfusionCounts) -> Floats:

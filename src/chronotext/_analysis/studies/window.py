@@ -8,21 +8,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from chronotext._analysis.studies.protocol import (
+    EqualSamples,
     F1Difference,
+    Study,
     StudyRow,
-    count_predictions,
     describe_protocol,
-    describe_samples,
-    describe_span,
-    draw_samples,
     first_sustained,
     label_f1,
-    large_labels,
-    split_fields,
-    study_scores,
     wilcoxon_p,
 )
-from chronotext._data.splits import PeriodSample, sampled_rows, samples_before
+from chronotext._data.splits import PeriodSample, samples_before
 from chronotext._evaluation.metrics import ConfusionCounts
 from chronotext._evaluation.significance import SIGNIFICANCE
 from chronotext._features.blocks import words_and_phrases
@@ -34,7 +29,7 @@ from chronotext._model.backtester import Backtester
 from chronotext._model.config import TrainConfig
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import format_points, option
-from chronotext._utils.results import Result, Section, Table
+from chronotext._utils.results import Section, Table
 from chronotext._utils.serialisation import json_keys
 
 RECENT_FIRST, OLD_FIRST = ORDERS = "Recent2Old", "Old2Recent"
@@ -90,18 +85,11 @@ class Contrast:
 
 @json_keys(without=("history_advice", "retraining_advice"))
 @dataclass(frozen=True, repr=False)
-class WindowStudy(Result):
+class WindowStudy(Study):
     """How the score depends on the training window, by the protocol of D'hondt et al. (2014)."""
 
-    method: str
-    """The method and its settings."""
     features: str | None
-    """Its features, on whose rows the findings rest."""
-    periods: list[str]
-    left_out: list[str]
-    """The periods that were sampled, and those that had too few documents."""
-    per_period: int
-    """The documents in each sample."""
+    """The method's features. The findings rest on the rows that have them."""
     rows: list[WindowRow]
     """Each model's scores on the newest period."""
     recency: list[Contrast]
@@ -117,9 +105,6 @@ class WindowStudy(Result):
     history_advice: str
     retraining_advice: str
     """The findings on the window, and on age, in sentences."""
-    advice: list[str]
-    """All the findings, in sentences."""
-    _sampling: str
 
     def records(self) -> Sequence[object]:
         return self.rows
@@ -173,16 +158,14 @@ def window_study(
 
     With `phrases`, a linear method is also run on words, and on words plus skip-grams.
     """
-    samples, left_out = draw_samples(
-        dataset, config, per_period, min_periods=3, purpose=option("study", "window")
-    )
-    test, size = samples[-1], len(samples[0].rows)
-    past = samples_before(samples, test, config.parse_horizon().gap)
+    samples = EqualSamples.draw(dataset, config, per_period, 3, option("study", "window"))
+    test = samples.periods[-1]
+    past = samples_before(samples.periods, test, config.parse_horizon().gap)
     if len(past) < 2:
         raise ChronotextError(
             f"{option('gap')}: leaves under 2 periods to train on. Pass a shorter one."
         )
-    backtester = Backtester(dataset.take(sampled_rows(past)), config, method)
+    backtester = Backtester(samples.documents(*past), config, method)
     tuned, _ = backtester.tuned
     features, phrase_features = None, None
     variants: dict[str | None, Method] = {None: tuned}
@@ -193,14 +176,12 @@ def window_study(
             name: replace(tuned, features=name) for name in (features, *(phrase_features or ()))
         }
     curves = {
-        name: _learning_curves(backtester, variant, dataset, past, test)
+        name: _learning_curves(backtester, variant, samples, past)
         for name, variant in variants.items()
     }
-    is_large = large_labels(dataset.labels.take(sampled_rows(samples)))
     rows = [
         WindowRow(
-            **study_scores(counts, is_large),
-            **split_fields(_window(past, order, length), length * size, test),
+            **samples.row_fields(counts, _window(past, order, length), test),
             order=order,
             features=name,
             periods=length,
@@ -225,11 +206,8 @@ def window_study(
     history_advice = _describe_history(enough, len(past), old_data_gain, samples)
     retrain_every, retraining_advice = _staleness(old, past, samples)
     return WindowStudy(
-        method=describe_method(tuned),
+        **samples.study_fields(tuned),
         features=features,
-        periods=[sample.name for sample in samples],
-        left_out=left_out,
-        per_period=size,
         rows=rows,
         recency=recency,
         phrases=phrase_gains,
@@ -239,7 +217,6 @@ def window_study(
         history_advice=history_advice,
         retraining_advice=retraining_advice,
         advice=[*advice, history_advice, retraining_advice],
-        _sampling=describe_samples(samples, left_out),
     )
 
 
@@ -248,21 +225,17 @@ def _window(past: list[PeriodSample], order: str, length: int) -> list[PeriodSam
 
 
 def _learning_curves(
-    backtester: Backtester,
-    method: Method,
-    dataset: Dataset,
-    past: list[PeriodSample],
-    test: PeriodSample,
+    backtester: Backtester, method: Method, samples: EqualSamples, past: list[PeriodSample]
 ) -> dict[str, Curve]:
     """Return the method's curve in each order."""
-    test_set = dataset.take(test.rows)
+    test_set = samples.documents(samples.periods[-1])
     splits = [
-        Split(dataset.take(sampled_rows(_window(past, order, length))), test_set)
+        Split(samples.documents(*_window(past, order, length)), test_set)
         for order in ORDERS
         for length in range(1, len(past) + 1)
     ]
     tested = backtester.test_splits(splits, f"Windows of {describe_method(method)}", method)
-    counts = [count_predictions(predictions, dataset.labels.names) for predictions in tested]
+    counts = list(map(samples.count, tested))
     return {RECENT_FIRST: counts[: len(past)], OLD_FIRST: counts[len(past) :]}
 
 
@@ -281,7 +254,7 @@ def _enough_periods(curve: Curve, beats: Callable[[ConfusionCounts, ConfusionCou
 
 
 def _staleness(
-    old_first: Curve, past: list[PeriodSample], samples: list[PeriodSample]
+    old_first: Curve, past: list[PeriodSample], samples: EqualSamples
 ) -> tuple[int | None, str]:
     """Return the age at which a model is significantly worse than a fresh one, and a sentence.
 
@@ -292,10 +265,10 @@ def _staleness(
     position = first_sustained([loss.is_loss for loss in losses])
     if position is None:
         return None, (
-            f"A model that lacks the newest {describe_span(samples, ages[-1])} is not "
+            f"A model that lacks the newest {samples.span(ages[-1])} is not "
             "significantly worse than one of all the periods."
         )
-    span = describe_span(samples, ages[position]).removeprefix("1 ")
+    span = samples.span(ages[position]).removeprefix("1 ")
     return ages[position], (
         f"A model that lacks the newest {span} is {format_points(losses[position].size)} of micro "
         "F1 behind one of all the periods, which is both fresher and larger."
@@ -303,9 +276,9 @@ def _staleness(
 
 
 def _describe_history(
-    enough: dict[str, int], available: int, old_data_gain: F1Difference, samples: list[PeriodSample]
+    enough: dict[str, int], available: int, old_data_gain: F1Difference, samples: EqualSamples
 ) -> str:
-    span = describe_span(samples, enough["micro_f1"])
+    span = samples.span(enough["micro_f1"])
     if enough["micro_f1"] == available:
         return f"Micro F1 still rises at {span}, which is all the history."
     window = f"the newest {span.removeprefix('1 ')}"
@@ -318,7 +291,7 @@ def _describe_history(
             f"{'adds' if old_data_gain.size >= 0 else 'costs'} {change}, which may be chance."
         )
     if enough["macro_f1"] > enough["micro_f1"]:
-        macro_span = describe_span(samples, enough["macro_f1"])
+        macro_span = samples.span(enough["macro_f1"])
         text += f" Macro F1, which the small labels decide, needs {macro_span}."
     return text
 
@@ -333,12 +306,12 @@ def _describe_recency(recency: list[Contrast]) -> str:
     )
 
 
-def _describe_phrases(gains: list[Contrast], samples: list[PeriodSample]) -> str:
+def _describe_phrases(gains: list[Contrast], samples: EqualSamples) -> str:
     def verdict(better: list[bool], worse: list[bool]) -> str:
         if (position := first_sustained(better)) is not None:
-            return f"help significantly from {describe_span(samples, position + 1)} of history"
+            return f"help significantly from {samples.span(position + 1)} of history"
         if first_sustained(worse) is not None:
-            longest = describe_span(samples, len(worse) - worse[::-1].index(True))
+            longest = samples.span(len(worse) - worse[::-1].index(True))
             return f"do significant harm at {sum(worse)} of {len(worse)} sizes, up to {longest}"
         return "make no significant difference"
 
