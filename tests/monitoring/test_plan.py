@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 from drifting import corpus_of, new_words, stream
+from scipy.stats import binomtest
 from sklearn.metrics import f1_score
 
 import chronotext
@@ -123,6 +124,33 @@ def test_age_is_told_from_more_data(drifting):
     assert stationary.ageing.more_data_low > 0
     assert stationary.advice[0].startswith("Age alone gives no clear reason")
     assert stationary.advice[2].startswith("Keep all the history")
+
+
+@pytest.mark.parametrize("fixed", [5, 8])
+def test_ageing_is_found_only_where_an_exact_sign_test_finds_it(fixed):
+    """Only the fresh models know "zebra", which decides just `fixed` of the test documents."""
+    rows = stream(few_words, 1000)
+    for row in [*range(800, 860, 3), *range(900, 900 + fixed)]:
+        rows[row] = rows[row][0], "b", f"a0 zebra w{row % 7}"
+    plan = chronotext.plan(corpus_of(rows), metric="accuracy", **QUICK)
+    assert plan.ageing.loss == pytest.approx(fixed / 134)
+    assert plan.ageing.significant == (binomtest(fixed, fixed).pvalue < 0.05)
+
+
+def test_retraining_keeps_the_named_labels_that_have_no_example_yet():
+    def late_label(years, random):
+        if years > 11.1 and random.random() < 0.5:
+            return "c", "zebra " * 20
+        return few_words(years, random)
+
+    names = {"a": "a0", "b": "b0", "c": "zebra"}
+    corpus = corpus_of(stream(late_label, 600))
+    options = QUICK | {"method": "names", "settings": {"base": "plain", "weight": 5}}
+    plan = chronotext.plan(corpus, label_names=names, exhaustive=True, **options)
+    scores = {policy.action: policy.score for policy in plan.policies}
+    assert scores[None] > 0.95
+    assert scores["retrain"] == pytest.approx(scores[None], abs=0.02)
+    assert plan.ageing.loss == pytest.approx(0, abs=0.02)
 
 
 def test_a_model_that_stays_good_is_left_alone():

@@ -115,6 +115,17 @@ def test_a_metric_of_ranks_is_charted_and_not_called_a_share_of_right_labels():
     assert charted == pytest.approx(expected, abs=1e-4)
 
 
+def test_a_renamed_label_keeps_its_name_and_does_not_come_back():
+    corpus = corpus_of(stream(tickets, 300))
+    names = {"hardware": "hard0", "accounts": "acco0", "billing": "bill0"}
+    options = {"method": "plain", "label_map": {"billing": "money"}, "label_names": names}
+    report = chronotext.report(corpus, **options)
+    assert report.backtest.to_dict() == chronotext.backtest(corpus, **options).to_dict()
+    sampled = chronotext.backtest(corpus, per_period=70, period="4y", **options)
+    for backtest in (report.backtest, sampled):
+        assert set(backtest._tested[0].predicted.names) == {"hardware", "accounts", "money"}
+
+
 def test_a_given_model_refuses_what_does_not_fit_it(old_model):
     with pytest.raises(ChronotextError, match="`metric`: is for training"):
         chronotext.report(AGEING, model=old_model, metric="accuracy")

@@ -129,10 +129,10 @@ def _find_candidates(dataset: Dataset, context: FitContext) -> list[_SuspectedCh
         for new in np.unique(predicted[predicted >= 0]).tolist():
             rows = np.flatnonzero(predicted == new)
             group = labels.take(rows)
-            has_new = _has_label(group, new)
+            has_new = group.has(new)
             counts = group.take(~has_new).counts()
             for old in np.flatnonzero(counts >= _MIN_ROWS).tolist():
-                has_old = _has_label(group, old)
+                has_old = group.has(old)
                 either = has_old != has_new
                 g, position = _change_point(has_old[either], days[rows[either]])
                 if g >= _MIN_G and g > (best[old, new].g if (old, new) in best else 0):
@@ -202,7 +202,7 @@ def _refine(labels: Labels, days: Ints, old: int, new: int, bounds: Ints) -> int
     """Place a change between two rows of its group, by all the rows there with either label."""
     last_old, first_new = bounds.tolist()
     rows = np.arange(last_old, first_new + 1)
-    has_old, has_new = _has_label(labels.take(rows), old), _has_label(labels.take(rows), new)
+    has_old, has_new = labels.take(rows).has(old), labels.take(rows).has(new)
     either = has_old != has_new
     _, position = _change_point(has_old[either], days[rows[either]], min_fall=1)
     return int(np.searchsorted(days, days[rows[either][position] if position else first_new]))
@@ -212,8 +212,8 @@ def _confirm(
     dataset: Dataset, candidate: _SuspectedChange, context: FitContext
 ) -> tuple[Mask, float, bool] | None:
     """Return the outdated rows, the confidence, and whether it is a rename; None if no change."""
-    has_old = _has_label(dataset.labels, candidate.old)
-    has_new = _has_label(dataset.labels, candidate.new)
+    has_old = dataset.labels.has(candidate.old)
+    has_new = dataset.labels.has(candidate.new)
     classes = np.where(has_old == has_new, _OTHER, np.where(has_old, _OLD, _NEW)).astype(np.int32)
     is_later = np.arange(len(dataset)) >= candidate.row
     old_before, old_after = (classes == _OLD) & ~is_later, (classes == _OLD) & is_later
@@ -320,9 +320,3 @@ def _cross_predict(
             predicted[test_rows[part]] = np.where(np.isnan(scores[:, 0]), -1, best)
             label_scores[test_rows[part]] = np.nan_to_num(scores[:, label], posinf=0, neginf=0)
     return predicted, label_scores
-
-
-def _has_label(labels: Labels, label: int) -> Mask:
-    has = np.zeros(len(labels), np.bool_)
-    has[labels.row_indices[labels.ids == label]] = True
-    return has

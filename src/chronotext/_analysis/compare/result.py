@@ -77,6 +77,10 @@ class MethodScores(Scores):
         """The method's name, with its embedding if it has one."""
         return title_of(self.method, self.embedding)
 
+    def flat(self) -> dict[str, object]:
+        """Return the fields as one row of a table, without nested values."""
+        return flat_row(self) | {"gain": self.gain.difference if self.gain else None}
+
 
 @dataclass(frozen=True, repr=False)
 class Comparison(Result):
@@ -107,7 +111,7 @@ class Comparison(Result):
     """Each method's scores."""
 
     def records(self) -> Sequence[object]:
-        return [flat_row(r) | {"gain": r.gain and r.gain.difference} for r in self.results]
+        return [result.flat() for result in self.results]
 
     def sections(self) -> list[Section]:
         sections: list[Section] = [

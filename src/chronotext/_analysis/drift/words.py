@@ -74,8 +74,7 @@ def label_words(data: PeriodDataset) -> dict[str, LabelWords]:
     unlabelled = data.without_labels()
 
     def study(label: int) -> LabelWords:
-        has_label = np.zeros(len(data), np.bool_)
-        has_label[labels.row_indices[labels.ids == label]] = True
+        has_label = labels.has(label)
         own = data.take(has_label)
         own_frequencies = group_sums(own.presence, own.period_ids, len(names))
         # Stray documents would make poor lists, so the fullest periods are shown.
@@ -201,8 +200,7 @@ class _TermMatrix:
     def moved_term(self, column: int, changes: _LabelChanges) -> MovedTerm:
         rows, labels = self._rows_with(column), self.data.labels
         old, new = changes.old_labels[column], changes.new_labels[column]
-        old_rows = np.intersect1d(rows, labels.row_indices[labels.ids == old])
-        new_rows = np.intersect1d(rows, labels.row_indices[labels.ids == new])
+        old_rows, new_rows = rows[labels.has(old)[rows]], rows[labels.has(new)[rows]]
         totals = self._count_by_period(rows[self.data.labelled[rows]])
         return MovedTerm(
             term=self.words[column],

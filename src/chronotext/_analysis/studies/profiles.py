@@ -198,9 +198,7 @@ def _fill_profile(
 ) -> tuple[Profile, list[ProfileTerm]]:
     """Return a label's summary and top terms in `scorer`, the model of `samples[position]`."""
     columns, weights = _ranked_columns(scorer, label_id)
-    labels = dataset.labels
-    has_label = np.zeros(len(labels), np.bool_)
-    has_label[labels.row_indices[labels.ids == labels.names.index(profile.label)]] = True
+    has_label = dataset.labels.has(dataset.labels.names.index(profile.label))
     used = _columns_in_use(scorer.space, dataset, has_label, samples)[:, columns]
     is_active = np.array([has_label[sample.all_rows].any() for sample in samples])
     is_stable, first_used = used[is_active].min(0), used.argmax(0)

@@ -408,9 +408,12 @@ def _test_age_and_history(
 
     known = [rows[fold.train] for fold in folds]
     old = [replay.model.test(dataset.take(fold.test)) for fold in folds]
-    whole = _score(fresh(known), metric)
-    same_size = _score(fresh([each[-first_size:] for each in known]), metric)
-    loss, more_data = same_size - _score(old, metric), whole - same_size
+
+    def score(predictions: Folds) -> Estimate:
+        return _score(predictions, metric).with_continuity(sum(map(len, predictions)))
+
+    whole, same_size = score(fresh(known)), score(fresh([each[-first_size:] for each in known]))
+    loss, more_data = same_size - score(old), whole - same_size
 
     weights = [len(fold) for fold in old]
     ages = [days[each[-1]] - days[first_size - 1] for each in known]
@@ -429,6 +432,6 @@ def _test_age_and_history(
     history = []
     for share in constants.HISTORY_SHARES:
         shorter = fresh([newest_rows(days[each], share) for each in known])
-        gain, since = _score(shorter, metric) - whole, date_of(days[newest_rows(days, share)][0])
+        gain, since = score(shorter) - whole, date_of(days[newest_rows(days, share)][0])
         history.append(HistoryWindow(share, since, **gain.as_fields("gain")))
     return ageing, history

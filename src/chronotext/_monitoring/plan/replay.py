@@ -82,7 +82,10 @@ class Replay:
     def retrain(self, rows: Ints) -> Model:
         """Return the model with its scorer fitted afresh on these rows, by the same recipe."""
         train = self.dataset.take(rows).drop_unused_labels()
-        names = train.labels.names
+        named = dict(self.context.label_names)  # A named label can be given without any example.
+        kept = [name for name in self.model.labels if name in named]
+        names = tuple(dict.fromkeys([*train.labels.names, *kept]))
+        train = train.with_labels(train.labels.reindex(names))
         return replace(
             self.model,
             scorer=self.model.method.fit(train, self.context.for_labels(names)),
