@@ -1,7 +1,7 @@
 """Each label's mean row, in an inverted index that finds the labels nearest to a new row."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -9,7 +9,11 @@ from chronotext._solvers.neighbours import keep_largest, nearest, transpose
 from chronotext._solvers.weights import Weights
 from chronotext._utils.arrays import CSRMatrix, Floats, Ints
 from chronotext._utils.parallel import chunks, parallel_map
-from chronotext._utils.serialisation import State, check_stored, stored_array
+from chronotext._utils.serialisation import (
+    Stored,
+    StoredArray,
+    Within,
+)
 
 # Chosen inside the training parts of ep_abstracts and tib_german. The limit on labels per feature
 # bounds the time of a search, whatever the number of labels.
@@ -20,11 +24,12 @@ _LABELS_PER_JOB = 2048
 
 
 @dataclass(frozen=True, eq=False)
-class Centroids:
+class Centroids(Stored):
     """The largest entries of each label's sum of rows, scaled to unit length."""
 
     index: Weights  # with no bias
-    lengths: Floats  # of the sums, so that more rows can be added
+    # The lengths of the sums, so that more rows can be added.
+    lengths: Annotated[Floats, StoredArray(np.float32, "label_count"), Within(0)]
 
     @classmethod
     def fit(cls, matrix: CSRMatrix, targets: CSRMatrix, sample_weights: Floats) -> "Centroids":
@@ -73,15 +78,6 @@ class Centroids:
     def compact(self, features: Ints) -> "Centroids":
         """Keep these features, rounded to float16."""
         return replace(self, index=self.index.compact(features, len(self.index.by_feature.data)))
-
-    def state(self) -> State:
-        return {"index": self.index.state(), "lengths": self.lengths}
-
-    @classmethod
-    def from_state(cls, state: State, feature_count: int, label_count: int) -> "Centroids":
-        lengths = stored_array(state, "lengths", np.float32, label_count)
-        check_stored((lengths >= 0).all(), "centroids")
-        return cls(Weights.from_state(state["index"], feature_count, label_count), lengths)
 
     @classmethod
     def _from_sums(cls, sums: CSRMatrix, squared_lengths: Floats) -> "Centroids":
