@@ -44,6 +44,11 @@ AMBIGUOUS = {
     "two labels": TABLE.with_columns(label_2=pl.col("label").reverse()),
     "spreadsheet error": TABLE.with_columns(label=every_fifth("#REF!")),
     "weights": TABLE.with_columns(weight=cycle(1, 50, 2)),
+    "corrected": TABLE.with_columns(true_label=every_fifth("access")),
+    "row per annotator": pl.concat([TABLE.with_row_index("id")] * 2),
+    "intervals": TABLE.with_columns(
+        pl.col("label").replace({"access": "[0, 5]", "billing": "[6, 9]", "printer": "[10, 20]"})
+    ),
     "terms": TABLE.rename({"text": "title"}).with_columns(
         concepts=cycle("Public economics,Risk analysis,Optics,Law," * 3, "Art,Logic,Geometry," * 7)
     ),
@@ -174,3 +179,47 @@ def test_continuous_scores_are_no_classes():
 def test_weights_that_are_passed_settle_a_column_of_them():
     table = AMBIGUOUS["weights"]
     assert set(Classifier("plain").fit(table, sample_weight=table["weight"]).classes_) == LABELS
+
+
+def test_cells_that_list_every_label_are_refused():
+    cell = json.dumps([{"label": name, "score": 0.5} for name in sorted(LABELS)])
+    with pytest.raises(ChronotextError, match="nearly every document has all the labels"):
+        Classifier("plain").fit(TABLE.with_columns(label=pl.lit(cell)))
+
+
+def test_a_short_column_does_not_stand_in_for_the_models_text():
+    later = TABLE.drop("text").with_columns(customer="Jane Doe of Acme " + ROW.cast(pl.String))
+    with pytest.raises(ChronotextError, match=r"lacks the model's text column.*`text=\"customer"):
+        Classifier("plain").fit(TABLE).predict(later)
+
+
+@pytest.mark.parametrize(
+    ("dates", "fault"),
+    [
+        ([f"19/09/{day}" for day in range(13, 23)], "%y/%m/%d"),
+        ([f"2019-{day:02}-09" for day in range(1, 10)] + ["13/09/2019"], "may have swapped"),
+    ],
+)
+def test_dates_whose_parts_may_be_in_another_order(dates, fault):
+    with pytest.raises(ChronotextError, match=fault):
+        Classifier("plain").fit(TABLE.with_columns(date=cycle(*dates)))
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        TABLE.with_columns(
+            label=pl.when(ROW % 4 == 0).then("Team: " + pl.col("label")).otherwise("label")
+        ),
+        TABLE.with_columns(category_id=NUMBERED).rename({"label": "category_name"}),
+        TABLE.with_columns(
+            pl.when(pl.col("label") == name).then(pl.lit("x")).alias(name)
+            for name in sorted(LABELS)
+        ).drop("label"),
+        TABLE.select("date", "text", floor=cycle("low", "high"), area="label"),
+    ],
+    ids=["preamble", "codes beside names", "crosses", "unnamed after a rival"],
+)
+@pytest.mark.filterwarnings("error")
+def test_labels_that_have_one_plain_reading(table):
+    assert set(Classifier("plain").fit(table).classes_) == LABELS

@@ -29,6 +29,7 @@ def labelled(cells, **flags):
         ([["a|b", "c"], [], None], [["a|b", "c"], [], None]),
         (["(other)", "[ui] [bug]", "{a} b"], ["(other)", "[ui] [bug]", "{a} b"]),
         (["Billing", "billing", "BILLING", "billing", "billing."], ["billing"] * 5),
+        (["Yes", "Y", "No", "N", "No", "Yes"], ["Yes", "Yes", "No", "No", "No", "Yes"]),
         (["R&D", "R&amp;D;", "Label: R&D"], ["R&D"] * 3),
         (["**billing**", "**billing**", "Billing", "`billing`"], ["Billing"] * 4),
         (

@@ -336,7 +336,7 @@ def _excerpt(text: str) -> str:
 
 
 def check_labels(corpus: Corpus) -> None:
-    """Refuse one label only, labels that are really ids or free text, and too many labels."""
+    """Refuse labels that cannot be learned: one only, ids, free text, constant or too many."""
     counts, place = corpus.label_sets.counts(), _label_place(corpus)
     names = [corpus.label_sets.names[label] for label in np.flatnonzero(counts)]
     if len(names) < 2:
@@ -356,6 +356,11 @@ def check_labels(corpus: Corpus) -> None:
             f"{documents:,} documents have {len(names):,} different values, such as "
             f"{quoted(names[0])}. Name the label column with {option('label')}."
             f"{_separator_hint(names)}"
+        )
+    if documents >= _MIN_DOCUMENTS_TO_CHECK and counts[counts > 0].min() > 0.9 * documents:
+        raise ChronotextError(
+            f"{place}: nearly every document has all the labels ({quote_all(names, 3)}). If the "
+            "cells also hold scores or flags, keep only the labels that apply."
         )
     if len(names) > (limit := corpus.read_options.limits.max_labels):
         raise ChronotextError(

@@ -20,6 +20,7 @@ from chronotext._data.dates import (
     latest_year,
     parse_date,
 )
+from chronotext._data.doubts import doubt
 from chronotext._data.locations import RowLocations, bad_rows_error
 from chronotext._data.read_options import ReadOptions
 from chronotext._data.values import as_series, as_text, missing_as_null
@@ -38,6 +39,7 @@ _NUMBER = r"^-?[0-9]+(?:[.,][0-9]+)?(?:[eE]\+?[0-9]+)?$"
 _ORDERS = ("day_first", "month_first", "year_first")
 _EXCEL_EPOCH = 25_569
 _MAX_EXTRA_HEADERS = 3
+_MIN_CONVERTED_DATES = 8  # By chance, all are up to the 12th less than once in 1,000 files.
 _TICKS_PER_SECOND = {
     "epoch-seconds": 1,
     "epoch-milliseconds": 10**3,
@@ -156,7 +158,21 @@ class _DateColumnParser:
         is_number = rest.str.contains(_NUMBER).fill_null(False)
         numbers = self._parse_numbers(rest.set(~is_number, None))
         written = self._parse_written(_strip_times(rest.set(is_number, None)))
+        if self.order_evidence and self.options.day_first is None:
+            self._doubt_swapped_parts(iso)
         return iso.fill_null(numbers).fill_null(written)
+
+    def _doubt_swapped_parts(self, iso: pl.Series) -> None:
+        """Stop if a spreadsheet has converted only the dates that it could read both ways."""
+        converted = iso.drop_nulls().unique().cast(pl.Date)
+        if len(converted) >= _MIN_CONVERTED_DATES and (converted.dt.day() <= 12).all():
+            doubt(
+                "date",
+                f"{self.place}: only dates up to the 12th of a month are written as "
+                f"{converted.min()!s}, so a spreadsheet may have swapped their days and months. "
+                f"Export them again; or, if they are right, pass {option('day_first', True)} or "
+                f"{option('day_first', False)} for the others.",
+            )
 
     def error(self, bad: Mask) -> ChronotextError:
         """Return the error that names the first of the `bad` rows."""
@@ -242,8 +258,10 @@ class _DateColumnParser:
             for order in _ORDERS
         }
         best = [order for order in _ORDERS if valid[order] == max(valid.values())]
-        if len(best) > 1 and not any("-" in cell for cell in dates):
-            best = [order for order in best if order != "year_first"]  # It needs dashes.
+        # With slashes or points the year rarely comes first, unless the dates then lie closer.
+        is_rare = "year_first" in best[1:] and not any("-" in cell for cell in dates)
+        if is_rare and _days_spanned(dates, "year_first") >= _days_spanned(dates, best[0]):
+            best.remove("year_first")
         remembered = _given_order(self.remembered)
         if remembered in best:
             best = [remembered]
@@ -272,11 +290,17 @@ class _DateColumnParser:
             parts = " or the ".join(order.removesuffix("_first") for order in orders)
             remedy = f"{option('day_first', True)} or {option('day_first', False)}"
             if "year_first" in orders:
-                remedy += f", or {option('date_format', '%y-%m-%d')}"
+                mark = next((mark for mark in "/." if mark in cell), "-")
+                remedy += f", or {option('date_format', mark.join(['%y', '%m', '%d']))}"
             raise ChronotextError(
                 f"{self.locations.describe(row, self.cells.name)}: {quoted(cell)} could have the "
                 f"{parts} first, and the other dates do not settle it. Pass {remedy}."
             )
+
+
+def _days_spanned(dates: dict[str, ParsedDate], order: str) -> int:
+    days = [span[0] for date in dates.values() if (span := getattr(date, order))]
+    return int(max(days, default=0) - min(days, default=0))
 
 
 def _given_order(options: ReadOptions) -> str | None:

@@ -161,7 +161,7 @@ def variant_key(label: str) -> str:
     ['billing', 'cwe20', '1', '1.1', 'c++', '-1']
     """
     if (key := unicodedata.normalize("NFKC", label).casefold()).isalnum():
-        return key
+        return {"y": "yes", "n": "no"}.get(key, key)
     key = _EMPHASIS.sub(r"\2", html.unescape(key).removeprefix("label: "))
     return _NEEDLESS_MARKS.sub("", re.sub(r"^(-?\d+)\.0+$", r"\1", key)) or key
 

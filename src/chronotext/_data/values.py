@@ -15,7 +15,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 # How programs and people write that a value is missing.
 MISSING = (
     r"(?i)^(?:#?n/?a|n\.a\.|nan|nat|<na>|\(?(?:null|none|blank)\)?|undefined|unknown|unlabell?ed"
-    r"|tbd|#(?:ref!|value!|name\?|div/0!)|\\N|[-–—?.\"]*)$"
+    r"|tbd|#(?:ref!|value!|name\?|div/0!)|\\N|--.*--|[-–—?.\"]*)$"
 )
 _DTYPES = {str: pl.String, int: pl.Int64, float: pl.Float64, bool: pl.Boolean}
 

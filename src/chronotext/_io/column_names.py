@@ -19,9 +19,13 @@ Vocabulary = tuple[frozenset[str], ...]
 Row = Sequence[str | None]
 
 
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
 def vocabulary(*tiers: str) -> Vocabulary:
     """Build a vocabulary from one string of words for each tier."""
-    return tuple(frozenset(tier.split()) for tier in tiers)
+    return tuple(map(word_set, tiers))
 
 
 TEXT = vocabulary(

@@ -108,6 +108,8 @@ def read_labels(
     labels = replace(labels, multi_label=multi_label)
     if not (given_separator or level):
         _doubt_joined_labels(labels, place)
+        if remembered.multi_label is None:
+            _doubt_intervals(cells, lists, place)
     if remembered.multi_label is None:  # A model that has learned labels has settled this.
         _doubt_continuous_values(labels, real, place)
 
@@ -340,12 +342,12 @@ def _without_missing(lists: list[Names], values: set[str]) -> list[Names]:
 def merge_variants(labels: Labels, rows: Ints, exact: Sequence[str], place: str) -> Labels:
     """Give each label its commonest plain spelling. `rows` counts the rows that have each cell."""
     counts = np.bincount(labels.ids, rows[labels.row_indices], len(labels.names))
-    spellings = defaultdict(list)
+    spellings, unwrapped = defaultdict(list), _without_preamble(labels.names)
     for name, count in zip(labels.names, counts.tolist(), strict=True):
         if name not in exact:
-            spellings[variant_key(name)].append(
-                (name[0].isalnum() and name[-1] not in ".,;", count, -len(name), name)
-            )
+            is_plain = name[0].isalnum() and name[-1] not in ".,;" and name not in unwrapped
+            key = variant_key(unwrapped.get(name, name))
+            spellings[key].append((is_plain, count, -len(name), name))
     groups = [group for group in spellings.values() if len(group) > 1]
     variants = {name: max(group)[-1] for group in groups for *_, name in sorted(group)[:-1]}
     if not variants:
@@ -354,6 +356,33 @@ def merge_variants(labels: Labels, rows: Ints, exact: Sequence[str], place: str)
     more = f", and {len(variants) - 5:,} more" if len(variants) > 5 else ""
     note(f"{place}: took {pairs}{more}. To keep one apart, pass {option('real_label')}.")
     return labels.rename(variants)
+
+
+def _without_preamble(names: Sequence[str]) -> dict[str, str]:
+    """Map labels such as "Category: Billing" to "Billing", if most labels occur in both forms."""
+    plain = {name for name in names if ":" not in name}
+    by_preamble: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for name in set(names) - plain:
+        preamble, _, rest = name.rpartition(":")
+        if (core := rest.strip(" \n\"'`{}.")) in plain:
+            by_preamble[preamble][name] = core
+    common = (group for group in by_preamble.values() if len(group) > max(len(plain) / 2, 1))
+    return {name: core for group in common for name, core in group.items()}
+
+
+def _doubt_intervals(cells: list[Any], lists: list[Names], place: str) -> None:
+    """Stop at text such as [0, 5] and [6, 10]: pairs of numbers that never overlap."""
+    distinct = {tuple(names) for names in lists if names}
+    pairs = [names for names in distinct if len(names) > 1]
+    if len(distinct) < 2 or not all(len(pair) == 2 for pair in pairs):
+        return
+    ends = pl.Series(list(chain(*pairs)), dtype=pl.String).cast(pl.Float64, strict=False)
+    example = next((cell for cell in cells if isinstance(cell, str) and cell[:1] == "["), None)
+    is_label = {names[0] for names in distinct if len(names) == 1}.intersection(chain(*pairs))
+    if example and pairs and not (ends.has_nulls() or is_label):
+        bounds = list(chain(*sorted(ends.reshape((-1, 2)).to_list())))
+        if bounds == sorted(bounds):
+            _doubt_separator(place, example, "|")
 
 
 def _doubt_joined_labels(labels: Labels, place: str) -> None:

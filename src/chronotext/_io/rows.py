@@ -251,6 +251,22 @@ def without_rejected_rows(
     return chunk
 
 
+def worth_remembering(options: ReadOptions) -> ReadOptions:
+    """Return the options without the query and any condition that a model never applies again.
+
+    Their values may be private, such as a customer's address.
+    """
+
+    def is_verdict(condition: str) -> bool:
+        name, _, value = parse_condition(condition)
+        verdicts = {*_ACCEPTED, *_REJECTED, "pending", _ANY}
+        if _WITHDRAWN.intersection(name_words(name)):
+            verdicts |= {"true", "false", "1", "0", "yes", "no", ""}
+        return value.casefold() in verdicts
+
+    return replace(options, where=tuple(filter(is_verdict, options.where)), query=None)
+
+
 def _verdicts(column: pl.Series) -> tuple[str | None, str | None]:
     """Return the condition that keeps a column's accepted rows, and a value that rejects a row."""
     if column.dtype not in (pl.String, pl.Boolean, pl.Categorical, pl.Int64):
@@ -327,7 +343,8 @@ def _repeated_id(corpus: Corpus) -> str | None:
             }
         )
         extra = {key: frame.n_unique(["id", key]) - documents for key in ("text", "label", "day")}
-        if not extra["text"] and not extra["day"] and extra["label"] > 0.5 * repeats:
+        # Copies of a text are one document if their labels differ, or if they share an id.
+        if not (extra["text"] or extra["day"]) and (name != text or extra["label"] > 0.5 * repeats):
             return name
         names_a_document = _DOCUMENT_WORDS.issuperset(name_words(name)[:-1]) and name != text
         if names_a_document and not extra["label"] and extra["text"] > 0.5 * repeats:

@@ -1,8 +1,10 @@
 """What a column's name and a sample of its cells say about the roles that it could have."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import polars as pl
 
@@ -18,63 +20,43 @@ from chronotext._io.column_names import (
     is_named,
     name_rank,
     name_words,
+    word_set,
 )
+from chronotext._io.labels import MAX_RATINGS
 from chronotext._io.nested import NESTED_START, ColumnResolver, as_prose
-
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
 
 # All the words and numbers here are set by hand.
 # The end of a path that only says how a value is wrapped, as in "issuetype.name".
-_VALUE_KEYS = _words("name value values nodes node edges displayname rendered plain responses")
-# The start of a path that only says how a record is wrapped, as in "fields.summary".
-_ENVELOPES = _words(
-    "fields data source attributes properties record item entry node result value payload meta"
-    " metadata snippet annotation annotations issue ticket input inputs"
-)
-# A nested record of something else than the document.
-_OTHER_RECORDS = _words(
-    "parent user author creator reporter assignee assignees owner requester actor by project"
-    " milestone repository repo organization retweeted quoted subtasks issuelinks links"
-    " attachment attachments options predictions prediction drafts suggestion references"
-)
-# A table with one of these tracks work, so its comments come after the label.
-WORKFLOW = _words("status state resolution assignee")
+_VALUE_KEYS = word_set("name value values nodes node edges displayname rendered")
+# A nested record of something other than the document.
+_OTHER_RECORDS = word_set("parent project user author owner creator reporter assignee")
 # What is written after the label is given, and so would not be there to predict from.
-_WRITTEN_LATER = _words(
+_WRITTEN_LATER = word_set(
     "comment comments status state resolution resolved solution response reply replies answer"
-    " outcome close closed closure closing worklog changelog history work"
+    " outcome close closed closure closing history"
 )
-# A later event is no document's date, however well it is named.
-_LATER_EVENTS = _words(
-    "update updated modified close closed solved resolved resolution resolutiondate due duedate"
-    " edited changed last viewed birth merged completed replied end ended"
+# The date of a later event is not the document's date.
+_LATER_EVENTS = word_set(
+    "update updated modified close closed solved resolved resolution due edited changed last"
+    " birth completed end ended"
 )
 # Numbers and flags that count or administer things.
-_BOOKKEEPING = _words(
-    "total num n by hash version revision time duration size votes likes views retweets replies"
-    " comments annotator annotations rater worker project batch row page position order weight"
-    " year month day age locked draft pinned cancelled deleted archived truncated upvotes downvotes"
-    " shares followers clicks reactions reopens attempts"
+_BOOKKEEPING = word_set(
+    "count total num n by version time duration size annotator batch row page position order"
+    " weight year month day age locked draft cancelled deleted archived"
 )
 # Values that repeat, but say who handled a document or where it came from.
-_PROVENANCE = _words(
-    "split fold lang language source annotator assignee assigned agent reporter creator owner"
-    " caller requester submitter channel via origin medium platform device browser region country"
-    " city location site office customer client company plan tier weekday gender"
+_PROVENANCE = word_set(
+    "split fold lang language source annotator assignee agent reporter creator owner caller"
+    " requester channel origin platform device region country city location site customer company"
 )
-# Too common to make a column the label, but enough to prefer it to others with no usual name.
-_LABEL_HINTS = _words("annotation choice group theme section product area overall")
-_ADDRESSES = _words("from to cc sender email file filename path login")
+_ADDRESSES = word_set("from to cc sender email file filename path login")
 
 _NUMBER = r"^\s*[-+]?[0-9][0-9.,]*(?:[eE][-+]?[0-9]+)?\s*$"
 _YES_OR_NO = r"(?i)^\s*(?:yes|no|y|n|true|false|n/a|ja|nein|oui|non)\s*$"
 _IDENTIFIER = r"^(?:https?://\S*|[!-~]*[0-9@][!-~]*)$"
-_LABEL_CODE = r"(?i)^(?:label|class|category|topic|cwe)[-_][0-9]+\b"
 # The columns that `predict` and `select` write, with the suffix that a taken name gets.
-_PREDICTION = r"(?i)(?:.*[\W_])?(?:predicted|prediction|confidence|suggested)(?![^\W_])"
+_PREDICTION = r"(?i)(?:.*[\W_])?(?:predicted|predictions?|confidence|suggested)(?![^\W_])"
 _BESIDE_PREDICTION = (
     r"(?:needs_review|review_reason|review_chance|picked_as|novelty|level|explanation|probability)"
     r"(?:_\d+)*$|similar_\d|earlier_"
@@ -89,57 +71,52 @@ _MIN_ROWS_TO_COUNT = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
-    """A column, or a path into one, and the sample that it is judged by."""
+class ColumnProfile:
+    """A column, or a path into one, and the sample of rows that it is judged by."""
 
     name: str
     sample: ColumnResolver
     root: str  # the table's column that holds it
 
     @cached_property
-    def _segments(self) -> list[str]:
-        segments = self.name.split(".") if ". " not in self.name else [self.name]
-        while len(segments) > 1 and "".join(name_words(segments[-1])) in _VALUE_KEYS | {""}:
-            segments.pop()
-        return segments
+    def path(self) -> list[str]:
+        """The parts of a dotted name, without any at its end that only wrap the value."""
+        parts = self.name.split(".") if ". " not in self.name else [self.name]
+        while len(parts) > 1 and "".join(name_words(parts[-1])) in _VALUE_KEYS | {""}:
+            parts.pop()
+        return parts
 
     @property
     def field(self) -> str:
         """The part of the name that says what the values are: "type" in "fields.type.name"."""
-        return self._segments[-1]
-
-    @property
-    def owners(self) -> list[str]:
-        """The objects that the field is nested in, apart from mere envelopes."""
-        owners = self._segments[:-1]
-        return [owner for owner in owners if "".join(name_words(owner)) not in _ENVELOPES]
+        return self.path[-1]
 
     def rank(self, usual: Vocabulary) -> int | None:
         """Return how surely the field has one of the `usual` names; see `name_rank`."""
         return name_rank(self.field, usual)
 
-    def depth(self, *roles: Vocabulary) -> int:
-        """Return how far it is from being the record's own field. "body.content" is that."""
-        depth = sum(not is_named(owner, *roles) for owner in self.owners)
-        return depth + 1 if "parent" in name_words(self.field) else depth
+    def depth(self, *roles: Vocabulary, envelope: Collection[str] = ()) -> int:
+        """Count the objects around the field, except the `envelope` and those named for `roles`."""
+        depth = sum(not (part in envelope or is_named(part, *roles)) for part in self.path[:-1])
+        return depth + ("parent" in name_words(self.field))
 
-    def is_related(self, other: "Candidate") -> bool:
-        """Return whether the two are parts of one nested field."""
-        mine, theirs = [*self.owners, self.field], [*other.owners, other.field]
-        shorter = min(len(mine), len(theirs))
-        return len(mine) != len(theirs) and mine[:shorter] == theirs[:shorter]
+    def is_same_field(self, other: Self) -> bool:
+        """Return whether one of the two is nested in the other."""
+        shorter, longer = sorted((self.path, other.path), key=len)
+        return shorter != longer and longer[: len(shorter)] == shorter
 
     @property
     def is_of_another_record(self) -> bool:
-        return any(_OTHER_RECORDS.intersection(name_words(owner)) for owner in self.owners)
+        return any(_OTHER_RECORDS.intersection(name_words(part)) for part in self.path[:-1])
 
     @property
     def is_written_later(self) -> bool:
         if self.rank(LABEL) == 0 or name_words(self.field)[-1:] == ("label",):
             return False
-        words = {word for part in self._segments for word in name_words(part)}
-        # "Work notes" are written later, but a "work type" is not.
-        return bool(words & (_WRITTEN_LATER if "notes" in words else _WRITTEN_LATER - {"work"}))
+        *qualifiers, last = name_words(self.field) or [""]
+        if qualifiers and last == "notes":  # As in "agent notes".
+            return True
+        return bool(_WRITTEN_LATER.intersection(name_words(".".join(self.path))))
 
     @property
     def is_later_event(self) -> bool:
@@ -150,18 +127,17 @@ class Candidate:
         return bool(_PROVENANCE.intersection(name_words(self.field)))
 
     @property
-    def has_label_hint(self) -> bool:
-        return bool(_LABEL_HINTS.intersection(name_words(self.field)))
-
-    @property
     def is_id(self) -> bool:
         return is_named(self.field, ID) or bool(_ADDRESSES.intersection(name_words(self.field)))
 
     @cached_property
     def is_bookkeeping(self) -> bool:
-        """Whether it holds numbers or flags under a name such as "votes" or "label_count"."""
-        words = set(name_words(self.field))
-        return bool(words & (_BOOKKEEPING | {"count"})) and not self.has_letters_in_most_cells
+        """Whether it holds numbers or flags under a name such as "label_count" or "votes"."""
+        is_plural = re.search(r"[^aisu]s$", self.field.lower()) and not is_named(self.field, LABEL)
+        if is_plural and self.is_numeric and self.cells.n_unique() > 2:
+            return True
+        is_named_so = _BOOKKEEPING.intersection(name_words(self.field))
+        return bool(is_named_so) and not self.has_letters_in_most_cells
 
     @cached_property
     def column(self) -> pl.Series:
@@ -193,14 +169,8 @@ class Candidate:
 
     @property
     def is_categorical(self) -> bool:
-        """Whether a few short values come again and again."""
-        is_short = self.mean_length < _MIN_PROSE_LENGTH * self.fill
-        return is_short and len(self.cells) >= _MIN_ROWS_TO_COUNT and self.distinct_share < 0.3
-
-    @property
-    def holds_label_codes(self) -> bool:
-        """Whether the cells say what they are, as "CWE-79" and "class_3" do."""
-        return self._share(_LABEL_CODE) > 0.5
+        """Whether a few values come again and again."""
+        return len(self.cells) >= _MIN_ROWS_TO_COUNT and self.distinct_share < 0.3
 
     @cached_property
     def is_numeric(self) -> bool:
@@ -208,7 +178,7 @@ class Candidate:
 
     @cached_property
     def is_json(self) -> bool:
-        """Whether the cells spell lists or objects."""
+        """Whether the cells hold lists or objects."""
         return self._share(NESTED_START + r"(?s:.*[\]}]\s*$|$)") > 0.5
 
     @cached_property
@@ -218,7 +188,7 @@ class Candidate:
 
     @cached_property
     def has_letters_in_most_cells(self) -> bool:
-        """Whether the cells are mostly more than numbers, or yes and no."""
+        """Whether most cells have letters, and are more than a yes or a no."""
         return self._share(r"\p{L}") - self._share(_YES_OR_NO) > 0.5
 
     @cached_property
@@ -239,9 +209,7 @@ class Candidate:
             return not (self.is_json or self.is_numeric or self._share(_YES_OR_NO) > 0.5)
         if not is_named(self.field, TEXT, TITLE) or is_named(self.field, ID):
             return False
-        if self.holds_label_codes:
-            return False
-        # "Content type" and "Review date" are no texts, though each has a word for one.
+        # "Content type" and "Review date" are not texts, though each name has a word for text.
         last_word = name_words(self.field)[-1]
         return (last_word == "data" or not is_named(last_word, LABEL, DATE)) and self.has_words
 
@@ -250,7 +218,7 @@ class Candidate:
         """Whether it could be the text, though its name does not say so."""
         if self.name != self.root or self.column.dtype.is_nested() or not self.has_words:
             return False
-        # A file that lacks its text must not have its labels or its authors taken for it.
+        # In a file that lacks its text, labels or authors must not be taken for the text.
         if self.is_id or is_named(self.field, LABEL, DATE):
             return self.mean_length > SHORT_TEXT and self._share(_IDENTIFIER) < 0.5
         return self._share(_IDENTIFIER) < 0.9 or self.mean_length < _MIN_PROSE_LENGTH
@@ -274,14 +242,14 @@ class Candidate:
     @property
     def is_unnamed_label(self) -> bool:
         """Whether it could be the label, though its name does not say so."""
-        if self.is_id or self.name != self.root or self.has_objects or self.is_bookkeeping:
+        if self.is_id or self.has_objects or self.is_bookkeeping:
             return False
         has_fractions = self.is_numeric and self._share(r"[.,][0-9]*[1-9]") > 0.5
         return (
             self.cells.n_unique() > 1
             and self.distinct_share <= 0.75
             and self.mean_length < _MAX_LABEL_LENGTH
-            and not (has_fractions and self.cells.n_unique() > 20)
+            and not (has_fractions and self.cells.n_unique() > MAX_RATINGS)
             and not self.is_date
         )
 
@@ -290,7 +258,7 @@ class Candidate:
 
 
 def output_columns(names: list[str]) -> set[str]:
-    """Return the columns that hold a classifier's answers, and so are no part of the documents.
+    """Return the columns that hold a classifier's answers, and are not part of the documents.
 
     >>> sorted(output_columns(["label_1", "label_2", "probability_1", "explanation"]))
     ['label_1']
@@ -298,7 +266,7 @@ def output_columns(names: list[str]) -> set[str]:
     outputs = {name for name in names if re.match(_PREDICTION, name)}
     if outputs:
         outputs |= {name for name in names if re.match(_BESIDE_PREDICTION, name)}
-    # Each probability_1 came with a label_1. The user's own label_1 stands before those.
+    # `predict` writes a label_1 for each probability_1, after any label_1 of the user's.
     for rank in {match[1] for name in names if (match := re.match(r"probability(_\d+)", name))}:
         labels, probabilities = (
             [name for name in names if re.fullmatch(rf"{stem}{rank}(_\d+)?", name)]
@@ -308,18 +276,18 @@ def output_columns(names: list[str]) -> set[str]:
     return outputs
 
 
-def list_candidates(table: pl.DataFrame) -> list[Candidate]:
+def profile_columns(table: pl.DataFrame) -> list[ColumnProfile]:
     """Return the table's columns, and the paths into those that hold objects."""
     sample = ColumnResolver(table.gather_every(max(len(table) // _SAMPLE_ROWS, 1)))
-    # A field that is sometimes an object is one candidate. Otherwise each of its fields is one.
+    # A field that is sometimes an object is profiled whole, and any other object by its fields.
     objects = [name for name in sample.fields if name in sample.table]
     mixed = [name for name in objects if sample.table[name].count()]
     left_out = {*objects} - {*mixed} | {field for name in mixed for field in sample.fields[name]}
-    candidates = []
+    profiles = []
     for name in table.columns:
         if name in left_out:
             continue
-        candidates.append(column := Candidate(name, sample, root=name))
+        profiles.append(column := ColumnProfile(name, sample, root=name))
         if column.has_objects:
-            candidates += [Candidate(path, sample, root=name) for path in sample.paths(name)]
-    return candidates
+            profiles += [ColumnProfile(path, sample, root=name) for path in sample.paths(name)]
+    return profiles
