@@ -33,7 +33,7 @@ from chronotext._utils.messages import option, quote_all
 # The ranks of the names "category" and "topic"; and of "type" or "team", which may be metadata.
 _SURE_RANK, _PLAIN_RANK, _WEAK_RANK = 2, 4, 6
 # All are set by hand.
-_TRUTH = word_set("gold truth true human correct corrected actual final")
+_TRUTH = word_set("label gold truth true human correct corrected actual final")
 _MIN_ROWS_TO_TEST, _TESTED_ROWS = 20, 2_000
 _MAX_RIVALS, _MAX_PATHS_TESTED = 4, 20
 
@@ -188,8 +188,8 @@ def _weigh(
 
 def _contradicts(each: ColumnProfile, best: ColumnProfile, own: _Drawbacks) -> bool:
     """Return whether a column seems to be another version of the labels, and differs from them."""
-    is_named_so = is_named(each.field, LABEL) or _TRUTH.intersection(name_words(each.field))
-    # Next to "label", a column under any other name is likelier to be a classifier's output.
+    is_named_so = _TRUTH.intersection(name_words(each.field)) or (own.rank and each.rank(LABEL))
+    # Next to "label", a column under another name is likelier to be a classifier's output.
     if own.is_unnamed or not (is_named_so or (own.rank and best.has_letters_in_most_cells)):
         return False
     labels, cells = as_prose(best.column), as_prose(each.column)
