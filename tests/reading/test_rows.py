@@ -128,3 +128,10 @@ def test_the_options_from_training_to_prediction(cli, tmp_path):
 
     written = cli("predict", model, data, "--id", "id", "--where", "split=false").stdout
     assert [int(row["id"]) for row in csv.DictReader(io.StringIO(written))] == [*range(150, 200)]
+
+
+def test_a_model_stores_no_private_condition(tmp_path):
+    table = stream(60).with_columns(customer=pl.lit("ann"), answer=pl.lit("accept"))
+    where = "customer!=bob@example.org", "answer=accept"
+    chronotext.train(table, tmp_path / "a.model", method="plain", where=where)
+    assert chronotext.load(tmp_path / "a.model")._model.read_options.where == ("answer=accept",)

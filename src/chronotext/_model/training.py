@@ -14,6 +14,7 @@ from chronotext._evaluation.forecast import Forecast, after_break, ageing
 from chronotext._evaluation.record import Record
 from chronotext._features.dataset import Dataset
 from chronotext._features.duplicates import text_fingerprints
+from chronotext._io.rows import worth_remembering
 from chronotext._methods.base import Method, Scorer
 from chronotext._methods.registry import changed_settings, describe_method, name_of
 from chronotext._model.backtester import Backtester
@@ -94,7 +95,7 @@ def fit_model(
         fingerprints=np.sort(fingerprints),
         text_fingerprints=np.unique(texts),
         config=backtester.config,
-        read_options=read_options,
+        read_options=worth_remembering(read_options),
         **figures._asdict(),
     )
 
