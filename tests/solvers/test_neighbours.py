@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from chronotext._solvers.centroids import Centroids
-from chronotext._solvers.hard_negatives import Blocks, HardNegativeSvm, group_labels
+from chronotext._solvers.hard_negatives import HardNegativeSvm, LabelBlocks, group_labels
 from chronotext._solvers.neighbours import keep_largest, nearest, similar_groups, transpose
 from chronotext._solvers.svm import Layers, Svm
 from chronotext._solvers.weights import Weights
@@ -72,7 +72,7 @@ def test_with_every_row_a_negative_it_is_the_ordinary_svm():
     matrix, targets = random_rows(200, 12, 0.6), one_hot(np.arange(200) % 32, 32)
     layers = Layers(np.arange(200) // 100, 0.5)
     centroids = Centroids.fit(matrix, targets, np.ones(200))
-    blocks = Blocks.find(group_labels(centroids, 0), centroids, matrix, targets, negatives=32)
+    blocks = LabelBlocks.find(group_labels(centroids, 0), centroids, matrix, targets, negatives=32)
     settings = {"epochs": 80, "tolerance": 0.0, "prune_threshold": 0.0}
     ours = HardNegativeSvm(**settings, blocks=blocks).fit(matrix, targets, layers=layers)
     prior = Weights(CSRMatrix.empty(12, 32), np.full(32, -1, np.float32))
@@ -86,7 +86,7 @@ def test_with_every_row_a_negative_it_is_the_ordinary_svm():
 def test_a_long_row_is_a_negative_for_the_labels_that_prediction_would_list_for_it():
     matrix, targets = random_rows(200, 600, 0.5), one_hot(np.arange(200) % 100, 100)
     centroids = Centroids.fit(matrix, targets, np.ones(200))
-    blocks = Blocks.find(group_labels(centroids, 0), centroids, matrix, targets, negatives=2)
+    blocks = LabelBlocks.find(group_labels(centroids, 0), centroids, matrix, targets, negatives=2)
     listed = np.column_stack([centroids.nearest(matrix, 2)[0], targets.indices])
     for labels, rows in zip(blocks.labels, blocks.rows, strict=True):
         assert rows.tolist() == np.flatnonzero(np.isin(listed, labels).any(1)).tolist()

@@ -31,7 +31,7 @@ from chronotext._utils.progress import note
 
 
 @dataclass(frozen=True)
-class Part:
+class SourcePart:
     """One file, or all of a source's files if a document is a whole file or spans several."""
 
     paths: tuple[str, ...]
@@ -86,7 +86,7 @@ class Part:
             yield from read_chunks(self.checked_paths(), options, self.defaults)
 
 
-def list_parts(source: Any, options: ReadOptions, defaults: ReadOptions) -> list[Part]:
+def list_parts(source: Any, options: ReadOptions, defaults: ReadOptions) -> list[SourcePart]:
     """Return the parts of a file, a folder or a glob, without reading any."""
     with read_errors(source_name(source)):
         names = [name for path in source_paths(source) for name in expand_path(path)]
@@ -101,7 +101,7 @@ def list_parts(source: Any, options: ReadOptions, defaults: ReadOptions) -> list
         is_one_part = options.id or defaults.id or files_are_collected(names, options)
     parts = []
     for group in [paths] if is_one_part else [[path] for path in paths]:
-        part = Part(
+        part = SourcePart(
             paths=tuple(group),
             sizes=tuple(statuses[path].size for path in group),
             versions=tuple(statuses[path].version for path in group),
@@ -113,7 +113,7 @@ def list_parts(source: Any, options: ReadOptions, defaults: ReadOptions) -> list
     return parts
 
 
-def resolve_parts(source: Any, options: ReadOptions, defaults: ReadOptions) -> list[Part]:
+def resolve_parts(source: Any, options: ReadOptions, defaults: ReadOptions) -> list[SourcePart]:
     """Return the parts, all with the columns, date format and label rules of the first rows."""
     cluster, parts = current_cluster(), list_parts(source, options, defaults)
     for part in parts:
@@ -123,7 +123,7 @@ def resolve_parts(source: Any, options: ReadOptions, defaults: ReadOptions) -> l
 
 
 def map_parts(
-    job: Callable[[Part], bytes], parts: list[Part], key: object, description: str
+    job: Callable[[SourcePart], bytes], parts: list[SourcePart], key: object, description: str
 ) -> list[bytes]:
     """Return `job` of each part.
 

@@ -16,7 +16,7 @@ import msgspec
 
 from chronotext._data.read_options import ReadOptions
 from chronotext._distributed.executor import current_cluster
-from chronotext._distributed.parts import Part, note_resumed
+from chronotext._distributed.parts import SourcePart, note_resumed
 from chronotext._io.chunks import NoRowsError
 from chronotext._io.read import stream_tables
 from chronotext._io.write import has_table_suffix, table_writer
@@ -51,7 +51,7 @@ class _Receipt(NamedTuple):
 
 @dataclass(frozen=True)
 class _Job:
-    part: Part
+    part: SourcePart
     output: str
     fingerprint: str  # changes with the part, the model and the options
 
@@ -95,7 +95,9 @@ class _Job:
         return status.size if status else 0
 
 
-def write_parts(write: Write, key: object, parts: list[Part], output: StrPath) -> tuple[int, int]:
+def write_parts(
+    write: Write, key: object, parts: list[SourcePart], output: StrPath
+) -> tuple[int, int]:
     """Write a folder with a file for each part, or one file if `output` is named like one.
 
     Return the number of rows, and of those that need review. `key` must cover everything that
@@ -117,7 +119,7 @@ def write_parts(write: Write, key: object, parts: list[Part], output: StrPath) -
 
 
 def _write_file(
-    write: Write, key: object, parts: list[Part], folder: str, output: StrPath
+    write: Write, key: object, parts: list[SourcePart], folder: str, output: StrPath
 ) -> list[_Receipt]:
     names = [f"{number}.parquet" for number in range(len(parts))]
     receipts = _write_folder(write, key, parts, folder, names, shown_as=output)
@@ -134,7 +136,7 @@ def _write_file(
 def _write_folder(
     write: Write,
     key: object,
-    parts: list[Part],
+    parts: list[SourcePart],
     folder: StrPath,
     names: list[str],
     shown_as: StrPath,
@@ -171,7 +173,7 @@ def _write_folder(
     return [receipts[job.output] for job in jobs]
 
 
-def _output_names(parts: list[Part]) -> list[str]:
+def _output_names(parts: list[SourcePart]) -> list[str]:
     """Return each part's name below their common folder. Unwritable formats get `.csv`."""
     # Without "..", no name can lead out of the output folder.
     paths = [Path(os.path.abspath(part.paths[0])) for part in parts]  # noqa: PTH100
@@ -182,7 +184,7 @@ def _output_names(parts: list[Part]) -> list[str]:
     ]
 
 
-def _check_folder(folder: StrPath, names: list[str], parts: list[Part]) -> None:
+def _check_folder(folder: StrPath, names: list[str], parts: list[SourcePart]) -> None:
     """Refuse a folder that holds the input or other files, or in which outputs would collide."""
     source, outputs = parts[0].source, set(names)
     if len(outputs) < len(names):

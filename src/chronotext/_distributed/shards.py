@@ -17,7 +17,7 @@ from chronotext._data.locations import RowLocations
 from chronotext._data.read_options import ReadOptions
 from chronotext._data.values import has_content
 from chronotext._distributed.executor import Remote, current_cluster
-from chronotext._distributed.parts import Part, resolve_parts
+from chronotext._distributed.parts import SourcePart, resolve_parts
 from chronotext._features.dataset import Dataset
 from chronotext._features.tokens import tokenise
 from chronotext._utils.arrays import Array, Ints, Mask, to_indptr
@@ -59,7 +59,7 @@ class Outline(Corpus):
         """Have the workers read the parts of `source`."""
         parts = resolve_parts(source, options, ReadOptions())
 
-        def outline_part(part: Part) -> list[_ChunkOutline]:
+        def outline_part(part: SourcePart) -> list[_ChunkOutline]:
             return [_outline_chunk(corpus, label_map, min_tokens) for corpus in part.corpora()]
 
         by_part = current_cluster().map(outline_part, parts, f"Reading {parts[0].source}")
@@ -215,7 +215,7 @@ def _outline_chunk(corpus: Corpus, label_map: LabelMap, min_tokens: int) -> _Chu
 
 
 def _file_loader(
-    origins: Sequence[tuple[Part, int]], offsets: Ints, numbers: Ints
+    origins: Sequence[tuple[SourcePart, int]], offsets: Ints, numbers: Ints
 ) -> Callable[[], pl.Series]:
     """A `Loader` for files. `origins` has each chunk's part and its index in that part."""
     cuts = np.searchsorted(numbers, offsets)
@@ -230,7 +230,7 @@ def _file_loader(
     return partial(_read_texts, requests)
 
 
-def _read_texts(requests: list[tuple[Part, dict[int, Ints]]]) -> pl.Series:
+def _read_texts(requests: list[tuple[SourcePart, dict[int, Ints]]]) -> pl.Series:
     texts = []
     for part, rows_by_index in requests:
         first, last = min(rows_by_index), max(rows_by_index)

@@ -17,9 +17,9 @@ from chronotext._methods.base import FitContext
 from chronotext._methods.shortlist import Shortlist
 from chronotext._solvers.centroids import Centroids
 from chronotext._solvers.hard_negatives import (
-    Blocks,
     FittedBlock,
     HardNegativeSvm,
+    LabelBlocks,
     group_labels,
     join_blocks,
 )
@@ -40,7 +40,7 @@ class _Rows:
     targets: CSRMatrix
     sample_weights: Floats
     depths: Ints
-    blocks: Blocks
+    blocks: LabelBlocks
 
     def for_blocks(self, group: slice) -> "_Rows":
         """Return only the rows that these blocks are fitted on."""
@@ -84,7 +84,7 @@ def fit_shortlist(
     with cluster.stage("Fitting", (len(groups) + 2) * len(views) + len(groups)) as submit:
         shards = []
         for matrix, own, rows in zip(matrices, targets, row_groups, strict=True):
-            blocks = submit(Blocks.find, grouping, centroids, matrix, own, method.negatives)
+            blocks = submit(LabelBlocks.find, grouping, centroids, matrix, own, method.negatives)
             shards.append(
                 submit(_Rows, matrix, own, sample_weights[rows], layers.depths[rows], blocks)
             )
@@ -104,7 +104,9 @@ def _fit_group(svm: Svm, strength: float, pieces: Sequence[_Rows]) -> list[Fitte
     starts = to_indptr(np.array([len(piece.matrix) for piece in pieces]))
     by_piece = [[rows + starts[i] for rows in piece.blocks.rows] for i, piece in enumerate(pieces)]
     rows = [np.concatenate(by_block) for by_block in zip(*by_piece, strict=True)]
-    return HardNegativeSvm(**vars(svm), blocks=Blocks(pieces[0].blocks.labels, rows)).fit_blocks(
+    return HardNegativeSvm(
+        **vars(svm), blocks=LabelBlocks(pieces[0].blocks.labels, rows)
+    ).fit_blocks(
         CSRMatrix.vstack([piece.matrix for piece in pieces]),
         CSRMatrix.vstack([piece.targets for piece in pieces]),
         np.concatenate([piece.sample_weights for piece in pieces]),

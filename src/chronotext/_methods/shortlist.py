@@ -23,7 +23,7 @@ from chronotext._methods.linear import LinearScorer
 from chronotext._methods.plain import Plain
 from chronotext._methods.svm_update import continue_fit, extend_space
 from chronotext._solvers.centroids import Centroids
-from chronotext._solvers.hard_negatives import Blocks, HardNegativeSvm, group_labels
+from chronotext._solvers.hard_negatives import HardNegativeSvm, LabelBlocks, group_labels
 from chronotext._solvers.svm import Svm
 from chronotext._solvers.weights import Weights
 from chronotext._utils.arrays import CSRMatrix, Floats, Ints
@@ -152,7 +152,7 @@ class Shortlist(Layered):
         self, dataset: Dataset, context: FitContext, matrix: CSRMatrix, centroids: Centroids
     ) -> HardNegativeSvm:
         labels = group_labels(centroids, context.seed)
-        blocks = Blocks.find(labels, centroids, matrix, dataset.targets, self.negatives)
+        blocks = LabelBlocks.find(labels, centroids, matrix, dataset.targets, self.negatives)
         return HardNegativeSvm(**vars(self.solver(dataset, context)), blocks=blocks)
 
 

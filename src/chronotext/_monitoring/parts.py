@@ -10,7 +10,7 @@ from chronotext._data.corpus import Corpus
 from chronotext._data.dates import parse_span
 from chronotext._data.read_options import ReadOptions
 from chronotext._distributed.executor import current_cluster
-from chronotext._distributed.parts import Part, map_parts, resolve_parts
+from chronotext._distributed.parts import SourcePart, map_parts, resolve_parts
 from chronotext._model.model import Model
 from chronotext._monitoring.observations import Observations
 from chronotext._utils import storage
@@ -41,7 +41,7 @@ def observe_parts(
             )
         return corpus.take(~undated & (first_day <= corpus.days) & (corpus.days <= last_day))
 
-    def observe(part: Part) -> bytes:
+    def observe(part: SourcePart) -> bytes:
         corpora = (within_span(model.read(chunk)) for chunk in part.corpora())
         chunks = [Observations.of(model, corpus, word_share) for corpus in corpora if len(corpus)]
         return storage.encode(asdict(Observations.concatenate(chunks))) if chunks else _NO_ROWS

@@ -26,7 +26,7 @@ FittedBlock = tuple[CSRMatrix, Floats]  # its labels' weights, as labels x featu
 
 
 @dataclass(frozen=True, eq=False)
-class Blocks:
+class LabelBlocks:
     """Blocks of labels, and the rows that each is fitted on."""
 
     labels: Sequence[Ints]
@@ -40,7 +40,7 @@ class Blocks:
         matrix: CSRMatrix,
         targets: CSRMatrix,
         negatives: int,
-    ) -> "Blocks":
+    ) -> "LabelBlocks":
         """Put each row in the blocks of its own labels, and of its `negatives` nearest ones."""
         count, block_of = len(matrix), np.empty(targets.width, np.int64)
         block_of[np.concatenate(labels)] = np.repeat(range(len(labels)), [*map(len, labels)])
@@ -51,8 +51,8 @@ class Blocks:
         starts = np.searchsorted(cells, np.arange(1, len(labels)) * count)
         return cls(labels, np.split(cells % max(count, 1), starts))
 
-    def take(self, blocks: slice) -> "Blocks":
-        return Blocks(self.labels[blocks], self.rows[blocks])
+    def take(self, blocks: slice) -> "LabelBlocks":
+        return LabelBlocks(self.labels[blocks], self.rows[blocks])
 
 
 def group_labels(centroids: Centroids, seed: int) -> list[Ints]:
@@ -64,7 +64,7 @@ def group_labels(centroids: Centroids, seed: int) -> list[Ints]:
 class HardNegativeSvm(Svm):
     """A label has weights only for the features of its block's own rows, and of its prior."""
 
-    blocks: Blocks = field(kw_only=True)
+    blocks: LabelBlocks = field(kw_only=True)
 
     def fit(
         self,
