@@ -47,20 +47,20 @@ def steps_to(recipe):
 
 
 def ingredient_gains(backtester, methods):
-    splits = backtester.forecast_splits
+    splits = backtester.search.forecast_splits
     bare = DecisionRule.above(0, backtester.dataset.labels)
-    folds = [backtester.predict(Plain(), each).with_rule(bare) for each in splits]
+    folds = [backtester.fits.predict(Plain(), each).with_rule(bare) for each in splits]
     first = recency_weights(len(folds)) @ [fold.score(backtester.context.metric) for fold in folds]
-    scores = [first, *(backtester.score(method, splits) for method in methods)]
+    scores = [first, *(backtester.fits.score(method, splits) for method in methods)]
     return [f"{first:.3f}", *(f"{gain:+.3f}" for gain in np.diff(scores))]
 
 
 def rule_gains(backtester, base, challenger):
     """At each of three cut-offs, choose on the folds before it, and gain on the fold after it."""
-    splits, gains = backtester.splits, []
+    splits, gains = backtester.search.splits, []
     for cut in range(len(splits) - 3, len(splits)):
-        measured = backtester.gain(challenger, base, splits[:cut])
-        gain, _ = backtester.gain(challenger, base, [splits[cut]])
+        measured = backtester.fits.gain(challenger, base, splits[:cut])
+        gain, _ = backtester.fits.gain(challenger, base, [splits[cut]])
         gains.append([gain if rule(*measured) else 0 for rule in RULES.values()])
     return gains
 
@@ -75,7 +75,7 @@ def main():
     rows, by_rule = [], []
     for corpus in options.corpora:
         backtester = backtester_of(corpus)
-        methods = steps_to(Auto().first_candidate(backtester))
+        methods = steps_to(Auto().first_candidate(backtester.search))
         if options.encoder:
             methods.append(
                 methods[-1].with_vectors(str(EncoderSource.fetch(options.encoder)), WEIGHTS[0])

@@ -35,8 +35,8 @@ def test_stronger_layers_are_tried_only_where_layers_gain_much():
     stable, changed = (backtester(stream(3000, lambda p, end=end: p > end)) for end in (1, 0.45))
     stable.tune()
     changed.tune()
-    assert not any("strength=1" in trial.method for trial in stable.trials)
-    assert any("strength=1" in trial.method for trial in changed.trials)
+    assert not any("strength=1" in trial.method for trial in stable.search.trials)
+    assert any("strength=1" in trial.method for trial in changed.search.trials)
 
 
 def test_without_dates_there_are_no_layers():
@@ -63,9 +63,10 @@ def test_an_old_pattern_that_keeps_returning_does_not_fool_it():
     # pattern came back just as training ended.
     spells = [(0.25, 0.33), (0.39, 0.51), (0.72, 1)]
     table = stream(3000, lambda progress: any(a < progress < b for a, b in spells))
-    search = backtester(table)
+    tester = backtester(table)
+    search = tester.search
     assert search.gain(Layered(), Plain(), search.splits[4:])[0] > 0.05
-    assert type(search.tune()) is Plain
+    assert type(tester.tune()) is Plain
 
 
 def test_a_short_window_does_not_fool_it():
@@ -89,7 +90,8 @@ def test_choosing_among_many_does_not_inflate_the_forecast():
 
 @pytest.mark.parametrize("limit", ["WORK", "DOCUMENTS"])
 def test_a_huge_corpus_is_compared_on_a_sample_but_forecast_from_whole_folds(monkeypatch, limit):
-    search = backtester(stream(3000, lambda progress: progress > 0.45))
+    tester = backtester(stream(3000, lambda progress: progress > 0.45))
+    search = tester.search
     examples = search.dataset
     size = len(examples.tokens.ids if limit == "WORK" else examples)
     monkeypatch.setattr(f"chronotext._methods.auto._MAX_SEARCH_{limit}", size // 4)
@@ -99,8 +101,8 @@ def test_a_huge_corpus_is_compared_on_a_sample_but_forecast_from_whole_folds(mon
         sizes.append(len(past))
         return method.fit(past, context)
 
-    search.fit = fit
-    chosen = search.tune()
+    tester.fits.fitter = fit
+    chosen = tester.tune()
     assert isinstance(chosen, Layered)
     assert max(sizes) == pytest.approx(600, abs=2)
     search.predict(chosen, search.forecast_splits[-1])
@@ -133,9 +135,9 @@ def test_no_fold_is_fitted_on_a_day_that_it_tests():
 
     late = pl.when(pl.int_range(600) > 590).then(pl.lit("late")).otherwise("label")
     spy = Spy()
-    search = backtester(stream().with_columns(label=late), spy, gap="5d")
+    search = backtester(stream().with_columns(label=late), spy, gap="5d").search
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("chronotext._model.backtester.describe_method", str)
+        patch.setattr("chronotext._model.fold_fits.describe_method", str)
         outcomes = [search.predict(spy, split) for split in search.splits]
     for (last_day, names), (_, future) in zip(spy.last_days, search.splits, strict=True):
         assert last_day + 5 < future.days.min()

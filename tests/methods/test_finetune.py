@@ -19,6 +19,7 @@ from chronotext._data.labels import Labels
 from chronotext._features.encoder_source import EncoderSource
 from chronotext._methods.finetune import constants, network, training
 from chronotext._methods.finetune.head import Head
+from chronotext._methods.finetune.scorer import FinetunedScorer
 from chronotext._methods.registry import make_method
 from chronotext._model.model import Model
 from chronotext._utils import errors, storage
@@ -231,12 +232,27 @@ def test_a_shrunk_head_gives_the_mean_document_the_label_shares(lists):
     assert shrunk.logits(vectors).std(0) == pytest.approx(fitted.logits(vectors).std(0) / 4, 1e-3)
 
 
+@pytest.mark.parametrize("name", ["finetune", "blend"])
+def test_the_record_is_of_the_quantised_network(tiny, name, monkeypatch):
+    """Here quantising ruins the network, so the record and the forecast must show that."""
+
+    def ruined(scorer):
+        return replace(scorer, head=scorer.head.scaled(-100), sample=[])
+
+    monkeypatch.setattr(FinetunedScorer, "compact", ruined)
+    settings = {"epochs": 1} if name == "finetune" else {"network.epochs": 1, "weight": 0.5}
+    model = Classifier(name, encoder=tiny, settings=settings).fit(PAST)
+    assert model.score(FUTURE) < 0.2
+    assert model.forecast_.score < 0.2
+    assert model.predict_proba(FUTURE).max(1).mean() < 0.6
+
+
 def test_each_fold_continues_from_the_one_before_and_sees_nothing_later(tiny):
     def scores_of_folds(table):
         tester = backtester(table, make_method("finetune", QUICK | {"encoder": tiny, "folds": 2}))
         method = tester.tune()
         scores = [fold.kept_scores.values for fold in tester.out_of_time(method)]
-        tester.fit(method, tester.dataset, tester.context)
+        tester.fits.fit(method, tester.dataset)
         return scores
 
     with listening(recorder := Recorder()):

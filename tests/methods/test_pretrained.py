@@ -20,10 +20,10 @@ from chronotext._methods.auto import Auto
 from chronotext._methods.finetune.method import Finetune
 from chronotext._methods.plain import Plain
 from chronotext._methods.registry import changed_settings, make_method, name_of
-from chronotext._methods.time_budget import Planner
+from chronotext._methods.time_budget import TimePlanner
 from chronotext._methods.wrappers.blend import WithFinetune
 from chronotext._methods.wrappers.pretrained import choose_blend
-from chronotext._model.backtester import Backtester
+from chronotext._model.fold_fits import FoldFits
 from chronotext._utils.parallel import using_threads
 
 pytest.importorskip("sentence_transformers", reason="needs the extra finetune")
@@ -53,7 +53,7 @@ def tiny(encoders):
 @pytest.mark.parametrize("choice", ["encoder:", "network.encoder="])
 def test_it_prints_flags_that_give_the_same_model(choice, cli, encoders, tmp_path, monkeypatch):
     if choice == "network.encoder=":  # Frozen vectors leave nothing to gain on these texts.
-        monkeypatch.setattr(Planner, "frozen_encoder", lambda *_: None)
+        monkeypatch.setattr(TimePlanner, "frozen_encoder", lambda *_: None)
     monkeypatch.setattr(encoder_choice, "MULTILINGUAL", encoders)
     past, first, second = tmp_path / "past.csv", tmp_path / "first", tmp_path / "second"
     PAST.write_csv(past)
@@ -84,12 +84,12 @@ def test_the_linear_model_stays_where_the_transformer_does_harm(tiny):
 def test_only_a_good_network_gives_a_blend_the_benefit_of_the_doubt(
     network_lead, blend_lead, blends, monkeypatch
 ):
-    search, linear, network = backtester(PAST), Plain(), Finetune()
+    search, linear, network = backtester(PAST).search, Plain(), Finetune()
     leads = {Plain: 0, Finetune: network_lead, WithFinetune: blend_lead}  # in standard errors
-    monkeypatch.setattr(Backtester, "_run_all", lambda *_: None)
-    monkeypatch.setattr(Backtester, "score", lambda *_: 0.5)
+    monkeypatch.setattr(FoldFits, "run", lambda *_: None)
+    monkeypatch.setattr(FoldFits, "score", lambda *_: 0.5)
     monkeypatch.setattr(
-        Backtester, "gain", lambda _, new, old, _splits: (leads[type(new)] - leads[type(old)], 1)
+        FoldFits, "gain", lambda _, new, old, _splits: (leads[type(new)] - leads[type(old)], 1)
     )
     expected = WithFinetune(linear, network, 0.5) if blends else linear
     assert choose_blend(search, linear, network) == expected
@@ -122,9 +122,9 @@ def test_less_time_buys_a_smaller_encoder_then_fewer_epochs_then_fewer_documents
 ):
     small, large = (choice.name for choice in encoders)
     monkeypatch.setattr(
-        Planner, "_token_seconds", lambda _, plan: {small: 1, large: 2}[plan.encoder]
+        TimePlanner, "_token_seconds", lambda _, plan, _device: {small: 1, large: 2}[plan.encoder]
     )
-    planner = Planner(backtester(rare_words(6000)), encoders)
+    planner = TimePlanner(backtester(rare_words(6000)).search, encoders)
     ample = planner.finetune_seconds(planner.plans(large)[0])
     limits = ample * 0.9 ** np.arange(25)
     plans = [planner.finetune(seconds) for seconds in limits]
@@ -142,15 +142,15 @@ def test_less_time_buys_a_smaller_encoder_then_fewer_epochs_then_fewer_documents
 
 
 def test_the_small_encoder_is_tuned_whole_if_there_is_time(encoders, monkeypatch):
-    monkeypatch.setattr(Planner, "_token_seconds", lambda *_: 1)
-    planner = Planner(backtester(PAST), encoders[:1])
+    monkeypatch.setattr(TimePlanner, "_token_seconds", lambda *_: 1)
+    planner = TimePlanner(backtester(PAST).search, encoders[:1])
     whole = planner.finetune(math.inf)
     assert whole.frozen == 0
     assert planner.finetune(planner.finetune_seconds(whole) - 1) == replace(whole, frozen=None)
 
 
 def test_a_larger_encoder_that_cannot_be_had_is_left_out(encoders):
-    planner = Planner(backtester(PAST), (encoders[0], Choice("./missing")))
+    planner = TimePlanner(backtester(PAST).search, (encoders[0], Choice("./missing")))
     assert planner.frozen_encoder(1e6) == planner.finetune(1e6).encoder == encoders[0].name
 
 

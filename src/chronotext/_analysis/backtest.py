@@ -53,6 +53,7 @@ from chronotext._methods.base import Method, Split
 from chronotext._methods.registry import describe_method
 from chronotext._model.backtester import Backtester
 from chronotext._model.config import TrainConfig
+from chronotext._model.forecasting import forecast_method
 from chronotext._utils.arrays import Ints
 from chronotext._utils.charts import Chart, ChartedResult
 from chronotext._utils.errors import ChronotextError
@@ -256,7 +257,7 @@ def _test_nested(
 
 def _forecast_of_training(backtester: Backtester) -> Forecast | None:
     """Return the very forecast that `train` gives with the same options."""
-    return backtester.forecast(backtester.tune())
+    return forecast_method(backtester, backtester.tune())
 
 
 def _period_folds(days: Ints, config: TrainConfig, max_folds: int, source: str) -> list[Fold]:

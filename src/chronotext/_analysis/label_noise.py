@@ -24,7 +24,6 @@ from chronotext._features.dataset import Dataset
 from chronotext._features.space import FeatureSpace
 from chronotext._methods.base import FitContext, Method, batch_size
 from chronotext._methods.bayes import Bayes
-from chronotext._methods.linear import LinearMethod
 from chronotext._methods.plain import Plain
 from chronotext._methods.shortlist import affordable
 from chronotext._utils.arrays import Floats, Ints, Mask, to_indptr
@@ -143,8 +142,8 @@ def _out_of_fold_candidates(
                 score_fold(position, *fold)
                 advance(1)
 
-            if isinstance(method, LinearMethod) and not is_large:
-                preprocess(dataset.store, method.features)
+            if (features := method.linear_features) and not is_large:
+                preprocess(dataset.store, features)
                 parallel_map(run, folds)
             else:
                 for fold in folds:

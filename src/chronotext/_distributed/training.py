@@ -53,10 +53,7 @@ def require_shardable(method: Method) -> Plain:
         return require_shardable(method.base)
     if isinstance(method, Plain) and type(method).fit in (Plain.fit, Shortlist.fit):
         return method
-    name = name_of(method)
-    keyword = {"names": "label_names"}.get(name, name)
-    is_option = keyword in ("encoder", "label_names", "meta", "pretrained", "unlabelled")
-    culprit = option(keyword) if is_option else option("method", name)
+    culprit = option(method.added_by) if method.added_by else option("method", name_of(method))
     raise ChronotextError(
         f"{option('cluster')}: trains auto, plain, layered and shortlist, but not with "
         f"{culprit}. Drop one of the two."

@@ -3,17 +3,18 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeVar
 
 from chronotext._data.labels import Labels
 from chronotext._data.periods import PeriodSpec
-from chronotext._evaluation.decision import DecisionRule, recent_prior, svm_rules
+from chronotext._evaluation.decision import DecisionRule, svm_rules
 from chronotext._evaluation.predictions import OutOfTimePredictions
 from chronotext._evaluation.score_matrix import ScoreMatrix
 from chronotext._features.dataset import Dataset
 from chronotext._io.hierarchy import Hierarchy
+from chronotext._methods.domains import PeriodRequirements
 from chronotext._utils.arrays import Floats, Ints
 from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.messages import option, setting
@@ -41,13 +42,6 @@ class FitContext:
     checkpoints: Path | None = None  # a folder for work that an interrupted run can resume
     hierarchy: Hierarchy | None = None
     label_names: tuple[tuple[str, str], ...] = ()  # labels, each with a name or a description
-
-    def for_labels(self, names: tuple[str, ...]) -> "FitContext":
-        """Return this context with the validation set's labels numbered like `names`."""
-        if self.validation_set is None:
-            return self
-        labels = self.validation_set.labels.reindex(names)
-        return replace(self, validation_set=self.validation_set.with_labels(labels))
 
 
 class Scorer(Stored, ABC):
@@ -97,19 +91,6 @@ class Scorer(Stored, ABC):
         """Cut the documents into batches whose scores take bounded memory."""
         return documents.batches(batch_size(self.shortlist_size or label_count))
 
-    def test(
-        self, train: Dataset, test: Dataset, rule: DecisionRule, keep_scores: bool = False
-    ) -> OutOfTimePredictions:
-        """Predict `test` with this scorer, which was fitted on `train`."""
-        names, prior = train.labels.names, recent_prior(train.labels, train.days)
-        last_day = int(train.days.max())
-        if not keep_scores:
-            predicted = self.predict(test, rule, prior, names)
-            return OutOfTimePredictions.of(test, predicted, last_day, prior)
-        scores = self.scores(test)
-        predicted = rule.apply(scores, prior, names)
-        return OutOfTimePredictions.of(test, predicted, last_day, prior, scores)
-
 
 @dataclass(frozen=True)
 class Method(ABC):
@@ -153,6 +134,11 @@ class Method(ABC):
         return False
 
     @property
+    def domains(self) -> PeriodRequirements | None:
+        """What the method needs of the periods, if it adapts between them."""
+        return None
+
+    @property
     def linear_features(self) -> str | None:
         """The features of a method that fits one `LinearScorer`; None for any other method."""
         return None
@@ -161,6 +147,10 @@ class Method(ABC):
     def is_linear(self) -> bool:
         """A linear method gives the same model on any number of threads, so fits may overlap."""
         return self.linear_features is not None
+
+    def with_bases(self) -> list["Method"]:
+        """Return this method, then the method that it wraps, and so on."""
+        return [self]
 
     @classmethod
     def from_settings(cls, given: State) -> Self:
@@ -183,6 +173,9 @@ class Method(ABC):
                 "have none, so it treats them all as equally old. Name a column with "
                 f"{option('date')}; in Python, pass `dates` to `fit`, also in a search."
             )
+
+    def train_embeddings(self, dataset: Dataset, context: FitContext) -> None:  # noqa: B027
+        """Train and cache the method's word embeddings, if it has any, ahead of `fit`."""
 
     def tune(self, search: "Search") -> "Method":
         """Return the method to fit in place of this one, with its open settings chosen."""
@@ -234,7 +227,7 @@ class Split(NamedTuple):
 
 
 class Search(Protocol):
-    """The `Backtester`, as a method sees it while it tunes its settings."""
+    """What a method may ask of the back-test while it tunes its settings."""
 
     dataset: Dataset
     context: FitContext
@@ -247,7 +240,7 @@ class Search(Protocol):
 
     @property
     def forecast_splits(self) -> list[Split]:
-        """The folds that the forecast rests on, which include those."""
+        """The folds of the forecast, which include the `selection_splits`."""
 
     def predict(self, method: Method, split: Split) -> OutOfTimePredictions:
         """Return the method's predictions on a fold, with their scores."""

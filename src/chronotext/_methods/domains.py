@@ -17,7 +17,7 @@ from chronotext._utils.arrays import Ints
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import option
 
-MAX_PERIODS = 64  # each costs a copy of the features, or a whole network
+MAX_DOMAINS = 64  # each costs a copy of the features, or a whole network
 # Unless the user names the periods, there are about four, as in the paper, or else the next count
 # that leaves enough which are not thin. Set by hand.
 DEFAULT_PERIOD_COUNTS = (4, 6, 12, 24)
@@ -29,7 +29,7 @@ class PeriodRequirements:
     """What a method needs of the periods: how many, and how many tokens each for embeddings."""
 
     min_periods: int = 2
-    max_periods: int | None = MAX_PERIODS
+    max_periods: int | None = MAX_DOMAINS
     min_tokens: int = 0
 
     def divide(self, documents: Dataset, spec: PeriodSpec) -> Periods:

@@ -19,7 +19,7 @@ from chronotext._methods.lr import Lr
 class Feda(Lr):
     """Logistic regression on features that are augmented by period."""
 
-    domains: ClassVar[PeriodRequirements] = PeriodRequirements()
+    domains = PeriodRequirements()
     # The authors scale by 30 to 300, by corpus. The ratio is scikit-learn's default.
     presets: ClassVar[Presets] = {
         "authors": {

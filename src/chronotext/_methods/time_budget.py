@@ -22,13 +22,13 @@ from chronotext._utils.progress import note
 
 # Set by hand.
 _TIMED_TOKENS = 3000  # that a speed is measured on
-_TRAINING_COST = 3.0  # of a step, beside a forward pass through the same layers
+_TRAINING_COST = 3.0  # of a step, relative to a forward pass through the same layers
 _PADDING_COST = 1.1
 _TOKENS_PER_EXPORT = 60_000  # whose forward pass takes as long as loading, saving and quantising
 _LINEAR_SECONDS, _LINEAR_SECONDS_PER_TOKEN = 5.0, 2e-6
-# What is given up for time, in turn: epochs and the ends of long texts, and then documents.
+# To save time, a plan first cuts the epochs and the tokens of a text, and then the documents.
 _EPOCHS_AND_TOKENS = (None, 256), (2, 256), (2, 128), (1, 128)
-_FOR_A_LARGER_ENCODER = 3  # It may take only so many of those.
+_FOR_A_LARGER_ENCODER = 3  # A larger encoder may use only the first three of these plans.
 _SAMPLES = 0.7, 0.5, 0.35, 0.25, 0.15, 0.1, 0.05, 0.02, 0.01
 _MIN_SAMPLE_SIZE = 1000
 
@@ -56,7 +56,7 @@ def linear_seconds(dataset: Dataset) -> float:
 
 
 @dataclass
-class Planner:
+class TimePlanner:
     """Times the `encoders` on a few documents. A larger one is fetched only if it should fit."""
 
     search: Search
@@ -127,21 +127,25 @@ class Planner:
             + (1 - frozen) * (min(first, constants.HEAD_DOCUMENTS) + 2 * epochs * 0.1 * first)
             + sum(len(split.test) for split in splits)
         )
-        return (documents * length * _PADDING_COST + _TOKENS_PER_EXPORT) * self._token_seconds(plan)
+        training = documents * length * _PADDING_COST + _TOKENS_PER_EXPORT
+        # If it wins, the fold's network is quantised too, and tested again on the CPU.
+        retesting = sum(len(s.test) * length * _PADDING_COST + _TOKENS_PER_EXPORT for s in splits)
+        token_seconds = self._token_seconds(plan, self.search.context.device)
+        return training * token_seconds + retesting * self._token_seconds(plan, "cpu")
 
-    def _token_seconds(self, plan: Finetune) -> float:
+    def _token_seconds(self, plan: Finetune, device_name: str | None) -> float:
         """Return the time of a forward pass, for each token."""
-        if plan.encoder not in self._speeds:
-            from chronotext._methods.finetune.network import Network
-            from chronotext._utils.devices import choose_device
+        from chronotext._methods.finetune.network import Network
+        from chronotext._utils.devices import choose_device
 
+        device = choose_device(device_name)
+        if (key := f"{plan.encoder} on {device}") not in self._speeds:
             transformer = Finetune(plan.encoder).pretrained(self.search.dataset)
-            device = choose_device(self.search.context.device)
             network = Network(transformer, device, mixed_precision=True)
             ids = transformer.token_ids(self._timed_texts(plan.encoder))
             seconds = _time(lambda: network.all_vectors(ids))
-            self._speeds[plan.encoder] = seconds / (len(ids) * max(map(len, ids)))
-        return self._speeds[plan.encoder]
+            self._speeds[key] = seconds / (len(ids) * max(map(len, ids)))
+        return self._speeds[key]
 
     def _lengths(self, encoder: str) -> Ints:
         """Return the number of tokens in each text of a sample."""

@@ -1,4 +1,4 @@
-"""What a score owes to texts that carry their own label as a tag."""
+"""Warns when texts carry their own label as a tag, with the effect on the score."""
 
 from chronotext._evaluation.metrics import METRICS
 from chronotext._features.dataset import Dataset
@@ -13,17 +13,16 @@ _MIN_TAGGED_SHARE = 0.3  # set by hand
 
 
 def warn_of_label_tags(backtester: Backtester) -> None:
-    """If many texts have such a tag, score a plain model on the newest fold with and without."""
+    """If many texts have a tag, score a plain model on the newest fold with and without it."""
     share = tagged_share(backtester.dataset.texts, backtester.dataset.labels)
-    if share < _MIN_TAGGED_SHARE or not backtester.splits:
+    if share < _MIN_TAGGED_SHARE or not backtester.search.splits:
         return
-    (train, test), context = backtester.splits[-1], backtester.context
-    train = train.drop_unused_labels()
+    (train, test), context = backtester.search.splits[-1], backtester.context
     method = affordable(Plain(), train.labels)
-    scorer, rule = backtester.fit(method, train, context), method.decision_rules(train.labels)[0]
+    fitted, rule = backtester.fits.fit(method, train), method.decision_rules(train.labels)[0]
     untagged = Dataset.from_texts(without_labels(test.texts, test.labels), test.days)
     with_tags, without_tags = (
-        scorer.test(train, documents, rule).score(context.metric)
+        fitted.test(documents, rule).score(context.metric)
         for documents in (test, untagged.with_labels(test.labels))
     )
     warn(

@@ -25,6 +25,7 @@ from chronotext._evaluation.routing import MinPrecision, Router
 from chronotext._features.dataset import Dataset
 from chronotext._io.read import read_corpus
 from chronotext._methods.base import Method, Scorer, batch_size
+from chronotext._methods.fitting import Fitted
 from chronotext._methods.registry import method_from_state, method_state
 from chronotext._model.config import TrainConfig
 from chronotext._model.history import History
@@ -127,12 +128,8 @@ class Model(Stored):
 
     def test(self, dataset: Dataset, keep_scores: bool = False) -> OutOfTimePredictions:
         """Predict labelled documents, for scoring."""
-        scores = self.scorer.scores(dataset) if keep_scores else None
-        if scores is None:
-            predicted = self.predict_labels(dataset)
-        else:
-            predicted = self.rule.apply(scores, self.prior, self.labels)
-        return OutOfTimePredictions.of(dataset, predicted, self.trained_until, self.prior, scores)
+        fitted = Fitted(self.scorer, self.labels, self.prior, self.trained_until)
+        return fitted.test(dataset, self.rule, keep_scores)
 
     def read(self, source: Any, options: ReadOptions | None = None) -> Corpus:
         """Read later data as the training data was read, and map its labels to the model's."""

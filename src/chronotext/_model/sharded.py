@@ -18,7 +18,7 @@ from chronotext._distributed.training import fit_on_shards, fit_space, require_s
 from chronotext._features.dataset import Dataset
 from chronotext._features.duplicates import first_equal, text_fingerprints
 from chronotext._io.labels import merge_variants
-from chronotext._methods.base import FitContext, Method, Scorer
+from chronotext._methods.base import Method
 from chronotext._model.backtester import Backtester
 from chronotext._model.config import TrainConfig
 from chronotext._model.data_checks import clamp_stray_dates, drop_zero_weights, sort_for_training
@@ -45,15 +45,14 @@ class ShardedBacktester(Backtester):
         self.shards = shards
         self.text_fingerprints = shards.map_rows(text_fingerprints, final_dataset, "Hashing")
         self._is_dated = np.isin(final_dataset.rows, dataset.rows, kind="table")
-        super().__init__(dataset, config, final_dataset=final_dataset)
+        super().__init__(
+            dataset, config, final_dataset=final_dataset, fitter=partial(fit_on_shards, shards)
+        )
 
     @cached_property
     def first_copies(self) -> Ints:
         """Exact copies only: the signatures of near-copies would not fit on the client."""
         return first_equal(self.text_fingerprints[self._is_dated])
-
-    def fit(self, method: Method, train: Dataset, context: FitContext) -> Scorer:
-        return fit_on_shards(self.shards, method, train, context)
 
     def tune(self) -> Method:
         """Tune on one worker, with as many documents as it can hold, spread evenly over time."""
@@ -81,14 +80,11 @@ class ShardedBacktester(Backtester):
                 exclusive=True,
             )
             result: tuple[Method, list[Trial], float] = cluster.fetch(tuned)
-        method, self.trials, self.optimism = result
+        method, self.search.trials, self.search.optimism = result
         return method
 
     def max_test_size(self) -> int:
         return min(super().max_test_size(), _MAX_TEST_SIZE)
-
-    def _has_room_for_several_fits(self) -> bool:
-        return False
 
 
 def train_sharded(
@@ -140,8 +136,8 @@ def _tune_on_worker(
     corpus = Corpus.from_values(pl.concat(texts), labels)
     corpus = replace(corpus, days=days.astype(np.int32), weights=weights)
     backtester = Backtester(Dataset.from_corpus(corpus), config)
-    backtester.is_sample = is_sample
-    return backtester.tune(), backtester.trials, backtester.optimism
+    backtester.search.is_sample = is_sample
+    return backtester.tune(), backtester.search.trials, backtester.search.optimism
 
 
 def _fit_lexicon(shards: Shards, documents: Dataset) -> Lexicon:

@@ -10,7 +10,7 @@ from chronotext._data.dates import NO_DAY, date_of
 from chronotext._data.read_options import ReadOptions
 from chronotext._data.splits import why_no_folds
 from chronotext._evaluation.decision import DecisionRule, recent_prior
-from chronotext._evaluation.forecast import Forecast, after_break, ageing
+from chronotext._evaluation.forecast import Forecast, ageing
 from chronotext._evaluation.record import Record
 from chronotext._features.dataset import Dataset
 from chronotext._features.duplicates import text_fingerprints
@@ -21,6 +21,7 @@ from chronotext._model.backtester import Backtester
 from chronotext._model.config import TrainConfig
 from chronotext._model.data_checks import drop_zero_weights, stopped_labels
 from chronotext._model.figures import Figures
+from chronotext._model.forecasting import forecast_method
 from chronotext._model.history import History
 from chronotext._model.label_tags import warn_of_label_tags
 from chronotext._model.lexicon import Lexicon
@@ -71,19 +72,19 @@ def fit_model(
     """
     dated, dataset = backtester.dataset, backtester.final_dataset
     labels, stopped, method = dataset.labels, stopped_labels(dated), backtester.tune()
-    rule = backtester.best_rule(method, backtester.forecast_splits)
+    rule = backtester.fits.as_stored(method).best_rule(method, backtester.search.forecast_splits)
     prior = recent_prior(dated.labels.reindex(labels.names), dated.days)
 
     def fit_on_all() -> Scorer:
         with task(f"Training on {len(dataset):,} documents"):
-            return backtester.fit(method, dataset, backtester.context).compact()
+            return backtester.fits.fit(method, dataset).scorer.compact()
 
     def measure() -> tuple[Record, Figures]:
         history, hierarchy = _history(method, backtester, stopped), backtester.config.hierarchy
         record = _start_record(backtester, method, rule, history.forecast)
         return record, Figures.of(record, rule, labels.names, prior, history, hierarchy)
 
-    (record, figures), scorer = backtester.side_by_side([method], [measure, fit_on_all])
+    (record, figures), scorer = backtester.fits.side_by_side([method], [measure, fit_on_all])
     return Model(
         method=method,
         scorer=scorer,
@@ -105,8 +106,7 @@ def _start_record(
 ) -> Record:
     dataset, folds = backtester.dataset, backtester.out_of_time(method)
     names = backtester.final_dataset.labels.names
-    copies = np.zeros(len(dataset.store.days), np.int64)
-    copies[dataset.rows] = backtester.first_copies
+    copies = backtester.first_copies_in_store()
     if forecast is None:  # A random fold calibrates, but it is not out of time.
         folds = [replace(fold, days=np.full(len(fold), NO_DAY)) for fold in folds]
         return Record().with_backtest(folds, names, copies)
@@ -122,19 +122,6 @@ def _start_record(
     return record.corrected(forecast.score - uncorrected.score)
 
 
-def _forecast(backtester: Backtester, method: Method, stopped: list[str]) -> Forecast | None:
-    """Return the back-test's forecast, allowing for the labels that have `stopped`."""
-    forecast, dataset = backtester.forecast(method), backtester.dataset
-    if forecast is None or not stopped:
-        return forecast
-    labels, newest = dataset.labels, backtester.out_of_time(method)[-1]
-    ends = np.full(len(labels.names), NO_DAY)
-    np.maximum.at(ends, labels.ids, dataset.days[labels.row_indices])
-    commonest = max(map(labels.names.index, stopped), key=labels.counts().__getitem__)
-    since = np.flatnonzero(newest.days > ends[commonest])
-    return after_break(forecast, newest.take(since)) if len(since) else forecast
-
-
 def _history(method: Method, backtester: Backtester, stopped: list[str]) -> History:
     dataset, days = backtester.final_dataset, backtester.dataset.days
     labels = dataset.labels
@@ -147,24 +134,23 @@ def _history(method: Method, backtester: Backtester, stopped: list[str]) -> Hist
         multi_label=labels.multi_label,
         first_date=date_of(days[0]) if dataset.dated else None,
         last_date=date_of(days[-1]) if dataset.dated else None,
-        forecast=_forecast(backtester, method, stopped),
-        why_no_forecast=None if backtester.by_date else why_no_folds(days),
-        trials=backtester.trials,
+        forecast=forecast_method(backtester, method, stopped),
+        why_no_forecast=None if backtester.search.by_date else why_no_folds(days),
+        trials=backtester.search.trials,
         seed=backtester.context.seed,
         version=__version__,
         updates=[],
         stopped_labels=stopped,
-        repeat_with=_repeat_with(method, backtester.config),
+        repeat_with=_repeat_with(method, backtester),
     )
 
 
-def _repeat_with(method: Method, config: TrainConfig) -> dict[str, Any]:
+def _repeat_with(method: Method, backtester: Backtester) -> dict[str, Any]:
     """Return the options that fit `method` again, if the machine's speed had a say in it."""
-    if not config.pretrained and config.method != "pretrained":
+    if not any(each.has_time_limit for each in backtester.method.with_bases()):
         return {}
-    # Their own options add these wrappers again.
-    while name_of(method) in ("parents", "names", "meta", "unlabelled"):
-        method = method.base  # type: ignore[attr-defined]
+    # The other options add their wrappers again.
+    method = next(each for each in method.with_bases() if not each.added_by)
     return {"method": name_of(method), "settings": changed_settings(method)}
 
 

@@ -140,6 +140,7 @@ class LevelViews:
 
     models: list[Model]
     names: list[str]
+    parents: list[Ints]  # for each upper level, the ancestor of each of the model's labels
 
     @classmethod
     def of(cls, model: Model) -> "LevelViews":
@@ -163,13 +164,15 @@ class LevelViews:
                 history=replace(model.history, forecast=None),
             )
             models.append(view)
-        return cls([*models, flat], [*map(hierarchy.level_name, range(1, levels.depth + 1))])
+        names = [*map(hierarchy.level_name, range(1, levels.depth + 1))]
+        return cls([*models, flat], names, [parents for _, parents in ancestors])
 
     def predict(self, own: Predictions) -> list[Predictions]:
         """Return the predictions at every level, given those of the model's own labels."""
-        predictions = []
-        for view in self.models[:-1]:
-            assert isinstance(view.scorer, _LevelScorer)
-            scores = lift(own, view.scorer.parents, view.rule)
-            predictions.append(view.calibration.predict(scores, view.rule, view.prior, view.labels))
-        return [*predictions, own]
+        upper = (
+            view.calibration.predict(
+                lift(own, parents, view.rule), view.rule, view.prior, view.labels
+            )
+            for view, parents in zip(self.models[:-1], self.parents, strict=True)
+        )
+        return [*upper, own]

@@ -9,7 +9,6 @@ from typing import Any
 from chronotext._features.embeddings import EMBEDDING_KINDS
 from chronotext._methods.base import Method
 from chronotext._methods.external import EstimatorMethod, TextEstimator, estimator_name
-from chronotext._methods.plain import Plain
 from chronotext._methods.registry import PRESET, make_method, method_class
 from chronotext._methods.wrappers.encoder import WithEncoder
 from chronotext._utils.errors import ChronotextError
@@ -94,7 +93,7 @@ def make_candidates(
     if encoder is None:
         return candidates
     # If none can use an encoder, wrapping the first raises the error that says why.
-    bases = [each for each in candidates if isinstance(each.method, Plain)]
+    bases = [each for each in candidates if each.method.can_add_vectors]
     if not bases and not any(_setting_of(name, "encoder") for name in names):
         bases = candidates[:1]
     return candidates + [

@@ -31,7 +31,7 @@ from chronotext._evaluation.scores import Scores, scores_of
 from chronotext._evaluation.significance import BootstrapEstimate
 from chronotext._features.dataset import Dataset
 from chronotext._methods.base import FitContext, Method, Split
-from chronotext._methods.domains import MAX_PERIODS, PeriodRequirements
+from chronotext._methods.domains import MAX_DOMAINS, PeriodRequirements
 from chronotext._methods.external import EstimatorMethod
 from chronotext._model.backtester import Backtester
 from chronotext._model.config import TrainConfig
@@ -158,7 +158,7 @@ def _divide_for(
     needs = [need for each in candidates if (need := getattr(each.method, "domains", None))]
     requirements = PeriodRequirements(
         min_periods=1 + max((need.min_periods for need in needs), default=1),
-        max_periods=1 + MAX_PERIODS if needs else None,
+        max_periods=1 + MAX_DOMAINS if needs else None,
         min_tokens=max((need.min_tokens for need in needs), default=0),
     )
     requirements.validate(dataset, config.parse_periods(), f"{source}: the comparison")

@@ -16,6 +16,7 @@ from chronotext._data.splits import past_and_future_fold
 from chronotext._evaluation.metrics import ConfusionCounts
 from chronotext._evaluation.predictions import OutOfTimePredictions
 from chronotext._methods.base import FitContext
+from chronotext._methods.fitting import fit_method
 from chronotext._methods.plain import Plain
 from chronotext._methods.shortlist import affordable
 from chronotext._utils.arrays import Floats, Ints, Mask
@@ -29,10 +30,9 @@ def loss_causes(data: PeriodDataset, context: FitContext) -> Causes | None:
         return None
     is_tested, first_later_day = split
     train, test = data.take(~is_tested), data.take(is_tested)
-    dataset = train.dataset.drop_unused_labels()
-    method = affordable(Plain(), dataset.labels)
+    method = affordable(Plain(), train.labels)
     rule = method.decision_rules(train.labels)[0]
-    predictions = method.fit(dataset, context).test(dataset, test.dataset, rule)
+    predictions = fit_method(method, train.dataset, context).test(test.dataset, rule)
 
     is_unseen = train.presence.sum(0) < 2
     unseen_shares = test.presence @ is_unseen / test.presence.sum(1).clip(1)

@@ -14,7 +14,8 @@ from chronotext._features.blocks import BLOCKS, preprocess
 from chronotext._features.dataset import Dataset
 from chronotext._features.space import FeatureSpace
 from chronotext._methods.base import Method
-from chronotext._methods.linear import LinearMethod, LinearScorer
+from chronotext._methods.fitting import fit_method
+from chronotext._methods.linear import LinearScorer
 from chronotext._model.backtester import Backtester
 from chronotext._model.config import TrainConfig
 from chronotext._utils.arrays import Floats, Ints, Mask
@@ -137,27 +138,26 @@ def class_profiles(
 
     backtester = Backtester(dataset.take(samples[0].rows), config, method)
     (tuned, rule), context = backtester.tuned, backtester.context
-    if isinstance(tuned, LinearMethod):
-        preprocess(dataset.store, tuned.features)
+    if features := tuned.linear_features:
+        preprocess(dataset.store, features)
 
     def profile_period(position: int) -> list[tuple[Profile, list[ProfileTerm]]]:
         sample = samples[position]
-        train = dataset.take(sample.rows).drop_unused_labels()
-        scorer = tuned.fit(train, context)
-        if not isinstance(scorer, LinearScorer):
+        fitted = fit_method(tuned, dataset.take(sample.rows), context)
+        if not isinstance(scorer := fitted.scorer, LinearScorer):
             raise ChronotextError(
                 f"{option('method')}: profiles need one linear model. Use winnow or plain."
             )
         f1 = np.full(len(names), math.nan)
         if sample in testable:
-            predictions = scorer.test(train, dataset.take(newest.rows), rule)
+            predictions = fitted.test(dataset.take(newest.rows), rule)
             f1 = label_f1(drawn.count(predictions))
         results = []
         for label in labels:
             profile = Profile(label, sample.name, newest_f1=float(f1[names.index(label)]))
             terms: list[ProfileTerm] = []
-            if label in train.labels.names:
-                label_id = train.labels.names.index(label)
+            if label in fitted.labels:
+                label_id = fitted.labels.index(label)
                 profile, terms = _fill_profile(
                     profile, scorer, label_id, dataset, samples, position=position, top=top
                 )
@@ -168,7 +168,7 @@ def class_profiles(
         profile_period,
         [samples.index(sample) for sample in chosen],
         "Models of one period",
-        threaded=isinstance(tuned, LinearMethod),
+        threaded=tuned.is_linear,
     )
     results = [result for by_label in zip(*by_period, strict=True) for result in by_label]
     rows = [term for _, terms in results for term in terms]

@@ -5,7 +5,7 @@ from the newest (Recent2Old), or forward from the oldest (Old2Recent).
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from chronotext._analysis.studies.protocol import (
     EqualSamples,
@@ -23,8 +23,7 @@ from chronotext._evaluation.significance import SIGNIFICANCE
 from chronotext._features.blocks import words_and_phrases
 from chronotext._features.dataset import Dataset
 from chronotext._methods.base import Method, Split
-from chronotext._methods.linear import LinearMethod
-from chronotext._methods.registry import describe_method
+from chronotext._methods.registry import describe_method, with_setting
 from chronotext._model.backtester import Backtester
 from chronotext._model.config import TrainConfig
 from chronotext._utils.errors import ChronotextError
@@ -167,13 +166,13 @@ def window_study(
         )
     backtester = Backtester(samples.documents(*past), config, method)
     tuned, _ = backtester.tuned
-    features, phrase_features = None, None
+    phrase_features = None
     variants: dict[str | None, Method] = {None: tuned}
-    if isinstance(tuned, LinearMethod):
-        features = tuned.features
+    if features := tuned.linear_features:
         phrase_features = words_and_phrases(features) if phrases else None
         variants = {
-            name: replace(tuned, features=name) for name in (features, *(phrase_features or ()))
+            name: with_setting(tuned, "features", name)
+            for name in (features, *(phrase_features or ()))
         }
     curves = {
         name: _learning_curves(backtester, variant, samples, past)

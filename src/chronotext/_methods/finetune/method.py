@@ -1,6 +1,7 @@
 """`finetune`: a pretrained transformer, tuned on the documents together with a linear head."""
 
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from chronotext._methods.base import FitContext, Search
 from chronotext._methods.finetune.scorer import FinetunedScorer
 from chronotext._methods.finetune.settings import FinetuneSettings
 from chronotext._methods.finetune.transformer import Transformer
+from chronotext._methods.fitting import fit_method
 from chronotext._utils.arrays import Ints
 from chronotext._utils.errors import require_extra
 from chronotext._utils.messages import option
@@ -84,11 +86,12 @@ class Finetune(FinetuneSettings):
             stages = Stages(self, context, key)
             if not len(earlier):
                 return stages.first(self.pretrained(dataset), dataset)
-            known, names = earlier.drop_unused_labels(), dataset.labels.names
-            scorer = self.fit(known, context.for_labels(known.labels.names))
-            targets = np.array([names.index(name) for name in known.labels.names])
+            previous, names = fit_method(self, earlier, context), dataset.labels.names
+            numbers = {name: number for number, name in enumerate(names)}
+            targets = np.array([numbers.get(name, -1) for name in previous.labels])
+            scorer = self.merge_labels(cast(FinetunedScorer, previous.scorer), targets, len(names))
             later = dataset.take(slice(len(earlier), None))
-            return stages.next(self.merge_labels(scorer, targets, len(names)), later, earlier)
+            return stages.next(scorer, later, earlier)
 
         return dataset.store.cached(key, fit_stage)
 

@@ -60,7 +60,7 @@ class FinetunedScorer(Scorer):
             ):
                 _network.cache_clear()
                 return small
-        note("This network cannot be quantised faithfully, so the model predicts with PyTorch.")
+        note("This network cannot be quantised faithfully, so it predicts with PyTorch.")
         return full
 
     def explain(self, documents: Dataset, labels: Labels, count: int) -> list[WeightedTerms]:

@@ -23,7 +23,7 @@ from chronotext._features.tokens import Folding
 from chronotext._features.vocabulary import MIN_DF
 from chronotext._methods.base import FitContext, Scorer
 from chronotext._methods.checkpoints import checkpoint_cache
-from chronotext._methods.domains import MAX_PERIODS, PeriodRequirements
+from chronotext._methods.domains import MAX_DOMAINS, PeriodRequirements
 from chronotext._methods.neural.data import FIRST_WORD, SequenceDataset, Sequences
 from chronotext._methods.neural.layers import Network, Shape, WordEmbedding
 from chronotext._methods.neural.settings import NeuralSettings
@@ -145,7 +145,7 @@ class NeuralMethod(NeuralSettings):
 
     def restore(self, state: State, label_count: int) -> NeuralScorer:
         words, periods = StringArray.from_state(state["words"]), state["periods"]
-        check_stored(type(periods) is int and 0 < periods <= MAX_PERIODS, "periods")
+        check_stored(type(periods) is int and 0 < periods <= MAX_DOMAINS, "periods")
         check_stored(len(words.distinct()[0]) == len(words), "words")
         # No memory is taken until the file has shown that it holds weights of these sizes.
         with torch.device("meta"):

@@ -48,6 +48,9 @@ class Wrapper(Method):
     def quantises(self) -> bool:
         return self.base.quantises
 
+    def with_bases(self) -> list[Method]:
+        return [self, *self.base.with_bases()]
+
     def restore(self, state: State, label_count: int) -> Scorer:
         return self.base.restore(state, label_count)
 

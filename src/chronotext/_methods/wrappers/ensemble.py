@@ -12,6 +12,7 @@ from chronotext._data.labels import Labels
 from chronotext._data.splits import merge_thin, newest_or_interleaved, period_rows
 from chronotext._features.dataset import Dataset
 from chronotext._methods.base import FitContext, Scorer
+from chronotext._methods.fitting import Fitted
 from chronotext._methods.wrappers.base import MeanScorer, Wrapper
 from chronotext._utils.progress import task
 from chronotext._utils.serialisation import State
@@ -52,7 +53,8 @@ class Ensemble(Wrapper):
                 scorer = scored = self.base.fit(period, context)
                 if period is newest:  # It contains the validation set, so refit without that.
                     scored = self.base.fit(newest.take(~held_out), context)
-                score = scored.test(dataset, validation_set, rule).score(context.metric)
+                tested = Fitted.of(scored, dataset).test(validation_set, rule)
+                score = tested.score(context.metric)
                 kept.append(_Member(scorer, period.labels, float(np.nan_to_num(score))))
                 kept = sorted(kept, key=lambda member: -member.score)[: self.members]
                 advance(1)

@@ -11,7 +11,7 @@ from chronotext._methods.auto import Auto
 from chronotext._methods.base import FitContext, Method, Scorer, Search
 from chronotext._methods.finetune.method import Finetune, require_finetune
 from chronotext._methods.registry import describe_method, name_of
-from chronotext._methods.time_budget import Planner, linear_seconds, parse_time_limit
+from chronotext._methods.time_budget import TimePlanner, linear_seconds, parse_time_limit
 from chronotext._methods.wrappers.base import Wrapper
 from chronotext._methods.wrappers.blend import WEIGHTS, WithFinetune
 from chronotext._methods.wrappers.encoder import WithEncoder
@@ -54,7 +54,7 @@ class Pretrained(Wrapper):
 
     def tune(self, search: Search) -> Method:
         deadline = time.monotonic() + parse_time_limit(self.time_limit)
-        planner = Planner(search, self._encoders(search.dataset))
+        planner = TimePlanner(search, self._encoders(search.dataset))
         needed = planner.least_seconds() + 2 * linear_seconds(search.dataset)
         if (shortfall := needed - (deadline - time.monotonic())) > 0:
             minutes = math.ceil(1.2 * (parse_time_limit(self.time_limit) + shortfall) / 60)

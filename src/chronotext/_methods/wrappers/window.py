@@ -12,6 +12,7 @@ from chronotext._data.splits import day_start, merge_thin, newest_rows, period_r
 from chronotext._evaluation.significance import Estimate, in_stretches
 from chronotext._features.dataset import Dataset
 from chronotext._methods.base import FitContext, Method, Scorer, Search
+from chronotext._methods.fitting import fit_method
 from chronotext._methods.wrappers.base import Wrapper
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import setting
@@ -65,9 +66,8 @@ class Window(Wrapper):
         days, rule = dataset.days, self.decision_rules(dataset.labels)[0]
         start, best, best_error = 0, -math.inf, 0.0
         for rows in period_rows(days, merge_thin(days, context.periods.divide(days)))[1:]:
-            train = dataset.take(slice(start, rows.start)).drop_unused_labels()
-            scorer = self.base.fit(train, context.for_labels(train.labels.names))
-            counts = in_stretches(scorer.test(train, dataset.take(rows), rule))
+            fitted = fit_method(self.base, dataset.take(slice(start, rows.start)), context)
+            counts = in_stretches(fitted.test(dataset.take(rows), rule))
             score = counts.score(context.metric)
             error = Estimate.of(counts, context.metric).error
             if best - score > max(self.drop, _DROP_MIN_Z * math.hypot(error, best_error)):

@@ -25,7 +25,6 @@ from chronotext._distributed.executor import distribute
 from chronotext._evaluation.metrics import ConfusionCounts
 from chronotext._evaluation.predictions import OutOfTimePredictions
 from chronotext._evaluation.significance import SIGNIFICANCE, Estimate, in_short_runs
-from chronotext._methods.linear import LinearMethod
 from chronotext._methods.registry import describe_method
 from chronotext._model.backtester import Backtester
 from chronotext._model.config import TrainConfig
@@ -132,7 +131,7 @@ def run_plan(
         )
     replay = of_model or of_recipe
     policies, skipped = _choose_policies(replay, plan_config)
-    threaded = isinstance(replay.model.method, LinearMethod)
+    threaded = replay.model.method.is_linear
     never = replay.never()
     records = distribute(replay.run, policies, "Replaying policies", threaded=threaded)
 

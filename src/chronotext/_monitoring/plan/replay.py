@@ -10,10 +10,10 @@ import numpy as np
 from chronotext._data.dates import date_of
 from chronotext._data.periods import Duration
 from chronotext._data.splits import Fold, scheduled_folds
-from chronotext._evaluation.decision import recent_prior
 from chronotext._evaluation.predictions import OutOfTimePredictions
 from chronotext._features.dataset import Dataset
 from chronotext._methods.base import FitContext
+from chronotext._methods.fitting import fit_method
 from chronotext._model.model import Model
 from chronotext._model.updating import update_weights
 from chronotext._monitoring.observations import Observations
@@ -81,18 +81,14 @@ class Replay:
 
     def retrain(self, rows: Ints) -> Model:
         """Return the model with its scorer fitted afresh on these rows, by the same recipe."""
-        train = self.dataset.take(rows).drop_unused_labels()
-        named = dict(self.context.label_names)  # A named label can be given without any example.
-        kept = [name for name in self.model.labels if name in named]
-        names = tuple(dict.fromkeys([*train.labels.names, *kept]))
-        train = train.with_labels(train.labels.reindex(names))
+        fitted = fit_method(self.model.method, self.dataset.take(rows), self.context)
         return replace(
             self.model,
-            scorer=self.model.method.fit(train, self.context.for_labels(names)),
-            labels=names,
-            prior=recent_prior(train.labels, train.days),
+            scorer=fitted.scorer,
+            labels=fitted.labels,
+            prior=fitted.prior,
             history=replace(
-                self.model.history, documents=len(rows), last_date=date_of(train.days[-1])
+                self.model.history, documents=len(rows), last_date=date_of(fitted.trained_until)
             ),
         )
 
