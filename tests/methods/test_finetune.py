@@ -282,13 +282,13 @@ def test_a_rise_in_the_loss_that_may_be_chance_does_not_stop_it():
 
 
 def test_each_epoch_of_a_later_stage_replays_other_documents(tiny, monkeypatch):
-    epochs, batches = [], training.Texts.batches
+    epochs, batches = [], training.TokenisedDataset.batches
 
     def recording(texts, rows, *arguments):
         epochs.append(set(texts.dataset.rows[rows].tolist()))
         return batches(texts, rows, *arguments)
 
-    monkeypatch.setattr(training.Texts, "batches", recording)
+    monkeypatch.setattr(training.TokenisedDataset, "batches", recording)
     fit(tiny, early_stopping=False, stages=(str(PAST["date"][-51]),))
     earlier, _, first, second = epochs
     assert len(first) == len(second) == 2 * (len(PAST) - len(earlier))

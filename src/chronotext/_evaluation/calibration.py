@@ -26,7 +26,7 @@ from chronotext._utils.serialisation import check_stored, json_keys
 EXCLUDED = "\0excluded"  # the name of all true labels that the user has excluded from predictions
 _EPSILON = 1e-6  # keeps a probability from 0 and 1
 _MIN_SLOPE = 0.01
-_REPORTED_OFFSET = 15  # more than the logit of any such probability
+_REPORTED_OFFSET = 15  # more than the logit of 1 - _EPSILON
 
 
 class _Sample(NamedTuple):
@@ -40,20 +40,21 @@ class _Sample(NamedTuple):
 @json_keys(sharpness="inverse_temperature", curve="coefficients")
 @dataclass(frozen=True)
 class Calibration:
-    """Turns scores into probabilities. The defaults are for when there was nothing to fit on."""
+    """Turns scores into probabilities. The defaults apply if there was no back-test."""
 
     multi_label: bool
     inverse_temperature: float = constants.DEFAULT_INVERSE_TEMPERATURE
     # Of the logistic regression on `_features`.
     coefficients: tuple[float, ...] = (1.0, 0.0, 0.0, 0.0)
-    # What a shortlist misses: true labels for each document; with one label, a share of the errors.
+    # The true labels that have no score. Multi-label: their mean number for each document.
+    # Single-label: their share of the errors.
     unlisted: float = 0.0
-    # With one, the logit is piecewise linear in the score, and owes nothing to the prior. So it
-    # keeps the labels' order, and can level off as it must where the best label is seldom right.
+    # With a knot, the logit is piecewise linear in the score and ignores the prior. That keeps the
+    # labels' order, and lets the probability level off if the best label is seldom right.
     knot: float | None = None
-    # With several labels and no knot: the scores at which the logit changes its slope.
+    # Multi-label, without a knot: the scores at which the logit changes its slope.
     bends: tuple[float, ...] = ()
-    # With one label: the factors of the score and of the log prior in the other labels' softmax.
+    # Single-label: the factors of the score and of the log prior in the other labels' softmax.
     # Without them, that softmax has the `inverse_temperature`.
     remainder: tuple[float, float] | None = None
 
@@ -158,7 +159,7 @@ class Calibration:
         features = np.broadcast_arrays(*self._features(scores, prior))
         if not self.multi_label:
             return np.stack(features, 1), targets[np.arange(len(scores)), scores.argmax(1)], weights
-        # Most cells are plainly wrong labels, so a few of those stand for the others.
+        # Most cells are plainly wrong labels, so a weighted sample stands for them all.
         is_plain = (targets == 0) & (scores < np.quantile(scores, constants.PLAIN_CELL_SHARE))
         step = constants.PLAIN_CELL_STEP if scores.size > constants.MIN_CELLS_TO_THIN else 1
         kept = ~is_plain | (np.add.outer(*map(np.arange, scores.shape)) % step == 0)
@@ -199,7 +200,7 @@ class Calibration:
 class ReportedCalibration(Calibration):
     """Platt scaling of the confidences of an outside classifier: see `reported_scores`.
 
-    The defaults take the confidences at their word. A label that was not given has a probability
+    The defaults leave the confidences unchanged. A label that was not given has a probability
     that depends only on its prior.
     """
 
@@ -297,7 +298,7 @@ def _fit_inverse_temperature(samples: Sequence[_Sample]) -> float:
 
 
 def _fit_logistic(features: Floats, correct: Floats, weights: Floats) -> Floats:
-    """Fit a logistic regression. A ridge and Platt's soft targets keep small samples in doubt.
+    """Fit a logistic regression. A ridge and Platt's soft targets regularise small samples.
 
     Sums go through `einsum`, whose result does not depend on the number of threads.
     """
@@ -337,7 +338,7 @@ def _minimise(objective: Callable[[Floats], tuple[float, Floats, Floats]], start
 def _share_remainder(
     columns: Ints, best_probability: Floats, logits: Floats, share: float
 ) -> Floats:
-    """Give the best labels their probability, and the others a `share` of the rest, none more."""
+    """Divide a `share` of the remaining probability among the labels below the best one."""
     if logits.shape[1] == 1:
         return np.ones(logits.shape) if share == 1 else best_probability[:, None]
     best = np.arange(len(logits)), columns

@@ -31,11 +31,11 @@ class DecisionRule:
     min_labels: int = 1
     max_labels: int = 1
     relative: float = 0.0
-    ranks: bool = True  # False where the labels that are not given have no order
+    ranks: bool = True  # False if the scores do not rank the labels that are not predicted
 
     @classmethod
     def above(cls, threshold: float, labels: Labels, offset: float = 0.0) -> "DecisionRule":
-        """Return the usual rule for training labels like these. One label needs no threshold."""
+        """Return the rule that suits these labels. Single-label data ignores the threshold."""
         if not labels.multi_label:
             return cls(offset)
         min_labels = 1 if labels.sizes.all() else 0
@@ -168,7 +168,7 @@ def _top_labels(
 
 @compiled
 def _insert(labels: Ints, count: int, label: int, values: Floats) -> int:
-    """Put `label` among the first `count` labels, which go by falling value. Return their count."""
+    """Put `label` among the first `count` labels, sorted by value. Return the new count."""
     place = count
     while place and values[label] > values[labels[place - 1]]:
         if place < len(labels):

@@ -38,7 +38,7 @@ _MIN_SUM = 1e-6
 class Level(Stored):
     """What the back-test showed at one level."""
 
-    labels: tuple[str, ...]  # as they were then; an update may add others
+    labels: tuple[str, ...]  # at the time of the back-test; an update may add others
     calibration: Calibration
     reference: ReferenceStats
 
@@ -57,7 +57,7 @@ class Levels(Stored):
     upper: list[Level]
     rule: DecisionRule
     # For each level, the model's own too: each back-test document's confidence, its number of
-    # labels, and that of the right ones. The shape is levels x 3 x documents.
+    # labels and of correct labels. The shape is levels x 3 x documents.
     tested: Annotated[Floats, StoredArray(np.float32, None, 3, None), Within(0)]
 
     @classmethod
@@ -107,9 +107,9 @@ class Levels(Stored):
     def min_confidences(self, min_precision: float) -> list[float]:
         """Return the confidence at which a document is answered at each level, from the top down.
 
-        A level is judged on only the documents that every deeper one has turned away, which are
-        harder than the rest. It must be precise enough for those, and for their newest third alone.
-        Where it never is, it needs infinity.
+        A level is judged only on the documents that no deeper level answered, which are harder than
+        the rest. The precision must hold for these documents, and also for their newest third. If
+        no confidence reaches it, the level's threshold is infinite.
         """
         count = self.tested.shape[2]
         is_recent = np.arange(count) >= count - max(count // 3, constants.REFERENCE_DOCUMENTS)
@@ -139,7 +139,7 @@ def lift(own: Predictions, parents: Ints, rule: DecisionRule) -> ScoreMatrix:
     cells = labels.row_indices[is_chosen], own.probabilities.columns_of(labels)[is_chosen]
     values[cells] = np.maximum(values[cells], 1.001 * np.exp(rule.threshold))
 
-    # A bonus puts the best label's ancestor first. No other may then score more than it does.
+    # A bonus puts the best label's ancestor first. Other nodes are then capped at its sum.
     rows, bonus = np.arange(len(values)), values.sum(1) + 1
     best = own.probabilities.values.argmax(1)
     nodes = parents[own.probabilities.labels]

@@ -52,7 +52,7 @@ class Predictions:
         return np.asarray(listed * self.expected_counts.support.sum() / listed.sum())
 
     def expected(self, metric: str) -> DocumentCounts:
-        """Return the expected counts for `metric`, as `DocumentCounts.observed` has the true."""
+        """Return the counts that the probabilities predict for `DocumentCounts.observed`."""
         counts = self.expected_counts
         if (ranking := RANKING_METRICS.get(metric)) is None:
             return counts
@@ -70,7 +70,7 @@ class Predictions:
 
     @property
     def confidence(self) -> Floats:
-        """The mean probability of each document's labels; with none, that none applies."""
+        """The mean probability of each document's labels, or else the probability of no label."""
         sizes = self.labels.sizes
         confidence = self.expected_counts.true_positives / np.maximum(sizes, 1)
         confidence[sizes == 0] = (1 - self.probabilities.values[sizes == 0]).prod(1)
@@ -79,10 +79,10 @@ class Predictions:
 
 @dataclass(frozen=True, eq=False)
 class OutOfTimePredictions:
-    """What one model made of documents that it had not learned from.
+    """One model's predictions for documents that it had not learned from.
 
-    A back-test is a list of these, one for each fold, oldest first. Nothing that reads them knows
-    which kind of model they came from.
+    A back-test is a list with one of these for each fold, oldest first. The code that reads them
+    does not know which kind of model they came from.
     """
 
     rows: Ints  # the documents' positions in their corpus
@@ -111,7 +111,7 @@ class OutOfTimePredictions:
 
     @classmethod
     def concatenate(cls, folds: Sequence["OutOfTimePredictions"]) -> "OutOfTimePredictions":
-        """Pool the folds of a back-test, without their scores. The rest is the newest fold's."""
+        """Pool the folds of a back-test, without their scores. Other fields are the last fold's."""
         predicted = Labels.concatenate([fold.predicted for fold in folds])
         confidences = [fold.confidence for fold in folds if fold.confidence is not None]
         weighted = any(fold.weights is not None for fold in folds)
@@ -198,6 +198,6 @@ def recency_weights(fold_count: int) -> Floats:
 
 
 def newest_folds(sizes: Sequence[int], documents: int, min_folds: int = 1) -> slice:
-    """Return the fewest of the newest folds that hold so many `documents`, or all the folds."""
+    """Return the fewest of the newest folds that hold this many `documents`, or else all."""
     needed = int(np.searchsorted(np.cumsum(sizes[::-1]), documents)) + 1
     return slice(-max(needed, min_folds), None)

@@ -18,15 +18,15 @@ from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import option
 
 MAX_DOMAINS = 64  # each costs a copy of the features, or a whole network
-# Unless the user names the periods, there are about four, as in the paper, or else the next count
-# that leaves enough which are not thin. Set by hand.
+# By default there are about four periods, as in the paper. If too many are thin, the next count
+# is tried. Set by hand.
 DEFAULT_PERIOD_COUNTS = (4, 6, 12, 24)
 MIN_DEFAULT_PERIODS = 3
 
 
 @dataclass(frozen=True)
 class PeriodRequirements:
-    """What a method needs of the periods: how many, and how many tokens each for embeddings."""
+    """The number of periods that a method needs, and the tokens in each for its embeddings."""
 
     min_periods: int = 2
     max_periods: int | None = MAX_DOMAINS
@@ -44,7 +44,7 @@ class PeriodRequirements:
         return self.divide(documents, spec).index_of(documents.days)
 
     def validate(self, documents: Dataset, spec: PeriodSpec, purpose: str) -> None:
-        """Refuse periods that will not do for `purpose`, and name those that are merged."""
+        """Refuse periods that do not suit `purpose`, and say which thin periods are merged."""
         if not documents.dated:
             raise ChronotextError(
                 f"{purpose} needs dates. Name a date column with {option('date')}."
@@ -61,7 +61,7 @@ class PeriodRequirements:
         """Return what is wrong with the periods as a clause, or an empty string."""
         sizes, count = periods.sizes(days), len(merge_thin(days, periods, min_size))
         is_small = (sizes > 0) & (sizes < min_size)
-        # A stub is merged; but not a period that was drawn by hand, nor most of the corpus.
+        # Small periods are merged, unless the user set the boundaries or they hold most documents.
         can_merge = not by_hand and 2 * sizes[is_small].sum() <= len(days)
         if self.min_tokens and is_small.any() and not can_merge:
             first = int(is_small.argmax())

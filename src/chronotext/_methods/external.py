@@ -48,7 +48,9 @@ class ExternalScorer(Scorer):
     """A scorer that no model file can hold."""
 
     def state(self) -> State:
-        raise ChronotextError("A model of an outside classifier cannot be saved. Save that itself.")
+        raise ChronotextError(
+            "A model of an outside classifier cannot be saved. Save the classifier."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -240,7 +242,7 @@ def _squash(margins: Floats, multi_label: bool) -> Floats:
 
 
 def _confidence(labels: Labels, probabilities: Floats, classes: Any) -> Floats:
-    """Return the mean probability of each document's labels; with none, that none applies."""
+    """Return `Predictions.confidence`, or the top probability if the columns are unknown."""
     names = labels.names if classes is None else [_label_name(value) for value in classes]
     by_column = labels.reindex(names)
     has_columns = classes is not None or labels.multi_label

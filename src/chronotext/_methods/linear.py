@@ -25,7 +25,7 @@ _FEATURES_PER_EXPLANATION = 40
 # With few documents, hashed pieces of words stand in for the rare words that no model keeps.
 FEW_DOCUMENTS = 1000
 PIECES = "pieces*1.7"  # Chosen on samples inside the training parts of the benchmark corpora.
-_MAX_RARE_SHARE = 0.5  # Set by hand. Past this share of rare words, the other words are too few.
+_MAX_RARE_SHARE = 0.5  # Set by hand. Above this share of rare words, pieces are added.
 
 
 @dataclass(frozen=True, eq=False)

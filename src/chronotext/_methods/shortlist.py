@@ -1,7 +1,7 @@
 """`shortlist`: `layered` for very many labels, at a cost that hardly grows with their number.
 
-The labels whose centroids are nearest to a document form its shortlist. Only those are scored: by
-their SVM's margin plus a share of the cosine, which steadies the labels that have few examples.
+The labels whose centroids are nearest to a document form its shortlist. Only these labels are
+scored: the SVM's margin plus a share of the cosine, which helps labels that have few examples.
 """
 
 from dataclasses import dataclass, replace
@@ -75,7 +75,7 @@ class Shortlist(Layered):
     emphasis: float = 0.7
     strength: float = 0.6
     size: int = 100  # of a document's shortlist
-    negatives: int = 30  # in training, a document is a negative for so many of its nearest labels
+    negatives: int = 30  # in training, a document is a negative for this many nearest labels
     cosine_weight: float = 1.5
 
     def __post_init__(self) -> None:

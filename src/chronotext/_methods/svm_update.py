@@ -1,4 +1,4 @@
-"""An SVM that goes on learning from new documents alone.
+"""Updates an SVM from new documents alone.
 
 The old documents are gone, so the new weights are regularised towards the old weights. The more old
 documents held a term, the stronger its regularisation.
@@ -82,8 +82,8 @@ def _with_anchors(
 ) -> tuple[CSRMatrix, CSRMatrix, Weights]:
     """Add the `mean` document twice: as a member of every label, and of none.
 
-    Each has one more feature, whose fixed weights put it exactly on the margin. So a label's score
-    for it can neither fall nor rise without a loss.
+    Each copy has an extra feature, whose fixed weights put the copy exactly on the margin. So any
+    change in a label's mean score incurs a loss.
     """
     width, labels = matrix.width, targets.width
     columns = np.flatnonzero(mean).astype(np.int32)

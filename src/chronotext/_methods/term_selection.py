@@ -18,7 +18,7 @@ class TermSelectionMethod(LinearMethod):
     """A linear method on selected terms. The defaults are the paper's."""
 
     features: str = "words"
-    min_df: int = 2  # documents that must hold a term; no model keeps one of under `MIN_DF`
+    min_df: int = 2  # documents that must hold a term; `MIN_DF` applies too
     min_tf: int = 3  # times that it must occur in all
     terms_per_label: int | None = 10_000
 
@@ -29,7 +29,7 @@ class TermSelectionMethod(LinearMethod):
     def select_terms(self, dataset: Dataset) -> FeatureSpace:
         """Select terms by frequency and then by chi-square, with LTC weights.
 
-        Those are (1 + ln tf) ln(N / df), normalised by length.
+        An LTC weight is (1 + ln tf) ln(N / df), normalised by length.
         """
         space = FeatureSpace.fit(self.features, dataset)
         occurrences = np.concatenate([_occurrences(v, dataset) for v in space.vocabularies])

@@ -57,7 +57,7 @@ def linear_seconds(dataset: Dataset) -> float:
 
 @dataclass
 class TimePlanner:
-    """Times the `encoders` on a few documents. A larger one is fetched only if it should fit."""
+    """Times the `encoders` on a few documents. A large encoder is fetched only if it may fit."""
 
     search: Search
     encoders: tuple[Choice, ...]
@@ -117,7 +117,7 @@ class TimePlanner:
         learned = plan.sample * len(dataset)
         first = plan.sample * len(splits[0].train) if splits else learned
         epochs = plan.epochs or default_epochs(round(0.9 * first) or 1, plan.batch_size)
-        # The first stage's newest tenth, and all that follows, are mixed with as many again.
+        # The first stage's newest tenth, and all that follows, are mixed with replayed documents.
         passes = 1.1 * first + (2 * (learned - first) if self.search.by_date else 1.1 * learned)
         width = plan.pretrained(dataset).config["hidden_size"]
         kept = min(constants.MAX_KEPT_BYTES / (4 * width * length * learned), 1)
@@ -178,7 +178,7 @@ def _time(work: Callable[[], object]) -> float:
 
 @contextmanager
 def _unless_unavailable() -> Iterator[None]:
-    """Do without a larger encoder that cannot be had, as when only the smaller one is cached."""
+    """Skip a larger encoder that cannot be fetched, as when the machine is offline."""
     try:
         yield
     except ChronotextError as error:

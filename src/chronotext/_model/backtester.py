@@ -36,7 +36,7 @@ class Backtester:
     """Replays a dataset's history. `fits` does the fitting, and `search` the model selection.
 
     The folds are rolling-origin ones. With a validation set in the `context`, that is the only
-    fold. Where the dates allow none, a random fold serves to tune and calibrate, not to forecast.
+    fold. Where the dates allow none, a random fold tunes and calibrates, but gives no forecast.
     """
 
     def __init__(

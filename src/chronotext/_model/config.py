@@ -41,7 +41,7 @@ _STORED = (
     "settings",
 )
 _REPLAY_KEYWORDS = "boundaries", "device", "gap", "horizon", "period"
-# These are kept only where they are set, so that the ids of other models stay as they were.
+# These options are stored only if they are set.
 _STORED_IF_SET = "label_names", "pretrained", "time_limit"
 
 
@@ -105,7 +105,7 @@ class TrainConfig:
         return self.state()["parameters"] | {k: v for k, v in labelling.items() if v}  # type: ignore[no-any-return]
 
     def for_replay(self, keywords: Mapping[str, Any]) -> "TrainConfig":
-        """Return a model's config under the keywords about time. Any that changes it is refused."""
+        """Apply the keywords about time to a model's config. Training keywords are refused."""
         defaults = {"method": TrainConfig.method, **keyword_defaults(TrainKeywords)}
         given = {key: value for key, value in keywords.items() if value != defaults[key]}
         if others := [key for key in given if key not in _REPLAY_KEYWORDS]:
@@ -211,7 +211,7 @@ class TrainConfig:
             )
 
     def training_rows(self, corpus: Corpus, dates: bool = True) -> Corpus:
-        """Return the rows that can be learned from, with a warning of the others."""
+        """Return the rows that can be learned from, and warn of the rows that are left out."""
         corpus = clamp_stray_dates(drop_zero_weights(corpus.usable(labels=True, dates=dates)))
         return self.without_short_texts(corpus)
 

@@ -49,7 +49,7 @@ class MethodSearch:
 
         A challenger must first be ahead on the newest folds, and is then judged on all the
         forecast's folds, so that one lucky stretch cannot decide. The incumbent starts with a lead
-        of `min_gain`, for what it is worth beyond the back-test.
+        of `min_gain`, for any advantage that the back-test cannot show.
         """
         incumbent, all_splits = candidates[0], self.forecast_splits
         if not all_splits:
@@ -75,7 +75,7 @@ class MethodSearch:
             self.trials.append(Trial(change, len(splits), score, gain, error, wins))
             if wins:
                 incumbent = challenger
-            # Whichever way a close call goes, noise has flattered the winner (Stein's lemma).
+            # In a close comparison, noise has raised the winner's score (Stein's lemma).
             self.optimism += error * NormalDist().pdf((gain - min_gain) / max(error, 1e-12) - min_z)
         return incumbent
 

@@ -54,7 +54,7 @@ def train_model(corpus: Corpus, config: TrainConfig) -> Model:
 
 
 def fit_for_analysis(backtester: Backtester) -> Model:
-    """Return the model that `train_model` would, without what only its file needs."""
+    """Return the model that `train_model` would, without the fields that only its file needs."""
     none = np.zeros(0, np.int64)
     return fit_model(backtester, ReadOptions(), Lexicon.fit(backtester.dataset), none, none)
 
@@ -146,7 +146,7 @@ def _history(method: Method, backtester: Backtester, stopped: list[str]) -> Hist
 
 
 def _repeat_with(method: Method, backtester: Backtester) -> dict[str, Any]:
-    """Return the options that fit `method` again, if the machine's speed had a say in it."""
+    """Return the options that fit `method` again, if the choice depended on machine speed."""
     if not any(each.has_time_limit for each in backtester.method.with_bases()):
         return {}
     # The other options add their wrappers again.

@@ -1,6 +1,6 @@
 """A model as one command sees it: without some labels, or at a level of its hierarchy.
 
-Each view is a `Model`, so it predicts, routes and is scored like any other. None is ever saved.
+Each view is a `Model`, so it predicts, routes and is scored like any other. It is never saved.
 """
 
 from collections.abc import Hashable, Iterable, Sequence
@@ -26,7 +26,7 @@ from chronotext._utils.messages import option, quote_all, quoted
 
 @dataclass(frozen=True, eq=False)
 class _SubsetScorer(Scorer):
-    """The scores of some labels, for a method that cannot drop the others."""
+    """The scores of some labels, for a method that has no `merge_labels`."""
 
     base: Scorer
     kept: Ints
@@ -62,7 +62,7 @@ class _LevelScorer(Scorer):
         return ScoreMatrix.concatenate([lift(each, self.parents, self.rule) for each in own])
 
     def explain(self, documents: Dataset, labels: Labels, count: int) -> list[WeightedTerms]:
-        """Explain each label by the likeliest of those under it, if that has a score."""
+        """Explain each label by its likeliest descendant, if any descendant has a score."""
         rows = labels.row_indices
         own = self.model.predict(documents).probabilities.take(rows)
         is_under = own.per_cell(self.parents) == labels.ids[:, None]
@@ -98,7 +98,7 @@ def without_labels(model: Model, exclude: Hashable | Sequence[Hashable] | None) 
     )
     if not model.record.in_use:
         return view
-    # Documents of the excluded labels still come, and get a wrong one. The confidence must say so.
+    # Documents of the excluded labels still occur and get a wrong label, so calibrate again.
     hierarchy = model.config.hierarchy
     figures = Figures.of(view.record, view.rule, labels, view.prior, view.history, hierarchy)
     return replace(view, **figures._asdict())

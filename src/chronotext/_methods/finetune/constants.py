@@ -7,10 +7,10 @@ UPDATE_RATE_SHARE = 0.5  # `update` has no earlier documents to hold the network
 WARM_UP_STEPS = 20
 MAX_GRADIENT_NORM = 1.0
 FROZEN_SHARE_ON_CPU = 0.5
-AVERAGED_STEPS = 60  # the least that the moving average of the weights reaches back
+AVERAGED_STEPS = 60  # the minimum length of the moving average of the weights
 REPLAY_POOL = 10  # the earlier documents that a stage draws from, for each new one
 
-# Early stopping, never before the least number of steps. Little data gets more epochs to reach it.
+# Training never stops before MIN_STEPS. A small dataset gets more epochs to reach that number.
 EPOCHS, MAX_EPOCHS, MIN_STEPS = 3, 20, 150
 MIN_STEPS_BETWEEN_CHECKS, MAX_STEPS_BETWEEN_CHECKS = 30, 500  # otherwise half an epoch
 MIN_IMPROVEMENT = 0.005  # as a share of the loss
@@ -21,7 +21,8 @@ HEAD_DOCUMENTS = 2000
 HEAD_PENALTY = 0.5  # times the squared weights, for vectors of unit spread
 FIRST_HEAD_SCALE = 0.25  # chosen inside the training parts of four corpora
 UNSEEN_LABEL_BIAS = -20.0
-# What stands in for the earlier documents when a new label is added.
+# When a label is added, synthetic vectors stand in for the earlier documents. These are the
+# documents that estimate the labels' mean vectors, and the number of synthetic vectors.
 MEAN_DOCUMENTS, STAND_INS = 200, 2000
 
 # Quantising is given up if the logits move by more than this share of their spread.

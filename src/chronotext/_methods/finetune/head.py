@@ -1,4 +1,4 @@
-"""The linear layer from a text's vector to its logits, and what it remembers of each label."""
+"""The linear layer from a text's vector to its logits, with statistics of each label."""
 
 from dataclasses import dataclass, replace
 from typing import Annotated

@@ -25,7 +25,7 @@ from chronotext._utils.serialisation import State
 
 @dataclass(frozen=True)
 class Finetune(FinetuneSettings):
-    """It learns in stages that end where the folds do, so each fit continues the one before."""
+    """Training stages end where the folds do, so each fold's fit continues the previous fit."""
 
     uses_weights = True
     can_update = True

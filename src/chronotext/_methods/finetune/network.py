@@ -32,7 +32,7 @@ _UNSAFE_SETTINGS = "auto_map", "implementation", "quantization", "kernel"
 
 
 def load_transformer(source: EncoderSource) -> Transformer:
-    """Read a pretrained encoder, and see that it runs."""
+    """Read a pretrained encoder, and check that it runs."""
     from transformers import AutoModel, AutoTokenizer
 
     folder = source.folder()
@@ -73,7 +73,7 @@ class _ReachedError(Exception):
 
 
 class Network(nn.Module):
-    """From tokens to their mean state. The frozen lower layers can be run apart from the rest."""
+    """Maps tokens to their mean hidden state. The frozen lower layers can be run separately."""
 
     def __init__(
         self,
@@ -85,7 +85,7 @@ class Network(nn.Module):
         super().__init__()
         self.transformer, self.device, self.batch_size = transformer, device, _BATCH_SIZE
         self.precision = _low_precision(device) if mixed_precision else None
-        # Dropout stays off: with averaged weights it gained nothing, for a quarter of the time.
+        # Dropout stays off: with averaged weights it gained nothing, and it slows training.
         self.encoder = _build(transformer, device).requires_grad_(False).eval()
         layers = _layers_of(self.encoder)
         count = min(round(frozen_share * len(layers)), max(len(layers) - 1, 0))
@@ -99,7 +99,7 @@ class Network(nn.Module):
         return {name: p for name, p in self.encoder.named_parameters() if p.requires_grad}
 
     def frozen_digest(self) -> str:
-        """Return a name that changes with all that the frozen layers' output depends on."""
+        """Return a hash of everything that the frozen layers' output depends on."""
         transformer, weights = self.transformer, next(self._frozen[-1].parameters()).cpu().numpy()
         settings = transformer.name, transformer.max_tokens, self.precision
         return fingerprint(weights, len(self._frozen), settings)
@@ -118,7 +118,7 @@ class Network(nn.Module):
         return states
 
     def vectors(self, texts: Sequence[list[int]], kept: Sequence[Tensor] | None = None) -> Tensor:
-        """Return each text's mean state. With `kept`, the frozen layers' output is given."""
+        """Return each text's mean state. `kept` is the cached output of the frozen layers."""
         ids, mask = self._pad(texts)
         with self._autocast(), self._skipping_frozen(kept, ids.shape[1]):
             states: Tensor = self.encoder(input_ids=ids, attention_mask=mask)[0]
@@ -163,7 +163,7 @@ class Network(nn.Module):
         texts: Sequence[list[int]],
         advance: Advance = lambda _amount: None,
     ) -> list[Tensor]:
-        """Return what `compute` gives for each text, calling it on rows of about one length."""
+        """Return what `compute` gives for each text, calling it on rows of similar length."""
         order = sorted(range(len(texts)), key=lambda row: len(texts[row]))
         results: list[Tensor] = []
         while rows := order[len(results) : len(results) + self.batch_size]:
@@ -190,7 +190,7 @@ class Network(nn.Module):
 
     @contextmanager
     def _skipping_frozen(self, kept: Sequence[Tensor] | None, width: int) -> Iterator[None]:
-        """Make every frozen layer answer with `kept`. The network still does its own masking."""
+        """Make every frozen layer return `kept`. The network still does its own masking."""
         if kept is None:
             yield
             return
@@ -207,7 +207,7 @@ class Network(nn.Module):
 
     @torch.no_grad()
     def _skipping_works(self) -> bool:
-        """Some networks pass more than their states from layer to layer."""
+        """Check that cached states suffice: some networks pass more from layer to layer."""
         texts = self.transformer.token_ids([_PROBE, "Short."])
         try:
             whole, halves = self.vectors(texts), self.vectors(texts, self.frozen_states(texts))
@@ -217,7 +217,7 @@ class Network(nn.Module):
 
 
 def export_quantised(transformer: Transformer) -> bytes | None:
-    """Return the network in ONNX with weights of one byte, unless it cannot be exported."""
+    """Return the network in ONNX with 8-bit weights, or None if it cannot be exported."""
     import onnx
     from onnxruntime.quantization import quantize_dynamic
 
@@ -259,7 +259,7 @@ def _build(transformer: Transformer, device: torch.device) -> Any:
     from transformers import AutoConfig, AutoModel
     from transformers.initialization import no_init_weights
 
-    # On a CPU, the fused attention's backward pass takes twice as long as the plain one's.
+    # On a CPU, the fused attention's backward pass takes twice as long as eager attention's.
     attention = {"attn_implementation": "eager"} if device.type == "cpu" else {}
     try:
         with quiet_transformers(), no_init_weights():
@@ -287,7 +287,7 @@ def _safe_config(config: dict[str, Any]) -> dict[str, Any]:
 
 
 def _layers_of(encoder: Any) -> list[nn.Module]:
-    """Return the network's stack of layers, or none if it shares one among them all."""
+    """Return the network's stack of layers, or an empty list if its layers share weights."""
     depth = getattr(encoder.config, "num_hidden_layers", None)
     stacks = (each for each in encoder.modules() if isinstance(each, nn.ModuleList))
     return next((list(stack) for stack in stacks if len(stack) == depth), [])

@@ -18,7 +18,7 @@ from chronotext._methods.finetune.head import Head
 from chronotext._methods.finetune.network import Network
 from chronotext._methods.finetune.scorer import FinetunedScorer
 from chronotext._methods.finetune.settings import FinetuneSettings
-from chronotext._methods.finetune.training import Texts, Trainer
+from chronotext._methods.finetune.training import TokenisedDataset, Trainer
 from chronotext._methods.finetune.transformer import Transformer
 from chronotext._utils.arrays import Floats
 from chronotext._utils.cache import fingerprint
@@ -29,10 +29,10 @@ from chronotext._utils.devices import choose_device, using_torch
 class Stages:
     settings: FinetuneSettings
     context: FitContext
-    key: object  # stands for all that the result depends on, to name the checkpoints
+    key: object  # everything that the result depends on; it names the checkpoints
 
     def first(self, pretrained: Transformer, dataset: Dataset) -> FinetunedScorer:
-        """Stop early on the newest documents, and then learn from those too."""
+        """Stop early on the newest documents, and then learn them too."""
         dataset, validation_set = self._sample(dataset), self.context.validation_set
         held_out = np.zeros(len(dataset), np.bool_)
         if not self.settings.early_stopping:
@@ -55,22 +55,22 @@ class Stages:
         return self._continue(scorer, dataset.take(held_out), train) if held_out.any() else scorer
 
     def next(self, scorer: FinetunedScorer, later: Dataset, earlier: Dataset) -> FinetunedScorer:
-        """Go on to `later` documents."""
+        """Continue training on `later` documents."""
         return self._continue(scorer, self._sample(later), earlier)
 
     def update(
         self, scorer: FinetunedScorer, dataset: Dataset, keep_label_shares: bool
     ) -> FinetunedScorer:
-        """Go on to later documents, with none of the earlier ones at hand."""
+        """Continue training on later documents, without access to the earlier documents."""
         offsets = _share_offsets(scorer.head, dataset) if keep_label_shares else None
         return self._train(scorer, dataset, dataset, None, constants.UPDATE_RATE_SHARE, offsets)
 
     def _continue(
         self, scorer: FinetunedScorer, later: Dataset, earlier: Dataset
     ) -> FinetunedScorer:
-        """Learn `later` mixed with earlier documents, so that those are not forgotten.
+        """Learn `later` mixed with earlier documents, so that the network does not forget them.
 
-        Each epoch draws as many of those anew, since a few that recur are soon learned by heart.
+        Each epoch draws a new sample of earlier documents, since a fixed sample is soon memorised.
         """
         count = constants.REPLAY_POOL * len(later)
         replayed = earlier.take(self._random().permutation(len(earlier))[:count])
@@ -96,10 +96,10 @@ class Stages:
         frozen = frozen_share(settings, device)
         with checkpoint_cache(dataset.store, context) as cache, using_torch(device):
             network = Network(scorer.transformer, device, frozen, settings.mixed_precision)
-            train_set = Texts(dataset, network)
+            train_set = TokenisedDataset(dataset, network)
             if (new.labels.counts()[head.counts == 0] > 0).any():
                 sample = _of_every_label(dataset, constants.HEAD_DOCUMENTS)
-                vectors = Texts(sample, network).all_vectors()
+                vectors = TokenisedDataset(sample, network).all_vectors()
                 head = head.fit_new_labels(vectors, sample.labels, self._random())
                 if not head.documents:
                     head = head.shrunk(vectors, sample.labels)
@@ -111,7 +111,9 @@ class Stages:
                 head=head,
                 train_set=train_set,
                 replayed=len(dataset) - len(new),
-                validation_set=Texts(validation_set, network) if validation_set else None,
+                validation_set=TokenisedDataset(validation_set, network)
+                if validation_set
+                else None,
                 epochs=scorer.epochs,
                 batch_size=settings.batch_size,
                 learning_rate=rate_share * rate,
@@ -121,7 +123,9 @@ class Stages:
                 checkpoint_key=checkpoint_key,
             ).train()
             sample = _of_every_label(new, constants.MEAN_DOCUMENTS)
-            head = head.remembering(new.labels, sample.labels, Texts(sample, network).all_vectors())
+            head = head.remembering(
+                new.labels, sample.labels, TokenisedDataset(sample, network).all_vectors()
+            )
         if context.checkpoints:
             cache.remove(checkpoint_key)
         texts = dataset.thin_to(constants.QUANTISATION_DOCUMENTS).texts.to_list()
@@ -154,7 +158,7 @@ def frozen_share(settings: FinetuneSettings, device: torch.device) -> float:
 
 
 def _of_every_label(dataset: Dataset, size: int) -> Dataset:
-    """Return about `size` documents, spread over time, and one of each label that those miss."""
+    """Return about `size` documents, spread over time, plus one for each label that they lack."""
     if size >= len(dataset):
         return dataset
     rows = evenly_spaced(len(dataset), size)
@@ -165,7 +169,7 @@ def _of_every_label(dataset: Dataset, size: int) -> Dataset:
 
 
 def _share_offsets(head: Head, dataset: Dataset) -> Floats:
-    """Return the logits that explain a batch's label shares, so that the weights need not."""
+    """Return the logits that explain a batch's label shares, so that the weights ignore them."""
     counts = dataset.labels.counts()
     in_batch = (counts + 0.5) / (len(dataset) + 1)
     overall = (head.counts + counts + 0.5) / (head.documents + len(dataset) + 1)

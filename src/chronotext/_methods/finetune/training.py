@@ -30,7 +30,7 @@ from chronotext._utils.progress import note, task
 _BATCHES_PER_BUCKET = 32  # Texts are sorted by length within this many batches.
 
 
-class Texts:
+class TokenisedDataset:
     """A dataset as a network's input. The frozen layers' output is computed once in a run."""
 
     def __init__(self, dataset: Dataset, network: Network) -> None:
@@ -52,7 +52,7 @@ class Texts:
         return torch.stack(vectors).numpy()
 
     def batches(self, rows: Ints, size: int, random: np.random.Generator) -> list[Ints]:
-        """Return the rows as batches in random order, each of texts of about one length."""
+        """Return the rows as batches in random order, each with texts of similar length."""
         order, lengths = random.permutation(rows), np.array([*map(len, self.ids)])
         batches = []
         for bucket in (order[part] for part in chunks(len(order), size * _BATCHES_PER_BUCKET)):
@@ -61,7 +61,7 @@ class Texts:
         return [batches[position] for position in random.permutation(len(batches))]
 
     def _keep_frozen_states(self) -> None:
-        """Keep as many as fit, the longest first: they share batches, and cost the most."""
+        """Cache states up to the memory limit. Long texts cost the most, so they come first."""
         room = constants.MAX_KEPT_BYTES - sum(states.nbytes for states in self._kept.values())
         store_rows = self.dataset.rows.tolist()
         missing = [row for row, store_row in enumerate(store_rows) if store_row not in self._kept]
@@ -86,8 +86,8 @@ def has_stalled(before: Floats, after: Floats) -> bool:
 
 
 @dataclass
-class _Progress:
-    """With the weights and the optimiser, all that resuming needs."""
+class _TrainingState:
+    """What a checkpoint holds, besides the weights and the optimiser."""
 
     average: list[Tensor]
     step: int = 0
@@ -102,15 +102,15 @@ class _Progress:
 class Trainer:
     """Tunes a network and its head with AdamW, at a constant rate after a warm-up.
 
-    What it gives is a moving average of the weights, which needs no decay of the rate. So it can
-    stop at any step, and a later run can go on from there.
+    The result is a moving average of the weights, which needs no learning rate decay. So training
+    can stop at any step, and a later run can continue from there.
     """
 
     network: Network
     head: Head
-    train_set: Texts
-    replayed: int  # how many of its first documents were learned before
-    validation_set: Texts | None
+    train_set: TokenisedDataset
+    replayed: int  # the number of leading rows in `train_set` that an earlier stage learned
+    validation_set: TokenisedDataset | None
     epochs: float
     batch_size: int
     learning_rate: float
@@ -134,7 +134,7 @@ class Trainer:
         self._steps_per_epoch = math.ceil(self._epoch_size / self.batch_size)
         self._steps = math.ceil(self.epochs * self._steps_per_epoch)
         self._texts_at_once = self.batch_size
-        self._progress = _Progress([weight.detach().clone() for weight in self._weights])
+        self._progress = _TrainingState([weight.detach().clone() for weight in self._weights])
         self._saved_at = time.monotonic()
 
     def train(self) -> tuple[Transformer, Head, float]:
@@ -162,7 +162,7 @@ class Trainer:
         tuned = {name: as_stored(weight) for name, weight in self.network.tuned_weights().items()}
         transformer = replace(transformer, weights=transformer.weights | tuned, graph=None)
         epochs = (progress.best_step or progress.step) / self._steps_per_epoch
-        # A few steps do not make up for shrinking the head, and a blend needs logits of full size.
+        # A short run leaves the shrunk head too small, and a blend needs logits of full size.
         return transformer, self._current_head().scaled(max(progress.best_scale, 1)), epochs
 
     def _remaining_batches(self) -> Iterator[Ints]:
@@ -170,7 +170,7 @@ class Trainer:
         while progress.step < self._steps and not progress.has_stopped:
             epoch, position = divmod(progress.step, self._steps_per_epoch)
             if position == 0 or not batches:
-                # Seeded afresh, so that a resumed run goes on exactly as an unbroken one.
+                # Seeded afresh, so that a resumed run equals an uninterrupted run.
                 random = np.random.default_rng([self.seed, epoch])
                 replayed = random.permutation(self.replayed)[: len(self._new_rows)]
                 rows = np.append(replayed, self._new_rows)
@@ -281,7 +281,7 @@ class Trainer:
         if not (content := self.cache.read(self.checkpoint_key)):
             return
         progress, running = torch.load(io.BytesIO(content), self.network.device, weights_only=True)
-        self._progress = _Progress(**progress)
+        self._progress = _TrainingState(**progress)
         if running:
             weights, optimiser_state, scaler_state = running
             self._assign(weights)

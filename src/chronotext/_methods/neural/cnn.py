@@ -2,13 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from chronotext._methods.neural.data import Batch
+from chronotext._methods.neural.data import SequenceBatch
 from chronotext._methods.neural.layers import Network, Shape, WordEmbedding, dense_head, max_pool
 from chronotext._methods.neural.method import NeuralMethod
 from chronotext._methods.neural.settings import OptimiserName
@@ -47,7 +46,7 @@ class Convolutions(nn.Module):
         )
         self.dropout = nn.Dropout(settings.dropout)
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: SequenceBatch) -> Tensor:
         vectors = self.words(batch.words).permute(1, 2, 0).contiguous()
         pooled = [
             max_pool(filters(vectors).permute(2, 0, 1), batch.lengths + width - 1)
@@ -63,7 +62,7 @@ class _CnnNetwork(Network):
         self.features = Convolutions(settings, shape)
         self.output = nn.Linear(self.features.size, shape.labels)
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: SequenceBatch) -> Tensor:
         logits: Tensor = self.output(self.features(batch))
         return logits
 
@@ -75,11 +74,11 @@ class _CnnNetwork(Network):
 class Dann(Cnn):
     """Domain-adversarial training (Ganin et al., 2016), with periods as the domains.
 
-    A second head learns a document's period from the convolutions' features. Its gradient reaches
-    them reversed, so they learn to hide the period.
+    A second head learns a document's period from the convolutions' features. Its gradient is
+    reversed before it reaches the convolutions, so they learn to hide the period.
     """
 
-    uses_periods: ClassVar[bool] = True
+    uses_periods = True
     dropout: float = 0.2
 
     def build_network(self, shape: Shape) -> Network:
@@ -105,12 +104,12 @@ class _DannNetwork(Network):
         self.label_head = dense_head(size, hidden, shape.labels, settings.dropout)
         self.period_head = dense_head(size, hidden, shape.periods, settings.dropout)
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: SequenceBatch) -> Tensor:
         logits: Tensor = self.label_head(self.features(batch))
         return logits
 
     def training_step(
-        self, batch: Batch, periods: Tensor, progress: float
+        self, batch: SequenceBatch, periods: Tensor, progress: float
     ) -> tuple[Tensor, Tensor]:
         features = self.features(batch)
         period_logits = self.period_head(reverse_gradient(features, adversary_weight(progress)))

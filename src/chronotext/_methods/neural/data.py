@@ -20,7 +20,7 @@ _BATCHES_PER_BUCKET = 32
 
 
 @dataclass(frozen=True, eq=False)
-class Batch:
+class SequenceBatch:
     """The input of a network."""
 
     words: Tensor  # positions x documents, padded at the end
@@ -47,7 +47,7 @@ class Sequences:
         keep_last: bool = False,
         stop_words: Sequence[str] = (),
     ) -> "Sequences":
-        """Encode the first or last `max_tokens` of each document, or else one unknown word."""
+        """Encode the first or last `max_tokens` of each document, or UNKNOWN if it is empty."""
         store = documents.store
         if sentences:
             tokenise = partial(tokenise_sentences, store.texts, store.folding)
@@ -65,7 +65,7 @@ class Sequences:
         positions = kept[(firsts[:, None] + steps)[is_token]]
         words = np.full(is_token.shape, PADDING, np.int32)
         words[:, 0] = UNKNOWN
-        # `find` gives -1 for a word that it lacks, which makes UNKNOWN.
+        # `find` gives -1 for a missing word, and FIRST_WORD - 1 is UNKNOWN.
         words[is_token] = vocabulary.find(tokens.vocabulary)[tokens.ids[positions]] + FIRST_WORD
         sentence_ids = np.full(is_token.shape, -1)
         sentence_ids[is_token] = np.cumsum(starts)[positions]
@@ -78,14 +78,14 @@ class Sequences:
     def take(self, rows: Rows) -> "Sequences":
         return Sequences(self.words[rows], self.lengths[rows], self.sentence_starts[rows])
 
-    def batch(self, rows: Ints, device: torch.device) -> Batch:
+    def batch(self, rows: Ints, device: torch.device) -> SequenceBatch:
         """Return these rows as tensors, padded only to the longest of them."""
 
         def tensor(array: Ints | Mask) -> Tensor:
             return torch.from_numpy(np.ascontiguousarray(array)).to(device)
 
         lengths = self.lengths[rows]
-        return Batch(
+        return SequenceBatch(
             words=tensor(self.words[rows, : lengths.max()].T.astype(np.int64)),
             lengths=tensor(lengths),
             sentence_starts=tensor(self.sentence_starts[rows, : lengths.max()].T),
@@ -107,7 +107,7 @@ class Sequences:
 
 @dataclass(frozen=True, eq=False)
 class SequenceDataset:
-    """Sequences with the labels, the period and any weight of each."""
+    """Sequences, each with its labels, its period and optionally a weight."""
 
     sequences: Sequences
     labels: Labels

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from chronotext._methods.neural.data import FIRST_WORD, PADDING, Batch, Sequences
+from chronotext._methods.neural.data import FIRST_WORD, PADDING, SequenceBatch, Sequences
 from chronotext._utils.arrays import Floats, Ints, Mask
 from chronotext._utils.parallel import raise_if_cancelled
 
@@ -31,7 +31,7 @@ class Shape:
 
 
 class Network(nn.Module):
-    """A network whose `forward` takes a `Batch` and gives logits, as documents x labels."""
+    """A network whose `forward` takes a `SequenceBatch` and gives logits, as documents x labels."""
 
     stages = 1
 
@@ -40,7 +40,7 @@ class Network(nn.Module):
         return np.ones(len(periods), np.bool_)
 
     def training_step(
-        self, batch: Batch, periods: Tensor, progress: float
+        self, batch: SequenceBatch, periods: Tensor, progress: float
     ) -> tuple[Tensor, Tensor]:
         """Return the logits and any auxiliary loss. `progress` runs from 0 to 1."""
         logits = self(batch)
@@ -66,7 +66,7 @@ class Network(nn.Module):
 
 
 class WordEmbedding(nn.Module):
-    """A table of word vectors. Dropout takes the same dimensions from all of a document's words."""
+    """A table of word vectors. Dropout drops the same dimensions throughout a document."""
 
     def __init__(self, count: int, dimensions: int, dropout: float = 0) -> None:
         super().__init__()
@@ -74,7 +74,7 @@ class WordEmbedding(nn.Module):
         self.dropout = nn.Dropout(dropout)
 
     def initialise(self, vectors: Floats, deviation: float | None) -> None:
-        """Start from pretrained vectors, centred and rescaled to any `deviation` that is given."""
+        """Start from pretrained vectors, which are centred and rescaled if `deviation` is given."""
         if deviation is not None:
             vectors = vectors - vectors.mean(0)
             vectors = vectors * deviation / (vectors.std() or 1)

@@ -1,4 +1,4 @@
-"""What the neural methods share: from a dataset, by way of embeddings, to a trained network."""
+"""What the neural methods share: training embeddings, and then a network, on a dataset."""
 
 from abc import abstractmethod
 from collections.abc import Callable
@@ -147,7 +147,7 @@ class NeuralMethod(NeuralSettings):
         words, periods = StringArray.from_state(state["words"]), state["periods"]
         check_stored(type(periods) is int and 0 < periods <= MAX_DOMAINS, "periods")
         check_stored(len(words.distinct()[0]) == len(words), "words")
-        # No memory is taken until the file has shown that it holds weights of these sizes.
+        # The meta device allocates nothing, so a damaged file cannot ask for huge tensors.
         with torch.device("meta"):
             network = self.build_network(Shape(len(words), label_count, periods))
         weights = {}
@@ -161,7 +161,7 @@ class NeuralMethod(NeuralSettings):
         return NeuralScorer(self, words, periods, network, offsets, folding)
 
     def decision_rules(self, labels: Labels) -> list[DecisionRule]:
-        """Return one fixed rule. A back-test would cost a second training, so the trainer tunes."""
+        """Return one fixed rule. The trainer tunes the offsets, which saves a second training."""
         return logit_rules(labels, tuned=False)
 
     def encode(self, documents: Dataset, words: StringArray) -> Sequences:

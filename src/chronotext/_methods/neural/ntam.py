@@ -5,13 +5,12 @@ general ones. Each view has its own Bi-LSTM, which starts from the final state o
 """
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 
 from chronotext._features.embeddings import EmbeddingKind, Embeddings
-from chronotext._methods.neural.data import Batch
+from chronotext._methods.neural.data import SequenceBatch
 from chronotext._methods.neural.layers import (
     MaskedBiLstm,
     Network,
@@ -28,7 +27,7 @@ from chronotext._utils.arrays import Floats
 class Ntam(NeuralMethod):
     """Chained Bi-LSTMs over diachronic embeddings."""
 
-    uses_periods: ClassVar[bool] = True
+    uses_periods = True
     embedding: EmbeddingKind = "subword"
 
     @property
@@ -60,7 +59,7 @@ class _ChainedLstms(Network):
         self.readers = nn.ModuleList(MaskedBiLstm(dimensions, hidden) for _ in range(view_count))
         self.head = dense_head(hidden, hidden, shape.labels, dropout)
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: SequenceBatch) -> Tensor:
         states: States = []
         for embedding, lstm in zip(self.views, self.readers, strict=True):
             _, states = lstm(embedding(batch.words), batch.lengths, states)

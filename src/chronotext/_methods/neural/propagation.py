@@ -6,14 +6,14 @@ weighted sum of its own encoder's and the vector of the model before it, which i
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from chronotext._features.embeddings import EmbeddingKind, Embeddings
-from chronotext._methods.neural.data import PADDING, Batch
+from chronotext._methods.neural.data import PADDING, SequenceBatch
 from chronotext._methods.neural.layers import (
     MaskedBiLstm,
     Network,
@@ -31,12 +31,12 @@ from chronotext._utils.arrays import Floats, Ints, Mask
 class PropagatedMethod(NeuralMethod):
     """A method whose encoder is propagated through the periods."""
 
-    uses_periods: ClassVar[bool] = True
+    uses_periods = True
     embedding: EmbeddingKind = "static"
 
     @abstractmethod
     def build_encoder(self, shape: Shape) -> nn.Module:
-        """Return a module that turns a `Batch` into documents x `hidden`."""
+        """Return a module that turns a `SequenceBatch` into documents x `hidden`."""
 
     @property
     def embedding_kind(self) -> EmbeddingKind:
@@ -73,7 +73,7 @@ class _PropagationNetwork(Network):
         self.encoders[: self.current_stage].eval()
         return self
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: SequenceBatch) -> Tensor:
         vector = self.encoders[0](batch)
         for period in range(1, self.current_stage + 1):
             share = self.shares[period - 1].sigmoid()
@@ -101,13 +101,13 @@ class _RcnnEncoder(nn.Module):
         self.contexts = MaskedBiLstm(settings.dimensions, settings.hidden)
         self.projection = nn.Linear(settings.dimensions + settings.hidden, settings.hidden)
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: SequenceBatch) -> Tensor:
         vectors = self.words(batch.words)
         outputs, _ = self.contexts(vectors, batch.lengths)
         # A word's context is the state before that word was read.
         left, right = (torch.cat([torch.zeros_like(each[:1]), each[:-1]]) for each in outputs)
         joined = torch.cat([left, vectors, reverse_sequences(right, batch.lengths)], 2)
-        # tanh only rises, so it may come after the maximum.
+        # tanh is monotonic, so it may come after the maximum.
         return max_pool(self.projection(joined), batch.lengths).tanh()
 
 
@@ -115,7 +115,7 @@ class _RcnnEncoder(nn.Module):
 class Han(PropagatedMethod):
     """The hierarchical attention network of Yang et al. (2016)."""
 
-    uses_sentences: ClassVar[bool] = True
+    uses_sentences = True
     hidden: int = 100
 
     def build_encoder(self, shape: Shape) -> nn.Module:
@@ -131,7 +131,7 @@ class _HanEncoder(nn.Module):
         self.over_words = Attention(settings.dimensions, settings.hidden)
         self.over_sentences = Attention(settings.hidden, settings.hidden)
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: SequenceBatch) -> Tensor:
         positions = (batch.words.T != PADDING).flatten().nonzero()[:, 0]
         words = self.words(batch.words).transpose(0, 1).flatten(0, 1).index_select(0, positions)
         sentence_lengths = (batch.sentence_starts.T.flatten()[positions].cumsum(0) - 1).bincount()
@@ -141,7 +141,7 @@ class _HanEncoder(nn.Module):
 
 
 class Attention(nn.Module):
-    """Attention pooling of a Bi-GRU's outputs, for segments of items that are laid end to end."""
+    """Attention pooling of a Bi-GRU's outputs, over concatenated segments of items."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
@@ -168,7 +168,7 @@ def _run_gru(gru: nn.GRU, items: Tensor, lengths: Tensor) -> Tensor:
     """Return what `gru` gives for each item, faster than it would on a CPU.
 
     PyTorch has no fused GRU there, so the number of steps sets the cost. Here both directions
-    share each step, and segments go longest first, so that those which have ended drop out.
+    share each step, and segments go longest first, so that finished segments drop out.
     """
     starts = lengths.cumsum(0) - lengths
     lengths, order = lengths.sort(descending=True, stable=True)

@@ -28,7 +28,7 @@ class NeuralSettings(Method):
 
     words: int = 15_000
     tokens: int = 60
-    keep: Literal["last", "first"] = "last"  # which tokens of a longer document
+    keep: Literal["last", "first"] = "last"  # the end of a long document that is read
     drop_stop_words: bool = True
     placeholders: bool = False
     dimensions: int = FastText.dimensions
@@ -38,12 +38,12 @@ class NeuralSettings(Method):
     embedding_shortest_gram: int = FastText.shortest_gram
     embedding_longest_gram: int = FastText.longest_gram
     embedding_learning_rate: float = FastText.learning_rate
-    # Apart from the run's seed, so that runs with several seeds share their embeddings.
+    # Separate from the run's seed, so that runs with several seeds share their embeddings.
     embedding_seed: int = 0
     # fastText's vectors grow with the corpus, and large ones hardly move in training. Chosen on the
     # development half of yelp_phoenix.
     table_deviation: float | None = 0.05
-    hidden: int = 200  # of both directions together, where there are two
+    hidden: int = 200  # the total of both directions, in a bidirectional layer
     dropout: float = 0.2
     optimiser: OptimiserName = "rmsprop"
     learning_rate: float = 1e-3

@@ -38,7 +38,7 @@ _SECONDS_BETWEEN_CHECKPOINTS = 10
 
 @dataclass
 class _TrainingState:
-    """With the weights and the optimisers, all that resuming needs."""
+    """What a checkpoint holds, besides the weights and the optimisers."""
 
     stage: int = 0
     epoch: int = 0
@@ -68,7 +68,7 @@ class Trainer:
         self._state, self._saved_at = _TrainingState(), time.monotonic()
 
     def train(self) -> Floats:
-        """Train, and return the decision rule as what to add to each label's logit."""
+        """Train, and return the chosen decision rule as an offset for each label's logit."""
         network, settings = self.network, self.settings
         optimiser_states = self._load_checkpoint()
         while (stage := self._state.stage) < network.stages:
@@ -77,8 +77,8 @@ class Trainer:
             for optimiser, state in zip(optimisers, optimiser_states, strict=False):
                 optimiser.load_state_dict(state)
             self._train_stage(train_set, optimisers)
-            # A validation set that was held out of the training data is its newest part, which is
-            # too valuable to leave unlearned.
+            # A held-out validation set is the newest part of the training data, so the network
+            # learns it too, in one last epoch.
             held_out = len(self.validation_set) and self.context.validation_set is None
             if held_out and stage + 1 == network.stages:
                 description = f"{self.name}, the newest documents"
@@ -114,7 +114,7 @@ class Trainer:
         epoch: int,
         description: str,
     ) -> None:
-        # Seeded afresh, so that a resumed run goes on exactly as an unbroken one.
+        # Seeded afresh, so that a resumed run equals an uninterrupted run.
         random = np.random.default_rng([self.context.seed, self._state.stage, epoch])
         train_epoch(
             self.network,
@@ -138,7 +138,7 @@ class Trainer:
             [ConfusionCounts.from_labels(truth, predicted).score(metric) for predicted in by_rule]
         )
         score, loss = float(scores.max()), float(label_loss(torch.from_numpy(logits), truth))
-        # Early on the score can sit at the majority's, while the loss shows that learning goes on.
+        # At first the score can stay at the majority baseline, although the loss is falling.
         improved = score > state.best_score or loss < state.best_loss
         state.stale_epochs = 0 if improved else state.stale_epochs + 1
         state.best_loss = min(loss, state.best_loss)
@@ -237,7 +237,7 @@ def make_optimisers(network: nn.Module, name: OptimiserName, rate: float) -> lis
 
 
 class SparseRmsprop(optim.Optimizer):
-    """RMSprop that touches only the rows that a batch used, and yet takes the dense one's steps.
+    """RMSprop that updates only the rows that a batch used, and equals dense RMSprop.
 
     A row's average catches up on its decay when the row is next used.
     """

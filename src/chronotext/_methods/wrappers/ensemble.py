@@ -1,6 +1,6 @@
 """`ensemble`: a model for each period, weighted by its score on the newest documents.
 
-Age itself counts for nothing, so an old model returns when its period's usage does.
+Age itself has no weight, so an old model counts again if its period's usage comes back.
 """
 
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ class _Member(NamedTuple):
 class Ensemble(Wrapper):
     needs_dates = True
 
-    members: int = 12  # the most that are kept
+    members: int = 12  # the maximum number of models
     temperature: float = 0.05  # weight = exp((score - best score) / temperature)
 
     def __post_init__(self) -> None:

@@ -1,4 +1,4 @@
-"""`parents`: a label gains from the scores of the others under its ancestors in a hierarchy.
+"""`parents`: a label gains from the scores of its relatives in a hierarchy.
 
 score + `weight` x the mean, over the levels above it, of ln(its ancestor's share of a softmax).
 """

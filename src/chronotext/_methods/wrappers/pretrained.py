@@ -104,8 +104,8 @@ class Pretrained(Wrapper):
 def choose_blend(search: Search, linear: Method, network: Method) -> Method:
     """Return the best of two tuned methods and their blends.
 
-    The mean of two good models is seldom worse than either, so it gets the benefit of the doubt.
-    With a network that is clearly the weaker, it must prove itself like any other candidate.
+    The mean of two good models is seldom worse than either, so the blend wins unless it is clearly
+    worse. If the network is clearly weaker than the linear method, the blend must clearly win.
     """
     even, *uneven = (WithFinetune(linear, network, weight) for weight in WEIGHTS)
     splits = search.forecast_splits

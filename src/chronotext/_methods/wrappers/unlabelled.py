@@ -1,8 +1,8 @@
 """`unlabelled`: self-training on newer documents, to learn terms that training never saw.
 
 The first proposal of D'hondt et al. (2014), section 8. The trained model labels the new documents
-of which it is surest. A second model learns from those, unseen terms and all, and the two are
-blended.
+on which it is most confident. A second model learns from these documents, including their unseen
+terms, and the two models' scores are averaged.
 """
 
 from dataclasses import dataclass, replace
