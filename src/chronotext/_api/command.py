@@ -95,7 +95,7 @@ def refuse_options(options: Mapping[str, object], circumstance: str) -> None:
 
 
 def model_and_data(model: Any, data: Any, predicted: str | None) -> tuple[Any, Any]:
-    """Sort out the two arguments: with a column of predictions, the only one is the data."""
+    """Return the model and the data. With `predicted`, the only argument is the data."""
     if predicted is not None and data is None:
         model, data = None, model
     if predicted is not None and model is not None:

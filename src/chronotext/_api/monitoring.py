@@ -148,7 +148,7 @@ def monitor(
     if output is not None:
         from chronotext._report.health import health_page
 
-        # The page is for sending on, so it names the files but not their folders.
+        # The page may be shared, so it names the files but not their folders.
         model_name = loaded.id if reference is None else loaded.history.method
         if isinstance(model, str | os.PathLike):
             model_name = Path(model).name
@@ -184,8 +184,8 @@ def select(
     output : path, optional
         A .csv, .tsv, .jsonl, .parquet or .xlsx file to write, or "-" for standard output.
     random_share : float, default=0.2
-        The share of the rows that is drawn at random. Only those can measure the model. At the
-        default, it is at least 30 of 60 rows or more, which is enough to compare two models.
+        The share of the rows that is drawn at random. Only those can measure the model. By
+        default, a sheet of 60 rows or more has at least 30, enough to compare two models.
     seed : int, default=0
         The seed of the random rows.
 

@@ -36,11 +36,11 @@ def as_command(function: Callable[..., Any]) -> Callable[..., None]:
         try:
             with reporting(quiet):
                 result = function(**arguments)
-            # Where a table has gone to standard output, nothing else may.
+            # If a table was written to standard output, print nothing else there.
             if result is not None and "-" not in map(arguments.get, ("output", "predictions")):
                 show(result, style)
             sys.stdout.flush()
-        except BrokenPipeError:  # The reader has seen enough, as `head` does.
+        except BrokenPipeError:  # The reader closed the pipe, as `head` does.
             drop_unwritable_output()
         raise typer.Exit(getattr(result, "exit_status", 0))
 

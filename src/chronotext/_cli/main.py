@@ -1,4 +1,4 @@
-"""The entry point: the list of commands, and how each kind of failure ends."""
+"""The entry point: the list of commands, and the exit status of each kind of failure."""
 
 import atexit
 import gc
@@ -46,12 +46,12 @@ COMMANDS = (
     "compile",
 )
 
-# For these, a week without new rows is no fault.
+# These commands run on a schedule, so input with no new rows gets its own exit status.
 _SCHEDULED = "evaluate", "monitor", "select", "update"
 
 
 def _app(asked: str) -> typer.Typer:
-    """Build the application. Each command takes time, so if `asked` names one, build only that."""
+    """Build the application. To start quickly, build only the command `asked`, if it is one."""
     app = typer.Typer(callback=_root, add_completion=False, pretty_exceptions_enable=False)
     for name in [asked] if asked in COMMANDS else COMMANDS:
         app.command(name)(as_command(getattr(chronotext, name)))
@@ -77,7 +77,7 @@ def _root(
 
 def main() -> None:
     """Run the command line, and exit with its status."""
-    # Searching the libraries' objects for garbage, while they load and at exit, delays every run.
+    # Garbage collection while the libraries load, and at exit, would delay every run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     # As with Ctrl-C, unwinding removes the temporary files of unfinished outputs.

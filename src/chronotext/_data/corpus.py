@@ -27,7 +27,7 @@ DateLike = str | int | datetime.date
 # Set by hand. Labels that hardly ever repeat are ids or free text, unless the corpus is tiny.
 _MAX_SHARE_OF_SINGLETONS = 0.8
 _MIN_DOCUMENTS_TO_CHECK = 20
-# Set by hand. A class "N/A" with no more of the documents than this changes no prediction.
+# Set by hand. A class "N/A" with at most this share of the documents changes no prediction.
 _MAX_HARMLESS_SHARE = 0.001
 
 
@@ -180,7 +180,7 @@ class Corpus(Result):
         """
         positions = np.arange(len(self))[rows]
         table = self.table[positions]
-        # One copy of the texts is enough, where they are simply a column.
+        # If the texts are a column of the table, share it instead of copying them.
         is_column = self.texts.name in table and self.texts.equals(self.table[self.texts.name])
         return replace(
             self,
@@ -379,7 +379,7 @@ def doubt_missing_labels(corpus: Corpus, known: Sequence[str] = ()) -> None:
     real = {*map(variant_key, options.real_label)}
     doubtful = sorted(name for name in missing - {*known} if variant_key(name) not in real)
     rows = sum(counts[name] for name in doubtful)
-    # Beside fewer than two other labels it must be a label, or there would be nothing to learn.
+    # With fewer than two other labels, the value must be a label, or nothing could be learned.
     if (
         rows > _MAX_HARMLESS_SHARE * len(corpus)
         and options.label_names

@@ -335,7 +335,7 @@ def _strip_times(cells: pl.Series) -> pl.Series:
 
 
 def _numbers_to_days(cells: pl.Series, unit: str) -> pl.Series:
-    """Return the day numbers, null where a cell is no date in that `unit`."""
+    """Return the day numbers, null where a cell is not a date in that `unit`."""
     if unit == "year":
         new_year = _digits_to_days(cells, r"^([0-9]{3,4})(?:[.,][0-9]+)?", padding="0101")
         days = new_year + (_to_floats(cells) % 1 * 365).floor()

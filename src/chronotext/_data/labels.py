@@ -38,7 +38,7 @@ class Labels:
     multi_label: bool
     """Whether a document may have any number of labels."""
     ranking: Ints | None = None
-    """For predictions: a row of each document's best labels, given or not. -1 stands for none."""
+    """For predictions: each document's best labels, predicted or not, padded with -1."""
 
     @classmethod
     def from_lists(cls, lists: Iterable[Iterable[str]], multi_label: bool | None = None) -> Self:
@@ -108,7 +108,7 @@ class Labels:
         return replace(self, indptr=indptr, ids=self.ids[positions], ranking=ranking)
 
     def reindex(self, names: Sequence[str]) -> Self:
-        """Return the same labels, numbered as in `names`. Others that occur come after those."""
+        """Return the same labels, numbered as in `names`. Any other labels are numbered last."""
         if names == self.names:
             return self
         known = set(names)
@@ -177,7 +177,7 @@ def missing_marks(names: set[str]) -> set[str]:
     missing = set(filter(re.compile(MISSING).match, names - classes))
     numbers = {float(name): name for name in filter(_DECIMAL.fullmatch, names)}
     negative = [number for number in numbers if number < 0]
-    # A scale has two like ends. Beside labels that are words, only -1 is a usual mark.
+    # A scale such as -1, 0, 1 is symmetric. Among words, only -1 is a usual missing value.
     is_lone = len(negative) == 1 and -negative[0] != max(numbers)
     if is_lone and (negative == [-1] or len(numbers) > 1):
         missing.add(numbers[negative[0]])
@@ -185,7 +185,7 @@ def missing_marks(names: set[str]) -> set[str]:
 
 
 def split_labels(cell: str, separator: str) -> list[str]:
-    """Split a cell. Brackets as the separator also go from its ends.
+    """Split a cell. If the separator is a pair of brackets, remove the outer ones too.
 
     >>> split_labels("<c++><linux>", "><")
     ['c++', 'linux']
@@ -198,7 +198,7 @@ def split_labels(cell: str, separator: str) -> list[str]:
 def find_label_separator(names: Sequence[str]) -> tuple[str, str] | None:
     """Return a separator that seems to join several labels into one, and a label that has it.
 
-    A hierarchy such as "hardware/printer" is not taken for one: its parts keep their places.
+    A hierarchy such as "hardware/printer" does not count, since its parts keep their positions.
 
     >>> find_label_separator(["a + b", "b + c", "a + c", "a + b + c"])
     ('+', 'a + b')
@@ -213,10 +213,10 @@ def find_label_separator(names: Sequence[str]) -> tuple[str, str] | None:
         # A semicolon is rare within a name, so one familiar part is evidence enough.
         enough = any if mark == ";" else all
         examples = [name for name, parts in joined.items() if enough(p in known for p in parts)]
-        # Among many names, a "credit card" beside "credit" and "card" is chance.
+        # Among many labels, "credit card" may occur with "credit" and "card" by chance.
         if examples and 3 * len(examples) > len(joined):
             return mark, examples[0]
-        # The same addition to different labels, as in "access#urgent" and "billing#urgent".
+        # The same suffix on different labels, as in "access#urgent" and "billing#urgent".
         added = {name: parts[-1] for name, parts in joined.items() if parts[0] in known}
         if mark not in _WITHIN_NAMES and len(set(added.values())) < len(added):
             return mark, next(iter(added))

@@ -11,7 +11,7 @@ from chronotext._utils.errors import ChronotextError, warn
 from chronotext._utils.messages import option, pluralise, quoted
 
 MAX_ROWS_LISTED = 5
-# Set by hand. More bad rows than this mean a wrong option, and skipping them would lose good data.
+# Set by hand. A larger share of bad rows suggests a wrong option, so skipping would lose data.
 _MAX_SHARE_TO_SKIP = 0.05
 
 

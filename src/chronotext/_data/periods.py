@@ -188,7 +188,7 @@ def _period_name(start: int, end: int) -> str:
 
 
 def _end_names(start: int, end: int) -> list[str]:
-    """Return the names of a period's two ends, or one name where that says it all."""
+    """Return the names of a period's two ends, or one name if both ends have the same."""
     first, last = (date_of(min(max(day, MIN_DAY), MAX_DAY)) for day in (start, end - 1))
     months = _month_of(start), _month_of(end)
     if (start, end) != tuple(map(_first_day, months)):

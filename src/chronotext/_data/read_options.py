@@ -31,7 +31,7 @@ class Limits:
     def __post_init__(self) -> None:
         for limit in fields(self):
             if (value := getattr(self, limit.name)) < 1:
-                raise ChronotextError(f"{option(limit.name)}: {value} is no limit. Pass 1 or more.")
+                raise ChronotextError(f"{option(limit.name)}: {value} is too low. Pass 1 or more.")
 
     @property
     def document_bytes(self) -> int:
@@ -171,7 +171,7 @@ class ReadOptions:
             )
         if self.header_row is not None and self.header_row < 0:
             raise ChronotextError(
-                f"{option('header_row')}: {self.header_row} is no row. Pass 0 for none."
+                f"{option('header_row')}: {self.header_row} is negative. Pass 0 for none."
             )
         for condition in self.where:
             parse_condition(condition)
@@ -275,7 +275,7 @@ def parse_condition(condition: str) -> tuple[str, str, str]:
     """
     if not (match := re.fullmatch(r"(?s)([^=].*?)(!=|<>|[<>]=?|==?)(.*)", condition)):
         raise ChronotextError(
-            f"{option('where')}: {quoted(condition)} is no condition. "
+            f"{option('where')}: {quoted(condition)} is not a condition. "
             "Write it as COLUMN=VALUE, or with !=, <, <=, > or >=."
         )
     return match[1].strip(), {"==": "=", "<>": "!="}.get(match[2], match[2]), match[3].strip()

@@ -22,17 +22,18 @@ from chronotext._utils.progress import note
 MIN_TRAIN_SIZE = 20
 MIN_TEST_SIZE = 5
 TEST_PARTS = 5  # by default a fifth of the documents is tested, as is usual
-RECENT_SHARE = 0.2  # of the documents, which stand for the present
-VALIDATION_SHARE = 0.1  # of a network's documents, which choose its epoch
-MIN_REFERENCE_PART_SIZE = 1000  # the usual label shares rest on the newest part
-# A fold that trains on a smaller share of the documents says little of a model of them all.
+RECENT_SHARE = 0.2  # the newest documents, which represent the present
+VALIDATION_SHARE = 0.1  # the documents that are held out for a network's early stopping
+MIN_REFERENCE_PART_SIZE = 1000  # the reference label shares come from the newest part
+# A fold that trains on less than this share of the documents says little about the final model.
 MIN_TRAIN_SHARE = 0.2
 # A period is thin below this many documents, or below this share of the median period.
 MIN_PERIOD_SIZE = 20
 MIN_PERIOD_SHARE = 0.2
-# The newest rows, up to this share or this many, are stray if they follow a gap that is longer than
-# so many days, than this share of the other rows' span, and than so many times their longest gap.
+# At most this share, or this number, of the newest rows can have stray dates.
 STRAY_SHARE, MIN_STRAY_ROWS = 0.01, 3
+# They are stray if the gap before them exceeds all of: this number of days, this share of the time
+# that the other rows span, and this multiple of the longest gap among the other rows.
 STRAY_MIN_DAYS, STRAY_SPAN_SHARE, STRAY_GAP_RATIO = 90, 0.25, 3
 MIN_LABELLED_PERIOD_SIZE = 10  # in a corpus that is only partly labelled
 # The default periods of `drift` hold about this many documents or more. The shape of a change
@@ -52,7 +53,7 @@ class Fold:
 
 @dataclass(frozen=True)
 class Horizon:
-    """The stretch that a forecast covers, after a `gap`: a time, or a number of documents.
+    """The span that a forecast covers, after a `gap`: a time, or a number of documents.
 
     With neither, it is a quarter as many documents as were trained on.
     """
@@ -168,7 +169,7 @@ def checkpoint_folds(
 
 
 def _folds_from(days: Ints, beginnings: list[int], gap: Duration | None) -> list[Fold]:
-    """Return adjoining folds that begin on these days, except where no label has come since."""
+    """Return adjoining folds that begin on these days, merging any that have no new labels."""
     first_rows: dict[int, int] = {}  # by the number of rows to train on
     for day in beginnings:
         known = int(np.searchsorted(days, (gap or Duration()).before(day)))
@@ -188,12 +189,6 @@ def random_folds(groups: Ints) -> list[Fold]:
     if held_out.sum() < MIN_TEST_SIZE or (~held_out).sum() < MIN_TRAIN_SIZE:
         return []
     return [Fold(~held_out, held_out)]
-
-
-def alternating_folds(groups: Ints) -> list[Fold]:
-    """Return two folds that each test every other group, or none if there is only one group."""
-    odd = np.unique(groups, return_inverse=True)[1] % 2 == 1
-    return [Fold(~odd, odd), Fold(odd, ~odd)] if odd.any() else []
 
 
 def cross_validation_folds(count: int, fold_count: int, seed: int) -> list[tuple[Ints, Ints]]:
@@ -345,7 +340,7 @@ def comparable_periods(days: Ints, spec: PeriodSpec) -> Periods:
 def fine_periods(days: Ints, periods: Periods, spec: PeriodSpec) -> Periods:
     """Return enough periods to show the shape of a change, none of them thin.
 
-    They are the given `periods` if the user has set those, and they are many enough.
+    They are the given `periods` if the user has set those, and there are enough of them.
     """
     given = merge_thin(days, periods, min_size=1)
     if spec and len(given) >= MIN_FINE_PERIODS:
@@ -378,7 +373,7 @@ def thin_periods(days: Ints, periods: Periods, min_size: int = MIN_PERIOD_SIZE) 
 
 
 def merge_thin(days: Ints, periods: Periods, min_size: int = MIN_PERIOD_SIZE) -> Periods:
-    """Join each thin period to those after it, or at the end to the one before."""
+    """Merge each thin period with the following ones; a thin last period, with the previous."""
     sizes = periods.sizes(days)
     enough, edges, gathered = _thin_below(sizes, min_size), [periods.edges[0]], 0
     for size, end in zip(sizes.tolist(), periods.edges[1:], strict=True):
@@ -423,8 +418,8 @@ def validation_fold(
 ) -> Fold:
     """Return the fold that holds out the newest tenth of the rows, for early stopping.
 
-    That is at most half of the last period, and nothing if it would be too few. Among rows of one
-    date, or of none, those with the same number in `groups` are drawn together.
+    It holds out at most half of the last period, and nothing if that would be too few rows. Among
+    rows with the same date or no date, rows with the same number in `groups` are drawn together.
     """
     last_period_size = int((period_indices == period_indices[-1]).sum())
     count = min(int(len(days) * VALIDATION_SHARE), last_period_size // 2)
@@ -456,7 +451,7 @@ class PeriodSample:
 def sample_periods(
     days: Ints, labels: Labels, periods: Periods, size: int, seed: int
 ) -> list[PeriodSample]:
-    """Return a sample of `size` rows from each period that has so many, oldest first."""
+    """Return a sample of `size` rows from each period that is large enough, oldest first."""
     random, names, samples = np.random.default_rng(seed), periods.names, []
     for index, all_rows in enumerate(period_rows(days, periods)):
         if all_rows.stop - all_rows.start >= size:

@@ -1,4 +1,4 @@
-"""Any sequence as a column, and any column as text."""
+"""Converts any sequence to a Polars column, and any column to text."""
 
 import json
 import math
@@ -67,7 +67,7 @@ def list_to_series(values: Sequence[Any], name: str, keep_integers: bool = False
         try:
             return pl.Series(name, values, dtype)
         except (OverflowError, TypeError, UnicodeError, pl.exceptions.PolarsError):
-            pass  # Numbers too large, or lone surrogates: both can still be text.
+            pass  # Numbers that are too large, and lone surrogates, can still be stored as text.
     return pl.Series(name, [value_to_text(value) for value in values], pl.String)
 
 

@@ -1,4 +1,4 @@
-"""Whether the texts say anything about a column, as they must about a label."""
+"""A permutation test of whether the words of the texts depend on a column's values."""
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,7 @@ _WORD = r"\p{Han}|[^\W\p{Han}]+"
 
 
 def are_related(texts: pl.Series, values: pl.Series) -> bool:
-    """Return whether the words go with the values more than they do with shuffled values."""
+    """Return whether the words predict the values better than they predict shuffled values."""
     table = pl.DataFrame({"word": texts, "value": values}).drop_nulls()
     words = pl.col("word").str.head(_MAX_CHARACTERS).str.to_lowercase().str.extract_all(_WORD)
     pairs = table.select(words.list.unique()).with_row_index().explode("word", empty_as_null=False)

@@ -15,14 +15,14 @@ from chronotext._utils.messages import pluralise
 
 CHUNK_BYTES = 4 * 2**20
 CHUNK_ROWS = 20_000
-# A refusal waits for no more bad rows than this, to learn whether they are few.
+# Bad rows are counted up to this number before the file is refused, to see whether they are few.
 _MAX_BAD_ROWS_COUNTED = 100
 
 Schema = dict[str, pl.DataType]
 
 
 class NoRowsError(NothingNewError):
-    """A source has no rows. That is no fault in one part of a folder, if others have some."""
+    """A source has no rows. That is allowed in one file of a folder, if other files have rows."""
 
     columns: Sequence[str] = ()  # the names in its header, if it has one
 
@@ -46,7 +46,7 @@ class Chunk:
 
     @classmethod
     def concatenate(cls, chunks: Sequence["Chunk"]) -> "Chunk":
-        """Join chunks into one, which has every column of any of them."""
+        """Join chunks into one, which has the union of their columns."""
         if len(chunks) == 1:
             return chunks[0]
         schema = common_schema(observed_schema(chunk.table) for chunk in chunks)
@@ -61,7 +61,7 @@ class Chunk:
 
 
 class RowCounter:
-    """Counts the rows of one file that share a fault, to warn of them once."""
+    """Counts the rows of one file that share a fault, to give a single warning."""
 
     def __init__(self, file: str, template: str) -> None:
         self.file, self.template = file, template
@@ -116,12 +116,12 @@ def flatten_structs(table: pl.DataFrame, file: str) -> pl.DataFrame:
 
 
 def observed_schema(table: pl.DataFrame) -> Schema:
-    """Return the types of the columns, with Null for an empty one, which could be of any."""
+    """Return the types of the columns, with Null for an empty column, whose type is unknown."""
     return {column.name: column.dtype if column.count() else pl.Null() for column in table}
 
 
 def common_schema(schemas: Iterable[Schema]) -> Schema:
-    """Return every column of any of `schemas`. One whose types differ becomes text."""
+    """Return the union of the columns of `schemas`. A column whose types differ becomes text."""
     types: dict[str, set[pl.DataType]] = {}
     for schema in schemas:
         for name, dtype in schema.items():
@@ -130,7 +130,7 @@ def common_schema(schemas: Iterable[Schema]) -> Schema:
 
 
 def cast_to_schema(table: pl.DataFrame, schema: Schema) -> pl.DataFrame:
-    """Return `table` with exactly the columns of `schema`. Those that it lacks are null."""
+    """Return `table` with exactly the columns of `schema`. Missing columns are null."""
 
     def column(name: str, dtype: pl.DataType) -> pl.Series:
         if name not in table or not table[name].count():

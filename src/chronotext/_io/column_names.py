@@ -165,7 +165,7 @@ def find_header(rows: Sequence[Row], options: ReadOptions, remembered: ReadOptio
         return not (is_full or is_index_and_name)
 
     first = next(index for index in not_blank if not is_title(index))
-    # A full row may still be a title, as in "Exported by;me" over two columns.
+    # A full row may still be a title, such as "Exported by;me" above a table of two columns.
     for index in not_blank[not_blank.index(first) + 1 : 20]:
         names, names_so_far = usual_names(index), usual_names(first)
         is_fuller = len(filled[index]) > len(filled[first])
@@ -202,7 +202,7 @@ def unique_names(cells: Sequence[str], file: str) -> list[str]:
 
 
 def _is_data(cells: Sequence[str]) -> bool:
-    """Return whether a row holds a date or a sentence, and so can be no header."""
+    """Return whether a row holds a date or a sentence, and so cannot be a header."""
     has_sentence = any(len(cell.split()) > 3 and not cell.endswith("?") for cell in cells)
     return any(map(_DATE.match, cells)) or (has_sentence and len(cells) <= 3)
 

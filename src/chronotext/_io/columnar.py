@@ -28,7 +28,7 @@ else:
         batch.rechunk().write_ipc(None)
 """
 
-# Polars does not tell how large a file's compressed parts say they are, so these find out.
+# Polars does not report the unpacked size of a file's parts, so these patterns find it.
 # A Parquet page begins with its type, its full size and its compressed size, in Thrift's varints.
 _PARQUET_PAGE = re.compile(
     rb"\x15[\0\4\6]\x15([\x80-\xff]{0,4}[\0-\x7f])\x15[\x80-\xff]{0,4}[\0-\x7f][\x15\x2c\x4c\x5c]"
@@ -39,7 +39,7 @@ _ARROW_FRAMES = (re.compile(rb"\x28\xb5\x2f\xfd"), re.compile(rb"\x04\x22\x4d\x1
 _METADATA_BYTES = 2**20  # An Arrow file begins with its metadata.
 _TRIAL_ROWS = 16
 _SLICE_BYTES = 2**25
-# What a row takes in memory, and a string or a list's item, apart from their content.
+# The overhead in memory of a row, and of a string or a list's item.
 _ROW_BYTES, _ITEM_BYTES = 32, 8
 
 
@@ -47,7 +47,7 @@ def read(file: File, options: ReadOptions, remembered: ReadOptions) -> Iterator[
     """Yield the rows of a Parquet file, an Arrow file or an Arrow stream."""
     first = 1
     try:
-        # A model that learned the classes' numbers must go on getting those.
+        # A model that was trained on the classes' numbers must get numbers again.
         with_names = not remembered.whole_number_labels
         for table in _read_tables(file, ExpansionBudget(file, options.limits), with_names):
             locations = RowLocations.from_count(file.name, len(table), first)
@@ -123,7 +123,7 @@ def _declared_size(path: Path, is_arrow: bool) -> int:
             return sum(map(_decode_varint, _PARQUET_PAGE.findall(data)))
         starts = [frame.start() for pattern in _ARROW_FRAMES for frame in pattern.finditer(data)]
         sizes = [int.from_bytes(data[start - 8 : start], "little") for start in starts]
-    # Any larger number is data that only happens to stand before such bytes.
+    # A larger number is not a size, but data that happens to precede a frame's marker.
     return sum(size for size in sizes if size < 2**40)
 
 
@@ -150,7 +150,7 @@ def _expanded_size(column: pl.Series) -> int:
 
 
 def _validate_arrow(path: Path, kind: str) -> None:
-    """Read the file in a child process first: a wrong size in it ends the process that reads it."""
+    """Read the file in a child process first, since a wrong size in it crashes the reader."""
     command = [sys.executable, "-P", "-c", _VALIDATE_ARROW, str(path), kind]
     if subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True).returncode:
         raise ComputeError("it is not valid Arrow")

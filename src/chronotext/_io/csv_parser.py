@@ -1,7 +1,7 @@
 """Two CSV parsers: Polars for well-formed blocks, and a lenient one for any other record.
 
-Polars and Python's `csv` module both let a stray quotation mark swallow rows in silence, so the
-first gets only blocks that are checked, and the second is not used.
+Polars and Python's `csv` module both let a stray quotation mark swallow rows silently. So Polars
+gets only blocks that have been validated, and the `csv` module is not used.
 """
 
 import re
@@ -27,19 +27,19 @@ class Dialect:
 
     separator: str | None  # None where each line is one cell
     newline: str = "\n"
-    quotes: bool | None = None  # None where quotes count wherever they pair up
+    quotes: bool | None = None  # if None, quotation marks enclose a cell wherever they pair up
 
 
 class Quoting(Enum):
     """The state of a record's quotation marks."""
 
     VALID = auto()
-    STRAY = auto()  # a cell begins with one that does not enclose it, and so is text
+    STRAY = auto()  # a cell begins with a quotation mark that does not enclose it
     UNCLOSED = auto()  # the text ends inside a quoted cell
 
 
 @dataclass(frozen=True)
-class Record:
+class CsvRecord:
     """One row's cells, and the position after it."""
 
     cells: list[str]
@@ -61,7 +61,7 @@ class Parser:
         self.escaped = re.compile(padding + _ESCAPED_QUOTES + padding + ending, re.DOTALL)
         self.unquoted = re.compile(rf"([^{re.escape(self.separator + dialect.newline)}]*+){ending}")
 
-    def parse_record(self, text: str, start: int, width: int | None = None) -> Record:
+    def parse_record(self, text: str, start: int, width: int | None = None) -> CsvRecord:
         """Parse the record at `start`. Of several readings, prefer one with `width` cells."""
         end = text.find(self.dialect.newline, start) + 1 or len(text)
         line = text[start:end].rstrip("\r\n")
@@ -69,23 +69,23 @@ class Parser:
             end += 1
         split_line = line.split(self.separator)
         if '"' not in line or self.dialect.quotes is False:
-            return Record(split_line, end, Quoting.VALID)
+            return CsvRecord(split_line, end, Quoting.VALID)
 
         record = self._parse_cells(text, start, self.doubled)
         fits = width in (None, len(record.cells))
         if fits and record.quoting is Quoting.VALID:
             if record.end > end and self._swallows_rows(text[start : record.end]):
-                return Record(split_line, end, Quoting.STRAY)
+                return CsvRecord(split_line, end, Quoting.STRAY)
             return record
         if '\\"' in text[start : record.end]:
             other = self._parse_cells(text, start, self.escaped)
             if other.quoting is Quoting.VALID and width in (None, len(other.cells)):
                 return other
-        # Where cells are seldom quoted, the quotes are likelier to be text than the row wrong.
+        # TSV cells are seldom quoted, so take the quotes as text if the row then fits.
         seldom_quoted = self.separator == "\t" and not self.dialect.quotes
         is_closed = record.quoting is not Quoting.UNCLOSED
         if seldom_quoted and is_closed and not fits and len(split_line) == width:
-            return Record(split_line, end, Quoting.STRAY)
+            return CsvRecord(split_line, end, Quoting.STRAY)
         return record
 
     def parse_block(self, block: bytes, width: int) -> tuple[pl.DataFrame, int] | None:
@@ -99,7 +99,7 @@ class Parser:
         ends = self._valid_record_ends(block, width)
         if ends is None:
             return None
-        # With a header of ours in front, no data is mistaken for a byte order mark or for zlib.
+        # A dummy header goes in front, so that no data is taken for a byte order mark or zlib.
         header = separator.join(["-" if separator == "_" else "_"] * width)
         try:
             table = pl.read_csv(
@@ -162,7 +162,7 @@ class Parser:
         has_dates = any(all(map(_DATE.fullmatch, column)) for column in zip(*rows, strict=True))
         return bool(others) and (has_dates or (self.separator == "\t" and '""' not in record))
 
-    def _parse_cells(self, text: str, position: int, quoted: re.Pattern[str]) -> Record:
+    def _parse_cells(self, text: str, position: int, quoted: re.Pattern[str]) -> CsvRecord:
         cells, quoting = [], Quoting.VALID
         while True:
             if match := quoted.match(text, position):
@@ -177,7 +177,7 @@ class Parser:
             cells.append(cell)
             position = match.end()
             if not match[2]:
-                return Record(cells, position, quoting)
+                return CsvRecord(cells, position, quoting)
 
 
 def _find_bytes(data: Ints, wanted: tuple[int, ...]) -> Ints:

@@ -11,7 +11,7 @@ from chronotext._data.locations import RowLocations
 from chronotext._data.read_options import ReadOptions
 from chronotext._io.chunks import CHUNK_BYTES, BadRows, Chunk, RowCounter
 from chronotext._io.column_names import HEADER_SEARCH_ROWS, Header, find_header
-from chronotext._io.csv_parser import Dialect, Parser, Quoting, Record
+from chronotext._io.csv_parser import CsvRecord, Dialect, Parser, Quoting
 from chronotext._io.encoding import open_utf8
 from chronotext._io.files import File
 from chronotext._io.write import unescape_formulas
@@ -62,7 +62,7 @@ def _infer_layout(
 
     def layout_with(separator: str | None) -> _Layout:
         dialect = Dialect(separator, newline, options.quotes)
-        parser, records, position = Parser(dialect), list[Record](), 0
+        parser, records, position = Parser(dialect), list[CsvRecord](), 0
         max_records = HEADER_SEARCH_ROWS + (options.header_row or 0)
         while position < len(sample) and len(records) < max_records:
             records.append(parser.parse_record(sample, position))
@@ -91,12 +91,12 @@ def _infer_layout(
         and set(first_line).isdisjoint(separators)
         and (suffix != ".txt" or len(first_line.split()) == 1)
     )
-    if is_one_column:  # Unless that was a title, such as "Reviews".
+    if is_one_column:  # That line may also be a title above a table, such as "Reviews".
         tables = [each for each in tables if each.header.usual_names > 1 and each.regularity > 0.5]
     if tables:
         return max(tables, key=_plausibility)
     if suffix == ".txt" and not is_one_column and options.header_row is None:
-        # Lines of prose: a quotation that runs over several must not make them one document.
+        # In lines of prose, a quotation that spans several lines must not join them.
         dialect = Dialect(None, newline, quotes=bool(options.quotes))
         return _Layout(dialect, Header(rows=0, cells=None, width=1), start=0, regularity=1)
     return lines
@@ -122,7 +122,7 @@ def _plausibility(layout: _Layout) -> tuple[float, ...]:
 
 
 class _RowReader:
-    """Reads the rows below the header, repairing those that it can and naming the others."""
+    """Reads the rows below the header, repairing what it can and reporting the other rows."""
 
     def __init__(self, file: str, layout: _Layout, options: ReadOptions) -> None:
         self.file, self.limits, self.header = file, options.limits, layout.header
@@ -195,7 +195,7 @@ class _RowReader:
             if "".join(record.cells).strip(" \t\r\n\x1a"):
                 cells = self._repair(record, is_unterminated)
             elif self.width == 1 and text[position] == '"':
-                cells = [record.cells[0]]  # The only way to write an empty text in such a file.
+                cells = [record.cells[0]]  # In one column, "" is an empty text.
             else:
                 cells = None
             if cells:
@@ -206,7 +206,7 @@ class _RowReader:
         table = pl.DataFrame(rows, schema, orient="row")
         return table, RowLocations.in_file(self.file, numbers), len(_encode(text[:position]))
 
-    def _repair(self, record: Record, is_unterminated: bool) -> list[str | None] | None:
+    def _repair(self, record: CsvRecord, is_unterminated: bool) -> list[str | None] | None:
         """Return a cell for each column, or None for a bad row."""
         cells, width, reject = record.cells, self.width, self.bad_rows.reject
         content = "".join(cells)

@@ -79,10 +79,7 @@ def _guess_encoding(file: File, remembered: str | None) -> str:
         if guess["encoding"]
     }
     if not confidences:
-        raise ChronotextError(
-            f"{file.name}: is not text, nor any known kind of table. "
-            "Export it as CSV, Excel, JSON Lines or Parquet."
-        )
+        raise file.unknown_format()
     encoding = max(confidences, key=confidences.__getitem__)
     if (
         remembered

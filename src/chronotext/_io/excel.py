@@ -31,7 +31,7 @@ _OTHER_FORMATS = "Write a .csv or .parquet file instead."
 _CELL_REFERENCE = re.compile(rb"""\br=["']([A-Za-z]{1,7})([0-9]{1,12})["'][^>]*(?<!/)>""")
 _SHARED_TEXT = re.compile(rb"""t=["']s["'][^<>]*>\s*<(?:\w+:)?v>([0-9]{1,9})<""")
 _ERROR_TYPE = re.compile(rb"""\st=["']e["']""")
-# A cell of the error type up to its value, and then the value.
+# The start of an error cell (group 1), followed by its value.
 _ERROR_VALUE = re.compile(
     rb"""(\st=["']e["'][^<>]*(?<!/)>\s*(?:<(?:\w+:)?f\b[^<]*(?:</(?:\w+:)?f>\s*)?)?<(?:\w+:)?v>)[^<]*"""
 )
@@ -46,7 +46,7 @@ def read(file: File, options: ReadOptions, remembered: ReadOptions) -> Iterator[
         names = _candidate_sheets(book.sheet_names, file.name, options, remembered)
         grids = {name: _load_grid(book, name, even_if_hidden=len(names) == 1) for name in names}
     except BaseException as error:
-        # A panic in the library's Rust is no ordinary exception, and has no name to import.
+        # A Rust panic is not an `Exception`, and its class cannot be imported.
         is_panic = type(error).__name__ == "PanicException"
         if not (is_panic or isinstance(error, fastexcel.FastExcelError)):
             raise
@@ -100,7 +100,7 @@ def _checked_content(file: File, limits: Limits) -> bytes:
 
 
 def _size_of_shared_texts(archive: zipfile.ZipFile, uses: Counter[bytes]) -> int:
-    """Return the bytes that the cells take once each has its own copy of a text that they share."""
+    """Return the size in bytes of the shared strings, counting one copy for each cell."""
     size = 0
     for name in archive.namelist():
         if name.lower().endswith("sharedstrings.xml"):

@@ -1,12 +1,14 @@
-"""Names to open files: folders and globs are listed, and archives unpacked."""
+"""Opens the files that a source names: folders and globs are listed, and archives unpacked."""
 
 import errno
 import glob
+import gzip
 import re
 import shutil
 import signal
 import sys
 import tempfile
+import zipfile
 import zlib
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
@@ -28,7 +30,7 @@ _TABLE_SUFFIXES = (
     *(".parquet", ".pq", ".arrow", ".feather", ".ipc", ".xlsx", ".xlsm", ".xls", ".ods"),
 )
 _MAIL_SUFFIXES = (".eml", ".mbox", ".mbx")
-# A folder's files of these kinds are read only if it has no others: they are often copies.
+# Files of these kinds are often copies, so they are read only if a folder has no other data.
 _FALLBACK_SUFFIXES = (".train", ".valid", ".test", ".sqlite", ".sqlite3")
 _MAX_ARCHIVE_DEPTH = 5
 # The log of a Delta, Hudi or Iceberg table, which alone says which of its files are current.
@@ -38,7 +40,7 @@ SQLITE_START = b"SQLite format 3\0"
 
 @dataclass(frozen=True)
 class File:
-    """A file whose `content` is seekable, and stays open until the next file is asked for."""
+    """A file whose `content` is seekable, and stays open until the next file is opened."""
 
     name: str
     content: IO[bytes]
@@ -70,6 +72,12 @@ class File:
         self.content.seek(0)
         return iter(partial(self.content.read, 2**18), b"")
 
+    def unknown_format(self) -> ChronotextError:
+        return ChronotextError(
+            f"{self.name}: is not text, nor any known kind of table. "
+            "Export it as CSV, Excel, JSON Lines or Parquet."
+        )
+
     @contextmanager
     def on_disk(self) -> Iterator[Path]:
         """Yield a path to the content, for a library that needs one. It may be a copy."""
@@ -88,7 +96,7 @@ class ExpansionBudget:
 
     def __init__(self, file: File, limits: Limits) -> None:
         self.name, self.factor = file.name, limits.max_expansion
-        # A small file may grow by a larger factor: some honest ones are very repetitive.
+        # A small file may grow by a larger factor: harmless files can be very repetitive.
         self.remaining = self.factor * max(file.size, MEGABYTE)
 
     def check(self, size: int) -> None:
@@ -229,7 +237,7 @@ def _open_seekable(path: str) -> Iterator[IO[bytes]]:
 
 
 class _DatabaseStart(BytesIO):
-    """Stands for a database on disk, which only SQLite may open."""
+    """A placeholder for the content of a database on disk, which only SQLite may open."""
 
     def __init__(self, name: str) -> None:
         super().__init__(SQLITE_START)
@@ -254,7 +262,7 @@ def _is_database(path: Path) -> bool:
 @contextmanager
 def _spool(pipe: IO[bytes]) -> Iterator[IO[bytes]]:
     if hasattr(signal, "siginterrupt"):
-        # Importing Polars makes a waiting read resume after Ctrl-C, which could never end it.
+        # Importing Polars makes a blocked read restart after Ctrl-C, so the signal would be lost.
         signal.siginterrupt(signal.SIGINT, True)
     with scratch_file() as copy:
         shutil.copyfileobj(pipe, copy, 2**16)
@@ -280,15 +288,13 @@ def _unpack(file: File, budget: ExpansionBudget, depth: int) -> Iterator[File]:
 
 
 def _members(file: File) -> Iterator[File] | None:
-    """Return what is packed in `file`, each readable only once; None if it is no archive."""
+    """Return what is packed in `file`, each readable only once; None if it is not an archive."""
     head = file.head(262)
     if stream := _open_compressed(head, file.content):
         return iter([replace(file, content=stream)])
     entries: dict[str, Any]
     open_entry: Any
     if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        import zipfile
-
         archive = zipfile.ZipFile(file.content)
         if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
             return None  # A workbook.
@@ -309,11 +315,9 @@ def _members(file: File) -> Iterator[File] | None:
 
 def _open_compressed(head: bytes, content: IO[bytes]) -> Any:
     if head.startswith(b"\x1f\x8b"):
-        import gzip
-
         return gzip.open(content)
     if re.match(rb"BZh[1-9](1AY&SY|\x17rE8P)", head):
-        import bz2
+        import bz2  # Some builds of Python lack this module, or the next.
 
         return bz2.open(content)
     if head.startswith(b"\xfd7zXZ\0"):

@@ -22,7 +22,7 @@ _MAX_DEPTH = 32
 
 @dataclass(frozen=True)
 class Hierarchy:
-    """A tree of labels. Level 1 is the top, and a label stands for itself below its own level."""
+    """A tree of labels. Level 1 is the top. At levels below its own, a label stays as it is."""
 
     source: str | dict[str, str]  # "ipc", a separator, or each label's parent: "" at the top
 
@@ -110,7 +110,7 @@ class Hierarchy:
         return max(len(self.path(label) or [label]) for label in labels)
 
     def ancestors(self, labels: Sequence[str], levels: int) -> list[tuple[tuple[str, ...], Ints]]:
-        """Return, for each of the top `levels`, its labels, and the one above each label."""
+        """Return, for each of the top `levels`, its labels and each given label's ancestor."""
         paths = [self.path(label) or [label] for label in labels]
         found: list[tuple[tuple[str, ...], Ints]] = []
         for level in range(levels):
@@ -128,7 +128,7 @@ class Hierarchy:
         return IPC_LEVELS[level - 1] if self.source == _IPC else str(level)
 
     def parse_level(self, level: int | str, depth: int) -> int:
-        """Return the number of the level that the user named, of a model with so many."""
+        """Return the number of the level that the user named, in a model of `depth` levels."""
         for number in range(1, depth + 1):
             if str(level).strip().lower() in (str(number), self.level_name(number)):
                 return number

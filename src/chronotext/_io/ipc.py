@@ -1,4 +1,4 @@
-"""Codes of the International Patent Classification, in any office's spelling. CPC is alike."""
+"""Codes of the International Patent Classification, in any office's spelling. Also CPC."""
 
 import re
 from collections.abc import Iterable
@@ -29,7 +29,7 @@ _MISSING = {"", "NONE", "NULL", "N/A", "NA", "NAN", "UNKNOWN", "-"}
 
 
 def truncate_codes(text: str, level: str) -> tuple[list[str], list[str]]:
-    """Return the codes in `text` at `level`, and a sentence on each part that gives none.
+    """Return the codes in `text` at `level`, and a message for each part that has no such code.
 
     >>> truncate_codes("H01J029/76;; G06F  17/30  20060101AFI20051008RMEP; A01", "group")
     (['H01J 29/00', 'G06F 17/00'], ['the patent code "A01" has no group'])
@@ -71,7 +71,7 @@ def is_code_column(name: str, cells: Iterable[str]) -> bool:
 
 
 def _parse_codes(text: str) -> tuple[list[list[str]], list[str]]:
-    """Return each code at each of the levels that it has, and the parts that are no code."""
+    """Return each code at each of the levels that it has, and the parts that are not codes."""
     codes, invalid = [], []
     for part in map(str.strip, _SEPARATORS.split(text)):
         if part.upper() in _MISSING:
@@ -83,7 +83,7 @@ def _parse_codes(text: str) -> tuple[list[list[str]], list[str]]:
             position = match.end()
         if position < len(rest):
             invalid.append(part)
-            # Before something unreadable, a lone letter is likelier a word than a section.
+            # Before unreadable text, a lone letter is likelier to be a word than a section.
             in_part = [levels for levels in in_part if len(levels) > 2]
         codes += in_part
     return codes, invalid

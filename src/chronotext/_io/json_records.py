@@ -53,7 +53,7 @@ def records_to_chunks(
     def chunk() -> Chunk:
         for cells in columns.values():
             cells.extend([None] * (len(numbers) - len(cells)))
-        # A label 5 beside 4.5 must stay the 5 that it is in an export without any 4.5.
+        # The label 5 must not become 5.0 just because the column also has 4.5.
         series = [
             list_to_series(cells, name, keep_integers=is_named(name, LABEL))
             for name, cells in columns.items()
@@ -205,7 +205,7 @@ def _parse_document(content: IO[bytes], file: str, limits: Limits) -> Iterator[N
 
 
 def _unwrap_records(document: dict[str, Any], file: str) -> list[Any]:
-    """Return the records in one object: as APIs wrap them, as pandas writes them, or itself."""
+    """Return the records that an API or pandas has wrapped in an object, or else the object."""
     names, rows = document.get("columns"), document.get("data")
     if (
         isinstance(names, list)
@@ -221,7 +221,7 @@ def _unwrap_records(document: dict[str, Any], file: str) -> list[Any]:
             return [{name: part[key] for name, part in document.items()} for key in parts[0]]
         if len(parts) > 1 or not lists or _has_text(parts[0]):
             return parts
-    # One record in a file of its own has lists too: of its labels or its comments, say.
+    # A single record may have lists too, such as its labels or its comments.
     is_record = any(
         isinstance(each.get("text"), str) for each in (document, rows) if isinstance(each, dict)
     )

@@ -15,13 +15,13 @@ from chronotext._data.values import has_content
 from chronotext._utils.arrays import Ints
 from chronotext._utils.messages import option, quoted
 
-# Set by hand: the shares of texts that count as all of them, and as many.
+# Set by hand: the shares of the texts that count as nearly all, and as many.
 _ALL, _MANY = 0.9, 0.3
 _MIN_ROWS, _SAMPLE_ROWS = 20, 200
 
 
 def settle_labels_in_text(corpus: Corpus, choice: str | None) -> Corpus:
-    """Keep or remove the labels in the texts, as `choice` says. Without one, check for them."""
+    """Keep or remove the labels in the texts, as `choice` says. With no choice, look for them."""
     if choice is None and corpus.labelled.sum() >= _MIN_ROWS:
         rows = _sample(np.flatnonzero(corpus.labelled))
         texts, labels = corpus.texts.gather(rows), corpus.label_sets.take(rows)
@@ -30,7 +30,7 @@ def settle_labels_in_text(corpus: Corpus, choice: str | None) -> Corpus:
         # Texts that list every label, as a prompt does, give nothing away.
         if own.mean() >= _MANY and own.mean() - _share_with_other_label(texts, lists) >= _MANY:
             choice = "keep"
-        # A text that is nothing but its label has no other reading.
+        # If the texts are nothing but their labels, the labels cannot be removed.
         if own.mean() >= _ALL and choice and has_content(without_labels(texts, labels)).any():
             doubt(
                 "label",

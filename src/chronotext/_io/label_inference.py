@@ -1,6 +1,7 @@
 """Infers the label column from names and values, and stops where the choice is only a guess."""
 
 import re
+from collections.abc import Callable
 from functools import cache
 from itertools import islice
 from typing import NamedTuple
@@ -78,17 +79,7 @@ def infer_label(
     if not (labels := [*ranks, *indicators[:1], *unnamed]):
         return ()
 
-    sample = ColumnResolver(table.gather_every(max(len(table) // _TESTED_ROWS, 1)))
-
-    @cache
-    def follows_text(each: ColumnProfile) -> bool:
-        """Return whether the text says something about the column, or is too little to tell."""
-        if not text or len(table) < _MIN_ROWS_TO_TEST:
-            return True
-        values = as_prose(sample.column(each.name))
-        values = values.fill_null("") if each in indicators else values
-        return are_related(as_prose(sample.column(text[-1])), values)
-
+    follows_text = _association_test(table, text, indicators)
     drawbacks = _weigh(labels, ranks, indicators, envelope_of(text))
     labels.sort(key=drawbacks.__getitem__)
     # Among equal columns with no usual name, the first that the text predicts is best.
@@ -99,25 +90,11 @@ def infer_label(
         c for c in labels if not (c in chosen or c.is_same_field(best) or _is_code_for(c, best))
     ]
     own = drawbacks[best]
-    is_weak = own.is_unnamed or own.is_sparse or own.depth > 0 or own.rank >= _WEAK_RANK
-    is_sure = own.rank <= _SURE_RANK or is_named(best.field, PATENT_CODES)
-
-    def is_rival(each: ColumnProfile) -> bool:
-        other, rank = drawbacks[each], ranks.get(each, UNNAMED_RANK)
-        if other.is_last_resort or (other.depth > own.depth and rank >= own.rank):
-            return False
-        if other.is_sparse and not own.is_sparse and rank > _SURE_RANK:
-            return False
-        if each in ranks:
-            return other == own or rank < own.rank or is_weak or not is_sure
-        if not is_weak or (best in ranks and each.is_numeric):
-            return False
-        return follows_text(each) or not follows_text(best)
-
     rivals = [each for each in free if each not in chosen and _contradicts(each, best, own)]
-    rivals = rivals or [*islice(filter(is_rival, others), _MAX_RIVALS)]
-    needs_evidence = own.is_unnamed or own.depth > 0
-    is_unrelated = needs_evidence and not any(map(follows_text, chosen))
+    if not rivals:
+        close = (each for each in others if _is_rival(each, best, drawbacks, follows_text))
+        rivals = [*islice(close, _MAX_RIVALS)]
+    is_unrelated = (own.is_unnamed or own.depth > 0) and not any(map(follows_text, chosen))
     if is_unrelated:  # A field inside a list may be the label, though it has no usual name.
         nested = (c for c in free if c.name != c.root and c not in ranks and c.is_unnamed_label)
         if found := next(filter(follows_text, islice(nested, _MAX_PATHS_TESTED)), None):
@@ -133,6 +110,44 @@ def infer_label(
     elif rivals or ranks.get(best) != 0:
         report_rivals("label", chosen, rivals or others, source, is_guess=bool(rivals))
     return names
+
+
+def _association_test(
+    table: pl.DataFrame, text: Names, indicators: list[ColumnProfile]
+) -> Callable[[ColumnProfile], bool]:
+    """Return a test of whether the text predicts a column. With too few rows, all columns pass."""
+
+    @cache
+    def follows_text(each: ColumnProfile) -> bool:
+        if not text or len(table) < _MIN_ROWS_TO_TEST:
+            return True
+        sample = ColumnResolver(table.gather_every(max(len(table) // _TESTED_ROWS, 1)))
+        values = as_prose(sample.column(each.name))
+        values = values.fill_null("") if each in indicators else values
+        return are_related(as_prose(sample.column(text[-1])), values)
+
+    return follows_text
+
+
+def _is_rival(
+    each: ColumnProfile,
+    best: ColumnProfile,
+    drawbacks: dict[ColumnProfile, _Drawbacks],
+    follows_text: Callable[[ColumnProfile], bool],
+) -> bool:
+    """Return whether `each` is so good a choice that taking `best` would be a guess."""
+    own, other = drawbacks[best], drawbacks[each]
+    if other.is_last_resort or (other.depth > own.depth and other.rank >= own.rank):
+        return False
+    if other.is_sparse and not own.is_sparse and other.rank > _SURE_RANK:
+        return False
+    is_weak = own.is_sparse or own.depth > 0 or own.rank >= _WEAK_RANK
+    if not other.is_unnamed:
+        is_sure = own.rank <= _SURE_RANK or is_named(best.field, PATENT_CODES)
+        return other == own or other.rank < own.rank or is_weak or not is_sure
+    if not is_weak or (each.is_numeric and not own.is_unnamed):
+        return False
+    return follows_text(each) or not follows_text(best)
 
 
 def _name_ranks(free: list[ColumnProfile], options: ReadOptions) -> dict[ColumnProfile, int]:

@@ -41,7 +41,7 @@ MAX_RATINGS = 21
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
 _BROKEN_LIST = re.compile(r"""\[\s*(?:\{\s*)?['"]|\{\s*(?:"[^"]*"|'[^']*')\s*:""")
 _ZERO_WIDTH = "\u200b\ufeff"
-# The fields that hold the label, where an object has others too. The first one present counts.
+# The fields of an object that may hold its label. The first field that is present is used.
 _LABEL_KEYS = ("name", "label", "labels", "choices", "display_name", "title", "term", "value")
 
 # The labels in a cell: None if it is unlabelled, and empty if no label applies.
@@ -125,7 +125,7 @@ def read_labels(
 
 
 def is_indicator(column: pl.Series) -> bool:
-    """Return whether `column` says only yes and no, as in one column for each label."""
+    """Return whether `column` holds only yes and no, as an indicator column does."""
     for cells in (column.head(100), column):
         answers = _lowercase(cells).drop_nulls()
         if not answers.is_in([*_YES, *_NO]).all():

@@ -35,7 +35,7 @@ _MBOX_SEPARATOR = re.compile(
 _HEADER = re.compile(rb"[!-9;-~]+:")
 _ESCAPED_FROM = re.compile(rb">+From ")
 _LABEL_HEADERS = ("X-Gmail-Labels", "Keywords", "X-Keywords", "X-Label", "X-Mozilla-Keys")
-# What mail programs put among the labels to say where a message is, and whether it was read.
+# The labels with which mail programs record where a message is, and whether it was read.
 _STATE = re.compile(
     r"(?i)inbox|unread|opened|archived|important|starred|sent|drafts?|trash|chat|category .*"
     r"|imap_.*|\\.*|\$(?:forwarded|mdnsent|has\w+)|\$?no[nt]junk"

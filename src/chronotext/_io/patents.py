@@ -63,7 +63,7 @@ class _Publication:
 
 
 class Collector:
-    """Collects publications. Those of one patent lie in different files, so all are read first."""
+    """Collects publications. A patent may span several files, so all are read first."""
 
     def __init__(self, options: ReadOptions, remembered: ReadOptions) -> None:
         self.options = options
@@ -137,7 +137,7 @@ class Collector:
 
 
 def _merge(publications: list[_Publication]) -> dict[str, Any]:
-    """Return one row: the codes of all publications, and all else from the newest that has it."""
+    """Return a patent's row: all its codes, and each other field from the newest publication."""
     newest_first = sorted(
         publications,
         key=lambda each: (each.published or datetime.date.min, each.number),
@@ -162,14 +162,14 @@ def _merge(publications: list[_Publication]) -> dict[str, Any]:
 
 
 def _declared_encoding(file: File) -> str | None:
-    """Return the declared encoding; None for Unicode, which the bytes show more surely."""
+    """Return the declared encoding; None for Unicode, which is detected from the bytes."""
     declared = re.match(rb"\s*<\?xml[^>]*encoding=[\"']([\w-]+)", file.head(200))
     name = declared[1].decode().lower() if declared else "utf-8"
     return name if is_encoding(name) and not name.startswith("utf") else None
 
 
 def _split_documents(content: IO[bytes], file: str, limits: Limits) -> Iterator[tuple[bytes, int]]:
-    """Yield each document and its first line. One that is cut short ends where the next begins."""
+    """Yield each document and its first line. A truncated one ends at the next start tag."""
     buffer = bytearray()
     line, searched, is_inside = 1, 0, False
     max_bytes = _MAX_XML_IN_DOCUMENTS * limits.document_bytes

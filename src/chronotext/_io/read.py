@@ -319,5 +319,5 @@ def _pairs_in_json(path: StrPath, pair: str) -> list[tuple[str, str, str]]:
     else:
         pairs = None
     if pairs is None or not all(isinstance(new, str) for _, new in pairs):
-        raise ChronotextError(f'{path}: is no map of labels. Write {pair} like {{"a": "b"}}.')
+        raise ChronotextError(f'{path}: is not a map of labels. Write {pair} like {{"a": "b"}}.')
     return [(str(path), old, new) for old, new in pairs]

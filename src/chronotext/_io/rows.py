@@ -113,7 +113,7 @@ def _compare(
 
 
 def _to_numbers(cells: pl.Series) -> pl.Series:
-    """Return the cells as numbers, with a decimal point or comma; null where one is no number."""
+    """Return the cells as numbers, with a decimal point or comma; null for a non-number."""
     decimals = cells.str.replace(r"^(-?[0-9]+),([0-9]{1,2}|[0-9]{4,})$", "$1.$2")
     return decimals.cast(pl.Float64, strict=False)
 

@@ -1,4 +1,4 @@
-"""Any source as a stream of chunks: the one door through which all data comes in."""
+"""Any source as a stream of chunks: all data is read through this module."""
 
 import os
 import re
@@ -45,7 +45,7 @@ _OTHER_BINARY = re.compile(
 )
 _MBOX_START = re.compile(rb"From (?:-?\s*|[^\n]*\d:\d\d[^\n]*)\n[!-9;-~]+:")
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
-_MAX_LISTINGS = 3  # Set by hand: so many text files may describe even a single table.
+_MAX_LISTINGS = 3  # Set by hand: even one table may come with this many text files.
 _MAIL_HEADER = re.compile(rb"(?im)^(?:from|date|message-id|received|mime-version):")
 
 
@@ -157,7 +157,7 @@ def _read_files(
         for chunk in _import(_READERS[kind]).read(file, options, remembered):
             whole = _with_partition_columns(chunk, file)
             yield whole if file.is_only_file else _unify_names(whole, spellings)
-    # A few text files beside other data are its listings and reports, and no documents.
+    # A few text files beside other data are listings and reports, not documents.
     if (documents := names[True]) and (others := names[False]):
         del collectors["document"]
         if len(documents) > max(_MAX_LISTINGS, len(others) / 2):
@@ -176,7 +176,7 @@ def _import(module: str) -> Any:
 
 
 def _detect_format(file: File, options: ReadOptions, remembered: ReadOptions) -> str:
-    """Return the format of `file`: by its content where that is sure, since names often lie."""
+    """Return the format of `file`: by its content if possible, since suffixes are often wrong."""
     head = file.head(4096)
     if head.startswith((b"PAR1\x15", b"ARROW1\0", b"\xff\xff\xff\xff")):
         return "columnar"
@@ -187,10 +187,7 @@ def _detect_format(file: File, options: ReadOptions, remembered: ReadOptions) ->
     if file.suffix in _COLUMNAR_SUFFIXES and head:
         return "columnar"
     if _OTHER_BINARY.match(head):
-        raise ChronotextError(
-            f"{file.name}: is not text, nor any known kind of table. "
-            "Export it as CSV, Excel, JSON Lines or Parquet."
-        )
+        raise file.unknown_format()
     if _is_mail(file, head):
         return "mail"
     start = head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
@@ -201,7 +198,7 @@ def _detect_format(file: File, options: ReadOptions, remembered: ReadOptions) ->
         return "json"
     lines = first_lines(file)
     is_declared_table = options.separator is not None or options.header_row is not None
-    # A model that learned such lines as a table knows its labels with their prefix.
+    # A model that read such lines as a table has labels with the prefix, and needs it again.
     was_table = remembered.separator is not None and remembered.header_row == 0
     if not is_declared_table and not was_table and is_fasttext(lines):
         return "fasttext"
@@ -226,7 +223,7 @@ def _refuse_database_options(name: str, options: ReadOptions) -> None:
     if options.table is not None or options.query is not None:
         keyword = "query" if options.table is None else "table"
         raise ChronotextError(
-            f"{name}: is no database, so {option(keyword)} cannot apply. "
+            f"{name}: is not a database, so {option(keyword)} cannot apply. "
             f"To choose rows, pass {option('where')}."
         )
 

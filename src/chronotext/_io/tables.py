@@ -106,7 +106,7 @@ def _connect(path: Path) -> Iterator[tuple[sqlite3.Connection, Executor]]:
 def _choose_table(
     connection: sqlite3.Connection, file: str, options: ReadOptions, remembered: ReadOptions
 ) -> str:
-    """Return the table that was named, or else the one whose columns look most like documents."""
+    """Return the table that was named, or else the table whose columns best suit documents."""
     listing = "SELECT name, type FROM sqlite_master WHERE type IN ('table', 'view')"
     kinds = {name: kind for name, kind in connection.execute(listing) if name[:7] != "sqlite_"}
     if options.table is not None:
@@ -157,7 +157,7 @@ def _to_polars(source: Any) -> pl.DataFrame:
         is_meaningful = any(index.names) or index.dtype.kind == "M"
         if is_meaningful and not set(index.names) & set(source.columns):
             source = source.reset_index()
-        # Column by column: that needs no pyarrow, and takes columns of mixed types.
+        # Converting column by column needs no pyarrow, and accepts columns of mixed types.
         return _from_columns(source)
     if isinstance(source, Mapping):
         return _from_columns(source)

@@ -1,4 +1,4 @@
-"""Plain text that is no table: a document to a file, fastText's lines, and other record formats."""
+"""Plain text that is not a table: one document per file, fastText's lines, other records."""
 
 import re
 from collections import Counter
@@ -24,7 +24,7 @@ _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
 _FASTTEXT_LINE = re.compile(r"(?<!\S)__label__[^\s,;]+(?!\S)")
 _OLD_MAC_LINE_END = re.compile(rb"\r(?=__label__)")
 
-# Formats that keep a record on several lines, or no text at all, by suffix and by a telling line.
+# Formats that keep a record on several lines, or no text at all, by suffix and by a typical line.
 _OTHER_SUFFIXES = """
     .arff .bib .ris .nbib .enw .yaml .yml .toml .sql .conll .conllu .iob .bio .html .htm .sgm .sgml
     .rtf .ics .vcf .ttl .svm .libsvm .vw
@@ -47,7 +47,7 @@ _FIELD_NAME = re.compile(
 
 
 def first_lines(file: File) -> list[str]:
-    """Return the first lines that are not blank, roughly decoded, to tell the format by."""
+    """Return the first lines that are not blank, roughly decoded, for detecting the format."""
     text = file.head(2**15).replace(b"\0", b"").decode(errors="ignore").lstrip("\ufeff")
     return [line for line in text.splitlines() if line.strip()][:300]
 
@@ -87,7 +87,7 @@ def _telling_line(lines: list[str]) -> str | None:
     prose = (
         index for index, line in enumerate(lines) if not line.startswith(("%", "#", "--", "/*"))
     )
-    # A signature counts on the first line that is no comment, or on many lines.
+    # A signature counts on the first line that is not a comment, or on many lines.
     first = next(prose, 0)
     if any(is_signature[: first + 1]) or 5 * sum(is_signature) > len(lines):
         return lines[is_signature.index(True)]
@@ -96,7 +96,7 @@ def _telling_line(lines: list[str]) -> str | None:
         if root not in ("p", "b", "i", "a", "div", "span", "br", "h1", "h2", "s", "user", "url"):
             return lines[0]
 
-    # Records name the same fields in turn. Labels in front of texts keep no such order.
+    # Records name the same fields in a fixed order, which labels in front of texts do not.
     matches = [match for line in lines if (match := _FIELD_NAME.match(line))]
     names = [match[1] or match[2] or match[3] for match in matches]
     if 3 * len(names) < len(lines):

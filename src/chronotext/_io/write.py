@@ -1,5 +1,6 @@
 """Tables to files, a batch at a time, in the format that the file's name asks for."""
 
+import gzip
 import re
 import sys
 import tempfile
@@ -8,7 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from io import BytesIO
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import polars as pl
 
@@ -27,7 +28,7 @@ _SIGNED_NUMBER = r"^'*(?:[+-]?(?:[0-9]+(?:[.,][0-9]*)*|\.[0-9]+)(?:[eE][+-]?[0-9
 
 @contextmanager
 def table_writer(path: StrPath | None) -> Iterator[TableWriter]:
-    """Yield a function that adds rows to `path`, which appears only when the block ends well.
+    """Yield a function that adds rows to `path`, which appears only if the block succeeds.
 
     None or "-" is CSV on standard output.
     """
@@ -80,7 +81,7 @@ def with_new_columns(table: pl.DataFrame, new: dict[str, pl.Series]) -> pl.DataF
 def escape_formulas(cells: pl.Series) -> pl.Series:
     """Put an apostrophe before each cell that a spreadsheet would run.
 
-    A cell that looks escaped already gets one too, or reading could not tell the two apart.
+    A cell that already looks escaped gets an apostrophe too, so that reading can restore it.
 
     >>> escape_formulas(pl.Series(["=1+1", "-5", "'=1", "'tis"])).to_list()
     ["'=1+1", '-5', "''=1", "'tis"]
@@ -104,18 +105,14 @@ def _is_formula(cells: pl.Series) -> pl.Series:
 
 
 def _write_text(file: IO[bytes], text: str) -> None:
-    """Write `text`. On a terminal, spell out the characters in the data that could steer it."""
+    """Write `text`. On a terminal, escape the control characters in it."""
     if file.isatty():
         text = re.sub(r"[^\t\n]+", lambda run: escape_controls(run[0]), text)
     file.write(text.encode())
 
 
-@contextmanager
-def _gzip_writer(file: IO[bytes]) -> Iterator[IO[bytes]]:
-    import gzip
-
-    with gzip.GzipFile(filename="", mode="wb", compresslevel=6, fileobj=file, mtime=0) as packed:
-        yield packed  # type: ignore[misc]
+def _gzip_writer(file: IO[bytes]) -> Any:
+    return gzip.GzipFile(filename="", mode="wb", compresslevel=6, fileobj=file, mtime=0)
 
 
 @contextmanager

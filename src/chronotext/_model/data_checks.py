@@ -24,15 +24,15 @@ from chronotext._utils.progress import note
 
 AnyCorpus = TypeVar("AnyCorpus", bound=Corpus)
 
-# Set by hand. A label has stopped if it would have had so many more documents since its last.
+# Set by hand. A label has stopped if, at its old rate, it lacks this many documents since its last.
 _MIN_MISSING_EACH = 5
-# They are worth a warning if together they miss so many, and had this share of the labels.
+# The stopped labels get a warning if together they lack this many documents, and had this share.
 _MIN_MISSING_IN_ALL = 20
 _MIN_STOPPED_SHARE = 0.15
 
 
 def clamp_stray_dates(corpus: AnyCorpus) -> AnyCorpus:
-    """Date the few rows that lie far after all the others with the newest of those, and warn."""
+    """Give the few rows dated far after all the others the newest normal date, and warn."""
     cutoff = stray_day_cutoff(np.sort(corpus.days[corpus.dated]))
     if cutoff is None:
         return corpus
@@ -57,9 +57,9 @@ def drop_zero_weights(corpus: AnyCorpus) -> AnyCorpus:
 
 
 def sort_for_training(corpus: Corpus, text_ranks: Ints | None = None) -> tuple[Dataset, Dataset]:
-    """Return the documents to back-test on, and those that teach the final model.
+    """Return the documents to back-test on, and the documents for the final model.
 
-    Only the second have the undated documents, which count as the oldest. Where the dated ones
+    Only the final model gets the undated documents, which count as the oldest. If the dated ones
     are too few for a back-test, all dates are dropped instead.
     """
     dated, days = corpus.dated, corpus.days
@@ -98,7 +98,7 @@ def stopped_labels(dataset: Dataset) -> list[str]:
     np.maximum.at(last_rows, labels.ids, labels.row_indices)
     ends = np.searchsorted(days, days[last_rows], side="right")
 
-    # Each label's share of the documents that came shortly before its last.
+    # Each label's share of the documents that came shortly before its last document.
     starts = np.maximum(ends - max(int(RECENT_SHARE * len(days)), 1), 0)
     in_window = labels.row_indices >= starts[labels.ids]
     shares = np.bincount(labels.ids, in_window, len(labels.names)) / (ends - starts)

@@ -146,7 +146,7 @@ def as_model(model: Any) -> "Model":
         return model
     if not hasattr(type(model), "_model"):
         kind = type(model).__name__
-        raise ChronotextError(f"model: a {kind} is no model. Pass a Classifier, or a file's path.")
+        raise ChronotextError(f"model: a {kind} is not a model. Pass a Classifier, or a path.")
     fitted: Model = model._model
     return fitted
 

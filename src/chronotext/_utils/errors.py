@@ -1,4 +1,4 @@
-"""The one error and the one warning that users see, and the checks of options that raise it."""
+"""The errors and the warning that users see, and common checks of options."""
 
 import warnings
 from collections.abc import Iterator, Sequence
@@ -31,7 +31,7 @@ class ChronotextWarning(UserWarning):
     """Something that the user should know, though the work went on."""
 
 
-# Where a cluster's task keeps its warnings, for the client to give.
+# The list in which a cluster's task collects its warnings, which the client then issues.
 collected_warnings: ContextVar[list[str] | None] = ContextVar("collected_warnings", default=None)
 
 
@@ -45,7 +45,7 @@ def warn(message: str) -> None:
 
 @contextmanager
 def ignoring_warnings() -> Iterator[None]:
-    """Drop what `warn` is told inside the block, in this thread and the jobs that it starts."""
+    """Discard the warnings issued inside the block, in this thread and the jobs that it starts."""
     token = collected_warnings.set([])
     try:
         yield

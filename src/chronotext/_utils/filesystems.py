@@ -21,7 +21,7 @@ from chronotext._utils.errors import ChronotextError, require_extra
 
 StrPath = str | os.PathLike[str]
 
-# The package that teaches fsspec each scheme. The extra `cluster` has only the first.
+# The package that implements each scheme for fsspec. The extra `cluster` has only s3fs.
 _DRIVERS = {
     **dict.fromkeys(["s3", "s3a"], "s3fs"),
     **dict.fromkeys(["gs", "gcs"], "gcsfs"),
@@ -96,7 +96,7 @@ class Disk:
 
 
 class ObjectStore:
-    """S3 and its like, through fsspec, which finds the credentials in the usual places."""
+    """S3 and similar services, through fsspec, which finds the credentials in the usual places."""
 
     def __init__(self, scheme: str) -> None:
         driver = _DRIVERS[scheme]
@@ -194,7 +194,7 @@ def _copy_access(source: Path, target: Path) -> None:
 
 
 def filesystem(path: StrPath) -> Disk | ObjectStore:
-    """Return what holds `path`. Refuse a URL that is not of object storage."""
+    """Return the file system of `path`. Refuse a URL that is not of object storage."""
     name = os.fspath(path)
     if _URL_IN_A_PATH.match(name):
         raise ChronotextError(

@@ -97,7 +97,7 @@ def format_points(difference: float) -> str:
 
 
 def escape_controls(text: str) -> str:
-    r"""Spell out every character that could steer a terminal.
+    r"""Escape every character that could control a terminal.
 
     >>> print(escape_controls("red\x1b[31m"))
     red\x1b[31m
