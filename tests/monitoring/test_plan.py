@@ -62,7 +62,8 @@ def test_the_cheapest_policy_near_the_best_is_recommended(drifting):
     assert max(each.score for each in cheaper) < chosen.score - 0.02
     assert best - 0.05 < chosen.score
     assert chosen.gain == pytest.approx(chosen.score - drifting.policies[0].score)
-    assert drifting.advice[0].startswith(f"{chosen.action.title()} the model every quarter with")
+    assert drifting.advice[0].startswith("Every quarter, label ")
+    assert f", and {chosen.action} the model with them." in drifting.advice[0]
 
 
 def test_the_expected_gain_is_not_that_of_one_stormy_stretch(drifting):

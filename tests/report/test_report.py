@@ -46,7 +46,7 @@ def test_the_openings_figures_equal_the_charts(card):
     assert (score, low, high) == pytest.approx(charted, abs=0.0051)
     assert times == round(100 * score)
 
-    [loss] = figures(r"of age cost (\S+) points", drift)
+    [loss] = figures(r"old scores (\S+) points", drift)
     newer, _ = drawn(card, "What a fresh model gains")[0]
     assert loss == pytest.approx(newer["value"], abs=0.051)
 
@@ -54,7 +54,9 @@ def test_the_openings_figures_equal_the_charts(card):
     _, [never], *_, [ringed] = drawn(card, "Score against labels spent")
     assert labels == ringed["x"]
     assert gain == pytest.approx(100 * (ringed["value"] - never["value"]), abs=0.051)
-    assert action.lower().replace("the model ", "").startswith(ringed["name"])
+    policy = card.plan.recommended
+    assert ringed["name"] == policy.name
+    assert re.match(f"Every {policy.every}, label .*, and {policy.action} the model", action)
 
     said = figures(r"it gained (\S+) to (\S+) points, .* the next is (\S+)\.$", action)
     bars, marks = drawn(card, "The gain in each replay")

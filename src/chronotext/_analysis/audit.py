@@ -27,7 +27,8 @@ from chronotext._utils.results import Result, Section, Table
 Reason = Literal["wrong", "outdated"]
 Position = Literal["start", "end", "anywhere"]
 
-# Set by hand. A label leaks if this share of its documents name it there, and by chance far fewer.
+# Set by hand. A label leaks if this share of its documents name it at that position, and if the
+# documents of other labels do so far less often.
 _MIN_LEAK_SHARE: dict[Position, float] = {"start": 0.25, "end": 0.25, "anywhere": 0.9}
 _MIN_LEAK_ROWS = 10
 _MIN_LEAK_LIFT = 3
@@ -92,17 +93,17 @@ class Leak:
 
 @dataclass(frozen=True, repr=False)
 class Audit(Result):
-    """What is probably amiss with the labels of a corpus."""
+    """What is probably wrong with the labels of a corpus."""
 
     documents: int
     """The number of documents that were judged."""
     wrong: int
-    """The number whose label the other documents clearly contradict. Errors between labels that are
-    hard to tell apart come on top."""
+    """The number of documents whose label the other documents clearly contradict. It leaves out
+    errors between labels that are hard to tell apart."""
     outdated: int
-    """The number whose label was right in its day, but would be another today."""
+    """The number of documents whose label was right at the time, but would differ today."""
     suspects: list[Suspect]
-    """The rows of the sheet: those that are probably wrong, then the others, likeliest first."""
+    """The rows of the sheet. Probably wrong labels come first, each kind by falling probability."""
     changes: list[LabelChange]
     """The changes in the practice of labelling, in date order."""
     duplicates: list[Duplicate]
@@ -134,7 +135,7 @@ class Audit(Result):
         )
         if self.outdated:
             opening += (
-                f" Another {self.outdated:,} have an outdated one, which was right in its day."
+                f" Another {self.outdated:,} have an outdated label, which was right in its day."
             )
         sentences = [opening]
         if renames := [change for change in self.changes if change.renamed]:
@@ -228,7 +229,7 @@ def audit_corpus(
         current.outdated_probability * (1 - noise.error_probability),
         noise.error_probability,
     )
-    is_listed = suggested != given  # Updating a label may itself have been the error.
+    is_listed = suggested != given  # The noise model may suggest undoing a label change.
     wrong_count = int((is_error & is_listed).sum())
     if reason is not None:
         is_listed &= is_outdated == (reason == "outdated")
@@ -315,7 +316,7 @@ def _find_leaks(dataset: Dataset, bare_texts: pl.Series, seed: int) -> list[Leak
         is_named = _names_at(own_texts, names, position)
         by_chance = _names_at(random_texts, names, position)
         named = np.bincount(labels.ids[is_named], minlength=len(counts))
-        # The texts of other labels are the control, since a common label's own would swamp it.
+        # The control leaves out the label's own texts, which would dominate for a common label.
         is_foreign = ~np.isin(
             shuffled_rows * len(counts) + labels.ids, labels.row_indices * len(counts) + labels.ids
         )

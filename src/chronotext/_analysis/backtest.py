@@ -88,19 +88,19 @@ class Backtest(ChartedResult):
     metric: str
     """The method that was asked for, and the metric."""
     forecast: Forecast
-    """The score to expect next. It is that of `train`, unless the folds are named periods."""
+    """The score to expect next. It is `train`'s forecast, unless the folds are named periods."""
     random_split_score: float
     """The score that a random split would have claimed."""
     duplicate_share: float
-    """The share of the test documents whose text their fold had trained on."""
+    """The share of the test documents whose text is also in their fold's training set."""
     folds: list[FoldScores]
     """The scores by fold, oldest first."""
     periods: list[PeriodScores]
     """The scores of all test documents, by period."""
     labels: list[LabelScores]
-    """Their scores by label, commonest first."""
+    """The scores of all test documents by label, commonest first."""
     unseen_labels: list[str]
-    """The test labels that some fold's training never saw."""
+    """The test labels that are missing from the training set of their fold."""
     confusions: list[Confusion]
     """The commonest confusions between labels, and any that are growing."""
     _tested: list[OutOfTimePredictions]
@@ -177,7 +177,7 @@ def rolling_backtest(
 ) -> Backtest:
     """Test the whole of training, with all its choices, on each of the newest folds.
 
-    `method` takes the place of the one in `config`. Confidences cost each fold a few more fits.
+    `method` overrides the method of `config`. Confidences cost each fold a few more fits.
     """
     if per_period is not None:
         corpus, config = sample_corpus(corpus, config, per_period)
@@ -195,7 +195,7 @@ def run_backtest(
     method: Method | None = None,
     with_confidence: bool = False,
 ) -> Backtest:
-    """Do as `rolling_backtest` does, with a back-tester whose fits the caller can use again."""
+    """Run the back-test with an existing back-tester, whose fits the caller can reuse."""
     dataset, config, metric = backtester.dataset, backtester.config, backtester.context.metric
     by_period = backtester.context.periods and not config.parse_horizon().is_given
     if by_period and dataset.dated:
@@ -256,7 +256,7 @@ def _test_nested(
 
 
 def _forecast_of_training(backtester: Backtester) -> Forecast | None:
-    """Return the very forecast that `train` gives with the same options."""
+    """Return the same forecast that `train` gives with the same options."""
     return forecast_method(backtester, backtester.tune())
 
 

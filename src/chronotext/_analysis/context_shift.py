@@ -18,10 +18,10 @@ from chronotext._utils.parallel import raise_if_cancelled
 from chronotext._utils.progress import task
 from chronotext._utils.serialisation import Stored, StoredArray
 
-# These change which words are listed. All are set by hand.
-MIN_USES = 20  # a period says little of a word until it uses it this often
+# These thresholds decide which words are listed. All are set by hand.
+MIN_USES = 20  # A word is tested only in periods that use it this often.
 _WINDOW = 10  # tokens on either side
-_MIN_RATE_RATIO = 1 / 3  # of its overall rate, which a context word reaches in every period
+_MIN_RATE_RATIO = 1 / 3  # A context word must reach this share of its rate in every period.
 _DIMENSIONS = 32  # principal components of the vectors
 _MAX_USES = 1000  # of one word, to bound the time
 _SHUFFLES_FOR_SCALE = 20  # which give each word's mean and deviation by chance

@@ -1,4 +1,4 @@
-"""What word vectors say of meaning: the words that moved, and neighbours period by period."""
+"""The result of `embed`: the words whose meaning moved, and words' neighbours by period."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,9 +14,9 @@ from chronotext._utils.errors import ChronotextError
 from chronotext._utils.files import StrPath
 from chronotext._utils.results import Result, Section, Table
 
-# These change which words are listed. All are set by hand.
+# These thresholds decide which words are listed. All are set by hand.
 MIN_COUNT_AS_NEIGHBOUR = 5
-MIN_SHARED_WORDS = 20  # two periods with fewer are not compared
+MIN_SHARED_WORDS = 20  # Two periods that share fewer words are not compared.
 
 _NEIGHBOURS_SHOWN = 8
 _NEIGHBOURS_SHOWN_OF_A_CHANGE = 3
@@ -29,7 +29,7 @@ class SemanticChange:
     word: str
     """The word."""
     surprise: float
-    """Standard deviations beyond the move of its contexts under shuffled dates."""
+    """The z-score of the move of the word's contexts, compared with shuffled dates."""
     distance: float
     """The cosine distance between its two vectors."""
     earlier: str
@@ -37,7 +37,7 @@ class SemanticChange:
     """The two periods."""
     earlier_neighbours: list[str]
     later_neighbours: list[str]
-    """Its nearest words in each."""
+    """The nearest words in each of the two periods."""
 
 
 @dataclass(frozen=True)
@@ -176,7 +176,7 @@ def cosine_distances(pair: Floats, is_shared: Mask) -> tuple[Ints, Floats]:
     if not len(shared):
         return shared, np.zeros(0)
     before, after = (_centre_and_normalise(vectors[shared]) for vectors in pair)
-    # Even within one model a period's words turn together, which is no change of meaning.
+    # A period's vectors rotate together, which is no change of meaning, so they are aligned.
     return shared, np.maximum(1 - (before @ rotation(before, after) * after).sum(1), 1e-6)
 
 

@@ -63,13 +63,11 @@ from chronotext._utils.errors import warn
 from chronotext._utils.messages import pluralise
 from chronotext._utils.progress import task
 from chronotext._utils.results import Section, Table
-from chronotext._utils.serialisation import json_keys
 
 _USUAL_RANKING_METRICS = "precision_at_1", "hit_rate_at_5", "recall_at_5", "ndcg_at_5"
-_MIN_LABELS_TO_RANK = 20  # With fewer, the top five say little.
+_MIN_LABELS_TO_RANK = 20  # With fewer labels, being in the top five means little.
 
 
-@json_keys("score", "low", "high")
 @dataclass(frozen=True, repr=False)
 class Evaluation(Scores, ChartedResult):
     """A model's `Scores` on labelled documents, and its errors."""
@@ -78,6 +76,10 @@ class Evaluation(Scores, ChartedResult):
     """The documents that were scored."""
     metric: str
     """The main metric."""
+    score: float
+    low: float
+    high: float
+    """The value of the main metric, and the ends of its 95 % interval."""
     intervals: dict[str, tuple[float, float]]
     """The interval of each metric."""
     forecast: Forecast | None
@@ -89,7 +91,7 @@ class Evaluation(Scores, ChartedResult):
     unseen_labels: list[str]
     """The true labels that training never saw."""
     worst_labels: list[str]
-    """The labels whose F1 is most surely low."""
+    """The labels with the lowest upper bounds on their F1."""
     confusions: list[Confusion]
     """The hundred commonest confusions between labels, and any others that are growing."""
     merges: list[LabelMerge]
@@ -100,21 +102,6 @@ class Evaluation(Scores, ChartedResult):
     """How routing did, if a precision was asked for."""
     levels: list[LevelScores]
     """The scores at each level of the model's hierarchy, from the top down."""
-
-    @property
-    def score(self) -> float:
-        """The value of the main metric."""
-        return float(getattr(self, self.metric))
-
-    @property
-    def low(self) -> float:
-        """The lower end of its 95 % interval."""
-        return self.intervals[self.metric][0]
-
-    @property
-    def high(self) -> float:
-        """The upper end of that interval."""
-        return self.intervals[self.metric][1]
 
     def records(self) -> Sequence[object]:
         return self.labels
@@ -235,11 +222,15 @@ def evaluate_model(
     truth, predicted = predictions.truth, predictions.predicted
     labels = scores_by_label(truth, predicted)
     shown = _metrics_shown(model, metric)
+    intervals = score_intervals(predictions, shown)
     return Evaluation(
         **scores_of(predictions.counts().score, *shown),
         documents=len(corpus),
         metric=metric,
-        intervals=score_intervals(predictions, shown),
+        score=predictions.score(metric),
+        low=intervals[metric][0],
+        high=intervals[metric][1],
+        intervals=intervals,
         forecast=history.forecast if is_sample and not renamed else None,
         periods=scores_by_period(truth, predicted, corpus.days, periods, metric),
         labels=labels,
@@ -262,7 +253,7 @@ def _metrics_shown(model: Model, metric: str) -> list[str]:
 
 
 def warn_if_not_later(model: Model, corpus: Corpus, name: str) -> None:
-    """Warn of documents from inside the period that the model, called `name`, was trained on."""
+    """Warn of documents that are no later than the training data of the model called `name`."""
     if (last_date := model.history.last_date) is None:
         return
     if count := int((corpus.days[corpus.dated] <= day_of(last_date)).sum()):
@@ -275,12 +266,12 @@ def warn_if_not_later(model: Model, corpus: Corpus, name: str) -> None:
 class _Tested(NamedTuple):
     by_level: list[OutOfTimePredictions]  # from the top down, with the model's own labels last
     routed: OutOfTimePredictions  # the labels that `predict` would give
-    levels: Ints  # of those
+    levels: Ints  # the level of each routed label
     needs_review: Mask
 
 
 def _predict(model: Model, documents: Dataset, extra: ExtraColumns) -> _Tested:
-    """Return the predictions with any confidence, at each level of any hierarchy."""
+    """Return the predictions and their confidences, at each level if the model has a hierarchy."""
     views, hierarchy = LevelViews.of(model) if model.levels else None, model.config.hierarchy
     batches, levels, needs_review = [], [], []
     with task("Predicting", len(documents)) as advance:
@@ -341,7 +332,7 @@ def _level_scores(
 
 
 def _coarser_codes(model: Model, corpus: Corpus) -> dict[str, str]:
-    """Return the model's patent codes cut to the level at which the true ones were read."""
+    """Return the model's patent codes cut to the level at which the true codes were read."""
     level = corpus.read_options.ipc_level
     if level is None or level == model.read_options.ipc_level:
         return {}

@@ -1,9 +1,10 @@
 """Dates on which the practice of labelling changed: a label was renamed, merged or split.
 
-A classifier of the newest documents groups all documents by today's labels. Where a group's given
-label turns from an old one to today's, that is a candidate; so is a handover, where one label ends
-just as another begins. It is confirmed if a classifier from either side of the date mislabels the
-other side in the matching way. So a topic that merely ends or begins is no change of practice.
+A classifier of the newest documents groups all documents by today's labels. A change is suspected
+where a group's given label turns from an old label to today's label. It is also suspected at a
+handover, where one label ends just as another begins. A change is confirmed if a classifier from
+each side of the date confuses the two labels on the other side. A topic that merely ends or begins
+fails that test.
 """
 
 import datetime
@@ -33,13 +34,13 @@ _MIN_ROWS = 10  # of the old label before the date, and of the new one after it
 _MIN_G = 20  # the likelihood-ratio statistic of a candidate's change point
 _MIN_FALL = 4  # the factor by which the old label's share of the group falls
 _MIN_ODDS_RATIO, _MAX_P = 3, 1e-4  # of each of the two confirming tests
-# In a handover each label keeps this share of its rate on the other's side, at most. The dates
-# then say much already, so weaker evidence from the texts will do.
+# In a handover, each label keeps at most this share of its rate on the wrong side of the date. The
+# dates are then strong evidence, so the texts are tested with a larger p.
 _HANDOVER_SHARE, _HANDOVER_P = 0.1, 0.01
-_MAX_HANDOVER_GAP = 6  # between the one's end and the other's start, in usual gaps of the rarer
+_MAX_HANDOVER_GAP = 6  # from end to start, in mean gaps between rows of the rarer label
 _MAX_HANDOVER_RATIO = 10  # of the two labels' rates
-_MIN_TRANSFER = 0.7  # of a label's recall or score on its own rows, to the rows across the date
-_MAX_SHRINKAGE = 0.6  # of the scores across the date, that is put down to drift
+_MIN_TRANSFER = 0.7  # the share of a label's recall or score that must carry across the date
+_MAX_SHRINKAGE = 0.6  # Drift may explain at most this share of a fall in scores.
 _MAX_CANDIDATES, _MAX_HANDOVERS = 30, 10
 _MAX_ROWS_PER_CLASS = 4000
 _MAX_RECENT_ROWS = 20_000
@@ -77,7 +78,7 @@ class _SuspectedChange:
     g: float
     old: int
     new: int
-    row: int  # the first of the new practice
+    row: int  # the first row of the new practice
 
 
 def current_labels(dataset: Dataset, context: FitContext) -> CurrentLabels:
@@ -145,7 +146,7 @@ def _find_candidates(dataset: Dataset, context: FitContext) -> list[_SuspectedCh
 
 
 def _handovers(labels: Labels, days: Ints) -> Iterator[_SuspectedChange]:
-    """Yield the labels that end as one of a similar rate begins, however hard they are to learn."""
+    """Yield the pairs where one label ends as another begins at a similar rate. No text is read."""
     counts, last_row = labels.counts(), len(labels) - 1
     by_label = np.split(labels.row_indices[np.argsort(labels.ids, kind="stable")], counts.cumsum())
     ends, starts = {}, {}
@@ -168,7 +169,7 @@ def _handovers(labels: Labels, days: Ints) -> Iterator[_SuspectedChange]:
 
 
 def _end_of(rows: Ints, count: int) -> tuple[int, float] | None:
-    """Return the row after which a label all but ends, and its rate up to there; or None."""
+    """Return the row after which a label almost vanishes, and its rate until then; or None."""
     hits, before = np.arange(1, len(rows) + 1), rows + 1
     later_hits, after = len(rows) - hits, np.maximum(count - before, 1)
     falls = (later_hits + 0.5) / after <= _HANDOVER_SHARE * hits / before
@@ -199,7 +200,7 @@ def _log_likelihood(successes: Ints | np.integer, trials: Ints | int) -> Floats:
 
 
 def _refine(labels: Labels, days: Ints, old: int, new: int, bounds: Ints) -> int:
-    """Place a change between two rows of its group, by all the rows there with either label."""
+    """Return the first row of a change that lies within `bounds`, using all the rows in between."""
     last_old, first_new = bounds.tolist()
     rows = np.arange(last_old, first_new + 1)
     has_old, has_new = labels.take(rows).has(old), labels.take(rows).has(new)
@@ -257,7 +258,7 @@ def _confirm(
         return old_before, float(1 - remaining), True
     if not looks_new[old_before].any():
         return None
-    # Of the old rows that look new, as many would look so by mistake as do after the date.
+    # The old label's rows after the date give the rate at which rows look new by mistake.
     by_mistake = (looks_new[old_after].sum() + 0.5) / (old_after.sum() + 1)
     excess = max(1 - by_mistake / looks_new[old_before].mean(), 0)
     precision = new_after[looks_new & is_later].sum() / max((looks_new & is_later).sum(), 1)
@@ -265,7 +266,7 @@ def _confirm(
 
 
 def _is_confused(is_taken: Mask, across: Mask, within: Mask, others: Mask) -> bool:
-    """Return whether the rows across the date are taken for a label far more than is usual."""
+    """Return whether the rows across the date are given a label far more often than a control."""
     control = within if within.sum() >= _MIN_ROWS else others
     table = np.array([np.bincount(is_taken[rows], minlength=2) for rows in (control, across)])
     odds = (table[:, 1] + 0.5) / (table[:, 0] + 0.5)
@@ -274,10 +275,11 @@ def _is_confused(is_taken: Mask, across: Mask, within: Mask, others: Mask) -> bo
 
 
 def _transfer(scores: Floats, own: Mask, across: Mask, own_others: Mask, others: Mask) -> float:
-    """Return the rise in a label's score on the rows across the date, over that on its own rows.
+    """Return how much of a label's score carries over to the rows across the date.
 
-    Each rise is from the other labels' rows on that side. The ratio allows for drift and for
-    a standard error, and is 0 unless the rise across the date is significant.
+    On each side of the date, the mean score is measured above that of the other labels' rows. The
+    ratio of the two allows for drift and for one standard error. It is 0 unless the rows across the
+    date score significantly higher than the other labels' rows.
     """
     if not (own_others.any() and others.any()):
         return 0.0

@@ -41,12 +41,12 @@ _SHARE_WINDOWS = 25, 200  # documents on either side, among which a label's shar
 _NEIGHBOUR_WINDOW = 250  # documents on either side, which vote by their cosine similarity
 _SIMILARITY_POWER = 3
 _LSA_RANK, _LSA_COST = 100, 3
-# The prior rates of noise. Fitted ones would also count all that the texts leave ambiguous.
+# The rates of noise are fixed. Fitted rates would also count ambiguous texts as noise.
 _UNIFORM_NOISE, _PROPORTIONAL_NOISE = 0.03, 0.02
 
 # Set by hand.
-_PRIOR_DOCUMENTS = 20  # that the overall shares count as, beside a window's own
-_MIN_SCORE = -20  # below the best; naive Bayes goes down to minus infinity
+_PRIOR_DOCUMENTS = 20  # the weight of the overall shares in a window's label shares
+_MIN_SCORE = -20  # relative to a document's best score; naive Bayes can give minus infinity
 _RIDGE = 1.0
 _EPSILON = 1e-12
 
@@ -56,25 +56,25 @@ _LARGE_BYTES = 5_000_000  # of text
 _MAX_CHARACTER_BYTES = 15_000_000
 _MAX_CANDIDATES = 30  # labels that are considered for each document
 _MAX_FITTED_CELLS = 300_000
-_MAX_FEW_LABELS = 6  # up to which the features grow with the square of the labels
+_MAX_FEW_LABELS = 6  # Only so few labels get interaction features, which grow quadratically.
 _MAX_LSA_ROWS, _MAX_LSA_TERMS = 20_000, 100_000
 
 
 @dataclass(frozen=True, eq=False)
 class LabelNoise:
-    """What the other documents say of each document's labels."""
+    """The probability that each document's labels are wrong, and what they should be."""
 
     error_probability: Floats
-    suggested: Labels  # the likeliest labels, were the given ones wrong
+    suggested: Labels  # the likeliest labels if the given labels are wrong
 
 
 @dataclass(frozen=True, eq=False)
 class _LikelyLabels:
-    """Each document's likeliest labels, and its given ones. Arrays are documents x candidates."""
+    """Each document's likeliest labels, and its given labels. Arrays are documents x candidates."""
 
     ids: Ints
     is_given: Mask
-    scores: Floats  # with a last axis for the classifiers, less each one's best score
+    scores: Floats  # The last axis is the classifier. Each is relative to its best score.
     best_score: Floats  # of the first classifier, for each document
     is_natural: Mask  # whether a document's given labels were among its likeliest anyway
 
@@ -293,7 +293,7 @@ class _NoiseModel:
 def _suggest(
     labels: Labels, candidates: _LikelyLabels, probabilities: Floats, errors: Floats
 ) -> Labels:
-    """Return the best other label; with several, the given ones with the likely errors undone."""
+    """Return the best other label. For multi-label data, undo the likely errors instead."""
     rows = np.arange(len(labels))
     best_other = np.where(candidates.is_given, -1, probabilities).argmax(1)
     chosen = np.zeros_like(candidates.is_given)

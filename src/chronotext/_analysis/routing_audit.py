@@ -1,4 +1,4 @@
-"""Whether confidence and routing kept their promises on labelled documents."""
+"""Checks the calibration and the routing thresholds on labelled documents."""
 
 import math
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ class ConfidenceBin:
     high: float
     """The ends of the range."""
     documents: int
-    """The documents in it."""
+    """The number of documents in the range."""
     confidence: float
     precision: float
     """Their mean confidence, and the share of their labels that is right. The two are close if the
@@ -42,14 +42,14 @@ class LabelRouting:
     label: str
     """The label."""
     min_precision: float | None
-    """The precision that was asked for: of this label, or else of all together."""
+    """The precision that was asked for: this label's own, or else the overall precision."""
     predicted: int
     routed: int
-    """The documents that were given it, and those of them that passed."""
+    """The number of documents that were given the label, and how many of them passed."""
     precision: float
     low: float
     high: float
-    """The share of those that was right, and its 95 % interval. NaN if none passed."""
+    """The precision of the documents that passed, and its 95 % interval. NaN if none passed."""
     missed: bool
     """Whether the whole interval lies below `min_precision`."""
 
@@ -69,7 +69,7 @@ class RoutingAudit:
     high: float
     """The share of their labels that is right, and its 95 % interval. NaN if none passes."""
     labels: list[LabelRouting]
-    """The same by predicted label: first those that miss their target, then the largest."""
+    """The figures by predicted label. Labels that miss their target come first."""
 
     def sentences(self) -> list[str]:
         """Return the findings, for people."""
@@ -98,7 +98,7 @@ class RoutingAudit:
 
 
 def confidence_bins(predictions: OutOfTimePredictions) -> list[ConfidenceBin]:
-    """Return the precision at each level of confidence that any document with a label has."""
+    """Return the precision in each range of confidence that holds any documents."""
     if predictions.confidence is None:
         return []
     counts = DocumentCounts.observed(predictions.truth, predictions.predicted)

@@ -86,7 +86,7 @@ _COMPLAINTS = (
 )
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "the weekend")
 _CLOSINGS = ("Thanks.", "Please help.", "Call me back.", "No rush.", "I am in all day.", "")
-_SYMPTOM_SHARE = 0.3  # of the tickets, which describe a symptom that gives their queue away
+_SYMPTOM_SHARE = 0.3  # This share of the tickets names a symptom that gives the queue away.
 _MISROUTED_SHARE = 0.04
 
 

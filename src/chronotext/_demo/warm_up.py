@@ -33,7 +33,7 @@ class Compilation(Result):
     compiled: int
     """The number of inner loops that this process has compiled."""
     cached: int
-    """The number that it found compiled already."""
+    """The number of inner loops that were compiled already."""
 
     def sections(self) -> list[Section]:
         if not self.compiled:

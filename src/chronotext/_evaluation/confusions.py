@@ -19,7 +19,7 @@ from chronotext._utils.charts import BarChart, Chart
 from chronotext._utils.messages import option, quoted
 from chronotext._utils.results import Table
 
-# These change which confusions are pointed out. All are set by hand.
+# These thresholds decide which confusions are pointed out. All are set by hand.
 MIN_COUNT_FOR_A_TREND = 10
 MIN_COUNT_FOR_A_MERGE = 20
 # Informedness is the true positive rate less the false positive rate: 0 by chance, and 1 at best.
@@ -65,11 +65,11 @@ class Confusion:
     """Their share of the documents that have the true label."""
     earlier_rate: float
     later_rate: float
-    """Their share of the older half of all documents, and of the newer. NaN without dates."""
+    """The confusion's rate in the older half of all documents and in the newer half, or NaN."""
     growing: bool
     """Whether that share rose significantly, allowing for the number of confusions tested."""
     examples: list[ExampleDocument]
-    """The newest of them."""
+    """The newest documents that show the confusion."""
 
 
 @dataclass(frozen=True)
@@ -78,9 +78,9 @@ class LabelMerge:
 
     label: str
     into: str
-    """The rarer of the two, and the commoner."""
+    """The rarer label, and the commoner label."""
     confused: int
-    """The documents of either that were given the other."""
+    """The number of documents that have one of the two labels and were given the other."""
     score: float
     """The score that the same predictions would get if the two were one label."""
 
@@ -138,7 +138,7 @@ def find_confusions(
 
 
 def suggest_merges(predictions: OutOfTimePredictions, metric: str) -> list[LabelMerge]:
-    """Return the pairs of labels that are predicted well together, and by chance within."""
+    """Return the pairs of labels that the model finds well, but tells apart only by chance."""
     _, pairs, pair_indices = _confused_pairs(predictions)
     confused = dict(
         zip(map(tuple, pairs.tolist()), np.bincount(pair_indices).tolist(), strict=True)
@@ -155,7 +155,7 @@ def suggest_merges(predictions: OutOfTimePredictions, metric: str) -> list[Label
         others = len(predictions) - support[pair].sum()
         if merged & {*pair} or others < MIN_COUNT_FOR_A_MERGE:
             continue
-        # A label that no document has any more, as after a renaming, is taken to be always given.
+        # After a renaming no document has `second`, and its rate of mistakes counts as 0.
         within = correct[first] / in_pair[0] - (reverse / in_pair[1] if in_pair[1] else 0)
         recall = min(
             in_pair[side] / support[label] for side, label in enumerate(pair) if support[label]
@@ -197,9 +197,9 @@ def confusion_tables(confusions: Sequence[Confusion]) -> list[Table]:
 
 
 def _confused_pairs(predictions: OutOfTimePredictions) -> tuple[Ints, Ints, Ints]:
-    """Pair each label that a document was not given with each wrong one that it was.
+    """Pair each missed label of a document with each of its wrong labels.
 
-    Returns each pairing's document, the distinct pairs of labels, and each pairing's index in them.
+    Return the document of each mistake, the distinct pairs, and the index of each mistake's pair.
     """
     truth, predicted = predictions.truth, predictions.predicted
     is_missed, is_wrong = ~is_correct(predicted, truth), ~is_correct(truth, predicted)

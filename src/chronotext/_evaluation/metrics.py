@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from chronotext._data.labels import Labels
 from chronotext._evaluation.ranking import MAX_RANK, RANKING_METRICS, ranking_sums
@@ -13,7 +14,7 @@ from chronotext._utils.messages import option
 
 
 class _MetricNames(dict[str, str]):
-    """Lists the four metrics of the given labels, and also names any ranking metric."""
+    """A dict of the four standard metrics, in which a ranking metric can be looked up too."""
 
     def __missing__(self, metric: str) -> str:
         return str(RANKING_METRICS[metric])
@@ -26,7 +27,7 @@ METRICS = _MetricNames(
 
 
 def resolve_metric(name: str | None, multi_label: bool) -> str:
-    """Return the key of the metric that the user named, or of the default one."""
+    """Return the key of the metric that the user named, or of the default metric."""
     if name is None:
         return "micro_f1" if multi_label else "weighted_f1"
     metric = str(name).lower().replace("-", "_").replace(" ", "_").replace("@", "_at_")
@@ -42,7 +43,7 @@ def resolve_metric(name: str | None, multi_label: bool) -> str:
 class ConfusionCounts:
     """The counts behind every metric, as groups of documents x labels.
 
-    Metrics come one for each group, and are NaN where they are undefined.
+    A metric has one value for each group, which is NaN where the metric is undefined.
     """
 
     true_positives: Floats
@@ -61,7 +62,7 @@ class ConfusionCounts:
         group_count: int = 1,
         weights: Floats | None = None,
     ) -> "ConfusionCounts":
-        """Count by each document's group. Both must number the labels alike: see `reindex`."""
+        """Count by group. `truth` and `predicted` must number the labels alike: see `reindex`."""
         width = max(len(truth.names), len(predicted.names))
         groups = np.zeros(len(truth), np.int64) if groups is None else groups
 
@@ -85,14 +86,14 @@ class ConfusionCounts:
         )
 
     def only_for(self, metric: str) -> "ConfusionCounts":
-        """Return counts that give this metric as before, and are as small as it allows."""
+        """Sum the counts over the labels, which saves time, unless the metric needs each label."""
         if metric in ("macro_f1", "weighted_f1"):
             return self
         by_label = "true_positives", "support", "predicted"
         return replace(self, **{key: getattr(self, key).sum(1, keepdims=True) for key in by_label})
 
     def weighted_sums(self, weights: Floats) -> "ConfusionCounts":
-        """Return a new group for each row of `weights`: for totals and bootstraps."""
+        """Return a weighted sum of the groups for each row of `weights`."""
         sums = {
             name: np.einsum("ng,g...->n...", weights, counts) for name, counts in vars(self).items()
         }
@@ -110,27 +111,27 @@ class ConfusionCounts:
 
     @property
     def precision(self) -> Floats:
-        return _ratio(self.true_positives, self.predicted)
+        return ratio(self.true_positives, self.predicted)
 
     @property
     def recall(self) -> Floats:
-        return _ratio(self.true_positives, self.support)
+        return ratio(self.true_positives, self.support)
 
     @property
     def f1(self) -> Floats:
-        return _ratio(2 * self.true_positives, self.support + self.predicted)
+        return ratio(2 * self.true_positives, self.support + self.predicted)
 
     def scores(self, metric: str) -> Floats:
         """Return the metric of each group. Macro F1 averages over the labels that truly occur."""
         if metric in RANKING_METRICS:
-            return _ratio(self.ranking[:, *RANKING_METRICS[metric].cell], self.documents)
+            return ratio(self.ranking[:, *RANKING_METRICS[metric].cell], self.documents)
         if metric == "accuracy":
-            return _ratio(self.exact_matches, self.documents)
+            return ratio(self.exact_matches, self.documents)
         if metric == "micro_f1":
             labels = self.support.sum(1) + self.predicted.sum(1)
-            return _ratio(2 * self.true_positives.sum(1), labels)
+            return ratio(2 * self.true_positives.sum(1), labels)
         weights = self.support if metric == "weighted_f1" else np.sign(self.support)
-        return _ratio((np.nan_to_num(self.f1) * weights).sum(1), weights.sum(1))
+        return ratio((np.nan_to_num(self.f1) * weights).sum(1), weights.sum(1))
 
     def score(self, metric: str) -> float:
         """Return the metric of all the groups together."""
@@ -141,7 +142,7 @@ class ConfusionCounts:
 class DocumentCounts:
     """The counts behind micro F1 for each document: observed, or expected from probabilities.
 
-    For a ranking metric, each document counts as one label, of which its value is the right share.
+    For a ranking metric, `true_positives` holds each document's value, and the other counts are 1.
     """
 
     true_positives: Floats
@@ -189,7 +190,7 @@ class DocumentCounts:
 
     @property
     def standard_error(self) -> float:
-        """The binomial standard error of an expected `score`, were its probabilities exact."""
+        """The binomial standard error of an expected `score`, assuming exact probabilities."""
         precisions = self.true_positives / np.maximum(self.predicted, 1)
         variances = (self.true_positives * (1 - precisions)).clip(0)
         return float(np.sqrt(variances.sum()) / max(self.sizes.sum(), 1))
@@ -203,7 +204,7 @@ def is_correct(truth: Labels, predicted: Labels) -> Mask:
     return np.asarray(true_cells[np.searchsorted(true_cells[:-1], cells)] == cells)
 
 
-def _ratio(numerator: Floats, denominator: Floats) -> Floats:
-    quotient = np.full(numerator.shape, np.nan)
-    np.divide(numerator, denominator, out=quotient, where=denominator > 0)
-    return quotient
+def ratio(numerator: ArrayLike, denominator: ArrayLike) -> Floats:
+    """Return the quotient, with NaN where the denominator is not positive."""
+    divisor = np.where(np.asarray(denominator) > 0, denominator, np.nan)
+    return np.asarray(np.asarray(numerator) / divisor)

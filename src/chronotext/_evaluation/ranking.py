@@ -24,7 +24,7 @@ class RankingMetric(NamedTuple):
 
     @property
     def cell(self) -> tuple[int, int]:
-        """Its place in a group's table of `ranking_sums`."""
+        """The metric's position in a group's table of `ranking_sums`."""
         return [*_KINDS].index(self.kind), self.k - 1
 
     def observed(self, truth: Labels, predicted: Labels) -> Floats:
@@ -39,7 +39,7 @@ class RankingMetric(NamedTuple):
     def expected(self, probabilities: Floats, support: Floats, multi_label: bool) -> Floats:
         """Estimate each document's value from the probabilities of its ranked labels.
 
-        `support` is its expected number of true labels. Several are taken to be independent.
+        `support` is each document's expected number of true labels. Labels count as independent.
         """
         first = probabilities[:, : self.k]
         hits = first.sum(1)
@@ -88,7 +88,7 @@ def ranking_sums(
 
 
 def is_among(truth: Labels, labels: Ints) -> Mask:
-    """Return, for each cell of `labels`, which has a row for each document, whether it is true."""
+    """Mark the true labels in `labels`, which is an array of documents x ranks."""
     found = np.zeros(labels.shape, np.bool_)
     entries, columns = np.nonzero(labels[truth.row_indices] == truth.ids[:, None])
     found[truth.row_indices[entries], columns] = True

@@ -24,7 +24,7 @@ _LABELS_SHOWN, _WORST_LABELS = 15, 5
 @json_keys(without=("ranking",))
 @dataclass(frozen=True, repr=False)
 class Scores:
-    """The four standard scores of some predictions. One that is undefined is NaN."""
+    """The four standard scores of some predictions. An undefined score is NaN."""
 
     accuracy: float
     """The share of the documents whose labels are all right."""
@@ -49,11 +49,11 @@ class Scores:
         return self.ranking
 
     def values(self) -> list[float]:
-        """Return the scores in the order above."""
+        """Return the standard scores, followed by the ranking metrics."""
         return [getattr(self, metric) for metric in self.metrics()]
 
     def metrics(self) -> list[str]:
-        """Return the keys of `values`."""
+        """Return the name of the metric behind each of `values`."""
         return [*METRICS, *self.ranking]
 
 
@@ -64,9 +64,9 @@ class PeriodScores(Scores):
     period: str
     """The period's name."""
     documents: int
-    """Its test documents."""
+    """The number of its test documents."""
     thin: bool
-    """Whether they are too few to judge by."""
+    """Whether the period has too few documents for a reliable score."""
 
 
 @dataclass(frozen=True)
@@ -76,11 +76,11 @@ class LevelScores(Scores):
     level: str
     """The level's name, or its number from 1 at the top."""
     labels: int
-    """The number of labels that the model has there."""
+    """The number of labels that the model has at this level."""
     coverage: float | None
     precision: float | None
-    """If a precision was asked for: the share of the documents for which this is the deepest level
-    that is precise enough, and the share of their labels that is right."""
+    """The share of the documents that are answered at this level, and the share of those answers
+    that is right. Both are None unless a precision was asked for."""
 
 
 @dataclass(frozen=True)
@@ -91,11 +91,11 @@ class LabelScores:
     """The label."""
     documents: int
     predicted: int
-    """The documents that truly have it, and those that were given it."""
+    """The number of documents that truly have the label, and the number that were given it."""
     precision: float
     recall: float
     f1: float
-    """Its scores, or NaN where they are undefined."""
+    """The label's scores, or NaN where they are undefined."""
     low: float
     high: float
     """The ends of the 95 % interval of its F1."""
@@ -159,7 +159,7 @@ def scores_by_label(truth: Labels, predicted: Labels) -> list[LabelScores]:
 
 
 def worst_labels(rows: list[LabelScores]) -> list[LabelScores]:
-    """Return the labels whose F1 is most surely low, so that one unlucky document tops no list."""
+    """Return the labels with the lowest upper bound on F1, which a single mistake cannot lower."""
     failing = [row for row in rows if row.documents and row.f1 < 1]
     return sorted(failing, key=lambda row: row.high)[:_WORST_LABELS]
 
@@ -238,7 +238,7 @@ def label_table(rows: list[LabelScores], title: str = "By label") -> Table:
 
 
 def label_tables(rows: list[LabelScores]) -> list[Table]:
-    """Return the table of the commonest labels, after one of the worst if there are many."""
+    """Return a table of the commonest labels. With many labels, the worst are listed first."""
     worst = worst_labels(rows)
     if worst and len(rows) > 2 * _WORST_LABELS:
         return [label_table(worst, "Worst labels"), label_table(rows)]

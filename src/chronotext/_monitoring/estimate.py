@@ -1,8 +1,8 @@
-"""Micro F1 without labels, from calibrated probabilities; and corrected by any labels there are.
+"""Estimates micro F1 from calibrated probabilities, corrected by any labels that are known.
 
 The correction is prediction-powered inference (Angelopoulos et al., 2023): the labelled rows
-measure the probabilities' bias. That is weighed against the bias in the model's record, so each
-label counts in proportion to what it shows.
+measure the probabilities' bias. The bias in the model's record is the prior, so a few labels move
+the estimate only a little.
 """
 
 import math
@@ -30,9 +30,9 @@ class EstimatedScore:
     high: float
     """The ends of its 90 % interval."""
     standard_error: float
-    """How far it may be from the truth."""
+    """The standard error, including the uncertainty of the calibration."""
     sampling_error: float
-    """How much it would vary between samples of unchanged documents."""
+    """The part of the standard error that comes from sampling the documents."""
 
     @classmethod
     def around(cls, score: float, standard_error: float, sampling_error: float) -> "EstimatedScore":
@@ -52,13 +52,13 @@ class ScoreEstimator:
     expected: DocumentCounts
     observed: DocumentCounts  # meaningless where a row's label is not known
     is_known: Mask
-    is_sample: Mask  # the known rows that are a random sample of the kind of row that is not known
+    is_sample: Mask  # the labelled rows that are a random sample of the unlabelled kind
 
     def estimate(self, rows: Ints) -> EstimatedScore:
         observed = self.observed.take(rows[self.is_known[rows]])
         expected = self.expected.take(rows[~self.is_known[rows]])
         known_error = ratio_error(observed.true_positives, observed.sizes) if len(observed) else 0.0
-        if not len(expected):  # What is left to doubt is how other rows like these would fare.
+        if not len(expected):  # Every row is labelled, so only the sampling error remains.
             return EstimatedScore.around(observed.score, known_error, known_error)
         guess = without_labels(self.reference, expected)
         usual_bias, error = expected.score - guess.score, self.reference.error
@@ -77,7 +77,7 @@ class ScoreEstimator:
         )
 
     def overall(self, periods: Sequence[Ints]) -> EstimatedScore:
-        """Return the estimate for all rows. Where a few have labels, the periods are strata."""
+        """Return the estimate for all rows. If some have labels, it is stratified by period."""
         all_rows = np.arange(len(self.is_known))
         whole = self.estimate(all_rows)
         if not periods or not self.is_sample.any() or self.is_known.all():
@@ -89,7 +89,7 @@ class ScoreEstimator:
         return EstimatedScore.around(float(score), whole.standard_error, whole.sampling_error)
 
     def _bias(self, sample: Mask, mean: float, deviation: float) -> tuple[float, float, float]:
-        """Update a belief about what the probabilities overpromise, by the rows of `sample`.
+        """Update a normal prior on the probabilities' bias with the labelled rows of `sample`.
 
         Return the posterior's mean and standard deviation, and the sampling error of that mean.
         """
@@ -110,7 +110,7 @@ class ScoreEstimator:
 
 
 def without_labels(reference: ReferenceStats, expected: DocumentCounts) -> EstimatedScore:
-    """Return the score that the probabilities promise, less what they overpromised before."""
+    """Return the expected score, minus the model's overconfidence in its record."""
     score = expected.score - reference.overconfidence
     if reference.score is not None and score > reference.score:
         score = reference.score + constants.RISE_WEIGHT * (score - reference.score)

@@ -47,7 +47,7 @@ def card_page(findings: Findings, title: str, examples: bool) -> Page:
 
 
 def _without_quotes(items: Sequence[Item]) -> list[Item]:
-    """Drop the columns that quote documents, and the captions of words' charts, which do too."""
+    """Drop the table columns and the chart captions that quote documents."""
 
     def stripped(item: Item) -> Item:
         if isinstance(item, Table):
@@ -168,7 +168,7 @@ def _routing_items(model: Model | None) -> list[Item]:
         for point in curve.operating_points()
     ]
     columns = "precision asked for", "documents that pass", "lowest confidence"
-    note = f"{command_name('predict')} with {option('min_precision')} marks the others for review."
+    note = f"{command_name('predict')} with {option('min_precision')} marks the rest for review."
     return [chart, Table("Thresholds", columns, rows, note)]
 
 

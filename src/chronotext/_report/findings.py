@@ -1,4 +1,4 @@
-"""Runs the analyses that a report shows. Those that test the model share their fits."""
+"""Runs the analyses that a report shows. The analyses that test the model share their fits."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -44,7 +44,7 @@ _AUDIT_ROWS = 10
 
 @dataclass(frozen=True)
 class Performance:
-    """How a model, or its recipe, did on documents later than those that it had learned."""
+    """How a model or a back-test did on documents that are later than the training data."""
 
     metric: str
     """The model's metric."""
@@ -78,7 +78,7 @@ class Findings:
 
     drift: Drift
     model: Model | None
-    is_given: bool  # whether the model is the user's, and not one trained for the report
+    is_given: bool  # whether the user gave the model; if not, it was trained for the report
     performance: Performance | None = None
     backtest: Backtest | None = None
     plan: Plan | None = None
@@ -100,7 +100,7 @@ def gather_findings(
     per_period: int | None,
     embeddings: bool,
 ) -> Findings:
-    """Study the corpus with `model`, or else with the one that `config` would train on it."""
+    """Study the corpus with `model`, or else with the model that `config` trains."""
     analyzer = DriftAnalyzer(corpus, config, per_period, embeddings)
     performance = _test_on_later(model, config.label_map.apply(corpus), config) if model else None
     findings = Findings(analyzer.run_all(), model, model is not None, performance)
@@ -111,7 +111,7 @@ def gather_findings(
 
 
 def _study_labels(findings: Findings, analyzer: DriftAnalyzer, config: TrainConfig) -> Findings:
-    """Add all that needs labels. The papers' studies, which fit many models, run `plain`."""
+    """Add the findings that need labels. The papers' studies fit many models, so use `plain`."""
     assert analyzer.labelled is not None
     corpus = config.training_rows(analyzer.corpus)
     dataset, source = config.make_dataset(corpus), corpus.source

@@ -85,7 +85,7 @@ class Page:
 
 
 def without_empty(items: Iterable[Item]) -> list[Item]:
-    """Leave out the tables without rows, the charts without values, and groups of only those."""
+    """Leave out tables without rows, charts without values, and groups that are then empty."""
     kept: list[Item] = []
     for item in items:
         if isinstance(item, Gallery):
@@ -147,7 +147,7 @@ def _prose(text: str) -> Markup:
 
 def _figure(chart: Chart) -> Markup:
     spec = chart.spec()
-    # In single quotes, the many double ones of JSON need no escape.
+    # The attribute is in single quotes, so that JSON's double quotes need no escaping.
     safe = json.dumps(spec, separators=(",", ":")).translate(
         {ord(sign): f"\\u{ord(sign):04x}" for sign in "'&<>"}
     )
@@ -156,7 +156,7 @@ def _figure(chart: Chart) -> Markup:
 
 
 def _packed(chooser: Chooser) -> str:
-    """Return each option's markup, compressed: hundreds would fill megabytes, but are alike."""
+    """Return the markup of all options, compressed, since hundreds of labels fill megabytes."""
     template = _templates().get_template("items.html")
     options = [template.render(items=items) for items in chooser.options.values()]
     return base64.b64encode(gzip.compress(json.dumps(options).encode(), 6, mtime=0)).decode()

@@ -34,11 +34,11 @@ class Report(ChartedResult):
     model: str | None
     """The id of the model that was given."""
     forecast: Forecast | None
-    """The forecast of that model, or else of the one that `train` would give."""
+    """The forecast of the given model, or else of the model that `train` would give."""
     performance: Performance | None
     """The scores by period and by label, and the confusions, that the page shows."""
     plan: Plan | None
-    """The ways of keeping the model up."""
+    """The upkeep policies, and which is recommended."""
     audit: Audit | None
     """The labels that are probably wrong."""
     drift: Drift
@@ -88,10 +88,10 @@ def write_report(
     embeddings: bool = False,
     examples: bool = False,
 ) -> Report:
-    """Describe `model`, or else the one that `config` would train on the corpus."""
+    """Describe `model`, or else the model that `config` would train on the corpus."""
     findings = gather_findings(corpus, config, model, per_period, embeddings)
     if title is None:
-        # The page is for sending on, so it names the file but not its folders.
+        # The page may be shared, so it names the file but not the file's folders.
         name = Path(corpus.source).name or corpus.source
         title = f"Model card for {name}" if findings.model else f"Drift in {name}"
     page = card_page(findings, title, examples)

@@ -25,7 +25,7 @@ SHUFFLED = "dates shuffled"
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222", "#bbbbbb")
 _BLACK, _GREY, _LIGHT_GREY = "#222222", "#777777", "#dddddd"
 _VIRIDIS = ((68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (253, 231, 37))
-# A second cue, for print in black and white: each shape, and its symbol in a legend.
+# Shapes tell series apart in black and white. Each has a symbol for the legend.
 _SHAPES = {
     "circle": "●",
     "square": "■",
@@ -37,7 +37,7 @@ _SHAPES = {
 _MAX_NUMBERED_COLUMNS = 13
 _NOTEBOOK_WIDTH = 560
 _BAR_HEIGHT = 12
-# Beside its bar, a long name would be cut short, or leave the bar no room on a phone.
+# Names stand above their bars. Beside a bar, a long name would not fit on a phone.
 _NAMES_ABOVE_BARS = {
     "labelAlign": "left",
     "labelOffset": -_BAR_HEIGHT - 3,
@@ -95,12 +95,12 @@ class Chart(ABC):
 
     @property
     def is_empty(self) -> bool:
-        """Whether it has no value to draw."""
+        """Whether the chart has no value to draw."""
         return all(value is None for value in _numbers(self._values()))
 
     @abstractmethod
     def _values(self) -> Values:
-        """Return the values of the marks, without those of any baseline."""
+        """Return the plotted values, leaving out any baseline."""
 
     def _category_axis(self, field: str, names: Sequence[str], title: str) -> Spec:
         scale = {"domain": list(names)}
@@ -121,7 +121,7 @@ class LineChart(Chart):
 
     x: Sequence[str]
     series: Mapping[str, Values]
-    baseline: Values | None = None  # a grey, dashed line to judge the others by
+    baseline: Values | None = None  # a grey, dashed reference line
     baseline_name: str = SHUFFLED
     band: tuple[Values, Values] | None = None  # a grey range, from low to high
     band_name: str = SHUFFLED
@@ -168,7 +168,7 @@ class StackedChart(Chart):
 
     x: Sequence[str]
     series: Mapping[str, Values]
-    ordered: bool = False  # the first is then grey, and the others go from dark to light
+    ordered: bool = False  # If so, the first series is grey, and the rest go from dark to light.
 
     def legend(self) -> list[LegendEntry]:
         colours: Iterable[str] = cycle(_COLOURS)
@@ -245,7 +245,7 @@ class BarChart(Chart):
     """A horizontal bar for each name."""
 
     values: Mapping[str, float]
-    baseline: Values | None = None  # a mark on each bar to judge it by
+    baseline: Values | None = None  # a reference mark on each bar
     baseline_name: str = SHUFFLED
 
     def legend(self) -> list[LegendEntry]:

@@ -1,4 +1,4 @@
-"""What all results share: each lists its sentences and tables once, and shows them anywhere."""
+"""The base class of results, and how their sentences and tables are shown in each format."""
 
 import html
 import math
@@ -32,7 +32,7 @@ class Table:
     def first(
         cls, max_rows: int, title: str, columns: Sequence[str], rows: Sequence[Sequence[object]]
     ) -> "Table":
-        """Return a table of the first `max_rows` rows, with a note on where the others are."""
+        """Return a table of the first `max_rows` rows, with a note on where to find the rest."""
         if len(rows) <= max_rows:
             return cls(title, columns, rows)
         place = option("json") if on_command_line() else "`to_dict()`"
@@ -45,7 +45,7 @@ class Table:
 
 
 class Verbatim(str):
-    """A line to be copied, which is therefore never broken."""
+    """A line that the user may copy, and that is therefore never wrapped."""
 
 
 Section = str | Table
@@ -75,7 +75,7 @@ class Result(ABC):
             [to_json(record) for record in self.records()], infer_schema_length=None
         )
 
-    # A subclass keeps this by passing `repr=False` to `dataclass`.
+    # A subclass keeps this method by passing `repr=False` to `dataclass`.
     def __repr__(self) -> str:
         from rich.console import Console
 
@@ -158,7 +158,7 @@ def _as_html(section: Section) -> str:
 
 
 def as_markdown(sections: Sequence[Section]) -> str:
-    """Return sentences and tables as Markdown, in which users' text stays text."""
+    """Return sentences and tables as Markdown, with users' text escaped."""
     return "\n\n".join(map(_as_markdown, sections))
 
 

@@ -53,10 +53,10 @@ def make_candidates(
     settings: Mapping[str, object] | None = None,
     encoder: str | None = None,
 ) -> list[ComparedMethod]:
-    """Build the methods to compare. A slip is refused before any data is read.
+    """Build the methods to compare. Bad values are refused before any data is read.
 
-    A setting goes to every method that has it, or as `ntam.epochs` to that one alone. Each method
-    that can use the `encoder` runs both without it and with it, and `finetune` tunes it.
+    A setting goes to every method that has it, unless it names a method, as `ntam.epochs` does.
+    A linear method runs both without and with the `encoder`. `finetune` fine-tunes the encoder.
     """
     settings, kinds = settings or {}, _embedding_kinds(embeddings)
     entries = named_entries(methods, "methods")

@@ -154,7 +154,7 @@ def _check_unlabelled(
 def _divide_for(
     candidates: Sequence[ComparedMethod], dataset: Dataset, config: TrainConfig, source: str
 ) -> Periods:
-    """Return periods that suit every method that adapts to them, with one more to test on."""
+    """Return periods that suit every domain adaptation method, plus a period to test on."""
     needs = [need for each in candidates if (need := getattr(each.method, "domains", None))]
     requirements = PeriodRequirements(
         min_periods=1 + max((need.min_periods for need in needs), default=1),
@@ -187,7 +187,7 @@ def _run_all(
     if cached := sum(run.from_cache for run in runs):
         note(
             f"Took {pluralise(cached, 'finished run')} from {cache.folder}; "
-            f"{option('keep', False)} would not."
+            f"pass {option('keep', False)} to run everything again."
         )
     return {each: runs[index :: len(candidates)] for index, each in enumerate(candidates)}
 
@@ -216,7 +216,7 @@ def _run_cached(
 
 
 def _run(method: Method, split: Split, config: TrainConfig, context: FitContext) -> _Timed:
-    # No method is charged for the tokens or the embeddings, which others share.
+    # Tokens and embeddings are shared between methods, so their time is not counted.
     _ = split.train.store.tokens
     started = time.perf_counter()
     if train_embeddings := getattr(method, "train_embeddings", None):

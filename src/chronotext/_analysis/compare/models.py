@@ -47,7 +47,7 @@ _LABELS_SHOWN, _CHANGES_SHOWN, _CHANGES_KEPT = 10, 5, 20
 
 @dataclass(frozen=True)
 class LabelDifference:
-    """One label's F1 under a model, less its F1 under the model that it is tested against."""
+    """One label's F1 under a model, minus its F1 under the reference model."""
 
     label: str
     """The label."""
@@ -56,7 +56,7 @@ class LabelDifference:
     old_f1: float
     f1: float
     difference: float
-    """The other model's F1, this model's, and the second less the first."""
+    """The reference model's F1, this model's F1, and the change from the first to the second."""
     low: float
     high: float
     """The ends of the difference's paired 95 % interval."""
@@ -71,7 +71,7 @@ class ChangedRow(ExampleDocument):
     true: str
     old: str
     new: str
-    """Its true labels, those of the model that is tested against, and those of this model."""
+    """The true labels, the reference model's labels, and this model's labels."""
 
 
 @dataclass(frozen=True)
@@ -85,14 +85,14 @@ class ModelScores(Scores):
     high: float
     """Its score in the comparison's metric, and the ends of the 95 % interval."""
     versus: Difference | None = None
-    """The paired difference from the model that all are tested against. None for that one."""
+    """The paired difference from the reference model. None for the reference model itself."""
     changed: int = 0
-    """The documents that the two label differently."""
+    """The number of documents that this model and the reference model label differently."""
     fixed: int = 0
     broken: int = 0
-    """Those of them that only this model gets wholly right, and that only the other does."""
+    """The documents that only this model gets wholly right, and only the reference model."""
     labels: Sequence[LabelDifference] = ()
-    """The differences by label: the significant ones first, then by the documents affected."""
+    """The differences by label: significant first, then by the number of documents affected."""
     examples: Sequence[ChangedRow] = ()
     """The newest of the broken documents."""
 
@@ -108,7 +108,7 @@ class ModelComparison(Result):
     """The documents that were scored."""
     against: str
     best: str
-    """The model that the others are tested against, and the one with the highest score."""
+    """The reference model that the others are tested against, and the best-scoring model."""
     worse: list[str]
     """The models that are significantly worse than `against`."""
     results: list[ModelScores]
@@ -187,13 +187,13 @@ def compare_models(
     label_map: LabelMap | None = None,
     origin: StatedOrigin | None = None,
 ) -> ModelComparison:
-    """Test each of `entries` against the first, on the rows of `data` that none has learned.
+    """Test each of `entries` against the first, on the rows of `data` that no model learned.
 
     An entry is one of our models, a fitted estimator, `Columns`, or the name of a file or column.
     """
     if len(entries) < 2:
         raise ChronotextError(
-            f"{option('models')}: a comparison takes two. Name another, or use `evaluate`."
+            f"{option('models')}: a comparison takes two models. Name another, or use `evaluate`."
         )
     against = against or next(iter(entries))
     if against not in entries:

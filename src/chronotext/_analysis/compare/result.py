@@ -68,9 +68,9 @@ class MethodScores(Scores):
     seconds: float
     """The time to train and predict, without the shared embeddings."""
     versus: Difference | None
-    """The difference from the method that all are set against. None for that one."""
+    """The difference from the reference method. None for the reference method itself."""
     gain: Difference | None
-    """The difference from the same method with the first of the embeddings."""
+    """The difference from the same method with the first kind of embedding."""
 
     @property
     def title(self) -> str:
@@ -90,7 +90,7 @@ class Comparison(Result):
     """The metric that ranks them."""
     best: str
     against: str
-    """The method with the highest score, and the one that the others are set against."""
+    """The method with the highest score, and the reference that the rest are tested against."""
     seeds: list[int]
     """The seeds that each method was trained with."""
     train_periods: list[str]

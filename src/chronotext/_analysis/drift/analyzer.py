@@ -37,7 +37,7 @@ from chronotext._utils.progress import note, task
 
 
 def check_analysis(analysis: str | None, of: str | None) -> None:
-    """Refuse an unknown analysis, or a label for one that is not by label."""
+    """Refuse an unknown analysis, and refuse `of` for an analysis that is not by label."""
     if analysis not in (None, *ANALYSES):
         raise ChronotextError(
             f"{option('analysis')}: {quoted(analysis)} is unknown. "
@@ -105,7 +105,7 @@ class DriftAnalyzer:
             doubt_missing_labels(corpus)
         else:
             self.data = self.data.without_labels()
-        # Made now, so that one that is too small is refused before any long work.
+        # This sample is drawn now, so that too small a sample is refused before any long work.
         self._embedding_sample = embedding_sample(self.sample, per_period) if embeddings else None
 
     def run_all(self) -> Drift:
@@ -138,12 +138,12 @@ class DriftAnalyzer:
 
     @cached_property
     def sample(self) -> PeriodDataset:
-        """The sample for analyses that need no labels. It has them only if every period does."""
+        """The sample for analyses that need no labels. It keeps labels if every period has them."""
         has_labels = (self.labelled or self.data).period_sizes > 0
         if not (lacking := np.flatnonzero((self.data.period_sizes > 0) & ~has_labels)).size:
             return self.labelled_sample
         names = quote_all(self.data.periods.names[period] for period in lacking)
-        note(f"Too few labels in {names}, so only the analyses that need none cover them.")
+        note(f"Too few labels in {names}, so the analyses of labels leave those periods out.")
         return self.data.without_labels().equal_samples(self.per_period)
 
     @cached_property
@@ -187,7 +187,7 @@ class DriftAnalyzer:
 
 
 def _labelled_part(data: PeriodDataset) -> PeriodDataset | None:
-    """Return the labelled documents, or None if they can show nothing over time."""
+    """Return the labelled documents, or None without two labels and two labelled periods."""
     labelled = data
     if not data.labelled.all():
         labelled = data.take(without_thin_periods(data.labelled, data.period_ids, data.periods))

@@ -2,8 +2,8 @@
 
 One model is tested on held-out old documents and on the newest ones. The old test set is then
 weighted to resemble the new one, first in its labels and then also in how many of its words the
-model never saw. Each step's fall in score goes to that cause. What is left is a loss on documents
-with the same labels and as familiar words: those words have come to mean other labels.
+model never saw. The fall in score at each step is attributed to that cause. The remaining loss is
+on documents with the same labels and equally familiar words, so the words have changed label.
 """
 
 import numpy as np
@@ -67,7 +67,7 @@ def _reweighted_scores(
     stratum_labels: Ints,
     metric: str,
 ) -> Floats:
-    """Score the old documents, those with the new label shares, with new words too, and the new.
+    """Return four scores: old documents, reweighted by label, also by unseen words, and new.
 
     A document's stratum is its rarest label together with how unfamiliar its words are.
     """
@@ -81,7 +81,7 @@ def _reweighted_scores(
     def importance_weights(pools: Ints) -> Floats:
         old, new = np.bincount(pools, old_sizes)[pools], np.bincount(pools, new_sizes)[pools]
         has_old = (old >= constants.MIN_OLD_DOCUMENTS) | (old >= constants.MIN_OLD_PER_NEW * new)
-        # Where the old documents have no counterpart, the new ones stand for themselves.
+        # A stratum with too few old documents is scored by its new documents instead.
         return np.concatenate([np.where(has_old, new / old.clip(1), 0), np.where(has_old, 0, 1)])
 
     weights = [

@@ -22,7 +22,7 @@ from chronotext._data.splits import (
 from chronotext._features.blocks import term_counts
 from chronotext._features.dataset import Dataset, DocumentStore
 from chronotext._features.strings import StringArray
-from chronotext._utils.arrays import Floats, Ints, Mask
+from chronotext._utils.arrays import Ints, Mask
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import option
 
@@ -54,8 +54,8 @@ class PeriodDataset:
         spanned = Periods(periods.edges[full[0] : full[-1] + 2])
         if len(spanned) > MAX_COMPARED_PERIODS:
             raise ChronotextError(
-                f"{corpus.source}: {len(spanned):,} periods are too many to compare each with "
-                f"each; the most is {MAX_COMPARED_PERIODS}. Pass a longer {option('period')}, or "
+                f"{corpus.source}: {len(spanned):,} periods are too many to compare in "
+                f"pairs; the most is {MAX_COMPARED_PERIODS}. Pass a longer {option('period')}, or "
                 f"{option('since')}."
             )
         period_ids, names = periods.index_of(days), periods.names
@@ -126,12 +126,12 @@ class PeriodDataset:
         return replace(self, dataset=dataset, labelled=np.zeros(len(self), np.bool_))
 
     def equal_samples(self, max_size: int) -> Self:
-        """Return as many documents from each period, since most measures grow with the sample."""
+        """Return equal samples of the periods, since most measures grow with the sample."""
         random = np.random.default_rng(self.seed)
         return self.take(equal_period_rows(self.period_ids, self.labels, max_size, random))
 
     def shuffles(self, count: int = SHUFFLES, within_labels: bool = False) -> list[Ints]:
-        """Return permutations of `period_ids`; `within_labels`, each label keeps its periods."""
+        """Return permutations of `period_ids`: over all documents, or within each label."""
         random = np.random.default_rng([self.seed, 1])
         groups = rarest_labels(self.labels) if within_labels else np.zeros(len(self), np.int64)
         return [shuffle_within(self.period_ids, groups, random) for _ in range(count)]
@@ -154,12 +154,6 @@ def group_sums(matrix: Sparse, groups: Ints, group_count: int) -> Sparse:
     """Return the sum of the matrix's rows in each group."""
     parts = np.ones(len(groups), np.float32), groups, np.arange(len(groups) + 1)
     return sparse.csc_array(parts, shape=(group_count, len(groups))).tocsr() @ matrix
-
-
-def ratio(numerator: ArrayLike, denominator: ArrayLike) -> Floats:
-    """Return the quotient, with NaN where the denominator is not positive."""
-    divisor = np.where(np.asarray(denominator) > 0, denominator, np.nan)
-    return np.asarray(np.asarray(numerator) / divisor)
 
 
 def finite_mean(values: ArrayLike) -> float:

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.stats import binom
 
 from chronotext._analysis.drift.constants import MIN_TREND_PERIODS
-from chronotext._analysis.drift.dataset import ratio
 from chronotext._analysis.drift.results import DriftAnalysis, Measure, measure_table
+from chronotext._evaluation.metrics import ratio
 from chronotext._utils.arrays import Floats, Ints
 from chronotext._utils.charts import SHUFFLED, Chart, LineChart, StackedChart
 from chronotext._utils.errors import ChronotextError
@@ -49,7 +49,7 @@ class Mix:
     """The shares of labels, or of combinations of labels, over time."""
 
     shares: dict[str, Floats]
-    """The share of each period's documents that has each name, or NaN where none has."""
+    """For each label or combination, its share of each period's documents. NaN means none."""
     change: float
     shuffled: float
     """The total variation distance from the first period to the last, and the same with shuffled
@@ -278,7 +278,7 @@ class Similarities(LabelAnalysis):
     """The pairs of labels that share enough periods to have a trend."""
     uncorrected: int
     significant: int
-    """Those with p < .05, before and after the correction for their number."""
+    """The pairs with p < .05, before and after the correction for their number."""
     significant_shuffled: int
     """The significant pairs with shuffled dates."""
     trends: list[LabelPair]

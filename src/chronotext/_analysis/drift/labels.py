@@ -7,13 +7,7 @@ import numpy as np
 from scipy import sparse, stats
 
 from chronotext._analysis.drift.constants import MIN_TREND_PERIODS
-from chronotext._analysis.drift.dataset import (
-    PeriodDataset,
-    Sparse,
-    finite_mean,
-    group_sums,
-    ratio,
-)
+from chronotext._analysis.drift.dataset import PeriodDataset, Sparse, finite_mean, group_sums
 from chronotext._analysis.drift.label_results import (
     Cohort,
     Cohorts,
@@ -24,6 +18,7 @@ from chronotext._analysis.drift.label_results import (
     TermShares,
 )
 from chronotext._analysis.drift.vocabulary import pearson
+from chronotext._evaluation.metrics import ratio
 from chronotext._evaluation.significance import SIGNIFICANCE
 from chronotext._utils.arrays import Floats, Ints
 
@@ -187,7 +182,7 @@ def label_similarities(sample: PeriodDataset) -> Similarities:
         )
 
     nearest = {}
-    # A sum, so that a label that is near in one period alone does not come first.
+    # Cosines are summed, so that a label that is near in only one period does not come first.
     for a, closeness in enumerate(np.nansum(real, axis=2)):
         order = np.argsort(-closeness, kind="stable")[:_NEAREST_LABELS]
         nearest[labels[a]] = [pair(a, b) for b in order if closeness[b] > 0]

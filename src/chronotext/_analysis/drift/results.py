@@ -58,7 +58,7 @@ class Signal:
     """The drift in one thing: the words, the label shares, or the words of each label."""
 
     name: str
-    """Which of the three it is."""
+    """Which of those three the signal measures."""
     drift_type: DriftType
     """The verdict on this signal alone."""
     distance: float
@@ -101,7 +101,7 @@ class DriftVerdict(DriftAnalysis):
     similar_periods: list[list[str]]
     """The two groups of stretches that alternate, if the drift is recurring."""
     signals: list[Signal]
-    """The things that were watched. The one that decided comes first."""
+    """The signals that were measured. The signal that decided the verdict comes first."""
 
     def records(self) -> Sequence[object]:
         fields = "name", "drift_type", "distance", "shuffled"

@@ -31,7 +31,7 @@ class PeriodKernel:
 
     gram: Floats
     masses: Floats  # how much evidence each period holds
-    sampling_variance: float  # what was taken out of each entry on the diagonal
+    sampling_variance: float  # the noise that was subtracted from each diagonal entry
 
     def directions(self, shapes: Floats) -> Floats:
         """Return rows of values by period, centred, weighted and of unit length."""
@@ -178,8 +178,8 @@ def _best_fit(kernel: PeriodKernel, shuffled: list[PeriodKernel], times: Floats)
     null_eigenvalues = np.array([each.principal_component()[0] for each in shuffled])
     monotonic_z, free_z = _z_score(fits.max(), null_fits), _z_score(eigenvalue, null_eigenvalues)
     error = float(np.std([each.explained(ramps[0]) for each in shuffled]))
-    # A free shape also fits noise: that in all directions (the spiked Wigner law says how much),
-    # and that along the change itself.
+    # A free shape also fits noise. The spiked Wigner law corrects for the noise in all directions,
+    # and the second line corrects for the noise along the change itself.
     debiased = (eigenvalue + np.sqrt(max(eigenvalue**2 - null_eigenvalues.mean() ** 2, 0))) / 2
     debiased -= count * error**2 / 2 / kernel.sampling_variance
 
@@ -233,14 +233,14 @@ def _ramp_shapes(times: Floats) -> Floats:
 def _change_points(
     kernel: PeriodKernel, steps: Floats, ramps: Floats, error: float
 ) -> tuple[int, ...]:
-    """Return one step, if it explains more than any ramp; or a few, if they explain nearly all."""
+    """Return one step if it beats every ramp, or several if they explain nearly all the change."""
     count, fits = len(kernel.masses), kernel.explained(steps)
     if count < 3:
         return ()
     cuts, explained = [int(fits[: count - 1].argmax())], fits.max()
     best_ramp = kernel.explained(ramps).max()
     accepted = cuts.copy() if explained > best_ramp + constants.ONE_STEP_MARGIN * error else []
-    # As many smooth waves as steps: any few shapes explain more than one.
+    # Several shapes always explain more than one, so steps must beat as many cosine waves.
     frequencies = range(1, constants.MAX_STEPS + 1)
     waves = np.cos(np.pi * np.outer(frequencies, np.arange(count) + 0.5) / count)
     max_steps = min(constants.MAX_STEPS, count // constants.MIN_PERIODS_PER_STEP)
@@ -258,7 +258,7 @@ def _change_points(
 
 
 def _turning_points(values: Floats, masses: Floats) -> tuple[int, ...]:
-    """Return where `values` change between high and low. Those near the middle change nothing."""
+    """Return where `values` change between high and low. Values near the middle are ignored."""
     middle = np.average(values, weights=masses)
     for _ in range(5):  # Two-means clustering, which settles at once in one dimension.
         above = values > middle

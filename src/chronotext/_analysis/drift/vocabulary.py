@@ -67,7 +67,10 @@ def overlaps(sample: PeriodDataset) -> Overlaps:
 
 
 def top_terms(data: PeriodDataset, count: int = constants.TOP_TERMS) -> Ints:
-    """Rank words by mutual information, or by frequency without labels. One label ranks none."""
+    """Rank words by mutual information with the label, or by frequency if there are no labels.
+
+    If every document has the same label, no word is ranked.
+    """
     frequencies, label_sizes = data.presence.sum(0), data.labels.counts()
     terms = np.flatnonzero(frequencies >= constants.MIN_TOP_TERM_DOCUMENTS)
     if not data.labels.names:
@@ -99,7 +102,7 @@ def mutual_information(presence: Sparse, targets: Sparse, multi_label: bool) -> 
 
 
 def usage_overlap(one: Ints, other: Ints) -> float:
-    """Return the share of terms that two rankings have in common, down to the shorter's end."""
+    """Return the share of terms that two rankings have in common, cut to the same length."""
     length = min(len(one), len(other))
     return len(np.intersect1d(one[:length], other[:length])) / length if length else np.nan
 

@@ -71,7 +71,7 @@ class Overlaps(DriftAnalysis):
         )
         context_note = (
             "The share of a top word's neighbours that two periods have in common. With "
-            f"{SHUFFLED} it is {self.context_shuffled:.3f}: below that, words keep new company."
+            f"{SHUFFLED} it is {self.context_shuffled:.3f}: only what lies below that is drift."
         )
         return [
             ("Word usage overlap", self.usage, usage_note),
@@ -108,7 +108,7 @@ class SemanticShift(DriftAnalysis):
     frequent: Shift
     """The shift of the top words, and of as many of the commonest other words."""
     shared: float
-    """The share of the top words that are also among as many of the commonest."""
+    """The overlap between the top words and an equally long list of the commonest words."""
     p_top_against_frequent: float
     """A paired t-test of the two lists' distances."""
 

@@ -112,7 +112,7 @@ class Words(DriftAnalysis):
         return [*(table for table in tables if table.rows), *self.absences()]
 
     def absences(self) -> list[str]:
-        """Return a sentence on the kinds of word that were sought and not found, if any."""
+        """Return a sentence that says so if no word rose, fell or changed label."""
         missing = [verb for verb, terms in self._by_kind("rose", "fell").items() if terms == []]
         if not missing:
             return []
@@ -182,7 +182,7 @@ class LabelWords:
             )
         if self.trends is None:
             reason = f"that takes two periods with {MIN_LABELLED_PERIOD_SIZE} of its documents"
-            return [*sections, f"No rising or falling words can be sought: {reason}."]
+            return [*sections, f"Rising and falling words are not shown: {reason}."]
         return [*sections, *self.trends.sections()]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import rel_entr, xlogy
 
 from chronotext._analysis.drift import constants
-from chronotext._analysis.drift.dataset import PeriodDataset, Sparse, group_sums, ratio
+from chronotext._analysis.drift.dataset import PeriodDataset, Sparse, group_sums
 from chronotext._analysis.drift.word_results import (
     LabelWords,
     MovedTerm,
@@ -18,6 +18,7 @@ from chronotext._analysis.drift.word_results import (
 )
 from chronotext._data.dates import date_of
 from chronotext._data.splits import without_thin_periods
+from chronotext._evaluation.metrics import ratio
 from chronotext._features.vocabulary import MIN_DF
 from chronotext._utils.arrays import Floats, Ints
 from chronotext._utils.parallel import chunks, parallel_map
@@ -106,7 +107,7 @@ def label_words(data: PeriodDataset) -> dict[str, LabelWords]:
 def _distinctive_terms(
     data: PeriodDataset, own_frequencies: Sparse, frequencies: Sparse, own_size: int, size: int
 ) -> list[str]:
-    """Rank by the G statistic the words that a label's documents use more than a period's do."""
+    """Return the words that a label overuses within a period, ranked by the G statistic."""
     terms, inside = own_frequencies.indices, own_frequencies.data.astype(float)
     overall = frequencies.toarray()[0, terms]
     # The table of (with the label, without) x (with the word, without) x words.
@@ -129,13 +130,13 @@ def _strongest(strengths: Floats, threshold: float) -> list[int]:
 
 
 class _TermMatrix:
-    """The documents x frequent words. The statistics take any eras, so also shuffled ones."""
+    """The matrix of documents x frequent words. Its statistics take real or shuffled eras."""
 
     def __init__(self, data: PeriodDataset, eras: Ints) -> None:
         frequent = np.flatnonzero(data.presence.sum(0) >= constants.MIN_TERM_DOCUMENTS)
         frequent = frequent[np.argsort(data.alphabetical_ranks[frequent])]
         words = data.vocabulary.take(frequent).to_list()
-        # Years and serial numbers always come and go, and tell nobody anything.
+        # Numbers are left out, since years and serial numbers always come and go.
         kept = [column for column, word in enumerate(words) if not word.isdecimal()]
         self.data, self.eras = data, eras
         self.words = [words[column] for column in kept]
@@ -159,7 +160,7 @@ class _TermMatrix:
         return np.asarray(np.select([rose, fell], [statistic, -statistic], 0))
 
     def label_changes(self, eras: Ints) -> _LabelChanges:
-        """Test each word's swing in log odds between two labels, beyond that of their shares."""
+        """Test each word's change in log odds between two labels, adjusted for label shares."""
         era_rows = [np.flatnonzero((eras == era) & self.data.labelled) for era in (_EARLY, _LATE)]
         frequencies = np.array([self.presence[rows].sum(0) for rows in era_rows])
         joint = [(self.presence[rows].T @ self.targets[rows]).tocsr() for rows in era_rows]

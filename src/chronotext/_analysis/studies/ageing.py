@@ -1,7 +1,7 @@
 """How a model ages: D'hondt et al. (2014), section 5.
 
-A model of each period is tested on every later one, beside a static model, whose equally large
-sample is drawn from all the periods before the test without regard to date.
+A model of each period is tested on every later period, and compared with a static model. The static
+model is trained on an equally large sample of all the periods before the test period.
 """
 
 from collections import defaultdict
@@ -61,7 +61,7 @@ class AgeSummary:
     leads: dict[str, float]
     """That lead in `micro_f1`, `macro_f1`, `large_f1` and `small_f1`."""
     over_fresh: F1Difference
-    """Their lead on the newest model that the same test period allows."""
+    """Their lead on the model of the newest period before the same test period."""
 
 
 @dataclass(frozen=True)
@@ -174,7 +174,7 @@ def ageing_study(
 def _test_period_models(
     backtester: Backtester, samples: EqualSamples, pasts: dict[PeriodSample, list[PeriodSample]]
 ) -> dict[tuple[PeriodSample, PeriodSample], ConfusionCounts]:
-    """Test a model of each period on every period whose past holds it."""
+    """Test a model of each period on every later period."""
     pairs = [(train, test) for test, past in pasts.items() for train in past]
     pairs.sort(key=lambda pair: pair[0].index)
     datasets = {sample: samples.documents(sample) for sample in set().union(*pairs)}
@@ -186,7 +186,7 @@ def _test_period_models(
 def _test_static_models(
     backtester: Backtester, samples: EqualSamples, pasts: dict[PeriodSample, list[PeriodSample]]
 ) -> dict[PeriodSample, ConfusionCounts]:
-    """Test each period with a model of one sample's worth of its whole past."""
+    """Test each period with a model of one sample, drawn from all the earlier periods."""
     splits = []
     for test, past in pasts.items():
         pool = samples.documents(*past)
@@ -210,7 +210,7 @@ def _average(summaries: list[AgeSummary]) -> AgeSummary:
 
 
 def _age_below_static(ages: list[AgeSummary], score: str) -> int | None:
-    """Return where the best non-increasing fit goes below zero, so that one dip does not count."""
+    """Return the age at which an isotonic fit of the lead turns negative. One dip is ignored."""
     from scipy.optimize import isotonic_regression
 
     leads = np.nan_to_num([row.leads[score] for row in ages])

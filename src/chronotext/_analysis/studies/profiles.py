@@ -23,7 +23,7 @@ from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import option, pluralise, quote_all, quoted
 from chronotext._utils.results import Section, Table
 
-# A term is recent for five of the paper's 24 years. Fewer periods get a like share.
+# In the paper a term is recent for 5 of 24 years. With fewer periods, the share is kept.
 MAX_RECENT_PERIODS = 5
 RECENT_PERIOD_SHARE = 0.25
 
@@ -46,7 +46,7 @@ class ProfileTerm:
     stable: bool
     """Whether the label's documents hold the term in every period that has any."""
     first_period: str
-    """The first period in which they hold it."""
+    """The first period in which the label's documents hold the term."""
 
 
 @dataclass(frozen=True)
@@ -60,12 +60,12 @@ class Profile:
     """The label's documents in the model's sample."""
     terms: int = 0
     recent_terms: int = 0
-    """The terms of positive weight, and those of them that are new to the label."""
+    """The number of terms with a positive weight, and how many of them are new to the label."""
     best_recent_rank: int | None = None
     median_recent_rank: int | None = None
     """The ranks that the recent terms reach."""
     newest_f1: float = math.nan
-    """The label's F1 on the newest period, or NaN if that is not later."""
+    """The label's F1 on the newest period, or NaN if that period is not later than the model's."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -251,7 +251,7 @@ def _ranked_columns(scorer: LinearScorer, label_id: int) -> tuple[Ints, Floats]:
 def _columns_in_use(
     space: FeatureSpace, dataset: Dataset, has_label: Mask, samples: list[PeriodSample]
 ) -> Mask:
-    """Return periods x columns, from all of a label's documents: a sample would miss terms."""
+    """Mark the terms in use, as periods x columns. A sample would miss some, so all rows count."""
     used = np.zeros((len(samples), space.width), np.bool_)
     for flags, sample in zip(used, samples, strict=True):
         documents = dataset.take(sample.all_rows).take(has_label[sample.all_rows])
@@ -276,7 +276,7 @@ def _find_period(period: str, samples: list[PeriodSample]) -> PeriodSample:
 
 def _describe_profiles(rows: list[ProfileTerm], profiles: list[Profile]) -> list[str]:
     if not rows:
-        return ["No term speaks for these labels in these periods."]
+        return ["No term has a positive weight for these labels in these periods."]
     advice = [f"{sum(row.stable for row in rows)} of these {len(rows)} top terms are stable."]
     if ranks := [(p.best_recent_rank, p.median_recent_rank) for p in profiles if p.recent_terms]:
         best, typical = np.median(np.array(ranks), axis=0)

@@ -1,7 +1,7 @@
 """What the studies of D'hondt et al. (2014) share: equal samples, scores and paired tests.
 
 A study turns each model's out-of-time predictions into `ConfusionCounts` by interleaved groups of
-documents. Its figures are functions of those.
+documents, and computes all its figures from those counts.
 """
 
 import datetime
@@ -64,7 +64,7 @@ class StudyRow(Scores):
 
 @dataclass(frozen=True)
 class F1Difference:
-    """One model's micro F1 less another's."""
+    """One model's micro F1 minus another's."""
 
     size: float
     """The difference."""
@@ -81,7 +81,7 @@ class F1Difference:
     def mean(cls, differences: Sequence["F1Difference"]) -> "F1Difference":
         """Average differences on separate test sets.
 
-        Their spread includes the noise of the training samples, so it may widen the margin.
+        Their spread also reflects the noise of the training samples, and may widen the margin.
         """
         sizes, count = np.array([each.size for each in differences]), len(differences)
         margin = math.hypot(*(each.margin for each in differences)) / count
@@ -237,7 +237,7 @@ def for_prepared_corpus(config: TrainConfig) -> TrainConfig:
 
 
 def describe_protocol() -> str:
-    """Return the sentences that keep a study's findings from being read as advice."""
+    """Return a note that a study describes the data, and that advice comes from `plan`."""
     return (
         "This follows the protocol of D'hondt et al. (2014): small models on equal samples of "
         f"each period, scored by micro F1. For advice on your own model, use "
@@ -264,7 +264,7 @@ def wilcoxon_p(differences: Floats) -> float:
 def first_sustained(flags: Sequence[bool]) -> int | None:
     """Return the first position where `flags` is true twice running, or at its very end.
 
-    Among twenty tests one is significant by chance; two in a row rarely are.
+    One test in twenty is significant by chance, but two in a row rarely are.
     """
     pairs = zip(flags, [*flags[1:], True], strict=False)
     return next((position for position, pair in enumerate(pairs) if all(pair)), None)

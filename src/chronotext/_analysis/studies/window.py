@@ -51,7 +51,7 @@ class WindowRow(StudyRow):
 
 @dataclass(frozen=True)
 class Contrast:
-    """What one model gains on another that was trained on as many periods."""
+    """What one model gains over another that was trained on as many periods."""
 
     periods: int
     """How many periods both were trained on."""
@@ -63,7 +63,7 @@ class Contrast:
 
     @classmethod
     def of(cls, periods: int, first: ConfusionCounts, second: ConfusionCounts) -> "Contrast":
-        """Return what the first model gains on the second."""
+        """Return what the first model gains over the second."""
         return cls(
             periods=periods,
             micro=F1Difference.between(first, second),
@@ -92,7 +92,7 @@ class WindowStudy(Study):
     rows: list[WindowRow]
     """Each model's scores on the newest period."""
     recency: list[Contrast]
-    """What the newest periods gain on as many of the oldest."""
+    """What training on the newest periods gains over as many of the oldest periods."""
     phrases: dict[str, list[Contrast]]
     """What skip-grams add to words, in each order."""
     enough_periods: dict[str, int]
@@ -114,7 +114,7 @@ class WindowStudy(Study):
         return [describe_protocol(), heading, *tables, *self.advice]
 
     def curve(self, order: str) -> list[WindowRow]:
-        """Return the rows of the method as it was asked for, from one period to all."""
+        """Return one learning curve with the method's own features, from one period to all."""
         return [row for row in self.rows if (row.order, row.features) == (order, self.features)]
 
     def _curve_table(self) -> Table:
@@ -244,7 +244,7 @@ def _contrasts(curve: Curve, other: Curve) -> list[Contrast]:
 
 
 def _enough_periods(curve: Curve, beats: Callable[[ConfusionCounts, ConfusionCounts], bool]) -> int:
-    """Return the length of the shortest window that no longer one `beats`."""
+    """Return the length of the shortest window that is not beaten by any longer window."""
     return next(
         length
         for length, counts in enumerate(curve, 1)
@@ -257,7 +257,7 @@ def _staleness(
 ) -> tuple[int | None, str]:
     """Return the age at which a model is significantly worse than a fresh one, and a sentence.
 
-    An Old2Recent model is one that was last retrained at the end of its window.
+    An Old2Recent model stands for a model that was last retrained at the end of its window.
     """
     ages = [past[-1].index - sample.index for sample in reversed(past[:-1])]
     losses = [F1Difference.between(counts, old_first[-1]) for counts in reversed(old_first[:-1])]
@@ -265,12 +265,12 @@ def _staleness(
     if position is None:
         return None, (
             f"A model that lacks the newest {samples.span(ages[-1])} is not "
-            "significantly worse than one of all the periods."
+            "significantly worse than a model of all the periods."
         )
     span = samples.span(ages[position]).removeprefix("1 ")
     return ages[position], (
         f"A model that lacks the newest {span} is {format_points(losses[position].size)} of micro "
-        "F1 behind one of all the periods, which is both fresher and larger."
+        "F1 behind a model of all the periods, which is both fresher and larger."
     )
 
 

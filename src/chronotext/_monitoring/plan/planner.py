@@ -53,9 +53,9 @@ Folds = list[OutOfTimePredictions]
 
 @dataclass(frozen=True)
 class PlanConfig:
-    """Which policies to replay, and what to ask of them."""
+    """Which policies to replay, and any score that they should hold."""
 
-    every: tuple[str, ...] = ()  # those that the user named; by default, the usual intervals
+    every: tuple[str, ...] = ()  # the intervals that the user named; by default, `INTERVALS`
     budgets: tuple[int, ...] = constants.BUDGETS
     target: float | None = None
     exhaustive: bool = False
@@ -68,10 +68,10 @@ class PlanConfig:
         target: float | None,
         exhaustive: bool,
     ) -> "PlanConfig":
-        """Build a config from the public keywords. A slip is refused before any data is read."""
+        """Build a config from the public keywords. Bad values are refused before data is read."""
         if target is not None and not (isinstance(target, Real) and 0 < target <= 1):
             raise ChronotextError(
-                f"{option('target')}: {target!r} is no score. Pass one from 0 to 1, such as 0.85."
+                f"{option('target')}: {target!r} is no score. Pass 0 to 1, such as 0.85."
             )
         budgets = constants.BUDGETS if labels is None else _parse_budgets(labels)
         config = cls(tuple(_split_list(every)), budgets, target, exhaustive)
@@ -99,7 +99,7 @@ def _split_list(values: object) -> list[str]:
 
 
 def _parse_budgets(labels: object) -> tuple[int, ...]:
-    """Parse the budgets. "all" adds none, since all the labels are always tried."""
+    """Parse the label budgets. "all" adds nothing, since labelling all is always tried."""
     budgets = set()
     for text in _split_list(labels):
         if text != "all":
@@ -119,15 +119,15 @@ def make_plan(
 def run_plan(
     backtester: Backtester, plan_config: PlanConfig, source: str, model: Model | None = None
 ) -> Plan:
-    """Do as `make_plan` does, using the back-tester's fits again."""
+    """Make a plan with an existing back-tester, whose fits are reused."""
     dataset, config, metric = backtester.dataset, backtester.config, backtester.context.metric
     start = _replay_start(dataset.days, config, plan_config, source)
     of_recipe = _begin_replay(backtester, start)
     of_model = _replay_from(model, of_recipe, plan_config) if model else None
     if model and not of_model:
         note(
-            f"{source}: too little of it is known to be later than the model, so the replay starts "
-            "from one that is trained in the same way on the earlier documents."
+            f"{source}: too few documents are later than the model, so the replay starts from a "
+            "model that is trained in the same way on the earlier documents."
         )
     replay = of_model or of_recipe
     policies, skipped = _choose_policies(replay, plan_config)
@@ -137,7 +137,7 @@ def run_plan(
 
     estimates = [_score(folds, metric) for folds in (never, *records)]
     best = max(estimates, key=lambda estimate: estimate.value)
-    # The best of many has been flattered by chance, so the comparisons share one error rate.
+    # Bonferroni's correction, one-sided: the best of many policies is partly best by chance.
     level = 1 - 2 * SIGNIFICANCE / max(len(policies), 2)
     scores = []
     for policy, estimate in zip([None, *policies], estimates, strict=True):
@@ -192,7 +192,7 @@ def _cost(policy: PolicyScore) -> tuple[int, int, bool, float]:
 
 
 def _replay_start(days: Ints, config: TrainConfig, plan_config: PlanConfig, source: str) -> int:
-    """Return the first row to test: that of the newest fold, or of an older one if it is short."""
+    """Return the first row to test: where the newest sufficient stretch of folds begins."""
     horizon = config.parse_horizon()
     folds = rolling_folds(days, horizon, 1 if horizon.is_given else constants.MAX_REPLAY_FOLDS)
     if not folds:
@@ -223,7 +223,7 @@ def _begin_replay(backtester: Backtester, start: int) -> Replay:
     """Train the first model as `train` would have, on what was known before row `start`."""
     dataset, gap = backtester.dataset, backtester.config.parse_horizon().gap
     known = dataset.take(known_before(dataset.days, start, gap))
-    # What its own labels looked like back then is no news to the user.
+    # The user has already been warned about the whole dataset.
     with ignoring_warnings():
         model = fit_for_analysis(backtester.nested(known))
     return Replay(dataset, start, model, backtester.context, gap)
@@ -242,7 +242,7 @@ def _replay_from(model: Model, replay: Replay, plan_config: PlanConfig) -> Repla
 
 
 def _choose_policies(replay: Replay, plan_config: PlanConfig) -> tuple[list[Policy], list[str]]:
-    """Return the policies that the budget of work allows, and the names of the others."""
+    """Return the policies that fit the work budget, and the names of the skipped policies."""
     candidates = _distinct_policies(replay, plan_config)
     if plan_config.exhaustive:
         return candidates, []
@@ -264,7 +264,7 @@ def _choose_policies(replay: Replay, plan_config: PlanConfig) -> tuple[list[Poli
 
 
 def _distinct_policies(replay: Replay, plan_config: PlanConfig) -> list[Policy]:
-    """Return every policy that differs from never, and from a cheaper one, in this replay."""
+    """Return the policies to try, without any that would repeat another in this replay."""
     actions: list[Action] = ["update"] if replay.model.method.can_update else []
     if replay.start >= constants.MIN_HISTORY_SHARE * replay.model.history.documents:
         actions.append("retrain")
@@ -348,7 +348,7 @@ def _stretch_gain(refreshed: Folds, never: Folds, metric: str) -> StretchGain:
 def _earlier_gains(
     backtester: Backtester, end: int, policy: Policy, threaded: bool
 ) -> list[StretchGain]:
-    """Replay one policy on the back-test's folds before row `end`, each from a model of its own.
+    """Replay one policy on each fold before row `end`, starting from a model of that fold's past.
 
     Drift comes in bursts, so the gain on one stretch says little about the next.
     """
@@ -391,8 +391,8 @@ def _test_age_and_history(
 ) -> tuple[Ageing, list[HistoryWindow]]:
     """At each checkpoint, fit fresh models on several amounts of the newest documents.
 
-    One has exactly as many as the first model. Its lead on that is the cost of age alone: with
-    shuffled dates, the two would be equally good.
+    One fresh model has exactly as many documents as the replay's first model. The difference
+    between those two is the cost of age alone: with shuffled dates, they would be equally good.
     """
     dataset, first_size = replay.dataset, replay.model.history.documents
     days, rows = dataset.days, np.arange(len(dataset))

@@ -27,7 +27,7 @@ Picking = Literal["all", "select", "random"]
 
 @dataclass(frozen=True)
 class Policy:
-    """A way of keeping a model up: an action at a regular interval, on some of the new labels."""
+    """An upkeep policy: an update or a retraining at a regular interval, with some new labels."""
 
     every: str
     interval: Duration
@@ -38,7 +38,7 @@ class Policy:
 
 @dataclass(frozen=True, eq=False)
 class Replay:
-    """A `dataset` whose rows from `start` on are tested, and a `model` of those known before."""
+    """A `dataset` whose rows from `start` on are tested, and a `model` of the earlier rows."""
 
     dataset: Dataset
     start: int
@@ -47,7 +47,7 @@ class Replay:
     gap: Duration | None
 
     def folds(self, interval: Duration) -> list[Fold]:
-        """Return a fold for each round. Its `train` is all that was labelled when it began."""
+        """Return a fold for each round. It trains on what was labelled when the round began."""
         return scheduled_folds(self.dataset.days, self.start, interval, self.gap)
 
     def batch_sizes(self, interval: Duration) -> Ints:
@@ -74,13 +74,13 @@ class Replay:
                 learned = np.concatenate([learned, labelled])
                 model = self._refresh(model, policy, labelled, is_random, learned)
             predictions.append(model.test(self.dataset.take(fold.test)))
-            # A batch is picked from when it is complete, which is a gap before its labels arrive.
+            # Rows are picked as soon as their batch is complete. Their labels arrive a gap later.
             while batches and batches[0][-1] <= rows[fold.test][-1]:
                 picked.append(self._pick(model, batches.popleft(), policy, random))
         return predictions
 
     def retrain(self, rows: Ints) -> Model:
-        """Return the model with its scorer fitted afresh on these rows, by the same recipe."""
+        """Return the model retrained on these rows, with the same method and settings."""
         fitted = fit_method(self.model.method, self.dataset.take(rows), self.context)
         return replace(
             self.model,
@@ -108,7 +108,7 @@ class Replay:
     def _pick(
         self, model: Model, batch: Ints, policy: Policy, random: np.random.Generator
     ) -> tuple[Ints, Mask]:
-        """Return the rows of the batch to label, in rising order, and which are random ones."""
+        """Return the rows of the batch to label, in rising order, and which are random picks."""
         if policy.budget is None or policy.budget >= len(batch):
             return batch, np.ones(len(batch), np.bool_)
         if policy.picking == "random":

@@ -10,6 +10,7 @@ from chronotext._data.periods import approximate_time
 from chronotext._evaluation.forecast import huber_mean
 from chronotext._evaluation.metrics import METRICS
 from chronotext._evaluation.predictions import recency_weights
+from chronotext._evaluation.scores import format_interval
 from chronotext._monitoring.plan.constants import MIN_GAIN
 from chronotext._utils.charts import BarChart, Chart, ChartedResult, LineChart, Point, ScatterChart
 from chronotext._utils.messages import command_name, format_points, option, pluralise
@@ -22,7 +23,7 @@ _SHARE_NAMES = {1 / 2: "half", 1 / 4: "quarter"}
 
 @dataclass(frozen=True)
 class PolicyScore:
-    """What one way of keeping the model up cost and scored in the replay."""
+    """The cost and the score of one upkeep policy in the replay."""
 
     name: str
     """The policy in words."""
@@ -31,15 +32,14 @@ class PolicyScore:
     action: str | None
     """Whether each round updates the model, or trains it again on all that is labelled."""
     labels: int | None
-    """The most documents that are labelled in each round. None for all of them, and 0 for never."""
+    """The most documents that are labelled in each round. None means all, and 0 means never."""
     picked: str | None
-    """How they are picked, if not all are labelled."""
+    """How the documents to label are picked. None if all are labelled."""
     rounds: int
     """How often the model was refreshed."""
     labels_spent: int
     labels_per_year: int
-    """The labels that the policy asks for over the replayed documents, and in a year at that
-    rate."""
+    """The number of labels that the policy needs in the whole replay, and per year."""
     score: float
     low: float
     high: float
@@ -47,7 +47,7 @@ class PolicyScore:
     gain: float
     gain_low: float
     gain_high: float
-    """The lead on never updating, and the ends of its paired 95 % interval."""
+    """The gain over never updating, and the ends of its paired 95 % interval."""
     near_best: bool
     """Whether the score is within noise of the best policy's."""
 
@@ -55,7 +55,7 @@ class PolicyScore:
 @json_keys("significant")
 @dataclass(frozen=True)
 class Ageing:
-    """Why a fresh model beats an old one: its documents are newer, and they are more."""
+    """What a fresh model gains from newer documents, and what it gains from having more."""
 
     per_year: float
     low: float
@@ -67,13 +67,13 @@ class Ageing:
     loss: float
     loss_low: float
     loss_high: float
-    """Its score below fresh models of exactly as many documents, and the 95 % interval."""
+    """How much less the old model scored than equally large fresh models, with the interval."""
     more_documents: int
     """How many more documents there were to train the fresh models on, on average."""
     more_data_gain: float
     more_data_low: float
     more_data_high: float
-    """What training on those too added, and the 95 % interval."""
+    """The gain from those extra documents, and the ends of its 95 % interval."""
 
     @property
     def significant(self) -> bool:
@@ -83,7 +83,7 @@ class Ageing:
 
 @dataclass(frozen=True)
 class HistoryWindow:
-    """What training on only the newest documents gains on training on all."""
+    """The gain from training on only the newest documents instead of on all."""
 
     share: float
     """The share of the documents that is kept."""
@@ -97,11 +97,11 @@ class HistoryWindow:
 
 @dataclass(frozen=True)
 class StretchGain:
-    """What the recommended policy gained on never updating, in one stretch of history."""
+    """The gain of the recommended policy over never updating, in one stretch of history."""
 
     start: datetime.date
     end: datetime.date
-    """The stretch's first and last day. Its first model had learned what came before."""
+    """The stretch's first and last day. The replay began with a model of all earlier documents."""
     gain: float
     low: float
     high: float
@@ -143,9 +143,9 @@ class Plan(ChartedResult):
     policies: list[PolicyScore]
     """The policies that were replayed, cheapest first. The first is never updating."""
     recommended: PolicyScore
-    """The cheapest that holds `target`, or else that is within noise of the best."""
+    """The cheapest policy that holds `target`, or else the cheapest within noise of the best."""
     stretches: list[StretchGain]
-    """Its gain in each stretch that it was replayed on, oldest first. The last is that of
+    """The recommended policy's gain in each replay, oldest first. The last replay is the one in
     `policies`. Empty if the recommendation is never to update."""
     target: float | None
     """The score that was asked for."""
@@ -156,9 +156,9 @@ class Plan(ChartedResult):
 
     @property
     def expected_gain(self) -> float:
-        """What the recommended policy is expected to gain on never updating, in the next stretch.
+        """What the recommended policy is expected to gain over never updating, in the next stretch.
 
-        As in a forecast, the newer `stretches` count more, and one that is far off counts little.
+        As in a forecast, newer `stretches` count more, and an outlier counts little.
         """
         gains = np.array([stretch.gain for stretch in self.stretches] or [0.0])
         return huber_mean(gains, recency_weights(len(gains)))
@@ -199,17 +199,16 @@ class Plan(ChartedResult):
             if self.target_met:
                 reason = f"it held {self.target:g} without any update, scoring {policy.score:.3f}"
             return f"{advice}Leave the model as it is: in a replay of the last {span}, {reason}."
-        verb = f"{policy.action} the model"
+        steps = _describe_steps(policy)
         if self.ageing.significant or self.target_met:
-            verb = verb.capitalize()
+            advice += f"{steps[0].upper()}{steps[1:]}."
         else:
-            advice += "Age alone gives no clear reason to act. To raise the score, "
-        advice += f"{describe_policy(verb, policy.every, policy.labels, policy.picked)}."
+            advice += f"Age alone gives no clear reason to act. To raise the score, {steps}."
         if self.target_met:
             advice += f" That is the cheapest way to hold {self.target:g}."
         advice += (
             f" In a replay of the last {span}, that took {policy.labels_spent:,} labels and gained "
-            f"{_interval(policy.gain, policy.gain_low, policy.gain_high)} on never updating."
+            f"{_interval(policy.gain, policy.gain_low, policy.gain_high)} over never updating."
         )
         if len(self.stretches) > 1:
             gains = [100 * stretch.gain for stretch in self.stretches]
@@ -225,10 +224,10 @@ class Plan(ChartedResult):
         age = approximate_time(ageing.age_days)
         if ageing.significant:
             loss = _interval(ageing.loss, ageing.loss_low, ageing.loss_high)
-            return f"Lately, {age} of age cost {loss}, against a fresh model of as many documents."
+            return f"A model that is {age} old scores {loss} less than a new one."
         return (
-            f"No ageing shows: lately, {age} of age had no clear cost (between "
-            f"{100 * ageing.loss_low:z.1f} and {100 * ageing.loss_high:z.1f} points)."
+            f"A model that is {age} old is not clearly worse than a new one: it loses between "
+            f"{100 * ageing.loss_low:z.1f} and {100 * ageing.loss_high:z.1f} points."
         )
 
     def describe_ageing(self) -> str:
@@ -238,7 +237,7 @@ class Plan(ChartedResult):
         more = f"Having {pluralise(ageing.more_documents, 'more document')}"
         if ageing.more_data_low > 0:
             return f"{text} {more} adds {gain}."
-        return f"{text} {more} adds nothing clear: {gain}."
+        return f"{text} {more} makes no clear difference: {gain}."
 
     def history_advice(self) -> str:
         """Return whether to train on all the documents, with the evidence."""
@@ -248,7 +247,7 @@ class Plan(ChartedResult):
         if clear:
             return (
                 f"Train on only {part} ({option('since', str(window.since))}): that gained "
-                f"{_interval(window.gain, window.low, window.high)} on training on all."
+                f"{_interval(window.gain, window.low, window.high)} over training on all."
             )
         if window.high < 0:
             return (
@@ -260,11 +259,11 @@ class Plan(ChartedResult):
         """Return what was replayed, and what was not."""
         text = (
             f"Replayed {self.test_documents:,} documents from {self.test_start} to "
-            f"{self.test_end}, starting from a model of {self.train_documents:,} earlier ones."
+            f"{self.test_end}, starting from a model of {self.train_documents:,} earlier documents."
         )
         if self.gap:
             text += f" Labels arrived after {self.gap}."
-        text += " The intervals cover chance within that stretch; another may drift more or less."
+        text += " The intervals cover sampling noise only: the future may drift more or less."
         if self.skipped:
             text += (
                 f" To save time, {len(self.skipped)} of the policies were left out: "
@@ -278,14 +277,14 @@ class Plan(ChartedResult):
                 policy.name,
                 policy.labels_spent,
                 policy.score,
-                f"{policy.low:.3f} to {policy.high:.3f}",
+                format_interval(policy.low, policy.high),
                 policy.gain,
                 self._remark(policy),
             )
             for policy in self.policies
         ]
         columns = "policy", "labels", METRICS[self.metric], "95 % interval", "gain", ""
-        return Table("Ways of keeping the model up, cheapest first", columns, rows)
+        return Table("Upkeep policies, cheapest first", columns, rows)
 
     def stretch_table(self) -> Table:
         rows = [
@@ -337,8 +336,8 @@ class Plan(ChartedResult):
     def _stretch_chart(self) -> Chart:
         return BarChart(
             title="The gain in each replay",
-            caption="What the recommended policy gained on never updating, in each stretch of "
-            "history. Each began with a model of all the earlier documents.",
+            caption="What the recommended policy gained over never updating, in each stretch of "
+            "history. Each replay began with a model of all the earlier documents.",
             values={f"{each.start} to {each.end}": 100 * each.gain for each in self.stretches},
             baseline=[100 * self.expected_gain] * len(self.stretches),
             baseline_name="expected next time",
@@ -375,21 +374,29 @@ class Plan(ChartedResult):
                 100 * (ageing.loss_high - ageing.loss),
                 100 * (ageing.more_data_high - ageing.more_data_gain),
             ],
-            baseline_name="the reach of chance (95 %)",
+            baseline_name="95 % margin of error",
             x_title=f"points of {METRICS[self.metric]}",
             number_format=".1f",
         )
 
 
-def describe_policy(verb: str, every: str, labels: int | None, picked: str | None) -> str:
-    """Return a policy in words.
+def describe_policy(action: str, every: str, labels: int | None, picked: str | None) -> str:
+    """Return a policy's name.
 
     >>> describe_policy("update", "month", 50, "random")
     'update every month with 50 labels picked at random'
     """
     if labels is None:
-        return f"{verb} every {every} with all new labels"
-    return f"{verb} every {every} with {pluralise(labels, 'label')} {_PICKINGS[picked]}"
+        return f"{action} every {every} with all new labels"
+    return f"{action} every {every} with {pluralise(labels, 'label')} {_PICKINGS[picked]}"
+
+
+def _describe_steps(policy: PolicyScore) -> str:
+    """Return what a person has to do to follow a policy, as a clause."""
+    documents = "the new documents"
+    if policy.labels is not None:
+        documents = f"{pluralise(policy.labels, 'new document')} {_PICKINGS[policy.picked]}"
+    return f"every {policy.every}, label {documents}, and {policy.action} the model with them"
 
 
 def _interval(value: float, low: float, high: float) -> str:
