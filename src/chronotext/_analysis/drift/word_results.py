@@ -182,7 +182,7 @@ class LabelWords:
             )
         if self.trends is None:
             reason = f"that takes two periods with {MIN_LABELLED_PERIOD_SIZE} of its documents"
-            return [*sections, f"Rising and falling words are not shown: {reason}."]
+            return [*sections, f"No rising or falling words can be sought: {reason}."]
         return [*sections, *self.trends.sections()]
 
 
