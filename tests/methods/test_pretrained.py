@@ -109,8 +109,7 @@ def test_a_blend_knows_what_either_member_knows_and_can_be_kept_up(tiny, several
     model = Classifier("blend", settings=QUICK, encoder=tiny).fit(past)
     assert Classifier("plain").fit(past).score(future) + 0.05 < model.score(future) > 0.9
     assert model.explain(["note bterm"])[0][0][0] == "bterm"
-    with pytest.warns(match="already learned the text"):
-        model.partial_fit(future)
+    assert model.partial_fit(future).info().updates[-1].known_texts > 0
     model.save(tmp_path / "model")
     loaded = chronotext.load(tmp_path / "model")
     np.testing.assert_array_equal(loaded.predict_proba(past), model.predict_proba(past))

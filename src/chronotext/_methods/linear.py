@@ -82,7 +82,6 @@ class LinearScorer(Scorer):
 class LinearMethod(Method):
     """A method whose scorer is a `LinearScorer`."""
 
-    uses_weights = True
     weights_class: ClassVar[type[Weights]] = Weights
 
     features: str = "words+pairs"

@@ -21,6 +21,7 @@ from chronotext._utils.serialisation import State
 class Lr(LinearMethod):
     """Logistic regression on the features of Huang and Paul (2019), by default as TF-IDF."""
 
+    uses_weights = True
     presets: ClassVar[Presets] = {
         "authors": {"solver": "sgd", "raw_counts": True, "balanced": True, "tune_rule": False}
     }

@@ -21,6 +21,7 @@ _MIN_EPOCHS, _MAX_EPOCHS, _STEPS = 2, 30, 12_000
 
 @dataclass(frozen=True)
 class Plain(LinearMethod):
+    uses_weights = True
     can_update = True
     can_add_vectors = True
 

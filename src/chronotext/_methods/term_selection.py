@@ -17,6 +17,8 @@ from chronotext._utils.arrays import Floats, gather_rows
 class TermSelectionMethod(LinearMethod):
     """A linear method on selected terms. The defaults are the paper's."""
 
+    uses_weights = True
+
     features: str = "words"
     min_df: int = 2  # documents that must hold a term; `MIN_DF` applies too
     min_tf: int = 3  # times that it must occur in all

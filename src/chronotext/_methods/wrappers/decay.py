@@ -24,7 +24,7 @@ class Decay(Wrapper):
     half_life: str = "backtest"  # or a time such as 2y, or never
 
     def __post_init__(self) -> None:
-        if not self.base.is_linear:
+        if not (self.base.is_linear and self.base.uses_weights):
             raise ChronotextError(
                 f"{setting('base')}: {name_of(self.base)} cannot weigh documents. "
                 "Pass a linear method, such as plain, winnow or bayes."
