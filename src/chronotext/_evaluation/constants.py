@@ -125,7 +125,9 @@ LOPSIDED_LABEL_WEIGHT = 40
 RARE_LABEL_ROWS = 30  # up to this many examples, a label's rows keep their whole weight
 
 # Updates that would harm the model.
-WRONG_LABEL_SHARE = 0.3  # the hypothesis that is tested against right labels
+# The two hypotheses: this share of the labels is wrong, or drift makes this share seem wrong. The
+# second was prompted by the future of douban_movies, where right batches were refused without it.
+WRONG_LABEL_SHARE, DRIFT_LABEL_SHARE = 0.3, 0.05
 # Summed over batches. From the first, a batch weighs little and does not measure. From the second,
 # it is refused, if it has the third alone.
 DOUBTFUL_LABEL_EVIDENCE, WRONG_LABEL_EVIDENCE, MIN_OWN_EVIDENCE = 5.0, 8.0, 1.0

@@ -26,6 +26,8 @@ def find_swapped(truth: Labels, predictions: Predictions, prior: Floats) -> dict
     from scipy.optimize import linear_sum_assignment
 
     counts = truth.counts()[: len(predictions.labels.names)]
+    if not counts.any():
+        return {}
     common = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), _LABELS_COMPARED)]
     has_label = _indicators(truth, common)
     logs = np.log(_probabilities(predictions, common) + _MIN_PROBABILITY)
@@ -42,7 +44,8 @@ def find_swapped(truth: Labels, predictions: Predictions, prior: Floats) -> dict
     swapped = {truth.names[common[i]]: truth.names[common[new[i]]] for i in old[is_shown]}
     # Labels that are simply wrong may fit another order better too, but never well.
     mended = truth.rename(swapped).reindex(truth.names)
-    return swapped if wrong_label_evidence(mended, predictions, prior, 1.0) < 0 else {}
+    logs = np.log(_odds_of_random_label(mended, predictions, prior))
+    return swapped if logs.clip(max=constants.MAX_ROW_EVIDENCE).sum() < 0 else {}
 
 
 def _gains(has_label: Mask, values: Floats) -> Floats:
@@ -93,12 +96,22 @@ def _spelled_alike(first: str, second: str) -> bool:
     return same_digits and similarity >= constants.MIN_SPELLING_SIMILARITY
 
 
-def wrong_label_evidence(
-    truth: Labels, predictions: Predictions, prior: Floats, wrong_share: float
-) -> float:
-    """Return the evidence that this share of the labels has nothing to do with the texts.
+def wrong_label_evidence(truth: Labels, predictions: Predictions, prior: Floats) -> float:
+    """Return the evidence that many labels are wrong, beyond what drift would explain."""
+    odds = _odds_of_random_label(truth, predictions, prior)
+    # A random label is sometimes the right one, so it takes more of them to make so many wrong.
+    wrong, drift = (
+        np.log1p(share * len(prior) / max(len(prior) - 1, 1) * (odds - 1))
+        for share in (constants.WRONG_LABEL_SHARE, constants.DRIFT_LABEL_SHARE)
+    )
+    is_known = truth.ids < len(prior)
+    return float(((wrong - drift) / truth.sizes[truth.row_indices[is_known]]).sum())
 
-    A wrong label is any of the model's alike, or another row's, with equal chance.
+
+def _odds_of_random_label(truth: Labels, predictions: Predictions, prior: Floats) -> Floats:
+    """Return how much likelier each of the known labels is at random than by its text.
+
+    A random label is any of the model's alike, or another row's, with equal chance.
     """
     is_known = truth.ids < len(prior)
     rows, ids = truth.row_indices[is_known], truth.ids[is_known]
@@ -108,8 +121,7 @@ def wrong_label_evidence(
         unlisted = np.broadcast_to(predictions.unlisted, len(truth))[rows] / support[rows].clip(1)
         if_right = np.where(if_right > 0, if_right, unlisted * prior[ids] / prior.sum())
     if_wrong = (1 / len(prior) + prior[ids] / prior.sum()) / 2
-    ratios = 1 - wrong_share + wrong_share * if_wrong / if_right.clip(1e-12)
-    return float((np.log(ratios).clip(max=constants.MAX_ROW_EVIDENCE) / truth.sizes[rows]).sum())
+    return np.asarray(if_wrong / if_right.clip(1e-12))
 
 
 def add_shift_evidence(

@@ -66,7 +66,7 @@ def refuse_wrong_labels(
     updates = [update for update in model.history.updates if update.documents]
     own = 0.0
     if not (batch.is_lopsided or batch.is_declared_wrong):
-        own = wrong_label_evidence(*batch.judged, model.prior, constants.WRONG_LABEL_SHARE)
+        own = wrong_label_evidence(*batch.judged, model.prior)
     evidence = max(own + (updates[-1].wrong_label_evidence if updates else 0), 0.0)
     if evidence < constants.DOUBTFUL_LABEL_EVIDENCE:
         return evidence
