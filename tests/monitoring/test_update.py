@@ -111,6 +111,23 @@ def test_the_undated_rows_of_a_batch_teach_too_but_do_not_measure(model, novel):
     assert model.score(novel[600:]) > 0.9
 
 
+@pytest.mark.parametrize("size", [10, 150])
+def test_a_first_batch_may_have_one_of_the_classes(past, future, tmp_path, size):
+    numbered = pl.col("label").replace_strict({"a": 1, "b": 2, "c": 3})
+    first, later = (
+        past.filter(label="a")[:size].with_columns(numbered),
+        future.with_columns(numbered),
+    )
+    model = Classifier().partial_fit(first["text"], first["label"], classes=[1, 2, 3])
+    assert (model.classes_.tolist(), model.forecast_) == ([1, 2, 3], None)
+    assert model.predict_proba(later["text"]).sum(1) == pytest.approx(1)
+    model.save(tmp_path / "m")
+    model = chronotext.load(tmp_path / "m")
+    for batch in later[:600].iter_slices(100):
+        model.partial_fit(batch["text"], batch["label"], classes=[1, 2, 3])
+    assert model.score(later["text"][600:], later["label"][600:]) > 0.85
+
+
 def test_partial_fit_starts_a_model_and_keeps_the_type_of_labels():
     model = Classifier("plain").partial_fit(["toner leaks", "wrong invoice"], [1, 2])
     model.partial_fit(["wifi drops", "wifi is slow"], [7, 7])

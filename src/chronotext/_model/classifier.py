@@ -27,10 +27,11 @@ from chronotext._model.label_encoder import LabelEncoder
 from chronotext._model.model import Model
 from chronotext._model.predict_data import predict_to_file
 from chronotext._model.prediction import ExtraColumns, PredictionSummary
+from chronotext._model.relabelling import with_expected_labels
 from chronotext._model.sharded import train_sharded
 from chronotext._model.training import train_model
 from chronotext._model.update_report import why_not_better
-from chronotext._model.updating import update_model
+from chronotext._model.updating import require_updatable, update_model
 from chronotext._model.versions import ModelFile, save_model
 from chronotext._utils.arrays import Array, Floats, Mask
 from chronotext._utils.errors import ChronotextError, warn
@@ -146,7 +147,19 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Classifier
             This classifier.
         """
-        config = self._config()
+        return self._fit(self._config(), X, y, dates, unlabelled, cluster, sample_weight, options)
+
+    def _fit(
+        self,
+        config: TrainConfig,
+        X: Documents,
+        y: Column | None,
+        dates: Column | None,
+        unlabelled: Documents | None,
+        cluster: "Client | str | None",
+        sample_weight: ArrayLike | None,
+        options: InputKeywords,
+    ) -> Self:
         with using_threads(self.threads), using_cluster(cluster):
             has_arrays = any(each is not None for each in (y, dates, sample_weight))
             is_path = isinstance(X, str | os.PathLike) and not has_arrays
@@ -163,6 +176,9 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 model = train_model(corpus, config)
             else:
                 model = train_sharded(corpus, corpus.read_options, config)
+        if {*config.classes} - {*model.labels}:
+            require_updatable(model)
+            model = with_expected_labels(model, config.classes)
         encoder = encoder or LabelEncoder()
         self._fitted = replace(model, label_encoder=encoder.fitting(model.labels))
         return self
@@ -194,7 +210,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         y : array-like, optional
             A label or a list of labels for each document, or an indicator matrix.
         classes : array-like, optional
-            Ignored: labels need not be known beforehand.
+            Labels to know from the first call on, which may then have only one. Later calls may
+            still bring others.
         dates : array-like, optional
             The date of each document.
         hand_picked : bool, default=False
@@ -223,7 +240,9 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             If learning the documents would harm the model. It then stays as it was.
         """
         if not self.__sklearn_is_fitted__():
-            return self.fit(X, y, dates, sample_weight=sample_weight, **options)
+            names = () if classes is None else LabelEncoder.encode(classes)[1].names
+            config = replace(self._config(), classes=names)
+            return self._fit(config, X, y, dates, None, None, sample_weight, options)
         model = self._fitted
         with using_threads(self.threads):
             corpus, encoder = as_corpus(X, y, dates, options, model.read_options, sample_weight)

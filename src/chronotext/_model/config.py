@@ -67,6 +67,7 @@ class TrainConfig:
     unlabelled: Corpus | None = None
     hierarchy: Hierarchy | None = None
     label_names: dict[str, list[str]] | None = None
+    classes: tuple[str, ...] = ()  # the labels that `partial_fit` is told to expect
 
     @classmethod
     def from_options(
@@ -198,10 +199,11 @@ class TrainConfig:
 
     def check_labels(self, corpus: Corpus) -> None:
         """Refuse labels that cannot be learned, or that the hierarchy lacks."""
-        check_labels(corpus)
-        doubt_missing_labels(corpus)
         labels, named = corpus.label_sets, dict(self._named_labels())
         used = [labels.names[label] for label in np.flatnonzero(labels.counts())]
+        if len(used) != 1 or len(self.classes) < 2:
+            check_labels(corpus)
+        doubt_missing_labels(corpus, self.classes)
         if self.hierarchy is not None:
             self.hierarchy.check(used, corpus.source)
         if self.label_names is not None and named.keys().isdisjoint(used):

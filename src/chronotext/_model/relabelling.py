@@ -1,12 +1,16 @@
 """A trained model with its labels renamed, merged, split, retired or added to."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from chronotext._data.label_map import LabelMap
 from chronotext._data.labels import Labels
+from chronotext._evaluation.calibration import Calibration
 from chronotext._evaluation.constants import MAX_SHIFT_EVIDENCE
+from chronotext._evaluation.record import Record
+from chronotext._evaluation.reference import ReferenceStats
 from chronotext._model.model import Model
 from chronotext._utils.arrays import Floats, Ints
 from chronotext._utils.errors import ChronotextError
@@ -51,6 +55,21 @@ def with_new_labels(old: Model, labels: Labels) -> Model:
     shares = labels.counts() / (old.history.documents + len(labels))
     shares[:known] = 0
     return replace(model, prior=_as_prior(np.maximum(model.prior, shares), model))
+
+
+def with_expected_labels(model: Model, classes: Sequence[str]) -> Model:
+    """Add the labels that later batches will bring. A back-test of one label has shown nothing."""
+    if len(model.labels) == 1:
+        why = "the documents have only one label. Add others"
+        model = replace(
+            model,
+            record=Record(),
+            calibration=Calibration(model.history.multi_label),
+            reference=ReferenceStats.untested(model.prior),
+            history=replace(model.history, forecast=None, why_no_forecast=why, routable_share=None),
+        )
+    names = tuple(dict.fromkeys([*model.labels, *classes]))
+    return _merge_labels(model, np.arange(len(model.labels)), names)
 
 
 def _merge_labels(model: Model, targets: Ints, names: tuple[str, ...]) -> Model:
