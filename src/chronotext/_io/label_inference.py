@@ -10,7 +10,7 @@ import polars as pl
 
 from chronotext._data.doubts import doubt
 from chronotext._data.read_options import NONE, ReadOptions, as_typed
-from chronotext._io.association import are_related
+from chronotext._io.association import Association
 from chronotext._io.column_inference import (
     UNNAMED_RANK,
     Names,
@@ -117,14 +117,15 @@ def _association_test(
 ) -> Callable[[ColumnProfile], bool]:
     """Return a test of whether the text predicts a column. With too few rows, all columns pass."""
 
+    sample = ColumnResolver(table.gather_every(max(len(table) // _TESTED_ROWS, 1)))
+    association = cache(lambda: Association(as_prose(sample.column(text[-1]))))
+
     @cache
     def follows_text(each: ColumnProfile) -> bool:
         if not text or len(table) < _MIN_ROWS_TO_TEST:
             return True
-        sample = ColumnResolver(table.gather_every(max(len(table) // _TESTED_ROWS, 1)))
         values = as_prose(sample.column(each.name))
-        values = values.fill_null("") if each in indicators else values
-        return are_related(as_prose(sample.column(text[-1])), values)
+        return association().predicts(values.fill_null("") if each in indicators else values)
 
     return follows_text
 
