@@ -64,7 +64,7 @@ def test_a_number_leaves_no_trace_in_the_weights():
 
 def test_no_piece_is_a_whole_word():
     """So every piece of a word is also a piece of some longer word."""
-    pieces = BLOCKS["pieces"].parts(StringArray.of(["qzx", "qza", "azx"]))
+    pieces = BLOCKS["hashed"].parts(StringArray.of(["qzx", "qza", "azx"]))
     own, *others = (set(pieces.take(pl.Series([row]).to_numpy()).ids) for row in range(3))
     assert own
     assert own <= set.union(*others)

@@ -16,13 +16,14 @@ from chronotext._features.counts import (
     count_skips,
     count_spans,
     count_words,
-    hashed_pieces,
+    cut_into_pieces,
+    hashed_ngrams,
     normalise_for_spans,
     stems,
 )
 from chronotext._features.dataset import DocumentStore
 from chronotext._features.strings import StringArray
-from chronotext._features.tokens import Tokens
+from chronotext._features.tokens import Tokens, is_punctuation
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.parallel import parallel_map
 
@@ -34,7 +35,7 @@ _STEM_LENGTH = 5
 _LEAD_TOKENS = 12
 _MIN_NGRAM, _MAX_NGRAM = 2, 5
 # Each bucket holds over a hundred possible n-grams of Latin letters, so it reveals no word.
-_MAX_PIECE, _PIECE_BUCKETS = 4, 4096
+_MAX_HASHED_NGRAM, _BUCKETS = 4, 4096
 # A block with this prefix uses lower case in place of full case folding.
 _LOWER_CASE = "lower:"
 
@@ -44,11 +45,12 @@ class Block:
     """One kind of term."""
 
     count: Callable[[Any], TermCounts]  # from the preprocessed texts
-    preprocess: Callable[[DocumentStore], object] = attrgetter("tokens")  # cached in the store
+    preprocess: Callable[[DocumentStore], Any] = attrgetter("tokens")  # cached in the store
     # For terms that are parts of words: the function that lists the parts of each word.
     parts: Callable[[StringArray], Tokens] | None = None
     hashed: bool = False  # Hashed terms reveal no word, so even rare ones are kept.
-    readable: bool = True  # Spans of bytes and an encoder's dimensions mean nothing to a person.
+    readable: bool = True  # Pieces, spans and an encoder's dimensions mean nothing to a person.
+    piece_count: int = 0  # for terms that are made of neighbouring pieces: of how many
 
 
 def _part_block(parts: Callable[[StringArray], Tokens], hashed: bool = False) -> Block:
@@ -56,6 +58,24 @@ def _part_block(parts: Callable[[StringArray], Tokens], hashed: bool = False) ->
         return count_parts(tokens, parts(tokens.vocabulary))
 
     return Block(count, parts=parts, hashed=hashed)
+
+
+def _word_units(store: DocumentStore) -> Tokens:
+    """Return the units that are not punctuation."""
+
+    def drop_punctuation() -> Tokens:
+        units = store.units
+        return units.filter(~is_punctuation(units.vocabulary)[units.ids])
+
+    return store.cached("word units", drop_punctuation)
+
+
+def _piece_block(count: Callable[[Tokens], TermCounts], piece_count: int = 1) -> Block:
+    def cut(store: DocumentStore) -> Tokens:
+        units = store.units
+        return store.cached("pieces", lambda: units.expand(cut_into_pieces(units.vocabulary)))
+
+    return Block(count, cut, readable=False, piece_count=piece_count)
 
 
 def _span_block(size: int, one_in: int = 1) -> Block:
@@ -106,14 +126,20 @@ class _BlockRegistry(dict[str, Block]):
         return _tagged_blocks(model)[block]
 
 
+_CHARS = _part_block(lambda words: character_ngrams(words, _MIN_NGRAM, _MAX_NGRAM))
 BLOCKS = _BlockRegistry(
+    units=Block(count_words, _word_units),
+    pieces=_piece_block(count_words),
+    piece_pairs=_piece_block(count_pairs, piece_count=2),
+    **{f"first{n}": _piece_block(partial(count_words, max_tokens=n)) for n in (8, 40)},
+    unit_chars=replace(_CHARS, preprocess=_word_units),
     words=Block(count_words),
     pairs=Block(count_pairs),
     stems=_part_block(lambda words: stems(words, _STEM_LENGTH)),
     lead=Block(lambda tokens: count_words(tokens, max_tokens=_LEAD_TOKENS)),
-    chars=_part_block(lambda words: character_ngrams(words, _MIN_NGRAM, _MAX_NGRAM)),
-    pieces=_part_block(
-        lambda words: hashed_pieces(words, _MIN_NGRAM, _MAX_PIECE, _PIECE_BUCKETS), hashed=True
+    chars=_CHARS,
+    hashed=_part_block(
+        lambda words: hashed_ngrams(words, _MIN_NGRAM, _MAX_HASHED_NGRAM, _BUCKETS), hashed=True
     ),
     skips=Block(count_skips),
     bytes4=_span_block(4),

@@ -1,4 +1,4 @@
-"""Term frequencies: of words, stems, character n-grams, bigrams, skip-grams and byte spans."""
+"""Term frequencies: of words and their parts, bigrams, skip-grams and byte spans."""
 
 import re
 from dataclasses import dataclass, field
@@ -12,6 +12,8 @@ from chronotext._utils.arrays import Bytes, CSRArrays, Floats, Ints, Mask, to_in
 from chronotext._utils.compiled import compiled
 from chronotext._utils.parallel import chunks, parallel_map
 
+# Chosen inside the training parts of the benchmark corpora. Saved models depend on this value.
+PIECE_LENGTH = 4
 _UNLIMITED = 1 << 40
 _TEXTS_PER_JOB = 2048
 _MAX_TF = 255  # A term frequency takes one byte.
@@ -80,6 +82,19 @@ def stems(words: StringArray, length: int) -> Tokens:
     return Tokens(distinct, np.arange(len(words) + 1), ids)
 
 
+def cut_into_pieces(words: StringArray) -> Tokens:
+    """Return each word's pieces: runs of `PIECE_LENGTH` characters from the left, and the rest.
+
+    >>> cut_into_pieces(StringArray.of(["vulnerable", "née"])).to_lists()
+    [['vuln', 'erab', 'le'], ['née']]
+    """
+    indptr = np.zeros(len(words) + 1, np.int64)
+    starts, ends = np.empty((2, int(words.lengths.sum()) // PIECE_LENGTH + len(words)), np.int64)
+    _find_pieces(words.arrays, indptr, starts, ends)
+    pieces, ids = StringArray(words.buffer, starts[: indptr[-1]], ends[: indptr[-1]]).distinct()
+    return Tokens(pieces, indptr, ids)
+
+
 def character_ngrams(words: StringArray, min_n: int, max_n: int) -> Tokens:
     """Return each word's character n-grams. A space marks the word's start and its end."""
     words = words.packed(padding=1)
@@ -90,34 +105,38 @@ def character_ngrams(words: StringArray, min_n: int, max_n: int) -> Tokens:
     return Tokens(ngrams, indptr, ids)
 
 
-def hashed_pieces(words: StringArray, min_n: int, max_n: int, bucket_count: int) -> Tokens:
+def hashed_ngrams(words: StringArray, min_n: int, max_n: int, bucket_count: int) -> Tokens:
     """Return the buckets that each word's character n-grams hash to, as strings of two bytes.
 
     A model must not reveal rare words or numbers. So an n-gram that holds the whole word is left
     out, and a word with a digit has no n-grams at all.
 
-    >>> pieces = hashed_pieces(StringArray.of(["a", "cat", "r2d2"]), 2, 4, 4096)
-    >>> np.diff(pieces.indptr).tolist()
+    >>> buckets = hashed_ngrams(StringArray.of(["a", "cat", "r2d2"]), 2, 4, 4096)
+    >>> np.diff(buckets.indptr).tolist()
     [0, 6, 0]
     """
     ngrams = character_ngrams(words, min_n, max_n)
     texts, counts = ngrams.vocabulary, np.diff(ngrams.indptr)
     spaces = (texts.buffer[[texts.starts, texts.ends - 1]] == ord(" ")).sum(0)
-    is_piece = (texts.lengths - spaces)[ngrams.ids] < np.repeat(words.lengths, counts)
+    is_part = (texts.lengths - spaces)[ngrams.ids] < np.repeat(words.lengths, counts)
     has_digit = np.array([bool(_DIGIT.search(word)) for word in words.to_list()], np.bool_)
-    kept = ngrams.filter(is_piece & ~np.repeat(has_digit, counts))
+    kept = ngrams.filter(is_part & ~np.repeat(has_digit, counts))
     buckets, ids = np.unique(texts.hashes() % bucket_count, return_inverse=True)
     names = StringArray.from_lengths(buckets.astype("<u2").view(np.uint8), np.full(len(buckets), 2))
     return Tokens(names, kept.indptr, ids.astype(np.int32)[kept.ids])
 
 
 def count_pairs(tokens: Tokens) -> TermCounts:
-    """Count bigrams. Listing all their keys first is much faster than `count_skips` would be."""
+    return count_words(list_pairs(tokens))
+
+
+def list_pairs(tokens: Tokens) -> Tokens:
+    """Return the bigrams. Listing all their keys first is much faster than `count_skips` is."""
     indptr = to_indptr(np.maximum(np.diff(tokens.indptr) - 1, 0))
     keys = np.empty(indptr[-1], np.int64)
     _pair_keys(tokens.indptr, tokens.ids, keys)
     keys, ids = _distinct_keys(keys)
-    return count_words(Tokens(_spell_pairs(tokens.vocabulary, keys, " "), indptr, ids))
+    return Tokens(_spell_pairs(tokens.vocabulary, keys, " "), indptr, ids)
 
 
 def count_skips(
@@ -333,6 +352,22 @@ def _truncate(words: RawStrings, length: int, new_ends: Ints) -> None:
             if position < ends[word]:
                 position = _next_character(text, position, ends[word])
         new_ends[word] = position
+
+
+@compiled
+def _find_pieces(words: RawStrings, indptr: Ints, starts: Ints, ends: Ints) -> None:
+    text, word_starts, word_ends = words
+    count = 0
+    for word in range(len(word_starts)):
+        position, end = word_starts[word], word_ends[word]
+        while position < end:
+            starts[count] = position
+            for _ in range(PIECE_LENGTH):
+                if position < end:
+                    position = _next_character(text, position, end)
+            ends[count] = position
+            count += 1
+        indptr[word + 1] = count
 
 
 @compiled

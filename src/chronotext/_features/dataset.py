@@ -47,6 +47,10 @@ class DocumentStore(Broadcast):
     def tokens(self) -> Tokens:
         return self.cached("tokens", lambda: tokenise(self.texts, self.folding))
 
+    @property
+    def units(self) -> Tokens:
+        return self.cached("units", lambda: tokenise(self.texts, self.folding, as_units=True))
+
     def with_folding(self, folding: Folding) -> "DocumentStore":
         """Return the same texts, for a model that folds their case in this way."""
         if folding == self.folding:

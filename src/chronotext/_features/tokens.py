@@ -27,7 +27,7 @@ _APOSTROPHE, _HASH, _HYPHEN, _NINE, _PLUS, _CAPITAL_A, _CAPITAL_Z = b"'#-9+AZ"
 _LOWER_CASE_BIT = 0x20
 
 # Each code point is classified when it is first met. Classifying them all would slow every start.
-_UNKNOWN, _SPACE, _LETTER, _MARK, _SYMBOL, _FLAG, _UNSPACED = range(7)
+_UNKNOWN, _SPACE, _LETTER, _MARK, _SYMBOL, _FLAG, _UNSPACED, _PUNCTUATION = range(8)
 _CLASSES = np.zeros(0x110000, np.uint8)
 
 _HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
@@ -82,6 +82,15 @@ class Tokens:
         indptr, positions = gather_rows(self.indptr, rows)
         return Tokens(self.vocabulary, indptr, self.ids[positions])
 
+    def expand(self, parts: "Tokens") -> "Tokens":
+        """Replace each token `t` by row `t` of `parts`."""
+        indptr = np.zeros_like(self.indptr)
+        ids = np.empty(
+            np.bincount(self.ids, minlength=len(parts)) @ np.diff(parts.indptr), np.int32
+        )
+        _expand(self.arrays, parts.arrays, (indptr, ids))
+        return Tokens(parts.vocabulary, indptr, ids)
+
     def filter(self, mask: Mask) -> "Tokens":
         """Keep the tokens that `mask` marks. It has an entry for each of `ids`."""
         return Tokens(self.vocabulary, to_indptr(mask.view(np.int8))[self.indptr], self.ids[mask])
@@ -91,18 +100,23 @@ class Tokens:
         return [words[start:end] for start, end in pairwise(self.indptr.tolist())]
 
 
-def tokenise(texts: pl.Series, folding: Folding = "full") -> Tokens:
+def tokenise(texts: pl.Series, folding: Folding = "full", as_units: bool = False) -> Tokens:
     """Split texts into tokens, numbered by first appearance on any number of threads.
+
+    Units are tokens that a regular expression can find, so an exported model needs no segmenter.
+    Each punctuation mark is a unit too, and so is each letter of a script without spaces.
 
     >>> tokenise(pl.Series(["Isn't C++ great? 👍🏽"])).to_lists()
     [["isn't", 'c++', 'great', '👍🏽']]
+    >>> tokenise(pl.Series(["Great, 好看!"]), as_units=True).to_lists()
+    [['great', ',', '好', '看', '!']]
     """
     if texts.estimated_size() < _BYTES_PER_JOB:
-        return _tokenise_chunk(texts, folding)
+        return _tokenise_chunk(texts, folding, as_units)
     offsets = to_indptr(texts.str.len_bytes().to_numpy().astype(np.int64))[:-1]
     cuts = np.flatnonzero(np.diff(offsets // _BYTES_PER_JOB)) + 1
     chunks = [texts[start:end] for start, end in pairwise([0, *cuts.tolist(), len(texts)])]
-    job = partial(_tokenise_chunk, folding=folding)
+    job = partial(_tokenise_chunk, folding=folding, as_units=as_units)
     return Tokens.concatenate(parallel_map(job, chunks, "Tokenising"))
 
 
@@ -142,23 +156,50 @@ def _nfkc(text: str) -> str:
     return unicodedata.normalize("NFC", unicodedata.normalize("NFKD", text))
 
 
-def normalise(text: str, folding: Folding = "full") -> tuple[str, bool]:
+def normalise(text: str, folding: Folding = "full", segment: bool = True) -> tuple[str, bool]:
     """Return the text in NFKC and without case, and whether its Chinese was cut into words."""
     text = fold_case(text) if folding == "full" else _nfkc(text).lower()
     text = _INVISIBLE.sub("", text).replace("’", "'")
-    if not _HAN_RUN.search(text) or _ANY_KANA.search(text):
+    if not segment or not _HAN_RUN.search(text) or _ANY_KANA.search(text):
         return text, False
     import rjieba
 
     return _HAN_RUN.sub(lambda run: f" {' '.join(rjieba.cut(run[0]))} ", text), True
 
 
-def _tokenise_chunk(texts: pl.Series, folding: Folding) -> Tokens:
+def join_unspaced(pair: str) -> str:
+    """Remove the space from a pair of units, if both are of a script without spaces.
+
+    >>> join_unspaced("好 看"), join_unspaced("好 ok")
+    ('好看', '好 ok')
+    """
+    units = pair.split(" ")
+    return "".join(units) if all(map(_UNSPACED_LETTER.match, units)) else pair
+
+
+def is_punctuation(units: StringArray) -> Mask:
+    """Return whether each of the units that `tokenise` has found is a punctuation mark."""
+    return _first_classes(units) == _PUNCTUATION  # type: ignore[no-any-return]
+
+
+def is_unspaced(units: StringArray) -> Mask:
+    """Return whether each of the units begins with a letter of a script without spaces."""
+    return _first_classes(units) == _UNSPACED  # type: ignore[no-any-return]
+
+
+def _first_classes(units: StringArray) -> Bytes:
+    code_points = np.empty(len(units), np.int64)
+    _first_code_points(units.arrays, code_points)
+    _classify(np.unique(code_points[_CLASSES[code_points] == _UNKNOWN]))
+    return _CLASSES[code_points]
+
+
+def _tokenise_chunk(texts: pl.Series, folding: Folding, as_units: bool) -> Tokens:
     encoded: list[bytes] = texts.cast(pl.Binary).to_list()
     segmented = np.zeros(len(encoded), np.bool_)
     for row, text in enumerate(encoded):
         if not text.isascii():
-            normalised, segmented[row] = normalise(text.decode(), folding)
+            normalised, segmented[row] = normalise(text.decode(), folding, not as_units)
             encoded[row] = normalised.encode()
     documents = StringArray.of_bytes(encoded)
     buffer = documents.buffer
@@ -167,7 +208,7 @@ def _tokenise_chunk(texts: pl.Series, folding: Folding) -> Tokens:
         unknown = starts  # Scratch space, until the tokens' starts are written.
         _classify(np.unique(unknown[: _find_unclassified(buffer, _CLASSES, unknown)]))
     indptr = np.zeros(len(documents) + 1, np.int64)
-    _find_tokens(documents.arrays, segmented, _CLASSES, indptr, starts, ends)
+    _find_tokens(documents.arrays, segmented, as_units, _CLASSES, indptr, starts, ends)
     vocabulary, ids = StringArray(buffer, starts[: indptr[-1]], ends[: indptr[-1]]).distinct()
     return Tokens(vocabulary.packed(), indptr, ids)
 
@@ -189,13 +230,25 @@ def _character_class(character: str) -> int:
         return _UNSPACED
     if category[0] in "LN" or character == "_":
         return _LETTER
-    # Unassigned code points are mostly new emoji. Punctuation separates tokens, like a space.
+    # Unassigned code points are mostly new emoji.
     if category in ("Sc", "So", "Cn", "Co") or (category == "Sm" and not character.isascii()):
         return _SYMBOL
-    return _SPACE
+    return _PUNCTUATION if category[0] in "PS" else _SPACE
 
 
 _classify(np.arange(128))
+
+
+@compiled
+def _expand(tokens: TokenArrays, parts: TokenArrays, expanded: TokenArrays) -> None:
+    (indptr, ids), (part_indptr, part_ids), (new_indptr, new_ids) = tokens, parts, expanded
+    count = 0
+    for row in range(len(indptr) - 1):
+        for token in ids[indptr[row] : indptr[row + 1]]:
+            for position in range(part_indptr[token], part_indptr[token + 1]):
+                new_ids[count] = part_ids[position]
+                count += 1
+        new_indptr[row + 1] = count
 
 
 @compiled
@@ -209,6 +262,13 @@ def _decode(text: Bytes, position: int) -> tuple[int, int]:
     for offset in range(1, length):
         code_point = code_point << 6 | text[position + offset] & 0x3F
     return code_point, position + length  # type: ignore[return-value]
+
+
+@compiled
+def _first_code_points(strings: RawStrings, code_points: Ints) -> None:
+    text, starts, _ = strings
+    for index, start in enumerate(starts):
+        code_points[index] = _decode(text, start)[0]
 
 
 @compiled
@@ -279,7 +339,13 @@ def _is_han(code_point: int, kind: int) -> bool:
 
 @compiled
 def _find_tokens(
-    texts: RawStrings, segmented: Mask, classes: Bytes, indptr: Ints, starts: Ints, ends: Ints
+    texts: RawStrings,
+    segmented: Mask,
+    as_units: bool,
+    classes: Bytes,
+    indptr: Ints,
+    starts: Ints,
+    ends: Ints,
 ) -> None:
     """Write the tokens' bounds to `starts` and `ends`, and the documents' to `indptr`."""
     text, text_starts, text_ends = texts
@@ -289,15 +355,17 @@ def _find_tokens(
         while position < end:
             code_point, after = _decode(text, position)
             kind = classes[code_point]
-            if kind == _SPACE or kind == _MARK:
+            if kind == _SPACE or kind == _MARK or (kind == _PUNCTUATION and not as_units):
                 position = after
                 continue
-            if kind == _LETTER or (segmented[row] and _is_han(code_point, kind)):
+            if kind == _PUNCTUATION:
+                token_end = after
+            elif kind == _LETTER or (segmented[row] and _is_han(code_point, kind)):
                 after = token_end = _word_end(text, position, end, classes, segmented[row])
             else:
                 after = token_end = _grapheme_end(text, position, end, classes)
                 # Scripts without spaces give overlapping pairs of characters.
-                may_pair = kind == _UNSPACED and after < end
+                may_pair = kind == _UNSPACED and after < end and not as_units
                 if may_pair and classes[_decode(text, after)[0]] == _UNSPACED:
                     token_end = _grapheme_end(text, after, end, classes)
             if count == 0 or token_end > ends[count - 1]:

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from chronotext._features.dataset import Dataset
 from chronotext._methods.base import AnyMethod, Method, Search
 from chronotext._methods.layered import Layered
-from chronotext._methods.linear import FEW_DOCUMENTS, PIECES, has_mostly_rare_words
+from chronotext._methods.linear import FEW_DOCUMENTS, HASHED, has_mostly_rare_words
 from chronotext._methods.plain import Plain
 from chronotext._methods.shortlist import Shortlist, has_many_labels
 from chronotext._solvers.lanes import LANES
@@ -54,7 +54,7 @@ _SHORTLIST_CHANGES: tuple[dict[str, Any], ...] = (
 # With few documents, few words recur and rare labels are outvoted, so parts of words and full
 # class weights do better. Chosen on samples inside the training parts of the benchmark corpora.
 _FOR_FEW_DOCUMENTS = Plain(
-    features=f"words,stems,chars*1.4,lead*0.4,{PIECES}", c=1.0, emphasis=0.5, balance=1.0
+    features=f"words,stems,chars*1.4,lead*0.4,{HASHED}", c=1.0, emphasis=0.5, balance=1.0
 )
 _FEW_DOCUMENTS_MIN_Z = 2.0  # A back-test of a few dozen rows often favours the worse candidate.
 
@@ -116,7 +116,7 @@ class Auto(Plain):
         else:
             recipe = _with_layers(Plain(**Auto().plain_settings()))
         if has_mostly_rare_words(dataset):
-            recipe = replace(recipe, features=f"{recipe.features},{PIECES}")
+            recipe = replace(recipe, features=f"{recipe.features},{HASHED}")
         if not search.is_sample:
             recipe = replace(recipe, features=recipe.features + self._span_features(dataset))
         return replace(recipe if search.by_date else without_layers(recipe), **self._pinned())

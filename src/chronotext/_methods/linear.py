@@ -10,8 +10,9 @@ from chronotext._data.labels import Labels
 from chronotext._evaluation.score_matrix import ScoreMatrix
 from chronotext._features.blocks import BLOCKS, block_names, parse_features
 from chronotext._features.dataset import Dataset
-from chronotext._features.explanation import rank_words
+from chronotext._features.explanation import explainable, rank_words
 from chronotext._features.space import FeatureSpace
+from chronotext._features.tokens import join_unspaced
 from chronotext._features.vocabulary import MIN_DF, Vocabulary
 from chronotext._methods.base import FitContext, Method, Scorer, WeightedTerms
 from chronotext._solvers.neighbours import keep_largest
@@ -22,10 +23,10 @@ from chronotext._utils.serialisation import State
 _MAX_WEIGHTS = 7_000_000
 _FEATURES_PER_EXPLANATION = 40
 
-# With few documents, hashed pieces of words stand in for the rare words that no model keeps.
+# With few documents, hashed parts of words stand in for the rare words that no model keeps.
 FEW_DOCUMENTS = 1000
-PIECES = "pieces*1.7"  # Chosen on samples inside the training parts of the benchmark corpora.
-_MAX_RARE_SHARE = 0.5  # Set by hand. Above this share of rare words, pieces are added.
+HASHED = "hashed*1.7"  # Chosen on samples inside the training parts of the benchmark corpora.
+_MAX_RARE_SHARE = 0.5  # Set by hand. Above this share of rare words, they are added.
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,25 +56,26 @@ class LinearScorer(Scorer):
     def explain(self, documents: Dataset, labels: Labels, count: int) -> list[WeightedTerms]:
         matrix = self.space.transform(documents)
         contributions = matrix.data * self.weights.contributions(matrix, labels.indptr, labels.ids)
-        contributions *= self.space.readable[matrix.indices]
+        contributions *= explainable(self.space)[matrix.indices]
         contributions *= self.space.has_known_terms(documents)[matrix.row_indices]
         largest = keep_largest(replace(matrix, data=contributions), _FEATURES_PER_EXPLANATION)
-        return rank_words(
-            largest.filter_entries(largest.data != 0), self.space, documents.tokens, count
-        )
+        return rank_words(largest.filter_entries(largest.data != 0), self.space, documents, count)
 
     def top_terms(self, label: int, count: int) -> WeightedTerms:
         columns, weights = self.weights.of_label(label)
         # By weight alone, the list would hold only rare terms, each fitted to one odd document.
         reach = self.space.term_weights[columns] * self.space.frequencies[columns] ** 0.25
-        importances = weights * reach * self.space.readable[columns]
+        importances = weights * reach * explainable(self.space)[columns]
         top: dict[str, float] = {}
         for entry in np.argsort(-importances, kind="stable"):
             if len(top) == count or importances[entry] <= 0:
                 break
             block, term = self.space.term(columns[entry])
             kind = BLOCKS[block]
-            if not kind.parts or (len(self.space.vocabularies) == 1 and not kind.hashed):
+            if kind.piece_count:  # Two letters of a script without spaces often form a word.
+                if (joined := join_unspaced(term)) != term:
+                    top.setdefault(joined, float(importances[entry]))
+            elif not kind.parts or (len(self.space.vocabularies) == 1 and not kind.hashed):
                 top.setdefault(term, float(importances[entry]))
         return list(top.items())
 
@@ -104,14 +106,14 @@ class LinearMethod(Method):
         return any(block.startswith("encoder:") for block in block_names(self.features))
 
     def fit_space(self, dataset: Dataset) -> FeatureSpace:
-        """Fit the features. Where most words are rare, the default features gain `PIECES`.
+        """Fit the features. Where most words are rare, the default features gain `HASHED`.
 
-        The pieces then come first, since the first block decides whether a text can be read.
+        That block then comes first, since the first block decides whether a text can be read.
         """
         groups = self.features.split(",")
         are_default = self.features.partition(",encoder:")[0] == type(self).features
-        if (are_default or PIECES in groups) and has_mostly_rare_words(dataset):
-            groups = [PIECES, *(group for group in groups if group != PIECES)]
+        if (are_default or HASHED in groups) and has_mostly_rare_words(dataset):
+            groups = [HASHED, *(group for group in groups if group != HASHED)]
         return FeatureSpace.fit(",".join(groups), dataset)
 
 
