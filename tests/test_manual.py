@@ -136,7 +136,7 @@ def test_it_builds_with_mkdocs(tmp_path):
     reference = (tmp_path / "api/index.html").read_text()
     for name in chronotext.__all__:
         assert f">{name}</h3>" in reference
-    assert "The column that holds its confidence" in reference
+    assert "The column that holds the other classifier" in reference
     assert "The number of threads." in reference
 
 

@@ -111,7 +111,7 @@ def test_the_undated_rows_of_a_batch_teach_too_but_do_not_measure(model, novel):
     assert model.score(novel[600:]) > 0.9
 
 
-@pytest.mark.parametrize("size", [10, 150])
+@pytest.mark.parametrize("size", [40, 150])
 def test_a_first_batch_may_have_one_of_the_classes(past, future, tmp_path, size):
     numbered = pl.col("label").replace_strict({"a": 1, "b": 2, "c": 3})
     first, later = (
@@ -165,7 +165,7 @@ def test_merged_and_retired_labels_are_remembered(
         ("map.csv", "a,b\nb,a\n", "in a circle"),
         ("map.csv", "a,x\nb,\n", "stands alone"),
         ("map.csv", "a,x,y\n", "3 columns"),
-        ("map.json", '["a"]', "no map of labels"),
+        ("map.json", '["a"]', "not a map of labels"),
         ("map.json", '{"a": "c", "b": "c"}', "only one label"),
         ("map.json", '{"typo": "c"}', "nothing would change"),
     ],

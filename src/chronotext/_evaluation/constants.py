@@ -125,9 +125,10 @@ LOPSIDED_LABEL_WEIGHT = 40
 RARE_LABEL_ROWS = 30  # up to this many examples, a label's rows keep their whole weight
 
 # Updates that would harm the model.
-# The two hypotheses: this share of the labels is wrong, or drift makes this share seem wrong. The
-# second was prompted by the future of douban_movies, where right batches were refused without it.
-WRONG_LABEL_SHARE, DRIFT_LABEL_SHARE = 0.3, 0.05
+WRONG_LABEL_SHARE = 0.3  # the hypothesis that is tested against drift
+# Drift may make this share of the labels seem wrong, and move each label's log-odds with this
+# standard deviation, up to this limit. The future of douban_movies prompted these allowances.
+DRIFT_LABEL_SHARE, LABEL_SHIFT_DEVIATION, MAX_LABEL_SHIFT = 0.04, 0.15, 0.3
 # Summed over batches. From the first, a batch weighs little and does not measure. From the second,
 # it is refused, if it has the third alone.
 DOUBTFUL_LABEL_EVIDENCE, WRONG_LABEL_EVIDENCE, MIN_OWN_EVIDENCE = 5.0, 8.0, 1.0

@@ -98,6 +98,8 @@ def _spelled_alike(first: str, second: str) -> bool:
 
 def wrong_label_evidence(truth: Labels, predictions: Predictions, prior: Floats) -> float:
     """Return the evidence that many labels are wrong, beyond what drift would explain."""
+    if not len(truth):
+        return 0.0
     odds = _odds_of_random_label(truth, predictions, prior)
     # A random label is sometimes the right one, so it takes more of them to make so many wrong.
     wrong, drift = (
@@ -105,7 +107,20 @@ def wrong_label_evidence(truth: Labels, predictions: Predictions, prior: Floats)
         for share in (constants.WRONG_LABEL_SHARE, constants.DRIFT_LABEL_SHARE)
     )
     is_known = truth.ids < len(prior)
-    return float(((wrong - drift) / truth.sizes[truth.row_indices[is_known]]).sum())
+    evidence = ((wrong - drift) / truth.sizes[truth.row_indices[is_known]]).sum()
+    return float(evidence - _label_shift_evidence(truth, predictions))
+
+
+def _label_shift_evidence(truth: Labels, predictions: Predictions) -> float:
+    """Return how much likelier the labels become if their shares may have moved a little.
+
+    This is one Newton step for each label's log-odds, under a normal prior.
+    """
+    expected = predictions.expected_support
+    excess = truth.counts()[: len(expected)] - expected
+    curvature = expected + constants.LABEL_SHIFT_DEVIATION**-2
+    steps = (excess / curvature).clip(-constants.MAX_LABEL_SHIFT, constants.MAX_LABEL_SHIFT)
+    return float((steps * excess - steps**2 * curvature / 2).sum() / truth.sizes.mean().clip(1))
 
 
 def _odds_of_random_label(truth: Labels, predictions: Predictions, prior: Floats) -> Floats:
