@@ -1,16 +1,19 @@
 """The words of a model's training documents, whichever features its method uses."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from heapq import nsmallest
 from typing import Annotated
 
 import numpy as np
+import polars as pl
 
 from chronotext._data.splits import newest_rows
 from chronotext._features.blocks import in_lower_case, term_counts
 from chronotext._features.dataset import Dataset
 from chronotext._features.strings import StringArray
+from chronotext._features.tokens import tokenise
 from chronotext._features.vocabulary import MIN_DF, Vocabulary
 from chronotext._utils.arrays import CSRMatrix, Floats, Ints, Mask, interpolate, to_indptr
 from chronotext._utils.serialisation import Stored, Within, check_stored, json_keys
@@ -73,10 +76,12 @@ class Lexicon(Stored):
     words: Vocabulary
     # The share of unseen words in one more document like the newest.
     oov_rate: Annotated[float, Within(0, 1)]
+    routes_by_units: bool = False  # False in files of formats 1 and 2: see `for_routing`
 
     @classmethod
     def empty(cls) -> "Lexicon":
-        return cls(Vocabulary(LEXICON_BLOCK, StringArray.of([]), np.zeros(0, np.int32)), 0.0)
+        words = Vocabulary(LEXICON_BLOCK, StringArray.of([]), np.zeros(0, np.int32))
+        return cls(words, 0.0, routes_by_units=True)
 
     @classmethod
     def fit(cls, documents: Dataset) -> "Lexicon":
@@ -106,7 +111,19 @@ class Lexicon(Stored):
         oov_rate = interpolate(self.oov_rate, oov_count / max(word_count, 1), weight)
         words, _ = self.words.extend(new_words)
         # Saving the words in order of first appearance could reveal training text.
-        return Lexicon(words.take(words.terms.argsort()), float(oov_rate))
+        return replace(self, words=words.take(words.terms.argsort()), oov_rate=float(oov_rate))
+
+    @cached_property
+    def for_routing(self) -> "Lexicon":
+        """The lexicon with scripts without spaces cut into characters, each with a frequency of 1.
+
+        An exported model has no Chinese segmenter, and must find the same texts unfamiliar.
+        """
+        if not self.routes_by_units:
+            return self
+        units = tokenise(pl.Series(self.words.terms.to_list(), dtype=pl.String), as_units=True)
+        frequencies = np.ones(len(units.vocabulary), np.int32)
+        return replace(self, words=Vocabulary("units", units.vocabulary, frequencies))
 
     def occurrences(self, documents: Dataset) -> WordOccurrences:
         counts = term_counts(documents.store, self.words.block)

@@ -164,7 +164,7 @@ class Model(Stored):
 
     def oov_shares(self, documents: Dataset) -> Floats:
         """Return the share of each document's words that are unknown; 1 if it has no word."""
-        occurrences = self.lexicon.occurrences(documents)
+        occurrences = self.lexicon.for_routing.occurrences(documents)
         matrix = occurrences.matrix
         unknown = np.bincount(
             matrix.row_indices, occurrences.train_df[matrix.indices] == 0, len(documents)
