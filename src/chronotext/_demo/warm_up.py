@@ -18,7 +18,7 @@ from chronotext._utils.progress import Listener, listening, task
 from chronotext._utils.results import Result, Section
 
 _DOCUMENTS, _LABELS_PER_QUEUE = 400, 5
-_EVERY_BLOCK = "words+pairs,stems,lead,chars,skips,bytes4"
+_EVERY_BLOCK = "units,pieces,piece_pairs,words+pairs,stems,lead,chars,skips,bytes4"
 _CONFIGS = (
     TrainConfig("layered", settings={"features": _EVERY_BLOCK, "emphasis": 0.4}),
     TrainConfig("winnow"),
