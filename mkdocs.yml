@@ -28,6 +28,7 @@ nav:
       - plan.md
       - upkeep.md
       - serving.md
+      - export.md
       - scaling.md
   - The two studies:
       - neural.md

@@ -21,6 +21,7 @@ from ._api.analysis import embed as embed
 from ._api.analysis import inspect as inspect
 from ._api.analysis import profiles as profiles
 from ._api.analysis import report as report
+from ._api.exporting import export as export
 from ._api.models import compile as compile
 from ._api.models import evaluate as evaluate
 from ._api.models import info as info
@@ -36,6 +37,7 @@ from ._data.corpus import Corpus as Corpus
 from ._demo.demo import Demo as Demo
 from ._demo.warm_up import Compilation as Compilation
 from ._evaluation.forecast import Forecast as Forecast
+from ._export.result import Export as Export
 from ._io.read import read as read
 from ._model.classifier import Classifier as Classifier
 from ._model.classifier import load as load

@@ -74,6 +74,7 @@ FLAGS = {
     "encoding": Flag("NAME"),
     "every": Flag("LENGTHS"),
     "exclude": Flag("LABEL", list[str]),
+    "export.output": Flag("DIR", names=_OUTPUT, required=True),
     "fail_on": Flag("VERDICT"),
     "gap": Flag("LENGTH"),
     "header_row": Flag("N", int),

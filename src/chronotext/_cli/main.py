@@ -43,6 +43,7 @@ COMMANDS = (
     "update",
     "rollback",
     "serve",
+    "export",
     "compile",
 )
 

@@ -1,0 +1,58 @@
+"""The exported folder: the graph, its tokenisers, and the programs that run them."""
+
+from pathlib import Path
+
+import numpy as np
+from onnx import TensorProto, helper
+
+from chronotext._evaluation.routing import MinPrecision
+from chronotext._export import decision
+from chronotext._export.graph import Graph
+from chronotext._export.result import Export
+from chronotext._export.scores import can_export, scores
+from chronotext._model.model import Model
+from chronotext._model.prediction import ExtraColumns
+from chronotext._utils.errors import ChronotextError
+from chronotext._utils.files import atomic_write, write_errors
+from chronotext._utils.messages import option, setting
+
+_PROGRAMS = "predict.py", "predict.mjs"
+
+
+def write_folder(
+    model: Model, folder: Path, min_precision: MinPrecision | None, per_label: bool
+) -> Export:
+    """Write the model's files into `folder`, and replace those of an earlier export."""
+    graph = _build_graph(model, min_precision, per_label)
+    files = {f"{name}.tokenizer.json": text.encode() for name, text in graph.tokenizers.items()}
+    files |= {
+        name: Path(__file__).with_name("programs").joinpath(name).read_bytes() for name in _PROGRAMS
+    }
+    files["model.onnx"] = graph.model.SerializeToString()
+    with write_errors(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        with atomic_write(folder / name) as file:
+            file.write(content)
+    return Export(str(folder), model.id, sorted(files), sum(map(len, files.values())))
+
+
+def _build_graph(model: Model, min_precision: MinPrecision | None, per_label: bool) -> Graph:
+    can_route = min_precision is None or model.lexicon.routes_by_units
+    if model.levels or not can_route or not can_export(model.scorer):
+        raise ChronotextError(
+            "This model cannot be exported: only linear models of word pieces and quantised "
+            "fine-tuned ones can, with no hierarchy or other evidence. Train a new one with only "
+            f"{option('method', 'plain')} and {setting('features')}=units,pieces,piece_pairs."
+        )
+    router = ExtraColumns.for_model(model, min_precision=min_precision, per_label=per_label).router
+    graph = Graph()
+    prediction = decision.predict(graph, model, scores(graph, model.scorer))
+    names = graph.constant(np.array(model.labels, object))[prediction.labels]
+    graph.output("predicted", names, TensorProto.STRING, ["label_count"])
+    graph.output("confidence", prediction.confidence, TensorProto.FLOAT, [])
+    if router is not None:
+        needs_review = decision.needs_review(graph, model, router, prediction)
+        graph.output("needs_review", needs_review, TensorProto.BOOL, [])
+    helper.set_model_props(graph.model, {"id": model.id})
+    return graph

@@ -1,0 +1,38 @@
+"""Reads a JSON string on each line of standard input, and prints its prediction as JSON.
+
+Needs: pip install onnxruntime tokenizers
+"""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+import numpy as np
+from onnxruntime import InferenceSession
+from tokenizers import Tokenizer
+
+folder = Path(__file__).parent
+session = InferenceSession(folder / "model.onnx", providers=["CPUExecutionProvider"])
+tokenizers = {
+    each.name: Tokenizer.from_file(str(folder / f"{each.name}.tokenizer.json"))
+    for each in session.get_inputs()
+}
+
+
+def predict(text: str) -> dict[str, object]:
+    """Return `predicted`, `confidence` and, if a precision was exported, `needs_review`."""
+    ids = {name: np.array(each.encode(text).ids, np.int64) for name, each in tokenizers.items()}
+    labels, confidence, *review = session.run(None, ids)
+    answer = {"predicted": "|".join(labels), "confidence": round(float(confidence), 4)}
+    return answer | {"needs_review": bool(review[0])} if review else answer
+
+
+if __name__ == "__main__":
+    for number, line in enumerate(sys.stdin.buffer, 1):
+        try:
+            print(json.dumps(predict(json.loads(line))), flush=True)
+        except (ValueError, TypeError):
+            sys.exit(f'Line {number} is not a JSON string. Write each text as "like this".')

@@ -1,0 +1,102 @@
+"""Our tokenisers in the format of the `tokenizers` library, which every major language can run."""
+
+import sys
+from collections import defaultdict
+from functools import cache
+from itertools import groupby
+
+from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, processors
+
+from chronotext._features import tokens
+from chronotext._features.counts import PIECE_LENGTH
+from chronotext._features.encoder import MAX_CHARACTERS
+from chronotext._methods.finetune.transformer import Transformer
+
+SPACE = ord(" ")
+# Where `tokens.fold_case` differs from lower case, and the apostrophe of `tokens.normalise`.
+_FOLDED = {"ß": "ss", "ς": "σ", "ı": "i", "i\u0307": "i", "’": "'"}
+
+
+def unit_tokenizer() -> str:
+    """Return a tokeniser that spells out the units of a text, without its punctuation."""
+    return _spelling_tokenizer(_keep_matches(_unit_pattern(punctuation=False)))
+
+
+def piece_tokenizer() -> str:
+    """Return a tokeniser that spells out the pieces of a text."""
+    cut = pre_tokenizers.Split(Regex(f".{{1,{PIECE_LENGTH}}}"), "isolated")
+    return _spelling_tokenizer(_keep_matches(_unit_pattern(punctuation=True)), cut)
+
+
+def network_tokenizer(transformer: Transformer) -> str:
+    """Return the network's tokeniser, with the steps of `Transformer.prepare` put first."""
+    tokenizer = Tokenizer.from_str(transformer.tokenizer.to_str())
+    steps: list[normalizers.Normalizer | None] = [
+        normalizers.Replace(Regex(r"\A\s+\z"), ""),
+        normalizers.Replace(Regex(rf"(?m)\A.{{{MAX_CHARACTERS}}}\K.+"), ""),
+        normalizers.Prepend(transformer.prompt) if transformer.prompt else None,
+    ]
+    if transformer.lower_case:
+        final_sigma = Regex(r"(?<=\p{Cased})Σ(?!\p{Cased})")
+        steps += [normalizers.Replace(final_sigma, "ς"), normalizers.Lowercase()]
+    steps.append(tokenizer.normalizer)
+    tokenizer.normalizer = normalizers.Sequence([step for step in steps if step is not None])
+    return str(tokenizer.to_str())
+
+
+def _spelling_tokenizer(*splits: object) -> str:
+    """Return a tokeniser whose ids are UTF-8: a space before each token, and one at the end.
+
+    It has no vocabulary, since the graph must also tell one unknown word from another.
+    """
+    spelled = {f"<0x{byte:02X}>": byte for byte in range(256)}
+    tokenizer = Tokenizer(models.BPE(spelled, [], byte_fallback=True))
+    tokenizer.normalizer = normalizers.Sequence(
+        [
+            normalizers.NFKD(),
+            normalizers.Lowercase(),
+            normalizers.Replace("\u0345", "ι"),
+            normalizers.NFC(),
+            *(normalizers.Replace(old, new) for old, new in _FOLDED.items()),
+            normalizers.NFC(),
+            normalizers.Replace(Regex(tokens._INVISIBLE.pattern), ""),
+        ]
+    )
+    add_space = pre_tokenizers.Metaspace(replacement=" ", prepend_scheme="always", split=False)
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([*splits, add_space])
+    end = [("<0x20>", SPACE)]
+    tokenizer.post_processor = processors.TemplateProcessing("$0 <0x20>", special_tokens=end)
+    return str(tokenizer.to_str())
+
+
+def _keep_matches(pattern: str) -> object:
+    return pre_tokenizers.Split(Regex(pattern), "removed", invert=True)
+
+
+def _unit_pattern(punctuation: bool) -> str:
+    """Return the rules of `tokens._find_tokens` as a regular expression."""
+    classes = _character_classes()
+    letter, mark, flag = (classes[kind] for kind in (tokens._LETTER, tokens._MARK, tokens._FLAG))
+    inside = f"[{letter}{mark}]|'(?={letter})"
+    words = [
+        f"[0-9a-z_]#(?!{letter})",  # c#
+        rf"[0-9](?:{inside})*+(?:\+\+)?",
+        rf"{letter}(?:{inside}|-(?=[0-9]))*+(?:\+\+)?",  # cve-2021-44228, c++
+    ]
+    alone = [classes[tokens._SYMBOL], classes[tokens._UNSPACED]]
+    graphemes = [
+        f"{first}(?:{mark}|(?<=\u200d){joined})*+"
+        for first, joined in [*zip(alone, alone, strict=True), (f"{flag}{{1,2}}", flag)]
+    ]
+    return "|".join([*words, *graphemes, *([classes[tokens._PUNCTUATION]] if punctuation else [])])
+
+
+@cache
+def _character_classes() -> dict[int, str]:
+    """Return each class of `tokens` as a set of ranges, which no Unicode version can change."""
+    ranges = defaultdict(list)
+    characters = map(chr, [*range(0xD800), *range(0xE000, sys.maxunicode + 1)])
+    for kind, run in groupby(characters, tokens._character_class):
+        code_points = [*map(ord, run)]
+        ranges[kind].append(rf"\x{{{code_points[0]:x}}}-\x{{{code_points[-1]:x}}}")
+    return {kind: f"[{''.join(parts)}]" for kind, parts in ranges.items()}
