@@ -12,7 +12,6 @@ from sklearn.metrics import f1_score
 from chronotext import ChronotextError, Classifier, backtest
 from chronotext._analysis.studies.profiles import class_profiles
 from chronotext._analysis.studies.protocol import wilcoxon_p
-from chronotext._methods.winnow import Winnow
 
 GRADUAL = yearly.table(yearly.gradual, (200,) * 8)
 STABLE = yearly.table(yearly.stable, (200,) * 8, telling=0.2)
@@ -147,10 +146,8 @@ def test_profiles_mark_terms_that_are_not_stable():
         name = yearly.LABELS[label]
         return chance.choice([f"{name}always", f"{name}{'late' if year >= 5 else 'early'}"])
 
-    dataset, config = yearly.set_up(yearly.table(word))
-    result = class_profiles(
-        dataset, config, method=Winnow(), labels=["blue"], periods=["2005-06", "2000"], top=2
-    )
+    dataset, config = yearly.set_up(yearly.table(word), method="winnow")
+    result = class_profiles(dataset, config, labels=["blue"], periods=["2005-06", "2000"], top=2)
     assert {(row.period, row.term, row.stable, row.first_period) for row in result.rows} == {
         ("2000", "bluealways", True, "2000"),
         ("2000", "blueearly", False, "2000"),

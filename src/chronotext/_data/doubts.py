@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Literal, NamedTuple, get_args
 
+from chronotext._utils.context import assigning
 from chronotext._utils.errors import ChronotextError, warn
 
 Subject = Literal["text", "label", "date", "weight", "rows"]
@@ -33,11 +34,8 @@ def doubt(subject: Subject, message: str) -> None:
 def tolerating_doubts(*subjects: Subject) -> Iterator[list[Doubt]]:
     """Collect the doubts about `subjects` inside the block, for work that does not use them."""
     doubts: list[Doubt] = []
-    token = _tolerated.set((_tolerated.get() or {}) | dict.fromkeys(subjects, doubts))
-    try:
+    with assigning(_tolerated, (_tolerated.get() or {}) | dict.fromkeys(subjects, doubts)):
         yield doubts
-    finally:
-        _tolerated.reset(token)
 
 
 @contextmanager

@@ -474,6 +474,13 @@ def samples_before(
     return [sample for sample in samples if sample.end <= known_until]
 
 
+def check_per_period(per_period: int | None) -> None:
+    if per_period is not None and per_period < MIN_TRAIN_SIZE:
+        raise ChronotextError(
+            f"{option('per_period')}: {per_period} is too few. Pass {MIN_TRAIN_SIZE} or more."
+        )
+
+
 def equal_sample_size(
     days: Ints, periods: Periods, per_period: int | None, min_periods: int, purpose: str
 ) -> int:
@@ -481,10 +488,7 @@ def equal_sample_size(
 
     `purpose` is refused if fewer than `min_periods` periods are that large.
     """
-    if per_period is not None and per_period < MIN_TRAIN_SIZE:
-        raise ChronotextError(
-            f"{option('per_period')}: {per_period} is too few. Pass {MIN_TRAIN_SIZE} or more."
-        )
+    check_per_period(per_period)
     sizes = periods.sizes(days)
     full_sizes = np.delete(sizes, thin_periods(days, periods))
     size = per_period or int(min(full_sizes, default=MIN_TRAIN_SIZE))

@@ -1,6 +1,5 @@
 """Counts of right and wrong labels, and the metrics that follow from them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from chronotext._data.labels import Labels
 from chronotext._evaluation.ranking import MAX_RANK, RANKING_METRICS, ranking_sums
-from chronotext._utils.arrays import Floats, Ints, Mask, Rows
+from chronotext._utils.arrays import ByDocument, Floats, Ints, Mask
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import option
 
@@ -139,7 +138,7 @@ class ConfusionCounts:
 
 
 @dataclass(frozen=True, eq=False)
-class DocumentCounts:
+class DocumentCounts(ByDocument):
     """The counts behind micro F1 for each document: observed, or expected from probabilities.
 
     For a ranking metric, `true_positives` holds each document's value, and the other counts are 1.
@@ -160,20 +159,6 @@ class DocumentCounts:
             return cls.of_values(RANKING_METRICS[metric].observed(truth, predicted))
         correct = np.bincount(predicted.row_indices, is_correct(truth, predicted), len(predicted))
         return cls(correct.astype(float), predicted.sizes.astype(float), truth.sizes.astype(float))
-
-    @classmethod
-    def concatenate(cls, parts: Sequence["DocumentCounts"]) -> "DocumentCounts":
-        return cls(
-            true_positives=np.concatenate([part.true_positives for part in parts]),
-            predicted=np.concatenate([part.predicted for part in parts]),
-            support=np.concatenate([part.support for part in parts]),
-        )
-
-    def __len__(self) -> int:
-        return len(self.true_positives)
-
-    def take(self, rows: Rows) -> "DocumentCounts":
-        return DocumentCounts(self.true_positives[rows], self.predicted[rows], self.support[rows])
 
     def weighted(self, weights: Floats) -> "DocumentCounts":
         return DocumentCounts(*(counts * weights for counts in vars(self).values()))

@@ -6,7 +6,6 @@ review queue lacks the confident rows that a random sample would have.
 """
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Annotated, Literal, get_args
@@ -19,8 +18,8 @@ from chronotext._data.values import as_text
 from chronotext._evaluation import constants
 from chronotext._evaluation.metrics import DocumentCounts
 from chronotext._evaluation.predictions import Predictions
-from chronotext._evaluation.routing import PrecisionCurve
-from chronotext._utils.arrays import Floats, Ints, Mask, Rows
+from chronotext._evaluation.routing import PrecisionCurve, bin_of
+from chronotext._utils.arrays import ByDocument, Floats, Ints, Mask
 from chronotext._utils.errors import ChronotextError, check_choice
 from chronotext._utils.messages import option
 from chronotext._utils.serialisation import Stored, StoredArray, Within
@@ -50,7 +49,7 @@ class Origin(IntEnum):
 
 
 @dataclass(frozen=True, eq=False)
-class Marks:
+class Marks(ByDocument):
     """What the columns of `predict` and `select` say of each row."""
 
     is_drawn: Mask  # at random, by `select`
@@ -73,13 +72,6 @@ class Marks:
     def none(cls, count: int) -> "Marks":
         unmarked = np.zeros(count, np.bool_)
         return cls(unmarked, unmarked, unmarked, np.zeros(count))
-
-    @classmethod
-    def concatenate(cls, parts: Sequence["Marks"]) -> "Marks":
-        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
-
-    def take(self, rows: Rows) -> "Marks":
-        return Marks(*(column[rows] for column in vars(self).values()))
 
     @property
     def is_queued(self) -> Mask:
@@ -113,7 +105,7 @@ _Probabilities = Annotated[Floats, StoredArray(np.float32, "rows", loaded_as=flo
 
 
 @dataclass(frozen=True, eq=False)
-class Agreement(Stored):
+class Agreement(ByDocument, Stored):
     """Whether each row's labels are the model's answer, and how likely that was."""
 
     confidence: _Probabilities
@@ -137,16 +129,6 @@ class Agreement(Stored):
     @classmethod
     def empty(cls) -> "Agreement":
         return cls(np.zeros(0), np.zeros(0), np.zeros(0), np.zeros(0, np.bool_))
-
-    @classmethod
-    def concatenate(cls, parts: Sequence["Agreement"]) -> "Agreement":
-        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
-
-    def __len__(self) -> int:
-        return len(self.overlap)
-
-    def take(self, rows: Rows) -> "Agreement":
-        return Agreement(*(column[rows] for column in vars(self).values()))
 
     def followed_by(self, later: "Agreement") -> "Agreement":
         """Return `later`, after as many of these rows as it takes to judge a batch."""
@@ -319,7 +301,7 @@ def _missing_evidence(rows: Agreement, usual: Floats) -> Floats:
     """Return log-likelihood ratios for too few rows above each confidence, and too few below."""
     from scipy.special import rel_entr
 
-    bins = np.minimum((rows.confidence * len(usual)).astype(int), len(usual) - 1)
+    bins = bin_of(rows.confidence, len(usual))
     below = np.bincount(bins, minlength=len(usual)).cumsum() / len(rows)
     usually_below = usual.cumsum() / usual.sum()
     found, expected = np.array([1 - below, below]), np.array([1 - usually_below, usually_below])

@@ -20,7 +20,7 @@ from chronotext._evaluation.forecast import Forecast, forecast, information
 from chronotext._evaluation.origins import Agreement, Origin
 from chronotext._evaluation.predictions import OutOfTimePredictions, newest_folds
 from chronotext._evaluation.score_matrix import ScoreMatrix
-from chronotext._utils.arrays import Floats, Ints, Mask, Rows, to_indptr
+from chronotext._utils.arrays import Floats, Ints, Mask, Rows, are_repeats, to_indptr
 from chronotext._utils.serialisation import State, Stored, Within, check_stored, stored_array
 
 _LARGEST_FLOAT16 = 60_000
@@ -149,9 +149,7 @@ class RecordPart:
             gaps = np.take_along_axis(self.gaps, order, axis=1)
             shortlist = targets.astype(np.int32)[np.take_along_axis(self.shortlist, order, axis=1)]
             cells = np.arange(len(self))[:, None] * (len(names) + 1) + shortlist
-            is_void = np.ones(cells.size, np.bool_)
-            is_void[np.unique(cells, return_index=True)[1]] = False
-            is_void = is_void.reshape(cells.shape) | (shortlist < 0)
+            is_void = are_repeats(cells.ravel()).reshape(cells.shape) | (shortlist < 0)
             gaps = np.where(is_void & (gaps <= 0), gaps.min(1, keepdims=True) - 1, gaps)
             shortlist[is_void] = kept.max(initial=0)
         new_ids = np.where(targets < 0, len(names), targets).astype(np.int32)
@@ -365,13 +363,6 @@ class Record(Stored):
     def _recency(self, part: RecordPart) -> Floats:
         ages = (self.parts[-1].rows["time"].max() - part.rows["time"]).astype(float)
         return np.asarray(constants.RECENCY_RATIO ** -ages.clip(0, constants.MAX_RECORD_AGE))
-
-
-def are_repeats(texts: Ints) -> Mask:
-    """Mark the rows whose number in `texts` an earlier row has too."""
-    is_repeat = np.ones(len(texts), np.bool_)
-    is_repeat[np.unique(texts, return_index=True)[1]] = False
-    return is_repeat
 
 
 def _newest_that_fit(parts: list[RecordPart]) -> list[RecordPart]:

@@ -48,6 +48,7 @@ class ReferenceStats(Stored):
         calibration: Calibration,
         label_names: tuple[str, ...],
         metric: str = "",
+        shifting_labels: Sequence[str] = (),
     ) -> "ReferenceStats":
         """Replay the folds' scores through the model's rule and calibration, by their weights."""
         predictions = [calibration.replay(fold, rule) for fold in folds]
@@ -88,7 +89,7 @@ class ReferenceStats(Stored):
             overconfidence=overconfidence,
             error=math.sqrt(variance + expected.take(newest_rows).standard_error ** 2),
             label_shares=(counts / weights[rows].sum()).clip(max=1),
-            precision_curve=PrecisionCurve.fit(folds, predictions, label_names),
+            precision_curve=PrecisionCurve.fit(folds, predictions, label_names, shifting_labels),
         )
 
     @property

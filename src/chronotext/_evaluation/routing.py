@@ -51,9 +51,6 @@ class Router:
     max_oov_share: float
     shifting_labels: tuple[str, ...] = ()  # their meaning is shifting, so they never pass
 
-    def gives_shifting_label(self, labels: Labels) -> Mask:
-        return has_any_of(labels, self.shifting_labels)
-
     def is_unsure(self, predictions: Predictions) -> Mask:
         """Mark the rows that miss a threshold."""
         labels, doubtful = predictions.labels, predictions.confidence < self.min_confidence
@@ -64,7 +61,7 @@ class Router:
             missed = np.where(np.isnan(thresholds), doubtful[rows], too_low)
             any_missed = np.bincount(rows, missed, len(labels)) > 0
             doubtful = np.where(labels.sizes > 0, any_missed, doubtful)
-        return doubtful | self.gives_shifting_label(labels)
+        return doubtful | has_any_of(labels, self.shifting_labels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +93,7 @@ class PrecisionCurve(Stored):
         cls, confidence: Floats, predicted: Floats, correct: Floats, weights: Floats | float = 1.0
     ) -> "PrecisionCurve":
         """Count documents by their confidence, with their numbers of labels and of right ones."""
-        bins = np.minimum((confidence * _BINS).astype(int), _BINS - 1)
+        bins = bin_of(confidence, _BINS)
         columns = np.ones(len(bins)), predicted, correct
         return cls(np.array([np.bincount(bins, each * weights, _BINS) for each in columns]), None)
 
@@ -129,10 +126,7 @@ class PrecisionCurve(Stored):
         overall = cls.of_documents(confidence, given * ~is_held, correct * ~is_held, weights)
         held_back = cls.of_documents(confidence, given, correct, weights * is_held).counts[0]
         label_counts = np.zeros((2, len(label_names), _LABEL_BINS))
-        cells = (
-            predicted.ids,
-            np.minimum((probabilities * _LABEL_BINS).astype(int), _LABEL_BINS - 1),
-        )
+        cells = predicted.ids, bin_of(probabilities, _LABEL_BINS)
         np.add.at(label_counts[0], cells, weights[rows])
         np.add.at(label_counts[1], cells, weights[rows] * is_right)
         return cls(with_decay(overall.counts), with_decay(label_counts), held_back=held_back)
@@ -150,10 +144,8 @@ class PrecisionCurve(Stored):
         """The least share of the errors promised for sure labels that are shown to be real."""
         first = int(least_confidence(constants.USUAL_PRECISION) * _BINS)
         _, predicted, correct = self.counts[:, first:]
-        errors, promised = (
-            (predicted - correct).sum(),
-            predicted @ (_BINS - 0.5 - np.arange(first, _BINS)),
-        )
+        errors = (predicted - correct).sum()
+        promised = predicted @ (_BINS - 0.5 - np.arange(first, _BINS))
         return float(np.clip((errors - math.sqrt(errors)) * _BINS / max(promised, 1), 0, 1))
 
     def operating_point(self, min_precision: float) -> OperatingPoint | None:
@@ -249,6 +241,11 @@ def warn_of_closed_routes(router: Router) -> None:
             f"{name}: no confidence reached {router.min_precision:g} in the model's back-test, "
             "so every row needs review. `info` shows what it did reach."
         )
+
+
+def bin_of(probabilities: Floats, bin_count: int) -> Ints:
+    """Return the bin of each probability, among equal bins from 0 to 1."""
+    return np.minimum((probabilities * bin_count).astype(int), bin_count - 1)
 
 
 def has_any_of(labels: Labels, names: Sequence[str]) -> Mask:

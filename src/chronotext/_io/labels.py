@@ -30,7 +30,7 @@ from chronotext._io.ipc import is_code_column, truncate_codes
 from chronotext._io.nested import parse_nested
 from chronotext._utils.arrays import Ints, Mask
 from chronotext._utils.errors import ChronotextError, warn
-from chronotext._utils.messages import option, pluralise, quote_all, quoted
+from chronotext._utils.messages import option, pluralise, quote_all, quote_pairs, quoted
 from chronotext._utils.progress import note
 
 _YES, _NO = ("1", "1.0", "true", "yes", "x"), ("0", "0.0", "false", "no")
@@ -352,9 +352,8 @@ def merge_variants(labels: Labels, rows: Ints, exact: Sequence[str], place: str)
     variants = {name: max(group)[-1] for group in groups for *_, name in sorted(group)[:-1]}
     if not variants:
         return labels
-    pairs = ", ".join(f"{quoted(old)} as {quoted(new)}" for old, new in [*variants.items()][:5])
-    more = f", and {len(variants) - 5:,} more" if len(variants) > 5 else ""
-    note(f"{place}: took {pairs}{more}. To keep one apart, pass {option('real_label')}.")
+    pairs = quote_pairs(variants, "as")
+    note(f"{place}: took {pairs}. To keep one apart, pass {option('real_label')}.")
     return labels.rename(variants)
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 
 from chronotext._methods.base import Method
-from chronotext._utils.errors import ChronotextError, require_extra
+from chronotext._utils.errors import ChronotextError, check_choice, require_extra
 from chronotext._utils.messages import option, setting
 from chronotext._utils.serialisation import State
 
@@ -63,10 +63,7 @@ _EXPECTED: dict[object, str] = {
 
 
 def method_class(name: str) -> type[Method]:
-    if name not in METHODS:
-        raise ChronotextError(
-            f'{option("method")}: "{name}" is unknown. Choose from {", ".join(METHODS)}.'
-        )
+    check_choice("method", name, [*METHODS])
     module, _, class_name = METHODS[name].rpartition(".")
     if module.startswith("neural."):
         require_extra("neural", f"The method {name}", "torch", "gensim")

@@ -17,13 +17,12 @@ from chronotext._evaluation.origins import (
     look_alike,
 )
 from chronotext._evaluation.predictions import Predictions
-from chronotext._evaluation.record import are_repeats
 from chronotext._features.dataset import Dataset
 from chronotext._features.duplicates import text_fingerprints
 from chronotext._model.batch_checks import find_renamed, is_lopsided
 from chronotext._model.data_checks import drop_zero_weights
 from chronotext._model.model import Model
-from chronotext._utils.arrays import Floats, Ints, Mask
+from chronotext._utils.arrays import Floats, Ints, Mask, are_repeats
 from chronotext._utils.errors import ChronotextError, NothingNewError, warn
 from chronotext._utils.messages import option, pluralise
 from chronotext._utils.progress import note

@@ -45,7 +45,7 @@ from chronotext._model.measuring import measurable_rows
 from chronotext._model.model import Model
 from chronotext._utils.arrays import Floats, Ints, to_indptr
 from chronotext._utils.errors import ChronotextError, ignoring_warnings, warn
-from chronotext._utils.messages import option, pluralise, quote_all, quoted
+from chronotext._utils.messages import option, pluralise, quote_all, quote_pairs, quoted
 from chronotext._utils.progress import note, task
 from chronotext._version import __version__
 
@@ -313,9 +313,7 @@ def _report(
             report = run_estimator(source, place, corpus.texts.to_list(), sorted(truth.names))
     labels = label_map.apply(replace(corpus, label_sets=report.labels)).label_sets
     if variants := match_labels(labels.names, truth.names):
-        variant, name = next(iter(variants.items()))
-        more = f", and {len(variants) - 1:,} more like it" if len(variants) > 1 else ""
-        note(f"{place}: took {quoted(variant)} as {quoted(name)}{more}.")
+        note(f"{place}: took {quote_pairs(variants, 'as')}.")
         labels = labels.rename(variants)
     if corpus is first and corpus.labelled.any():
         check_shared_labels(place, labels, truth)

@@ -12,7 +12,6 @@ from chronotext._evaluation.predictions import OutOfTimePredictions
 from chronotext._evaluation.ranking import MAX_RANK, RANKING_METRICS, top_columns
 from chronotext._evaluation.record import Record
 from chronotext._evaluation.reference import ReferenceStats
-from chronotext._evaluation.routing import PrecisionCurve
 from chronotext._io.hierarchy import Hierarchy
 from chronotext._model.history import MIN_EXAMPLES, History, WeakLabel
 from chronotext._utils.arrays import Floats
@@ -46,13 +45,8 @@ class Figures(NamedTuple):
             levels = Levels.fit(hierarchy, labels, folds, rule, calibration, metric)
         if not folds:
             return cls(calibration, ReferenceStats.untested(prior), levels, history)
-        reference = ReferenceStats.fit(folds, rule, calibration, labels, metric)
-        if shifting := record.shifting_labels:
-            predictions = [
-                calibration.predict(f.kept_scores, rule, f.prior, f.predicted.names) for f in folds
-            ]
-            curve = PrecisionCurve.fit(folds, predictions, labels, shifting)
-            reference = replace(reference, precision_curve=curve)
+        shifting = record.shifting_labels
+        reference = ReferenceStats.fit(folds, rule, calibration, labels, metric, shifting)
         pooled = OutOfTimePredictions.concatenate(folds)
         # Otherwise the probabilities rank the labels in another order than the scores do.
         ranks_by_score = metric in RANKING_METRICS or folds[-1].kept_scores.is_shortlisted

@@ -15,13 +15,13 @@ from chronotext._utils.messages import (
     option,
     pluralise,
     quote_all,
+    quote_pairs,
     quoted,
 )
 from chronotext._utils.results import Result, Section, Verbatim
 from chronotext._utils.serialisation import json_keys
 
 MIN_EXAMPLES = 10  # a label with fewer is seldom predicted
-_RENAMED_SHOWN = 8
 _ORIGINS = {
     "random": "random rows",
     "spot_checked": "a review queue with spot checks",
@@ -302,9 +302,7 @@ def describe_changes(
     """Return sentences on the labels that were renamed, retired and split."""
     sentences = [f"Split: {quoted(old)} into {quote_all(new)}." for old, new in split.items()]
     if renamed:
-        pairs = [f"{quoted(old)} to {quoted(new)}" for old, new in renamed.items()]
-        more = f", and {len(pairs) - _RENAMED_SHOWN:,} more" if pairs[_RENAMED_SHOWN:] else ""
-        sentences.append(f"Renamed: {', '.join(pairs[:_RENAMED_SHOWN])}{more}.")
+        sentences.append(f"Renamed: {quote_pairs(renamed, 'to', 8)}.")
     if retired:
         sentences.append(f"Retired: {quote_all(retired)}.")
     return sentences

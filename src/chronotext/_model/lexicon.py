@@ -15,7 +15,7 @@ from chronotext._features.dataset import Dataset
 from chronotext._features.strings import StringArray
 from chronotext._features.tokens import tokenise
 from chronotext._features.vocabulary import MIN_DF, Vocabulary
-from chronotext._utils.arrays import CSRMatrix, Floats, Ints, Mask, interpolate, to_indptr
+from chronotext._utils.arrays import CSRMatrix, Floats, Ints, Mask, to_indptr
 from chronotext._utils.serialisation import Stored, Within, check_stored, json_keys
 
 LEXICON_BLOCK = "words"
@@ -56,6 +56,12 @@ class WordOccurrences:
         """Return each word's document frequency in `rows`, or in all the documents."""
         matrix = self.matrix if rows is None else self.matrix.take(rows)
         return np.bincount(matrix.indices, minlength=len(self.words))
+
+    def count_unseen(self, rows: Ints | None = None) -> tuple[Floats, Floats]:
+        """Return the numbers of unseen words and of all words, in `rows` or in every document."""
+        matrix = self.matrix if rows is None else self.matrix.take(rows)
+        unseen = np.bincount(matrix.row_indices, self.train_df[matrix.indices] == 0, len(matrix))
+        return unseen.astype(float), np.diff(matrix.indptr).astype(float)
 
     def top_words(self, candidates: Ints, scores: Floats | Ints, count: int) -> list[int]:
         """Return the `count` best-scoring candidates, except numbers. Spelling breaks ties."""
@@ -108,7 +114,7 @@ class Lexicon(Stored):
     def merge(self, new_words: Vocabulary, oov_counts: Ints, weight: float) -> "Lexicon":
         """Add `new_words`, and move the OOV rate `weight` of the way to that of `count_oov`."""
         oov_count, word_count = oov_counts
-        oov_rate = interpolate(self.oov_rate, oov_count / max(word_count, 1), weight)
+        oov_rate = (1 - weight) * self.oov_rate + weight * (oov_count / max(word_count, 1))
         words, _ = self.words.extend(new_words)
         # Saving the words in order of first appearance could reveal training text.
         return replace(self, words=words.take(words.terms.argsort()), oov_rate=float(oov_rate))

@@ -35,7 +35,7 @@ from chronotext._model.upgrade import upgrade
 from chronotext._utils import storage
 from chronotext._utils.arrays import Floats, Ints, Mask
 from chronotext._utils.files import StrPath
-from chronotext._utils.messages import quoted
+from chronotext._utils.messages import quote_pairs
 from chronotext._utils.progress import note
 from chronotext._utils.serialisation import (
     State,
@@ -45,7 +45,6 @@ from chronotext._utils.serialisation import (
     json_keys,
 )
 
-_VARIANTS_SHOWN = 5
 _PREDICTOR_KEYS = "method", "scorer", "labels", "prior", "rule", "calibration"
 
 
@@ -120,12 +119,6 @@ class Model(Stored):
         """The ids of the models that this one was updated from, oldest first."""
         return [update.parent for update in self.history.updates]
 
-    def test_calibrated(self, batch: Dataset) -> tuple[OutOfTimePredictions, Predictions]:
-        """Test one of `batches`, with the calibrated ranking that `predict` shows."""
-        predictions = self.predict(batch)
-        tested = OutOfTimePredictions.of(batch, predictions.labels, self.trained_until, self.prior)
-        return tested, predictions
-
     def test(self, dataset: Dataset, keep_scores: bool = False) -> OutOfTimePredictions:
         """Predict labelled documents, for scoring."""
         fitted = Fitted(self.scorer, self.labels, self.prior, self.trained_until)
@@ -144,9 +137,7 @@ class Model(Stored):
         doubt_missing_labels(corpus, (*known, *variants))
         if not variants:
             return corpus
-        pairs = [f"{quoted(variant)} as {quoted(name)}" for variant, name in variants.items()]
-        more = ", and others" if pairs[_VARIANTS_SHOWN:] else ""
-        note(f"{corpus.source}: took {', '.join(pairs[:_VARIANTS_SHOWN])}{more}.")
+        note(f"{corpus.source}: took {quote_pairs(variants, 'as')}.")
         return LabelMap(variants).apply(corpus)
 
     def has_learned(self, text_fingerprints: Ints) -> Mask:
@@ -164,12 +155,7 @@ class Model(Stored):
 
     def oov_shares(self, documents: Dataset) -> Floats:
         """Return the share of each document's words that are unknown; 1 if it has no word."""
-        occurrences = self.lexicon.for_routing.occurrences(documents)
-        matrix = occurrences.matrix
-        unknown = np.bincount(
-            matrix.row_indices, occurrences.train_df[matrix.indices] == 0, len(documents)
-        )
-        sizes = np.diff(matrix.indptr)
+        unknown, sizes = self.lexicon.for_routing.occurrences(documents).count_unseen()
         return np.where(sizes > 0, unknown / sizes.clip(1), 1.0)
 
     @cached_property

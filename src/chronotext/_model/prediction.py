@@ -15,7 +15,7 @@ from chronotext._data.read_options import ReadOptions
 from chronotext._data.values import as_text
 from chronotext._evaluation.origins import NEEDS_REVIEW, REVIEW_CHANCE, REVIEW_REASON
 from chronotext._evaluation.predictions import Predictions
-from chronotext._evaluation.routing import MinPrecision, Router, warn_of_closed_routes
+from chronotext._evaluation.routing import MinPrecision, Router, has_any_of, warn_of_closed_routes
 from chronotext._features.dataset import Dataset
 from chronotext._features.duplicates import text_fingerprints
 from chronotext._io.read import stream_rows
@@ -129,7 +129,7 @@ def deepest_answers(
     assert extra.router is not None
     confidences = np.array([predictions.confidence for predictions in by_level])
     passes = confidences >= np.array(extra.min_confidences)[:, None]
-    passes[-1] &= ~extra.router.gives_shifting_label(by_level[-1].labels)
+    passes[-1] &= ~has_any_of(by_level[-1].labels, extra.router.shifting_labels)
     passes &= model.oov_shares(documents) <= extra.router.max_oov_share
     levels, rows = len(passes) - 1 - passes[::-1].argmax(0), np.arange(len(documents))
     labels = at_levels([predictions.labels for predictions in by_level], levels)

@@ -10,7 +10,7 @@ from chronotext._data.periods import approximate_time
 from chronotext._data.splits import TEST_PARTS, evenly_spaced
 from chronotext._evaluation import constants
 from chronotext._evaluation.origins import Origin
-from chronotext._evaluation.record import Record, are_repeats
+from chronotext._evaluation.record import Record
 from chronotext._features.dataset import Dataset
 from chronotext._features.duplicates import first_copies
 from chronotext._model.batch import Batch
@@ -18,7 +18,7 @@ from chronotext._model.batch_checks import add_shift_evidence
 from chronotext._model.figures import Figures
 from chronotext._model.history import Update
 from chronotext._model.model import Model
-from chronotext._utils.arrays import Floats, Ints, Mask
+from chronotext._utils.arrays import Floats, Ints, Mask, are_repeats
 from chronotext._utils.messages import option
 
 

@@ -12,9 +12,14 @@ from chronotext._model.history import Update, UpdateComparison
 from chronotext._model.model import Model
 from chronotext._model.versions import VERSIONS_KEPT
 from chronotext._utils.errors import ChronotextError, HarmfulBatchError, warn
-from chronotext._utils.messages import command_name, option, pluralise, quoted
-
-_LABELS_SHOWN = 5
+from chronotext._utils.messages import (
+    command_name,
+    list_first,
+    option,
+    pluralise,
+    quote_pairs,
+    quoted,
+)
 
 
 def refuse_mixed_up_labels(batch: Batch, model: Model) -> None:
@@ -24,9 +29,7 @@ def refuse_mixed_up_labels(batch: Batch, model: Model) -> None:
         found = find_swapped(*batch.judged, model.prior)
     if not found:
         return
-    pairs = _listed(
-        [f"{quoted(given)} looks like {quoted(meant)}" for given, meant in found.items()]
-    )
+    pairs = quote_pairs(found, "looks like")
     cause = "a label seems misspelt or renamed" if batch.renamed else "labels seem to be swapped"
     remedy = f"give old and new names with {option('label_map')}, or " if batch.renamed else ""
     blank = f", or if it stands for no label, pass {option('missing_label')}" * bool(batch.renamed)
@@ -42,7 +45,7 @@ def check_new_labels(batch: Batch, known: tuple[str, ...], closed: bool) -> None
     new = [*zip(labels.names, labels.counts(), strict=True)][len(known) :]
     if not new:
         return
-    shown = _listed([f"{quoted(name)} ({pluralise(count, 'row')})" for name, count in new])
+    shown = list_first((f"{quoted(name)} ({pluralise(count, 'row')})" for name, count in new), 5)
     found = f"{batch.source}: has {pluralise(len(new), 'label')} that the model lacks: {shown}."
     if closed:
         raise ChronotextError(
@@ -110,7 +113,3 @@ def _wrong_labels_message(batch: Batch, model: Model, updates: list[Update]) -> 
         "the file. If it holds the model's mistakes on purpose, pass "
         f"{option('origin', 'picked')}; if the labels have really changed, {option('force', True)}."
     )
-
-
-def _listed(items: list[str]) -> str:
-    return ", ".join(items[:_LABELS_SHOWN]) + (", and others" if items[_LABELS_SHOWN:] else "")

@@ -19,7 +19,6 @@ LABEL_SHIFT = 0.1, 0.3
 NEW_TOPIC_SHARE = 0.05, 0.25
 CHANCE_Z = 2  # standard errors that are put down to chance
 OOV_TOLERANCE = 1.25  # times the usual share: where many words are always new, it varies more
-REFERENCE_SIZE = 1000  # about how many documents the usual label shares rest on
 
 # New topics.
 MAX_TOPICS = 8

@@ -1,6 +1,7 @@
 """New documents observed on a cluster, one part at a time. A second run resumes."""
 
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -17,7 +18,6 @@ from chronotext._utils import storage
 from chronotext._utils.errors import NothingNewError, warn
 from chronotext._utils.messages import option, pluralise
 from chronotext._utils.progress import note
-from chronotext._utils.serialisation import State
 
 WORD_BYTES = 50 * 2**20  # The client holds the words of about this much of the files.
 _NO_ROWS = b"no rows"
@@ -53,17 +53,13 @@ def observe_parts(
     current_cluster().broadcast(model)
     key = (model.digest, first_day, last_day, word_share)
     outputs = map_parts(observe, parts, key, "Predicting")
-    observed = []
+    observed, restore = [], partial(msgspec.convert, type=Observations)
     for part in parts:
         if (output := outputs.pop(0)) != _NO_ROWS:  # Each is freed once it is decoded.
-            observed.append(storage.decode(output, part.paths[0], _restore))
+            observed.append(storage.decode(output, part.paths[0], restore))
     if not observed:
         raise NothingNewError(
             f"{parts[0].source}: no document is dated from {since or 'the start'} to "
             f"{until or 'the end'}. Change {option('since')} or {option('until')}."
         )
     return Observations.concatenate(observed)
-
-
-def _restore(state: State) -> Observations:
-    return msgspec.convert(state, Observations)

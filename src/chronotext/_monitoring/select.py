@@ -9,7 +9,7 @@ from chronotext._data.corpus import Corpus
 from chronotext._evaluation.constants import MIN_RANDOM_ROWS
 from chronotext._evaluation.origins import INFORMATIVE, PICKED_AS, RANDOM
 from chronotext._features.dataset import Dataset
-from chronotext._features.duplicates import first_equal, text_fingerprints
+from chronotext._features.duplicates import text_fingerprints
 from chronotext._io.column_names import name_words
 from chronotext._io.write import table_writer, with_new_columns
 from chronotext._model.external import ExternalModel
@@ -18,7 +18,7 @@ from chronotext._model.model import Model
 from chronotext._monitoring.active_learning import most_informative
 from chronotext._monitoring.constants import DEFAULT_RANDOM_SHARE
 from chronotext._monitoring.observations import Observations
-from chronotext._utils.arrays import Ints, Mask
+from chronotext._utils.arrays import Ints, Mask, are_repeats
 from chronotext._utils.errors import ChronotextError, NothingNewError, check_integer, warn
 from chronotext._utils.files import StrPath
 from chronotext._utils.messages import option, pluralise, quote_all
@@ -86,7 +86,7 @@ def select_rows(model: Model, corpus: Corpus, n: int, random_share: float, seed:
     texts = text_fingerprints(documents)
     eligible = _eligible_rows(corpus, observations, model.has_learned(texts))
     shuffled = np.random.default_rng(seed).permutation(np.flatnonzero(eligible))
-    candidates = shuffled[first_equal(texts[shuffled]) == np.arange(len(shuffled))]
+    candidates = shuffled[~are_repeats(texts[shuffled])]
     if len(candidates) < n:
         available = pluralise(len(candidates), "different text")
         warn(f"{corpus.source}: has only {available} to pick from.")

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from chronotext._evaluation.constants import LABEL_SHARE_DOCUMENTS
 from chronotext._evaluation.reference import ReferenceStats
 from chronotext._monitoring import constants
 from chronotext._monitoring.estimate import EstimatedScore, ratio_error
@@ -123,17 +124,14 @@ class SignReader:
         return Sign("score", estimate.score, usual, chance, chance - weak, chance - strong)
 
     def _unseen(self, rows: Ints) -> Sign:
-        words = self.observations.words
-        matrix = words.matrix.take(rows)
-        unseen = np.bincount(matrix.row_indices, words.train_df[matrix.indices] == 0, len(rows))
-        share, noise = _share(unseen.astype(float), np.diff(matrix.indptr).astype(float))
+        share, noise = _share(*self.observations.words.count_unseen(rows))
         chance = constants.OOV_TOLERANCE * self.usual_oov_rate + noise
         return Sign.rising("unseen words", share, self.usual_oov_rate, chance, constants.OOV_RISE)
 
     def _shift(self, rows: Ints) -> Sign:
         counts, usual = self.observations.predicted.take(rows).counts(), self.reference.label_shares
         shares, usual = counts / max(counts.sum(), 1), usual / max(usual.sum(), 1e-9)
-        errors = np.sqrt(usual * (1 - usual) * (1 / len(rows) + 1 / constants.REFERENCE_SIZE))
+        errors = np.sqrt(usual * (1 - usual) * (1 / len(rows) + 1 / LABEL_SHARE_DOCUMENTS))
         noise = np.sqrt(2 / np.pi) * errors.sum() + constants.CHANCE_Z * np.linalg.norm(errors)
         distance = float(np.abs(shares - usual).sum() / 2)
         return Sign.rising("label shift", distance, 0.0, float(noise / 2), constants.LABEL_SHIFT)

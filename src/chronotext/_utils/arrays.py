@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Bytes = NDArray[np.uint8]
@@ -31,6 +31,27 @@ def gather_rows(indptr: Ints, rows: Ints) -> tuple[Ints, Ints]:
     positions = np.repeat(indptr[rows] - new_indptr[:-1], lengths)
     positions += np.arange(new_indptr[-1])
     return new_indptr, positions
+
+
+def are_repeats(keys: Ints) -> Mask:
+    """Mark each key that equals an earlier one."""
+    is_repeat = np.ones(len(keys), np.bool_)
+    is_repeat[np.unique(keys, return_index=True)[1]] = False
+    return is_repeat
+
+
+class ByDocument:
+    """A dataclass whose fields are all arrays with one value for each document."""
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+    def __len__(self) -> int:
+        return len(next(iter(vars(self).values())))
+
+    def take(self, rows: Rows) -> Self:
+        return type(self)(*(column[rows] for column in vars(self).values()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,8 +126,3 @@ class CSRMatrix:
         # Copied, because SciPy sorts columns in place.
         shape = (len(self), self.width)
         return csr_matrix((self.data, self.indices, self.indptr), shape=shape, copy=True)
-
-
-def interpolate(old: ArrayLike, new: ArrayLike, weight: float) -> Floats:
-    """Return the values that lie `weight` of the way from `old` to `new`."""
-    return np.asarray((1 - weight) * np.asarray(old) + weight * np.asarray(new))

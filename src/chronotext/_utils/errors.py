@@ -1,12 +1,13 @@
 """The errors and the warning that users see, and common checks of options."""
 
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from importlib.util import find_spec
 from numbers import Integral
 
+from chronotext._utils.context import assigning
 from chronotext._utils.messages import join_with_and, option, quoted
 
 # The exit status of a command whose result fails the condition that the user set.
@@ -43,14 +44,9 @@ def warn(message: str) -> None:
         warnings.warn(message, ChronotextWarning, stacklevel=3)
 
 
-@contextmanager
-def ignoring_warnings() -> Iterator[None]:
+def ignoring_warnings() -> AbstractContextManager[None]:
     """Discard the warnings issued inside the block, in this thread and the jobs that it starts."""
-    token = collected_warnings.set([])
-    try:
-        yield
-    finally:
-        collected_warnings.reset(token)
+    return assigning(collected_warnings, [])
 
 
 def check_integer(keyword: str, value: object, minimum: int, maximum: int | None = None) -> None:

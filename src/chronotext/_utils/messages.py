@@ -2,9 +2,11 @@
 
 import json
 import unicodedata
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
+
+from chronotext._utils.context import assigning
 
 _DIRECTION_OVERRIDES = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
 # The options whose flag is not simply the keyword with hyphens.
@@ -14,14 +16,9 @@ _NEGATED_FLAGS = {"day_first": "--month-first", "keep": "--fresh", "quotes": "--
 _on_command_line: ContextVar[bool] = ContextVar("on_command_line", default=False)
 
 
-@contextmanager
-def naming_flags(enabled: bool = True) -> Iterator[None]:
+def naming_flags(enabled: bool = True) -> AbstractContextManager[None]:
     """Make messages name the command line's flags, not Python's keywords, inside the block."""
-    token = _on_command_line.set(enabled)
-    try:
-        yield
-    finally:
-        _on_command_line.reset(token)
+    return assigning(_on_command_line, enabled)
 
 
 def on_command_line() -> bool:
@@ -80,11 +77,25 @@ def quoted(value: object, max_length: int = 60) -> str:
     return '"' + text.replace("\n", r"\n").replace("\r", r"\r") + '"'
 
 
+def list_first(items: Iterable[str], limit: int) -> str:
+    """List the first `limit` items, and count the others.
+
+    >>> list_first("abcd", 2)
+    'a, b, and 2 more'
+    """
+    items = list(items)
+    more = f", and {len(items) - limit:,} more" if len(items) > limit else ""
+    return ", ".join(items[:limit]) + more
+
+
 def quote_all(values: Iterable[object], limit: int = 12) -> str:
     """Quote the first `limit` values, with commas between them."""
-    values = list(values)
-    more = f", and {len(values) - limit:,} more" if len(values) > limit else ""
-    return ", ".join(map(quoted, values[:limit])) + more
+    return list_first(map(quoted, values), limit)
+
+
+def quote_pairs(pairs: Mapping[str, str], link: str, limit: int = 5) -> str:
+    """Quote the first `limit` pairs, with `link` between the two values of each."""
+    return list_first((f"{quoted(old)} {link} {quoted(new)}" for old, new in pairs.items()), limit)
 
 
 def format_points(difference: float) -> str:

@@ -5,13 +5,14 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from contextvars import ContextVar, copy_context
 from pathlib import Path
 from typing import TypeVar
 
+from chronotext._utils.context import assigning
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import option
 from chronotext._utils.progress import task
@@ -45,27 +46,17 @@ def _cpu_quota() -> int | None:
     return None
 
 
-@contextmanager
-def using_threads(count: int | None) -> Iterator[None]:
+def using_threads(count: int | None) -> AbstractContextManager[None]:
     """Allow `count` threads inside the block. None changes nothing."""
     refuse_after_fork()
     if count is not None and count < 1:
         raise ChronotextError(f"{option('threads')}: {count} is too few. Pass 1 or more.")
-    token = _threads.set(count or _threads.get())
-    try:
-        yield
-    finally:
-        _threads.reset(token)
+    return assigning(_threads, count or _threads.get())
 
 
-@contextmanager
-def cancelled_by(stop: threading.Event) -> Iterator[None]:
+def cancelled_by(stop: threading.Event) -> AbstractContextManager[None]:
     """Make `raise_if_cancelled` raise, for work begun inside the block, once `stop` is set."""
-    token = _stop_signals.set((*_stop_signals.get(), stop))
-    try:
-        yield
-    finally:
-        _stop_signals.reset(token)
+    return assigning(_stop_signals, (*_stop_signals.get(), stop))
 
 
 def raise_if_cancelled() -> None:

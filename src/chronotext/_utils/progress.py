@@ -1,10 +1,11 @@
 """Progress events. The library sends them; the current `Listener` decides what to show."""
 
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 
+from chronotext._utils.context import assigning
 from chronotext._utils.messages import escape_controls
 
 Advance = Callable[[float], None]
@@ -24,14 +25,9 @@ class Listener:
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
-@contextmanager
-def listening(listener: Listener) -> Iterator[None]:
+def listening(listener: Listener) -> AbstractContextManager[None]:
     """Send progress and notes to `listener` inside the block."""
-    token = _listener.set(listener)
-    try:
-        yield
-    finally:
-        _listener.reset(token)
+    return assigning(_listener, listener)
 
 
 def task(description: str, total: float | None = None) -> AbstractContextManager[Advance]:

@@ -234,9 +234,7 @@ def compare_models(
         else:
             model, documents = external_model(source, corpus, label_map=combined), corpus
         with task(f"Predicting with {title}"):
-            batches = model.batches(Dataset.in_file_order(documents))
-            parts = [model.test_calibrated(batch)[0] for batch in batches]
-            predictions = OutOfTimePredictions.concatenate(parts).rename(combined.renamed)
+            predictions = _test(model, Dataset.in_file_order(documents)).rename(combined.renamed)
         check_shared_labels(title, predictions.predicted, predictions.truth)
         tested[title] = predictions
     metric = metric or (first.history.metric if first else None)
@@ -245,6 +243,12 @@ def compare_models(
         if title not in ours:
             warn_if_ranked(title, metric)
     return _compare(tested, corpus, metric, against)
+
+
+def _test(model: Model, dataset: Dataset) -> OutOfTimePredictions:
+    """Test a model, with the labels ranked by their probabilities, as `predict` shows them."""
+    predicted = Labels.concatenate([model.predict(each).labels for each in model.batches(dataset)])
+    return OutOfTimePredictions.of(dataset, predicted, model.trained_until, model.prior)
 
 
 def _as_source(entry: Any) -> Any:

@@ -28,21 +28,17 @@ from chronotext._analysis.drift.word_results import Words
 from chronotext._analysis.drift.words import moving_words
 from chronotext._data.corpus import Corpus, check_labels, doubt_missing_labels
 from chronotext._data.dates import date_of
-from chronotext._data.splits import MIN_TRAIN_SIZE, without_thin_periods
+from chronotext._data.splits import check_per_period, without_thin_periods
 from chronotext._model.config import TrainConfig
-from chronotext._utils.errors import ChronotextError, require_extra
-from chronotext._utils.messages import command_name, option, quote_all, quoted
+from chronotext._utils.errors import ChronotextError, check_choice, require_extra
+from chronotext._utils.messages import command_name, option, quote_all
 from chronotext._utils.parallel import raise_if_cancelled
 from chronotext._utils.progress import note, task
 
 
 def check_analysis(analysis: str | None, of: str | None) -> None:
     """Refuse an unknown analysis, and refuse `of` for an analysis that is not by label."""
-    if analysis not in (None, *ANALYSES):
-        raise ChronotextError(
-            f"{option('analysis')}: {quoted(analysis)} is unknown. "
-            f"Choose from {', '.join(ANALYSES)}."
-        )
+    check_choice("analysis", analysis, ANALYSES)
     if of is not None and analysis not in ("shares", "cohorts", "similarity"):
         raise ChronotextError(
             f"{option('of')}: goes with {option('analysis')} shares, cohorts or similarity. "
@@ -81,10 +77,7 @@ class DriftAnalyzer:
     def __init__(
         self, corpus: Corpus, config: TrainConfig, per_period: int | None, embeddings: bool
     ) -> None:
-        if per_period is not None and per_period < MIN_TRAIN_SIZE:
-            raise ChronotextError(
-                f"{option('per_period')}: {per_period} is too few. Pass {MIN_TRAIN_SIZE} or more."
-            )
+        check_per_period(per_period)
         if embeddings:
             require_extra("neural", option("embeddings"), "gensim")
         if len(corpus) and not corpus.dated.any():

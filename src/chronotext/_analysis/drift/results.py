@@ -17,7 +17,7 @@ from chronotext._utils.charts import (
     ChartedResult,
     LineChart,
 )
-from chronotext._utils.messages import format_points, join_with_and
+from chronotext._utils.messages import format_points, join_with_and, list_first
 from chronotext._utils.results import Section, Table
 from chronotext._utils.serialisation import json_keys
 
@@ -229,6 +229,4 @@ def measure_table(title: str, measures: list[Measure], note: str = "") -> Table:
 
 def list_periods(periods: list[str]) -> str:
     """Return the first few names, and how many more there are."""
-    listed = ", ".join(periods[:_LISTED_PERIODS])
-    more = len(periods) - _LISTED_PERIODS
-    return f"{listed} and {more:,} more" if more > 0 else listed
+    return list_first(periods, _LISTED_PERIODS)

@@ -13,7 +13,6 @@ from chronotext._distributed.executor import distribute
 from chronotext._features.blocks import BLOCKS, preprocess
 from chronotext._features.dataset import Dataset
 from chronotext._features.space import FeatureSpace
-from chronotext._methods.base import Method
 from chronotext._methods.fitting import fit_method
 from chronotext._methods.linear import LinearScorer
 from chronotext._model.backtester import Backtester
@@ -113,7 +112,6 @@ def class_profiles(
     dataset: Dataset,
     config: TrainConfig,
     *,
-    method: Method | None = None,
     labels: Sequence[str] = (),
     periods: Sequence[str] = (),
     top: int = 10,
@@ -121,8 +119,7 @@ def class_profiles(
 ) -> ClassProfiles:
     """Return the `top` terms of `labels` in a model of each of `periods`.
 
-    The defaults are the method of `config`, the three commonest labels, and the first, middle and
-    last period.
+    The defaults are the three commonest labels, and the first, middle and last period.
     """
     drawn = EqualSamples.draw(dataset, config, per_period, 2, "profiles")
     names, samples, newest = dataset.labels.names, drawn.periods, drawn.periods[-1]
@@ -136,7 +133,7 @@ def class_profiles(
     chosen = [sample for sample in samples if sample in wanted]
     testable = samples_before(samples, newest, config.parse_horizon().gap)
 
-    backtester = Backtester(dataset.take(samples[0].rows), config, method)
+    backtester = Backtester(dataset.take(samples[0].rows), config)
     (tuned, rule), context = backtester.tuned, backtester.context
     if features := tuned.linear_features:
         preprocess(dataset.store, features)
