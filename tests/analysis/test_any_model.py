@@ -258,7 +258,7 @@ def test_each_model_reads_its_own_columns_and_its_renamed_labels(model):
             "evaluate DATA --predicted category --label category",
             "both the prediction and the truth",
         ),
-        ("evaluate DATA --predicted category --confidence percent", '"99.0" is no confidence'),
+        ("evaluate DATA --predicted category --confidence percent", '"99.0" is not a confidence'),
         ("evaluate DATA --predicted category --confidence other", "row 2"),
         ("evaluate DATA --predicted category --min-precision 0.9", "--reference"),
         ("evaluate DATA", "--predicted"),

@@ -196,7 +196,7 @@ def test_the_rolling_backtest_takes_equal_samples_too(cli, data):
         ("backtest --study aging", "Choose from rolling, ageing, window"),
         ("backtest --study window --period 5y", "needs 3 periods"),
         ("backtest --study ageing --date none", "no dates"),
-        ("profiles --of pink", '"pink" is no label'),
+        ("profiles --of pink", '"pink" is not a label'),
         ("profiles --at 1990", '"1990" is in no period'),
         ("profiles --method ensemble", "one linear model"),
     ],

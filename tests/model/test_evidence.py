@@ -25,7 +25,7 @@ def test_an_excluded_label_gives_way_to_the_next(table, method):
     assert {*after["label_2"]} == {"b", "c"}
     assert "label_3" not in after
     assert after.filter(label="c")["explanation"].str.starts_with("cword").all()
-    with pytest.raises(ChronotextError, match='"z" is no label'):
+    with pytest.raises(ChronotextError, match='"z" is not a label'):
         chronotext.predict(model, table, exclude="z")
     with pytest.raises(ChronotextError, match="no label would be left"):
         chronotext.predict(model, table, exclude=["a", "b", "c"])

@@ -112,7 +112,9 @@ def test_patent_codes_are_scored_at_a_coarser_level(hierarchy):
     assert coarse.accuracy > 0.98
     if hierarchy:
         assert chronotext.evaluate(model, table[700:], level="class").accuracy == coarse.accuracy
-        with pytest.raises(ChronotextError, match=r'"subgroup" is no level.* to 4, or .*group\.$'):
+        with pytest.raises(
+            ChronotextError, match=r'"subgroup" is not a level.* to 4, or .*group\.$'
+        ):
             chronotext.predict(model, table, level="subgroup")
 
 
@@ -132,7 +134,7 @@ def test_patent_codes_that_are_finer_than_the_models_are_refused():
         ({"a": "top"}, '1 label not in the hierarchy: "b"'),
         ("ipc", 'not in the patent classification: "x y"'),
         ("/", "gives no label a parent"),
-        ("missing.csv", '"missing.csv" is no file'),
+        ("missing.csv", '"missing.csv" is not a file'),
     ],
 )
 def test_a_bad_hierarchy_is_named(hierarchy, message):

@@ -115,7 +115,7 @@ def test_labels_for_the_mistakes_alone_give_no_false_figure(model, routed):
     is_wrong = pl.col("needs_review") & (pl.col("label") != pl.col("predicted"))
     batch = routed.with_columns(pl.when(is_wrong).then("label"))
     assert chronotext.monitor(model, batch).verdict == "ok"
-    with pytest.warns(chronotext.ChronotextWarning, match="no random sample"):
+    with pytest.warns(chronotext.ChronotextWarning, match="not a random sample"):
         assert chronotext.evaluate(model, batch).forecast is None
 
 
@@ -143,7 +143,7 @@ def test_a_queue_alone_gives_no_verdict_on_new_documents(model, routed):
     queue = routed.filter(review_chance=1)
     with pytest.raises(ChronotextError, match="only rows that went to review"):
         chronotext.monitor(model, queue)
-    with pytest.warns(chronotext.ChronotextWarning, match="no random sample"):
+    with pytest.warns(chronotext.ChronotextWarning, match="not a random sample"):
         assert chronotext.evaluate(model, queue).forecast is None
     only_queue_labelled = routed.with_columns(pl.when(review_chance=1).then("label"))
     assert chronotext.monitor(model, only_queue_labelled.select(PLAIN)).verdict == "ok"

@@ -244,7 +244,7 @@ def test_it_plots_itself(drifting):
         (DRIFTING, {"every": "0d"}, "is no time at all"),
         (DRIFTING, {"labels": "50,many"}, "`labels`: 'many' is out of range"),
         (DRIFTING, {"labels": [0]}, "`labels`: 0 is out of range"),
-        (DRIFTING, {"target": 85}, "`target`: 85 is no score"),
+        (DRIFTING, {"target": 85}, "`target`: 85 is not a score"),
     ],
 )
 def test_refusals(corpus, options, message):

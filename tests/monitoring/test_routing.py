@@ -59,7 +59,7 @@ def test_spot_checks_are_a_fair_share_and_each_row_says_why_it_went(model, table
     assert in_reverse.reverse().equals(rows)
     with pytest.raises(ChronotextError, match="`spot_check`: needs `min_precision`"):
         chronotext.predict(model, documents, spot_check=0.2)
-    with pytest.raises(ChronotextError, match="5 is no share"):
+    with pytest.raises(ChronotextError, match="5 is not a share"):
         chronotext.predict(model, documents, min_precision=0.9, spot_check=5)
 
 
@@ -79,7 +79,7 @@ def test_a_label_can_have_a_precision_of_its_own(cli, model, table, tmp_path):
         pl.read_csv(tmp_path / "out.csv").group_by("predicted").agg(pl.mean("needs_review")).rows()
     )
     assert (shares["a"], shares["b"]) == (1, pytest.approx(0, abs=0.02))
-    with pytest.raises(ChronotextError, match='"z" is no label'):
+    with pytest.raises(ChronotextError, match='"z" is not a label'):
         model.needs_review(["aword1"], {"z": 0.9})
 
 

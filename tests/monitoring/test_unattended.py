@@ -97,6 +97,20 @@ def test_a_routed_file_that_people_have_edited_is_kept(path, future, tmp_path, w
     assert [file.read_bytes() for file in tmp_path.glob("routed-*")] == [edited]
 
 
+def test_labels_added_to_the_output_of_a_partly_labelled_file_are_kept(path, future, tmp_path):
+    def run(documents):
+        few_labels = pl.when(pl.int_range(pl.len()) < 5).then("label")
+        chronotext.predict(path, documents.with_columns(few_labels), routed, min_precision=0.9)
+
+    routed = tmp_path / "routed.csv"
+    for documents in (future[300:600], future[:300], future[:300]):
+        run(documents)  # The input's own labels stop nothing.
+    filled = write(pl.read_csv(routed).with_columns(future["label"][:300]), routed).read_bytes()
+    with pytest.raises(ChronotextError, match="has 300 labels filled in"):
+        run(future[:300])
+    assert routed.read_bytes() == filled
+
+
 def test_a_sheet_that_nobody_has_filled_in_holds_nothing_new(path, future):
     sheet = chronotext.select(path, future.drop("label")).to_table()
     with pytest.raises(chronotext.NothingNewError, match="no row has a label yet"):

@@ -93,7 +93,7 @@ class WordHistory(Result):
         """Return a word's vector in one of `periods`, or by default regardless of time."""
         views, words = self._vectors.views, self._vectors.words
         if period not in views:
-            raise ChronotextError(f'"{period}" is no period. Choose from {", ".join(views)}.')
+            raise ChronotextError(f'"{period}" is not a period. Choose from {", ".join(views)}.')
         return np.array(self._vectors.vectors[views.index(period), find_word(word, words)])
 
     def save(self, folder: StrPath) -> None:

@@ -198,7 +198,7 @@ class _DateColumnParser:
             return _numbers_to_days(self.cells, pattern)
         if "%" not in pattern:
             raise ChronotextError(
-                f"{option('date_format')}: {quoted(pattern)} is no format. "
+                f"{option('date_format')}: {quoted(pattern)} is not a format. "
                 f"Pass one like %d/%m/%Y, or one of {', '.join(_UNITS)}."
             )
         days = _strptime(self.cells, pattern)

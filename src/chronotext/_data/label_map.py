@@ -30,7 +30,9 @@ class LabelMap:
     def parse(cls, renamed: object, retired: object, stars: bool = False) -> "LabelMap":
         """Build a map from the user's options, whose labels may be of any type."""
         if not isinstance(renamed, Mapping | None):
-            raise ChronotextError(f"{option('label_map')}: {renamed!r:.40} is no map. Pass a dict.")
+            raise ChronotextError(
+                f"{option('label_map')}: {renamed!r:.40} is not a map. Pass a dict."
+            )
         given = {normalise_label(old): _names(new) for old, new in (renamed or {}).items()}
         steps = {old: new[0] for old, new in given.items() if len(new) == 1}
         if isinstance(retired, str) or not isinstance(retired, Iterable):
@@ -154,7 +156,7 @@ def _sentiment(label: str, source: str) -> str:
         stars = math.nan
     if not 0 <= stars <= 5:
         raise ChronotextError(
-            f"{source}: the label {quoted(label)} is no rating from 0 to 5. "
+            f"{source}: the label {quoted(label)} is not a rating from 0 to 5. "
             f"Correct it, or drop {option('stars')}."
         )
     if stars == 3:

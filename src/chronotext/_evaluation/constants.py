@@ -14,8 +14,8 @@ SHORTLIST_RELATIVE_THRESHOLDS = (0.5, 0.3, 0.7)
 LOGIT_OFFSETS = (0.0, 0.25, 0.5, 0.75, 1.0, 1.25, 1.5)  # at 1, the prior is cancelled
 LOGIT_MULTI_LABEL_OFFSETS = (0.0, 0.25)
 LOGIT_THRESHOLDS = (0.0, -0.5, -1.0, -1.5, -2.0)
-# In test documents, so that it counts only in a small back-test. Chosen on samples of 400 rows
-# inside the training parts of the benchmark corpora.
+# The head start of the safest rule, in test documents, so it matters only in a small back-test.
+# Chosen on samples of 400 rows inside the training parts of the benchmark corpora.
 FIRST_RULE_LEAD = 2
 RARITY_SMOOTHING = 0.02  # shared among the labels' priors, so that no offset is infinite
 MIN_PRIOR_DOCUMENTS = 200  # recent label shares rest on at least this many
@@ -31,8 +31,8 @@ JACKKNIFE_GROUPS = 20  # interleaved groups of documents, for the error of a sco
 
 # The forecast. The constants down to the prior were chosen on four cut-off dates inside the
 # training part of each benchmark corpus: see docs/forecasts.md.
-LEARNING_CURVE_SHARE = 0.5  # of the measured slope, which is taken to go on
-LATE_CHANGE_SHARE = 0.25  # of the change from a fold's first half to its second, likewise
+LEARNING_CURVE_SHARE = 0.5  # the share of the measured slope that is extrapolated
+LATE_CHANGE_SHARE = 0.25  # the share of the change within a fold that is extrapolated
 HUBER_DELTA = 0.02  # a fold further than this from the others counts less
 TREND_MIN_Z = 3  # a slope within this many standard errors is no trend
 # The standard deviation between periods of a score near one half, and the degrees of freedom that
@@ -67,18 +67,17 @@ LEVEL_SHORTLIST_SIZE = 30
 LEVEL_DOCUMENTS = 4000  # in each fold, to bound the time
 
 # Routing.
-USUAL_PRECISION = 0.9  # the one that `train` reports on
-# Precision must reach its target; and by so many standard errors, have at most so many times the
-# errors that the target allows.
+USUAL_PRECISION = 0.9  # the precision that `train` reports on
+# Precision must reach its target. Also, the errors plus ROUTING_MIN_Z standard errors may be at
+# most ROUTING_TOLERANCE times the errors that the target allows.
 ROUTING_MIN_Z, ROUTING_TOLERANCE = 1.5, 1.2
 MAX_ROUTED_OOV_SHARE = 0.5  # a text with more unknown words always needs review
-# These two were chosen on the same cut-off dates as the forecast's. The first is for one label. By
-# the second, no row passes whose own risk is over this many times the risk that was asked for.
-LABEL_ROUTING_MIN_Z = 1.645
-MAX_ROUTED_ERROR_RATIO = 3
-# The errors of this newest share of the record show the decay, which is taken to grow so much more.
-DECAY_SHARE, DECAY_GROWTH = 0.3, 1.5
-MAX_DECAY = 1.2  # as a factor of the errors; a greater jump is a break, and no trend
+# These two were chosen on the same cut-off dates as the forecast's constants.
+LABEL_ROUTING_MIN_Z = 1.645  # for the precision of one label
+MAX_ROUTED_ERROR_RATIO = 3  # a row's chance of an error may be this many times the allowed rate
+DECAY_SHARE = 0.3  # the newest share of the record, in which a rise in errors is measured
+DECAY_GROWTH = 1.5  # the future rise is taken to be this many times the measured one
+MAX_DECAY = 1.2  # as a factor of the errors; a greater jump is a break, not a trend
 
 # The record.
 MAX_RECORD_BYTES = 4_400_000
@@ -89,26 +88,25 @@ MAX_RECORD_AGE = 30  # in horizons; older rows count as this old, so that no wei
 # that is updated varies more than PRIOR_DEVIATION, and it ages less than a back-test's model.
 RECORD_DEVIATION, AGEING_SHARE = 0.035, 0.7
 MAX_UPDATE_TEST_ROWS = 3000  # from each half of a batch, to bound the time
-# A record replaces the figures of a file that had none once it has this many measuring rows, or as
-# many as the figures rest on. A model that has no figures at all gets them from the smaller number.
-MIN_RECORD_ROWS, MIN_RANDOM_ROWS = 500, 30
+MIN_RECORD_ROWS = 500  # this many random rows always replace the figures that an older file stored
+MIN_RANDOM_ROWS = 30  # the fewest random rows that can measure, calibrate or compare models
 MAX_NEW_LABEL_SHARE = 0.2  # past this, only a model that has learned the new labels is tested
 
 # The origin of labels. All "evidence" is a log-likelihood ratio.
 ORIGIN_ROWS = 400  # a smaller batch is judged together with the rows before it
-# The share of the promised errors that shows in unchecked answers, as when a later version of the
-# model differs from the one that routed; and the least that shows in checked labels.
+# The ratio of observed to expected errors. Unchecked answers show a few, because a later version of
+# the model may differ from the version that gave them. For checked labels this is a lower bound.
 UNCHECKED_ERROR_RATIO, CHECKED_ERROR_RATIO = 0.02, 0.8
 HALF_CHECKED_ERROR_RATIO = 0.5  # where people get the answers filled in, and check only some
 UNCHECKED_EVIDENCE = 4.5  # of a batch together with the rows before it
 DECISIVE_UNCHECKED_EVIDENCE = 7.0  # of a batch, whatever the rows before it show
 PASSED_EVIDENCE = 3.0  # is added for rows that `predict` passed, as those are seldom checked
 MIN_HIDDEN_ERRORS = 0.01  # as a share of all the rows; fewer would not bias a score
-# Drift may change the odds that a row is confident by this factor. More takes a selection.
+# Drift may change the odds that a row is confident by this factor. More shows a selection.
 DRIFT_ODDS_RATIO = 5
 SELECTION_EVIDENCE = 4
 MIN_SELECTION_EFFECT = 0.03  # on the mean confidence; a smaller one would not bias a score
-MAX_CONFIDENCE_RISE = 0.07  # that drift explains, in a review queue with its spot checks
+MAX_CONFIDENCE_RISE = 0.07  # the most that drift explains, in a review queue with spot checks
 MIN_SELECTED_SHARE = 0.02  # of the usual rows, as a queue or as its complement
 
 # Updates: a batch is lopsided if one label has this share of it, at this many times its usual
@@ -117,9 +115,9 @@ LOPSIDED_SHARE = 0.8
 LOPSIDED_ODDS_RATIO = 4
 LOPSIDED_DISTANCE = 0.5
 MISTAKES_AGREEMENT = 0.1  # a batch with this share of the promised right answers is all mistakes
-MIN_PROMISED_ANSWERS = 5  # to tell that
-# The weight of such a batch's rows, and the most that one label's rows weigh together. Chosen on
-# batches inside the training parts of cve_cwe, politician_tweets and tweet_topic.
+MIN_PROMISED_ANSWERS = 5  # with fewer expected right answers, that cannot be told
+# The weight of a lopsided batch's rows, and the most that one label's rows weigh together. Chosen
+# on batches inside the training parts of cve_cwe, politician_tweets and tweet_topic.
 LOPSIDED_ROW_WEIGHT = 0.15
 LOPSIDED_LABEL_WEIGHT = 40
 RARE_LABEL_ROWS = 30  # up to this many examples, a label's rows keep their whole weight
@@ -129,13 +127,14 @@ WRONG_LABEL_SHARE = 0.3  # the hypothesis that is tested against drift
 # Drift may make this share of the labels seem wrong, and move each label's log-odds with this
 # standard deviation, up to this limit. The future of douban_movies prompted these allowances.
 DRIFT_LABEL_SHARE, LABEL_SHIFT_DEVIATION, MAX_LABEL_SHIFT = 0.04, 0.15, 0.3
-# Summed over batches. From the first, a batch weighs little and does not measure. From the second,
-# it is refused, if it has the third alone.
-DOUBTFUL_LABEL_EVIDENCE, WRONG_LABEL_EVIDENCE, MIN_OWN_EVIDENCE = 5.0, 8.0, 1.0
+# The evidence of wrong labels is summed over batches.
+DOUBTFUL_LABEL_EVIDENCE = 5.0  # from this sum on, a batch weighs little and does not measure
+WRONG_LABEL_EVIDENCE = 8.0  # from this sum on, a batch is refused
+MIN_OWN_EVIDENCE = 1.0  # but only if the batch itself adds this much
 MAX_ROW_EVIDENCE = 2  # so that a few surprising rows decide nothing
 SWAP_EVIDENCE = 10
 RENAMING_EVIDENCE = 5
-MAX_COUNT_RATIO = 4  # between the rows of a label and those expected of the one that it replaces
+MAX_COUNT_RATIO = 4  # between a label's rows and the rows expected for the label that it replaces
 RENAMED_REMNANT = 0.1  # an old label with under this share of a new one's rows is missing
 UNFAMILIAR_OOV = 0.2  # with this many more unknown words than usual, the model cannot judge a text
 MIN_SPELLING_SIMILARITY = 0.8

@@ -62,9 +62,9 @@ class Forecast(Result):
     """The date of the newest labelled document that the forecast rests on."""
 
     def with_details_of(self, backtest: "Forecast") -> "Forecast":
-        """Add the scores by age and without copies, each as far from the main score as it was.
+        """Add the back-test's scores by age and without copies, shifted as the main score was.
 
-        Only a back-test shows those differences: a batch tests one age, and no copies.
+        Only a back-test can measure these, because an update tests one age and no copies.
         """
         change = self.score - backtest.score
         by_age = tuple(
@@ -83,7 +83,7 @@ class Forecast(Result):
         return f"{METRICS[self.metric]} {self.score:.2f} ({self.low:.2f} to {self.high:.2f})"
 
     def sections(self, today: datetime.date | None = None) -> list[Section]:
-        """Return the sentences. They say how old the evidence is, if it is older than `today`."""
+        """Return the sentences, with the age of the evidence if that is over a week on `today`."""
         sections: list[Section] = [
             f"Forecast for the next {self.horizon}: {METRICS[self.metric]} {self.score:.3f}, "
             f"with a 90 % interval of {self.low:.3f} to {self.high:.3f}."
@@ -123,9 +123,9 @@ def forecast(
     `optimism` is what selecting the method on these folds has added to their scores.
     `learning_gains` is what each fold's score would gain from the final model's training size.
 
-    By default the folds adjoin, and each is like the coming stretch. Otherwise `times` places them,
-    in horizons before that stretch; `shares` is their `information`; and the stretch has so many
-    `documents`.
+    By default the folds adjoin, and each is as large as the coming stretch. Otherwise `times` gives
+    each fold's time in horizons from that stretch, `shares` gives its `information`, and
+    `documents` is the size of the stretch.
     """
     from scipy.special import stdtrit
 
@@ -164,7 +164,7 @@ def forecast(
 
 
 def information(spans: Floats, sizes: Floats, documents: int) -> Floats:
-    """Return how much each fold tells of the score, as a share of what a whole horizon does.
+    """Return the precision of each fold's score, as a share of a whole horizon's precision.
 
     A fold covers `spans` of a horizon with `sizes` of its `documents`. Both a short time and a
     small sample add to its variance.
@@ -212,7 +212,7 @@ def with_copies(
 def after_break(whole: Forecast, since: OutOfTimePredictions) -> Forecast:
     """Allow for a change in the labels, by the tested documents that came `since` it.
 
-    The change may have moved the score far, so those few count by their precision alone.
+    The change may have moved the score far, so these documents get a Kalman update of their own.
     """
     prior, noise = constants.BREAK_DEVIATION**2, _sampling_error(since, whole.metric) ** 2
     gain = prior / (prior + noise)

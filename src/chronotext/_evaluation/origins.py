@@ -1,8 +1,8 @@
 """How rows came to be labelled, which decides whether they may teach and measure a model.
 
-The columns that `predict` and `select` write say so where they were kept. Otherwise the evidence
-does: the model's unchecked answers show no errors where its probabilities promise many, and a
-review queue lacks the confident rows that a random sample would have.
+The origin is read from the columns that `predict` and `select` wrote, if the file still has them.
+Otherwise it is inferred. Labels that are the model's own unchecked answers show no errors where its
+probabilities predict many, and a review queue lacks the confident rows of a random sample.
 """
 
 import re
@@ -53,8 +53,8 @@ class Marks(ByDocument):
     """What the columns of `predict` and `select` say of each row."""
 
     is_drawn: Mask  # at random, by `select`
-    is_informative: Mask
-    is_passed: Mask  # without review
+    is_informative: Mask  # picked by `select` for what it would teach
+    is_passed: Mask  # by `predict`, without review
     review_chance: Floats  # of a row that went to review, and otherwise 0
 
     @classmethod
@@ -115,7 +115,10 @@ class Agreement(ByDocument, Stored):
 
     @classmethod
     def of(cls, truth: Labels, predictions: Predictions, tested: PrecisionCurve) -> "Agreement":
-        """Compare labels with answers. Errors count as promised only as far as `tested` had any."""
+        """Compare the true labels with the model's answers.
+
+        The chance of an error is scaled down if the back-test, `tested`, had fewer than expected.
+        """
         expected = predictions.expected_counts
         observed = DocumentCounts.observed(
             truth.reindex(predictions.labels.names), predictions.labels
@@ -131,7 +134,7 @@ class Agreement(ByDocument, Stored):
         return cls(np.zeros(0), np.zeros(0), np.zeros(0), np.zeros(0, np.bool_))
 
     def followed_by(self, later: "Agreement") -> "Agreement":
-        """Return `later`, after as many of these rows as it takes to judge a batch."""
+        """Return `later`, preceded by enough of these rows to make `ORIGIN_ROWS` in all."""
         missing = max(constants.ORIGIN_ROWS - len(later), 0)
         return Agreement.concatenate([self.take(slice(max(len(self) - missing, 0), None)), later])
 
@@ -180,7 +183,7 @@ def judge_origins(
     """Return each labelled row's `Origin`, and its weight as a sample of all new documents.
 
     `usual_confidences` is a histogram from 0 to 1 of the confidence in such a sample. Where the
-    rows are too few to tell, the `earlier` ones of the same team add their evidence.
+    rows are too few to tell, the `earlier` rows of previous updates add their evidence.
     """
     origins = np.full(len(agreement), Origin.RANDOM)
     if stated == "random":
@@ -188,22 +191,27 @@ def judge_origins(
     earlier = earlier or Agreement.empty()
     shown, unshown = earlier.take(earlier.was_shown), earlier.take(~earlier.was_shown)
     is_unchecked = _left_unchecked(agreement, marks, unshown)
-    is_prefilled = marks.was_shown & _is_prefilled(agreement.take(marks.was_shown), shown)
-    is_open = ~(marks.is_drawn | marks.is_informative)
-    rows, was_routed = agreement.take(is_open), marks.is_passed | (marks.review_chance > 0)
+    is_prefilled = marks.was_shown & _left_prefilled(agreement.take(marks.was_shown), shown)
+    is_not_from_select = ~(marks.is_drawn | marks.is_informative)
+    rows, was_routed = (
+        agreement.take(is_not_from_select),
+        marks.is_passed | (marks.review_chance > 0),
+    )
     if stated == "review" or is_unchecked.any():
         is_review = True
     elif was_routed.any() and not marks.is_passed.any():
         # A queue is a random sample only if nothing could pass.
-        is_review = bool(marks.is_spot_check.any()) or _has_unusual_mean(rows, usual_confidences)
+        is_review = bool(marks.is_spot_check.any()) or _has_unusual_confidence(
+            rows, usual_confidences
+        )
     else:
         is_review = _is_chosen_by_confidence(rows, unshown, usual_confidences)
     if is_review:
-        is_whole = not _lacks_unsure_rows(agreement, sampling_weights, usual_confidences)
-        origins[is_open] = Origin.REVIEW
-        origins[is_open & (sampling_weights > 0) & is_whole] = Origin.SPOT_CHECKED
-        # A row that passed and was corrected was chosen for its error. Without the marks, so may
-        # any row have been.
+        is_complete = not _lacks_unsure_rows(agreement, sampling_weights, usual_confidences)
+        origins[is_not_from_select] = Origin.REVIEW
+        origins[is_not_from_select & (sampling_weights > 0) & is_complete] = Origin.SPOT_CHECKED
+        # A row that passed and was then corrected was chosen for its error. Without the columns of
+        # `predict`, that may be true of any row.
         origins[marks.is_passed | (is_unchecked.any() and not was_routed.any())] = Origin.PICKED
     origins[marks.is_informative | is_prefilled] = Origin.PICKED
     if stated == "picked" or agreement.is_all_mistakes:
@@ -213,33 +221,38 @@ def judge_origins(
     return origins, np.where(is_weighted, sampling_weights, origins == Origin.RANDOM)
 
 
-def look_alike(earlier: Agreement, rows: Agreement, origins: Ints, usual: Floats) -> bool:
-    """Return whether `earlier` rows lean the way in which `rows` are no random sample."""
+def have_same_bias(earlier: Agreement, rows: Agreement, origins: Ints, usual: Floats) -> bool:
+    """Return whether the `earlier` rows show the bias that was found in `rows`."""
     is_unchecked, unshown = origins == Origin.UNCHECKED, earlier.take(~earlier.was_shown)
     if (is_unchecked & rows.was_shown).any():
         return _prefilled_evidence(earlier.take(earlier.was_shown)) > 0
     if is_unchecked.any():
         is_sure = unshown.confidence >= rows.confidence[is_unchecked].min()
         return bool(unshown.unchecked_evidence()[is_sure].sum() > 0)
-    if rows.was_shown.any() or not all(_has_unusual_mean(each, usual) for each in (unshown, rows)):
+    if rows.was_shown.any() or not all(
+        _has_unusual_confidence(each, usual) for each in (unshown, rows)
+    ):
         return False
     own, before = (_missing_evidence(each, usual) for each in (rows, unshown))
     return bool(before.ravel()[own.argmax()] > 0)
 
 
 def _left_unchecked(rows: Agreement, marks: Marks, earlier: Agreement) -> Mask:
-    """Mark the rows that nobody saw: those that passed, or all from some confidence up."""
+    """Mark the rows that nobody checked: the rows that passed, or all above some confidence."""
     unshown = rows.take(~marks.was_shown)
     if marks.is_passed.any():
         is_sure, presumed = marks.is_passed, constants.PASSED_EVIDENCE
     else:
-        is_sure, presumed = ~marks.was_shown & (rows.confidence >= _likeliest_cut(unshown)), 0.0
+        is_sure, presumed = (
+            ~marks.was_shown & (rows.confidence >= _likeliest_threshold(unshown)),
+            0.0,
+        )
     own, pooled = rows.unchecked_evidence()[is_sure].sum(), earlier.followed_by(unshown)
-    together = pooled.unchecked_evidence()[pooled.confidence >= _likeliest_cut(pooled)].sum()
+    together = pooled.unchecked_evidence()[pooled.confidence >= _likeliest_threshold(pooled)].sum()
     return np.asarray(is_sure & _is_enough(own, together, presumed))
 
 
-def _is_prefilled(rows: Agreement, earlier: Agreement) -> bool:
+def _left_prefilled(rows: Agreement, earlier: Agreement) -> bool:
     """Return whether people who saw the model's answers left many of them unchecked."""
     return _is_enough(_prefilled_evidence(rows), _prefilled_evidence(earlier.followed_by(rows)))
 
@@ -264,7 +277,7 @@ def _lacks_unsure_rows(rows: Agreement, weights: Floats, usual: Floats) -> bool:
     return bool(mean - _mean_of(usual) > constants.MAX_CONFIDENCE_RISE + error)
 
 
-def _likeliest_cut(rows: Agreement) -> float:
+def _likeliest_threshold(rows: Agreement) -> float:
     """Return the confidence from which the rows look most like unchecked answers.
 
     The very surest rows alone do not count: they are often better than their probabilities say.
@@ -281,13 +294,13 @@ def _likeliest_cut(rows: Agreement) -> float:
 
 def _is_chosen_by_confidence(rows: Agreement, earlier: Agreement, usual: Floats) -> bool:
     """Return whether the sure rows or the unsure ones are missing, more than drift explains."""
-    if not _has_unusual_mean(rows, usual):
+    if not _has_unusual_confidence(rows, usual):
         return False
     own, pooled = (_missing_evidence(each, usual) for each in (rows, earlier.followed_by(rows)))
     return bool((np.maximum(own, pooled * (own > 0)) >= constants.SELECTION_EVIDENCE).any())
 
 
-def _has_unusual_mean(rows: Agreement, usual: Floats) -> bool:
+def _has_unusual_confidence(rows: Agreement, usual: Floats) -> bool:
     if not (len(rows) and usual.any()):
         return False
     return bool(abs(rows.confidence.mean() - _mean_of(usual)) > constants.MIN_SELECTION_EFFECT)

@@ -28,10 +28,10 @@ _BYTES_PER_ROW = 32  # besides its scores
 _ROW = np.dtype(
     [
         ("day", "<i4"),
-        ("time", "<f4"),  # in horizons, from the end of the back-test
+        ("time", "<f4"),  # in forecast horizons, from the end of the back-test
         ("weight", "<f4"),  # how much the row counts as a sample of all new documents; may be 0
         ("correction", "<f4"),  # what the forecast adds to the row's score
-        ("best", "<f4"),  # its best score
+        ("best", "<f4"),  # the row's highest score
         ("origin", "u1"),
         ("is_repeat", "u1"),  # whether an earlier row has the same text, or nearly
     ]
@@ -44,9 +44,9 @@ class RecordPart:
 
     rows: np.ndarray  # of `_ROW`
     truth: Labels  # numbered like the labels of today's model
-    log_prior: Floats  # of each of those labels; above 0 for a label that this version lacked
-    # Each score less the row's best, in float16: for the labels that this version had, or for
-    # those in `shortlist`. A row of a text with no known word has 1 throughout.
+    log_prior: Floats  # of each label; 1 stands for a label that this version lacked
+    # Each score minus the row's best, in float16. The columns are the labels that this version
+    # had, or the labels in `shortlist`. A row of 1s stands for a text with no known word.
     gaps: Floats
     shortlist: Ints | None
 
@@ -54,7 +54,7 @@ class RecordPart:
     def of(
         cls, tested: OutOfTimePredictions, labels: tuple[str, ...], **columns: object
     ) -> "RecordPart":
-        """Store predictions that have their scores. `columns` are those of `_ROW`."""
+        """Store predictions that have their scores. `columns` fill the fields of `_ROW`."""
         numbers = {name: number for number, name in enumerate(labels)}
         known = np.array([numbers[name] for name in tested.predicted.names], np.int32)
         log_prior = np.ones(len(labels), np.float16)
@@ -144,7 +144,7 @@ class RecordPart:
             np.maximum.at(gaps, targets[known], self.gaps.T)
             gaps = np.ascontiguousarray(gaps[kept].T)
         else:
-            # A cell whose label has gone, or repeats a better cell's, gets a score that never wins.
+            # A dropped label, or a merged label's second cell, gets a score that never wins.
             order = np.argsort(-self.gaps, axis=1, kind="stable")
             gaps = np.take_along_axis(self.gaps, order, axis=1)
             shortlist = targets.astype(np.int32)[np.take_along_axis(self.shortlist, order, axis=1)]
@@ -197,17 +197,21 @@ class RecordPart:
 
 @dataclass(frozen=True, eq=False)
 class Record(Stored):
-    """A model's newest out-of-time predictions, oldest first. Older files have none."""
+    """A model's newest out-of-time predictions, oldest first. Older files have none.
+
+    A row "measures" the model if its weight is above 0, which means that it belongs to a random
+    sample of the new documents. The other rows serve only for calibration.
+    """
 
     parts: list[RecordPart] = field(default_factory=list)
-    in_use: bool = False  # whether the model's figures follow from it, and not from an older file
+    in_use: bool = False  # False while the model keeps the figures that an older file stored
     # The length of the forecast's horizon, which is the record's unit of time.
     horizon_documents: Annotated[int, Within(1, 1e12)] = 1
     horizon_days: Annotated[int, Within(1, 1e12)] = 1
     origin_day: Annotated[int, Within(-1e12, 1e12)] = 0  # the day of time 0
     # What a model's score loses in one horizon without updates.
     ageing: Annotated[float, Within(0, 2)] = 0.0
-    # The newest rows of updates, whatever their origin. They help to judge a small batch.
+    # The newest rows of earlier updates, which help to tell the origin of a small batch.
     recent: Agreement = field(default_factory=Agreement.empty)
     # For each label, the evidence that its meaning has shifted, as a log-likelihood ratio.
     shifts: dict[str, Annotated[float, Within(0, 1e6)]] = field(default_factory=dict)
@@ -217,7 +221,7 @@ class Record(Stored):
     ) -> "Record":
         """Start with a back-test's folds, thinned to fit.
 
-        `copies` has the same number for the rows of the corpus that have nearly the same text.
+        `copies` has a number for each row of the corpus, which near-copies of a text share.
         """
         parts, tested_texts = [], np.zeros(0, np.int64)
         for position, fold in enumerate(folds, -len(folds)):
@@ -250,7 +254,7 @@ class Record(Stored):
         `tested.weights` are one over each row's chance of being labelled, or 0 if that is unknown.
         """
         weights = tested.row_weights
-        # Unequal weights are scaled to add up to the number of equal rows that are as precise.
+        # The weights are scaled to add up to the effective sample size.
         weights = weights * weights.sum() / max(weights @ weights, 1e-9)
         # The forecast is for a whole horizon, over which a model is half a horizon old on average.
         days = tested.days.astype(float)
@@ -277,13 +281,13 @@ class Record(Stored):
     def merge_labels(
         self, targets: Ints, names: tuple[str, ...], still_occur: bool = False
     ) -> "Record":
-        """Do what `RecordPart.merge_labels` does to every part."""
+        """Merge or drop labels in every part: see `RecordPart.merge_labels`."""
         merged = (part.merge_labels(targets, names, still_occur) for part in self.parts)
         return replace(self, parts=[part for part in merged if len(part)])
 
     @property
     def sample_size(self) -> float:
-        """The number of rows that measure, or of equally weighted rows that are as precise."""
+        """The effective sample size of the rows that measure."""
         return float(sum(part.rows["weight"].sum() for part in self.parts))
 
     @property
@@ -332,7 +336,7 @@ class Record(Stored):
         return counts / total
 
     def forecast(self, rule: DecisionRule, metric: str, horizon: str) -> Forecast | None:
-        """Forecast from the measuring rows, with those of each horizon as one fold."""
+        """Forecast from the rows that measure. The rows of each horizon count as one fold."""
         parts = [part.take(part.rows["day"] != NO_DAY) for part in self._measuring_parts()]
         if not (parts := [part for part in parts if len(part)]):
             return None
@@ -366,7 +370,7 @@ class Record(Stored):
 
 
 def _newest_that_fit(parts: list[RecordPart]) -> list[RecordPart]:
-    """Keep the newest rows. Those that only calibrate get at most half of the room."""
+    """Keep the newest rows that fit. Rows that only calibrate get at most half of the room."""
     kept: list[RecordPart] = []
     rows_left, bytes_left = constants.MAX_RECORD_ROWS, constants.MAX_RECORD_BYTES
     calibrating = min(constants.CALIBRATION_DOCUMENTS, bytes_left // 2 // parts[-1].bytes_per_row)

@@ -79,7 +79,7 @@ class PrecisionCurve(Stored):
     # A text with a larger share of unknown words needs review.
     max_oov_share: Annotated[float, Within(0, 1)] = constants.MAX_ROUTED_OOV_SHARE
     tolerance: Annotated[float, Within(1, 2)] = constants.ROUTING_TOLERANCE
-    # Of the documents that have a shifting label. They never pass, so their labels are not counted.
+    # The documents that have a shifting label. They never pass, so `counts` omits their labels.
     held_back: Annotated[Floats, StoredArray(np.float64, _BINS), Within(0)] = field(
         default_factory=lambda: np.zeros(_BINS)
     )
@@ -111,7 +111,7 @@ class PrecisionCurve(Stored):
         confidence = np.concatenate([each.confidence for each in predictions])
         probabilities = np.concatenate([each.given_probabilities for each in predictions])
         weights = np.concatenate([fold.row_weights for fold in folds])
-        # So scaled, the counts are those of an unweighted sample that is as precise.
+        # The weights are scaled to add up to the effective sample size.
         weights = weights * weights.sum() / (weights**2).sum()
         rows, is_right = predicted.row_indices, is_correct(truth, predicted)
         decay = _decay(probabilities, is_right, weights[rows])
@@ -141,7 +141,7 @@ class PrecisionCurve(Stored):
 
     @property
     def proven_error_share(self) -> float:
-        """The least share of the errors promised for sure labels that are shown to be real."""
+        """A lower bound on the ratio of observed to expected errors among confident labels."""
         first = int(least_confidence(constants.USUAL_PRECISION) * _BINS)
         _, predicted, correct = self.counts[:, first:]
         errors = (predicted - correct).sum()
@@ -245,7 +245,7 @@ def warn_of_closed_routes(router: Router) -> None:
 
 def bin_of(probabilities: Floats, bin_count: int) -> Ints:
     """Return the bin of each probability, among equal bins from 0 to 1."""
-    return np.minimum((probabilities * bin_count).astype(int), bin_count - 1)
+    return (probabilities * bin_count).astype(int).clip(max=bin_count - 1)
 
 
 def has_any_of(labels: Labels, names: Sequence[str]) -> Mask:
@@ -255,14 +255,17 @@ def has_any_of(labels: Labels, names: Sequence[str]) -> Mask:
 
 
 def least_confidence(min_precision: float) -> float:
-    """Limit each row's own risk: sure rows must not carry doubtful ones, whose share may grow."""
+    """Return the confidence below which no row passes, whatever the overall precision.
+
+    Otherwise very confident rows would offset doubtful ones, whose share may grow later.
+    """
     return round(1 - constants.MAX_ROUTED_ERROR_RATIO * (1 - min_precision), 9)
 
 
 def _decay(probabilities: Floats, is_right: Mask, weights: Floats) -> float:
     """Return the factor by which the errors among sure labels are expected to grow.
 
-    That is how far they outgrew their probabilities in the newest rows, beyond chance.
+    It comes from how far the newest rows' errors exceed the expected number, beyond chance.
     """
     is_sure = probabilities >= least_confidence(constants.USUAL_PRECISION)
     errors, promised = (weights * ~is_right)[is_sure], (weights * (1 - probabilities))[is_sure]
@@ -290,7 +293,7 @@ def _parse_precisions(wanted: MinPrecision, names: tuple[str, ...]) -> dict[str,
     for label, value in pairs:
         if label not in known:
             raise ChronotextError(
-                f"{option('min_precision')}: {quoted(label)} is no label of the model. "
+                f"{option('min_precision')}: {quoted(label)} is not a label of the model. "
                 f"Choose from {quote_all(names)}."
             )
         try:

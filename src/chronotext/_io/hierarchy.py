@@ -38,8 +38,8 @@ class Hierarchy:
             return cls._from_rows(name, [(name, key, item or "") for key, item in value.items()])
         if not (isinstance(value, str | os.PathLike) and os.path.isfile(value)):  # noqa: PTH113
             raise ChronotextError(
-                f"{name}: {quoted(str(value))} is no file. Pass ipc, a separator such as /, or a "
-                "file with a label and its parent in each row."
+                f"{name}: {quoted(str(value))} is not a file. Pass ipc, a separator such as /, or "
+                "a file with a label and its parent in each row."
             )
         return cls._from_rows(str(value), read_pairs(value, "a label and its parent", _HEADINGS))
 
@@ -134,7 +134,7 @@ class Hierarchy:
                 return number
         names = f", or {', '.join(IPC_LEVELS[:depth])}" if self.source == _IPC else ""
         raise ChronotextError(
-            f"{option('level')}: {quoted(str(level))} is no level of this model. "
+            f"{option('level')}: {quoted(str(level))} is not a level of this model. "
             f"Pass 1 (the top) to {depth}{names}."
         )
 

@@ -44,7 +44,7 @@ def parse_time_limit(text: str) -> float:
     """
     if not re.fullmatch(f"(?:{_TIME})+", text.lower()):
         raise ChronotextError(
-            f"{option('time_limit')}: {quoted(text)} is no length of time. "
+            f"{option('time_limit')}: {quoted(text)} is not a length of time. "
             "Pass one such as 90s, 30m or 2h."
         )
     return sum(float(count) * _UNITS[unit] for count, unit in re.findall(_TIME, text.lower()))

@@ -13,8 +13,8 @@ from chronotext._evaluation.origins import (
     Marks,
     Origin,
     StatedOrigin,
+    have_same_bias,
     judge_origins,
-    look_alike,
 )
 from chronotext._evaluation.predictions import Predictions
 from chronotext._features.dataset import Dataset
@@ -27,44 +27,44 @@ from chronotext._utils.errors import ChronotextError, NothingNewError, warn
 from chronotext._utils.messages import option, pluralise
 from chronotext._utils.progress import note
 
-# A column that follows each row's place in the file, while rows are left out and sorted.
+# A column that keeps each row's position in the file while rows are dropped and sorted.
 _POSITION = "chronotext position"
 
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Rows to learn from, with their labels numbered like the model's, and new ones after."""
+    """Rows to learn from, with their labels numbered like the model's. New labels come last."""
 
     source: str
     dataset: Dataset
     predicted: Labels  # by the model, before it learns
-    judged: tuple[Labels, Predictions]  # a sample of the rows, for the checks of their labels
+    label_sample: tuple[Labels, Predictions]  # the rows on which the labels are checked
     origins: Ints
-    weights: Floats  # of each row as a sample of all new documents; 0 if it is none
+    weights: Floats  # each row's sampling weight; 0 unless it is part of a random sample
     fingerprints: Ints
     text_fingerprints: Ints
     is_known_text: Mask
     renamed: dict[str, str]  # new labels that seem to replace old ones
-    is_lopsided: bool  # whether its label shares show that it is no random sample
+    is_lopsided: bool  # whether its label shares show that it is not a random sample
     is_all_mistakes: bool  # whether the model is wrong on nearly every row
-    stated: StatedOrigin | None
+    stated: StatedOrigin | None  # the origin that the user gave
     agreement: Agreement  # of the rows whose origin was guessed, unchecked ones too
     unchecked: int  # how many rows were left out as the model's own answers
-    indicts_earlier_rows: bool  # whether the rows just before look as little random as these
+    earlier_rows_biased: bool  # whether the last updates' rows show this batch's bias too
 
     @classmethod
     def prepare(
         cls, model: Model, corpus: Corpus, stated: StatedOrigin | None, force: bool
     ) -> "Batch":
-        """Keep the rows that have something to teach, and judge what else they may be used for."""
-        batch = cls._by_confidence(model, corpus, stated, force)
-        return batch if batch.stated == "random" else batch._by_labels(model)
+        """Keep the rows that the model can learn from, and decide which may also measure it."""
+        batch = cls._from_origins(model, corpus, stated, force)
+        return batch if batch.stated == "random" else batch._downweighted_if_picked(model)
 
     @classmethod
-    def _by_confidence(
+    def _from_origins(
         cls, model: Model, corpus: Corpus, stated: StatedOrigin | None, force: bool
     ) -> "Batch":
-        """Judge the rows' origins by their columns and by the model's confidence in them."""
+        """Infer the rows' origins from their columns and from the model's confidence in them."""
         marks = Marks.of(corpus.table)
         sampling_weights = marks.sampling_weights(corpus.labelled)
         dataset, positions, fingerprints = _unlearned_rows(model, corpus)
@@ -85,16 +85,20 @@ class Batch:
 
         # Among unchecked answers, a label that differs is a mistake that somebody noticed. Such
         # rows would make right labels look wrong.
-        is_unchecked, is_fair = origins[is_new] == Origin.UNCHECKED, np.ones(len(dataset), np.bool_)
-        is_fair[is_new] = agreement.confidence < agreement.confidence[is_unchecked].min(initial=2)
-        is_fair |= origins != Origin.PICKED
-        truth, predictions = _judged_rows(model, dataset.take(kept), is_fair[kept])
-        judged = agreement if stated is None else Agreement.empty()
+        is_unchecked, is_unbiased = (
+            origins[is_new] == Origin.UNCHECKED,
+            np.ones(len(dataset), np.bool_),
+        )
+        is_unbiased[is_new] = agreement.confidence < agreement.confidence[is_unchecked].min(
+            initial=2
+        )
+        is_unbiased |= origins != Origin.PICKED
+        truth, predictions = _label_sample(model, dataset.take(kept), is_unbiased[kept])
         return cls(
             source=corpus.source,
             dataset=dataset.take(kept),
             predicted=predicted.take(kept),
-            judged=(truth, predictions),
+            label_sample=(truth, predictions),
             origins=origins[kept],
             weights=weights[kept],
             fingerprints=fingerprints[kept],
@@ -104,14 +108,14 @@ class Batch:
             is_lopsided=False,
             is_all_mistakes=stated != "random" and agreement.take(~is_unchecked).is_all_mistakes,
             stated=stated,
-            agreement=judged,
+            agreement=agreement if stated is None else Agreement.empty(),
             unchecked=len(origins) - len(kept),
-            indicts_earlier_rows=not (stated or weights.any())
-            and look_alike(earlier, agreement, origins[is_new], usual),
+            earlier_rows_biased=not (stated or weights.any())
+            and have_same_bias(earlier, agreement, origins[is_new], usual),
         )
 
-    def _by_labels(self, model: Model) -> "Batch":
-        """Weigh the rows down if they were chosen for their labels, or for being mistakes."""
+    def _downweighted_if_picked(self, model: Model) -> "Batch":
+        """Down-weight the rows if they were chosen for their labels, or for being mistakes."""
         is_queue = self.stated == "review" or (self.origins == Origin.SPOT_CHECKED).any()
         labels = self.dataset.labels.rename(self.renamed).reindex(model.labels)
         lopsided = not is_queue and is_lopsided(labels, model.prior)
@@ -124,15 +128,16 @@ class Batch:
                 "how common labels are. If they are a random sample, pass "
                 f"{option('origin', 'random')}."
             )
-        return replace(self._as_picked(_weighed_down(self.dataset, model)), is_lopsided=lopsided)
+        return replace(self._as_picked(_downweighted(self.dataset, model)), is_lopsided=lopsided)
 
-    def doubted(self) -> "Batch":
+    def as_doubtful(self) -> "Batch":
         """Return the batch as one whose labels may be wrong, so that it weighs little."""
-        dataset, (truth, predictions) = self.dataset, self.judged
+        dataset, (truth, predictions) = self.dataset, self.label_sample
         given = np.ones(len(dataset)) if dataset.weights is None else dataset.weights
         light = replace(dataset, weights=constants.LOPSIDED_ROW_WEIGHT * given)
         none = np.zeros(0, np.int64)
-        return replace(self._as_picked(light), judged=(truth.take(none), predictions.take(none)))
+        no_sample = truth.take(none), predictions.take(none)
+        return replace(self._as_picked(light), label_sample=no_sample)
 
     def _as_picked(self, dataset: Dataset) -> "Batch":
         return replace(
@@ -142,7 +147,7 @@ class Batch:
             weights=np.zeros(len(dataset)),
             # Unchecked answers stay on record, so that the next small batch is recognised too.
             agreement=self.agreement if self.unchecked else Agreement.empty(),
-            indicts_earlier_rows=self.indicts_earlier_rows and self.unchecked > 0,
+            earlier_rows_biased=self.earlier_rows_biased and self.unchecked > 0,
         )
 
     @property
@@ -160,6 +165,11 @@ class Batch:
         return Origin.counts(np.append(self.origins, [Origin.UNCHECKED] * self.unchecked))
 
 
+def thin_to_test(rows: Ints, model: Model) -> Ints:
+    """Return as many of the rows, evenly spaced, as an update has time and memory to test."""
+    return rows[evenly_spaced(len(rows), min(constants.MAX_UPDATE_TEST_ROWS, model.batch_size))]
+
+
 def _unlearned_rows(model: Model, corpus: Corpus) -> tuple[Dataset, Ints, Ints]:
     """Return the labelled rows that are new to the model, with positions and fingerprints."""
     if not corpus.labelled.any() and Marks.of(corpus.table).was_shown.any():
@@ -175,17 +185,17 @@ def _unlearned_rows(model: Model, corpus: Corpus) -> tuple[Dataset, Ints, Ints]:
     return dataset, positions, fingerprints[positions]
 
 
-def _judged_rows(model: Model, dataset: Dataset, is_fair: Mask) -> tuple[Labels, Predictions]:
-    """Predict a sample of the fair rows. The model cannot judge texts whose words are new to it."""
-    rows = evenly_spaced(len(dataset), min(constants.MAX_UPDATE_TEST_ROWS, model.batch_size))
+def _label_sample(model: Model, dataset: Dataset, is_unbiased: Mask) -> tuple[Labels, Predictions]:
+    """Predict a sample of the unbiased rows, without texts that have many unknown words."""
+    rows = thin_to_test(np.arange(len(dataset)), model)
     sample = dataset.take(rows)
     is_familiar = model.oov_shares(sample) < model.lexicon.oov_rate + constants.UNFAMILIAR_OOV
-    judged = np.flatnonzero(is_familiar & is_fair[rows])
+    judged = np.flatnonzero(is_familiar & is_unbiased[rows])
     return sample.labels.take(judged), model.predict(sample).take(judged)
 
 
-def _weighed_down(dataset: Dataset, model: Model) -> Dataset:
-    """Weigh down a lopsided batch, whose labels come without the negatives of their own time."""
+def _downweighted(dataset: Dataset, model: Model) -> Dataset:
+    """Down-weight a lopsided batch, which lacks the negative examples of its own period."""
     labels = dataset.labels
     old_counts = np.array([model.history.labels.get(name, 0) for name in labels.names])
     by_label = np.minimum(

@@ -22,7 +22,7 @@ _LABELS_COMPARED = 60  # the commonest of a batch, to bound the time
 
 
 def find_swapped(truth: Labels, predictions: Predictions, prior: Floats) -> dict[str, str]:
-    """Return the labels that have traded places, each with the one that its rows look like."""
+    """Return the labels that have traded places, each with the label that its rows look like."""
     from scipy.optimize import linear_sum_assignment
 
     counts = truth.counts()[: len(predictions.labels.names)]
@@ -37,6 +37,7 @@ def find_swapped(truth: Labels, predictions: Predictions, prior: Floats) -> dict
     allowed &= _is_as_common(counts[common, None], predictions.expected_support[common])
     allowed |= np.eye(len(common), dtype=np.bool_)
     old, new = linear_sum_assignment(np.where(allowed, gains, -np.inf), maximize=True)
+    # Swaps form cycles. Each cycle is named by its lowest member, and is judged as a whole.
     cycles = old
     for _ in old:
         cycles = np.minimum(cycles, cycles[new])
@@ -55,10 +56,10 @@ def _gains(has_label: Mask, values: Floats) -> Floats:
 
 
 def find_renamed(truth: Labels, predictions: Predictions, prior: Floats) -> dict[str, str]:
-    """Return each new label that has taken the place of an old one, with that old one.
+    """Return each new label that has replaced an old label, with the old label.
 
-    The old label is missing from the batch, and the new label's rows look like it. Either it is too
-    common to be missing by chance, or the two are spelled alike.
+    The old label is missing from the batch, and is predicted for the new label's rows. It must also
+    be too common to be missing by chance, or be spelled like the new label.
     """
     known, counts = len(prior), truth.counts()
     expected, renamed = predictions.expected_support, {}
@@ -126,7 +127,7 @@ def _label_shift_evidence(truth: Labels, predictions: Predictions) -> float:
 def _odds_of_random_label(truth: Labels, predictions: Predictions, prior: Floats) -> Floats:
     """Return how much likelier each of the known labels is at random than by its text.
 
-    A random label is any of the model's alike, or another row's, with equal chance.
+    A random label is drawn either uniformly or by the labels' shares, with equal chance.
     """
     is_known = truth.ids < len(prior)
     rows, ids = truth.row_indices[is_known], truth.ids[is_known]
@@ -150,7 +151,7 @@ def add_shift_evidence(
     before = np.array([shifts.get(name, 0.0) for name in given.names])
     is_shifting = before[given.ids] >= constants.SHIFT_EVIDENCE
     share = np.where(is_shifting, constants.STILL_SHIFTED_SHARE, constants.SHIFTED_SHARE)
-    # Nothing promised an error of the kind where the right label is new.
+    # The probabilities do not allow for errors in which the true label is new.
     has_new_label = np.bincount(truth.row_indices, truth.ids >= len(given.names), len(truth)) > 0
     is_right, is_new = is_correct(truth, given), has_new_label[given.row_indices]
     promised = np.where(is_new, 0, 1 - probabilities).clip(constants.MIN_PROMISED_ERROR)
@@ -165,7 +166,7 @@ def add_shift_evidence(
 
 
 def is_lopsided(labels: Labels, prior: Floats) -> bool:
-    """Return whether the labels' shares are too far from `prior` to be those of a random sample."""
+    """Return whether the labels' shares are too far from `prior` for a random sample."""
     from scipy.special import bdtrc
 
     counts = labels.counts()

@@ -93,7 +93,7 @@ class TrainConfig:
             config = replace(config, settings={**(config.settings or {}), "effort": effort})
         if not (str(config.seed).isdecimal() and config.seed < 2**32):
             raise ChronotextError(
-                f"{option('seed')}: {config.seed} is no seed. Pass 0 to {2**32 - 1}."
+                f"{option('seed')}: {config.seed} is not a seed. Pass 0 to {2**32 - 1}."
             )
         config.make_method()
         config.parse_horizon()

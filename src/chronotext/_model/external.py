@@ -87,7 +87,7 @@ class ExternalModel(Model):
     """An outside classifier. It can predict only the documents that it was built with."""
 
     def oov_shares(self, documents: Dataset) -> Floats:
-        """Return zeros: which words the classifier knows is not known."""
+        """Return zeros, because the classifier's vocabulary is unknown."""
         return np.zeros(len(documents))
 
 
@@ -336,7 +336,7 @@ def _check_confidence(corpus: Corpus, column: str, predicted: Labels, confidence
         is_threshold = np.count_nonzero(counts) == 2 and np.median(values[own]) < 0.5
         if falls or (is_threshold and values[own].max() <= values[~own].min()):
             raise ChronotextError(
-                f"{corpus.source}, column {quoted(column)}: is no confidence in the prediction, "
+                f"{corpus.source}, column {quoted(column)}: is not the prediction's confidence, "
                 f"since it runs backwards for {quoted(predicted.names[label])}. If it is the "
                 "probability p of one class, write 1 - p on the rows of the other class; "
                 f"otherwise drop {option('confidence')}."
@@ -371,7 +371,7 @@ def _read_columns(columns: Columns, corpus: Corpus, first: Corpus) -> Reported:
             f"truth. Name the column of true labels with {option('label')}."
         )
     reading = corpus.read_options.with_label_names((columns.predicted,))
-    # Warnings and doubts are about true labels. Variants are matched later.
+    # The reader's warnings and doubts apply to true labels only. Spellings are matched later.
     with ignoring_warnings(), tolerating_doubts("label"):
         cells = table[columns.predicted]
         parsed = read_labels([cells], corpus.locations, reading, first.read_options)
@@ -396,8 +396,8 @@ def _read_columns(columns: Columns, corpus: Corpus, first: Corpus) -> Reported:
         value = quoted(cells[row]) if cells[row] else "an empty cell"
         remedy = "Divide percentages by 100" if 1 < values[row] <= 100 else "Correct it"
         raise ChronotextError(
-            f"{corpus.locations.describe(row, columns.confidence)}: {value} is no confidence from "
-            f"0 to 1. {remedy}, or name another column with {option('confidence')}."
+            f"{corpus.locations.describe(row, columns.confidence)}: {value} is not a confidence "
+            f"from 0 to 1. {remedy}, or name another column with {option('confidence')}."
         )
     return Reported(labels, np.nan_to_num(values).clip(0, 1))
 

@@ -21,7 +21,7 @@ _MIN_WEAK_LABEL_SHARE = 0.005  # of the tested documents; rarer labels are weak 
 
 
 class Figures(NamedTuple):
-    """The fields of a `Model` that are functions of its record, but for the forecast."""
+    """The fields of a `Model` that are functions of its record. The forecast is separate."""
 
     calibration: Calibration
     reference: ReferenceStats
@@ -48,7 +48,7 @@ class Figures(NamedTuple):
         shifting = record.shifting_labels
         reference = ReferenceStats.fit(folds, rule, calibration, labels, metric, shifting)
         pooled = OutOfTimePredictions.concatenate(folds)
-        # Otherwise the probabilities rank the labels in another order than the scores do.
+        # The record ranks labels by score, and `predict` does so only in these two cases.
         ranks_by_score = metric in RANKING_METRICS or folds[-1].kept_scores.is_shortlisted
         shows_hit_rate = ranks_by_score and len(labels) > 5
         majority = OutOfTimePredictions.concatenate([*map(_always_commonest, folds)])

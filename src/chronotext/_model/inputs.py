@@ -193,7 +193,7 @@ def _as_texts(X: Any) -> Any:
         return X
     if shape[1:] != (1,) or not isinstance(X, np.ndarray):
         raise ChronotextError(
-            f"X: a matrix of shape {shape} is no text. Pass the texts themselves."
+            f"X: a matrix of shape {shape} is not text. Pass the texts themselves."
         )
     return X[:, 0]
 

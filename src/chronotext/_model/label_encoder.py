@@ -35,7 +35,9 @@ class LabelEncoder:
             matrix = np.asarray(y)
             return cls._encode_matrix(matrix) if matrix.shape[1] > 1 else cls.encode(matrix[:, 0])
         if isinstance(y, str) or not hasattr(y, "__iter__"):
-            raise ChronotextError(f"labels: {y!r:.40} is no sequence. Pass a label for each text.")
+            raise ChronotextError(
+                f"labels: {y!r:.40} is not a sequence. Pass a label for each text."
+            )
         values = _to_list(y)
         several = any(isinstance(value, _LISTS) for value in values)
         lists = [_to_list(value) if isinstance(value, _LISTS) else [value] for value in values]

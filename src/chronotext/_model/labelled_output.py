@@ -13,7 +13,7 @@ from chronotext._data.values import as_text
 from chronotext._evaluation.origins import NEEDS_REVIEW, PICKED_AS
 from chronotext._features.dataset import Dataset
 from chronotext._features.duplicates import text_fingerprints
-from chronotext._io.read import read_corpus, stream_rows
+from chronotext._io.read import TextRows, read_corpus, stream_rows
 from chronotext._io.write import label_column
 from chronotext._model.external import ExternalModel
 from chronotext._model.model import Model
@@ -32,11 +32,12 @@ _OWN_COLUMN = re.compile(
 _ROWS_PREDICTED_AGAIN = 2000
 
 
-def protect_labels(output: StrPath, model: Model) -> None:
+def protect_labels(output: StrPath, model: Model, source: TextRows | None = None) -> None:
     """Refuse an output that holds labels which the model has not learned yet.
 
     A file whose labels it has learned, or that people have changed in another way, gets a number
-    in its name and makes way.
+    in its name, so that it is kept. `source` holds the first rows of the input, whose own labels
+    need no protection.
     """
     if output == "-" or is_stream(output) or filesystem(output).status(output) is None:
         return
@@ -46,6 +47,8 @@ def protect_labels(output: StrPath, model: Model) -> None:
         except ChronotextError:
             return
         if {PICKED_AS, NEEDS_REVIEW}.isdisjoint(start.table.columns):
+            return
+        if source is not None and _labels_may_come_from(source, start, model):
             return
         filled = _labelled_rows(output, start.table, model)
     if filled is None and not _is_edited(start.table, start.texts, model):
@@ -62,6 +65,17 @@ def protect_labels(output: StrPath, model: Model) -> None:
     with write_errors(output):
         kept = path.rename(next(name for name in names if not name.exists()))
     note(f"{output}: people have worked on it, so it is kept as {kept.name}.")
+
+
+def _labels_may_come_from(source: TextRows, output: TextRows, model: Model) -> bool:
+    """Return whether the input has labels, and none of its unlabelled texts has gained one."""
+    own, written = (_labelled_texts(rows, model) for rows in (source, output))
+    return bool(own) and (written - own).isdisjoint(source.texts)
+
+
+def _labelled_texts(rows: TextRows, model: Model) -> set[str]:
+    names = [name for name in model.read_options.label_names or ["label"] if name in rows.table]
+    return {text for name in names for text in rows.texts.filter(as_text(rows.table[name]) != "")}
 
 
 def _labelled_rows(path: StrPath, start: pl.DataFrame, model: Model) -> Corpus | None:
@@ -94,7 +108,7 @@ def _is_edited(table: pl.DataFrame, texts: pl.Series, model: Model) -> bool:
         return True
     if isinstance(model, ExternalModel) or not {"predicted", "confidence"} <= {*table.columns}:
         return False
-    # The same confidence beside another label shows that this very model gave a different one.
+    # If the confidence is this model's but the label is not, a person has changed the label.
     table, texts = table[:_ROWS_PREDICTED_AGAIN], texts[:_ROWS_PREDICTED_AGAIN]
     given = model.predict(Dataset.from_texts(texts, table=table))
     written = as_text(table["confidence"]).str.replace(",", ".").cast(pl.Float64, strict=False)

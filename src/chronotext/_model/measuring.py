@@ -20,7 +20,7 @@ def measurable_rows(
 ) -> tuple[Corpus, bool]:
     """Return the labelled rows to score, and whether they stand for all new documents.
 
-    With a `model`, labels that are its own unchecked answers are told by the evidence.
+    With a `model`, labels that look like its own unchecked answers are refused.
     """
     marks = Marks.of(corpus.table)
     # A document without text is predicted like any other, so it is scored like any other.
@@ -41,12 +41,12 @@ def measurable_rows(
             f"checked every row, pass {option('origin', 'random')}. Otherwise label random rows, "
             f"as {option('spot_check')} in `predict` draws them."
         )
-    # A file in which every row has a label is what it is, however the model does on it.
+    # A fully labelled file without review columns counts as a sample, however the model does.
     is_selection = marks.was_shown.any() or marks.is_passed.any() or not corpus.labelled.all()
     if stated or (is_selection and Origin.RANDOM not in origins):
         warn(
-            f"{corpus.source}: its labelled rows are no random sample, so the scores are of those "
-            "rows alone, and not what new documents get. Label some random rows too."
+            f"{corpus.source}: its labelled rows are not a random sample, so the scores are of "
+            "those rows alone, and not what new documents get. Label some random rows too."
         )
         return labelled, False
     if count := marks.is_informative.sum():
@@ -95,13 +95,13 @@ def learned_rows(model: Model, corpus: Corpus) -> Mask:
 
 
 def _guess_origins(corpus: Corpus, marks: Marks, weights: Floats, model: Model | None) -> Ints:
-    """Return the origins of a sample of the rows. Without a tested model, the marks alone tell."""
+    """Return the origins of a sample of the rows. Without a back-test, only `marks` count."""
     if model is None or model.reference.score is None:
         origins = np.where(marks.review_chance > 0, Origin.REVIEW, Origin.RANDOM)
         origins[marks.is_informative] = Origin.PICKED
         return np.where(weights > 0, Origin.SPOT_CHECKED, origins)
     rows = evenly_spaced(len(corpus), MAX_UPDATE_TEST_ROWS)
     _, agreement = model.check_answers(Dataset.in_file_order(corpus.take(rows)))
-    # Only a queue is set against the usual confidence: other rows may simply be of another kind.
+    # Only a queue is compared with the usual confidence: other rows may simply be of another kind.
     usual = model.reference.precision_curve.counts[0] * marks.review_chance.any()
     return judge_origins(agreement, marks.take(rows), weights[rows], usual)[0]

@@ -12,7 +12,6 @@ import polars as pl
 from chronotext._data.labels import Labels
 from chronotext._data.locations import RowLocations
 from chronotext._data.read_options import ReadOptions
-from chronotext._data.values import as_text
 from chronotext._evaluation.origins import NEEDS_REVIEW, REVIEW_CHANCE, REVIEW_REASON
 from chronotext._evaluation.predictions import Predictions
 from chronotext._evaluation.routing import MinPrecision, Router, has_any_of, warn_of_closed_routes
@@ -61,7 +60,7 @@ class ExtraColumns:
     spot_check: float = 0.0  # the share of the rows that would pass, but go to review too
     level: int | None = None
     exclude: tuple[str, ...] = ()
-    # For each level from the top down, if each row is to get the deepest that is precise enough.
+    # A threshold for each level, from the top down. A row gets the deepest level that it passes.
     min_confidences: tuple[float, ...] = ()
     similar: Archive | None = None
 
@@ -86,7 +85,7 @@ class ExtraColumns:
                 )
         if not (isinstance(spot_check, Real) and 0 <= spot_check < 1):
             raise ChronotextError(
-                f"{option('spot_check')}: {spot_check!r} is no share below 1. Pass one like 0.05."
+                f"{option('spot_check')}: {spot_check!r} is not a share under 1. Pass 0.05, say."
             )
         extra = cls(
             top,
@@ -190,7 +189,7 @@ class Predictor:
 def _with_reasons(
     table: pl.DataFrame, model: Model, documents: Dataset, router: Router, spot_check: float
 ) -> pl.DataFrame:
-    """Add the spot checks to the rows that need review, and say why and how likely each went."""
+    """Add the spot checks to the rows that need review, with each row's reason and chance."""
     is_queued = table[NEEDS_REVIEW].to_numpy()
     is_drawn = _uniform_by_text(documents) < spot_check if spot_check else False
     is_unfamiliar = np.zeros(len(table), np.bool_)
@@ -206,7 +205,7 @@ def _with_reasons(
 
 
 def _uniform_by_text(documents: Dataset) -> Floats:
-    """Draw from 0 to 1 by a hash of each text, so that batches and clusters change no draw."""
+    """Return a number from 0 to 1 by each text's hash, so that batching changes no draw."""
     mixed = text_fingerprints(documents).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     return np.asarray(mixed / 2.0**64)
 
@@ -220,20 +219,14 @@ def write_predictions(
         for batch in stream_rows(source, options, model.read_options):
             locations = RowLocations.from_count(source_name(source), len(batch.table), rows + 1)
             columns = predictor.columns(batch.texts, batch.table, locations).to_dict()
-            if not rows and not _has_labels(batch.table, model):
-                protect_labels(output, model)
+            if not rows:
+                protect_labels(output, model, batch)
             write(with_new_columns(batch.table, columns))
             rows += len(batch.table)
             if extra.router is not None:
                 to_review += int(columns[NEEDS_REVIEW].sum())
             advance(len(batch.table))
     return PredictionSummary(rows, str(output), None if extra.router is None else to_review)
-
-
-def _has_labels(table: pl.DataFrame, model: Model) -> bool:
-    """Return whether the input has labels of its own, which then are in any earlier output too."""
-    names = [name for name in model.read_options.label_names or ["label"] if name in table]
-    return any(as_text(table[name]).str.len_bytes().sum() for name in names)
 
 
 def write_predictions_on_cluster(

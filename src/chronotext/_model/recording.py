@@ -7,13 +7,13 @@ import numpy as np
 
 from chronotext._data.dates import NO_DAY, day_of
 from chronotext._data.periods import approximate_time
-from chronotext._data.splits import TEST_PARTS, evenly_spaced
+from chronotext._data.splits import TEST_PARTS
 from chronotext._evaluation import constants
 from chronotext._evaluation.origins import Origin
 from chronotext._evaluation.record import Record
 from chronotext._features.dataset import Dataset
 from chronotext._features.duplicates import first_copies
-from chronotext._model.batch import Batch
+from chronotext._model.batch import Batch, thin_to_test
 from chronotext._model.batch_checks import add_shift_evidence
 from chronotext._model.figures import Figures
 from chronotext._model.history import Update
@@ -23,19 +23,19 @@ from chronotext._utils.messages import option
 
 
 def extend_record(
-    old: Model, model: Model, twin: Model, batch: Batch, is_later: Mask, held_out: Mask
+    old: Model, model: Model, interim: Model, batch: Batch, is_later: Mask, held_out: Mask
 ) -> Record:
     """Add the old model's predictions for the batch.
 
-    The `held_out` rows get those of the `twin` instead, which has learned the batch's earlier rows.
+    The `held_out` rows are predicted by the `interim` model, which has learned the rows before.
     """
     dataset, record = batch.dataset, model.record
-    if batch.indicts_earlier_rows:
+    if batch.earlier_rows_biased:
         record = _without_recent_batches(record, old.history.updates)
     is_recorded = is_later & (batch.origins != Origin.PICKED)
     if is_recorded.any() and not record.is_dated:
         record = _with_horizon(record, old, dataset.days[is_recorded])
-    tests = [(old, is_recorded & ~held_out), (twin, is_recorded & held_out)]
+    tests = [(old, is_recorded & ~held_out), (interim, is_recorded & held_out)]
     # The old model's score on labels that it lacked says nothing of the new one.
     new_label_share = (dataset.labels.ids >= len(old.labels)).mean()
     if held_out.any() and new_label_share > constants.MAX_NEW_LABEL_SHARE:
@@ -45,7 +45,7 @@ def extend_record(
             record = add_to_record(
                 record, tester, dataset, np.flatnonzero(rows), batch.origins, batch.weights
             )
-    truth, predictions = batch.judged
+    truth, predictions = batch.label_sample
     if batch.is_lopsided or batch.is_all_mistakes:
         # Rows that were picked by their labels show a shift only where a label is new.
         rows = np.unique(truth.row_indices[truth.ids >= len(old.labels)])
@@ -59,7 +59,7 @@ def extend_record(
 
 
 def _without_recent_batches(record: Record, updates: list[Update]) -> Record:
-    """Take out the newest batches, which passed as random because each was too small to tell."""
+    """Remove the newest batches, which passed as random only because each was so small."""
     rows_left = len(record.recent)
     for update in reversed(updates):
         rows_left -= update.documents
@@ -83,10 +83,6 @@ def add_to_record(
     test = dataset.take(rows)
     tested = replace(tester.test(test, keep_scores=True), weights=weights[rows])
     return record.add(tested, dataset.labels.names, origins[rows], are_repeats(first_copies(test)))
-
-
-def thin_to_test(rows: Ints, model: Model) -> Ints:
-    return rows[evenly_spaced(len(rows), min(constants.MAX_UPDATE_TEST_ROWS, model.batch_size))]
 
 
 def _with_horizon(record: Record, model: Model, days: Ints) -> Record:
@@ -128,13 +124,14 @@ def why_forecast_stays(model: Model, batch: Batch, measuring: Mask) -> str | Non
 
 
 def with_recent_prior(model: Model) -> Model:
+    """Set the prior to the label shares of the newest rows in the record."""
     counts = np.array([model.history.labels[name] for name in model.labels]) + 0.5
     overall = counts / (model.history.documents + 1 if model.history.multi_label else counts.sum())
     return replace(model, prior=model.record.recent_prior(overall))
 
 
 def with_figures(model: Model, with_forecast: bool) -> Model:
-    """Derive every figure from the record again."""
+    """Derive the calibration, the thresholds and perhaps the forecast from the record again."""
     record, history = model.record, model.history
     if with_forecast:
         old = history.forecast

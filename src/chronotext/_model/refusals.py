@@ -23,19 +23,23 @@ from chronotext._utils.messages import (
 
 
 def refuse_mixed_up_labels(batch: Batch, model: Model) -> None:
-    """Refuse a batch in which labels have traded places, or one has a new name throughout."""
+    """Refuse a batch in which labels have traded places, or a label seems misspelt or renamed."""
     found = batch.renamed
     if not (found or batch.is_declared_wrong):
-        found = find_swapped(*batch.judged, model.prior)
+        found = find_swapped(*batch.label_sample, model.prior)
     if not found:
         return
     pairs = quote_pairs(found, "looks like")
-    cause = "a label seems misspelt or renamed" if batch.renamed else "labels seem to be swapped"
-    remedy = f"give old and new names with {option('label_map')}, or " if batch.renamed else ""
-    blank = f", or if it stands for no label, pass {option('missing_label')}" * bool(batch.renamed)
+    if batch.renamed:
+        raise HarmfulBatchError(
+            f"{batch.source}: a label seems misspelt or renamed: by its texts, {pairs}. Correct "
+            f"the file, or if it stands for no label, pass {option('missing_label')}. If the "
+            f"change is real, give old and new names with {option('label_map')}, or pass "
+            f"{option('force', True)}."
+        )
     raise HarmfulBatchError(
-        f"{batch.source}: {cause}: by its texts, {pairs}. Correct the file{blank}. If the change "
-        f"is real, {remedy}pass {option('force', True)}."
+        f"{batch.source}: labels seem to be swapped: by its texts, {pairs}. Correct the file. If "
+        f"the change is real, pass {option('force', True)}."
     )
 
 
@@ -61,7 +65,7 @@ def check_new_labels(batch: Batch, known: tuple[str, ...], closed: bool) -> None
 def refuse_wrong_labels(
     batch: Batch, model: Model, compare: Callable[[], UpdateComparison | None]
 ) -> float:
-    """Refuse wrong labels. Return the evidence of them, added to that of the batches before.
+    """Refuse wrong labels. Return the evidence for them, summed with that of earlier batches.
 
     This is a CUSUM. Labels that have really changed surprise the model too, but `compare` then
     shows that learning them makes it better.
@@ -69,13 +73,13 @@ def refuse_wrong_labels(
     updates = [update for update in model.history.updates if update.documents]
     own = 0.0
     if not (batch.is_lopsided or batch.is_declared_wrong):
-        own = wrong_label_evidence(*batch.judged, model.prior)
+        own = wrong_label_evidence(*batch.label_sample, model.prior)
     evidence = max(own + (updates[-1].wrong_label_evidence if updates else 0), 0.0)
     if evidence < constants.DOUBTFUL_LABEL_EVIDENCE:
         return evidence
-    if _lead(compare()) > constants.UPDATE_MIN_Z:
+    if _z_score(compare()) > constants.UPDATE_MIN_Z:
         return 0.0
-    # Earlier batches alone never condemn this one.
+    # Earlier batches alone never cause a refusal.
     if evidence < constants.WRONG_LABEL_EVIDENCE or own < constants.MIN_OWN_EVIDENCE:
         return min(evidence, constants.WRONG_LABEL_EVIDENCE)
     raise HarmfulBatchError(_wrong_labels_message(batch, model, updates))
@@ -83,14 +87,14 @@ def refuse_wrong_labels(
 
 def refuse_worse_model(source: str, comparison: UpdateComparison | None, metric: str) -> None:
     """Refuse a new model that is worse than the old one beyond chance."""
-    if comparison and _lead(comparison) < -constants.UPDATE_MIN_Z:
+    if comparison and _z_score(comparison) < -constants.UPDATE_MIN_Z:
         raise HarmfulBatchError(
             f"{source}: learning it makes the model worse. {comparison.describe(metric)} "
             f"Check the labels, or pass {option('force', True)}."
         )
 
 
-def _lead(comparison: UpdateComparison | None) -> float:
+def _z_score(comparison: UpdateComparison | None) -> float:
     """Return the new model's lead in standard errors."""
     if comparison is None:
         return 0.0
@@ -98,7 +102,7 @@ def _lead(comparison: UpdateComparison | None) -> float:
 
 
 def _wrong_labels_message(batch: Batch, model: Model, updates: list[Update]) -> str:
-    truth, predictions = batch.judged
+    truth, predictions = batch.label_sample
     observed = DocumentCounts.observed(truth, predictions.labels).score
     suspects = [*takewhile(lambda update: update.wrong_label_evidence, reversed(updates))]
     rollback = f"Version {model.id} is unharmed, and stays."

@@ -20,15 +20,15 @@ from chronotext._utils.messages import option
 def apply_label_map(model: Model, changes: LabelMap) -> Model:
     """Return the model under further `changes` to its labels, which it then remembers.
 
-    The first heir of a label that is split takes over its weights. All the heirs go to review
-    until updates show that the model tells them apart.
+    When a label is split, the first new label takes over its weights. All the new labels go to
+    review until updates show that the model tells them apart.
     """
     label_map = model.config.label_map.then(changes)
     split = {old: new for old, new in changes.split.items() if old in model.labels}
     new_names = {name: label_map.rename(name) for name in model.labels}
     new_names |= {old: new[0] for old, new in split.items() if old not in new}
-    heirs = [name for new in split.values() for name in new]
-    names = tuple(dict.fromkeys(filter(None, [*new_names.values(), *heirs])))
+    successors = [name for new in split.values() for name in new]
+    names = tuple(dict.fromkeys(filter(None, [*new_names.values(), *successors])))
     if not names:
         raise ChronotextError(
             f"{option('retire')}: no label of the model would be left. Train a new one."
@@ -42,7 +42,7 @@ def apply_label_map(model: Model, changes: LabelMap) -> Model:
     return replace(
         model,
         config=replace(model.config, label_map=label_map),
-        record=replace(model.record, shifts=shifts | dict.fromkeys(heirs, MAX_SHIFT_EVIDENCE)),
+        record=replace(model.record, shifts=shifts | dict.fromkeys(successors, MAX_SHIFT_EVIDENCE)),
     )
 
 
@@ -58,8 +58,8 @@ def with_new_labels(old: Model, labels: Labels) -> Model:
 
 
 def with_expected_labels(model: Model, classes: Sequence[str]) -> Model:
-    """Add the labels that later batches will bring. A back-test of one label has shown nothing."""
-    if len(model.labels) == 1:
+    """Add the labels that later batches will bring."""
+    if len(model.labels) == 1:  # Its back-test could make no error, so the figures are dropped.
         why = "the documents have only one label. Add others"
         model = replace(
             model,

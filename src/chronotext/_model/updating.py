@@ -21,13 +21,12 @@ from chronotext._features.duplicates import first_copies
 from chronotext._methods.base import FitContext
 from chronotext._methods.registry import name_of
 from chronotext._model import refusals
-from chronotext._model.batch import Batch
+from chronotext._model.batch import Batch, thin_to_test
 from chronotext._model.history import Update, UpdateComparison
 from chronotext._model.model import Model
 from chronotext._model.recording import (
     add_to_record,
     extend_record,
-    thin_to_test,
     why_forecast_stays,
     with_figures,
     with_recent_prior,
@@ -110,24 +109,20 @@ def update_weights(old: Model, dataset: Dataset, is_random: Mask) -> Model:
     return _fit_batch(model, dataset, keep_label_shares=len(dataset) < constants.MIN_RANDOM_ROWS)
 
 
-def _context(model: Model) -> FitContext:
-    return FitContext(model.history.metric, model.history.seed, hierarchy=model.config.hierarchy)
-
-
 def _learn(old: Model, batch: Batch, update: Update, force: bool) -> tuple[Model, Update]:
     model, metric, evidence = with_new_labels(old, batch.dataset.labels), old.history.metric, 0.0
     if not force:
         on_all_rows = partial(_hold_out, model, batch.dataset, np.ones(len(batch.dataset)))
         evidence = refusals.refuse_wrong_labels(batch, old, lambda: on_all_rows()[2])
     if is_doubtful := evidence >= constants.DOUBTFUL_LABEL_EVIDENCE:
-        batch = batch.doubted()
+        batch = batch.as_doubtful()
     dataset = batch.dataset
-    twin, held_out, comparison = _hold_out(model, dataset, batch.weights)
+    interim, held_out, comparison = _hold_out(model, dataset, batch.weights)
     if not force:
         refusals.refuse_worse_model(batch.source, comparison, metric)
 
     is_random, is_later = batch.weights > 0, dataset.days > old.trained_until
-    record = extend_record(old, model, twin, batch, is_later, held_out)
+    record = extend_record(old, model, interim, batch, is_later, held_out)
     model, measuring = replace(model, record=record), is_random & is_later
     why_not_refreshed = _DOUBTFUL if is_doubtful else why_forecast_stays(model, batch, measuring)
     if why_not_refreshed is None:
@@ -179,7 +174,8 @@ def _fit_batch(model: Model, dataset: Dataset, keep_label_shares: bool) -> Model
         first_date=min(filter(None, ends), default=None),
         last_date=max(filter(None, ends), default=None),
     )
-    scorer = model.method.update(model.scorer, dataset, _context(model), keep_label_shares)
+    context = FitContext(history.metric, history.seed, hierarchy=model.config.hierarchy)
+    scorer = model.method.update(model.scorer, dataset, context, keep_label_shares)
     return replace(model, scorer=scorer, history=history)
 
 
@@ -188,23 +184,23 @@ def _hold_out(
 ) -> tuple[Model, Mask, UpdateComparison | None]:
     """Compare the model fairly with its successor, by holding out half of the weighted rows.
 
-    Return the "twin", a copy of the model that has learned the other rows; the rows that are later
-    than all that the twin has learned; and the comparison.
+    Return an interim model that has learned only the other rows, a mask of the rows that are later
+    than all that it has learned, and the comparison.
     """
     random_rows = np.flatnonzero(weights)
     is_after = np.zeros(len(dataset), np.bool_)
     if len(random_rows) < constants.MIN_RANDOM_ROWS:
         return model, is_after, None
     fold, by_date = halving_fold(dataset.days, random_rows, first_copies(dataset))
-    train, twin = dataset.take(fold.train), model
+    train, interim = dataset.take(fold.train), model
     if len(train):
-        twin = _fit_batch(model, train, keep_label_shares=False)
+        interim = _fit_batch(model, train, keep_label_shares=False)
     is_after[len(train) :] = by_date
     rows = thin_to_test(np.arange(len(dataset))[fold.test], model)
     old, new = (
-        replace(each.test(dataset.take(rows)), weights=weights[rows]) for each in (model, twin)
+        replace(each.test(dataset.take(rows)), weights=weights[rows]) for each in (model, interim)
     )
-    return twin, is_after, _compare(old, new, model.history.metric)
+    return interim, is_after, _compare(old, new, model.history.metric)
 
 
 def _compare(old: OutOfTimePredictions, new: OutOfTimePredictions, metric: str) -> UpdateComparison:

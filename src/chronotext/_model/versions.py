@@ -47,9 +47,9 @@ class ModelFile:
 
 
 def save_model(model: Model, path: StrPath, source: ModelFile | None) -> None:
-    """Write a model. If it replaces its parent, keep that, and overwrite no other update.
+    """Write a model. If it replaces its parent, keep the parent as a version.
 
-    Once a file has versions, whatever replaces it adds to them.
+    Once a file has versions, every model that it loses is kept. A concurrent update is refused.
     """
     target = Path(path).resolve()
     parent = (
@@ -94,7 +94,7 @@ def roll_back(path: Path, wanted: str | None) -> Rollback:
     """Put a kept version in the file's place: by default the one that the model came from."""
     target = path.resolve()
     if not target.is_file():
-        raise ChronotextError(f"{path}: is no file. Name the model that `update` has replaced.")
+        raise ChronotextError(f"{path}: is not a file. Name the model that `update` has replaced.")
     with _locked(target):
         versions, current = kept_versions(target), _id_of(target)
         if wanted is not None and wanted == current:
@@ -115,7 +115,7 @@ def _choose(
         matches = [version for version in versions if version.id == wanted]
     else:
         ancestors = Model.load(path).ancestors if current else []
-        later = {current}  # The versions that an earlier rollback has left are not gone back to.
+        later = {current}  # Skip the descendants, which an earlier rollback has undone.
         for _ in versions:
             later |= {version.id for version in versions if current and version.parent in later}
         matches = [version for version in versions if version.id not in later]
@@ -135,12 +135,12 @@ def _slots(target: Path) -> list[Path]:
     return [target.with_name(f"{target.name}.previous{number}") for number in numbers]
 
 
-def _keep_as_newest(target: Path, given_up: Path) -> None:
-    """Copy the file to the first slot. The versions before `given_up` each move down by one."""
+def _keep_as_newest(target: Path, overwritten: Path) -> None:
+    """Copy the file to the first slot. The versions before `overwritten` each move down by one."""
     slots = _slots(target)
     with target.open("rb") as model, atomic_write(slots[0]) as copy:
         shutil.copyfileobj(model, copy)
-        for position in reversed(range(slots.index(given_up))):
+        for position in reversed(range(slots.index(overwritten))):
             with suppress(FileNotFoundError):
                 slots[position].replace(slots[position + 1])
     shutil.copymode(target, slots[0])

@@ -114,7 +114,7 @@ def resolve_excluded(model: Model, exclude: Hashable | Sequence[Hashable] | None
     variants = match_labels(named, known)
     if unknown := [label for label in named if label not in known and label not in variants]:
         raise ChronotextError(
-            f"{option('exclude')}: {quoted(unknown[0])} is no label of the model. "
+            f"{option('exclude')}: {quoted(unknown[0])} is not a label of the model. "
             f"Choose from {quote_all(model.labels)}."
         )
     return {variants.get(label, label) for label in named}

@@ -29,5 +29,5 @@ MIN_TOPIC_OVERLAP = 0.15  # Jaccard similarity of a word's documents and the top
 
 # `select`.
 DEFAULT_RANDOM_SHARE = 0.2
-RECENCY = 2  # the newest document counts e ^ this times as much as the oldest
-TRAINING_COVERAGE = 0.03  # what a training document has taught of a word, beside 1 for a picked one
+RECENCY = 2  # the newest document counts exp(RECENCY) times as much as the oldest
+TRAINING_COVERAGE = 0.03  # how much a training document covers a word; a picked one counts 1

@@ -52,7 +52,7 @@ class ScoreEstimator:
     expected: DocumentCounts
     observed: DocumentCounts  # meaningless where a row's label is not known
     is_known: Mask
-    is_sample: Mask  # the labelled rows that are a random sample of the unlabelled kind
+    is_sample: Mask  # the labelled rows that are a random sample of the unlabelled ones
 
     def estimate(self, rows: Ints) -> EstimatedScore:
         observed = self.observed.take(rows[self.is_known[rows]])

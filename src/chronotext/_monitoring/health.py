@@ -112,7 +112,7 @@ class Health(ChartedResult):
         if self.corrected:
             return f"It is corrected by {rows}, which assumes that they are a random sample."
         if self.labelled:
-            return f"{_BLIND_SPOT} The {rows} are no random sample, and correct no other row."
+            return f"{_BLIND_SPOT} Not being a random sample, the {rows} cannot correct the others."
         return f"{_BLIND_SPOT} Label a few random rows now and then; `select` draws some."
 
     def sign_table(self) -> Table:

@@ -78,7 +78,7 @@ def select_rows(model: Model, corpus: Corpus, n: int, random_share: float, seed:
     check_integer("seed", seed, minimum=0)
     if not 0 <= random_share <= 1:
         raise ChronotextError(
-            f"{option('random_share')}: {random_share:g} is no share. Pass 0 to 1."
+            f"{option('random_share')}: {random_share:g} is not a share. Pass 0 to 1."
         )
     corpus = corpus.usable(labels=False, dates=False, text=False)
     documents = Dataset.in_file_order(corpus)

@@ -41,7 +41,7 @@ class Sign:
 
     @property
     def strength(self) -> int:
-        """0 if it is no sign, 1 if a weak one, and 2 if a strong one."""
+        """The number of thresholds that the value has passed: 1 is weak, and 2 is strong."""
         direction = np.sign(self.retrain_at - self.watch_at)
         limits = self.watch_at, self.retrain_at
         return sum(bool(direction * (self.value - limit) >= 0) for limit in limits)
@@ -94,8 +94,8 @@ class SignReader:
         has_fallen = fall is not None and fall.strength > 0
         labelled = int(self.is_known[rows].sum())
         has_held = fall is not None and labelled == len(rows) and estimate.low > fall.retrain_at
-        # The text can move while the score holds. So one such sign alone never asks to retrain,
-        # and none does where the labels show that the score has held.
+        # Texts can change while the score holds. So a sign in the texts asks to retrain only with
+        # a second sign, and never where the labels show that the score has held.
         level = ranked[0].strength
         if not has_fallen and (has_held or not ranked[1].strength):
             level = min(level, 1)

@@ -38,7 +38,7 @@ def new_topics(observations: Observations, train_size: int) -> tuple[list[Topic]
     df, row_indices = words.frequencies(), words.matrix.row_indices
     size = len(observations) * observations.word_share
     min_size = max(constants.MIN_TOPIC_SIZE, constants.MIN_TOPIC_SHARE * size)
-    # A word that is unseen may yet have been in one training document.
+    # The lexicon omits words of a single training document, so the old count is smoothed.
     rate_ratios = df / size / ((words.train_df + 2) / train_size)
     is_seed = (df >= min_size) & (df > words.train_df) & (rate_ratios >= constants.TOPIC_RATE_RATIO)
     topics: list[Topic] = []
@@ -48,7 +48,7 @@ def new_topics(observations: Observations, train_size: int) -> tuple[list[Topic]
         if len(rows) < max(min_size, df[seed] / 2):
             continue
         keywords = _keywords(words, seed, rows, df)
-        # A known word that rises alone is a fashion in wording.
+        # A known word that rises without companions is a change of wording, not a topic.
         if len(keywords) > 1 or not words.train_df[seed]:
             in_topic[rows] = True
             topics.append(_describe(observations, rows, keywords))

@@ -129,7 +129,7 @@ def test_degenerate_corpora(rows):
         ({"period": "2w"}, "none has enough"),
         ({"analysis": "wrods"}, "`analysis`: .* Choose from verdict"),
         ({"of": "billing"}, "`of`: goes with"),
-        ({"analysis": "shares", "of": "biling"}, '"biling" is no label'),
+        ({"analysis": "shares", "of": "biling"}, '"biling" is not a label'),
         ({"per_period": 3}, "`per_period`: 3 is too few"),
         ({"embeddings": True, "per_period": 20}, "`embeddings`"),
     ],

@@ -39,7 +39,7 @@ class LabelAnalysis(DriftAnalysis):
         if label not in self.labels:
             remedy = f"Choose from {quote_all(self.labels)}." if self.labels else "There is none."
             raise ChronotextError(
-                f"{option('of')}: {quoted(label)} is no label that was analysed. {remedy}"
+                f"{option('of')}: {quoted(label)} is not a label that was analysed. {remedy}"
             )
         return replace(self, label=label)
 

@@ -125,7 +125,7 @@ def class_profiles(
     names, samples, newest = dataset.labels.names, drawn.periods, drawn.periods[-1]
     if unknown := [label for label in labels if label not in names]:
         raise ChronotextError(
-            f"{option('of')}: {quoted(unknown[0])} is no label. Choose from {quote_all(names)}."
+            f"{option('of')}: {quoted(unknown[0])} is not a label. Choose from {quote_all(names)}."
         )
     labels = list(dict.fromkeys(labels or names[:_DEFAULT_LABEL_COUNT]))
     wanted = [_find_period(period, samples) for period in periods]

@@ -71,7 +71,7 @@ class PlanConfig:
         """Build a config from the public keywords. Bad values are refused before data is read."""
         if target is not None and not (isinstance(target, Real) and 0 < target <= 1):
             raise ChronotextError(
-                f"{option('target')}: {target!r} is no score. Pass 0 to 1, such as 0.85."
+                f"{option('target')}: {target!r} is not a score. Pass 0 to 1, such as 0.85."
             )
         budgets = constants.BUDGETS if labels is None else _parse_budgets(labels)
         config = cls(tuple(_split_list(every)), budgets, target, exhaustive)
