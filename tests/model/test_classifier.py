@@ -182,7 +182,7 @@ def test_awkward_labels_and_texts_still_train():
         ((TEXTS,), "label"),
         (("one text", ["a"]), "is one string"),
         ((NEW, ["a", 1]), "int and str"),
-        ((np.eye(2), [0, 1]), "is no text"),
+        ((np.eye(2), [0, 1]), "is not text"),
         ((NEW, ["a", "b"], ["2020-01-01", "soon"]), "soon"),
     ],
 )

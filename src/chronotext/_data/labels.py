@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 
 from chronotext._data.values import MISSING
-from chronotext._utils.arrays import Ints, Mask, gather_rows, to_indptr
+from chronotext._utils.arrays import Ints, Mask, are_repeats, gather_rows, to_indptr
 
 _NUMBER = re.compile(r"[-+]?\d+(?:\.\d+)*")
 # Marks that usually join the words of one label, or the levels of a hierarchy.
@@ -131,7 +131,7 @@ class Labels:
             is_repeat = np.tril(ranking[:, :, None] == ranking[:, None, :], -1).any(2)
             order = np.argsort(is_repeat, axis=1, kind="stable")
             ranking = np.take_along_axis(np.where(is_repeat, -1, ranking), order, axis=1)
-        kept = np.sort(np.unique(self.row_indices * len(names) + ids, return_index=True)[1])
+        kept = ~are_repeats(self.row_indices * len(names) + ids)
         indptr = to_indptr(np.bincount(self.row_indices[kept], minlength=len(self)))
         return replace(self, names=names, indptr=indptr, ids=ids[kept], ranking=ranking)
 

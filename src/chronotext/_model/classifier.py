@@ -14,7 +14,6 @@ from sklearn.exceptions import NotFittedError
 
 from chronotext._distributed.executor import using_cluster
 from chronotext._evaluation.forecast import Forecast
-from chronotext._evaluation.metrics import ConfusionCounts
 from chronotext._evaluation.origins import StatedOrigin, stated_origin
 from chronotext._evaluation.routing import MinPrecision, warn_of_closed_routes
 from chronotext._features.dataset import Dataset
@@ -440,10 +439,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             corpus = as_corpus(X, y, remembered=model.read_options, sample_weight=sample_weight)[0]
             corpus = model.read(corpus).usable(labels=True, dates=False, text=False)
             tested = model.test(Dataset.in_file_order(corpus))
-        if sample_weight is None:
-            return tested.score(model.history.metric)
-        counts = ConfusionCounts.from_labels(tested.truth, tested.predicted, weights=corpus.weights)
-        return counts.score(model.history.metric)
+        weights = None if sample_weight is None else corpus.weights
+        return replace(tested, weights=weights).score(model.history.metric)
 
     def info(self, terms: int = 6) -> ModelInfo:
         """Return what the model was trained on and how.

@@ -22,7 +22,7 @@ from chronotext._methods.registry import make_method, with_setting
 from chronotext._model.data_checks import clamp_stray_dates, drop_zero_weights, sort_for_training
 from chronotext._model.keywords import TrainKeywords
 from chronotext._model.renamed_labels import doubt_renamed_labels
-from chronotext._utils.errors import ChronotextError, warn
+from chronotext._utils.errors import ChronotextError, check_integer, warn
 from chronotext._utils.keywords import keyword_defaults
 from chronotext._utils.messages import option, quote_all
 from chronotext._utils.serialisation import State, check_stored, from_json, to_json
@@ -91,10 +91,7 @@ class TrainConfig:
             config = replace(config, label_names=read_label_names(label_names))
         if effort is not None:
             config = replace(config, settings={**(config.settings or {}), "effort": effort})
-        if not (str(config.seed).isdecimal() and config.seed < 2**32):
-            raise ChronotextError(
-                f"{option('seed')}: {config.seed} is not a seed. Pass 0 to {2**32 - 1}."
-            )
+        check_integer("seed", config.seed, 0, 2**32 - 1)
         config.make_method()
         config.parse_horizon()
         config.fit_context(multi_label=False)
@@ -253,9 +250,8 @@ class TrainConfig:
         parameters = dict(state["parameters"])
         check_stored(parameters.keys() <= {*_STORED, *_STORED_IF_SET, "hierarchy"}, "parameters")
         if "label_names" in parameters:
-            parameters["label_names"] = msgspec.convert(
-                parameters["label_names"], dict[str, list[str]]
-            )
+            names = parameters["label_names"]
+            parameters["label_names"] = msgspec.convert(names, dict[str, list[str]])
         if "hierarchy" in parameters:
             parameters["hierarchy"] = Hierarchy.from_state(parameters["hierarchy"])
         label_map = from_json(LabelMap, labelling)

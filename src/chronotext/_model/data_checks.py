@@ -90,10 +90,8 @@ def stopped_labels(dataset: Dataset) -> list[str]:
     if not dataset.dated:
         return []
     labels, days = dataset.labels, dataset.days
-    first_rows, last_rows = (
-        np.full(len(labels.names), len(days) - 1),
-        np.zeros(len(labels.names), int),
-    )
+    first_rows = np.full(len(labels.names), len(days) - 1)
+    last_rows = np.zeros(len(labels.names), int)
     np.minimum.at(first_rows, labels.ids, labels.row_indices)
     np.maximum.at(last_rows, labels.ids, labels.row_indices)
     ends = np.searchsorted(days, days[last_rows], side="right")

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from chronotext._data.labels import Labels
+from chronotext._data.values import to_builtin
 from chronotext._utils.arrays import Array, to_indptr
 from chronotext._utils.errors import ChronotextError
 from chronotext._utils.messages import join_with_and
 from chronotext._utils.serialisation import check_stored
 
 _TYPES: dict[str, Any] = {"str": str, "int": int, "float": float, "bool": "True".__eq__}
-_LISTS = (list, tuple, set, frozenset, np.ndarray)
 
 
 @dataclass(frozen=True)
@@ -39,11 +39,11 @@ class LabelEncoder:
                 f"labels: {y!r:.40} is not a sequence. Pass a label for each text."
             )
         values = _to_list(y)
-        several = any(isinstance(value, _LISTS) for value in values)
-        lists = [_to_list(value) if isinstance(value, _LISTS) else [value] for value in values]
+        several = any(isinstance(value, list) for value in values)
+        lists = [value if isinstance(value, list) else [value] for value in values]
         if several and _is_matrix(lists):
             return cls._encode_matrix(np.array(lists))
-        lists = [[label for label in labels if not _is_missing(label)] for labels in lists]
+        lists = [[label for label in labels if label is not None] for labels in lists]
         kinds = {type(label).__name__ for labels in lists for label in labels} or {"str"}
         if kinds == {"int", "float"}:  # 1 and 1.0 are one label.
             whole = all(label == int(label) for labels in lists for label in labels)
@@ -105,11 +105,7 @@ def _to_list(values: Any) -> list[Any]:
     for converter in ("to_pylist", "to_list"):
         if hasattr(values, converter):
             values = getattr(values, converter)()
-    return [value.item() if isinstance(value, np.generic) else value for value in values]
-
-
-def _is_missing(label: Any) -> bool:
-    return label is None or type(label).__name__ == "NAType" or label != label
+    return [to_builtin(value) for value in values]
 
 
 def _is_matrix(lists: list[list[Any]]) -> bool:

@@ -68,10 +68,8 @@ class MethodSearch:
                 splits = all_splits
                 gain, error = self.gain(challenger, incumbent, splits)
             wins = gain - min_gain > min_z * error
-            change, score = (
-                describe_change(incumbent, challenger),
-                self.fits.score(challenger, splits),
-            )
+            change = describe_change(incumbent, challenger)
+            score = self.fits.score(challenger, splits)
             self.trials.append(Trial(change, len(splits), score, gain, error, wins))
             if wins:
                 incumbent = challenger

@@ -78,7 +78,7 @@ def decode(content: bytes, name: str, restore: Callable[[State], Restored]) -> R
     """
     if not _has_signature(content):
         is_short = len(content) < _SIGNATURE_BYTES
-        cause = "is cut short, or no model" if is_short else "is not a chronotext model"
+        cause = "is cut short, or is not a model" if is_short else "is not a chronotext model"
         raise ChronotextError(f"{name}: {cause}. Name a file that `train` wrote.")
     try:
         record = _read_header(content)
