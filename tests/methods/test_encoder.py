@@ -15,6 +15,7 @@ from chronotext._features.encoder_source import EncoderSource
 
 onnx = pytest.importorskip("onnx", reason="needs onnx, in the extra test")
 tokenizers = pytest.importorskip("tokenizers", reason="needs the extra encoder")
+pytest.importorskip("onnxruntime", reason="needs the extra encoder")
 
 WORDS = ["[UNK]", *(f"{topic}word{number}" for topic in "abc" for number in range(2000))]
 

@@ -325,32 +325,10 @@ def _open_compressed(head: bytes, content: IO[bytes]) -> Any:
 
         return lzma.open(content)
     if re.match(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", head):
-        return _ZstandardReader(content)
+        if sys.version_info >= (3, 14):
+            from compression import zstd
+        else:
+            from backports import zstd
+        long_window: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}  # --long
+        return zstd.open(content, options=long_window)
     return None
-
-
-class _ZstandardReader:
-    """Raises EOFError when its input is cut short, where the library's own reader just ends."""
-
-    # One byte can stand for 32,000, so this bounds what a single step may produce.
-    _STEP = 1024
-
-    def __init__(self, compressed: IO[bytes]) -> None:
-        import zstandard
-
-        self.compressed = compressed
-        self.decompressor = zstandard.ZstdDecompressor(max_window_size=2**31)  # zstd --long
-        self.frame: Any = None
-
-    def read(self, _size: int) -> bytes:
-        while data := self.compressed.read(self._STEP):
-            self.frame = self.frame or self.decompressor.decompressobj()
-            block: bytes = self.frame.decompress(data)
-            if self.frame.eof:
-                self.compressed.seek(-len(self.frame.unused_data), 1)
-                self.frame = None
-            if block:
-                return block
-        if self.frame:
-            raise EOFError
-        return b""
