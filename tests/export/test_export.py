@@ -21,7 +21,6 @@ from chronotext import ChronotextError, Classifier
 from chronotext._evaluation.calibration import Calibration
 from chronotext._evaluation.decision import DecisionRule
 from chronotext._evaluation.record import Record
-from chronotext._features.counts import cut_into_pieces
 from chronotext._features.tokens import tokenise
 from chronotext._model.inputs import as_model
 
@@ -44,7 +43,13 @@ SCRIPTS = {
 }
 ODD = [
     *("", " \n", "?!", "\0", "a", "unheard of", "新鲜词语", "[SEP] <0x20>", "aword3 " * 400),
-    *("aword3 new new new", "aword3 new newer", "aword3 bword3 new newer", "x" * 20_000),
+    *(
+        "aword3 new new new",
+        "aword3 + # c + +",
+        "aword3 new newer",
+        "aword3 bword3 new newer",
+        "x" * 20_000,
+    ),
 ]
 
 
@@ -176,18 +181,17 @@ def test_a_fine_tuned_model(check, tmp_path, method, several):
     check(model, [*rare_words(40, seed=1, several=several)["text"], *ODD], min_precision=0.7)
 
 
-def test_the_tokenizers_cut_any_text_as_training_does():
-    from chronotext._export.tokenizers import piece_tokenizer
+def test_the_tokenizer_cuts_any_text_as_training_does():
+    from chronotext._export.tokenizers import unit_tokenizer
 
-    tokenizer, chance = tokenizers.Tokenizer.from_str(piece_tokenizer()), random.Random(0)
+    tokenizer, chance = tokenizers.Tokenizer.from_str(unit_tokenizer()), random.Random(0)
     letters = (
         "".join(SCRIPTS.values()).replace("ᏣᎳᎩ", "").replace("İ", "")
         + "ẞǅﬁ½_'-+#1 \t\u200d\u00ad\u0301❤️€" * 3
     )
     texts = ["".join(chance.choices(letters, k=chance.randrange(20))) for _ in range(3000)]
     texts.append("ᾼ ᾠδῇ İyi")
-    units = tokenise(pl.Series(texts), as_units=True)
-    expected = units.expand(cut_into_pieces(units.vocabulary)).to_lists()
+    expected = tokenise(pl.Series(texts), as_units=True).to_lists()
     found = [bytes(tokenizer.encode(text).ids).decode().split(" ")[1:-1] for text in texts]
     assert [case for case in zip(texts, found, expected, strict=True) if case[1] != case[2]] == []
 

@@ -1,6 +1,6 @@
 """Builds an ONNX graph from expressions on vectors, much as NumPy would compute them."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,6 +61,10 @@ class Tensor:
         """Return 0, 1, 2 and so on, one for each element."""
         return self.graph.op("Range", 0, self.op("Size"), 1)
 
+    def run_numbers(self) -> "Tensor":
+        """Number the runs of elements from 0, where each True starts a run."""
+        return self.to_int().op("CumSum", 0) - 1
+
     def sum_by(self, groups: Any, group_count: Any) -> "Tensor":
         """Return the sum of the elements in each group, like `np.bincount` with weights."""
         shape = self.graph.op("Reshape", group_count, [1])
@@ -90,13 +94,13 @@ class Graph:
         empty = helper.make_graph([], "chronotext", [], [])
         self.model = helper.make_model(empty, opset_imports=opsets, ir_version=_IR_VERSION)
         self.tokenizers: dict[str, str] = {}  # the content of a tokenizer.json for each input
-        self._built: dict[Hashable, Tensor] = {}
+        self._built: dict[Callable[[Graph], Tensor], Tensor] = {}
 
-    def once(self, key: Hashable, build: Callable[[], Tensor]) -> Tensor:
-        """Return what `build` gave when this `key` was first asked for."""
-        if key not in self._built:
-            self._built[key] = build()
-        return self._built[key]
+    def once(self, build: Callable[["Graph"], Tensor]) -> Tensor:
+        """Return what `build` gives, and add its nodes only the first time."""
+        if build not in self._built:
+            self._built[build] = build(self)
+        return self._built[build]
 
     def input(self, name: str, tokenizer: str) -> Tensor:
         """Return the ids that `tokenizer` gives for the text."""

@@ -1,4 +1,4 @@
-"""Our tokenisers in the format of the `tokenizers` library, which every major language can run."""
+"""Tokenisers in the format of the `tokenizers` library, which every major language can run."""
 
 import sys
 from collections import defaultdict
@@ -8,24 +8,12 @@ from itertools import groupby
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, processors
 
 from chronotext._features import tokens
-from chronotext._features.counts import PIECE_LENGTH
 from chronotext._features.encoder import MAX_CHARACTERS
 from chronotext._methods.finetune.transformer import Transformer
 
 SPACE = ord(" ")
 # Where `tokens.fold_case` differs from lower case, and the apostrophe of `tokens.normalise`.
 _FOLDED = {"ß": "ss", "ς": "σ", "ı": "i", "i\u0307": "i", "’": "'"}
-
-
-def unit_tokenizer() -> str:
-    """Return a tokeniser that spells out the units of a text, without its punctuation."""
-    return _spelling_tokenizer(_keep_matches(_unit_pattern(punctuation=False)))
-
-
-def piece_tokenizer() -> str:
-    """Return a tokeniser that spells out the pieces of a text."""
-    cut = pre_tokenizers.Split(Regex(f".{{1,{PIECE_LENGTH}}}"), "isolated")
-    return _spelling_tokenizer(_keep_matches(_unit_pattern(punctuation=True)), cut)
 
 
 def network_tokenizer(transformer: Transformer) -> str:
@@ -44,8 +32,8 @@ def network_tokenizer(transformer: Transformer) -> str:
     return str(tokenizer.to_str())
 
 
-def _spelling_tokenizer(*splits: object) -> str:
-    """Return a tokeniser whose ids are UTF-8: a space before each token, and one at the end.
+def unit_tokenizer() -> str:
+    """Return a tokeniser whose ids are UTF-8: a space before each unit, and one at the end.
 
     It has no vocabulary, since the graph must also tell one unknown word from another.
     """
@@ -62,20 +50,25 @@ def _spelling_tokenizer(*splits: object) -> str:
             normalizers.Replace(Regex(tokens._INVISIBLE.pattern), ""),
         ]
     )
+    find_units = pre_tokenizers.Split(Regex(_unit_pattern()), "removed", invert=True)
     add_space = pre_tokenizers.Metaspace(replacement=" ", prepend_scheme="always", split=False)
-    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([*splits, add_space])
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([find_units, add_space])
     end = [("<0x20>", SPACE)]
     tokenizer.post_processor = processors.TemplateProcessing("$0 <0x20>", special_tokens=end)
     return str(tokenizer.to_str())
 
 
-def _keep_matches(pattern: str) -> object:
-    return pre_tokenizers.Split(Regex(pattern), "removed", invert=True)
+def punctuation_marks() -> list[str]:
+    return [mark for run in _runs_by_class()[tokens._PUNCTUATION] for mark in run]
 
 
-def _unit_pattern(punctuation: bool) -> str:
+def _unit_pattern() -> str:
     """Return the rules of `tokens._find_tokens` as a regular expression."""
-    classes = _character_classes()
+    # Ranges, unlike Unicode's named categories, are the same in every version of the library.
+    classes = {
+        kind: "[" + "".join(rf"\x{{{ord(run[0]):x}}}-\x{{{ord(run[-1]):x}}}" for run in runs) + "]"
+        for kind, runs in _runs_by_class().items()
+    }
     letter, mark, flag = (classes[kind] for kind in (tokens._LETTER, tokens._MARK, tokens._FLAG))
     inside = f"[{letter}{mark}]|'(?={letter})"
     words = [
@@ -88,15 +81,14 @@ def _unit_pattern(punctuation: bool) -> str:
         f"{first}(?:{mark}|(?<=\u200d){joined})*+"
         for first, joined in [*zip(alone, alone, strict=True), (f"{flag}{{1,2}}", flag)]
     ]
-    return "|".join([*words, *graphemes, *([classes[tokens._PUNCTUATION]] if punctuation else [])])
+    return "|".join([*words, *graphemes, classes[tokens._PUNCTUATION]])
 
 
 @cache
-def _character_classes() -> dict[int, str]:
-    """Return each class of `tokens` as a set of ranges, which no Unicode version can change."""
-    ranges = defaultdict(list)
+def _runs_by_class() -> dict[int, list[str]]:
+    """Return the characters of each class of `tokens`, in runs of consecutive code points."""
+    runs = defaultdict(list)
     characters = map(chr, [*range(0xD800), *range(0xE000, sys.maxunicode + 1)])
     for kind, run in groupby(characters, tokens._character_class):
-        code_points = [*map(ord, run)]
-        ranges[kind].append(rf"\x{{{code_points[0]:x}}}-\x{{{code_points[-1]:x}}}")
-    return {kind: f"[{''.join(parts)}]" for kind, parts in ranges.items()}
+        runs[kind].append("".join(run))
+    return runs
