@@ -134,7 +134,7 @@ def test_a_format_overrides():
     assert dates_of("86400", date_format="epoch-seconds") == ["1970-01-02"]
     with pytest.raises(ChronotextError, match="is not a date in the format %Y"):
         dates_of("2020-01-13", date_format="%Y")
-    with pytest.raises(ChronotextError, match="is no format"):
+    with pytest.raises(ChronotextError, match="is not a format"):
         dates_of("2020-01-13", date_format="DD/MM")
 
 
