@@ -163,7 +163,7 @@ def test_too_little_time_is_refused_before_any_training(tiny, monkeypatch):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"pretrained": True, "time_limit": "30"}, "no length of time"),
+        ({"pretrained": True, "time_limit": "30"}, "not a length of time"),
         ({"time_limit": "30m"}, "no effect without"),
         ({"pretrained": True, "method": "bayes"}, "chooses the method itself"),
         ({"pretrained": True}, "the hub cannot be reached"),
