@@ -139,4 +139,6 @@ class Graph:
         graph.node.append(helper.make_node("Identity", [argument.name], [other.input[0].name]))
         graph.node.extend(other.node)
         graph.initializer.extend(other.initializer)
+        # ONNX Runtime fuses operators by these shapes, and quantising magnifies any difference.
+        graph.value_info.extend([*other.input, *other.value_info, *other.output])
         return Tensor(self, other.output[0].name)

@@ -47,7 +47,7 @@ def _pieces(graph: Graph) -> Tensor:
     is_cut = is_character & (in_unit > 1) & (in_unit % PIECE_LENGTH).equals(1)
     # Each piece is hashed as if a space came before it.
     has_no_space = is_cut.op("Compress", is_space | is_cut).to_int()
-    return _hashes(text, is_space | is_cut, has_no_space) + has_no_space * _RANDOM[SPACE]
+    return _hashes(text, is_space | is_cut, has_no_space) + has_no_space * int(_RANDOM[SPACE])
 
 
 def _characters(graph: Graph) -> Tensor:
