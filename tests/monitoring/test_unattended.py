@@ -97,18 +97,22 @@ def test_a_routed_file_that_people_have_edited_is_kept(path, future, tmp_path, w
     assert [file.read_bytes() for file in tmp_path.glob("routed-*")] == [edited]
 
 
-def test_labels_added_to_the_output_of_a_partly_labelled_file_are_kept(path, future, tmp_path):
+@pytest.mark.parametrize("next_input", [slice(300), slice(300, 600)])
+@pytest.mark.parametrize("labelled", [5, 300])
+def test_the_reviewed_output_of_a_labelled_file_is_kept(
+    path, future, tmp_path, labelled, next_input
+):
     def run(documents):
-        few_labels = pl.when(pl.int_range(pl.len()) < 5).then("label")
-        chronotext.predict(path, documents.with_columns(few_labels), routed, min_precision=0.9)
+        labels = pl.when(pl.int_range(pl.len()) < labelled).then("label")
+        chronotext.predict(path, documents.with_columns(labels), routed, min_precision=0.9)
 
     routed = tmp_path / "routed.csv"
-    for documents in (future[300:600], future[:300], future[:300]):
-        run(documents)  # The input's own labels stop nothing.
-    filled = write(pl.read_csv(routed).with_columns(future["label"][:300]), routed).read_bytes()
-    with pytest.raises(ChronotextError, match="has 300 labels filled in"):
-        run(future[:300])
-    assert routed.read_bytes() == filled
+    run(future[:300])
+    run(future[:300])
+    assert not [*tmp_path.glob("routed-*")]
+    filled = write(pl.read_csv(routed).with_columns(future["label"][1:301]), routed).read_bytes()
+    run(future[next_input])
+    assert [file.read_bytes() for file in tmp_path.glob("routed-*")] == [filled]
 
 
 def test_a_sheet_that_nobody_has_filled_in_holds_nothing_new(path, future):

@@ -249,7 +249,7 @@ def connect(target: Any) -> Iterator[Cluster]:
                 client = stack.enter_context(_open_client(target))
         if not isinstance(client, Client) or client.status != "running":
             raise ChronotextError(
-                f"{option('cluster')}: {target!r:.60} is no open Client. "
+                f"{option('cluster')}: {target!r:.60} is not an open Client. "
                 "Pass one, an address, or local."
             )
         _check_workers(client)

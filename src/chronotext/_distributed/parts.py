@@ -95,7 +95,7 @@ def list_parts(source: Any, options: ReadOptions, defaults: ReadOptions) -> list
         statuses = {path: status for path, status in zip(paths, found, strict=True) if status}
         if not paths or "-" in names or None in found:
             raise ChronotextError(
-                f"{source_name(source)}: is no file, and a cluster's workers read the data "
+                f"{source_name(source)}: is not a file, and a cluster's workers read the data "
                 "themselves. Save it where they all see it."
             )
         is_one_part = options.id or defaults.id or files_are_collected(names, options)

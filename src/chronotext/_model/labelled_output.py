@@ -2,6 +2,7 @@
 
 import re
 from itertools import count
+from operator import eq
 from pathlib import Path
 
 import polars as pl
@@ -36,8 +37,8 @@ def protect_labels(output: StrPath, model: Model, source: TextRows | None = None
     """Refuse an output that holds labels which the model has not learned yet.
 
     A file whose labels it has learned, or that people have changed in another way, gets a number
-    in its name, so that it is kept. `source` holds the first rows of the input, whose own labels
-    need no protection.
+    in its name, so that it is kept. `source` holds the first rows of the input. If that has labels,
+    the output's may be an earlier input's: they stop nothing, and are kept if they differ.
     """
     if output == "-" or is_stream(output) or filesystem(output).status(output) is None:
         return
@@ -48,12 +49,13 @@ def protect_labels(output: StrPath, model: Model, source: TextRows | None = None
             return
         if {PICKED_AS, NEEDS_REVIEW}.isdisjoint(start.table.columns):
             return
-        if source is not None and _labels_may_come_from(source, start, model):
-            return
-        filled = _labelled_rows(output, start.table, model)
+        own = _labels_by_row(source, model) if source else []
+        is_same = any(own) and all(map(eq, own, _labels_by_row(start, model)))
+        filled = None if is_same else _labelled_rows(output, start.table, model)
     if filled is None and not _is_edited(start.table, start.texts, model):
         return
-    if is_url(output) or (filled is not None and not _is_learned(filled, Path(output).name, model)):
+    is_new = filled is not None and not (any(own) or _is_learned(filled, Path(output).name, model))
+    if is_new or is_url(output):
         work = "been edited" if filled is None else f"{pluralise(len(filled), 'label')} filled in"
         raise ChronotextError(
             f"{output}: has {work}, which would be lost. Pass the file to `update` first, or name "
@@ -64,18 +66,14 @@ def protect_labels(output: StrPath, model: Model, source: TextRows | None = None
     names = (path.with_name(f"{stem}-{number}{dot}{suffix}") for number in count(1))
     with write_errors(output):
         kept = path.rename(next(name for name in names if not name.exists()))
-    note(f"{output}: people have worked on it, so it is kept as {kept.name}.")
+    note(f"{output}: holds labels or edits, so it is kept as {kept.name}.")
 
 
-def _labels_may_come_from(source: TextRows, output: TextRows, model: Model) -> bool:
-    """Return whether the input has labels, and none of its unlabelled texts has gained one."""
-    own, written = (_labelled_texts(rows, model) for rows in (source, output))
-    return bool(own) and (written - own).isdisjoint(source.texts)
-
-
-def _labelled_texts(rows: TextRows, model: Model) -> set[str]:
+def _labels_by_row(rows: TextRows, model: Model) -> list[tuple[str, ...]]:
+    """Return each row's text and label cells, or nothing for a row without a label."""
     names = [name for name in model.read_options.label_names or ["label"] if name in rows.table]
-    return {text for name in names for text in rows.texts.filter(as_text(rows.table[name]) != "")}
+    cells = zip(rows.texts, *(as_text(rows.table[name]) for name in names), strict=True)
+    return [row if any(row[1:]) else () for row in cells]
 
 
 def _labelled_rows(path: StrPath, start: pl.DataFrame, model: Model) -> Corpus | None:
