@@ -21,7 +21,9 @@ from chronotext import ChronotextError, Classifier
 from chronotext._evaluation.calibration import Calibration
 from chronotext._evaluation.decision import DecisionRule
 from chronotext._evaluation.record import Record
+from chronotext._features.encoder import MAX_CHARACTERS
 from chronotext._features.tokens import tokenise
+from chronotext._methods.finetune.transformer import Transformer
 from chronotext._model.inputs import as_model
 
 onnx, _, tokenizers = (
@@ -42,7 +44,18 @@ SCRIPTS = {
     "filler1": "isn’t C++, c# ＣＶＥ-2021-44 👍🏽🇫🇷 ",
 }
 ODD = [
-    *("", " \n", "?!", "\0", "a", "unheard of", "新鲜词语", "[SEP] <0x20>", "aword3 " * 400),
+    *(
+        "",
+        " \n",
+        "?!",
+        "\0",
+        "a",
+        "unheard of",
+        "新鲜词语",
+        "[SEP] <0x20>",
+        "a\u2028b",
+        "aword3 " * 400,
+    ),
     *(
         "aword3 new new new",
         "aword3 + # c + +",
@@ -196,6 +209,25 @@ def test_the_tokenizer_cuts_any_text_as_training_does():
     assert [case for case in zip(texts, found, expected, strict=True) if case[1] != case[2]] == []
 
 
+@pytest.mark.parametrize(("prompt", "lower_case"), [("", False), ("Query: ", True)])
+def test_a_networks_tokenizer_prepares_the_text_itself(prompt, lower_case):
+    from chronotext._export.tokenizers import network_tokenizer
+
+    spelling = tokenizers.models.BPE(
+        {f"<0x{n:02X}>": n for n in range(256)}, [], byte_fallback=True
+    )
+    stored = tokenizers.Tokenizer(spelling).to_str()
+    transformer = Transformer("spelling", {}, stored, prompt, lower_case, 10**6, {})
+    exported = tokenizers.Tokenizer.from_str(network_tokenizer(transformer))
+    texts = [*SCRIPTS.values(), "é\n" * MAX_CHARACTERS]
+    assert [exported.encode(text).ids for text in texts] == transformer.token_ids(texts)
+
+
+def test_a_model_with_empty_blocks(check):
+    past = stream(60).with_columns(text=pl.col("text").str.head(2))
+    check(Classifier("plain", settings=FEATURES).fit(past), ["aw", "bw cw", *ODD])
+
+
 def test_the_folder_spells_out_no_word(one, tmp_path):
     names = chronotext.export(one, tmp_path, min_precision=0.8).files
     content = b"".join((tmp_path / name).read_bytes() for name in names)
@@ -262,3 +294,11 @@ def test_a_file_is_not_taken_for_the_folder(one, tmp_path):
     (tmp_path / "taken").write_text("mine")
     with pytest.raises(ChronotextError, match="taken: cannot be written"):
         chronotext.export(one, tmp_path / "taken")
+
+
+def test_only_an_earlier_export_is_overwritten(one, tmp_path):
+    (tmp_path / "predict.py").write_text("mine")
+    with pytest.raises(ChronotextError, match="would be lost"):
+        chronotext.export(one, tmp_path)
+    assert (tmp_path / "predict.py").read_text() == "mine"
+    assert chronotext.export(one, tmp_path / "a/b") == chronotext.export(one, tmp_path / "a/b")

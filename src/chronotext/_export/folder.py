@@ -30,6 +30,12 @@ def write_folder(
     }
     files["model.onnx"] = graph.model.SerializeToString()
     with write_errors(folder):
+        taken = [folder / name for name in files if (folder / name).exists()]
+        if taken and not any(folder.glob("*.tokenizer.json")):
+            raise ChronotextError(
+                f"{taken[0]}: is not from an earlier export, and would be lost. "
+                "Name another folder."
+            )
         folder.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
         with atomic_write(folder / name) as file:

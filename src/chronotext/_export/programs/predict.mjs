@@ -2,7 +2,6 @@
 // Needs: npm install onnxruntime-node tokenizers
 
 import { realpathSync } from "node:fs";
-import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { Tokenizer } from "tokenizers";
 
@@ -31,9 +30,20 @@ export async function predict(text) {
   };
 }
 
+// Unlike some versions of readline, this does not break at U+2028, which a JSON string may hold.
+async function* lines(stream) {
+  let rest = "";
+  for await (const chunk of stream) {
+    const parts = (rest + chunk).split("\n");
+    rest = parts.pop();
+    yield* parts;
+  }
+  if (rest) yield rest;
+}
+
 if (process.argv[1] && realpathSync(process.argv[1]) === fileURLToPath(import.meta.url)) {
   let number = 0;
-  for await (const line of createInterface({ input: process.stdin })) {
+  for await (const line of lines(process.stdin.setEncoding("utf8"))) {
     number += 1;
     try {
       console.log(JSON.stringify(await predict(JSON.parse(line))));
