@@ -23,7 +23,7 @@ from chronotext._methods.wrappers.encoder import WEIGHTS
 from chronotext._model.backtester import Backtester
 from chronotext._model.config import TrainConfig
 
-STEPS = "decision rule", "stems, lead", "emphasis", "balance", "spans", "layers"
+STEPS = "decision rule", "pieces", "emphasis", "balance", "layers"
 # Whether to take an ingredient, given its gain on the earlier folds and its standard error.
 RULES = {
     "if ahead by a standard error": lambda gain, error: gain > error,
@@ -41,9 +41,8 @@ def backtester_of(corpus):
 def steps_to(recipe):
     """`plain`, with the ingredients of the recipe added in turn."""
     last = without_layers(recipe)
-    no_spans = replace(last, features=last.features.partition(",bytes")[0])
-    no_balance = replace(no_spans, balance=0)
-    return [Plain(), replace(no_balance, emphasis=0), no_balance, no_spans, last, recipe]
+    no_balance = replace(last, balance=0)
+    return [Plain(), replace(no_balance, emphasis=0), no_balance, last, recipe]
 
 
 def ingredient_gains(backtester, methods):

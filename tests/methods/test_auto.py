@@ -6,7 +6,6 @@ import pytest
 from planted import backtester, stream
 
 from chronotext import ChronotextError, Classifier, read
-from chronotext._features.blocks import block_names
 from chronotext._methods.auto import Auto
 from chronotext._methods.layered import Layered
 from chronotext._methods.plain import Plain
@@ -43,12 +42,22 @@ def test_without_dates_there_are_no_layers():
     assert type(choice(stream(1200).drop("date"))) is Plain
 
 
-def test_more_text_gets_fewer_spans(monkeypatch):
-    table = stream(1200)
-    size = table["text"].str.len_bytes().sum()
-    for share, last_block in (1, "bytes6"), (0.6, "bytes6/2"), (0.3, "bytes6/4"), (0.2, "lead"):
-        monkeypatch.setattr("chronotext._methods.auto._MAX_SPANS", share * size)
-        assert block_names(choice(table, Auto(effort="quick")).features)[-1] == last_block
+def test_old_documents_that_do_harm_are_left_out():
+    table = stream(3000, lambda progress: progress > 0.3, noise=0)
+    tester = backtester(table, Auto())
+    tester.tune()
+    assert any("recent=0.5" in trial.method for trial in tester.search.trials)
+    past, future = read(stream(3000, lambda progress: progress > 0.55)).split("2022-03")
+    weak = {"strength": 0.01}
+    assert Classifier("layered", settings=weak).fit(past).score(future) < 0.6
+    assert Classifier("layered", settings=weak | {"recent": 0.25}).fit(past).score(future) > 0.85
+
+
+def test_more_effort_trusts_no_lucky_candidate():
+    # The labels are random, so no candidate is truly better.
+    for seed in range(5):
+        table = stream(1200, noise=1, seed=seed)
+        assert choice(table, Auto(effort="thorough")) == choice(table)
 
 
 def test_harmless_layers_are_taken_and_pay_when_drift_begins_after_the_back_test():
@@ -76,7 +85,7 @@ def test_a_short_window_does_not_fool_it():
 
 def test_choosing_among_many_does_not_inflate_the_forecast():
     # The labels are random, so every method's true score is the same.
-    tables = [stream(400, noise=1, seed=seed) for seed in range(12)]
+    tables = [stream(400, noise=1, seed=seed) for seed in range(48)]
     plain, choosy = (
         np.mean([model.fit(table).forecast_.score for table in tables])
         for model in (

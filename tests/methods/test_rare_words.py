@@ -78,3 +78,10 @@ def test_pieces_learn_and_explain_from_a_few_documents(method):
     assert table["predicted"].to_list() == ["billing", "printer"]
     assert table["explanation"].str.extract(r"^(\w+)").to_list() == ["invoice", "toner"]
     assert model.info().top_terms == {"billing": [], "printer": []}
+
+
+def test_a_model_of_a_few_documents_reads_the_words_of_an_update():
+    """Every word here has a digit, and so no hashed parts."""
+    table = stream(300, noise=0).drop("date")
+    model = Classifier().fit(table[:5]).partial_fit(table[5:200])
+    assert model.score(table[200:]) > 0.9

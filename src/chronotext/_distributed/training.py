@@ -64,7 +64,9 @@ def fit_on_shards(shards: Shards, method: Method, dataset: Dataset, context: Fit
     """Do what `Plain.fit` does, with the texts of `dataset` in `shards`."""
     if isinstance(method, WithParents):
         return method.wrap(fit_on_shards(shards, method.base, dataset, context), dataset, context)
-    cluster, plain, targets = current_cluster(), require_shardable(method), dataset.targets
+    cluster, plain = current_cluster(), require_shardable(method)
+    dataset = plain.training_rows(dataset)
+    targets = dataset.targets
     views, row_groups = shards.split(dataset)
     space = fit_space(plain.features, views)
     if plain.emphasis:

@@ -129,6 +129,7 @@ class _BlockRegistry(dict[str, Block]):
 _CHARS = _part_block(lambda words: character_ngrams(words, _MIN_NGRAM, _MAX_NGRAM))
 BLOCKS = _BlockRegistry(
     units=Block(count_words, _word_units),
+    unit_pairs=Block(count_pairs, attrgetter("units")),
     pieces=_piece_block(count_words),
     piece_pairs=_piece_block(count_pairs, piece_count=2),
     **{f"first{n}": _piece_block(partial(count_words, max_tokens=n)) for n in (8, 40)},

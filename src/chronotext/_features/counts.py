@@ -55,23 +55,17 @@ class TermCounts:
 
 def count_words(tokens: Tokens, max_tokens: int = _UNLIMITED) -> TermCounts:
     """Count the tokens themselves, or only the first `max_tokens` of each document."""
-    indptr = np.arange(len(tokens.vocabulary) + 1)
-    return count_parts(
-        tokens, Tokens(tokens.vocabulary, indptr, indptr[:-1].astype(np.int32)), max_tokens
-    )
-
-
-def count_parts(tokens: Tokens, expansions: Tokens, max_tokens: int = _UNLIMITED) -> TermCounts:
-    """Count terms, where row `t` of `expansions` lists the terms that token `t` stands for."""
-    if len(expansions.ids) == len(tokens.vocabulary):
-        capacity = len(tokens.ids)
-    else:
-        capacity = int(np.diff(expansions.indptr).take(tokens.ids).sum())
+    capacity = min(len(tokens.ids), max_tokens * len(tokens))
     indptr = np.zeros(len(tokens) + 1, np.int64)
     ids, tf = np.empty(capacity, np.int32), np.empty(capacity, np.uint8)
-    last_entries = np.full(len(expansions.vocabulary), -1, np.int64)
-    _count_terms(tokens.arrays, max_tokens, expansions.arrays, last_entries, (indptr, ids, tf))
-    return TermCounts(expansions.vocabulary, indptr, ids[: indptr[-1]], tf[: indptr[-1]])
+    in_row = np.zeros(len(tokens.vocabulary), np.uint8)
+    _count_terms(tokens.arrays, max_tokens, in_row, (indptr, ids, tf))
+    return TermCounts(tokens.vocabulary, indptr, ids[: indptr[-1]], tf[: indptr[-1]])
+
+
+def count_parts(tokens: Tokens, expansions: Tokens) -> TermCounts:
+    """Count terms, where row `t` of `expansions` lists the terms that token `t` stands for."""
+    return count_words(tokens.expand(expansions))
 
 
 def stems(words: StringArray, length: int) -> Tokens:
@@ -212,37 +206,30 @@ def _distinct_keys(keys: Ints) -> tuple[Ints, Ints]:
 
 
 @compiled
-def _count_terms(
-    tokens: TokenArrays,
-    max_tokens: int,
-    expansions: TokenArrays,
-    last_entries: Ints,
-    counts: CSRArrays,
-) -> None:
-    """Fill `counts`. `last_entries` has each term's latest position in it."""
+def _count_terms(tokens: TokenArrays, max_tokens: int, in_row: Bytes, counts: CSRArrays) -> None:
+    """Fill `counts`. `in_row` has each term's frequency in the current row."""
     token_indptr, token_ids = tokens
-    expansion_indptr, expansion_ids = expansions
     indptr, ids, tf = counts
     count = 0
     for row in range(len(token_indptr) - 1):
         start = token_indptr[row]
-        for position in range(start, min(token_indptr[row + 1], start + max_tokens)):
-            token = token_ids[position]
-            for entry in range(expansion_indptr[token], expansion_indptr[token + 1]):
-                term = expansion_ids[entry]
-                if last_entries[term] < indptr[row]:
-                    last_entries[term], ids[count], tf[count] = count, term, 1
-                    count += 1
-                elif tf[last_entries[term]] < _MAX_TF:
-                    tf[last_entries[term]] += 1
+        for token in token_ids[start : min(token_indptr[row + 1], start + max_tokens)]:
+            frequency = in_row[np.uint32(token)]
+            in_row[np.uint32(token)] = min(frequency + 1, _MAX_TF)
+            # Always written and only sometimes kept: a branch would often be mispredicted.
+            ids[np.uint64(count)] = token
+            count += 0 if frequency else 1
+        for entry in range(np.uint64(indptr[row]), np.uint64(count)):
+            term = np.uint32(ids[entry])
+            tf[entry], in_row[term] = in_row[term], 0
         indptr[row + 1] = count
 
 
 @compiled
 def _count_documents(indptr: Ints, ids: Ints, rows: Ints, frequencies: Ints) -> None:
     for row in rows:
-        for position in range(indptr[row], indptr[row + 1]):
-            frequencies[ids[position]] += 1
+        for position in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            frequencies[np.uint32(ids[position])] += 1
 
 
 @compiled

@@ -112,10 +112,10 @@ def _count_by_label(
     count = 0
     for label in range(len(label_indptr) - 1):
         for row in rows_by_label[label_indptr[label] : label_indptr[label + 1]]:
-            for position in range(term_indptr[row], term_indptr[row + 1]):
-                column = columns[term_ids[position]]
+            for position in range(np.uint64(term_indptr[row]), np.uint64(term_indptr[row + 1])):
+                column = columns[np.uint32(term_ids[position])]
                 # Always written and only sometimes kept: a branch would often be mispredicted.
-                indices[count] = column
+                indices[np.uint64(count)] = column
                 count += 1 if (column >= 0) & (frequencies[column] == 0) else 0
                 frequencies[column] += 1
         for entry in range(indptr[label], count):

@@ -141,10 +141,11 @@ class FeatureSpace(Stored):
         return np.concatenate([offsets[block] + order for block, order in enumerate(orders)])
 
     def has_known_terms(self, documents: Dataset) -> Mask:
-        """Return whether each document holds any term of the first block."""
-        counts, columns = _look_up(self.vocabularies[0], documents)
-        lengths = np.zeros(len(documents), np.int64)
-        _count_known(counts.indptr, counts.ids, columns, documents.rows, lengths)
+        """Return whether each document holds any term of the first block, or a hashed one."""
+        lengths, (first, *others) = np.zeros(len(documents), np.int64), self.vocabularies
+        for vocabulary in first, *(each for each in others if BLOCKS[each.block].hashed):
+            counts, columns = _look_up(vocabulary, documents)
+            _count_known(counts.indptr, counts.ids, columns, documents.rows, lengths)
         return lengths > 0
 
     def transform(self, documents: Dataset) -> CSRMatrix:
@@ -211,8 +212,9 @@ def _count_known(indptr: Ints, ids: Ints, columns: Ints, rows: Ints, lengths: In
     """Add to `lengths` the number of each row's terms that have a column."""
     for index in range(len(rows)):
         count = 0
-        for position in range(indptr[rows[index]], indptr[rows[index] + 1]):
-            count += 1 if columns[ids[position]] >= 0 else 0
+        row_ids = ids[indptr[rows[index]] : indptr[rows[index] + 1]]
+        for entry in range(len(row_ids)):
+            count += 1 if columns[np.uint32(row_ids[entry])] >= 0 else 0
         lengths[index] += count
 
 
@@ -231,13 +233,15 @@ def _append_block(
     indptr, ids, tf = counts
     _, indices, data = matrix
     for index in range(len(rows)):
-        cursor = cursors[index]
-        for position in range(indptr[rows[index]], indptr[rows[index] + 1]):
-            if columns[ids[position]] >= 0:
-                column = offset + columns[ids[position]]
+        # Unsigned positions spare Numba's check for negative ones.
+        cursor, row = np.uint64(cursors[index]), rows[index]
+        for position in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            found = columns[np.uint32(ids[position])]
+            if found >= 0:
+                column = np.uint32(offset + found)
                 indices[cursor] = column
                 data[cursor] = tf_values[tf[position]] * term_weights[column]
-                cursor += 1
+                cursor += np.uint64(1)
         cursors[index] = cursor
 
 

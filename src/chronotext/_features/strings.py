@@ -145,14 +145,16 @@ def _empty_table(count: int) -> Ints:
 def _copy(strings: RawStrings, target: Bytes, target_starts: Ints) -> None:
     buffer, starts, ends = strings
     for index in range(len(starts)):
-        for offset in range(ends[index] - starts[index]):
-            target[target_starts[index] + offset] = buffer[starts[index] + offset]
+        start, target_start = starts[index], target_starts[index]
+        for offset in range(ends[index] - start):
+            target[np.uint64(target_start + offset)] = buffer[np.uint64(start + offset)]
 
 
 @compiled
 def _hash(buffer: Bytes, start: int, end: int) -> int:
     value = 0
-    for position in range(start, end):
+    # Unsigned positions spare Numba's check for negative ones.
+    for position in range(np.uint64(start), np.uint64(end)):
         value = (value + buffer[position] + 1) * 0x5851F42D4C957F2D
     return value >> 32
 
@@ -193,7 +195,7 @@ def _equal(
         return False
     differences = 0
     for offset in range(end - start):
-        differences |= buffer[start + offset] ^ other[other_start + offset]
+        differences |= buffer[np.uint64(start + offset)] ^ other[np.uint64(other_start + offset)]
     return differences == 0
 
 

@@ -23,7 +23,7 @@ TokenArrays = tuple[Ints, Ints]
 
 _BYTES_PER_JOB = 1 << 20
 _ZERO_WIDTH_JOINER = 0x200D
-_APOSTROPHE, _HASH, _HYPHEN, _NINE, _PLUS, _CAPITAL_A, _CAPITAL_Z = b"'#-9+AZ"
+_BLANK, _APOSTROPHE, _HASH, _HYPHEN, _NINE, _PLUS, _CAPITAL_A, _CAPITAL_Z = b" '#-9+AZ"
 _LOWER_CASE_BIT = 0x20
 
 # Each code point is classified when it is first met. Classifying them all would slow every start.
@@ -245,8 +245,9 @@ def _expand(tokens: TokenArrays, parts: TokenArrays, expanded: TokenArrays) -> N
     count = 0
     for row in range(len(indptr) - 1):
         for token in ids[indptr[row] : indptr[row + 1]]:
-            for position in range(part_indptr[token], part_indptr[token + 1]):
-                new_ids[count] = part_ids[position]
+            start, end = part_indptr[np.uint32(token)], part_indptr[np.uint32(token + 1)]
+            for position in range(np.uint64(start), np.uint64(end)):
+                new_ids[np.uint64(count)] = part_ids[position]
                 count += 1
         new_indptr[row + 1] = count
 
@@ -314,6 +315,12 @@ def _grapheme_end(text: Bytes, position: int, end: int, classes: Bytes) -> int:
 def _word_end(text: Bytes, start: int, end: int, classes: Bytes, segmented: bool) -> int:
     position = start
     while position < end:
+        byte = text[np.uint64(position)]
+        if byte < 0x80 and classes[byte] == _LETTER:  # the commonest case, without decoding
+            position += 1
+            continue
+        if byte == _BLANK:
+            break
         code_point, after = _decode(text, position)
         kind = classes[code_point]
         if kind == _LETTER or kind == _MARK or (segmented and _is_han(code_point, kind)):

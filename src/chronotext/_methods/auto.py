@@ -18,24 +18,28 @@ from chronotext._utils.serialisation import State
 # benchmark corpora; docs/benchmarks.md gives what each ingredient adds.
 _MANY_TOPICS = 10  # labels
 _FOR_MANY_TOPICS = Layered(
-    features="words,pairs*1.2,stems*0.8,lead*0.65",
-    c=0.35,
+    features="units,unit_pairs*1.2,pieces*0.8,first8*0.35,first40*0.55",
+    c=0.32,
     emphasis=0.6,
     balance=0.35,
     layers=(0.5, 0.2, 0.06),
     strength=0.7,
 )
-_SPANS = {1: "bytes6*1.5", 2: "bytes6/2*1.3", 4: "bytes6/4*1.1"}  # key n keeps one span in n
-_SHORT_TEXT = 300  # bytes; longer texts have so many spans that half do nearly as well
+_COST_FOR_FEW_TOPICS = 0.32
 _LAYER_STRENGTH = 0.6
 # Layers add weights that fit the same documents, so each step up in strength lowers the cost.
 _LAYER_COST_FACTOR = 0.7
-_STRONG_LAYERS = {"strength": 1.0, "layers": (0.5, 0.25, 0.1, 0.03, 0.01)}
+_STRONG_LAYERS: State = {"strength": 1.0, "layers": (0.5, 0.25, 0.1, 0.03, 0.01)}
 # Layers cost little where nothing drifts, and save much where drift begins after the back-test.
 # So they are dropped only if their loss plus its standard error exceeds this.
 # See benchmarks/ingredients.py.
 _MAX_LOSS_FROM_LAYERS = 0.003
-_STRONG_DRIFT_GAIN = 0.04  # Set by hand. Where layers gain this much, stronger ones are tried.
+# Set by hand. Where layers gain the first amount, the old documents may do harm, so the newest half
+# alone is tried. Where they gain the second, so are stronger layers and the newest quarter.
+_DRIFT_GAIN, _STRONG_DRIFT_GAIN = 0.02, 0.04
+# The challengers that only `thorough` tries have no evidence in their favour beforehand. One in six
+# would pass a test of one standard error by luck; about one in 160 passes this.
+_THOROUGH_MIN_Z = 2.5
 _THOROUGH_CHANGES: tuple[dict[str, Any], ...] = (
     {"emphasis": 0.2},
     {"emphasis": 0.75},
@@ -53,15 +57,16 @@ _SHORTLIST_CHANGES: tuple[dict[str, Any], ...] = (
 
 # With few documents, few words recur and rare labels are outvoted, so parts of words and full
 # class weights do better. Chosen on samples inside the training parts of the benchmark corpora.
+_CHARS = "unit_chars*1.7"
 _FOR_FEW_DOCUMENTS = Plain(
-    features=f"words,stems,chars*1.4,lead*0.4,{HASHED}", c=1.0, emphasis=0.5, balance=1.0
+    features=f"units,pieces,piece_pairs,first40*0.4,{_CHARS}", c=1.0, emphasis=0.5, balance=1.0
 )
+_MAX_DOCUMENTS_TO_HASH = 50  # From about 30 documents on, hashed terms add nothing to `unit_chars`.
 _FEW_DOCUMENTS_MIN_Z = 2.0  # A back-test of a few dozen rows often favours the worse candidate.
 
-# Bounds on time and memory, set by hand. Work is tokens or spans x blocks of labels.
+# Bounds on time and memory, set by hand. Work is tokens x blocks of labels.
 _MAX_SEARCH_WORK = 250_000_000
 _MAX_SEARCH_DOCUMENTS = 250_000
-_MAX_SPANS, _MAX_SPAN_WORK = 25_000_000, 45_000_000  # Each span takes about 40 bytes of memory.
 _MAX_CHARACTER_BYTES = 20_000_000
 
 
@@ -69,7 +74,7 @@ _MAX_CHARACTER_BYTES = 20_000_000
 class Auto(Plain):
     """The defaults start the search. A setting that the user gives is fixed in every candidate."""
 
-    features: str = "words,pairs*1.2,stems,lead*0.5"
+    features: str = "units+pieces,unit_pairs+piece_pairs*1.3,first8*0.3,first40*0.35"
     emphasis: float = 0.4
     balance: float = 0.5
     effort: Literal["quick", "normal", "thorough"] = "normal"
@@ -109,33 +114,21 @@ class Auto(Plain):
             return self._greedy_search(search, recipe)
 
     def first_candidate(self, search: Search) -> Plain:
-        """Return the recipe to beat, which goes by the labels and the amount of text alone."""
+        """Return the recipe to beat, which goes by the labels and the share of rare words."""
         dataset = search.dataset
+        recipe: Plain
         if len(dataset.labels.names) >= _MANY_TOPICS:
             recipe = _FOR_MANY_TOPICS
         else:
-            recipe = _with_layers(Plain(**Auto().plain_settings()))
+            recipe = replace(_with_layers(Plain(**Auto().plain_settings())), c=_COST_FOR_FEW_TOPICS)
         if has_mostly_rare_words(dataset):
-            recipe = replace(recipe, features=f"{recipe.features},{HASHED}")
-        if not search.is_sample:
-            recipe = replace(recipe, features=recipe.features + self._span_features(dataset))
+            recipe = _with_hashes(replace(recipe, features=f"{recipe.features},{_CHARS}"), dataset)
         return replace(recipe if search.by_date else without_layers(recipe), **self._pinned())
-
-    def _span_features(self, dataset: Dataset) -> str:
-        """Return the notation for as many spans of bytes as memory and time allow."""
-        limit = _MAX_SPANS
-        if self.effort != "thorough":
-            limit = min(limit, _MAX_SPAN_WORK // _blocks(dataset))
-        size = _byte_count(dataset)
-        for one_in, block in _SPANS.items():
-            if size <= one_in * limit and (one_in > 1 or size <= _SHORT_TEXT * len(dataset)):
-                return f",{block}"
-        return ""
 
     def _cautious_search(self, search: Search) -> Method:
         """Keep the recipe for few documents, unless another is far ahead."""
         pinned = self._pinned()
-        candidates = [replace(_FOR_FEW_DOCUMENTS, **pinned)]
+        candidates = [replace(_with_hashes(_FOR_FEW_DOCUMENTS, search.dataset), **pinned)]
         if self.effort != "quick":
             candidates.append(Plain(**self.plain_settings()))
         best = search.best(list(dict.fromkeys(candidates)), min_z=_FEW_DOCUMENTS_MIN_Z)
@@ -145,22 +138,33 @@ class Auto(Plain):
 
     def _greedy_search(self, search: Search, best: Plain) -> Method:
         """Try one change after another against the best so far."""
-        thorough = self.effort == "thorough"
+        changes: list[State] = []  # those that the back-test gives no reason to try
         if search.by_date:
             layered, plain = best, replace(without_layers(best), **self._pinned())
             best = search.best([layered, plain], min_z=-1, min_gain=_MAX_LOSS_FROM_LAYERS)
         if search.by_date and best is layered and self.effort != "quick":
             gain, _ = search.gain(best, plain, search.selection_splits)
-            if thorough or gain > _STRONG_DRIFT_GAIN:
-                c = round(_LAYER_COST_FACTOR * best.c, 3)
-                best = self._vary(search, best, _STRONG_LAYERS | {"c": c})
-        if thorough:
-            for change in (*_THOROUGH_CHANGES, Plain().plain_settings()):
+            stronger: State = _STRONG_LAYERS | {"c": round(_LAYER_COST_FACTOR * best.c, 3)}
+            for needed_gain, change in (
+                (_STRONG_DRIFT_GAIN, stronger),
+                (_DRIFT_GAIN, {"recent": 0.5}),
+                (_STRONG_DRIFT_GAIN, {"recent": 0.25}),
+            ):
+                if gain > needed_gain:
+                    best = self._vary(search, best, change, min_z=1)
+                else:
+                    changes.append(change)
+        # `thorough` goes on from the choice of `normal`, which only strong evidence overturns.
+        if self.effort == "thorough":
+            for change in (*changes, *_THOROUGH_CHANGES, Plain().plain_settings()):
                 best = self._vary(search, best, change)
         return best
 
-    def _vary(self, search: Search, best: AnyMethod, change: dict[str, Any]) -> AnyMethod:
-        return search.best(list(dict.fromkeys([best, replace(best, **change | self._pinned())])))
+    def _vary(
+        self, search: Search, best: AnyMethod, change: State, min_z: float = _THOROUGH_MIN_Z
+    ) -> AnyMethod:
+        challenger = replace(best, **change | self._pinned())
+        return search.best(list(dict.fromkeys([best, challenger])), min_z)
 
     def _shortlist_search(self, search: Search) -> Method:
         """Take the defaults, which no other candidate has beaten by much, unless told to search."""
@@ -177,6 +181,13 @@ class Auto(Plain):
             for key, value in self.plain_settings().items()
             if key in self.keep or value != defaults[key]
         }
+
+
+def _with_hashes(method: Plain, dataset: Dataset) -> Plain:
+    """Add hashed parts of words, if there are so few documents that hardly any term is kept."""
+    if len(dataset) < _MAX_DOCUMENTS_TO_HASH and has_mostly_rare_words(dataset):
+        return replace(method, features=f"{method.features},{HASHED}")
+    return method
 
 
 def _with_layers(method: Plain) -> Layered:

@@ -22,12 +22,19 @@ class Layered(Plain):
 
     layers: tuple[float, ...] = (0.5, 0.25, 0.1)  # each window's share of the documents
     strength: float = 0.7
+    recent: float = 1.0  # the share of the documents to train on; the oldest are left out
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require_positive("strength")
         is_valid = len(self.layers) <= 16 and all(0 < share < 1 for share in self.layers)
         self.require(is_valid, "layers", "up to 16 shares between 0 and 1")
+        self.require(0 < self.recent <= 1, "recent", "a share above 0, up to 1")
+
+    def training_rows(self, dataset: Dataset) -> Dataset:
+        if self.recent == 1:
+            return dataset
+        return dataset.take(newest_rows(dataset.days, self.recent))
 
     def time_layers(self, dataset: Dataset) -> Layers:
         days = dataset.days

@@ -106,15 +106,11 @@ class LinearMethod(Method):
         return any(block.startswith("encoder:") for block in block_names(self.features))
 
     def fit_space(self, dataset: Dataset) -> FeatureSpace:
-        """Fit the features. Where most words are rare, the default features gain `HASHED`.
-
-        That block then comes first, since the first block decides whether a text can be read.
-        """
-        groups = self.features.split(",")
+        """Fit the features. Where most words are rare, the default features gain `HASHED`."""
         are_default = self.features.partition(",encoder:")[0] == type(self).features
-        if (are_default or HASHED in groups) and has_mostly_rare_words(dataset):
-            groups = [HASHED, *(group for group in groups if group != HASHED)]
-        return FeatureSpace.fit(",".join(groups), dataset)
+        if are_default and has_mostly_rare_words(dataset):
+            return FeatureSpace.fit(f"{self.features},{HASHED}", dataset)
+        return FeatureSpace.fit(self.features, dataset)
 
 
 def has_mostly_rare_words(dataset: Dataset) -> bool:

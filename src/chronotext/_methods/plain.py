@@ -37,6 +37,7 @@ class Plain(LinearMethod):
         self.require(0 <= self.balance <= 1, "balance", "0 to 1")
 
     def fit(self, dataset: Dataset, context: FitContext) -> LinearScorer:
+        dataset = self.training_rows(dataset)
         space = self.fit_space(dataset)
         space = weight_by_information(space, dataset, self.emphasis)
         weights = self.solver(dataset, context).fit(
@@ -94,6 +95,10 @@ class Plain(LinearMethod):
         weights[unlabelled] = max(unlabelled.sum(), 1) ** -float(self.balance)
         weights /= weights.mean()
         return weights if dataset.weights is None else weights * dataset.weights
+
+    def training_rows(self, dataset: Dataset) -> Dataset:
+        """Return the rows that `fit` learns from. An update learns from all its rows."""
+        return dataset
 
     def time_layers(self, dataset: Dataset) -> Layers | None:
         return None

@@ -85,6 +85,7 @@ class Shortlist(Layered):
         self.require(0 <= self.cosine_weight <= 100, "cosine_weight", "0 to 100")
 
     def fit(self, dataset: Dataset, context: FitContext) -> ShortlistScorer:
+        dataset = self.training_rows(dataset)
         space = self.fit_space(dataset)
         space = weight_by_information(space, dataset, self.emphasis)
         matrix = space.transform(dataset)

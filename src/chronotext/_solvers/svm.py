@@ -23,6 +23,7 @@ BIAS_FEATURE = 0.3
 # Rows are shuffled once, and then visited in short runs: nearly random, yet read in sequence.
 _MAX_RUN_LENGTH, _MIN_RUNS = 32, 1000
 # Shrinking: an epoch skips converged rows, except for the first epochs and every nth epoch.
+# A large corpus gets only two epochs. The second skips them too, which cost no accuracy.
 _FIRST_FULL_EPOCHS, _FULL_EPOCH_INTERVAL = 2, 4
 
 NEGATIVE_MARGIN = -1.0  # the target score of a row that lacks a label
@@ -107,7 +108,8 @@ class Svm:
             for epoch, order in enumerate(orders):
                 raise_if_cancelled()
                 is_last = epoch == self.epochs - 1
-                if epoch >= _FIRST_FULL_EPOCHS and epoch % _FULL_EPOCH_INTERVAL and not is_last:
+                is_full = epoch < _FIRST_FULL_EPOCHS or epoch % _FULL_EPOCH_INTERVAL == 0 or is_last
+                if not is_full or self.epochs == 2:
                     order = order[active[order]]
                 self.descend(
                     rows,
@@ -223,8 +225,8 @@ def _max_depths(indptr: Ints, indices: Ints, depths: Ints, max_depths: Ints) -> 
     for row in range(len(depths)):
         max_depths[-1] = max(max_depths[-1], depths[row])
         if depths[row]:
-            for position in range(indptr[row], indptr[row + 1]):
-                max_depths[indices[position]] = max(max_depths[indices[position]], depths[row])
+            for feature in indices[indptr[row] : indptr[row + 1]]:
+                max_depths[np.uint32(feature)] = max(max_depths[np.uint32(feature)], depths[row])
 
 
 @compiled
@@ -234,11 +236,16 @@ def _copy_rows(
     indptr, indices, data = matrix
     new_indptr, new_indices, new_data = copy
     for index in range(len(rows)):
-        cursor = new_indptr[index]
-        for position in range(indptr[rows[index]], indptr[rows[index] + 1]):
-            new_indices[cursor], new_data[cursor] = line_offsets[indices[position]], data[position]
-            cursor += 1
-        new_indices[cursor], new_data[cursor] = line_offsets[-2], bias
+        source = slice(indptr[rows[index]], indptr[rows[index] + 1])
+        target = slice(new_indptr[index], new_indptr[index + 1])
+        features, values = indices[source], data[source]
+        lines, new_values = new_indices[target], new_data[target]
+        for entry in range(len(features)):
+            lines[entry], new_values[entry] = (
+                line_offsets[np.uint32(features[entry])],
+                values[entry],
+            )
+        lines[-1], new_values[-1] = line_offsets[-2], bias
 
 
 @compiled

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from chronotext._solvers.lanes import LANES, prefetch
 from chronotext._solvers.neighbours import transpose
 from chronotext._utils.arrays import CSRArrays, CSRMatrix, Floats, Ints, to_indptr
 from chronotext._utils.compiled import compiled
@@ -266,11 +267,17 @@ def _add_product(
     indptr, indices, data = matrix
     weight_indptr, weight_indices, weight_data = weights
     for row in range(len(scores)):
-        totals = scores[row]
-        for position in range(indptr[row], indptr[row + 1]):
-            feature, value = indices[position], data[position]
+        totals, entries = scores[row], range(np.uint64(indptr[row]), np.uint64(indptr[row + 1]))
+        # This loop has no branch to mispredict, so many weights are fetched at the same time.
+        for position in entries:
+            feature = np.uint32(indices[position])
+            prefetch(weight_indices, weight_indptr[feature] // LANES)
+            prefetch(weight_data, weight_indptr[feature] // LANES)
+            prefetch(dense, dense_rows[feature] * len(totals) // LANES)
+        for position in entries:
+            feature, value = np.uint32(indices[position]), data[position]
             if dense_rows[feature] >= 0:
-                dense_weights = dense[dense_rows[feature]]
+                dense_weights = dense[np.uint32(dense_rows[feature])]
                 for label in range(len(totals)):
                     totals[label] += value * dense_weights[label]
                 continue
