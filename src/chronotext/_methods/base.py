@@ -232,7 +232,6 @@ class Search(Protocol):
     dataset: Dataset
     context: FitContext
     by_date: bool  # whether the folds test later documents, and not a random sample
-    is_sample: bool  # whether the training documents stand for many more
 
     @property
     def selection_splits(self) -> list[Split]:

@@ -22,7 +22,7 @@ class MethodSearch:
     def __init__(self, fits: FoldFits, splits: list[Split], by_date: bool) -> None:
         self.fits, self.dataset, self.context = fits, fits.dataset, fits.context
         self.splits = self._all_splits = splits
-        self.by_date, self.is_sample = by_date, False
+        self.by_date = by_date
         self.trials: list[Trial] = []
         self.optimism = 0.0  # what choosing on these folds has added to the winner's score
 

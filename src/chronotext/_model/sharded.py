@@ -76,7 +76,6 @@ class ShardedBacktester(Backtester):
                 labels=sample.labels,
                 days=sample.days,
                 weights=sample.weights,
-                is_sample=share < 1,
                 exclusive=True,
             )
             result: tuple[Method, list[Trial], float] = cluster.fetch(tuned)
@@ -131,12 +130,10 @@ def _tune_on_worker(
     labels: Labels,
     days: Ints,
     weights: Floats | None,
-    is_sample: bool,
 ) -> tuple[Method, list[Trial], float]:
     corpus = Corpus.from_values(pl.concat(texts), labels)
     corpus = replace(corpus, days=days.astype(np.int32), weights=weights)
     backtester = Backtester(Dataset.from_corpus(corpus), config)
-    backtester.search.is_sample = is_sample
     return backtester.tune(), backtester.search.trials, backtester.search.optimism
 
 
