@@ -33,7 +33,7 @@ onnx, _, tokenizers = (
 pytestmark = pytest.mark.filterwarnings("ignore::chronotext.ChronotextWarning")
 
 ROOT = Path(__file__).parents[2]
-FEATURES = {"features": "units,pieces+piece_pairs*1.8,first8*0.5,first40*0.5,unit_chars"}
+FEATURES = {"features": "units,unit_pairs,pieces+piece_pairs*1.8,first8*0.5,first40*0.5,unit_chars"}
 SCRIPTS = {
     "aword1": "很好看",
     "bword1": "ΟΔΌΣ Straße",
@@ -129,8 +129,8 @@ def changed(tmp_path):
     "routing",
     [
         {"min_precision": 0.8},
-        {"min_precision": 0.8, "per_label": True},
-        {"min_precision": {"a": 0.9, "*": 0.7}},
+        {"min_precision": 0.9, "per_label": True},
+        {"min_precision": {"a": 0.95, "*": 0.7}},
     ],
 )
 def test_labels_confidence_and_routing_are_those_of_predict(request, check, kind, routing):
@@ -170,6 +170,12 @@ def test_every_kind_of_decision_rule(check, changed, several, rule):
 )
 def test_every_kind_of_calibration(check, changed, one, several, calibration):
     check(changed(several if calibration.multi_label else one, calibration=calibration))
+
+
+@pytest.mark.parametrize(("count", "several"), [(200, False), (200, True), (1500, False)])
+def test_a_default_model(check, count, several):
+    past = stream(count, lambda progress: progress > 0.5, several=several)
+    check(Classifier().fit(in_many_scripts(past)), min_precision=0.7)
 
 
 def test_an_updated_model_with_a_new_label_and_new_words(check, one, tmp_path):

@@ -47,9 +47,9 @@ def _build_graph(model: Model, min_precision: MinPrecision | None, per_label: bo
     can_route = min_precision is None or model.lexicon.routes_by_units
     if model.levels or not can_route or not can_export(model.scorer):
         raise ChronotextError(
-            "This model cannot be exported: only linear models of word pieces and quantised "
-            "fine-tuned ones can, with no hierarchy or other evidence. Train a new one with only "
-            f"{option('method', 'plain')} and {setting('features')}=units,pieces,piece_pairs."
+            "This model cannot be exported. Train a new one with the default options. With very "
+            f"many labels or very few documents, add {option('method', 'plain')} and "
+            f"{setting('features')}=units,pieces,piece_pairs."
         )
     router = ExtraColumns.for_model(model, min_precision=min_precision, per_label=per_label).router
     graph = Graph()
