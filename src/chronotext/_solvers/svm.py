@@ -23,7 +23,6 @@ BIAS_FEATURE = 0.3
 # Rows are shuffled once, and then visited in short runs: nearly random, yet read in sequence.
 _MAX_RUN_LENGTH, _MIN_RUNS = 32, 1000
 # Shrinking: an epoch skips converged rows, except for the first epochs and every nth epoch.
-# A large corpus gets only two epochs. The second skips them too, which cost no accuracy.
 _FIRST_FULL_EPOCHS, _FULL_EPOCH_INTERVAL = 2, 4
 
 NEGATIVE_MARGIN = -1.0  # the target score of a row that lacks a label
@@ -97,6 +96,9 @@ class Svm:
         )
         del matrix  # `rows` holds a copy, and the weights need the memory.
         orders = [visiting_order(count, random) for _ in range(self.epochs)]
+        # The slowest fits have layers, many labels, and so many rows that they get two epochs.
+        # Shrinking saves a quarter of their time at no loss. Other fits lost accuracy by it.
+        always_shrinks = self.epochs == 2 and targets.width > LANES and layers.depths.any()
 
         def fit_block(labels: slice) -> Weights:
             width, signs = labels.stop - labels.start, rows.signs(labels)
@@ -109,7 +111,7 @@ class Svm:
                 raise_if_cancelled()
                 is_last = epoch == self.epochs - 1
                 is_full = epoch < _FIRST_FULL_EPOCHS or epoch % _FULL_EPOCH_INTERVAL == 0 or is_last
-                if not is_full or self.epochs == 2:
+                if not is_full or always_shrinks:
                     order = order[active[order]]
                 self.descend(
                     rows,
