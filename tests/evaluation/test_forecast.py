@@ -53,3 +53,10 @@ def test_documents_since_a_break_move_the_forecast_by_their_number():
     assert whole.score > few.score > whole.score - 0.15
     assert few.low < whole.low - 0.1
     assert many.score == pytest.approx(3 / 7, abs=0.02)
+
+
+def test_a_break_never_raises_the_forecast():
+    whole = forecast([fold(np.arange(2000) % 10 < 5)] * 3, "accuracy", "")
+    after = after_break(whole, fold(np.arange(2000) % 10 < 8))
+    assert after.score == whole.score
+    assert after.high > 0.78

@@ -213,13 +213,13 @@ def after_break(whole: Forecast, since: OutOfTimePredictions) -> Forecast:
     """Allow for a change in the labels, by the tested documents that came `since` it.
 
     The change may have moved the score far, so these documents get a Kalman update of their own.
+    A rise only widens the interval: with fewer labels left, the task is easier for a while.
     """
     prior, noise = constants.BREAK_DEVIATION**2, _sampling_error(since, whole.metric) ** 2
     gain = prior / (prior + noise)
-    score = whole.score + gain * (float(np.nan_to_num(since.score(whole.metric))) - whole.score)
-    score, low, high = _interval(
-        score, math.hypot(whole.margin, Z_OF_INTERVAL * (gain * noise) ** 0.5)
-    )
+    change = gain * (float(np.nan_to_num(since.score(whole.metric))) - whole.score)
+    margin = math.hypot(whole.margin, Z_OF_INTERVAL * (gain * noise) ** 0.5, max(change, 0))
+    score, low, high = _interval(whole.score + min(change, 0), margin)
     return replace(whole, score=score, low=low, high=high).with_details_of(whole)
 
 
