@@ -11,7 +11,7 @@ from functools import cache, cached_property
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from chronotext._utils.charts import VEGA_CONFIG, Chart, html_figure, vega_script
+from chronotext._utils.charts import VEGA_CONFIG, Chart, html_figure
 from chronotext._utils.files import StrPath, atomic_write
 from chronotext._utils.messages import escape_controls
 from chronotext._utils.results import Table, cell_text
@@ -67,8 +67,7 @@ class Page:
 
     def to_html(self) -> str:
         template = _templates().get_template("page.html")
-        vega = vega_script("vega", "vega-lite", "vega-embed")
-        return template.render(page=self, vega=vega, config=VEGA_CONFIG, version=__version__)
+        return template.render(page=self, vega=_vega(), config=VEGA_CONFIG, version=__version__)
 
     def save(self, path: StrPath) -> None:
         html = self.to_html().encode()
@@ -132,6 +131,13 @@ def _templates() -> Environment:
     }
     templates.tests["kind"] = lambda item, name: type(item).__name__ == name
     return templates
+
+
+@cache
+def _vega() -> Markup:
+    import vl_convert
+
+    return Markup(vl_convert.javascript_bundle())  # type: ignore[call-arg]
 
 
 def _prose(text: str) -> Markup:

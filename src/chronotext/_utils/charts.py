@@ -3,13 +3,11 @@
 Users' text is only ever a value in the data, never a field's name or part of an expression.
 """
 
-import json
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from itertools import chain, cycle
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,18 +36,6 @@ _SHAPES = {
 }
 _MAX_NUMBERED_COLUMNS = 13
 _NOTEBOOK_WIDTH = 560
-# What Vega needs and a bare JavaScript engine lacks. Only JSON data is ever cloned.
-_POLYFILLS = """
-var structuredClone = (value) => value && JSON.parse(JSON.stringify(value));
-Object.hasOwn ??= (object, key) => Object.prototype.hasOwnProperty.call(object, key);
-"""
-# Vega draws asynchronously. Afterwards `drawn` gives the picture, or throws the error.
-_DRAW_SVG = """(spec) => {
-  new vega.View(vega.parse(vegaLite.compile(JSON.parse(spec)).spec), { renderer: "none" })
-    .toSVG()
-    .then((svg) => () => svg, (error) => () => { throw error; })
-    .then((outcome) => (globalThis.drawn = outcome));
-}"""
 _BAR_HEIGHT = 12
 # Names stand above their bars. Beside a bar, a long name would not fit on a phone.
 _NAMES_ABOVE_BARS = {
@@ -347,22 +333,10 @@ class ChartedResult(Result):
 
 def to_svg(chart: Chart) -> Markup:
     """Return a still picture, which needs no script and so survives in a saved notebook."""
-    import quickjs
+    import vl_convert
 
     spec = {**chart.spec(), "width": _NOTEBOOK_WIDTH, "config": VEGA_CONFIG}
-    engine = quickjs.Context()
-    engine.eval(_POLYFILLS)
-    engine.eval(vega_script("vega", "vega-lite"))
-    engine.eval(_DRAW_SVG)(json.dumps(spec))
-    while engine.execute_pending_job():
-        pass
-    return Markup(engine.eval("drawn()"))
-
-
-def vega_script(*libraries: str) -> Markup:
-    """Return the JavaScript of these libraries, which `.ci/update-vega` copies from npm."""
-    folder = Path(__file__).with_name("vega")
-    return Markup(";\n".join((folder / f"{name}.min.js").read_text("utf-8") for name in libraries))
+    return Markup(vl_convert.vegalite_to_svg(spec, allowed_base_urls=[]))
 
 
 def html_figure(chart: Chart, drawing: Markup) -> Markup:
