@@ -59,4 +59,4 @@ def test_a_break_never_raises_the_forecast():
     whole = forecast([fold(np.arange(2000) % 10 < 5)] * 3, "accuracy", "")
     after = after_break(whole, fold(np.arange(2000) % 10 < 8))
     assert after.score == whole.score
-    assert after.high > 0.78
+    assert after.high > 0.8

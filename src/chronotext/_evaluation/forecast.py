@@ -218,7 +218,7 @@ def after_break(whole: Forecast, since: OutOfTimePredictions) -> Forecast:
     prior, noise = constants.BREAK_DEVIATION**2, _sampling_error(since, whole.metric) ** 2
     gain = prior / (prior + noise)
     change = gain * (float(np.nan_to_num(since.score(whole.metric))) - whole.score)
-    margin = math.hypot(whole.margin, Z_OF_INTERVAL * (gain * noise) ** 0.5, max(change, 0))
+    margin = math.hypot(whole.margin, Z_OF_INTERVAL * (gain * noise) ** 0.5) + max(change, 0)
     score, low, high = _interval(whole.score + min(change, 0), margin)
     return replace(whole, score=score, low=low, high=high).with_details_of(whole)
 
