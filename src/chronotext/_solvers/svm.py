@@ -97,7 +97,7 @@ class Svm:
         del matrix  # `rows` holds a copy, and the weights need the memory.
         orders = [visiting_order(count, random) for _ in range(self.epochs)]
         # The slowest fits have layers, many labels, and so many rows that they get two epochs.
-        # Shrinking saves a quarter of their time at no loss. Other fits lost accuracy by it.
+        # Shrinking saves a quarter of their time at no loss. With few labels it saves nothing.
         always_shrinks = self.epochs == 2 and targets.width > LANES and layers.depths.any()
 
         def fit_block(labels: slice) -> Weights:
