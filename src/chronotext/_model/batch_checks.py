@@ -4,6 +4,7 @@ Evidence is a log-likelihood ratio. If the probabilities are calibrated and the 
 evidence of `x` or more arises with a chance of at most exp(-x).
 """
 
+import math
 import re
 from difflib import SequenceMatcher
 
@@ -41,7 +42,9 @@ def find_swapped(truth: Labels, predictions: Predictions, prior: Floats) -> dict
     cycles = old
     for _ in old:
         cycles = np.minimum(cycles, cycles[new])
-    is_shown = np.bincount(cycles, gains[old, new])[cycles] >= constants.SWAP_EVIDENCE
+    # The more pairs of labels are tried, the likelier it is that one fits by chance.
+    needed = constants.SWAP_EVIDENCE + math.log(max(math.comb(len(common), 2), 1))
+    is_shown = np.bincount(cycles, gains[old, new])[cycles] >= needed
     swapped = {truth.names[common[i]]: truth.names[common[new[i]]] for i in old[is_shown]}
     # Labels that are simply wrong may fit another order better too, but never well.
     mended = truth.rename(swapped).reindex(truth.names)
