@@ -268,7 +268,8 @@ def _decay(probabilities: Floats, is_right: Mask, weights: Floats) -> float:
     It comes from how far the newest rows' errors exceed the expected number, beyond chance.
     """
     is_sure = probabilities >= least_confidence(constants.USUAL_PRECISION)
-    errors, promised = (weights * ~is_right)[is_sure], (weights * (1 - probabilities))[is_sure]
+    risks = (1 - probabilities).clip(1e-9)  # A probability may have been rounded to 1.
+    errors, promised = (weights * ~is_right)[is_sure], (weights * risks)[is_sure]
     is_newest = weights[is_sure].cumsum() > (1 - constants.DECAY_SHARE) * weights[is_sure].sum()
     if not errors.any():
         return 1.0
