@@ -47,7 +47,7 @@ def unit_tokenizer() -> str:
             normalizers.NFC(),
             *(normalizers.Replace(old, new) for old, new in _FOLDED.items()),
             normalizers.NFC(),
-            normalizers.Replace(Regex(tokens._INVISIBLE.pattern), ""),
+            normalizers.Replace(Regex(tokens.INVISIBLE.pattern), ""),
         ]
     )
     find_units = pre_tokenizers.Split(Regex(_unit_pattern()), "removed", invert=True)
@@ -59,7 +59,7 @@ def unit_tokenizer() -> str:
 
 
 def punctuation_marks() -> list[str]:
-    return [mark for run in _runs_by_class()[tokens._PUNCTUATION] for mark in run]
+    return [mark for run in _runs_by_class()[tokens.PUNCTUATION] for mark in run]
 
 
 def _unit_pattern() -> str:
@@ -69,19 +69,19 @@ def _unit_pattern() -> str:
         kind: "[" + "".join(rf"\x{{{ord(run[0]):x}}}-\x{{{ord(run[-1]):x}}}" for run in runs) + "]"
         for kind, runs in _runs_by_class().items()
     }
-    letter, mark, flag = (classes[kind] for kind in (tokens._LETTER, tokens._MARK, tokens._FLAG))
+    letter, mark, flag = (classes[kind] for kind in (tokens.LETTER, tokens.MARK, tokens.FLAG))
     inside = f"[{letter}{mark}]|'(?={letter})"
     words = [
         f"[0-9a-z_]#(?!{letter})",  # c#
         rf"[0-9](?:{inside})*+(?:\+\+)?",
         rf"{letter}(?:{inside}|-(?=[0-9]))*+(?:\+\+)?",  # cve-2021-44228, c++
     ]
-    alone = [classes[tokens._SYMBOL], classes[tokens._UNSPACED]]
+    alone = [classes[tokens.SYMBOL], classes[tokens.UNSPACED]]
     graphemes = [
         f"{first}(?:{mark}|(?<=\u200d){joined})*+"
         for first, joined in [*zip(alone, alone, strict=True), (f"{flag}{{1,2}}", flag)]
     ]
-    return "|".join([*words, *graphemes, classes[tokens._PUNCTUATION]])
+    return "|".join([*words, *graphemes, classes[tokens.PUNCTUATION]])
 
 
 @cache
@@ -89,6 +89,6 @@ def _runs_by_class() -> dict[int, list[str]]:
     """Return the characters of each class of `tokens`, in runs of consecutive code points."""
     runs = defaultdict(list)
     characters = map(chr, [*range(0xD800), *range(0xE000, sys.maxunicode + 1)])
-    for kind, run in groupby(characters, tokens._character_class):
+    for kind, run in groupby(characters, tokens.character_class):
         runs[kind].append("".join(run))
     return runs

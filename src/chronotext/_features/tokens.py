@@ -27,7 +27,7 @@ _BLANK, _APOSTROPHE, _HASH, _HYPHEN, _NINE, _PLUS, _CAPITAL_A, _CAPITAL_Z = b" '
 _LOWER_CASE_BIT = 0x20
 
 # Each code point is classified when it is first met. Classifying them all would slow every start.
-_UNKNOWN, _SPACE, _LETTER, _MARK, _SYMBOL, _FLAG, _UNSPACED, _PUNCTUATION = range(8)
+UNKNOWN, SPACE, LETTER, MARK, SYMBOL, FLAG, UNSPACED, PUNCTUATION = range(8)
 _CLASSES = np.zeros(0x110000, np.uint8)
 
 _HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
@@ -38,7 +38,7 @@ _UNSPACED_LETTER = re.compile(f"[{_HAN}{_KANA}{_OTHERS}]")
 _HAN_RUN = re.compile(f"[{_HAN}]+")
 _ANY_KANA = re.compile(f"[{_KANA}]")
 # Soft hyphens, direction marks and variation selectors affect only how a word is displayed.
-_INVISIBLE = re.compile("[\u00ad\u200e\u200f\u2060\ufe0e\ufe0f\ufeff]")
+INVISIBLE = re.compile("[\u00ad\u200e\u200f\u2060\ufe0e\ufe0f\ufeff]")
 
 _ABBREVIATION = r"\b(\p{Lu}|Mrs?|Ms|Dr|Prof|St|Inc|Corp|Co|Ltd|vs|e\.g|i\.e)\."
 # A full stop ends a sentence only before a space; Chinese needs none.
@@ -159,7 +159,7 @@ def _nfkc(text: str) -> str:
 def normalise(text: str, folding: Folding = "full", segment: bool = True) -> tuple[str, bool]:
     """Return the text in NFKC and without case, and whether its Chinese was cut into words."""
     text = fold_case(text) if folding == "full" else _nfkc(text).lower()
-    text = _INVISIBLE.sub("", text).replace("’", "'")
+    text = INVISIBLE.sub("", text).replace("’", "'")
     if not segment or not _HAN_RUN.search(text) or _ANY_KANA.search(text):
         return text, False
     import rjieba
@@ -179,18 +179,18 @@ def join_unspaced(pair: str) -> str:
 
 def is_punctuation(units: StringArray) -> Mask:
     """Return whether each of the units that `tokenise` has found is a punctuation mark."""
-    return _first_classes(units) == _PUNCTUATION  # type: ignore[no-any-return]
+    return _first_classes(units) == PUNCTUATION  # type: ignore[no-any-return]
 
 
 def is_unspaced(units: StringArray) -> Mask:
     """Return whether each of the units begins with a letter of a script without spaces."""
-    return _first_classes(units) == _UNSPACED  # type: ignore[no-any-return]
+    return _first_classes(units) == UNSPACED  # type: ignore[no-any-return]
 
 
 def _first_classes(units: StringArray) -> Bytes:
     code_points = np.empty(len(units), np.int64)
     _first_code_points(units.arrays, code_points)
-    _classify(np.unique(code_points[_CLASSES[code_points] == _UNKNOWN]))
+    _classify(np.unique(code_points[_CLASSES[code_points] == UNKNOWN]))
     return _CLASSES[code_points]
 
 
@@ -215,25 +215,25 @@ def _tokenise_chunk(texts: pl.Series, folding: Folding, as_units: bool) -> Token
 
 def _classify(code_points: Ints) -> None:
     for code_point in code_points.tolist():
-        _CLASSES[code_point] = _character_class(chr(code_point))
+        _CLASSES[code_point] = character_class(chr(code_point))
 
 
-def _character_class(character: str) -> int:
+def character_class(character: str) -> int:
     category = unicodedata.category(character)
     is_joiner = character in "\u200c\u200d" or "\U000e0020" <= character <= "\U000e007f"
     is_skin_tone = "\U0001f3fb" <= character <= "\U0001f3ff"
     if category[0] == "M" or is_joiner or is_skin_tone:
-        return _MARK
+        return MARK
     if "\U0001f1e6" <= character <= "\U0001f1ff":
-        return _FLAG
+        return FLAG
     if category[0] == "L" and _UNSPACED_LETTER.match(character):
-        return _UNSPACED
+        return UNSPACED
     if category[0] in "LN" or character == "_":
-        return _LETTER
+        return LETTER
     # Unassigned code points are mostly new emoji.
     if category in ("Sc", "So", "Cn", "Co") or (category == "Sm" and not character.isascii()):
-        return _SYMBOL
-    return _PUNCTUATION if category[0] in "PS" else _SPACE
+        return SYMBOL
+    return PUNCTUATION if category[0] in "PS" else SPACE
 
 
 _classify(np.arange(128))
@@ -289,7 +289,7 @@ def _find_unclassified(text: Bytes, classes: Bytes, code_points: Ints) -> int:
     position = count = 0
     while position < len(text):
         code_point, position = _decode(text, position)
-        if classes[code_point] == _UNKNOWN:
+        if classes[code_point] == UNKNOWN:
             code_points[count] = code_point
             count += 1
     return count
@@ -300,12 +300,12 @@ def _grapheme_end(text: Bytes, position: int, end: int, classes: Bytes) -> int:
     """Return the end of one character with its marks, of a flag, or of a joined emoji."""
     first, position = _decode(text, position)
     previous = first
-    in_flag = classes[first] == _FLAG
+    in_flag = classes[first] == FLAG
     while position < end and text[position] >= 0x80:
         code_point, after = _decode(text, position)
         kind = classes[code_point]
         joined = previous == _ZERO_WIDTH_JOINER and kind == classes[first]
-        if not (kind == _MARK or joined or (in_flag and kind == _FLAG)):
+        if not (kind == MARK or joined or (in_flag and kind == FLAG)):
             break
         previous, position, in_flag = code_point, after, False
     return position
@@ -316,17 +316,17 @@ def _word_end(text: Bytes, start: int, end: int, classes: Bytes, segmented: bool
     position = start
     while position < end:
         byte = text[np.uint64(position)]
-        if byte < 0x80 and classes[byte] == _LETTER:  # the commonest case, without decoding
+        if byte < 0x80 and classes[byte] == LETTER:  # the commonest case, without decoding
             position += 1
             continue
         if byte == _BLANK:
             break
         code_point, after = _decode(text, position)
         kind = classes[code_point]
-        if kind == _LETTER or kind == _MARK or (segmented and _is_han(code_point, kind)):
+        if kind == LETTER or kind == MARK or (segmented and _is_han(code_point, kind)):
             position = after
             continue
-        letter_follows = after < end and classes[_decode(text, after)[0]] == _LETTER
+        letter_follows = after < end and classes[_decode(text, after)[0]] == LETTER
         is_code = letter_follows and text[after] <= _NINE < text[start]  # cve-2021-44228
         if (code_point == _APOSTROPHE and letter_follows) or (code_point == _HYPHEN and is_code):
             position = after
@@ -341,7 +341,7 @@ def _word_end(text: Bytes, start: int, end: int, classes: Bytes, segmented: bool
 
 @compiled
 def _is_han(code_point: int, kind: int) -> bool:
-    return kind == _UNSPACED and code_point >= 0x3400 and not 0xA000 <= code_point < 0xF900
+    return kind == UNSPACED and code_point >= 0x3400 and not 0xA000 <= code_point < 0xF900
 
 
 @compiled
@@ -362,18 +362,18 @@ def _find_tokens(
         while position < end:
             code_point, after = _decode(text, position)
             kind = classes[code_point]
-            if kind == _SPACE or kind == _MARK or (kind == _PUNCTUATION and not as_units):
+            if kind == SPACE or kind == MARK or (kind == PUNCTUATION and not as_units):
                 position = after
                 continue
-            if kind == _PUNCTUATION:
+            if kind == PUNCTUATION:
                 token_end = after
-            elif kind == _LETTER or (segmented[row] and _is_han(code_point, kind)):
+            elif kind == LETTER or (segmented[row] and _is_han(code_point, kind)):
                 after = token_end = _word_end(text, position, end, classes, segmented[row])
             else:
                 after = token_end = _grapheme_end(text, position, end, classes)
                 # Scripts without spaces give overlapping pairs of characters.
-                may_pair = kind == _UNSPACED and after < end and not as_units
-                if may_pair and classes[_decode(text, after)[0]] == _UNSPACED:
+                may_pair = kind == UNSPACED and after < end and not as_units
+                if may_pair and classes[_decode(text, after)[0]] == UNSPACED:
                     token_end = _grapheme_end(text, after, end, classes)
             if count == 0 or token_end > ends[count - 1]:
                 starts[count], ends[count] = position, token_end
