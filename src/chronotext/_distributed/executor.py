@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from chronotext._utils.context import assigning
 from chronotext._utils.errors import require_extra
 from chronotext._utils.messages import option
 from chronotext._utils.parallel import parallel_map
@@ -30,12 +31,8 @@ def using_cluster(target: Any) -> Iterator[None]:
     require_extra("cluster", option("cluster"), "distributed")
     from chronotext._distributed.cluster import connect  # This loads Dask.
 
-    with connect(target) as cluster:
-        token = _cluster.set(cluster)
-        try:
-            yield
-        finally:
-            _cluster.reset(token)
+    with connect(target) as cluster, assigning(_cluster, cluster):
+        yield
 
 
 def current_cluster() -> "Cluster":

@@ -28,6 +28,7 @@ from chronotext._features.onnx_network import OnnxNetwork
 from chronotext._features.strings import StringArray
 from chronotext._utils.arrays import Bytes, Floats
 from chronotext._utils.cache import cache_folder
+from chronotext._utils.context import assigning
 from chronotext._utils.errors import warn
 from chronotext._utils.progress import task
 
@@ -43,11 +44,8 @@ _use_disk = ContextVar("use_disk", default=True)
 @contextmanager
 def without_vector_cache() -> Iterator[None]:
     """Inside the block, neither read vectors from the disk nor write any to it."""
-    token = _use_disk.set(False)
-    try:
+    with assigning(_use_disk, False):
         yield
-    finally:
-        _use_disk.reset(token)
 
 
 def count_dimensions(texts: pl.Series, encoder: str) -> TermCounts:

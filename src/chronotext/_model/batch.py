@@ -71,7 +71,8 @@ class Batch:
         texts, (predicted, agreement) = text_fingerprints(dataset), model.check_answers(dataset)
 
         # A learned text shows nothing of its origin: the model has seen its label before.
-        is_new = ~model.has_learned(texts) & ~are_repeats(fingerprints)
+        is_known_text = model.has_learned(texts)
+        is_new = ~is_known_text & ~are_repeats(fingerprints)
         marks = marks.take(positions[is_new])
         agreement = replace(agreement.take(is_new), was_shown=marks.was_shown)
         if force and stated is None and agreement.is_all_mistakes:  # The labels have changed.
@@ -85,25 +86,23 @@ class Batch:
 
         # Among unchecked answers, a label that differs is a mistake that somebody noticed. Such
         # rows would make right labels look wrong.
-        is_unchecked, is_unbiased = (
-            origins[is_new] == Origin.UNCHECKED,
-            np.ones(len(dataset), np.bool_),
-        )
-        is_unbiased[is_new] = agreement.confidence < agreement.confidence[is_unchecked].min(
-            initial=2
-        )
+        is_unchecked = origins[is_new] == Origin.UNCHECKED
+        unchecked_from = agreement.confidence[is_unchecked].min(initial=np.inf)
+        is_unbiased = np.ones(len(dataset), np.bool_)
+        is_unbiased[is_new] = agreement.confidence < unchecked_from
         is_unbiased |= origins != Origin.PICKED
-        truth, predictions = _label_sample(model, dataset.take(kept), is_unbiased[kept])
+        dataset = dataset.take(kept)
+        truth, predictions = _label_sample(model, dataset, is_unbiased[kept])
         return cls(
             source=corpus.source,
-            dataset=dataset.take(kept),
+            dataset=dataset,
             predicted=predicted.take(kept),
             label_sample=(truth, predictions),
             origins=origins[kept],
             weights=weights[kept],
             fingerprints=fingerprints[kept],
             text_fingerprints=texts[kept],
-            is_known_text=model.has_learned(texts[kept]),
+            is_known_text=is_known_text[kept],
             renamed=find_renamed(truth, predictions, model.prior),
             is_lopsided=False,
             is_all_mistakes=stated != "random" and agreement.take(~is_unchecked).is_all_mistakes,
