@@ -228,7 +228,7 @@ def warn_of_closed_routes(router: Router) -> None:
     if shifting := router.shifting_labels:
         warn(
             f"{name}: the meaning of {quote_all(shifting, 5)} is shifting, so those rows need "
-            "review until updates show that the model gives the label rightly."
+            "review until updates show that the model predicts the label correctly."
         )
     closed = [label for label, threshold in router.label_thresholds.items() if threshold > 1]
     if closed:

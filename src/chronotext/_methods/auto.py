@@ -34,8 +34,8 @@ _STRONG_LAYERS: State = {"strength": 1.0, "layers": (0.5, 0.25, 0.1, 0.03, 0.01)
 # So they are dropped only if their loss plus its standard error exceeds this.
 # See benchmarks/ingredients.py.
 _MAX_LOSS_FROM_LAYERS = 0.003
-# Set by hand. Where layers gain the first amount, the old documents may do harm, so the newest half
-# alone is tried. Where they gain the second, so are stronger layers and the newest quarter.
+# Set by hand. A large gain from time layers means drift. Above `_DRIFT_GAIN`, training on the
+# newest half alone is tried; above `_STRONG_DRIFT_GAIN`, the newest quarter and stronger layers.
 _DRIFT_GAIN, _STRONG_DRIFT_GAIN = 0.02, 0.04
 # The challengers that only `thorough` tries have no evidence in their favour beforehand. One in six
 # would pass a test of one standard error by luck; about one in 160 passes this.
@@ -138,7 +138,7 @@ class Auto(Plain):
 
     def _greedy_search(self, search: Search, best: Plain) -> Method:
         """Try one change after another against the best so far."""
-        changes: list[State] = []  # those that the back-test gives no reason to try
+        changes: list[State] = []  # skipped by `normal`, and tried by `thorough`
         if search.by_date:
             layered, plain = best, replace(without_layers(best), **self._pinned())
             best = search.best([layered, plain], min_z=-1, min_gain=_MAX_LOSS_FROM_LAYERS)

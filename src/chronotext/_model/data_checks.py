@@ -68,7 +68,10 @@ def sort_for_training(corpus: Corpus, text_ranks: Ints | None = None) -> tuple[D
         return dataset, dataset
     rows = f"{pluralise((~dated).sum(), 'row')} with no date"
     if not rolling_folds(np.sort(days[dated]), Horizon(), 1):
-        warn(f"{corpus.source}: beside {rows}, the dated ones are too few to use their dates.")
+        warn(
+            f"{corpus.source}: has {rows}, and the other rows are too few to use their dates. "
+            "All rows are treated as undated."
+        )
         return sort_for_training(replace(corpus, days=np.full_like(days, NO_DAY)), text_ranks)
     note(f"{corpus.source}: the final model also learns from {rows}, and the back-test does not.")
     days = np.where(dated, days, days[dated].min())

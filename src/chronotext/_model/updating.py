@@ -38,7 +38,7 @@ from chronotext._utils.messages import option
 from chronotext._utils.progress import task
 from chronotext._version import __version__
 
-_DOUBTFUL = "many of the newest labels may be wrong, so the batch also counted for little"
+_DOUBTFUL = "many of the newest labels may be wrong, so the batch was also given a low weight"
 
 
 def require_updatable(model: Model) -> None:
